@@ -1,0 +1,81 @@
+#include "policy/admin.hpp"
+
+#include "sys/error.hpp"
+
+namespace policy {
+namespace {
+
+Values set_by_admin(const Policy& admin, Key key) {
+    Values values = admin.list(key);
+    std::erase_if(values, [](const Value& value) { return !value.admin; });
+    return values;
+}
+
+void restore_scalar(const Setting& setting, Value& value, const Policy& admin, sys::Strings& warnings) {
+    const Value& required = admin.value(setting);
+    const bool fixed = sys::contains(admin.texts("locked"), setting.name) || setting.rule == Rule::admin_only;
+    const bool floor = setting.rule == Rule::hardens && required.admin;
+    if (!fixed && !(floor && strictness(setting, value.text) <= strictness(setting, required.text))) return;
+    if (value.text != required.text)
+        warnings.push_back(sys::cat(rule_name(setting, value), " cannot be ", value.text, ": the admin ",
+                                    fixed ? "locked it to " : "requires ", required.text));
+    value = required;
+    value.admin = true;
+}
+
+void restore_entries(const Setting& setting, Values& values, const Policy& admin, sys::Strings& warnings) {
+    for (const auto& entry : set_by_admin(admin, setting)) {
+        const auto found = std::ranges::find(values, entry.text, &Value::text);
+        if (found != values.end()) {
+            *found = entry;
+            continue;
+        }
+        if (setting.rule == Rule::enforced)
+            warnings.push_back(sys::cat(entry.text, " stays in ", rule_name(setting, entry), ": the admin set it"));
+        values.push_back(entry);
+    }
+}
+
+// Only this admin's word counts where it widens: a ticket may claim anything.
+void disown_entries(const Setting& setting, Values& values, const Policy& admin) {
+    const Values admins = set_by_admin(admin, setting);
+    for (auto& value : values) value.admin = std::ranges::find(admins, value.text, &Value::text) != admins.end();
+}
+
+void keep_only_admins(const Setting& setting, Values& values, const Policy& admin, sys::Strings& warnings) {
+    for (const auto& value : values)
+        if (!sys::contains(admin.texts(setting), value.text))
+            warnings.push_back(sys::cat(value.text, " in ", rule_name(setting, value),
+                                        " is ignored: only the admin may set it here"));
+    values = admin.list(setting);
+}
+
+// The admin's parents and the user's stand side by side, and a project must satisfy both.
+void add_admin_parents(const Setting& setting, Values& values, const Policy& admin) {
+    const Values admins = set_by_admin(admin, setting);
+    if (admin.list(setting).empty()) values.clear();
+    if (admins.empty() || values.empty()) return;
+    std::erase_if(values, [&](const Value& value) { return sys::contains(admins, value); });
+    for (auto& value : values) value.admin = false;
+    sys::append(values, admins);
+}
+
+} // namespace
+
+void enforce(Policy& policy, const Policy& admin, sys::Strings& warnings) {
+    for (const auto& setting : settings) {
+        Values& values = policy.list(setting);
+        if (!setting.is_list())
+            restore_scalar(setting, values.at(0), admin, warnings);
+        else if (setting.rule == Rule::enforced || setting.rule == Rule::admin_only)
+            restore_entries(setting, values, admin, warnings);
+        else if (setting.rule == Rule::admin_wins)
+            keep_only_admins(setting, values, admin, warnings);
+        else if (setting.rule == Rule::narrows)
+            add_admin_parents(setting, values, admin);
+        else
+            disown_entries(setting, values, admin);
+    }
+}
+
+} // namespace policy

@@ -1,0 +1,199 @@
+#include "policy/config.hpp"
+
+#include "policy/admin.hpp"
+#include "policy/slurm_site.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+#include <set>
+
+#include <sys/stat.h>
+
+namespace policy {
+namespace {
+
+constexpr std::array overrides = {"HOME_ACCESS", "SLURM_SCOPE", "SANDBOX_BACKEND", "SANDBOX_QUIET",
+                                  "CLEANUP_MATERIALIZED_BLOCKED_FILES"};
+
+std::string directory_from(const Host& host, std::string_view variable, const std::string& fallback) {
+    const std::string value = sys::lookup(host.environment, variable);
+    return sys::tidy(value.starts_with('/') ? value : fallback);
+}
+
+void require_only_root_writes(const Host& host, const std::string& path) {
+    const Entry entry = host.inspect(path);
+    if (entry.owner != 0 || (entry.mode & (S_IWGRP | S_IWOTH)) != 0)
+        sys::fail(path, " holds the admin's policy, so only root may own and write it; ",
+                  "the admin can run: chown root ", path, " && chmod go-w ", path);
+}
+
+void refuse_match(const Layer& layer, const std::string& path) {
+    if (layer.match) sys::fail(path, ": only files in conf.d can be limited to some projects");
+}
+
+class Loader {
+public:
+    Loader(const Host& host, Session& session, sys::Strings& warnings)
+        : host_(host), session_(session), warnings_(warnings), context_{Author::user, session.home, host.environment} {
+        context_.variables["HOME"] = session.home;
+        context_.variables.emplace("USER", host.account.name);
+        context_.variables["SANDBOX_PROJECT_DIR"] = session.project;
+    }
+
+    void add_slot(const ConfigSlot& slot) {
+        const auto toml = read(slot.toml);
+        if (toml) add(*toml);
+        // The commented template must not put the bash tool's files out of use.
+        if (toml && !toml->assignments.empty()) return;
+        for (const auto& path : slot.shell)
+            if (const auto layer = read(path)) add(*layer);
+    }
+
+    void add_module_paths() {
+        const Setting& setting = *find_setting("readonly_mounts");
+        const std::string home = resolve(host_, session_.home).path;
+        for (const auto& directory : sys::split(sys::lookup(host_.environment, "MODULEPATH"), ':')) {
+            if (!directory.starts_with('/') || directory.find('*') != std::string::npos) continue;
+            const std::string path = resolve(host_, directory).path;
+            if (!sys::within(home, path) && !sys::within(path, session_.project))
+                session_.policy.list(setting).push_back({sys::tidy(directory), "$MODULEPATH"});
+        }
+    }
+
+    void add_overrides() {
+        for (const char* name : overrides) {
+            const Value value{sys::lookup(host_.environment, name), sys::cat("$", name)};
+            if (!value.text.empty()) add({{{find_setting(sys::lower(name)), {value}, false, value.origin}}, {}, {}});
+        }
+    }
+
+    void add_profiles(const std::string& directory, const std::string& command) {
+        const auto quiet = session_.policy.texts("suppress_agent_warnings");
+        const Values enabled = session_.policy.list("enabled_agents");
+        for (const auto& agent : enabled)
+            if (!add_profile(directory, agent.text) && !sys::contains(quiet, agent.text) && !sys::contains(quiet, "all"))
+                warnings_.push_back(sys::cat(rule_name("enabled_agents", agent), ": there is no profile for ",
+                                             agent.text, "; grant its files with home_writable"));
+        const std::string name = sys::leaf(command);
+        if (std::ranges::find(enabled, name, &Value::text) == enabled.end() &&
+            sys::contains(host_.list(directory), name + ".toml"))
+            add_profile(directory, name);
+    }
+
+    void add(const Layer& layer) {
+        const auto matches = [&](const Value& pattern) { return matches_project(pattern); };
+        if (!layer.match || std::ranges::any_of(*layer.match, matches))
+            merge(session_.policy, layer, context_, warnings_);
+    }
+
+private:
+    std::optional<Layer> read(const std::string& path) {
+        auto layer = read_layer(host_, path);
+        if (layer) session_.own_files.push_back(path);
+        if (layer && sys::parent(path) == session_.config_directory) refuse_match(*layer, path);
+        return layer;
+    }
+
+    bool add_profile(const std::string& directory, const std::string& name) {
+        const auto layer = read_layer(host_, sys::cat(directory, "/", name, ".toml"));
+        if (layer) merge(session_.policy, *layer, {Author::profile, context_.home, context_.variables}, warnings_);
+        return layer.has_value();
+    }
+
+    // The project's path is canonical, and the pattern's fixed part may go through a link, as in ~/work/*.
+    // A link in the project does not count: the agent could have made it.
+    [[nodiscard]] bool matches_project(const Value& value) const {
+        std::string pattern;
+        try {
+            pattern = sys::tidy(expand(value.text, context_));
+        } catch (const sys::Error& error) {
+            sys::fail(value.origin, ": ", error.what());
+        }
+        if (!pattern.starts_with('/') && !pattern.starts_with('*'))
+            sys::fail(value.origin, ": match: \"", value.text, "\" must be an absolute path, or start with ~ or *");
+        if (sys::glob_matches(pattern, session_.project)) return true;
+        const size_t wildcard = pattern.find_first_of("*?[\\");
+        const size_t fixed = wildcard == std::string::npos ? pattern.size() : pattern.rfind('/', wildcard);
+        if (fixed == std::string::npos) return false;
+        const Route route = resolve(host_, pattern.substr(0, fixed));
+        for (const auto& link : route.links)
+            if (sys::within(link.path, session_.project)) return false;
+        return sys::glob_matches(route.path + pattern.substr(fixed), session_.project);
+    }
+
+    const Host& host_;
+    Session& session_;
+    sys::Strings& warnings_;
+    Context context_;
+};
+
+} // namespace
+
+std::string home_of(const Host& host) { return directory_from(host, "HOME", host.account.home); }
+
+std::string config_directory_of(const Host& host) {
+    return sys::under(directory_from(host, "XDG_CONFIG_HOME", home_of(host) + "/.config"), "agent-sandbox");
+}
+
+std::vector<ConfigSlot> config_slots(const Host& host) {
+    const std::string directory = config_directory_of(host);
+    std::vector<ConfigSlot> slots{{directory + "/sandbox.toml", {directory + "/sandbox.conf", directory + "/user.conf"}}};
+    std::set<std::string> stems;
+    for (const auto& name : host.list(directory + "/conf.d"))
+        if (!name.starts_with('.') && (name.ends_with(".toml") || name.ends_with(".conf")))
+            stems.insert(sys::cat(directory, "/conf.d/", name.substr(0, name.size() - 4)));
+    for (const auto& stem : stems) slots.push_back({stem + "toml", {stem + "conf"}});
+    return slots;
+}
+
+std::optional<Layer> read_layer(const Host& host, const std::string& path) {
+    const auto text = host.read(path, max_config_size);
+    if (!text && host.inspect(path).type == FileType::link)
+        sys::fail(path, " is a link to a file that does not exist; mend or remove it");
+    if (!text) return std::nullopt;
+    return path.ends_with(".conf") ? parse_shell(*text, path) : parse_toml(*text, path);
+}
+
+std::optional<Policy> load_admin_policy(const Host& host) {
+    for (const char* name : {"sandbox.toml", "sandbox.conf"}) {
+        const std::string path = sys::under(host.admin_directory, name);
+        const auto layer = read_layer(host, path);
+        if (!layer) continue;
+        const std::string file = resolve(host, path).path;
+        for (const auto& part : {file, sys::parent(file), resolve(host, host.admin_directory).path})
+            require_only_root_writes(host, part);
+        refuse_match(*layer, path);
+        const std::string home = sys::tidy(host.account.home);
+        Policy policy;
+        sys::Strings warnings;
+        merge(policy, *layer, {Author::admin, home, {{"HOME", home}, {"USER", host.account.name}}}, warnings);
+        return policy;
+    }
+    return std::nullopt;
+}
+
+Session load_session(const Host& host, const Installation& installation, const Launch& launch,
+                     sys::Strings& warnings) {
+    Session session;
+    session.project = resolve(host, launch.project).path;
+    session.home = home_of(host);
+    session.config_directory = config_directory_of(host);
+    session.state_directory =
+        sys::under(directory_from(host, "XDG_STATE_HOME", session.home + "/.local/state"), "agent-sandbox");
+    session.own_files = {installation.launcher, installation.programs, installation.profiles};
+    session.entry = sys::under(installation.programs, "entry");
+    session.slurm_programs = find_slurm_programs(host, sys::lookup(host.environment, "PATH"));
+
+    const auto admin = load_admin_policy(host);
+    if (admin) session.policy = *admin;
+    Loader loader(host, session, warnings);
+    for (const auto& slot : config_slots(host)) loader.add_slot(slot);
+    loader.add_module_paths();
+    loader.add_overrides();
+    loader.add(launch.flags);
+    loader.add_profiles(installation.profiles, launch.command);
+    if (admin) enforce(session.policy, *admin, warnings);
+    return session;
+}
+
+} // namespace policy

@@ -1,0 +1,117 @@
+#include "policy/explain.hpp"
+
+#include "policy/filesystem.hpp"
+#include "policy/render.hpp"
+#include "policy/variables.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+
+const Restriction* restriction_on(const Rules& rules, const std::string& path, bool hidden) {
+    const Restriction* found = nullptr;
+    for (const auto& rule : rules.restrictions)
+        if (rule.hidden == hidden && sys::within(path, rule.path) && (found == nullptr || rule.admin)) found = &rule;
+    return found;
+}
+
+std::string how_to_lift(const std::string& reason, bool admin) {
+    if (reason.starts_with("the ")) return "no setting changes this";
+    if (admin) return "only the admin can change this";
+    if (reason.ends_with("(default)")) return "to change this, replace the list in your config without that entry";
+    return "to change this, remove that entry";
+}
+
+void advise(Explanation& explanation, const Rules& rules, std::string_view goal, Key key, const std::string& entry) {
+    explanation.advice = sys::cat("to ", goal, ", add this to ", rules.config_file, " outside the sandbox, and launch again");
+    explanation.line = sys::cat(key.name, " = [", toml_string(sys::replace_all(entry, "$", "$$")), "]");
+}
+
+void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
+    const std::string& path = explanation.target;
+    const std::string_view goal = writable ? "make it writable" : "make it readable";
+    if (const Restriction* rule = writable ? restriction_on(rules, path, false) : nullptr) {
+        explanation.rule = rule->reason;
+        explanation.advice = how_to_lift(rule->reason, rule->admin);
+    } else if (sys::within(path, "/dev") && !sys::within(path, "/dev/shm") && path != "/dev") {
+        const Values& vetoes = rules.policy.list("devices_blacklist");
+        const auto veto = std::ranges::find_if(vetoes, [&](const Value& value) {
+            return sys::glob_matches(value.text, path) || sys::glob_matches(value.text + "/*", path);
+        });
+        if (veto == vetoes.end()) return advise(explanation, rules, "use it", "devices", path);
+        explanation.rule = sys::cat(veto->text, " in ", rule_name("devices_blacklist", *veto));
+        explanation.advice = how_to_lift(explanation.rule, veto->admin);
+    } else if (is_reserved(path)) {
+        explanation.advice = "the sandbox has its own; ask about something in it";
+    } else if (path == rules.home) {
+        explanation.advice = "home_access decides about the home directory as a whole";
+    } else if (sys::within(path, rules.home)) {
+        advise(explanation, rules, goal, writable ? Key("home_writable") : Key("home_readonly"), path.substr(rules.home.size() + 1));
+    } else {
+        advise(explanation, rules, goal, writable ? Key("extra_writable_paths") : Key("readonly_mounts"), path);
+    }
+}
+
+} // namespace
+
+Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
+    Rules rules{session.policy, plan.layout, plan.restrictions, {}, resolve(host, session.home).path, session.config_file()};
+    // Values may be secrets that were expanded from blocked variables and then refused.
+    for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
+    for (auto& mount : rules.layout.mounts)
+        if (mount.kind == Kind::text) mount.source.clear();
+    for (const auto& [name, value] : plan.variables.set) rules.set_variables.push_back(name);
+    return rules;
+}
+
+Explanation explain_path(const Rules& rules, const std::string& path) {
+    if (const Restriction* rule = restriction_on(rules, path, true))
+        return {path, "blocked", "the sandbox cannot see what is there", rule->reason, how_to_lift(rule->reason, rule->admin), ""};
+    const Mount* mount = rules.layout.mount_of(path);
+    Explanation explanation{path, "absent", "the sandbox cannot see it", mount != nullptr ? mount->reason : "nothing grants it", "", ""};
+    const auto verdict = [&](const char* word, const char* meaning) { std::tie(explanation.verdict, explanation.meaning) = std::pair(word, meaning); };
+    switch (mount != nullptr ? mount->kind : Kind::sealed) {
+    case Kind::writable: verdict("writable", "changes are real and stay"); break;
+    case Kind::device: verdict("device", "the sandbox can use it"); break;
+    case Kind::read_only:
+        verdict("read-only", "the sandbox can read it, but not change it");
+        advise_grant(explanation, rules, true);
+        break;
+    case Kind::scratch:
+        verdict("scratch", "the sandbox cannot see the real one, and what it writes there is thrown away");
+        advise_grant(explanation, rules, false);
+        break;
+    case Kind::copy:
+    case Kind::copy_over:
+        verdict("copy", "the sandbox has a copy, and its changes are thrown away");
+        advise_grant(explanation, rules, true);
+        break;
+    case Kind::sealed: advise_grant(explanation, rules, false); break;
+    default: verdict("private", "the sandbox has its own version");
+    }
+    return explanation;
+}
+
+Explanation explain_variable(const Rules& rules, const std::string& name) {
+    const VariableRule rule = rule_for_variable(rules.policy, name);
+    if (sys::contains(rules.set_variables, name)) {
+        std::string reason = "agent-sandbox itself";
+        for (const auto& value : rules.policy.list("sandbox_env"))
+            if (value.text == name + "=") reason = rule_name("sandbox_env", value);
+        return {"$" + name, "set", "the sandbox gets a value of its own", reason, "", ""};
+    }
+    if (!rule.blocked)
+        return {"$" + name, "passed", "the sandbox gets it if it is set at launch", rule.reason.empty() ? "nothing blocks it" : rule.reason, "", ""};
+    Explanation explanation{"$" + name, "blocked", "it is removed from the environment", rule.reason, how_to_lift(rule.reason, rule.admin), ""};
+    if (!rule.admin) advise(explanation, rules, "let it in", "allowed_env_vars", name);
+    return explanation;
+}
+
+Explanation explain_host(const std::string& host) {
+    return {host, "reachable", "the sandbox does not stand in the way", "the network is open: this release has no network filter", "", ""};
+}
+
+} // namespace policy

@@ -1,0 +1,17 @@
+// The % patterns in the file names of Slurm's --output, --error and --input.
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace policy {
+
+// What each letter stands for, such as 'j' for the job id.
+using PatternValues = std::map<char, std::string>;
+
+// Letters without a value stay as they are.
+std::string expand_file_pattern(std::string_view pattern, const PatternValues& values);
+// Whether the pattern uses any of LETTERS.
+bool pattern_uses(std::string_view pattern, std::string_view letters);
+
+} // namespace policy

@@ -1,0 +1,86 @@
+#include "policy/filesystem.hpp"
+
+#include "policy/slurm_site.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+constexpr const char* itself = "agent-sandbox itself";
+
+void add_base(Planning& planning) {
+    auto& [session, host, plan, table, homes] = planning;
+    constexpr const char* always = "every sandbox";
+    table.put({Kind::proc, "/proc", "", always});
+    table.put({Kind::terminals, "/dev/pts", "", always});
+    table.put({Kind::scratch, runtime_directory(host.account.uid), "", always});
+    for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"})
+        table.put({Kind::device, sys::cat("/dev/", name), sys::cat("/dev/", name), always});
+    for (const auto& [name, target] : {std::pair{"fd", "/proc/self/fd"}, {"stdin", "/proc/self/fd/0"},
+                                       {"stdout", "/proc/self/fd/1"}, {"stderr", "/proc/self/fd/2"}, {"ptmx", "pts/ptmx"}})
+        table.put({Kind::link, sys::cat("/dev/", name), target, always});
+    table.keep_links(resolve(host, "/var/run"));
+
+    const auto temporary = [&](const char* path, Key key) {
+        const Route route = resolve(planning.host, path);
+        const Policy& policy = planning.session.policy;
+        const bool shared = !policy.flag(key) && route.exists();
+        planning.table.put(route, shared ? Kind::writable : Kind::scratch, rule_name(key, policy.value(key)));
+    };
+    temporary("/tmp", "private_tmp");
+    temporary("/var/tmp", "private_tmp");
+    temporary("/dev/shm", "private_ipc");
+}
+
+void add_own_programs(Planning& planning, const Installation& installation) {
+    auto& [session, host, plan, table, homes] = planning;
+    const auto canonical = [&](const std::string& path) { return resolve(planning.host, path).path; };
+    table.put({Kind::read_only, sys::under(inside::programs, "agent-sandbox"), canonical(installation.launcher), itself});
+    if (session.slurm_programs.empty()) return;
+    const std::string stub = canonical(sys::under(installation.programs, "stub"));
+    table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});
+    for (const char* command : slurm_commands) {
+        table.put({Kind::link, sys::under(inside::programs, command), "../stub", itself});
+        const Route real = resolve(host, sys::under(session.slurm_programs, command));
+        // A site may link every client to one wrapper, or to something that is no Slurm client at all.
+        if (real.type == FileType::file && sys::leaf(real.path) == command && table.shows_host(real.path))
+            table.put({Kind::read_only, real.path, stub, itself});
+    }
+}
+
+void add_needs(Planning& planning, const Needs& needs, const std::string& task_prolog) {
+    const auto add = [&](const std::string& path, Kind kind) {
+        const Route route = resolve(planning.host, path);
+        if (route.exists() && !is_reserved(route.path)) planning.table.put(route, kind, "the job");
+    };
+    for (const auto& path : needs.readable) add(path, Kind::read_only);
+    for (const auto& path : needs.writable) add(path, Kind::writable);
+    if (needs.task_prolog && !task_prolog.empty()) add(task_prolog, Kind::read_only);
+    // The host's devpts is not inside, so this is where tty(1) and tmux find the terminal.
+    if (!needs.terminal.empty()) planning.table.put({Kind::device, "/dev/console", needs.terminal, "the terminal", true});
+}
+
+} // namespace
+
+void plan_filesystem(Plan& plan, const Session& session, const Host& host, const Installation& installation,
+                     const Needs& needs) {
+    Planning planning{session, host, plan, {plan, host, session.project}, {resolve(host, session.home).path}};
+    if (const Route home = resolve(host, host.account.home); home.exists() && home.path != planning.homes[0] && home.path != "/")
+        planning.homes.push_back(home.path);
+    const SlurmSite slurm = inspect_slurm_site(host);
+
+    check_project(planning);
+    add_base(planning);
+    add_grants(planning);
+    add_devices(planning);
+    add_restrictions(planning, installation, slurm.secrets);
+    add_seeded_files(planning);
+    add_accounts(planning);
+    add_own_programs(planning, installation);
+    add_needs(planning, needs, slurm.task_prolog);
+    planning.table.finish();
+}
+
+} // namespace policy

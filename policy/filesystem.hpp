@@ -1,0 +1,43 @@
+// The parts of planning that decide which files a sandbox has.
+#pragma once
+
+#include "policy/mount_table.hpp"
+
+namespace policy {
+
+// Fills in the plan's layout, restrictions and creations.
+void plan_filesystem(Plan& plan, const Session& session, const Host& host, const Installation& installation,
+                     const Needs& needs);
+
+// The steps of plan_filesystem, each in a file of its own.
+struct Planning {
+    const Session& session;
+    const Host& host;
+    Plan& plan;
+    MountTable table;
+    // The session's home directory and, if $HOME points elsewhere, the account's. Canonical.
+    sys::Strings homes;
+};
+
+// project.cpp: throws if the project or home directory is one that no sandbox may have.
+void check_project(Planning& planning);
+// Whether mounting the host's PATH would undo the sandbox: /proc, /dev, /run and the like.
+bool is_reserved(const std::string& path);
+
+// grants.cpp: the project, and the paths that the policy makes readable or writable.
+void add_grants(Planning& planning);
+void add_seeded_files(Planning& planning);
+// worktree.cpp: the repository that the project is a worktree of, if it is one.
+struct Worktree {
+    std::string repository; // the common .git directory
+    std::string own;        // this worktree's directory in it
+};
+std::optional<Worktree> find_worktree(const Host& host, const std::string& project);
+// restrictions.cpp
+void add_restrictions(Planning& planning, const Installation& installation, const sys::Strings& slurm_secrets);
+// devices.cpp
+void add_devices(Planning& planning);
+// accounts.cpp
+void add_accounts(Planning& planning);
+
+} // namespace policy

@@ -1,0 +1,160 @@
+#include "policy/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+
+struct Grant {
+    Route route;
+    Kind kind;
+    std::string reason;
+    bool create = false; // if it is missing
+    bool listed = false; // by a person, who would want to hear if it is not granted
+};
+
+std::vector<Grant> collect(const Planning& planning) {
+    const Session& session = planning.session;
+    std::vector<Grant> grants;
+    const auto add = [&](Key key, Kind kind, bool create = false) {
+        for (const auto& value : session.policy.list(key))
+            grants.push_back({resolve(planning.host, sys::under(session.home, value.text)), kind, rule_name(key, value),
+                              create, value.origin.find(':') != std::string::npos});
+    };
+    // At one and the same path, a later grant replaces an earlier one.
+    add("readonly_mounts", Kind::read_only);
+    add("home_readonly", Kind::read_only);
+    if (session.policy.text("home_access") != "write") add("agent_private_dirs", Kind::scratch);
+    add("agent_login_files", Kind::writable);
+    add("home_writable", Kind::writable, true);
+    add("extra_writable_paths", Kind::writable);
+    return grants;
+}
+
+// A link that lies where an agent can write may be the agent's, so it grants nothing new.
+const Route::Link* planted_link(const Route& route, const sys::Strings& writable) {
+    const auto found = std::ranges::find_if(route.links, [&](const Route::Link& link) { return sys::within_any(link.path, writable); });
+    return found == route.links.end() ? nullptr : &*found;
+}
+
+void add_home(Planning& planning) {
+    const Value& access = planning.session.policy.value("home_access");
+    const Route route = resolve(planning.host, planning.session.home);
+    Kind kind = access.text == "tmpwrite" ? Kind::scratch : Kind::sealed;
+    if (route.exists() && access.text == "read") kind = Kind::read_only;
+    if (route.exists() && access.text == "write") {
+        kind = Kind::writable;
+        planning.plan.warnings.push_back(sys::cat(rule_name("home_access", access), " is \"write\": the sandbox can "
+                                                  "change files, such as ~/.bashrc, that later run outside it"));
+    }
+    planning.table.put(route, kind, rule_name("home_access", access));
+    // A grant of /home must not reveal the account's home when $HOME points elsewhere.
+    for (const auto& other : planning.homes)
+        if (other != route.path && planning.table.shows_host(other) && !planning.table.is(other, kind))
+            planning.table.put({Kind::sealed, other, "", rule_name("home_access", access)});
+}
+
+void add_grant(Planning& planning, const Grant& grant) {
+    const Route& route = grant.route;
+    if (is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
+        planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
+            is_reserved(route.path) ? "the sandbox has its own" : "home_access decides about the home directory"));
+    } else if (route.exists()) {
+        if (grant.kind != Kind::scratch || route.type == FileType::directory) planning.table.put(route, grant.kind, grant.reason);
+        if (grant.kind == Kind::read_only) planning.table.pin(route);
+    } else if (route.type == FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
+        if (grant.create) planning.plan.creations.push_back({route.path});
+        planning.table.put(route, grant.kind, grant.reason, true);
+    } else if (grant.listed && !sys::within_any(route.path, planning.homes) && !sys::within_any(route.path, {"/lib32", "/lib64"})) {
+        planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
+                                                  route.type == FileType::missing ? "it does not exist" : "you cannot reach it"));
+    }
+}
+
+void add_worktree(Planning& planning, const sys::Strings& writable) {
+    const auto worktree = find_worktree(planning.host, planning.session.project);
+    if (!worktree || sys::within_any(worktree->own, writable) || is_reserved(worktree->repository)) return;
+    for (const auto& home : planning.homes)
+        if (sys::within(home, worktree->repository)) return;
+    constexpr const char* reason = "the project's git repository";
+    const auto at = [&](const char* name) { return resolve(planning.host, sys::under(worktree->repository, name)); };
+    planning.table.put(at("."), Kind::writable, reason);
+    // The other checkouts run these, and the pointers in worktrees/ decide what later launches trust.
+    for (const char* name : {"config", "hooks", "worktrees"})
+        planning.table.deny_writes(at(name), reason, false, MountTable::IfMissing::directory);
+    planning.table.put({Kind::writable, worktree->own, worktree->own, reason});
+}
+
+// Everywhere that this policy may let a sandbox write.
+sys::Strings writable_places(const Planning& planning, const std::vector<Grant>& grants) {
+    sys::Strings places{planning.session.project};
+    if (planning.session.policy.text("home_access") == "write") places.push_back(planning.homes[0]);
+    for (const auto& mount : {"/tmp", "/var/tmp", "/dev/shm"})
+        if (planning.table.is(mount, Kind::writable)) places.emplace_back(mount);
+    for (const auto& grant : grants) {
+        const std::string& path = grant.route.path;
+        if (grant.kind == Kind::writable && !is_reserved(path) && !sys::contains(planning.homes, path)) places.push_back(path);
+    }
+    return places;
+}
+
+} // namespace
+
+void add_grants(Planning& planning) {
+    auto& [session, host, plan, table, homes] = planning;
+    const std::vector<Grant> grants = collect(planning);
+    const sys::Strings writable = writable_places(planning, grants);
+    const bool home_is_writable = session.policy.text("home_access") == "write";
+
+    for (const auto& grant : grants) {
+        const bool moot = home_is_writable && sys::within(grant.route.path, homes[0]) && grant.reason.starts_with("home_readonly");
+        if (!moot && planted_link(grant.route, writable) == nullptr) add_grant(planning, grant);
+    }
+    // On most hosts this leads into /run.
+    if (const Route resolver = resolve(host, "/etc/resolv.conf"); resolver.type == FileType::file && table.shows_host("/etc/resolv.conf"))
+        table.put(resolver, Kind::read_only, "name resolution");
+    add_home(planning);
+    table.put({Kind::writable, session.project, session.project, "the project"});
+    add_worktree(planning, writable);
+
+    for (const auto& grant : grants) {
+        const Route::Link* link = planted_link(grant.route, writable);
+        if (link == nullptr || !grant.route.exists()) continue;
+        const std::string& path = grant.route.path;
+        if (table.is(path, Kind::writable) || (grant.kind == Kind::read_only && table.shows_host(path))) {
+            table.keep_links(grant.route);
+            if (grant.kind == Kind::read_only && !home_is_writable && path != session.project) add_grant(planning, grant);
+        } else {
+            plan.warnings.push_back(sys::cat(path, " in ", grant.reason, " is not granted: the way there is the link ", link->path,
+                                             ", which a sandbox can change; if you trust it, list ", path, " itself"));
+        }
+    }
+}
+
+void add_seeded_files(Planning& planning) {
+    auto& [session, host, plan, table, homes] = planning;
+    for (const auto& value : session.policy.list("home_seeded_files")) {
+        const std::string path = sys::under(session.home, value.text);
+        const Route source = resolve(host, path);
+        const Route directory = resolve(host, sys::parent(path));
+        const auto is_planted = [&](const Route::Link& link) { return planning.table.is(link.path, Kind::writable); };
+        if (source.type != FileType::file || table.is_hidden(source.path) || std::ranges::any_of(source.links, is_planted)) continue;
+
+        const std::string reason = rule_name("home_seeded_files", value);
+        const std::string place = sys::under(directory.path, sys::leaf(path));
+        if (table.is(place, Kind::writable) || table.is_hidden(place)) continue;
+        table.keep_links(directory);
+        if (table.is(directory.path, Kind::scratch)) {
+            table.put({Kind::copy, place, source.path, reason, true});
+        } else if (!table.shows_host(directory.path)) {
+            table.put({Kind::copy_over, place, source.path, reason, true});
+        } else if (!table.is(source.path, Kind::writable)) {
+            table.put({Kind::copy_over, source.path, source.path, reason, true});
+            table.keep_links(source);
+        }
+    }
+}
+
+} // namespace policy

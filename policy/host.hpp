@@ -1,0 +1,59 @@
+// Everything that loading and planning know about a machine. They ask nothing else, so that tests can
+// give them an invented one.
+#pragma once
+
+#include "sys/account.hpp"
+#include "sys/environment.hpp"
+
+#include <optional>
+
+namespace policy {
+
+enum class FileType { missing, directory, file, link, device, other, forbidden };
+
+struct Entry {
+    FileType type = FileType::missing; // forbidden if the directory above cannot be searched
+    std::string target = {};           // of a link
+    uid_t owner = 0;
+    mode_t mode = 0755;
+};
+
+class Host {
+public:
+    Host() = default;
+    Host(const Host&) = delete;
+    Host& operator=(const Host&) = delete;
+    virtual ~Host() = default;
+
+    // Does not follow a final link.
+    [[nodiscard]] virtual Entry inspect(const std::string& path) const = 0;
+    // None if it is missing. Throws if it is unreadable, no regular file, or larger than LIMIT.
+    [[nodiscard]] virtual std::optional<std::string> read(const std::string& path, size_t limit) const = 0;
+    // Sorted names. A missing directory is empty.
+    [[nodiscard]] virtual sys::Strings list(const std::string& path) const = 0;
+    [[nodiscard]] virtual bool can_write(const std::string& path) const = 0;
+
+    sys::Account account;
+    std::vector<sys::Group> groups;
+    sys::Environment environment;
+    std::string kernel_release;
+    std::string admin_directory;
+};
+
+// Where a path leads, and by which way.
+struct Route {
+    struct Link {
+        std::string path, target;
+    };
+    std::string path; // canonical; if it is missing, where it would be
+    FileType type = FileType::directory;
+    std::string last_found; // the deepest part of `path` that exists
+    sys::Strings steps;     // every directory and link on the way
+    std::vector<Link> links;
+
+    [[nodiscard]] bool exists() const { return type != FileType::missing && type != FileType::forbidden; }
+};
+
+Route resolve(const Host& host, const std::string& path);
+
+} // namespace policy

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+namespace policy {
+
+// Where our own files are. It is found from the running program, so an installed tree can be moved.
+struct Installation {
+    std::string launcher;
+    std::string programs; // chaperon, stub, entry and step
+    std::string profiles;
+};
+
+Installation this_installation();
+
+// Where things are inside every sandbox.
+namespace inside {
+inline constexpr const char* directory = "/run/agent-sandbox";
+inline constexpr const char* programs = "/run/agent-sandbox/bin";
+inline constexpr const char* rules = "/run/agent-sandbox/rules";
+inline constexpr const char* pins = "/run/agent-sandbox/pins";
+inline constexpr const char* chaperon_socket = "/run/agent-sandbox/chaperon";
+inline constexpr const char* log_socket = "/run/agent-sandbox/job-log";
+} // namespace inside
+
+} // namespace policy

@@ -1,0 +1,52 @@
+// What the agent wants run. It travels beside the ticket as data, and only the job entry acts on it,
+// inside the sandbox.
+#pragma once
+
+#include "sys/environment.hpp"
+
+#include <tuple>
+
+namespace policy {
+
+// The job is spread over the variables with this prefix and a number.
+inline constexpr std::string_view job_variable = "AGENT_SANDBOX_JOB_";
+inline constexpr const char* default_path = "/usr/local/bin:/usr/bin:/bin";
+
+// One component of a job or step. Queued jobs hold these, so add to the end only.
+struct Task {
+    sys::Strings command; // for a batch job, the script's arguments
+    std::string directory;
+    std::string input, output, error; // Slurm's file name patterns; empty leaves the stream alone
+    bool append = false;
+    std::string programs; // the text of srun's --multi-prog file
+
+    static auto fields(auto& self) {
+        return std::tie(self.command, self.directory, self.input, self.output, self.error, self.append, self.programs);
+    }
+};
+
+struct Job {
+    std::vector<Task> tasks;
+    sys::Environment environment;
+    // What the real client's environment held for its own sake. Any other variable that reaches the entry
+    // was set by Slurm, and beats the agent's.
+    sys::Strings placeholders;
+    std::string submit_directory;
+    unsigned long submit_time = 0;
+
+    static auto fields(auto& self) {
+        return std::tie(self.tasks, self.environment, self.placeholders, self.submit_directory, self.submit_time);
+    }
+};
+
+sys::Environment job_to_variables(const Job& job);
+Job job_from_variables(const sys::Environment& environment);
+// The environment of the job's command, given the entry's.
+sys::Environment job_environment(const Job& job, const sys::Environment& entry);
+
+// The batch script that Slurm gets: it starts the entry, and holds the agent's script where neither the
+// shell nor Slurm's search for directives will act on it.
+std::string wrap_script(const std::string& entry, std::string_view script);
+std::string unwrap_script(std::string_view wrapped);
+
+} // namespace policy

@@ -1,0 +1,98 @@
+// A plan is plain data: all that a backend needs to build one sandbox on one host.
+#pragma once
+
+#include "policy/host.hpp"
+#include "policy/installation.hpp"
+#include "policy/session.hpp"
+
+namespace policy {
+
+struct Mount {
+    enum class Kind {
+        read_only, // the host's `source`, and all below it
+        writable,
+        device,
+        scratch,   // empty, writable and thrown away
+        sealed,    // read-only, and empty but for the mounts below it
+        text,      // a read-only file whose content is `source`
+        copy,      // a throwaway copy of the host's file `source`, made in a scratch directory
+        copy_over, // the same, mounted where no file can be made
+        link,      // to `source`
+        proc,
+        terminals, // a private devpts
+    };
+    Kind kind = Kind::sealed;
+    std::string path; // canonical
+    std::string source;
+    std::string reason;    // the rule behind it
+    bool optional = false; // skipped if it turns out to be missing
+
+    // Whether what lies below it is the host's.
+    [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
+    static auto fields(auto& self) { return std::tie(self.kind, self.path, self.source, self.reason, self.optional); }
+};
+
+// The sandbox's filesystem.
+struct Layout {
+    std::vector<Mount> mounts; // parents first
+    // Directories and links that the sandbox must not rename or remove, because a restriction lies beyond
+    // them and would miss its target at the next launch.
+    sys::Strings pins;
+
+    // The mount that PATH lies in; null if none.
+    [[nodiscard]] const Mount* mount_of(const std::string& path) const;
+    static auto fields(auto& self) { return std::tie(self.mounts, self.pins); }
+};
+
+// A path that no grant can open up.
+struct Restriction {
+    std::string path;
+    bool hidden = false; // otherwise only unwritable
+    std::string reason;
+    bool admin = false;
+
+    static auto fields(auto& self) { return std::tie(self.path, self.hidden, self.reason, self.admin); }
+};
+
+// Something to make on the host before mounting.
+struct Creation {
+    std::string path;
+    bool directory = true;
+    bool required = false;    // a restriction needs it as a mount point
+    bool placeholder = false; // it is there for no other purpose
+};
+
+struct Variables {
+    sys::Strings removed;
+    sys::Environment set;
+
+    [[nodiscard]] sys::Environment applied_to(sys::Environment environment) const;
+    static auto fields(auto& self) { return std::tie(self.removed, self.set); }
+};
+
+struct Plan {
+    Layout layout;
+    std::vector<Restriction> restrictions;
+    std::vector<Creation> creations;
+    Variables variables;
+    sys::Strings denied_syscalls;
+    unsigned long process_limit = 0;
+    bool private_ipc = true;
+    sys::Strings warnings;
+};
+
+// What the command needs besides the policy's grants. These come from us or Slurm, never from an agent.
+struct Needs {
+    std::string terminal;
+    sys::Strings readable;
+    sys::Strings writable;
+    bool task_prolog = false;
+};
+
+// Throws if the session must not start on this host.
+Plan make_plan(const Session& session, const Host& host, const Installation& installation, const Needs& needs = {});
+
+// The user's private directory inside.
+std::string runtime_directory(uid_t uid);
+
+} // namespace policy

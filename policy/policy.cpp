@@ -1,0 +1,75 @@
+#include "policy/policy.hpp"
+
+#include "sys/environment.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+// What is wrong with the entry, or nothing.
+std::string_view fault_in(const Setting& setting, const std::string& text) {
+    const bool is_path = setting.type == Type::paths || setting.type == Type::home_paths;
+    if (text.find('\0') != std::string::npos) return "holds a NUL byte";
+    if (is_path && text.find('*') != std::string::npos) return "is a pattern; name each path in full";
+    if (setting.type == Type::home_paths) {
+        if (text.empty() || text[0] == '/' || sys::contains(sys::components(text), ".."))
+            return "must name something inside the home directory";
+    } else if (setting.type == Type::paths || setting.type == Type::patterns) {
+        if (!text.starts_with('/')) return "must be an absolute path, or start with ~";
+    } else if (setting.type == Type::assignments) {
+        const size_t equals = text.find('=');
+        if (equals == std::string::npos || !sys::is_variable_name(text.substr(0, equals)))
+            return "must have the form NAME=VALUE";
+    } else if (sys::words(text) != sys::Strings{text}) {
+        return "must be a single word";
+    } else if (setting.name == "locked") {
+        const Setting* locked = find_setting(text);
+        if (locked == nullptr || locked->is_list()) return "is not a setting with a single value";
+    } else if (setting.name == "enabled_agents" && text.find('/') != std::string::npos) {
+        return "must be a profile's name, not a path";
+    }
+    return {};
+}
+
+} // namespace
+
+Policy::Policy() {
+    for (const auto& setting : settings) {
+        Values& values = values_[std::string(setting.name)];
+        for (auto& text : sys::words(setting.defaults)) values.push_back({std::move(text), "", false});
+    }
+}
+
+const Values& Policy::list(Key key) const { return values_.find(key.name)->second; }
+
+Values& Policy::list(Key key) { return values_.find(key.name)->second; }
+
+sys::Strings Policy::texts(Key key) const {
+    sys::Strings texts;
+    for (const auto& value : list(key)) texts.push_back(value.text);
+    return texts;
+}
+
+void Policy::validate() {
+    values_.merge(Policy().values_);
+    for (const auto& [name, values] : values_) {
+        const Setting* setting = find_setting(name);
+        if (setting == nullptr) sys::fail("the setting \"", name, "\" is unknown here; upgrade agent-sandbox");
+        if (setting->is_list())
+            for (const auto& value : values) check_entry(*setting, value.text);
+        else if (values.size() != 1 || check_scalar(*setting, values[0].text) != values[0].text)
+            sys::fail(name, " has a malformed value");
+    }
+}
+
+void check_entry(const Setting& setting, const std::string& text) {
+    if (const auto fault = fault_in(setting, text); !fault.empty())
+        sys::fail(setting.name, ": \"", sys::printable(text), "\" ", fault);
+}
+
+std::string rule_name(Key key, const Value& value) {
+    return sys::cat(key.name, " (", value.origin.empty() ? "default" : value.origin, ")");
+}
+
+} // namespace policy

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "policy/policy.hpp"
+
+namespace policy {
+
+// One launch and all that it leads to. Jobs get it in their ticket, so its fields are a stored format:
+// add to the end only.
+struct Session {
+    Policy policy;
+    std::string id;
+    std::string project; // canonical
+    std::string home;
+    std::string config_directory;
+    std::string state_directory;
+    // Files that our trusted side reads or runs, on whichever host: config files and programs.
+    sys::Strings own_files;
+    std::string slurm_programs; // the directory of the real clients; empty without Slurm
+    std::string entry;          // the job entry that submissions name
+
+    static auto fields(auto& self) {
+        return std::tie(self.policy, self.id, self.project, self.home, self.config_directory,
+                        self.state_directory, self.own_files, self.slurm_programs, self.entry);
+    }
+    bool operator==(const Session&) const = default;
+
+    // Where Slurm writes its own messages about a batch job that the chaperon submitted.
+    [[nodiscard]] std::string staging_directory() const { return state_directory + "/jobs"; }
+    [[nodiscard]] std::string config_file() const { return config_directory + "/sandbox.toml"; }
+};
+
+} // namespace policy

@@ -1,0 +1,59 @@
+#include "policy/settings.hpp"
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+#include <numeric>
+
+namespace policy {
+namespace {
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+    std::vector<size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char c : from) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j < row.size(); ++j) {
+            const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == to[j - 1] ? 0 : 1)});
+            diagonal = std::exchange(row[j], best);
+        }
+    }
+    return row.back();
+}
+
+sys::Strings choices_of(const Setting& setting) {
+    return sys::words(setting.type == Type::flag ? "false true" : setting.choices);
+}
+
+} // namespace
+
+std::string unknown_key(std::string_view name) {
+    const std::string folded = sys::lower(name.substr(0, 100));
+    const auto distance = [&](const Setting& setting) { return edit_distance(folded, setting.name); };
+    const Setting& nearest = *std::ranges::min_element(settings, {}, distance);
+    if (distance(nearest) > nearest.name.size() / 2) return sys::cat("unknown key \"", name, "\"");
+    return sys::cat("unknown key \"", name, "\"; did you mean \"", nearest.name, "\"?");
+}
+
+std::string check_scalar(const Setting& setting, std::string_view text) {
+    std::string value = sys::lower(sys::trim(text));
+    if (value.empty()) return std::string(setting.defaults);
+    if (setting.type == Type::number) {
+        const auto number = sys::to_number(value);
+        if (!number || *number > 1'000'000'000)
+            sys::fail(setting.name, " must be a whole number from 0 to 1000000000, not \"", text, "\"");
+        return std::to_string(*number);
+    }
+    if (setting.type == Type::flag && sys::contains(sys::words("1 yes on"), value)) return "true";
+    if (setting.type == Type::flag && sys::contains(sys::words("0 no off"), value)) return "false";
+    if (!sys::contains(choices_of(setting), value))
+        sys::fail(setting.name, " must be one of ", sys::join(choices_of(setting), ", "), ", not \"", text, "\"");
+    return value;
+}
+
+size_t strictness(const Setting& setting, std::string_view value) {
+    const auto choices = choices_of(setting);
+    return static_cast<size_t>(std::ranges::find(choices, value) - choices.begin());
+}
+
+} // namespace policy

@@ -1,0 +1,166 @@
+// Every setting, one row each. The parsers, the template and docs/settings.md all follow this table.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace policy {
+
+enum class Type {
+    flag,
+    number,
+    choice,
+    // The rest are lists.
+    paths,       // absolute, after expansion
+    patterns,    // absolute shell patterns, after expansion
+    home_paths,  // relative to the home directory
+    assignments, // NAME=VALUE, after expansion
+    words,       // taken as they are
+};
+
+// What an admin file means for a setting.
+enum class Rule {
+    open,       // later layers may change it
+    enforced,   // the admin's entries stay
+    hardens,    // later layers may only move it toward the end of `choices`
+    narrows,    // each layer replaces it, within the admin's
+    admin_only, // only the admin file sets it
+    admin_wins, // only the admin file sets it, if there is one
+    profile,    // only agent profiles set it
+};
+
+struct Setting {
+    std::string_view name;
+    Type type;
+    Rule rule;
+    std::string_view defaults; // separated by spaces
+    std::string_view help;
+    std::string_view choices = {};
+
+    [[nodiscard]] constexpr bool is_list() const { return type >= Type::paths; }
+};
+
+// clang-format off
+inline constexpr auto settings = std::to_array<Setting>({
+    {"allowed_project_parents", Type::paths, Rule::narrows, "/",
+     "Directories under which a project may lie."},
+    {"home_access", Type::choice, Rule::open, "tmpwrite",
+     "How much of the home directory is visible and writable.", "write read tmpwrite restricted"},
+    {"home_readonly", Type::home_paths, Rule::enforced,
+     ".bashrc .bash_profile .bash_aliases .profile .zshrc .zshenv .zprofile .inputrc .vimrc .vim .tmux.conf "
+     ".dircolors .terminfo .config/git/ignore .condarc .linuxbrew .local/bin micromamba",
+     "Files and directories in the home directory that are readable."},
+    {"home_writable", Type::home_paths, Rule::open, ".cache/uv",
+     "Files and directories in the home directory that are writable. Missing ones are created as directories."},
+    {"home_seeded_files", Type::home_paths, Rule::open, ".gitconfig",
+     "Files in the home directory of which the sandbox gets a writable, throwaway copy."},
+    {"readonly_mounts", Type::paths, Rule::open, "/usr /lib /lib32 /lib64 /bin /sbin /etc /opt /sys",
+     "Other paths that are readable."},
+    {"extra_writable_paths", Type::paths, Rule::open, "",
+     "Paths that are writable besides the project."},
+    {"denied_writable_paths", Type::paths, Rule::admin_only, "",
+     "Paths that are never writable, whatever grants them or a parent."},
+    {"extra_blocked_paths", Type::paths, Rule::enforced, "",
+     "Directories that are hidden, whatever grants them, a parent or a child."},
+    {"blocked_files", Type::paths, Rule::enforced, "",
+     "Files that are hidden."},
+    {"cleanup_materialized_blocked_files", Type::flag, Rule::open, "false",
+     "At exit, remove the empty placeholders that were made for missing blocked paths."},
+    {"devices", Type::patterns, Rule::open,
+     "/dev/nvidia* /dev/kfd /dev/dri /dev/infiniband /dev/cxi*",
+     "Device nodes, or directories of them, that are usable."},
+    {"devices_blacklist", Type::patterns, Rule::enforced,
+     "/dev/mem /dev/kmem /dev/port /dev/pts /dev/sd* /dev/nvme* /dev/loop*",
+     "Device nodes that `devices` cannot grant."},
+    {"bind_dev_pts", Type::flag, Rule::open, "false",
+     "Deprecated. Adds /dev/pts to `devices` on kernels before 5.4."},
+    {"blocked_env_vars", Type::words, Rule::enforced,
+     "GITHUB_PAT AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY DATABASE_URL PGPASSWORD MYSQL_PWD KRB5CCNAME "
+     "GOOGLE_APPLICATION_CREDENTIALS DBUS_SESSION_BUS_ADDRESS TMUX TMUX_PANE STY OLDPWD",
+     "Environment variables that are removed."},
+    {"blocked_env_patterns", Type::words, Rule::enforced,
+     "SSH_* *_TOKEN *_SECRET *_PASSWORD *_CREDENTIAL *_API_KEY *_SECRET_KEY *_PRIVATE_KEY AZURE_* GCP_* "
+     "GCLOUD_* GOOGLE_CLOUD_* DOCKER_* REGISTRY_* CI_* GITLAB_* JENKINS_* BUILDKITE_* CIRCLECI_*",
+     "Shell patterns of variables that are removed. A trailing /i ignores case."},
+    {"allowed_env_vars", Type::words, Rule::open, "ANTHROPIC_API_KEY OPENAI_API_KEY CODEX_API_KEY GOOGLE_API_KEY",
+     "Variables that are kept although they are blocked. Only the admin can exempt from the admin's blocks."},
+    {"sandbox_env", Type::assignments, Rule::open, "",
+     "Variables to set inside, as NAME=VALUE."},
+    {"sandbox_modules", Type::words, Rule::open, "",
+     "Lmod modules to load inside, before the command."},
+    {"sandbox_backend", Type::choice, Rule::open, "auto",
+     "What builds the sandbox. Only native exists so far; naming another refuses the launch.",
+     "auto native bwrap firejail landlock"},
+    {"private_tmp", Type::flag, Rule::hardens, "true",
+     "Give the sandbox its own /tmp and /var/tmp."},
+    {"private_ipc", Type::flag, Rule::hardens, "true",
+     "Give the sandbox its own System V IPC and /dev/shm."},
+    {"filter_passwd", Type::flag, Rule::hardens, "true",
+     "Show only system accounts and the user's own in passwd and group."},
+    {"sandbox_nproc_limit", Type::number, Rule::open, "0",
+     "RLIMIT_NPROC inside; 0 leaves it as it is."},
+    {"blocked_syscalls", Type::words, Rule::enforced, "",
+     "System calls that fail with EPERM, besides the built-in ones."},
+    {"allowed_syscalls", Type::words, Rule::admin_wins, "",
+     "Built-in system call denials to lift."},
+    {"sandbox_quiet", Type::flag, Rule::open, "false",
+     "Leave out the start-up banner. Warnings still show."},
+    {"network_filter_mode", Type::choice, Rule::hardens, "open",
+     "How the network is confined. Only open can be enforced so far; see `network_filter_fallback`.",
+     "open filtered proxied isolated"},
+    {"network_filter_fallback", Type::choice, Rule::hardens, "open",
+     "When a network rule cannot be enforced: open warns, the others refuse the launch.", "open stricter strict"},
+    {"network_blocklist", Type::words, Rule::enforced, "",
+     "Destinations to deny. Cannot be enforced so far."},
+    {"network_blocklist_except", Type::words, Rule::open, "",
+     "Exceptions to `network_blocklist`."},
+    {"network_mail_block", Type::choice, Rule::hardens, "auto",
+     "Whether mail programs are disabled. Cannot be enforced so far.", "off auto on"},
+    {"slurm_scope", Type::choice, Rule::open, "project",
+     "Which of the user's jobs Slurm commands see and touch.", "none user project session"},
+    {"slurm_site_options", Type::words, Rule::admin_only, "",
+     "Options of the site's Slurm plugins to pass on: `name` is a flag, `name=` takes a value, `name[=]` may."},
+    {"accept_unsigned_tickets", Type::flag, Rule::admin_only, "false",
+     "For sites without munge: make and accept job tickets that carry no signature."},
+    {"chaperon_log_level", Type::choice, Rule::open, "info",
+     "How much the chaperon logs.", "error warn info debug"},
+    {"chaperon_log_retain_days", Type::number, Rule::open, "7",
+     "Days for which logs are kept."},
+    {"enabled_agents", Type::words, Rule::open, "claude",
+     "Agent profiles that apply to every launch. Launching an agent by name applies its profile too."},
+    {"suppress_agent_warnings", Type::words, Rule::open, "",
+     "Agents, or `all`, about which start-up gives no warning."},
+    {"locked", Type::words, Rule::admin_only, "",
+     "Settings with a single value that no later layer, flag or variable may change."},
+    {"agent_private_dirs", Type::home_paths, Rule::profile, "",
+     "Directories that start empty and are thrown away, apart from what other settings put in them."},
+    {"agent_login_files", Type::home_paths, Rule::profile, "",
+     "Files that are writable if they exist."},
+});
+// clang-format on
+
+// Null if there is none.
+constexpr const Setting* find_setting(std::string_view name) {
+    for (const auto& setting : settings)
+        if (setting.name == name) return &setting;
+    return nullptr;
+}
+
+// A setting's name in the source code. A misspelt one does not compile.
+struct Key {
+    consteval Key(const char* text) : name(find_setting(text)->name) {}
+    constexpr Key(const Setting& setting) : name(setting.name) {}
+    std::string_view name;
+};
+
+// `unknown key "NAME"`, with the nearest known name if there is a near one.
+std::string unknown_key(std::string_view name);
+
+// The canonical spelling of a single value. Throws if the setting does not take it.
+std::string check_scalar(const Setting& setting, std::string_view text);
+
+// The position of a value among a flag's or a choice's: higher is stricter.
+size_t strictness(const Setting& setting, std::string_view value);
+
+} // namespace policy

@@ -1,0 +1,61 @@
+#include "policy/slurm_site.hpp"
+
+#include "policy/installation.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+constexpr size_t max_slurm_conf_size = size_t{64} << 20;
+
+// Reads the two values that matter from slurm.conf and the files that it includes.
+void scan(const Host& host, const std::string& path, SlurmSite& site, int depth) {
+    const Route route = resolve(host, path);
+    if (route.type != FileType::file || depth > 4) return;
+    for (const auto& line : sys::lines(host.read(route.path, max_slurm_conf_size).value_or(""))) {
+        const auto words = sys::words(std::string_view(line).substr(0, line.find('#')));
+        if (words.empty()) continue;
+        const std::string first = sys::lower(words[0]);
+        if (first == "include" && words.size() > 1) scan(host, sys::under(sys::parent(path), words[1]), site, depth + 1);
+        const std::string value = sys::replace_all(words[0].substr(words[0].find('=') + 1), "\"", "");
+        if (first.starts_with("taskprolog=") && value.starts_with('/')) site.task_prolog = value;
+        if (!first.starts_with("authinfo=")) continue;
+        for (const auto& item : sys::split(value, ','))
+            if (const std::string socket = item.starts_with("socket=") ? item.substr(7) : item; socket.starts_with('/'))
+                site.secrets.push_back(socket);
+    }
+}
+
+} // namespace
+
+std::string find_slurm_programs(const Host& host, const std::string& search_path) {
+    const auto users_own = [&](const std::string& path) {
+        return host.account.uid != 0 && host.inspect(path).owner == host.account.uid;
+    };
+    for (const auto& directory : sys::split(search_path + ":/usr/local/bin:/usr/bin", ':')) {
+        if (!directory.starts_with('/') || sys::within(directory, inside::directory)) continue;
+        const Route route = resolve(host, sys::under(directory, "sbatch"));
+        if (route.type == FileType::file && sys::leaf(route.path) == "sbatch" &&
+            std::ranges::none_of(route.steps, users_own))
+            return sys::parent(route.path);
+    }
+    return {};
+}
+
+SlurmSite inspect_slurm_site(const Host& host) {
+    SlurmSite site;
+    site.secrets = sys::words("/etc/slurm /etc/slurm-llnl /etc/munge /run/munge /run/slurm /run/slurmctld "
+                              "/run/slurmd /run/slurmdbd /var/spool/slurmd /var/spool/slurm /var/lib/munge "
+                              "/usr/local/var/run/munge /usr/local/etc/slurm.conf");
+    for (const auto& name : host.list("/run"))
+        if (name.starts_with("slurm-")) site.secrets.push_back("/run/" + name);
+    std::string conf = sys::lookup(host.environment, "SLURM_CONF");
+    if (!conf.starts_with('/')) conf = "/etc/slurm/slurm.conf";
+    site.secrets.push_back(conf);
+    for (const char* key : {"slurm.key", "slurm.jwks"}) site.secrets.push_back(sys::under(sys::parent(conf), key));
+    scan(host, conf, site, 0);
+    return site;
+}
+
+} // namespace policy

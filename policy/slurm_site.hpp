@@ -1,0 +1,26 @@
+// Where this host keeps Slurm.
+#pragma once
+
+#include "policy/host.hpp"
+
+#include <array>
+
+namespace policy {
+
+// The stub stands in for all of these, if only to say why not.
+inline constexpr std::array slurm_commands = {
+    "sbatch", "srun",   "salloc", "squeue",  "scancel", "scontrol", "sacct", "sacctmgr", "sinfo",  "sstat",
+    "sprio",  "sshare", "sdiag",  "sattach", "sbcast",  "scrontab", "scrun", "strigger", "sreport"};
+
+// The directory of the real clients: the first on SEARCH_PATH, or in the usual places, that an agent cannot
+// have filled. Empty if there is none.
+std::string find_slurm_programs(const Host& host, const std::string& search_path);
+
+struct SlurmSite {
+    sys::Strings secrets;    // config, keys and sockets with which a program could talk to Slurm directly
+    std::string task_prolog; // under the plugin it runs inside
+};
+
+SlurmSite inspect_slurm_site(const Host& host);
+
+} // namespace policy

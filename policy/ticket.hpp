@@ -1,0 +1,23 @@
+// A ticket carries a session to a job. Its munge signature shows that the job's own user made it outside
+// any sandbox, since no sandbox can reach munge.
+#pragma once
+
+#include "policy/host.hpp"
+#include "policy/session.hpp"
+
+namespace policy {
+
+// Slurm keeps variables with this prefix under every --export.
+inline constexpr const char* ticket_variable = "SLURM_SPANK_AGENT_TICKET";
+inline constexpr size_t max_ticket_size = size_t{96} << 10;
+
+// The signed part, and its validated reading.
+std::string encode_session(const Session& session);
+Session decode_session(std::string_view payload);
+
+std::string issue_ticket(const Session& session);
+
+// Checks the signature, and holds the session to this host's admin file.
+Session redeem_ticket(const std::string& ticket, const Host& host);
+
+} // namespace policy

@@ -1,0 +1,160 @@
+#include "policy/layer.hpp"
+#include "sys/error.hpp"
+
+#include <set>
+#include <sstream>
+
+#include <toml/parser.hpp>
+
+namespace policy {
+namespace {
+
+// The length of the string that TEXT starts with, quotes included. An unclosed one ends with its line.
+size_t string_length(std::string_view text) {
+    const bool multiline = text.starts_with(R"(""")") || text.starts_with("'''");
+    const std::string_view quote = text.substr(0, multiline ? 3 : 1);
+    for (size_t i = quote.size(); i < text.size(); ++i) {
+        if (text[i] == '\\' && quote[0] == '"')
+            ++i;
+        else if (text.substr(i).starts_with(quote))
+            return multiline ? std::min(text.find_first_not_of(quote[0], i), text.size()) : i + 1;
+        else if (text[i] == '\n' && !multiline)
+            return i;
+    }
+    return text.size();
+}
+
+// toml11 recurses on brackets and dotted keys, and is slow on comments: bound the one and drop the other.
+std::string without_comments(std::string_view text, const std::string& file) {
+    std::string result;
+    int brackets = 0;
+    int dots = 0;
+    while (!text.empty()) {
+        const char c = text[0];
+        if (c == '#') {
+            text.remove_prefix(std::min(text.find('\n'), text.size()));
+            continue;
+        }
+        const size_t length = c == '"' || c == '\'' ? string_length(text) : 1;
+        result += text.substr(0, length);
+        text.remove_prefix(length);
+        if (c == '[' || c == '{') ++brackets;
+        if ((c == ']' || c == '}') && brackets > 0) --brackets;
+        dots = c == '\n' || c == ',' ? 0 : dots + int{c == '.'};
+        if (brackets + dots > max_config_depth)
+            sys::fail(file, ":", std::ranges::count(result, '\n') + 1, ": nested deeper than ", max_config_depth);
+    }
+    return result;
+}
+
+// toml11's message is a drawing of several lines, whose first says what is wrong.
+std::string summary(std::string_view message) {
+    message = message.substr(0, message.find('\n'));
+    if (const size_t colon = message.rfind(": "); colon != std::string_view::npos)
+        message.remove_prefix(colon + 2);
+    if (message.starts_with("[error] ")) message.remove_prefix(8);
+    if (message == "unknown value appeared") return "expected a value; text needs straight double quotes";
+    return std::string(sys::trim(message));
+}
+
+// Of the lines that the drawing quotes, the last is where parsing stopped.
+unsigned long line_of(const toml::exception& error) {
+    unsigned long line = error.location().line();
+    for (const auto& row : sys::lines(error.what()))
+        if (const auto number = sys::to_number(sys::trim(row.substr(0, row.find('|'))))) line = std::max(line, *number);
+    return line;
+}
+
+class Reader {
+public:
+    explicit Reader(std::string file) : file_(std::move(file)) {}
+
+    Layer read(const toml::table& table) {
+        std::multimap<unsigned, const toml::table::value_type*> by_line;
+        for (const auto& entry : table) by_line.emplace(entry.second.location().line(), &entry);
+        for (const auto& [line, entry] : by_line) read_key(entry->first, entry->second);
+        for (const auto& name : replace_) mark_replaced(name);
+        return std::move(layer_);
+    }
+
+private:
+    [[nodiscard]] std::string origin(const toml::value& value) const {
+        return sys::cat(file_, ":", value.location().line());
+    }
+
+    [[noreturn]] void wrong_type(std::string_view key, const toml::value& value, std::string_view wanted) const {
+        sys::fail(origin(value), ": ", key, " must be ", wanted, ", not ", toml::stringize(value.type()));
+    }
+
+    [[nodiscard]] Values list(std::string_view key, const toml::value& value) const {
+        constexpr std::string_view wanted = R"(a list of strings, like ["a", "b"])";
+        if (!value.is_array()) wrong_type(key, value, wanted);
+        Values values;
+        for (const auto& item : value.as_array()) {
+            if (!item.is_string()) wrong_type(key, item, wanted);
+            values.push_back({item.as_string().str, origin(item)});
+        }
+        return values;
+    }
+
+    [[nodiscard]] std::string scalar(const Setting& setting, const toml::value& value) const {
+        if (setting.type == Type::flag) {
+            if (!value.is_boolean()) wrong_type(setting.name, value, "true or false");
+            return value.as_boolean() ? "true" : "false";
+        }
+        if (setting.type == Type::number) {
+            if (!value.is_integer()) wrong_type(setting.name, value, "a whole number");
+            return std::to_string(value.as_integer());
+        }
+        if (!value.is_string()) wrong_type(setting.name, value, "a string");
+        return value.as_string().str;
+    }
+
+    void read_key(const std::string& spelling, const toml::value& value) {
+        const std::string key = sys::lower(spelling);
+        if (!keys_.insert(key).second) sys::fail(origin(value), ": ", key, " is set twice");
+        const Setting* setting = find_setting(key);
+        if (key == "match") {
+            layer_.match = list(key, value);
+        } else if (key == "replace") {
+            replace_ = list(key, value);
+        } else if (setting != nullptr) {
+            Values values = setting->is_list() ? list(key, value) : Values{{scalar(*setting, value), origin(value)}};
+            layer_.assignments.push_back({setting, std::move(values), false, origin(value)});
+        } else if (value.is_table()) {
+            // As a mere warning, a heading would switch off every rule below it.
+            sys::fail(origin(value), ": there is no [", spelling, "] section; settings stand at the top level");
+        } else {
+            layer_.unknown.push_back(sys::cat(origin(value), ": ", unknown_key(spelling)));
+        }
+    }
+
+    void mark_replaced(const Value& name) {
+        const Setting* setting = find_setting(sys::lower(name.text));
+        if (setting == nullptr) sys::fail(name.origin, ": replace: ", unknown_key(name.text));
+        const auto found = std::ranges::find(layer_.assignments, setting, &Assignment::setting);
+        if (found == layer_.assignments.end() || !setting->is_list())
+            sys::fail(name.origin, ": replace names ", setting->name, ", which is not a list that this file sets");
+        found->replace = true;
+    }
+
+    std::string file_;
+    Layer layer_;
+    Values replace_;
+    std::set<std::string> keys_;
+};
+
+} // namespace
+
+Layer parse_toml(std::string_view text, const std::string& file) {
+    const std::string source = without_comments(plain_text(text, file), file);
+    if (sys::trim(source).empty()) return {};
+    std::istringstream stream(source);
+    try {
+        return Reader(file).read(toml::parse(stream, file).as_table());
+    } catch (const toml::exception& error) {
+        sys::fail(file, ":", line_of(error), ": not valid TOML: ", summary(error.what()));
+    }
+}
+
+} // namespace policy

@@ -1,0 +1,70 @@
+#include "policy/variables.hpp"
+
+#include "policy/job.hpp"
+#include "policy/ticket.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+bool matches(const std::string& pattern, const std::string& name) {
+    if (pattern.ends_with("/i")) return sys::glob_matches(pattern.substr(0, pattern.size() - 2), name, true);
+    return sys::glob_matches(pattern, name);
+}
+
+// Inside, the directory may be missing or read-only, and then nothing could make a temporary file.
+bool is_usable(const std::string& directory, const Host& host, const Layout& layout) {
+    const std::string path = resolve(host, directory).path;
+    const Mount* mount = layout.mount_of(path);
+    return mount != nullptr && path == sys::tidy(directory) &&
+           (mount->kind == Mount::Kind::writable || (mount->kind == Mount::Kind::scratch && mount->path == path));
+}
+
+} // namespace
+
+VariableRule rule_for_variable(const Policy& policy, const std::string& name) {
+    if (name == ticket_variable || name == "SLURM_JWT" || name.starts_with("SLURM_SACK_"))
+        return {true, "the built-in rule for Slurm's keys and config", true};
+    if (name.starts_with(job_variable)) return {};
+
+    VariableRule rule;
+    const auto block = [&](Key key, const Value& value) {
+        if (!rule.admin) rule = {true, sys::cat(value.text, " in ", rule_name(key, value)), value.admin};
+    };
+    for (const auto& value : policy.list("blocked_env_patterns"))
+        if (matches(value.text, name)) block("blocked_env_patterns", value);
+    for (const auto& value : policy.list("blocked_env_vars"))
+        if (value.text == name) block("blocked_env_vars", value);
+    for (const auto& value : policy.list("allowed_env_vars"))
+        if (value.text == name && rule.blocked && (value.admin || !rule.admin))
+            return {false, rule_name("allowed_env_vars", value), value.admin};
+    return rule;
+}
+
+Variables plan_variables(const Session& session, const Host& host, const Layout& layout, sys::Strings& warnings) {
+    Variables variables;
+    for (const auto& [name, value] : host.environment)
+        if (rule_for_variable(session.policy, name).blocked) variables.removed.push_back(name);
+
+    auto& set = variables.set;
+    if (const std::string directory = sys::lookup(host.environment, "TMPDIR"); !directory.empty() && !is_usable(directory, host, layout))
+        set["TMPDIR"] = "/tmp";
+    for (const auto& value : session.policy.list("sandbox_env")) {
+        const std::string name = value.text.substr(0, value.text.find('='));
+        if (const auto rule = rule_for_variable(session.policy, name); rule.blocked && rule.admin && !value.admin)
+            warnings.push_back(sys::cat(name, " in ", rule_name("sandbox_env", value), " is not set: it falls under ", rule.reason));
+        else
+            set[name] = value.text.substr(name.size() + 1);
+    }
+    const std::string path = sys::lookup(set.contains("PATH") ? set : host.environment, "PATH");
+    set["PATH"] = sys::cat(inside::programs, ":", path.empty() ? default_path : path);
+    set["HOME"] = session.home;
+    set["XDG_RUNTIME_DIR"] = runtime_directory(host.account.uid);
+    set["SANDBOX_ACTIVE"] = "1";
+    set["SANDBOX_BACKEND"] = "native";
+    set["SANDBOX_PROJECT_DIR"] = session.project;
+    return variables;
+}
+
+} // namespace policy

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "policy/plan.hpp"
+
+namespace policy {
+
+struct VariableRule {
+    bool blocked = false;
+    std::string reason; // empty if no rule names the variable
+    bool admin = false;
+};
+
+VariableRule rule_for_variable(const Policy& policy, const std::string& name);
+
+// How the host's environment changes on the way in.
+Variables plan_variables(const Session& session, const Host& host, const Layout& layout, sys::Strings& warnings);
+
+} // namespace policy

@@ -1,0 +1,38 @@
+#include "sys/environment.hpp"
+
+#include "sys/error.hpp"
+
+#include <unistd.h>
+
+namespace sys {
+
+Environment to_environment(const char* const* entries) {
+    Environment environment;
+    for (; entries != nullptr && *entries != nullptr; ++entries) {
+        const std::string_view entry = *entries;
+        if (const size_t equals = entry.find('='); equals != std::string_view::npos)
+            environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+    return environment;
+}
+
+Environment current_environment() { return to_environment(environ); }
+
+Strings to_entries(const Environment& environment) {
+    Strings entries;
+    for (const auto& [name, value] : environment) entries.push_back(cat(name, "=", value));
+    return entries;
+}
+
+std::string lookup(const Environment& environment, std::string_view name) {
+    const auto found = environment.find(name);
+    return found == environment.end() ? "" : found->second;
+}
+
+bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+
+bool is_variable_name(std::string_view name) {
+    return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_name_character);
+}
+
+} // namespace sys

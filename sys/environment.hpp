@@ -1,0 +1,21 @@
+#pragma once
+
+#include "sys/text.hpp"
+
+#include <map>
+
+namespace sys {
+
+using Environment = std::map<std::string, std::string, std::less<>>;
+
+// Reads a null-terminated array of NAME=VALUE.
+Environment to_environment(const char* const* entries);
+Environment current_environment();
+Strings to_entries(const Environment& environment);
+// Empty if the variable is unset.
+std::string lookup(const Environment& environment, std::string_view name);
+
+bool is_name_character(char c);
+bool is_variable_name(std::string_view name);
+
+} // namespace sys

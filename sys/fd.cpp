@@ -1,0 +1,96 @@
+#include "sys/fd.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/text.hpp"
+
+#include <array>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace sys {
+
+void Fd::close() noexcept {
+    const int saved = errno;
+    if (fd_ >= 0) ::close(release());
+    errno = saved;
+}
+
+Pipe make_pipe() {
+    std::array<int, 2> ends{};
+    check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+    return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd memory_file(const char* name, std::string_view content) {
+    Fd file(check(memfd_create(name, MFD_CLOEXEC), "cannot make a memory file"));
+    write_all(file.get(), content);
+    check(lseek(file.get(), 0, SEEK_SET), "cannot rewind a memory file");
+    return file;
+}
+
+std::string fd_path(int fd) { return cat("/proc/self/fd/", fd); }
+
+std::string read_all(int fd, size_t limit, std::string_view what) {
+    std::string content;
+    std::array<char, 16384> buffer{};
+    while (const ssize_t count =
+               check(TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size())), "cannot read ", what)) {
+        content.append(buffer.data(), static_cast<size_t>(count));
+        if (content.size() > limit) fail(what, " is larger than the limit of ", limit, " bytes");
+    }
+    return content;
+}
+
+void write_all(int fd, std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+        if (count < 0 && errno == EAGAIN) { // Node.js makes the pipes that it shares non-blocking
+            pollfd writable{fd, POLLOUT, 0};
+            poll(&writable, 1, -1);
+            continue;
+        }
+        bytes.remove_prefix(static_cast<size_t>(check(count, "cannot write")));
+    }
+}
+
+std::optional<size_t> wait_readable(const std::vector<int>& fds,
+                                    std::optional<std::chrono::milliseconds> timeout) {
+    std::vector<pollfd> watched;
+    watched.reserve(fds.size());
+    for (const int fd : fds) watched.push_back({fd, POLLIN, 0});
+    const int milliseconds = timeout ? static_cast<int>(std::max<long>(timeout->count(), 0)) : -1;
+    check(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), milliseconds)), "cannot poll");
+    for (size_t i = 0; i < watched.size(); ++i)
+        if (watched[i].revents != 0) return i;
+    return std::nullopt;
+}
+
+std::vector<int> open_descriptors() {
+    std::vector<int> fds;
+    for (const auto& name : list_directory("/proc/self/fd"))
+        if (const int fd = std::stoi(name); fcntl(fd, F_GETFD) >= 0) fds.push_back(fd);
+    if (fds.empty()) fail("cannot list descriptors: /proc is not mounted");
+    return fds;
+}
+
+void close_others(const std::vector<int>& keep) {
+    for (const int fd : open_descriptors())
+        if (fd > STDERR_FILENO && !contains(keep, fd)) close(fd);
+}
+
+void occupy_stdio() {
+    for (int fd = 0; fd <= STDERR_FILENO; ++fd)
+        if (fcntl(fd, F_GETFD) < 0) check(open("/dev/null", O_RDWR), "cannot open /dev/null");
+}
+
+void silence_stdio() {
+    occupy_stdio();
+    const Fd null = open_file("/dev/null", O_RDWR);
+    for (int fd = 0; fd <= STDERR_FILENO; ++fd) check(dup2(null.get(), fd), "cannot redirect stdio");
+}
+
+} // namespace sys

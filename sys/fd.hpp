@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace sys {
+
+// An owned descriptor. Every one that we open is close-on-exec.
+class Fd {
+public:
+    Fd() = default;
+    explicit Fd(int fd) : fd_(fd) {}
+    Fd(Fd&& other) noexcept : fd_(other.release()) {}
+    Fd& operator=(Fd&& other) noexcept {
+        std::swap(fd_, other.fd_);
+        other.close();
+        return *this;
+    }
+    Fd(const Fd&) = delete;
+    Fd& operator=(const Fd&) = delete;
+    ~Fd() { close(); }
+
+    [[nodiscard]] int get() const { return fd_; }
+    explicit operator bool() const { return fd_ >= 0; }
+    int release() { return std::exchange(fd_, -1); }
+    void close() noexcept;
+
+private:
+    int fd_ = -1;
+};
+
+struct Pipe {
+    Fd read, write;
+};
+Pipe make_pipe();
+// An anonymous file that holds CONTENT, positioned at its start.
+Fd memory_file(const char* name, std::string_view content);
+// The path by which a process names its own descriptor.
+std::string fd_path(int fd);
+
+// Reads to the end. More than LIMIT bytes is an error that names WHAT.
+std::string read_all(int fd, size_t limit, std::string_view what);
+void write_all(int fd, std::string_view bytes);
+
+// The index of a descriptor that is readable or hung up; none on time-out. Negative ones are skipped.
+std::optional<size_t> wait_readable(const std::vector<int>& fds,
+                                    std::optional<std::chrono::milliseconds> timeout = {});
+
+std::vector<int> open_descriptors();
+// Closes everything but stdio and KEEP.
+void close_others(const std::vector<int>& keep);
+// Puts /dev/null on any of stdio that is closed, so that no later file lands there.
+void occupy_stdio();
+// Puts /dev/null on all of stdio.
+void silence_stdio();
+
+} // namespace sys

@@ -1,0 +1,83 @@
+#include "sys/file.hpp"
+
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+#include <array>
+#include <climits>
+#include <memory>
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace sys {
+
+Fd open_file(const std::string& path, int flags, mode_t mode) {
+    return Fd(check(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode), "cannot open ", path));
+}
+
+struct stat status_of(int fd) {
+    struct stat status {};
+    check(fstat(fd, &status), "cannot examine a descriptor");
+    return status;
+}
+
+Fd open_exact(int root, const std::string& path, bool link_ok) {
+    Fd at(check(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path));
+    for (const auto& name : components(path)) {
+        if (name == "..") fail("cannot open ", path, ": the path is not canonical");
+        at = Fd(check(openat(at.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), "cannot open ", path));
+    }
+    if (!link_ok && S_ISLNK(status_of(at.get()).st_mode)) fail(path, " has become a symbolic link");
+    return at;
+}
+
+Fd open_exact(const std::string& path) { return open_exact(open_file("/", O_PATH).get(), path); }
+
+bool create_file(const std::string& path, std::string_view content, mode_t mode) {
+    const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (!file && errno == EEXIST) return false;
+    check(file.get(), "cannot create ", path);
+    try {
+        write_all(file.get(), content);
+    } catch (const Error& error) {
+        unlink(path.c_str());
+        fail("cannot write ", path, ": ", describe_errno(error.code()));
+    }
+    return true;
+}
+
+void make_directories(const std::string& path, mode_t mode) {
+    if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return;
+    if (errno != ENOENT) fail_errno("cannot create ", path);
+    make_directories(parent(path), mode);
+    if (mkdir(path.c_str(), mode) < 0 && errno != EEXIST) fail_errno("cannot create ", path);
+}
+
+Strings list_directory(const std::string& path) {
+    const auto closer = [](DIR* directory) { closedir(directory); };
+    const std::unique_ptr<DIR, decltype(closer)> directory(opendir(path.c_str()));
+    if (!directory && (errno == ENOENT || errno == ENOTDIR)) return {};
+    if (!directory) fail_errno("cannot list ", path);
+    Strings names;
+    while (const dirent* entry = readdir(directory.get()))
+        if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
+    std::ranges::sort(names);
+    return names;
+}
+
+std::optional<std::string> read_link(const std::string& path) {
+    std::array<char, PATH_MAX> target{};
+    const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+    if (size < 0) return std::nullopt;
+    return std::string(target.data(), static_cast<size_t>(size));
+}
+
+std::string current_directory() {
+    std::array<char, PATH_MAX> path{};
+    if (getcwd(path.data(), path.size()) == nullptr) fail_errno("cannot find the working directory");
+    return path.data();
+}
+
+} // namespace sys

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sys/fd.hpp"
+#include "sys/text.hpp"
+
+#include <sys/stat.h>
+
+namespace sys {
+
+Fd open_file(const std::string& path, int flags, mode_t mode = 0);
+struct stat status_of(int fd);
+
+// An O_PATH descriptor for PATH below ROOT. No link is followed on the way, so a path that was canonical
+// when it was planned cannot be redirected afterwards. A final link is an error unless LINK_OK.
+Fd open_exact(int root, const std::string& path, bool link_ok = false);
+Fd open_exact(const std::string& path);
+
+// Writes a file that must not exist yet. Returns false if it does.
+bool create_file(const std::string& path, std::string_view content, mode_t mode);
+void make_directories(const std::string& path, mode_t mode);
+
+// Sorted, without "." and "..". A missing directory is empty.
+Strings list_directory(const std::string& path);
+std::optional<std::string> read_link(const std::string& path);
+std::string current_directory();
+
+} // namespace sys

@@ -1,0 +1,39 @@
+#include "sys/path.hpp"
+
+#include "sys/error.hpp"
+
+namespace sys {
+
+Strings components(std::string_view path) {
+    Strings names = split(path, '/');
+    std::erase_if(names, [](const auto& name) { return name.empty() || name == "."; });
+    return names;
+}
+
+std::string tidy(std::string_view path) {
+    return cat(path.starts_with('/') ? "/" : "", join(components(path), "/"));
+}
+
+std::string under(std::string_view directory, std::string_view path) {
+    if (path.starts_with('/')) return std::string(path);
+    return cat(directory, directory.ends_with('/') ? "" : "/", path);
+}
+
+std::string parent(std::string_view path) {
+    const size_t slash = path.rfind('/');
+    if (slash == std::string_view::npos) return ".";
+    return std::string(path.substr(0, std::max<size_t>(slash, 1)));
+}
+
+std::string leaf(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+bool within(std::string_view path, std::string_view directory) {
+    if (directory.empty() || !path.starts_with(directory)) return false;
+    return directory == "/" || path.size() == directory.size() || path[directory.size()] == '/';
+}
+
+bool within_any(std::string_view path, const Strings& directories) {
+    return std::ranges::any_of(directories, [&](const auto& directory) { return within(path, directory); });
+}
+
+} // namespace sys

@@ -1,0 +1,42 @@
+#include "sys/privilege.hpp"
+
+#include "sys/error.hpp"
+
+#include <array>
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace sys {
+namespace {
+
+void keep_only(unsigned capabilities) {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, 2> sets{{{capabilities, capabilities, 0}, {}}};
+    check(syscall(SYS_capset, &header, sets.data()), "cannot drop capabilities");
+    check(syscall(SYS_capget, &header, sets.data()), "cannot read capabilities");
+    if (sets[0].permitted != capabilities || sets[1].permitted != 0) fail("capabilities survived being dropped");
+}
+
+} // namespace
+
+void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
+    check(prctl(PR_SET_KEEPCAPS, 1), "cannot keep a capability");
+    check(setgroups(groups.size(), groups.data()), "cannot take the user's groups");
+    check(setresgid(gid, gid, gid), "cannot take group id ", gid);
+    check(setresuid(uid, uid, uid), "cannot take user id ", uid);
+    forbid_tracing();
+    keep_only(1U << CAP_SYS_ADMIN);
+    if (uid != 0 && setuid(0) == 0) fail("root could be regained after it was dropped");
+}
+
+void drop_capabilities() { keep_only(0); }
+
+void forbid_new_privileges() { check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs"); }
+
+void forbid_tracing() { check(prctl(PR_SET_DUMPABLE, 0), "cannot forbid tracing"); }
+
+} // namespace sys

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include <sys/types.h>
+
+namespace sys {
+
+// From root, takes on a user's ids for good and keeps CAP_SYS_ADMIN alone. Files are then opened
+// with the user's rights and no more, also on NFS with root squash and on FUSE.
+void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& groups);
+
+// Gives up every capability, and checks that they are gone.
+void drop_capabilities();
+// No setuid program or file capability takes effect from here on.
+void forbid_new_privileges();
+// The user's other processes can no longer trace this one or read its memory and descriptors.
+void forbid_tracing();
+
+} // namespace sys

@@ -1,0 +1,70 @@
+// The one encoding of everything that crosses a process boundary or is stored.
+//
+// A value is a netstring, "LENGTH:BYTES". Text is its bytes, a number is decimal, and a list, map or
+// struct is its members one after another. A struct lists its members in a static fields() function.
+// Members may be appended: an older record lacks them, and they keep their defaults. A record with
+// members that the reader does not know is refused.
+#pragma once
+
+#include "sys/error.hpp"
+#include "sys/text.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace sys {
+
+// Removes the first netstring from BYTES and returns its content.
+std::string_view take_netstring(std::string_view& bytes);
+
+template <class T>
+std::string encode(const T& value) {
+    std::string body;
+    if constexpr (std::is_same_v<T, std::string>) {
+        body = value;
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+        body = std::to_string(static_cast<unsigned long>(value));
+    } else if constexpr (requires { typename T::mapped_type; }) {
+        for (const auto& [key, item] : value) body += encode(key) + encode(item);
+    } else if constexpr (requires { typename T::value_type; }) {
+        for (const auto& item : value) body += encode(item);
+    } else {
+        std::apply([&](const auto&... field) { ((body += encode(field)), ...); }, T::fields(value));
+    }
+    return cat(body.size(), ":", body);
+}
+
+template <class T>
+void take_value(std::string_view& bytes, T& value) {
+    std::string_view body = take_netstring(bytes);
+    if constexpr (std::is_same_v<T, std::string>) {
+        value = body;
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+        const auto number = to_number(body);
+        if (!number || static_cast<unsigned long>(static_cast<T>(*number)) != *number)
+            fail("malformed record: bad number");
+        value = static_cast<T>(*number);
+    } else if constexpr (requires { typename T::mapped_type; }) {
+        for (value.clear(); !body.empty();) {
+            typename T::key_type key;
+            take_value(body, key);
+            take_value(body, value[key]);
+        }
+    } else if constexpr (requires { typename T::value_type; }) {
+        for (value.clear(); !body.empty();) take_value(body, value.emplace_back());
+    } else {
+        std::apply([&](auto&... field) { ((body.empty() ? void() : take_value(body, field)), ...); },
+                   T::fields(value));
+        if (!body.empty()) fail("the record comes from a newer agent-sandbox; upgrade this one");
+    }
+}
+
+template <class T>
+T decode(std::string_view bytes) {
+    T value{};
+    take_value(bytes, value);
+    if (!bytes.empty()) fail("malformed record: trailing bytes");
+    return value;
+}
+
+} // namespace sys

@@ -1,0 +1,45 @@
+// Unix sockets, and messages with descriptors attached.
+#pragma once
+
+#include "sys/fd.hpp"
+#include "sys/record.hpp"
+
+namespace sys {
+
+inline constexpr size_t max_message_size = size_t{32} << 20;
+inline constexpr size_t max_message_fds = 4;
+
+Fd unix_socket(int type);
+std::pair<Fd, Fd> socket_pair();
+// Binds, and listens if it is a stream socket.
+void listen_at(int socket, const std::string& path);
+Fd connect_to(const std::string& path, int type);
+// Empty if there is no connection after all.
+Fd accept_from(int listener);
+// Tells the peer that we are done, and gives it a while to finish and close.
+void take_leave(int socket, std::chrono::milliseconds patience);
+
+struct Message {
+    std::string bytes;
+    std::vector<Fd> fds;
+};
+
+void send_message(int socket, std::string_view bytes, const std::vector<int>& fds = {});
+// None if the peer has closed. An oversized or cut message is an error.
+std::optional<Message> receive_message(int socket);
+
+template <class T>
+void send(int socket, const T& value, const std::vector<int>& fds = {}) {
+    send_message(socket, encode(value), fds);
+}
+
+// PEER names the other side, in case it has gone.
+template <class T>
+T receive(int socket, std::string_view peer, std::vector<Fd>* fds = nullptr) {
+    auto message = receive_message(socket);
+    if (!message) fail(peer, " ended unexpectedly");
+    if (fds != nullptr) *fds = std::move(message->fds);
+    return decode<T>(message->bytes);
+}
+
+} // namespace sys

@@ -1,0 +1,110 @@
+#include "sys/text.hpp"
+
+#include "sys/error.hpp"
+
+#include <charconv>
+
+#include <fnmatch.h>
+
+namespace sys {
+namespace {
+constexpr std::string_view blanks = " \t\r\n\v\f";
+constexpr std::string_view base64_digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+} // namespace
+
+Strings split(std::string_view text, char separator) {
+    Strings parts;
+    if (text.empty()) return parts;
+    for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1))
+        parts.emplace_back(text.substr(0, end));
+    parts.emplace_back(text);
+    return parts;
+}
+
+Strings words(std::string_view text) {
+    Strings parts;
+    while (!(text = trim(text)).empty()) {
+        parts.emplace_back(text.substr(0, text.find_first_of(blanks)));
+        text.remove_prefix(parts.back().size());
+    }
+    return parts;
+}
+
+Strings lines(std::string_view text) {
+    Strings parts = split(text, '\n');
+    if (text.ends_with('\n')) parts.pop_back();
+    return parts;
+}
+
+std::string join(const Strings& parts, std::string_view separator) {
+    std::string text;
+    for (const auto& part : parts) text.append(&part == parts.data() ? "" : separator).append(part);
+    return text;
+}
+
+std::string_view trim(std::string_view text) {
+    const size_t start = text.find_first_not_of(blanks);
+    if (start == std::string_view::npos) return {};
+    return text.substr(start, text.find_last_not_of(blanks) - start + 1);
+}
+
+std::string lower(std::string_view text) {
+    std::string result(text);
+    for (char& c : result)
+        if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+    return result;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+    std::string result;
+    for (size_t at = 0; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size()))
+        result.append(text.substr(0, at)).append(to);
+    return result.append(text);
+}
+
+std::optional<unsigned long> to_number(std::string_view text) {
+    unsigned long number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    if (error != std::errc{} || end != text.end()) return std::nullopt;
+    return number;
+}
+
+std::string to_hex(std::string_view bytes) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const unsigned char byte : bytes) text += {digits[byte >> 4], digits[byte & 0xf]};
+    return text;
+}
+
+std::string to_base64(std::string_view bytes) {
+    std::string text;
+    unsigned bits = 0;
+    int count = 0;
+    for (const unsigned char byte : bytes) {
+        bits = bits << 8 | byte;
+        for (count += 8; count >= 6; count -= 6) text += base64_digits[bits >> (count - 6) & 0x3f];
+    }
+    if (count > 0) text += base64_digits[bits << (6 - count) & 0x3f];
+    return text;
+}
+
+std::string from_base64(std::string_view text) {
+    std::string bytes;
+    size_t bits = 0;
+    int count = 0;
+    for (const char digit : text) {
+        const size_t value = base64_digits.find(digit);
+        if (value == std::string_view::npos) fail("malformed base64");
+        bits = bits << 6 | value;
+        for (count += 6; count >= 8; count -= 8) bytes += static_cast<char>(bits >> (count - 8));
+    }
+    return bytes;
+}
+
+bool glob_matches(const std::string& pattern, const std::string& text, bool ignore_case) {
+    return fnmatch(pattern.c_str(), text.c_str(), ignore_case ? FNM_CASEFOLD : 0) == 0;
+}
+
+std::string shell_quote(std::string_view word) { return cat("'", replace_all(word, "'", R"('\'')"), "'"); }
+
+} // namespace sys

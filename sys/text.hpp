@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sys {
+
+using Strings = std::vector<std::string>;
+
+// Keeps empty fields. Empty text has no fields.
+Strings split(std::string_view text, char separator);
+// Splits at white space, with no empty fields.
+Strings words(std::string_view text);
+// Splits at newlines; a final newline ends the last line.
+Strings lines(std::string_view text);
+std::string join(const Strings& parts, std::string_view separator);
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+// Decimal digits only.
+std::optional<unsigned long> to_number(std::string_view text);
+std::string to_hex(std::string_view bytes);
+std::string to_base64(std::string_view bytes);
+std::string from_base64(std::string_view text);
+
+// Shell patterns, in which `*` also matches `/`.
+bool glob_matches(const std::string& pattern, const std::string& text, bool ignore_case = false);
+std::string shell_quote(std::string_view word);
+
+template <class Range, class Item>
+bool contains(const Range& range, const Item& item) {
+    return std::find(std::begin(range), std::end(range), item) != std::end(range);
+}
+
+template <class Item>
+void append(std::vector<Item>& target, const std::vector<Item>& more) {
+    target.insert(target.end(), more.begin(), more.end());
+}
+
+} // namespace sys
