@@ -23,6 +23,8 @@ struct Planning {
 void check_project(Planning& planning);
 // Whether mounting the host's PATH would undo the sandbox: /proc, /dev, /run and the like.
 bool is_reserved(const std::string& path);
+// Nothing that the sandbox can write may stand in for these: under the plugin, root runs in the same mounts.
+bool is_system_directory(const std::string& path);
 
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);

@@ -58,6 +58,7 @@ void add_home(Planning& planning) {
 
 void add_grant(Planning& planning, const Grant& grant) {
     const Route& route = grant.route;
+    if (grant.kind == Kind::scratch && is_system_directory(route.path)) return;
     if (is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
         planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
             is_reserved(route.path) ? "the sandbox has its own" : "home_access decides about the home directory"));
@@ -144,13 +145,13 @@ void add_seeded_files(Planning& planning) {
 
         const std::string reason = rule_name("home_seeded_files", value);
         const std::string place = sys::under(directory.path, sys::leaf(path));
-        if (table.is(place, Kind::writable) || table.is_hidden(place)) continue;
+        if (table.is(place, Kind::writable) || table.is_hidden(place) || is_system_directory(place)) continue;
         table.keep_links(directory);
         if (table.is(directory.path, Kind::scratch)) {
             table.put({Kind::copy, place, source.path, reason, true});
         } else if (!table.shows_host(directory.path)) {
             table.put({Kind::copy_over, place, source.path, reason, true});
-        } else if (!table.is(source.path, Kind::writable)) {
+        } else if (!table.is(source.path, Kind::writable) && !is_system_directory(source.path)) {
             table.put({Kind::copy_over, source.path, source.path, reason, true});
             table.keep_links(source);
         }

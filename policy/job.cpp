@@ -27,12 +27,12 @@ Job job_from_variables(const sys::Environment& environment) {
     return sys::decode<Job>(sys::from_base64(text));
 }
 
-sys::Environment job_environment(const Job& job, const sys::Environment& entry) {
+sys::Environment job_environment(const Job& job, const sys::Environment& entry, const Variables& variables) {
     sys::Environment environment = job.environment;
-    for (const auto& [name, value] : entry) {
+    for (const auto& [name, value] : variables.applied_to(entry)) {
         if (name.starts_with(job_variable)) continue;
         // Slurm gives TMPDIR a value only for want of one.
-        if (name == "TMPDIR" || sys::contains(job.placeholders, name))
+        if (name == "TMPDIR" || variables.set.contains(name) || sys::contains(job.placeholders, name))
             environment.emplace(name, value);
         else
             environment[name] = value;
@@ -42,7 +42,7 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry) 
 }
 
 std::string wrap_script(const std::string& entry, std::string_view script) {
-    std::string wrapped = sys::cat("#!/bin/sh\nexec ", sys::shell_quote(entry), " batch \"$0\"", marker);
+    std::string wrapped = sys::cat("#!/bin/sh\nexec ", sys::shell_quote(entry), R"( batch "$0" "$@")", marker);
     for (const auto& line : sys::split(script, '\n')) wrapped += sys::cat(line.starts_with('#') || line.starts_with(' ') ? " " : "", line, "\n");
     return wrapped;
 }

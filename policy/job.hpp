@@ -2,7 +2,7 @@
 // inside the sandbox.
 #pragma once
 
-#include "sys/environment.hpp"
+#include "policy/plan.hpp"
 
 #include <tuple>
 
@@ -14,14 +14,13 @@ inline constexpr const char* default_path = "/usr/local/bin:/usr/bin:/bin";
 
 // One component of a job or step. Queued jobs hold these, so add to the end only.
 struct Task {
-    sys::Strings command; // for a batch job, the script's arguments
     std::string directory;
     std::string input, output, error; // Slurm's file name patterns; empty leaves the stream alone
     bool append = false;
-    std::string programs; // the text of srun's --multi-prog file
+    
 
     static auto fields(auto& self) {
-        return std::tie(self.command, self.directory, self.input, self.output, self.error, self.append, self.programs);
+        return std::tie(self.directory, self.input, self.output, self.error, self.append);
     }
 };
 
@@ -32,17 +31,18 @@ struct Job {
     // was set by Slurm, and beats the agent's.
     sys::Strings placeholders;
     std::string submit_directory;
-    unsigned long submit_time = 0;
+    unsigned long submit_time = 0; // in nanoseconds since 1970
+    bool login = false;            // a login shell fills in the environment
 
     static auto fields(auto& self) {
-        return std::tie(self.tasks, self.environment, self.placeholders, self.submit_directory, self.submit_time);
+        return std::tie(self.tasks, self.environment, self.placeholders, self.submit_directory, self.submit_time, self.login);
     }
 };
 
 sys::Environment job_to_variables(const Job& job);
 Job job_from_variables(const sys::Environment& environment);
-// The environment of the job's command, given the entry's.
-sys::Environment job_environment(const Job& job, const sys::Environment& entry);
+// The environment of the job's command, given the entry's and the plan's changes to that.
+sys::Environment job_environment(const Job& job, const sys::Environment& entry, const Variables& variables);
 
 // The batch script that Slurm gets: it starts the entry, and holds the agent's script where neither the
 // shell nor Slurm's search for directives will act on it.

@@ -5,10 +5,7 @@
 namespace policy {
 namespace {
 
-bool is_system_directory(const std::string& path) {
-    return is_reserved(path) || sys::contains(sys::words("/opt /srv /var /var/lib /var/log /var/spool"), path) ||
-           sys::within_any(path, sys::words("/usr /etc /bin /sbin /lib /lib32 /lib64 /boot /sys /run"));
-}
+
 
 void check_parents(Planning& planning) {
     const auto& project = planning.session.project;
@@ -40,6 +37,11 @@ void check_parents(Planning& planning) {
 }
 
 } // namespace
+
+bool is_system_directory(const std::string& path) {
+    return is_reserved(path) || sys::contains(sys::words("/opt /srv /var /var/lib /var/log /var/spool"), path) ||
+           sys::within_any(path, sys::words("/usr /etc /bin /sbin /lib /lib32 /lib64 /boot /sys /run"));
+}
 
 bool is_reserved(const std::string& path) {
     if (sys::contains(sys::words("/ /run /run/user /tmp /var/tmp /dev/shm"), path)) return true;

@@ -6,13 +6,24 @@
 
 namespace sys {
 
+namespace {
+
+void add_entry(Environment& environment, std::string_view entry) {
+    if (const size_t equals = entry.find('='); equals != std::string_view::npos)
+        environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+}
+
+} // namespace
+
 Environment to_environment(const char* const* entries) {
     Environment environment;
-    for (; entries != nullptr && *entries != nullptr; ++entries) {
-        const std::string_view entry = *entries;
-        if (const size_t equals = entry.find('='); equals != std::string_view::npos)
-            environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
-    }
+    for (; entries != nullptr && *entries != nullptr; ++entries) add_entry(environment, *entries);
+    return environment;
+}
+
+Environment parse_environment(std::string_view entries) {
+    Environment environment;
+    for (const auto& entry : split(entries, '\0')) add_entry(environment, entry);
     return environment;
 }
 

@@ -10,6 +10,8 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 
 // Reads a null-terminated array of NAME=VALUE.
 Environment to_environment(const char* const* entries);
+// Reads NAME=VALUE entries that NUL bytes separate.
+Environment parse_environment(std::string_view entries);
 Environment current_environment();
 Strings to_entries(const Environment& environment);
 // Empty if the variable is unset.

@@ -19,6 +19,13 @@ void Fd::close() noexcept {
     errno = saved;
 }
 
+std::vector<int> numbers_of(const std::vector<Fd>& fds) {
+    std::vector<int> numbers;
+    numbers.reserve(fds.size());
+    for (const auto& fd : fds) numbers.push_back(fd.get());
+    return numbers;
+}
+
 Pipe make_pipe() {
     std::array<int, 2> ends{};
     check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");

@@ -33,6 +33,8 @@ private:
     int fd_ = -1;
 };
 
+std::vector<int> numbers_of(const std::vector<Fd>& fds);
+
 struct Pipe {
     Fd read, write;
 };

@@ -45,8 +45,7 @@ pid_t fork_child(const std::function<int()>& body, int namespaces) {
 }
 
 pid_t spawn(const Program& program) {
-    Strings arguments{program.path};
-    append(arguments, program.arguments);
+    Strings arguments = program.arguments;
     Strings entries = to_entries(program.environment);
     const auto argv = pointers_to(arguments);
     const auto envp = pointers_to(entries);
@@ -64,7 +63,7 @@ pid_t spawn(const Program& program) {
 
     const pid_t child = check(fork(), "cannot start ", program.path);
     if (child == 0) {
-        if (prepare_child(sources, inherited)) execve(argv[0], argv.data(), envp.data());
+        if (prepare_child(sources, inherited)) execve(program.path.c_str(), argv.data(), envp.data());
         const int code = errno;
         [[maybe_unused]] const auto written = write(failure.write.get(), &code, sizeof code);
         _exit(failure_status);

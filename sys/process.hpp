@@ -14,7 +14,7 @@ pid_t fork_child(const std::function<int()>& body, int namespaces = 0);
 
 struct Program {
     std::string path;
-    Strings arguments; // after the program's name
+    Strings arguments; // from the program's name on
     Environment environment;
     std::vector<int> fds; // its descriptors 0, 1, 2...; negative for /dev/null. It inherits no others.
 };

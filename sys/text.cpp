@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 namespace sys {
 namespace {
@@ -74,6 +75,12 @@ std::string to_hex(std::string_view bytes) {
     std::string text;
     for (const unsigned char byte : bytes) text += {digits[byte >> 4], digits[byte & 0xf]};
     return text;
+}
+
+std::string random_token() {
+    std::string bytes(8, '\0');
+    check(getentropy(bytes.data(), bytes.size()), "cannot get random bytes");
+    return to_hex(bytes);
 }
 
 std::string to_base64(std::string_view bytes) {

@@ -24,6 +24,8 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 // Decimal digits only.
 std::optional<unsigned long> to_number(std::string_view text);
 std::string to_hex(std::string_view bytes);
+// Sixteen hexadecimal digits that nobody can guess.
+std::string random_token();
 std::string to_base64(std::string_view bytes);
 std::string from_base64(std::string_view text);
 

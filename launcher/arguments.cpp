@@ -1,0 +1,117 @@
+#include "launcher/arguments.hpp"
+
+#include "build_config.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+namespace launcher {
+namespace {
+
+using Action = Arguments::Action;
+
+constexpr const char* help = R"(Runs a command, such as a coding agent, in a sandbox that can still use Slurm.
+
+usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
+       agent-sandbox [OPTION...] explain PATH | HOST[:PORT] | '$VARIABLE'
+       agent-sandbox [OPTION...] config show | check | init | import [FILE]
+
+  --project-dir DIR       the directory that is writable (default: the current one)
+  --backend NAME          auto or native
+  --network MODE          only open can be enforced so far
+  --dry-run               print the plan, and run nothing
+  --quiet                 leave out the banner
+  --cleanup-materialized  at exit, remove the placeholders made for blocked paths
+  --json                  print the plan or a report as JSON
+  --help, --version
+
+  explain        say what the sandbox allows, by which rule, and how to change that
+  config show    print each setting, with the file and line that it came from
+  config check   load the config and plan a launch, without launching
+  config init    write a commented ~/.config/agent-sandbox/sandbox.toml
+  config import  convert sandbox.conf, user.conf and conf.d/*.conf to TOML
+
+The exit status is the command's, or 125 if agent-sandbox itself fails.
+)";
+
+// Where our own options end. What follows is a subcommand, or a command whose options are not ours to read.
+sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
+    auto word = words.begin();
+    while (word != words.end() && word->starts_with('-') && *word != "--") {
+        const bool takes_value = sys::contains(sys::words("--project-dir --backend --network"), *word);
+        word += takes_value && word + 1 != words.end() ? 2 : 1;
+    }
+    return word;
+}
+
+Action action_of(const sys::Strings& operands, std::string& operand) {
+    const std::string verb = operands[0] == "config" && operands.size() > 1 ? operands[1] : "";
+    if (operands[0] == "explain") {
+        if (operands.size() != 2 || operands[1].empty()) sys::fail("explain takes one PATH, HOST[:PORT] or '$VARIABLE'");
+        operand = operands[1];
+        return Action::explain;
+    }
+    if (verb == "import" && operands.size() <= 3) {
+        operand = operands.size() == 3 ? operands[2] : "";
+        return Action::config_import;
+    }
+    const std::map<std::string, Action> verbs{{"show", Action::config_show}, {"check", Action::config_check}, {"init", Action::config_init}};
+    if (operands.size() != 2 || !verbs.contains(verb))
+        sys::fail("config takes show, check, init or import; to run a program named config, put -- before it");
+    return verbs.at(verb);
+}
+
+} // namespace
+
+Arguments parse_arguments(const sys::Strings& words) {
+    Arguments arguments;
+    const auto rest = end_of_options(words);
+    const bool subcommand = rest != words.end() && (*rest == "explain" || *rest == "config");
+    if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
+
+    CLI::App parser;
+    sys::Strings operands;
+    std::optional<std::string> project;
+    const auto set = [&](policy::Key key, const char* flag) {
+        return [&arguments, key, flag](const std::string& text) {
+            arguments.launch.flags.assignments.push_back({policy::find_setting(key.name), {{text, flag}}, false, flag});
+        };
+    };
+    parser.set_help_flag();
+    parser.option_defaults()->take_last();
+    parser.add_option_function<std::string>("--project-dir", [&](const std::string& text) { project = text; });
+    parser.add_option_function<std::string>("--backend", set("sandbox_backend", "--backend"));
+    parser.add_option_function<std::string>("--network", set("network_filter_mode", "--network"));
+    parser.add_flag_callback("--quiet", [&] { set("sandbox_quiet", "--quiet")("true"); });
+    parser.add_flag_callback("--cleanup-materialized", [&] { set("cleanup_materialized_blocked_files", "--cleanup-materialized")("true"); });
+    parser.add_flag("--json", arguments.json);
+    const CLI::Option* dry_run = parser.add_flag("--dry-run");
+    const CLI::Option* wants_help = parser.add_flag("-h,--help");
+    const CLI::Option* wants_version = parser.add_flag("--version");
+    parser.add_option("operands", operands)->take_all();
+    try {
+        parser.parse(sys::Strings(std::make_reverse_iterator(subcommand ? words.end() : rest), words.rend()));
+    } catch (const CLI::ParseError& error) {
+        sys::fail(error.what(), "; see agent-sandbox --help");
+    }
+
+    if (*wants_help || *wants_version) {
+        sys::write_all(STDOUT_FILENO, *wants_help ? help : sys::cat("agent-sandbox ", build::version, "\n"));
+        return arguments;
+    }
+    if (project == "") sys::fail("--project-dir is empty; name a directory");
+    if (!subcommand && !operands.empty()) sys::fail("unknown option ", operands[0], "; see agent-sandbox --help");
+    arguments.launch.project = project && project->starts_with('/') ? *project : sys::under(sys::current_directory(), project.value_or("."));
+    arguments.action = *dry_run ? Action::dry_run : Action::run;
+    if (subcommand) arguments.action = action_of(operands, arguments.operand);
+    if (!arguments.command.empty()) arguments.launch.command = arguments.command[0];
+    if (arguments.action == Action::run && arguments.command.empty())
+        sys::fail("name a command to run, as in `agent-sandbox claude`; see agent-sandbox --help");
+    if (arguments.action == Action::run && arguments.json) sys::fail("--json goes with --dry-run, explain or config");
+    return arguments;
+}
+
+} // namespace launcher

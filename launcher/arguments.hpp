@@ -1,0 +1,19 @@
+#pragma once
+
+#include "policy/config.hpp"
+
+namespace launcher {
+
+struct Arguments {
+    enum class Action { none, run, dry_run, explain, config_show, config_check, config_init, config_import };
+
+    Action action = Action::none; // none after --help and --version, which are printed here
+    policy::Launch launch;
+    sys::Strings command;
+    std::string operand; // of a subcommand
+    bool json = false;
+};
+
+Arguments parse_arguments(const sys::Strings& words);
+
+} // namespace launcher

@@ -1,0 +1,73 @@
+#include "launcher/config_files.hpp"
+
+#include "launcher/launch.hpp"
+#include "policy/render.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <unistd.h>
+
+namespace launcher {
+namespace {
+
+bool write_new(const std::string& path, const std::string& text) {
+    sys::make_directories(sys::parent(path), 0700);
+    return sys::create_file(path, text, 0600);
+}
+
+// Converted text is read back before it is used, so a file that we write always loads.
+std::string convert(const std::vector<policy::Layer>& layers, const std::string& name) {
+    for (const auto& layer : layers) report_all(layer.unknown);
+    std::string text = policy::to_toml(layers);
+    policy::parse_toml(text, name);
+    return text;
+}
+
+} // namespace
+
+void deploy_template(const policy::Host& host) {
+    const policy::ConfigSlot slot = policy::config_slots(host).front();
+    const auto exists = [&](const std::string& path) { return policy::resolve(host, path).exists(); };
+    if (exists(slot.toml) || std::ranges::any_of(slot.shell, exists)) return;
+    try {
+        write_new(slot.toml, policy::config_template());
+    } catch (const sys::Error&) {
+        return; // a full or read-only home is no reason not to launch
+    }
+}
+
+void config_init(const policy::Host& host) {
+    const std::string path = policy::config_slots(host).front().toml;
+    const bool written = write_new(path, policy::config_template());
+    sys::report(written ? "wrote " + path : path + " exists, and is left as it is");
+}
+
+void config_import(const policy::Host& host, const std::string& file) {
+    if (!file.empty()) {
+        const auto text = host.read(file, policy::max_config_size);
+        if (!text) sys::fail(file, " does not exist");
+        return sys::write_all(STDOUT_FILENO, convert({policy::parse_shell(*text, file)}, file));
+    }
+    std::map<std::string, std::string> converted;
+    for (const auto& slot : policy::config_slots(host)) {
+        std::vector<policy::Layer> layers;
+        for (const auto& path : slot.shell)
+            if (auto layer = policy::read_layer(host, path)) layers.push_back(std::move(*layer));
+        if (layers.empty()) continue;
+        const auto present = host.read(slot.toml, policy::max_config_size);
+        const std::string text = convert(layers, slot.toml);
+        if (present && *present != text && *present != policy::config_template())
+            sys::fail(slot.toml, " exists; move it away, or print the TOML with: agent-sandbox config import ", slot.shell.front());
+        converted[slot.toml] = text;
+    }
+    if (converted.empty()) sys::fail("there is no sandbox.conf, user.conf or conf.d/*.conf in ", policy::config_directory_of(host));
+    for (const auto& [path, text] : converted) {
+        const std::string draft = sys::cat(path, ".", sys::random_token());
+        write_new(draft, text);
+        sys::check(rename(draft.c_str(), path.c_str()), "cannot write ", path);
+        sys::report("wrote " + path);
+    }
+}
+
+} // namespace launcher

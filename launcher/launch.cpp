@@ -1,0 +1,103 @@
+#include "launcher/launch.hpp"
+
+#include "launcher/config_files.hpp"
+#include "policy/this_host.hpp"
+#include "sandbox/command.hpp"
+#include "sandbox/creations.hpp"
+#include "sandbox/supervisor.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+
+#include <unistd.h>
+
+namespace launcher {
+namespace {
+
+// An inherited descriptor of a directory or a socket would be a way out.
+void close_inherited() {
+    sys::occupy_stdio();
+    sys::close_others({});
+    for (int fd = 0; fd <= STDERR_FILENO; ++fd)
+        if (S_ISDIR(sys::status_of(fd).st_mode)) sys::fail("descriptor ", fd, " is a directory, through which the sandbox could leave");
+}
+
+std::string banner(const Prepared& prepared) {
+    const size_t blocked = prepared.plan.variables.removed.size();
+    return sys::cat("project ", prepared.session.project, ", home ", prepared.session.policy.text("home_access"),
+                    ", native backend, ", blocked, blocked == 1 ? " variable" : " variables", " blocked; the network is open");
+}
+
+// The working directory if the sandbox has it, and otherwise the project.
+std::string starting_directory(const Prepared& prepared) {
+    std::string directory = sys::read_link("/proc/self/cwd").value_or("");
+    const policy::Mount* mount = prepared.plan.layout.mount_of(directory);
+    return mount != nullptr && mount->shows_host() ? directory : prepared.session.project;
+}
+
+int enter_and_become(const std::string& directory, const sys::Strings& command, sys::Environment environment, const sys::Strings& modules) {
+    sys::check(chdir(directory.c_str()), "cannot enter ", directory);
+    // A $PWD that goes through a link is kept where it still leads here.
+    struct stat named {};
+    struct stat here {};
+    if (stat(sys::lookup(environment, "PWD").c_str(), &named) < 0 || stat(".", &here) < 0 || named.st_ino != here.st_ino || named.st_dev != here.st_dev)
+        environment["PWD"] = directory;
+    return sandbox::become(command, environment, modules);
+}
+
+int run_sandbox(const policy::Launch& launch, const sys::Strings& command) {
+    std::optional<sandbox::Keeper> keeper(std::in_place, sandbox::Keeper::Right::user_namespace);
+    Prepared prepared = [&] {
+        const policy::ThisHost host;
+        Prepared result = prepare(host, launch);
+        deploy_template(host);
+        return result;
+    }();
+    const policy::Policy& policy = prepared.session.policy;
+    const sys::Strings placeholders = sandbox::create_missing(prepared.plan.creations, prepared.plan.warnings);
+    report_all(prepared.plan.warnings);
+
+    const sys::Environment environment = sys::current_environment();
+    sandbox::Supervisor supervisor(prepared.session, prepared.plan, environment);
+    const sandbox::Entrance entrance = supervisor.build(*keeper);
+    if (!policy.flag("sandbox_quiet")) sys::report(banner(prepared));
+
+    const std::string directory = starting_directory(prepared);
+    const auto body = [&] {
+        return enter_and_become(directory, command, prepared.plan.variables.applied_to(environment), policy.texts("sandbox_modules"));
+    };
+    const int status = sandbox::run_confined(entrance, {body, {}}, [&](const auto& fds) { return supervisor.serve_until(fds); });
+
+    keeper.reset();
+    sys::Strings kept;
+    if (policy.flag("cleanup_materialized_blocked_files")) sandbox::remove_placeholders(placeholders, kept);
+    report_all(kept);
+    return status;
+}
+
+} // namespace
+
+Prepared prepare(const policy::Host& host, const policy::Launch& launch) {
+    const policy::Installation installation = policy::this_installation();
+    sys::Strings warnings;
+    Prepared prepared{policy::load_session(host, installation, launch, warnings), {}};
+    prepared.session.id = sys::random_token();
+    policy::Needs needs;
+    needs.terminal = sandbox::own_terminal();
+    prepared.plan = policy::make_plan(prepared.session, host, installation, needs);
+    prepared.plan.warnings.insert(prepared.plan.warnings.begin(), warnings.begin(), warnings.end());
+    return prepared;
+}
+
+void run(const policy::Launch& launch, const sys::Strings& command) {
+    close_inherited();
+    sys::exit_like(run_sandbox(launch, command));
+}
+
+bool is_inside_sandbox() { return access(policy::inside::rules, F_OK) == 0; }
+
+void report_all(const sys::Strings& warnings) {
+    for (const auto& warning : warnings) sys::report("warning: " + warning);
+}
+
+} // namespace launcher

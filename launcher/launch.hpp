@@ -1,0 +1,22 @@
+#pragma once
+
+#include "policy/config.hpp"
+
+namespace launcher {
+
+// A launch, decided but not begun.
+struct Prepared {
+    policy::Session session;
+    policy::Plan plan; // its warnings include those from loading
+};
+
+// Changes nothing.
+Prepared prepare(const policy::Host& host, const policy::Launch& launch);
+
+// Runs COMMAND in a new sandbox, and ends as it does.
+[[noreturn]] void run(const policy::Launch& launch, const sys::Strings& command);
+
+bool is_inside_sandbox();
+void report_all(const sys::Strings& warnings);
+
+} // namespace launcher

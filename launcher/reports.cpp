@@ -1,0 +1,132 @@
+#include "launcher/reports.hpp"
+
+#include "policy/render.hpp"
+#include "sys/error.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace launcher {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Kind = policy::Mount::Kind;
+
+std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+std::string padded(std::string text, size_t width) {
+    text.resize(std::max(text.size() + 1, width), ' ');
+    return text;
+}
+
+std::string origin_of(const policy::Value& value) { return value.origin.empty() ? "default" : value.origin; }
+
+const char* name_of(const policy::Mount& mount) {
+    switch (mount.kind) {
+    case Kind::read_only: return "read-only";
+    case Kind::writable: return "writable";
+    case Kind::device: return "device";
+    case Kind::scratch: return "scratch";
+    case Kind::sealed: return "empty";
+    case Kind::text: return mount.source.empty() ? "empty" : "generated";
+    case Kind::copy:
+    case Kind::copy_over: return "copy";
+    case Kind::link: return "link";
+    default: return "private";
+    }
+}
+
+Json json_of(const policy::Setting& setting, const policy::Value& value) {
+    Json typed = value.text;
+    if (setting.type == policy::Type::flag) typed = value.text == "true";
+    if (setting.type == policy::Type::number) typed = std::stoul(value.text);
+    return {{"value", typed}, {"origin", origin_of(value)}, {"admin", value.admin}};
+}
+
+Json json_of(const Prepared& prepared, const sys::Strings& command) {
+    const policy::Plan& plan = prepared.plan;
+    Json mounts = Json::array();
+    for (const auto& mount : plan.layout.mounts) mounts.push_back({{"path", mount.path}, {"access", name_of(mount)}, {"rule", mount.reason}});
+    sys::Strings created;
+    for (const auto& creation : plan.creations) created.push_back(creation.path);
+    return {{"command", command},
+            {"project", prepared.session.project},
+            {"backend", "native"},
+            {"network", "open"},
+            {"private_ipc", plan.private_ipc},
+            {"process_limit", plan.process_limit},
+            {"mounts", mounts},
+            {"pinned", plan.layout.pins},
+            {"created", created},
+            {"removed_variables", plan.variables.removed},
+            {"set_variables", sys::to_entries(plan.variables.set)},
+            {"modules", prepared.session.policy.texts("sandbox_modules")},
+            {"denied_syscalls", plan.denied_syscalls},
+            {"warnings", plan.warnings}};
+}
+
+std::string text_of(const Json& value) { return sys::printable(value.is_string() ? value.get<std::string>() : value.dump()); }
+
+} // namespace
+
+std::string show_policy(const policy::Policy& policy, bool json) {
+    constexpr size_t width = 52;
+    Json object;
+    std::string text;
+    for (const auto& setting : policy::settings) {
+        const std::string name(setting.name);
+        const auto line = [&](const std::string& start, const policy::Value& value) {
+            text += sys::printable(sys::cat(padded(start, width), "# ", origin_of(value))) + "\n";
+        };
+        if (!setting.is_list()) {
+            object[name] = json_of(setting, policy.value(setting));
+            line(sys::cat(name, " = ", policy::toml_scalar(setting, policy.text(setting))), policy.value(setting));
+            continue;
+        }
+        object[name] = Json::array();
+        text += name + (policy.list(setting).empty() ? " = [" : " = [\n");
+        for (const auto& value : policy.list(setting)) {
+            object[name].push_back(json_of(setting, value));
+            line(sys::cat("    ", policy::toml_string(value.text), ","), value);
+        }
+        text += "]\n";
+    }
+    return json ? dump(object) : text;
+}
+
+std::string show_check(const Prepared& prepared, bool json) {
+    const sys::Strings& warnings = prepared.plan.warnings;
+    if (json) return dump({{"project", prepared.session.project}, {"warnings", warnings}});
+    return sys::cat("The config is valid for ", sys::printable(prepared.session.project), ", with ", warnings.size(),
+                    warnings.size() == 1 ? " warning.\n" : " warnings.\n");
+}
+
+std::string show_plan(const Prepared& prepared, const sys::Strings& command, bool json) {
+    Json plan = json_of(prepared, command);
+    if (json) return dump(plan);
+    plan.erase("warnings"); // they go to stderr
+    std::string text;
+    for (const auto& item : plan.items()) {
+        const Json& value = item.value();
+        if (value.empty()) continue;
+        text += sys::replace_all(item.key(), "_", " ") + ":";
+        for (const auto& part : value) {
+            if (part.is_object())
+                text += sys::cat("\n  ", padded(text_of(part["access"]), 11), padded(text_of(part["path"]), 44), text_of(part["rule"]));
+            else
+                text += (item.key() == "set_variables" ? "\n  " : " ") + text_of(part);
+        }
+        text += "\n";
+    }
+    return text;
+}
+
+std::string show_explanation(const policy::Explanation& explanation, bool json) {
+    const auto& [target, verdict, meaning, rule, advice, line] = explanation;
+    if (json) return dump({{"target", target}, {"verdict", verdict}, {"meaning", meaning}, {"rule", rule}, {"advice", advice}, {"line", line}});
+    std::string text = sys::printable(sys::cat(target, ": ", verdict, " (", meaning, ")")) + "\n";
+    text += sys::cat("  rule: ", sys::printable(rule), "\n");
+    if (!advice.empty()) text += sys::cat("  ", sys::printable(advice), line.empty() ? "\n" : ":\n");
+    return line.empty() ? text : sys::cat(text, "    ", sys::printable(line), "\n");
+}
+
+} // namespace launcher

@@ -1,0 +1,14 @@
+// What the reporting commands print, as text or as JSON.
+#pragma once
+
+#include "launcher/launch.hpp"
+#include "policy/explain.hpp"
+
+namespace launcher {
+
+std::string show_policy(const policy::Policy& policy, bool json);
+std::string show_check(const Prepared& prepared, bool json);
+std::string show_plan(const Prepared& prepared, const sys::Strings& command, bool json);
+std::string show_explanation(const policy::Explanation& explanation, bool json);
+
+} // namespace launcher

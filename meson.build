@@ -1,0 +1,53 @@
+project(
+  'agent-sandbox',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'optimization=2', 'b_pie=true', 'libdir=lib'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  cpp.get_supported_arguments(
+    '-Wshadow', '-Wformat=2', '-Wno-missing-field-initializers',
+    '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection', '-fvisibility=hidden',
+  ),
+  '-D_GLIBCXX_ASSERTIONS',
+  get_option('optimization') == '0' ? [] : ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2'],
+  language: 'cpp',
+)
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'cpp')
+# These programs start often, and inside sandboxes that may not show the compiler's libraries.
+self_contained = ['-static-libstdc++', '-static-libgcc']
+
+prefix = get_option('prefix')
+programs = get_option('libexecdir') / 'agent-sandbox'
+data = get_option('datadir') / 'agent-sandbox'
+sysconfdir = prefix in ['/usr', '/usr/local'] ? '/etc' : prefix / get_option('sysconfdir')
+configure_file(
+  input: 'build_config.hpp.in',
+  output: 'build_config.hpp',
+  configuration: {
+    'version': meson.project_version(),
+    'admin_directory': sysconfdir / 'agent-sandbox',
+    'step_program': prefix / programs / 'step',
+    'launcher_directory': get_option('bindir'),
+    'programs_directory': programs,
+    'profiles_directory': data / 'agents',
+  },
+)
+top = include_directories('.')
+
+json = dependency('nlohmann_json', include_type: 'system')
+munge = dependency('munge')
+
+subdir('sys')
+subdir('policy')
+subdir('seccomp')
+subdir('sandbox')
+subdir('launcher')
+#subdir('chaperon')
+#subdir('spank')
+#subdir('tests')
+
+install_subdir('etc/agents', install_dir: data)

@@ -1,0 +1,9 @@
+policy_library = static_library(
+  'policy',
+  'accounts.cpp', 'admin.cpp', 'config.cpp', 'devices.cpp', 'explain.cpp', 'file_pattern.cpp', 'filesystem.cpp',
+  'grants.cpp', 'host.cpp', 'installation.cpp', 'job.cpp', 'layer.cpp', 'mount_table.cpp', 'plan.cpp', 'policy.cpp',
+  'project.cpp', 'render.cpp', 'restrictions.cpp', 'settings.cpp', 'shell_layer.cpp', 'slurm_site.cpp',
+  'syscalls.cpp', 'this_host.cpp', 'ticket.cpp', 'toml_layer.cpp', 'variables.cpp', 'worktree.cpp',
+  dependencies: [sys, munge, dependency('toml11', version: ['>=3.7', '<4'], include_type: 'system', required: false)],
+)
+policy = declare_dependency(link_with: policy_library, dependencies: sys)

@@ -1,0 +1,32 @@
+#include "sandbox/confinement.hpp"
+
+#include "sandbox/landlock.hpp"
+#include "seccomp/filter.hpp"
+#include "sys/error.hpp"
+#include "sys/privilege.hpp"
+
+#include <sys/resource.h>
+
+namespace sandbox {
+namespace {
+
+void limit_processes(rlim_t most) {
+    if (most == 0) return;
+    rlimit limit{};
+    sys::check(getrlimit(RLIMIT_NPROC, &limit), "cannot read the process limit");
+    limit = {std::min(limit.rlim_cur, most), std::min(limit.rlim_max, most)};
+    sys::check(setrlimit(RLIMIT_NPROC, &limit), "cannot set the process limit");
+}
+
+} // namespace
+
+// Order matters: Landlock and the filter need no_new_privs, and the filter may forbid the other calls.
+void confine(const Confinement& confinement) {
+    limit_processes(confinement.process_limit);
+    sys::drop_capabilities();
+    sys::forbid_new_privileges();
+    if (confinement.landlock) restrict_with_landlock();
+    seccomp::load_filter(confinement.filter);
+}
+
+} // namespace sandbox

@@ -1,0 +1,73 @@
+#include "sandbox/creations.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <ranges>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+// Follows no link, because a running sandbox may be writing in these directories.
+void create(const policy::Creation& creation, sys::Strings& made) {
+    // A placeholder in a shared project must not lock the user's colleagues out.
+    const mode_t mode = creation.placeholder ? 0777 : 0700;
+    sys::Fd directory = sys::open_file("/", O_PATH);
+    std::string path;
+    for (const auto& name : sys::components(creation.path)) {
+        path += "/" + name;
+        const bool is_file = path == creation.path && !creation.directory;
+        if (faccessat(directory.get(), name.c_str(), F_OK, 0) < 0) {
+            const int result = is_file ? mknodat(directory.get(), name.c_str(), S_IFREG | 0666, 0)
+                                       : mkdirat(directory.get(), name.c_str(), mode);
+            if (result < 0 && errno != EEXIST) sys::fail_errno("cannot create ", path);
+            if (result == 0 && creation.placeholder) made.push_back(path);
+        }
+        directory = sys::open_exact(directory.get(), name);
+    }
+}
+
+bool remove_if_empty(const std::string& path) {
+    const sys::Fd directory = sys::open_exact(sys::parent(path));
+    const std::string name = sys::leaf(path);
+    struct stat status {};
+    if (fstatat(directory.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return errno == ENOENT;
+    if (S_ISDIR(status.st_mode)) return unlinkat(directory.get(), name.c_str(), AT_REMOVEDIR) == 0;
+    return S_ISREG(status.st_mode) && status.st_size == 0 && unlinkat(directory.get(), name.c_str(), 0) == 0;
+}
+
+} // namespace
+
+sys::Strings create_missing(const std::vector<policy::Creation>& creations, sys::Strings& warnings) {
+    sys::Strings made;
+    sys::Strings failures;
+    for (const auto& creation : creations) {
+        try {
+            create(creation, made);
+        } catch (const sys::Error& error) {
+            if (creation.required) failures.emplace_back(error.what());
+        }
+    }
+    if (!failures.empty()) {
+        remove_placeholders(made, warnings);
+        sys::fail("a path must exist to be blocked: ", sys::join(failures, "; "), "; create it, or take it out of the config");
+    }
+    for (const auto& path : made) warnings.push_back(sys::cat("created the empty placeholder ", path, ", so that it can be blocked"));
+    return made;
+}
+
+void remove_placeholders(const sys::Strings& placeholders, sys::Strings& warnings) {
+    for (const auto& path : std::views::reverse(placeholders)) {
+        try {
+            if (!remove_if_empty(path)) warnings.push_back(sys::cat("kept ", path, ": it is no longer empty"));
+        } catch (const sys::Error& error) {
+            warnings.push_back(sys::cat("kept ", path, ": ", error.what()));
+        }
+    }
+}
+
+} // namespace sandbox

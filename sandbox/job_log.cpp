@@ -1,0 +1,46 @@
+#include "sandbox/job_log.hpp"
+
+#include "policy/installation.hpp"
+#include "sys/file.hpp"
+#include "sys/socket.hpp"
+
+#include <array>
+
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace sandbox {
+
+JobLog::JobLog(std::string staging_file)
+    : path_(std::move(staging_file)), changes_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
+      socket_(sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK)) {}
+
+JobLog::~JobLog() {
+    update();
+    if (log_) unlink(path_.c_str());
+}
+
+void JobLog::update() noexcept {
+    try {
+        if (socket_) {
+            // Only the first message counts, and the entry sends it before anything of the agent's runs.
+            auto message = sys::receive_message(std::exchange(socket_, {}).get());
+            if (!message || message->fds.empty()) return;
+            staged_ = sys::open_file(path_, O_RDONLY);
+            log_ = std::move(message->fds[0]);
+            // If the user has no watch to spare, the messages are copied at the end.
+            inotify_add_watch(changes_.get(), path_.c_str(), IN_MODIFY);
+        }
+        std::array<char, 4096> events{};
+        [[maybe_unused]] const auto count = read(changes_.get(), events.data(), events.size());
+        if (log_) sys::write_all(log_.get(), sys::read_all(staged_.get(), SIZE_MAX, path_));
+    } catch (const std::exception&) {
+        log_.close();
+    }
+}
+
+void send_job_log(int log) { sys::send_message(sys::connect_to(policy::inside::log_socket, SOCK_DGRAM).get(), "", {log}); }
+
+} // namespace sandbox

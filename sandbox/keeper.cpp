@@ -1,0 +1,114 @@
+#include "sandbox/keeper.hpp"
+
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+struct Order {
+    policy::Layout layout;
+    bool private_ipc = true;
+    sys::Strings endpoints; // their sockets ride on the message
+
+    static auto fields(auto& self) { return std::tie(self.layout, self.private_ipc, self.endpoints); }
+};
+
+constexpr const char* ask_for_namespaces = "; this host must allow unprivileged user namespaces (see docs/admin.md)";
+
+void map_own_ids(uid_t uid, gid_t gid) {
+    const auto put = [](const char* name, const std::string& text) {
+        sys::write_all(sys::open_file(sys::cat("/proc/self/", name), O_WRONLY).get(), text);
+    };
+    try {
+        put("setgroups", "deny");
+        put("uid_map", sys::cat(uid, " ", uid, " 1"));
+        put("gid_map", sys::cat(gid, " ", gid, " 1"));
+    } catch (const sys::Error& error) {
+        sys::fail("cannot set up a user namespace: ", error.what(), ask_for_namespaces);
+    }
+}
+
+std::vector<sys::Fd> make_sandbox(const sys::Message& message) {
+    const auto order = sys::decode<Order>(message.bytes);
+    // Only now, so that the copy holds the automounts that planning has triggered.
+    sys::check(unshare(CLONE_NEWNS | (order.private_ipc ? CLONE_NEWIPC : 0)), "cannot create namespaces");
+    std::vector<Endpoint> endpoints;
+    for (const auto& path : order.endpoints) endpoints.push_back({path, message.fds.at(endpoints.size()).get()});
+    enter_root(order.layout, endpoints);
+
+    std::vector<sys::Fd> namespaces;
+    for (const char* name : {"user", "mnt", "ipc", "pid"})
+        namespaces.push_back(sys::open_file(sys::cat("/proc/self/ns/", name), O_RDONLY));
+    // Our memory holds the unfiltered environment, and we run under no system call filter.
+    sys::forbid_tracing();
+    sys::drop_capabilities();
+    sys::forbid_new_privileges();
+    return namespaces;
+}
+
+int keep(int socket, const std::function<void()>& prepare) {
+    sys::close_others({socket});
+    sys::silence_stdio();
+    setsid();
+    sys::reset_signals(); // as PID 1, we then get none from inside
+    (void)std::signal(SIGCHLD, SIG_IGN);
+    try {
+        const auto message = sys::receive_message(socket);
+        if (!message) return 0;
+        prepare();
+        sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message)));
+    } catch (const std::exception& error) {
+        sys::send_message(socket, error.what());
+    }
+    sys::wait_readable({socket});
+    return 0;
+}
+
+} // namespace
+
+Keeper::Keeper(Right right) {
+    auto sockets = sys::socket_pair();
+    const bool own_user = right == Right::user_namespace;
+    const auto prepare = [own_user, uid = getuid(), gid = getgid()] {
+        if (own_user) map_own_ids(uid, gid);
+    };
+    try {
+        pid_ = sys::fork_child([&] { return keep(sockets.second.get(), prepare); }, CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
+    } catch (const sys::Error& error) {
+        sys::fail(error.what(), own_user ? ask_for_namespaces : "");
+    }
+    socket_ = std::move(sockets.first);
+}
+
+Keeper::~Keeper() {
+    kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+}
+
+std::vector<sys::Fd> Keeper::build(const policy::Plan& plan, const std::vector<Endpoint>& endpoints) {
+    constexpr std::chrono::seconds patience{30};
+    Order order{plan.layout, plan.private_ipc, {}};
+    std::vector<int> sockets;
+    for (const auto& endpoint : endpoints) {
+        order.endpoints.push_back(endpoint.path);
+        sockets.push_back(endpoint.socket);
+    }
+    sys::send(socket_.get(), order, sockets);
+    if (!sys::wait_readable({socket_.get()}, patience))
+        sys::fail("the sandbox was not built after ", patience.count(), " seconds; one of the mounts in --dry-run may be hung");
+    auto reply = sys::receive_message(socket_.get());
+    if (!reply) sys::fail("the sandbox's first process ended unexpectedly");
+    if (reply->fds.size() != namespace_count) sys::fail(reply->bytes);
+    return std::move(reply->fds);
+}
+
+} // namespace sandbox

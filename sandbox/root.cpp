@@ -1,0 +1,206 @@
+// Each mount is first made in a workshop that nobody else can touch, restricted there, and only then moved
+// onto a descriptor of its place. No path is looked up twice and no link is followed, so a sandbox that is
+// already running in the same project cannot redirect anything. All of it works on Linux 4.18.
+#include "sandbox/root.hpp"
+
+#include "sandbox/mount_flags.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/socket.hpp"
+
+#include <set>
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+using Kind = policy::Mount::Kind;
+constexpr unsigned long inert = MS_NOSUID | MS_NODEV;
+constexpr size_t max_copy_size = size_t{256} << 20;
+
+void mount_new(const char* type, const std::string& path, unsigned long flags, const char* options) {
+    sys::check(mount(type, path.c_str(), type, flags, options), "cannot mount ", type);
+}
+
+// Always recursive: a plain bind would uncover what the host's own mounts hide.
+void bind(const std::string& source, const std::string& target) {
+    sys::check(mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "cannot bind");
+}
+
+void make_node(int directory, const std::string& name, bool is_directory) {
+    const int result = is_directory ? mkdirat(directory, name.c_str(), 0755) : mknodat(directory, name.c_str(), S_IFREG | 0644, 0);
+    if (result < 0 && errno != EEXIST) sys::fail_errno("cannot make a mount point");
+}
+
+bool is_directory(const sys::Fd& file) { return S_ISDIR(sys::status_of(file.get()).st_mode); }
+
+// Afterwards the host is at /host, and the new root is to grow at /root.
+void enter_workshop() {
+    // Private, so that a mount which the host gains later does not arrive here unrestricted.
+    sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "cannot make mounts private");
+    mount_new("tmpfs", "/tmp", inert, "mode=700");
+    sys::check(chdir("/tmp"), "cannot enter /tmp");
+    for (const char* name : {"host", "root", "proc"}) make_node(AT_FDCWD, name, true);
+    sys::check(syscall(SYS_pivot_root, ".", "host"), "cannot change the root");
+    mount_new("proc", "/proc", inert | MS_NOEXEC, nullptr);
+}
+
+class Builder {
+public:
+    Builder() : host_(sys::open_file("/host", O_PATH)), root_(make_scratch("/root", "mode=755", true)) {}
+
+    void add(const std::vector<policy::Mount>& mounts) {
+        std::vector<std::pair<const policy::Mount*, std::string>> parts;
+        for (const auto& mount : mounts)
+            attempt(mount, [&] {
+                const std::string part = sys::cat("/", &mount - mounts.data());
+                prepare(mount, part);
+                parts.emplace_back(&mount, part);
+            });
+        add_mount_flags(flags_);
+        for (const auto& part : parts) attempt(*part.first, [&] { place(*part.first, part.second); });
+    }
+
+    // The kernel lets nothing be renamed or removed that is a mount point anywhere in the namespace. A mount
+    // in the place itself would make rename(2) across it fail, so these lie elsewhere, under a cover.
+    void pin(const sys::Strings& paths) {
+        if (paths.empty()) return;
+        const sys::Fd shelf = reach(policy::inside::pins, true);
+        for (const auto& path : paths) {
+            const sys::Fd pinned = sys::open_exact(root_.get(), path, true);
+            const std::string name = std::to_string(&path - paths.data());
+            make_node(shelf.get(), name, is_directory(pinned));
+            for (int layer = 0; layer < 2; ++layer)
+                bind(sys::fd_path(pinned.get()), sys::fd_path(sys::open_exact(shelf.get(), name, true).get()));
+        }
+        mount_new("tmpfs", sys::fd_path(shelf.get()), inert | MS_RDONLY, "mode=0");
+    }
+
+    void finish() {
+        for (const auto& directory : sealed_)
+            sys::check(mount(nullptr, sys::fd_path(directory.get()).c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | inert, nullptr),
+                       "cannot make a directory read-only");
+        sys::check(fchdir(root_.get()), "cannot enter the new root");
+        sys::check(syscall(SYS_pivot_root, ".", "."), "cannot change to the new root");
+        sys::check(umount2(".", MNT_DETACH), "cannot detach the host");
+    }
+
+private:
+    static void attempt(const policy::Mount& mount, const auto& step) {
+        try {
+            step();
+        } catch (const sys::Error& error) {
+            if (mount.optional && (error.code() == ENOENT || error.code() == EACCES)) return;
+            sys::fail("cannot provide ", mount.path, " for ", mount.reason, ": ", error.what());
+        }
+    }
+
+    sys::Fd make_scratch(const std::string& path, const char* options, bool sealed) {
+        make_node(AT_FDCWD, path, true);
+        mount_new("tmpfs", path, inert, options);
+        sys::Fd directory = sys::open_file(path, O_PATH);
+        own_devices_.insert(sys::status_of(directory.get()).st_dev);
+        if (sealed) sealed_.push_back(sys::open_file(path, O_PATH));
+        return directory;
+    }
+
+    void copy(const std::string& source, const std::string& target) const {
+        const sys::Fd found = sys::open_exact(host_.get(), source);
+        const mode_t mode = sys::status_of(found.get()).st_mode;
+        if (!S_ISREG(mode)) sys::fail(source, " is not a regular file");
+        const sys::Fd file = sys::open_file(sys::fd_path(found.get()), O_RDONLY);
+        sys::create_file(target, sys::read_all(file.get(), max_copy_size, source), (mode & ACCESSPERMS) | S_IWUSR);
+    }
+
+    void prepare(const policy::Mount& mount, const std::string& part) {
+        switch (mount.kind) {
+        case Kind::read_only:
+        case Kind::writable:
+        case Kind::device: {
+            const sys::Fd source = sys::open_exact(host_.get(), mount.source);
+            make_node(AT_FDCWD, part, is_directory(source));
+            bind(sys::fd_path(source.get()), part);
+            flags_[part] = mount.kind == Kind::device ? MS_NOSUID : inert | (mount.kind == Kind::read_only ? MS_RDONLY : 0);
+            break;
+        }
+        case Kind::scratch:
+            make_scratch(part, mount.path.ends_with("/tmp") || mount.path.ends_with("/shm") ? "mode=1777" : "mode=700", false);
+            break;
+        case Kind::sealed: make_scratch(part, "mode=755", true); break;
+        case Kind::text:
+            sys::create_file(part, mount.source, 0644);
+            bind(part, part);
+            flags_[part] = MS_RDONLY;
+            break;
+        case Kind::copy_over:
+            copy(mount.source, part);
+            bind(part, part);
+            break;
+        case Kind::proc:
+            make_node(AT_FDCWD, part, true);
+            // Files like sys/kernel/core_pattern obey root's user id, without any capability.
+            mount_new("proc", part, inert | MS_NOEXEC | (getuid() == 0 ? MS_RDONLY : 0), nullptr);
+            break;
+        case Kind::terminals:
+            make_node(AT_FDCWD, part, true);
+            mount_new("devpts", part, MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=666,mode=620");
+            break;
+        case Kind::copy:
+        case Kind::link: break;
+        }
+    }
+
+    void place(const policy::Mount& mount, const std::string& part) {
+        if (mount.kind != Kind::link && mount.kind != Kind::copy) {
+            const sys::Fd target = reach(mount.path, is_directory(sys::open_file(part, O_PATH)));
+            sys::check(::mount(part.c_str(), sys::fd_path(target.get()).c_str(), nullptr, MS_MOVE, nullptr), "cannot mount");
+            return;
+        }
+        const sys::Fd directory = reach(sys::parent(mount.path), true);
+        const std::string target = sys::under(sys::fd_path(directory.get()), sys::leaf(mount.path));
+        if (!is_own(directory)) sys::fail("it would be made on the host");
+        if (mount.kind == Kind::copy)
+            copy(mount.source, target);
+        else
+            sys::check(symlink(mount.source.c_str(), target.c_str()), "cannot make a link");
+    }
+
+    [[nodiscard]] bool is_own(const sys::Fd& directory) const {
+        return own_devices_.contains(sys::status_of(directory.get()).st_dev);
+    }
+
+    // Opens PATH in the new root. What is missing is made, but never on the host.
+    [[nodiscard]] sys::Fd reach(const std::string& path, bool directory) const {
+        sys::Fd at = sys::open_exact(root_.get(), "/");
+        const auto names = sys::components(path);
+        for (const auto& name : names) {
+            if (is_own(at)) make_node(at.get(), name, directory || &name != &names.back());
+            at = sys::open_exact(at.get(), name);
+        }
+        return at;
+    }
+
+    std::set<dev_t> own_devices_;
+    std::vector<sys::Fd> sealed_;
+    std::map<std::string, unsigned long> flags_;
+    sys::Fd host_, root_;
+};
+
+} // namespace
+
+void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints) {
+    umask(0);
+    enter_workshop();
+    Builder builder;
+    builder.add(layout.mounts);
+    builder.pin(layout.pins);
+    umask(077);
+    for (const auto& endpoint : endpoints) sys::listen_at(endpoint.socket, "/root" + endpoint.path);
+    builder.finish();
+}
+
+} // namespace sandbox

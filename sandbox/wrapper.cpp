@@ -1,0 +1,162 @@
+// The first task to arrive starts a detached supervisor, and the others find it by a socket in the state
+// directory. That is hidden from every sandbox, whereas an agent could claim an abstract socket's name and
+// hand out the host's namespaces.
+#include "sandbox/wrapper.hpp"
+
+#include "policy/this_host.hpp"
+#include "policy/ticket.hpp"
+#include "sandbox/command.hpp"
+#include "sandbox/creations.hpp"
+#include "sandbox/supervisor.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+
+#include <thread>
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+struct Welcome {
+    std::string error;
+    Confinement confinement;
+
+    static auto fields(auto& self) { return std::tie(self.error, self.confinement); }
+};
+
+class Wrapper {
+public:
+    explicit Wrapper(bool batch)
+        : step_{variable("SLURM_JOB_ID"), batch, batch || variable("SLURM_GTIDS").find(',') == std::string::npos},
+          session_(policy::redeem_ticket(variable(policy::ticket_variable), policy::ThisHost())) {
+        if (const std::string terminal = own_terminal(); !terminal.empty()) needs_.terminal = terminal;
+        if (const std::string pmix = variable("PMIX_SERVER_TMPDIR"); !pmix.empty()) needs_.writable = {pmix};
+        if (step_.one_task) return;
+        sys::make_directories(session_.staging_directory(), 0700);
+        directory_ = sys::open_file(session_.staging_directory(), O_PATH);
+        meeting_point_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".", sys::host_name(), ".socket");
+    }
+
+    // The connection keeps the sandbox alive.
+    std::pair<sys::Fd, Entrance> join() {
+        constexpr int attempts = 500;
+        for (int attempt = 0; attempt < attempts; ++attempt) {
+            sys::Fd connection = connect();
+            auto message = connection ? sys::receive_message(connection.get()) : std::nullopt;
+            if (message) {
+                auto welcome = sys::decode<Welcome>(message->bytes);
+                if (!welcome.error.empty()) sys::fail(welcome.error);
+                return {std::move(connection), Entrance{std::move(message->fds), std::move(welcome.confinement)}};
+            }
+            // The supervisor is not listening yet, or has just seen its last task leave.
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        }
+        sys::fail("cannot reach this step's sandbox through ", session_.staging_directory());
+    }
+
+private:
+    [[nodiscard]] std::string variable(const char* name) const { return sys::lookup(environment_, name); }
+
+    sys::Fd connect() {
+        if (step_.one_task) return start_supervisor({});
+        try {
+            sys::Fd listener = sys::unix_socket(SOCK_STREAM);
+            sys::listen_at(listener.get(), meeting_point_);
+            return start_supervisor(listener);
+        } catch (const sys::Error& error) {
+            if (error.code() != EADDRINUSE) throw;
+        }
+        try {
+            return sys::connect_to(meeting_point_, SOCK_STREAM);
+        } catch (const sys::Error&) {
+            return {};
+        }
+    }
+
+    sys::Fd start_supervisor(const sys::Fd& listener) {
+        auto sockets = sys::socket_pair();
+        sys::wait_for(sys::fork_child([&] {
+            // It must outlast the signals that end a job, to copy Slurm's last words.
+            const sigset_t all = sys::relayed_signals();
+            sigprocmask(SIG_BLOCK, &all, nullptr);
+            setsid();
+            sys::close_others({sockets.second.get(), listener.get(), directory_.get()});
+            sys::silence_stdio();
+            sys::fork_child([&] { return supervise(std::move(sockets.second), listener); });
+            return 0;
+        }));
+        return std::move(sockets.first);
+    }
+
+    int supervise(sys::Fd first, const sys::Fd& listener) {
+        sys::rename_process("agent-sandbox");
+        std::vector<sys::Fd> tasks;
+        tasks.push_back(std::move(first));
+        try {
+            Keeper keeper(Keeper::Right::user_namespace);
+            policy::Plan plan = policy::make_plan(session_, policy::ThisHost(environment_, [&](const std::string& error) {
+                sys::send(tasks[0].get(), Welcome{error, {}});
+            }), policy::this_installation(), needs_);
+            create_missing(plan.creations, plan.warnings);
+            Supervisor supervisor(session_, plan, environment_, step_);
+            serve(supervisor, supervisor.build(keeper), tasks, listener);
+        } catch (const std::exception& error) {
+            if (listener) unlink(meeting_point_.c_str());
+            for (const auto& task : tasks) sys::send(task.get(), Welcome{error.what(), {}});
+        }
+        return 0;
+    }
+
+    // Returns with the last task still connected, so that it waits for the log to be complete.
+    void serve(Supervisor& supervisor, const Entrance& entrance, std::vector<sys::Fd>& tasks, const sys::Fd& listener) const {
+        const auto welcome = [&] {
+            try {
+                sys::send(tasks.back().get(), Welcome{"", entrance.confinement}, sys::numbers_of(entrance.namespaces));
+            } catch (const sys::Error& error) {
+                if (error.code() != EPIPE) throw;
+            }
+        };
+        welcome();
+        while (true) {
+            std::vector<int> watched = sys::numbers_of(tasks);
+            watched.insert(watched.begin(), listener.get());
+            if (const size_t ready = supervisor.serve_until(watched); ready == 0) {
+                tasks.push_back(sys::accept_from(listener.get()));
+                welcome();
+            } else if (tasks.size() > 1) {
+                tasks.erase(tasks.begin() + static_cast<long>(ready) - 1);
+            } else {
+                break;
+            }
+        }
+        if (listener) unlink(meeting_point_.c_str());
+    }
+
+    sys::Environment environment_ = sys::current_environment();
+    Step step_;
+    policy::Session session_;
+    policy::Needs needs_;
+    sys::Fd directory_;
+    std::string meeting_point_;
+};
+
+} // namespace
+
+int run_wrapped(bool batch, const std::function<int(const policy::Variables&)>& body) {
+    const auto joined = Wrapper(batch).join();
+    const Entrance& entrance = joined.second;
+    Command command{[&] { return body(entrance.confinement.variables); }, {}};
+    if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
+        command.inherited.push_back(static_cast<int>(*pmi));
+    const int status = run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
+    sys::take_leave(joined.first.get(), std::chrono::seconds(5));
+    return status;
+}
+
+} // namespace sandbox
