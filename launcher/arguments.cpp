@@ -50,7 +50,8 @@ sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
 Action action_of(const sys::Strings& operands, std::string& operand) {
     const std::string verb = operands[0] == "config" && operands.size() > 1 ? operands[1] : "";
     if (operands[0] == "explain") {
-        if (operands.size() != 2 || operands[1].empty()) sys::fail("explain takes one PATH, HOST[:PORT] or '$VARIABLE'");
+        if (operands.size() != 2 || operands[1].empty())
+            sys::fail("explain takes one PATH, HOST[:PORT] or '$VARIABLE'");
         operand = operands[1];
         return Action::explain;
     }
@@ -58,9 +59,11 @@ Action action_of(const sys::Strings& operands, std::string& operand) {
         operand = operands.size() == 3 ? operands[2] : "";
         return Action::config_import;
     }
-    const std::map<std::string, Action> verbs{{"show", Action::config_show}, {"check", Action::config_check}, {"init", Action::config_init}};
+    const std::map<std::string, Action> verbs{
+        {"show", Action::config_show}, {"check", Action::config_check}, {"init", Action::config_init}};
     if (operands.size() != 2 || !verbs.contains(verb))
-        sys::fail("config takes show, check, init or import; to run a program named config, put -- before it");
+        sys::fail(
+            "config takes show, check, init or import; to run a program named config, put -- before it");
     return verbs.at(verb);
 }
 
@@ -77,16 +80,20 @@ Arguments parse_arguments(const sys::Strings& words) {
     std::optional<std::string> project;
     const auto set = [&](policy::Key key, const char* flag) {
         return [&arguments, key, flag](const std::string& text) {
-            arguments.launch.flags.assignments.push_back({policy::find_setting(key.name), {{text, flag}}, false, flag});
+            arguments.launch.flags.assignments.push_back(
+                {policy::find_setting(key.name), {{text, flag}}, false, flag});
         };
     };
     parser.set_help_flag();
     parser.option_defaults()->take_last();
-    parser.add_option_function<std::string>("--project-dir", [&](const std::string& text) { project = text; });
+    parser.add_option_function<std::string>("--project-dir",
+                                            [&](const std::string& text) { project = text; });
     parser.add_option_function<std::string>("--backend", set("sandbox_backend", "--backend"));
     parser.add_option_function<std::string>("--network", set("network_filter_mode", "--network"));
     parser.add_flag_callback("--quiet", [&] { set("sandbox_quiet", "--quiet")("true"); });
-    parser.add_flag_callback("--cleanup-materialized", [&] { set("cleanup_materialized_blocked_files", "--cleanup-materialized")("true"); });
+    parser.add_flag_callback("--cleanup-materialized", [&] {
+        set("cleanup_materialized_blocked_files", "--cleanup-materialized")("true");
+    });
     parser.add_flag("--json", arguments.json);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");
     const CLI::Option* wants_help = parser.add_flag("-h,--help");
@@ -103,14 +110,18 @@ Arguments parse_arguments(const sys::Strings& words) {
         return arguments;
     }
     if (project == "") sys::fail("--project-dir is empty; name a directory");
-    if (!subcommand && !operands.empty()) sys::fail("unknown option ", operands[0], "; see agent-sandbox --help");
-    arguments.launch.project = project && project->starts_with('/') ? *project : sys::under(sys::current_directory(), project.value_or("."));
+    if (!subcommand && !operands.empty())
+        sys::fail("unknown option ", operands[0], "; see agent-sandbox --help");
+    arguments.launch.project = project && project->starts_with('/')
+                                   ? *project
+                                   : sys::under(sys::current_directory(), project.value_or("."));
     arguments.action = *dry_run ? Action::dry_run : Action::run;
     if (subcommand) arguments.action = action_of(operands, arguments.operand);
     if (!arguments.command.empty()) arguments.launch.command = arguments.command[0];
     if (arguments.action == Action::run && arguments.command.empty())
         sys::fail("name a command to run, as in `agent-sandbox claude`; see agent-sandbox --help");
-    if (arguments.action == Action::run && arguments.json) sys::fail("--json goes with --dry-run, explain or config");
+    if (arguments.action == Action::run && arguments.json)
+        sys::fail("--json goes with --dry-run, explain or config");
     return arguments;
 }
 

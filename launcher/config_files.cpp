@@ -58,10 +58,14 @@ void config_import(const policy::Host& host, const std::string& file) {
         const auto present = host.read(slot.toml, policy::max_config_size);
         const std::string text = convert(layers, slot.toml);
         if (present && *present != text && *present != policy::config_template())
-            sys::fail(slot.toml, " exists; move it away, or print the TOML with: agent-sandbox config import ", slot.shell.front());
+            sys::fail(slot.toml,
+                      " exists; move it away, or print the TOML with: agent-sandbox config import ",
+                      slot.shell.front());
         converted[slot.toml] = text;
     }
-    if (converted.empty()) sys::fail("there is no sandbox.conf, user.conf or conf.d/*.conf in ", policy::config_directory_of(host));
+    if (converted.empty())
+        sys::fail("there is no sandbox.conf, user.conf or conf.d/*.conf in ",
+                  policy::config_directory_of(host));
     for (const auto& [path, text] : converted) {
         const std::string draft = sys::cat(path, ".", sys::random_token());
         write_new(draft, text);

@@ -5,6 +5,7 @@
 #include "sandbox/command.hpp"
 #include "sandbox/creations.hpp"
 #include "sandbox/supervisor.hpp"
+#include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -19,13 +20,15 @@ void close_inherited() {
     sys::occupy_stdio();
     sys::close_others({});
     for (int fd = 0; fd <= STDERR_FILENO; ++fd)
-        if (S_ISDIR(sys::status_of(fd).st_mode)) sys::fail("descriptor ", fd, " is a directory, through which the sandbox could leave");
+        if (S_ISDIR(sys::status_of(fd).st_mode))
+            sys::fail("descriptor ", fd, " is a directory, through which the sandbox could leave");
 }
 
 std::string banner(const Prepared& prepared) {
     const size_t blocked = prepared.plan.variables.removed.size();
-    return sys::cat("project ", prepared.session.project, ", home ", prepared.session.policy.text("home_access"),
-                    ", native backend, ", blocked, blocked == 1 ? " variable" : " variables", " blocked; the network is open");
+    return sys::cat("project ", prepared.session.project, ", home ",
+                    prepared.session.policy.text("home_access"), ", native backend, ", blocked,
+                    blocked == 1 ? " variable" : " variables", " blocked; the network is open");
 }
 
 // The working directory if the sandbox has it, and otherwise the project.
@@ -35,12 +38,14 @@ std::string starting_directory(const Prepared& prepared) {
     return mount != nullptr && mount->shows_host() ? directory : prepared.session.project;
 }
 
-int enter_and_become(const std::string& directory, const sys::Strings& command, sys::Environment environment, const sys::Strings& modules) {
+int enter_and_become(const std::string& directory, const sys::Strings& command, sys::Environment environment,
+                     const sys::Strings& modules) {
     sys::check(chdir(directory.c_str()), "cannot enter ", directory);
     // A $PWD that goes through a link is kept where it still leads here.
-    struct stat named {};
-    struct stat here {};
-    if (stat(sys::lookup(environment, "PWD").c_str(), &named) < 0 || stat(".", &here) < 0 || named.st_ino != here.st_ino || named.st_dev != here.st_dev)
+    struct stat named{};
+    struct stat here{};
+    if (stat(sys::lookup(environment, "PWD").c_str(), &named) < 0 || stat(".", &here) < 0 ||
+        named.st_ino != here.st_ino || named.st_dev != here.st_dev)
         environment["PWD"] = directory;
     return sandbox::become(command, environment, modules);
 }
@@ -54,19 +59,23 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command) {
         return result;
     }();
     const policy::Policy& policy = prepared.session.policy;
-    const sys::Strings placeholders = sandbox::create_missing(prepared.plan.creations, prepared.plan.warnings);
+    const sys::Strings placeholders =
+        sandbox::create_missing(prepared.plan.creations, prepared.plan.warnings);
     report_all(prepared.plan.warnings);
 
     const sys::Environment environment = sys::current_environment();
-    sandbox::Supervisor supervisor(prepared.session, prepared.plan, environment);
+    sandbox::Supervisor supervisor(prepared.session, prepared.plan, environment,
+                                   {sys::lookup(environment, "SLURM_JOB_ID")});
     const sandbox::Entrance entrance = supervisor.build(*keeper);
     if (!policy.flag("sandbox_quiet")) sys::report(banner(prepared));
 
     const std::string directory = starting_directory(prepared);
     const auto body = [&] {
-        return enter_and_become(directory, command, prepared.plan.variables.applied_to(environment), policy.texts("sandbox_modules"));
+        return enter_and_become(directory, command, prepared.plan.variables.applied_to(environment),
+                                policy.texts("sandbox_modules"));
     };
-    const int status = sandbox::run_confined(entrance, {body, {}}, [&](const auto& fds) { return supervisor.serve_until(fds); });
+    const int status = sandbox::run_confined(entrance, {body, {}},
+                                             [&](const auto& fds) { return supervisor.serve_until(fds); });
 
     keeper.reset();
     sys::Strings kept;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/config.hpp"
+#include "policy/plan.hpp"
 
 namespace launcher {
 

@@ -17,37 +17,44 @@ using Action = Arguments::Action;
 
 policy::Rules rules_for(const policy::Host& host, const Arguments& arguments) {
     if (is_inside_sandbox())
-        return sys::decode<policy::Rules>(sys::read_all(sys::open_file(policy::inside::rules, O_RDONLY).get(), SIZE_MAX, "the rules"));
+        return sys::decode<policy::Rules>(
+            sys::read_all(sys::open_file(policy::inside::rules, O_RDONLY).get(), SIZE_MAX, "the rules"));
     const Prepared prepared = prepare(host, arguments.launch);
     return policy::rules_of(prepared.session, host, prepared.plan);
 }
 
 // A name like data.csv could be either, so a file that exists wins.
 bool names_host(const std::string& target) {
-    return target.find('/') == std::string::npos && target.find_first_of(".:") != std::string::npos && !target.starts_with('.') &&
-           !target.starts_with('~') && access(target.c_str(), F_OK) < 0;
+    return target.find('/') == std::string::npos && target.find_first_of(".:") != std::string::npos &&
+           !target.starts_with('.') && !target.starts_with('~') && access(target.c_str(), F_OK) < 0;
 }
 
 policy::Explanation explain(const policy::Host& host, const policy::Rules& rules, const std::string& target) {
-    if (target.starts_with('$') && sys::is_variable_name(target.substr(1))) return policy::explain_variable(rules, target.substr(1));
+    if (target.starts_with('$') && sys::is_variable_name(target.substr(1)))
+        return policy::explain_variable(rules, target.substr(1));
     if (names_host(target)) return policy::explain_host(target);
     const bool expands = target.starts_with('~') || target.starts_with('$');
-    const std::string path = expands ? policy::expand(target, {policy::Author::user, policy::home_of(host), host.environment}) : target;
-    return policy::explain_path(rules, policy::resolve(host, sys::under(sys::current_directory(), path)).path);
+    const std::string path =
+        expands ? policy::expand(target, {policy::Author::user, policy::home_of(host), host.environment})
+                : target;
+    return policy::explain_path(rules,
+                                policy::resolve(host, sys::under(sys::current_directory(), path)).path);
 }
 
 std::string report_plan(const policy::Host& host, const Arguments& arguments) {
     const Prepared prepared = prepare(host, arguments.launch);
     seccomp::compile_filter(prepared.plan.denied_syscalls);
     if (!arguments.json) report_all(prepared.plan.warnings);
-    return arguments.action == Action::dry_run ? show_plan(prepared, arguments.command, arguments.json) : show_check(prepared, arguments.json);
+    return arguments.action == Action::dry_run ? show_plan(prepared, arguments.command, arguments.json)
+                                               : show_check(prepared, arguments.json);
 }
 
 // Needs no valid project, so it works anywhere.
 std::string report_policy(const policy::Host& host, const Arguments& arguments) {
     if (is_inside_sandbox()) return show_policy(rules_for(host, arguments).policy, arguments.json);
     sys::Strings warnings;
-    const policy::Session session = policy::load_session(host, policy::this_installation(), arguments.launch, warnings);
+    const policy::Session session =
+        policy::load_session(host, policy::this_installation(), arguments.launch, warnings);
     report_all(warnings);
     return show_policy(session.policy, arguments.json);
 }
@@ -55,7 +62,8 @@ std::string report_policy(const policy::Host& host, const Arguments& arguments) 
 std::string answer(const Arguments& arguments) {
     const policy::ThisHost host;
     switch (arguments.action) {
-    case Action::explain: return show_explanation(explain(host, rules_for(host, arguments), arguments.operand), arguments.json);
+    case Action::explain:
+        return show_explanation(explain(host, rules_for(host, arguments), arguments.operand), arguments.json);
     case Action::config_show: return report_policy(host, arguments);
     case Action::config_init: config_init(host); return {};
     case Action::config_import: config_import(host, arguments.operand); return {};
@@ -71,7 +79,8 @@ int main(int argc, char** argv) {
         using launcher::Action;
         const auto arguments = launcher::parse_arguments({argv + 1, argv + argc});
         if (arguments.action == Action::none) return 0;
-        if (arguments.action != Action::explain && arguments.action != Action::config_show && launcher::is_inside_sandbox())
+        if (arguments.action != Action::explain && arguments.action != Action::config_show &&
+            launcher::is_inside_sandbox())
             sys::fail("this is a sandbox already; only `explain` and `config show` work inside one");
         if (arguments.action == Action::run) launcher::run(arguments.launch, arguments.command);
         sys::write_all(STDOUT_FILENO, launcher::answer(arguments));

@@ -45,7 +45,8 @@ Json json_of(const policy::Setting& setting, const policy::Value& value) {
 Json json_of(const Prepared& prepared, const sys::Strings& command) {
     const policy::Plan& plan = prepared.plan;
     Json mounts = Json::array();
-    for (const auto& mount : plan.layout.mounts) mounts.push_back({{"path", mount.path}, {"access", name_of(mount)}, {"rule", mount.reason}});
+    for (const auto& mount : plan.layout.mounts)
+        mounts.push_back({{"path", mount.path}, {"access", name_of(mount)}, {"rule", mount.reason}});
     sys::Strings created;
     for (const auto& creation : plan.creations) created.push_back(creation.path);
     return {{"command", command},
@@ -64,7 +65,9 @@ Json json_of(const Prepared& prepared, const sys::Strings& command) {
             {"warnings", plan.warnings}};
 }
 
-std::string text_of(const Json& value) { return sys::printable(value.is_string() ? value.get<std::string>() : value.dump()); }
+std::string text_of(const Json& value) {
+    return sys::printable(value.is_string() ? value.get<std::string>() : value.dump());
+}
 
 } // namespace
 
@@ -79,7 +82,8 @@ std::string show_policy(const policy::Policy& policy, bool json) {
         };
         if (!setting.is_list()) {
             object[name] = json_of(setting, policy.value(setting));
-            line(sys::cat(name, " = ", policy::toml_scalar(setting, policy.text(setting))), policy.value(setting));
+            line(sys::cat(name, " = ", policy::toml_scalar(setting, policy.text(setting))),
+                 policy.value(setting));
             continue;
         }
         object[name] = Json::array();
@@ -96,8 +100,8 @@ std::string show_policy(const policy::Policy& policy, bool json) {
 std::string show_check(const Prepared& prepared, bool json) {
     const sys::Strings& warnings = prepared.plan.warnings;
     if (json) return dump({{"project", prepared.session.project}, {"warnings", warnings}});
-    return sys::cat("The config is valid for ", sys::printable(prepared.session.project), ", with ", warnings.size(),
-                    warnings.size() == 1 ? " warning.\n" : " warnings.\n");
+    return sys::cat("The config is valid for ", sys::printable(prepared.session.project), ", with ",
+                    warnings.size(), warnings.size() == 1 ? " warning.\n" : " warnings.\n");
 }
 
 std::string show_plan(const Prepared& prepared, const sys::Strings& command, bool json) {
@@ -111,7 +115,8 @@ std::string show_plan(const Prepared& prepared, const sys::Strings& command, boo
         text += sys::replace_all(item.key(), "_", " ") + ":";
         for (const auto& part : value) {
             if (part.is_object())
-                text += sys::cat("\n  ", padded(text_of(part["access"]), 11), padded(text_of(part["path"]), 44), text_of(part["rule"]));
+                text += sys::cat("\n  ", padded(text_of(part["access"]), 11),
+                                 padded(text_of(part["path"]), 44), text_of(part["rule"]));
             else
                 text += (item.key() == "set_variables" ? "\n  " : " ") + text_of(part);
         }
@@ -122,7 +127,13 @@ std::string show_plan(const Prepared& prepared, const sys::Strings& command, boo
 
 std::string show_explanation(const policy::Explanation& explanation, bool json) {
     const auto& [target, verdict, meaning, rule, advice, line] = explanation;
-    if (json) return dump({{"target", target}, {"verdict", verdict}, {"meaning", meaning}, {"rule", rule}, {"advice", advice}, {"line", line}});
+    if (json)
+        return dump({{"target", target},
+                     {"verdict", verdict},
+                     {"meaning", meaning},
+                     {"rule", rule},
+                     {"advice", advice},
+                     {"line", line}});
     std::string text = sys::printable(sys::cat(target, ": ", verdict, " (", meaning, ")")) + "\n";
     text += sys::cat("  rule: ", sys::printable(rule), "\n");
     if (!advice.empty()) text += sys::cat("  ", sys::printable(advice), line.empty() ? "\n" : ":\n");

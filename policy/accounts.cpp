@@ -35,7 +35,8 @@ std::string filter_passwd(const std::string& text, const Host& host) {
 std::string filter_group(const std::string& text, const Host& host) {
     std::string result;
     for (const auto& row : system_rows(text, 4))
-        if (std::ranges::none_of(host.groups, [&](const sys::Group& own) { return std::to_string(own.id) == row[2]; }))
+        if (std::ranges::none_of(host.groups,
+                                 [&](const sys::Group& own) { return std::to_string(own.id) == row[2]; }))
             result += sys::cat(row[0], ":x:", row[2], ":\n");
     for (const auto& group : host.groups)
         result += sys::cat(field(group.name), ":x:", group.id, ":", field(host.account.name), "\n");
@@ -57,7 +58,8 @@ void add_accounts(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     const std::string reason = rule_name("filter_passwd", session.policy.value("filter_passwd"));
     if (!session.policy.flag("filter_passwd")) {
-        for (const char* path : {"/run/nscd", "/run/nslcd", "/run/systemd/userdb", "/var/lib/sss/mc", "/var/lib/sss/pipes/nss"})
+        for (const char* path :
+             {"/run/nscd", "/run/nslcd", "/run/systemd/userdb", "/var/lib/sss/mc", "/var/lib/sss/pipes/nss"})
             if (const Route route = resolve(host, path); route.exists() && !table.is_hidden(route.path))
                 table.put(route, Mount::Kind::read_only, reason);
         return;
@@ -65,13 +67,17 @@ void add_accounts(Planning& planning) {
     const auto replace = [&](const char* path, std::string (*filter)(const std::string&, const Host&)) {
         const Route route = resolve(planning.host, path);
         if (route.type != FileType::file || !planning.table.shows_host(route.path)) return;
-        const std::string text = filter == nullptr ? "" : filter(planning.host.read(route.path, max_file_size).value_or(""), planning.host);
+        const std::string text =
+            filter == nullptr
+                ? ""
+                : filter(planning.host.read(route.path, max_file_size).value_or(""), planning.host);
         planning.table.put({Mount::Kind::text, route.path, text, reason});
     };
     replace("/etc/passwd", filter_passwd);
     replace("/etc/group", filter_group);
     replace("/etc/nsswitch.conf", filter_nsswitch);
-    for (const char* path : {"/etc/passwd-", "/etc/group-", "/etc/subuid", "/etc/subgid", "/etc/subuid-", "/etc/subgid-"})
+    for (const char* path :
+         {"/etc/passwd-", "/etc/group-", "/etc/subuid", "/etc/subgid", "/etc/subuid-", "/etc/subgid-"})
         replace(path, nullptr);
 }
 

@@ -31,7 +31,8 @@ void restore_entries(const Setting& setting, Values& values, const Policy& admin
             continue;
         }
         if (setting.rule == Rule::enforced)
-            warnings.push_back(sys::cat(entry.text, " stays in ", rule_name(setting, entry), ": the admin set it"));
+            warnings.push_back(
+                sys::cat(entry.text, " stays in ", rule_name(setting, entry), ": the admin set it"));
         values.push_back(entry);
     }
 }
@@ -39,7 +40,8 @@ void restore_entries(const Setting& setting, Values& values, const Policy& admin
 // Only this admin's word counts where it widens: a ticket may claim anything.
 void disown_entries(const Setting& setting, Values& values, const Policy& admin) {
     const Values admins = set_by_admin(admin, setting);
-    for (auto& value : values) value.admin = std::ranges::find(admins, value.text, &Value::text) != admins.end();
+    for (auto& value : values)
+        value.admin = std::ranges::find(admins, value.text, &Value::text) != admins.end();
 }
 
 void keep_only_admins(const Setting& setting, Values& values, const Policy& admin, sys::Strings& warnings) {

@@ -11,7 +11,9 @@ struct Briefing {
     std::string job;                 // the one that the sandbox runs in, if any
     sys::Environment site_variables; // by which the real clients find the cluster
 
-    static auto fields(auto& self) { return std::tie(self.session, self.layout, self.job, self.site_variables); }
+    static auto fields(auto& self) {
+        return std::tie(self.session, self.layout, self.job, self.site_variables);
+    }
 };
 
 // The chaperon's other descriptors.

@@ -34,7 +34,8 @@ void refuse_match(const Layer& layer, const std::string& path) {
 class Loader {
 public:
     Loader(const Host& host, Session& session, sys::Strings& warnings)
-        : host_(host), session_(session), warnings_(warnings), context_{Author::user, session.home, host.environment} {
+        : host_(host), session_(session), warnings_(warnings),
+          context_{Author::user, session.home, host.environment} {
         context_.variables["HOME"] = session.home;
         context_.variables.emplace("USER", host.account.name);
         context_.variables["SANDBOX_PROJECT_DIR"] = session.project;
@@ -63,7 +64,8 @@ public:
     void add_overrides() {
         for (const char* name : overrides) {
             const Value value{sys::lookup(host_.environment, name), sys::cat("$", name)};
-            if (!value.text.empty()) add({{{find_setting(sys::lower(name)), {value}, false, value.origin}}, {}, {}});
+            if (!value.text.empty())
+                add({{{find_setting(sys::lower(name)), {value}, false, value.origin}}, {}, {}});
         }
     }
 
@@ -71,7 +73,8 @@ public:
         const auto quiet = session_.policy.texts("suppress_agent_warnings");
         const Values enabled = session_.policy.list("enabled_agents");
         for (const auto& agent : enabled)
-            if (!add_profile(directory, agent.text) && !sys::contains(quiet, agent.text) && !sys::contains(quiet, "all"))
+            if (!add_profile(directory, agent.text) && !sys::contains(quiet, agent.text) &&
+                !sys::contains(quiet, "all"))
                 warnings_.push_back(sys::cat(rule_name("enabled_agents", agent), ": there is no profile for ",
                                              agent.text, "; grant its files with home_writable"));
         const std::string name = sys::leaf(command);
@@ -96,7 +99,8 @@ private:
 
     bool add_profile(const std::string& directory, const std::string& name) {
         const auto layer = read_layer(host_, sys::cat(directory, "/", name, ".toml"));
-        if (layer) merge(session_.policy, *layer, {Author::profile, context_.home, context_.variables}, warnings_);
+        if (layer)
+            merge(session_.policy, *layer, {Author::profile, context_.home, context_.variables}, warnings_);
         return layer.has_value();
     }
 
@@ -110,7 +114,8 @@ private:
             sys::fail(value.origin, ": ", error.what());
         }
         if (!pattern.starts_with('/') && !pattern.starts_with('*'))
-            sys::fail(value.origin, ": match: \"", value.text, "\" must be an absolute path, or start with ~ or *");
+            sys::fail(value.origin, ": match: \"", value.text,
+                      "\" must be an absolute path, or start with ~ or *");
         if (sys::glob_matches(pattern, session_.project)) return true;
         const size_t wildcard = pattern.find_first_of("*?[\\");
         const size_t fixed = wildcard == std::string::npos ? pattern.size() : pattern.rfind('/', wildcard);
@@ -137,7 +142,8 @@ std::string config_directory_of(const Host& host) {
 
 std::vector<ConfigSlot> config_slots(const Host& host) {
     const std::string directory = config_directory_of(host);
-    std::vector<ConfigSlot> slots{{directory + "/sandbox.toml", {directory + "/sandbox.conf", directory + "/user.conf"}}};
+    std::vector<ConfigSlot> slots{
+        {directory + "/sandbox.toml", {directory + "/sandbox.conf", directory + "/user.conf"}}};
     std::set<std::string> stems;
     for (const auto& name : host.list(directory + "/conf.d"))
         if (!name.starts_with('.') && (name.ends_with(".toml") || name.ends_with(".conf")))

@@ -40,24 +40,28 @@ void add_device(Planning& planning, const std::string& path, const std::string& 
     };
     if (!route.exists()) return;
     const bool is_node = route.type == FileType::device || route.type == FileType::directory;
-    if (!is_node || route.path == "/dev" || !sys::within(route.path, "/dev") || sys::within(route.path, "/dev/shm")) {
+    if (!is_node || route.path == "/dev" || !sys::within(route.path, "/dev") ||
+        sys::within(route.path, "/dev/shm")) {
         if (listed) decline("it is not a device in /dev");
     } else if (const Value* veto = veto_of(planning, route)) {
         decline(sys::cat(rule_name("devices_blacklist", *veto), " has ", veto->text));
     } else if (route.type == FileType::device || route.path == "/dev/pts") {
         // The sandbox has its own terminals, unless all of the host's are granted.
-        if (route.path != "/dev/ptmx" && sys::parent(route.path) != "/dev/pts") planning.table.put(route, Mount::Kind::device, reason);
+        if (route.path != "/dev/ptmx" && sys::parent(route.path) != "/dev/pts")
+            planning.table.put(route, Mount::Kind::device, reason);
     } else if (listed || route.links.empty()) {
         // Node by node, so that the blacklist sees each.
         planning.table.keep_links(route);
-        for (const auto& name : planning.host.list(route.path)) add_device(planning, sys::under(route.path, name), reason, false);
+        for (const auto& name : planning.host.list(route.path))
+            add_device(planning, sys::under(route.path, name), reason, false);
     }
 }
 
 bool is_before_5_4(const std::string& release) {
     auto parts = sys::split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
     parts.resize(2);
-    return std::pair(sys::to_number(parts[0]).value_or(0), sys::to_number(parts[1]).value_or(0)) < std::pair(5UL, 4UL);
+    return std::pair(sys::to_number(parts[0]).value_or(0), sys::to_number(parts[1]).value_or(0)) <
+           std::pair(5UL, 4UL);
 }
 
 } // namespace
@@ -73,7 +77,8 @@ void add_devices(Planning& planning) {
     if (is_before_5_4(planning.host.kernel_release))
         add_device(planning, "/dev/pts", reason, true);
     else
-        planning.plan.warnings.push_back(reason + " does nothing on this kernel, where terminals work without it; remove it");
+        planning.plan.warnings.push_back(
+            reason + " does nothing on this kernel, where terminals work without it; remove it");
 }
 
 } // namespace policy

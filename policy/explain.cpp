@@ -14,19 +14,23 @@ using Kind = Mount::Kind;
 const Restriction* restriction_on(const Rules& rules, const std::string& path, bool hidden) {
     const Restriction* found = nullptr;
     for (const auto& rule : rules.restrictions)
-        if (rule.hidden == hidden && sys::within(path, rule.path) && (found == nullptr || rule.admin)) found = &rule;
+        if (rule.hidden == hidden && sys::within(path, rule.path) && (found == nullptr || rule.admin))
+            found = &rule;
     return found;
 }
 
 std::string how_to_lift(const std::string& reason, bool admin) {
     if (reason.starts_with("the ")) return "no setting changes this";
     if (admin) return "only the admin can change this";
-    if (reason.ends_with("(default)")) return "to change this, replace the list in your config without that entry";
+    if (reason.ends_with("(default)"))
+        return "to change this, replace the list in your config without that entry";
     return "to change this, remove that entry";
 }
 
-void advise(Explanation& explanation, const Rules& rules, std::string_view goal, Key key, const std::string& entry) {
-    explanation.advice = sys::cat("to ", goal, ", add this to ", rules.config_file, " outside the sandbox, and launch again");
+void advise(Explanation& explanation, const Rules& rules, std::string_view goal, Key key,
+            const std::string& entry) {
+    explanation.advice =
+        sys::cat("to ", goal, ", add this to ", rules.config_file, " outside the sandbox, and launch again");
     explanation.line = sys::cat(key.name, " = [", toml_string(sys::replace_all(entry, "$", "$$")), "]");
 }
 
@@ -49,16 +53,19 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
     } else if (path == rules.home) {
         explanation.advice = "home_access decides about the home directory as a whole";
     } else if (sys::within(path, rules.home)) {
-        advise(explanation, rules, goal, writable ? Key("home_writable") : Key("home_readonly"), path.substr(rules.home.size() + 1));
+        advise(explanation, rules, goal, writable ? Key("home_writable") : Key("home_readonly"),
+               path.substr(rules.home.size() + 1));
     } else {
-        advise(explanation, rules, goal, writable ? Key("extra_writable_paths") : Key("readonly_mounts"), path);
+        advise(explanation, rules, goal, writable ? Key("extra_writable_paths") : Key("readonly_mounts"),
+               path);
     }
 }
 
 } // namespace
 
 Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
-    Rules rules{session.policy, plan.layout, plan.restrictions, {}, resolve(host, session.home).path, session.config_file()};
+    Rules rules{session.policy,       plan.layout, plan.restrictions, {}, resolve(host, session.home).path,
+                session.config_file()};
     // Values may be secrets that were expanded from blocked variables and then refused.
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
     for (auto& mount : rules.layout.mounts)
@@ -69,10 +76,19 @@ Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
 
 Explanation explain_path(const Rules& rules, const std::string& path) {
     if (const Restriction* rule = restriction_on(rules, path, true))
-        return {path, "blocked", "the sandbox cannot see what is there", rule->reason, how_to_lift(rule->reason, rule->admin), ""};
+        return {path,
+                "blocked",
+                "the sandbox cannot see what is there",
+                rule->reason,
+                how_to_lift(rule->reason, rule->admin),
+                ""};
     const Mount* mount = rules.layout.mount_of(path);
-    Explanation explanation{path, "absent", "the sandbox cannot see it", mount != nullptr ? mount->reason : "nothing grants it", "", ""};
-    const auto verdict = [&](const char* word, const char* meaning) { std::tie(explanation.verdict, explanation.meaning) = std::pair(word, meaning); };
+    Explanation explanation{
+        path, "absent", "the sandbox cannot see it", mount != nullptr ? mount->reason : "nothing grants it",
+        "",   ""};
+    const auto verdict = [&](const char* word, const char* meaning) {
+        std::tie(explanation.verdict, explanation.meaning) = std::pair(word, meaning);
+    };
     switch (mount != nullptr ? mount->kind : Kind::sealed) {
     case Kind::writable: verdict("writable", "changes are real and stay"); break;
     case Kind::device: verdict("device", "the sandbox can use it"); break;
@@ -104,14 +120,29 @@ Explanation explain_variable(const Rules& rules, const std::string& name) {
         return {"$" + name, "set", "the sandbox gets a value of its own", reason, "", ""};
     }
     if (!rule.blocked)
-        return {"$" + name, "passed", "the sandbox gets it if it is set at launch", rule.reason.empty() ? "nothing blocks it" : rule.reason, "", ""};
-    Explanation explanation{"$" + name, "blocked", "it is removed from the environment", rule.reason, how_to_lift(rule.reason, rule.admin), ""};
+        return {"$" + name,
+                "passed",
+                "the sandbox gets it if it is set at launch",
+                rule.reason.empty() ? "nothing blocks it" : rule.reason,
+                "",
+                ""};
+    Explanation explanation{"$" + name,
+                            "blocked",
+                            "it is removed from the environment",
+                            rule.reason,
+                            how_to_lift(rule.reason, rule.admin),
+                            ""};
     if (!rule.admin) advise(explanation, rules, "let it in", "allowed_env_vars", name);
     return explanation;
 }
 
 Explanation explain_host(const std::string& host) {
-    return {host, "reachable", "the sandbox does not stand in the way", "the network is open: this release has no network filter", "", ""};
+    return {host,
+            "reachable",
+            "the sandbox does not stand in the way",
+            "the network is open: this release has no network filter",
+            "",
+            ""};
 }
 
 } // namespace policy

@@ -15,7 +15,8 @@ struct Rules {
     std::string config_file;
 
     static auto fields(auto& self) {
-        return std::tie(self.policy, self.layout, self.restrictions, self.set_variables, self.home, self.config_file);
+        return std::tie(self.policy, self.layout, self.restrictions, self.set_variables, self.home,
+                        self.config_file);
     }
 };
 

@@ -20,8 +20,10 @@ std::string expand_file_pattern(std::string_view pattern, const PatternValues& v
         if (const auto found = values.find(pattern[letter]); found != values.end()) {
             const std::string& value = found->second;
             const size_t digits = std::min(value.find('.'), value.size());
-            const size_t width = std::min(sys::to_number(pattern.substr(percent + 1, letter - percent - 1)).value_or(0), max_width);
-            const bool padded = !sys::contains(std::string_view("Nux"), found->first) && sys::to_number(value.substr(0, digits));
+            const size_t width = std::min(
+                sys::to_number(pattern.substr(percent + 1, letter - percent - 1)).value_or(0), max_width);
+            const bool padded = !sys::contains(std::string_view("Nux"), found->first) &&
+                                sys::to_number(value.substr(0, digits));
             name.append(padded && width > digits ? width - digits : 0, '0').append(value);
         } else {
             name += pattern[letter] == '%' ? "%" : pattern.substr(percent, letter - percent + 1);

@@ -18,8 +18,11 @@ void add_base(Planning& planning) {
     table.put({Kind::scratch, runtime_directory(host.account.uid), "", always});
     for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"})
         table.put({Kind::device, sys::cat("/dev/", name), sys::cat("/dev/", name), always});
-    for (const auto& [name, target] : {std::pair{"fd", "/proc/self/fd"}, {"stdin", "/proc/self/fd/0"},
-                                       {"stdout", "/proc/self/fd/1"}, {"stderr", "/proc/self/fd/2"}, {"ptmx", "pts/ptmx"}})
+    for (const auto& [name, target] : {std::pair{"fd", "/proc/self/fd"},
+                                       {"stdin", "/proc/self/fd/0"},
+                                       {"stdout", "/proc/self/fd/1"},
+                                       {"stderr", "/proc/self/fd/2"},
+                                       {"ptmx", "pts/ptmx"}})
         table.put({Kind::link, sys::cat("/dev/", name), target, always});
     table.keep_links(resolve(host, "/var/run"));
 
@@ -37,7 +40,8 @@ void add_base(Planning& planning) {
 void add_own_programs(Planning& planning, const Installation& installation) {
     auto& [session, host, plan, table, homes] = planning;
     const auto canonical = [&](const std::string& path) { return resolve(planning.host, path).path; };
-    table.put({Kind::read_only, sys::under(inside::programs, "agent-sandbox"), canonical(installation.launcher), itself});
+    table.put({Kind::read_only, sys::under(inside::programs, "agent-sandbox"),
+               canonical(installation.launcher), itself});
     if (session.slurm_programs.empty()) return;
     const std::string stub = canonical(sys::under(installation.programs, "stub"));
     table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});
@@ -59,7 +63,8 @@ void add_needs(Planning& planning, const Needs& needs, const std::string& task_p
     for (const auto& path : needs.writable) add(path, Kind::writable);
     if (needs.task_prolog && !task_prolog.empty()) add(task_prolog, Kind::read_only);
     // The host's devpts is not inside, so this is where tty(1) and tmux find the terminal.
-    if (!needs.terminal.empty()) planning.table.put({Kind::device, "/dev/console", needs.terminal, "the terminal", true});
+    if (!needs.terminal.empty())
+        planning.table.put({Kind::device, "/dev/console", needs.terminal, "the terminal", true});
 }
 
 } // namespace
@@ -67,7 +72,8 @@ void add_needs(Planning& planning, const Needs& needs, const std::string& task_p
 void plan_filesystem(Plan& plan, const Session& session, const Host& host, const Installation& installation,
                      const Needs& needs) {
     Planning planning{session, host, plan, {plan, host, session.project}, {resolve(host, session.home).path}};
-    if (const Route home = resolve(host, host.account.home); home.exists() && home.path != planning.homes[0] && home.path != "/")
+    if (const Route home = resolve(host, host.account.home);
+        home.exists() && home.path != planning.homes[0] && home.path != "/")
         planning.homes.push_back(home.path);
     const SlurmSite slurm = inspect_slurm_site(host);
 

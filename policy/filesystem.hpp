@@ -36,7 +36,8 @@ struct Worktree {
 };
 std::optional<Worktree> find_worktree(const Host& host, const std::string& project);
 // restrictions.cpp
-void add_restrictions(Planning& planning, const Installation& installation, const sys::Strings& slurm_secrets);
+void add_restrictions(Planning& planning, const Installation& installation,
+                      const sys::Strings& slurm_secrets);
 // devices.cpp
 void add_devices(Planning& planning);
 // accounts.cpp

@@ -20,8 +20,8 @@ std::vector<Grant> collect(const Planning& planning) {
     std::vector<Grant> grants;
     const auto add = [&](Key key, Kind kind, bool create = false) {
         for (const auto& value : session.policy.list(key))
-            grants.push_back({resolve(planning.host, sys::under(session.home, value.text)), kind, rule_name(key, value),
-                              create, value.origin.find(':') != std::string::npos});
+            grants.push_back({resolve(planning.host, sys::under(session.home, value.text)), kind,
+                              rule_name(key, value), create, value.origin.find(':') != std::string::npos});
     };
     // At one and the same path, a later grant replaces an earlier one.
     add("readonly_mounts", Kind::read_only);
@@ -35,7 +35,8 @@ std::vector<Grant> collect(const Planning& planning) {
 
 // A link that lies where an agent can write may be the agent's, so it grants nothing new.
 const Route::Link* planted_link(const Route& route, const sys::Strings& writable) {
-    const auto found = std::ranges::find_if(route.links, [&](const Route::Link& link) { return sys::within_any(link.path, writable); });
+    const auto found = std::ranges::find_if(
+        route.links, [&](const Route::Link& link) { return sys::within_any(link.path, writable); });
     return found == route.links.end() ? nullptr : &*found;
 }
 
@@ -46,8 +47,9 @@ void add_home(Planning& planning) {
     if (route.exists() && access.text == "read") kind = Kind::read_only;
     if (route.exists() && access.text == "write") {
         kind = Kind::writable;
-        planning.plan.warnings.push_back(sys::cat(rule_name("home_access", access), " is \"write\": the sandbox can "
-                                                  "change files, such as ~/.bashrc, that later run outside it"));
+        planning.plan.warnings.push_back(sys::cat(
+            rule_name("home_access", access), " is \"write\": the sandbox can "
+                                              "change files, such as ~/.bashrc, that later run outside it"));
     }
     planning.table.put(route, kind, rule_name("home_access", access));
     // A grant of /home must not reveal the account's home when $HOME points elsewhere.
@@ -61,16 +63,21 @@ void add_grant(Planning& planning, const Grant& grant) {
     if (grant.kind == Kind::scratch && is_system_directory(route.path)) return;
     if (is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
         planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
-            is_reserved(route.path) ? "the sandbox has its own" : "home_access decides about the home directory"));
+                                                  is_reserved(route.path)
+                                                      ? "the sandbox has its own"
+                                                      : "home_access decides about the home directory"));
     } else if (route.exists()) {
-        if (grant.kind != Kind::scratch || route.type == FileType::directory) planning.table.put(route, grant.kind, grant.reason);
+        if (grant.kind != Kind::scratch || route.type == FileType::directory)
+            planning.table.put(route, grant.kind, grant.reason);
         if (grant.kind == Kind::read_only) planning.table.pin(route);
     } else if (route.type == FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
         if (grant.create) planning.plan.creations.push_back({route.path});
         planning.table.put(route, grant.kind, grant.reason, true);
-    } else if (grant.listed && !sys::within_any(route.path, planning.homes) && !sys::within_any(route.path, {"/lib32", "/lib64"})) {
-        planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
-                                                  route.type == FileType::missing ? "it does not exist" : "you cannot reach it"));
+    } else if (grant.listed && !sys::within_any(route.path, planning.homes) &&
+               !sys::within_any(route.path, {"/lib32", "/lib64"})) {
+        planning.plan.warnings.push_back(
+            sys::cat(route.path, " in ", grant.reason, " is not granted: ",
+                     route.type == FileType::missing ? "it does not exist" : "you cannot reach it"));
     }
 }
 
@@ -80,7 +87,9 @@ void add_worktree(Planning& planning, const sys::Strings& writable) {
     for (const auto& home : planning.homes)
         if (sys::within(home, worktree->repository)) return;
     constexpr const char* reason = "the project's git repository";
-    const auto at = [&](const char* name) { return resolve(planning.host, sys::under(worktree->repository, name)); };
+    const auto at = [&](const char* name) {
+        return resolve(planning.host, sys::under(worktree->repository, name));
+    };
     planning.table.put(at("."), Kind::writable, reason);
     // The other checkouts run these, and the pointers in worktrees/ decide what later launches trust.
     for (const char* name : {"config", "hooks", "worktrees"})
@@ -96,7 +105,8 @@ sys::Strings writable_places(const Planning& planning, const std::vector<Grant>&
         if (planning.table.is(mount, Kind::writable)) places.emplace_back(mount);
     for (const auto& grant : grants) {
         const std::string& path = grant.route.path;
-        if (grant.kind == Kind::writable && !is_reserved(path) && !sys::contains(planning.homes, path)) places.push_back(path);
+        if (grant.kind == Kind::writable && !is_reserved(path) && !sys::contains(planning.homes, path))
+            places.push_back(path);
     }
     return places;
 }
@@ -110,11 +120,13 @@ void add_grants(Planning& planning) {
     const bool home_is_writable = session.policy.text("home_access") == "write";
 
     for (const auto& grant : grants) {
-        const bool moot = home_is_writable && sys::within(grant.route.path, homes[0]) && grant.reason.starts_with("home_readonly");
+        const bool moot = home_is_writable && sys::within(grant.route.path, homes[0]) &&
+                          grant.reason.starts_with("home_readonly");
         if (!moot && planted_link(grant.route, writable) == nullptr) add_grant(planning, grant);
     }
     // On most hosts this leads into /run.
-    if (const Route resolver = resolve(host, "/etc/resolv.conf"); resolver.type == FileType::file && table.shows_host("/etc/resolv.conf"))
+    if (const Route resolver = resolve(host, "/etc/resolv.conf");
+        resolver.type == FileType::file && table.shows_host("/etc/resolv.conf"))
         table.put(resolver, Kind::read_only, "name resolution");
     add_home(planning);
     table.put({Kind::writable, session.project, session.project, "the project"});
@@ -126,10 +138,12 @@ void add_grants(Planning& planning) {
         const std::string& path = grant.route.path;
         if (table.is(path, Kind::writable) || (grant.kind == Kind::read_only && table.shows_host(path))) {
             table.keep_links(grant.route);
-            if (grant.kind == Kind::read_only && !home_is_writable && path != session.project) add_grant(planning, grant);
+            if (grant.kind == Kind::read_only && !home_is_writable && path != session.project)
+                add_grant(planning, grant);
         } else {
-            plan.warnings.push_back(sys::cat(path, " in ", grant.reason, " is not granted: the way there is the link ", link->path,
-                                             ", which a sandbox can change; if you trust it, list ", path, " itself"));
+            plan.warnings.push_back(sys::cat(
+                path, " in ", grant.reason, " is not granted: the way there is the link ", link->path,
+                ", which a sandbox can change; if you trust it, list ", path, " itself"));
         }
     }
 }
@@ -140,8 +154,12 @@ void add_seeded_files(Planning& planning) {
         const std::string path = sys::under(session.home, value.text);
         const Route source = resolve(host, path);
         const Route directory = resolve(host, sys::parent(path));
-        const auto is_planted = [&](const Route::Link& link) { return planning.table.is(link.path, Kind::writable); };
-        if (source.type != FileType::file || table.is_hidden(source.path) || std::ranges::any_of(source.links, is_planted)) continue;
+        const auto is_planted = [&](const Route::Link& link) {
+            return planning.table.is(link.path, Kind::writable);
+        };
+        if (source.type != FileType::file || table.is_hidden(source.path) ||
+            std::ranges::any_of(source.links, is_planted))
+            continue;
 
         const std::string reason = rule_name("home_seeded_files", value);
         const std::string place = sys::under(directory.path, sys::leaf(path));

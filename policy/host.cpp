@@ -14,7 +14,7 @@ Route resolve(const Host& host, const std::string& path) {
         pending.insert(pending.end(), names.rbegin(), names.rend());
     };
     for (push(path); !pending.empty();) {
-        const std::string name = std::move(pending.back());
+        const std::string name = pending.back();
         pending.pop_back();
         if (route.exists() && route.type != FileType::directory) route.type = FileType::missing;
         const std::string next = name == ".." ? sys::parent(route.path) : sys::under(route.path, name);

@@ -14,8 +14,8 @@ Installation this_installation() {
     for (const std::string_view relative : {build::programs_directory, build::launcher_directory}) {
         if (!directory.ends_with(sys::cat("/", relative))) continue;
         const std::string prefix = directory.substr(0, directory.size() - relative.size());
-        return {sys::cat(prefix, build::launcher_directory, "/agent-sandbox"), prefix + build::programs_directory,
-                prefix + build::profiles_directory};
+        return {sys::cat(prefix, build::launcher_directory, "/agent-sandbox"),
+                prefix + build::programs_directory, prefix + build::profiles_directory};
     }
     sys::fail(*program, " is not part of an installation; run `meson install` and use the installed program");
 }

@@ -14,16 +14,19 @@ constexpr std::string_view marker = "\nexit 125 # The submitted script follows.\
 sys::Environment job_to_variables(const Job& job) {
     const std::string text = sys::to_base64(sys::encode(job));
     if (text.size() > chunk_size * max_chunks)
-        sys::fail("the environment and arguments are larger than the limit of ", chunk_size * max_chunks / 4 * 3, " bytes");
+        sys::fail("the environment and arguments are larger than the limit of ",
+                  chunk_size * max_chunks / 4 * 3, " bytes");
     sys::Environment variables;
-    for (size_t i = 0; i * chunk_size < text.size(); ++i) variables[sys::cat(job_variable, i)] = text.substr(i * chunk_size, chunk_size);
+    for (size_t i = 0; i * chunk_size < text.size(); ++i)
+        variables[sys::cat(job_variable, i)] = text.substr(i * chunk_size, chunk_size);
     return variables;
 }
 
 Job job_from_variables(const sys::Environment& environment) {
     std::string text;
     for (size_t i = 0; i < max_chunks; ++i) text += sys::lookup(environment, sys::cat(job_variable, i));
-    if (text.empty()) sys::fail("the job's description did not arrive; the job entry is for the chaperon's use only");
+    if (text.empty())
+        sys::fail("the job's description did not arrive; the job entry is for the chaperon's use only");
     return sys::decode<Job>(sys::from_base64(text));
 }
 
@@ -32,9 +35,9 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
     for (const auto& [name, value] : variables.applied_to(entry)) {
         if (name.starts_with(job_variable)) continue;
         // Slurm gives TMPDIR a value only for want of one.
-        if (name == "TMPDIR" || variables.set.contains(name) || sys::contains(job.placeholders, name))
+        if (name == "TMPDIR" || variables.set.contains(name))
             environment.emplace(name, value);
-        else
+        else if (!sys::contains(job.placeholders, name))
             environment[name] = value;
     }
     if (!job.submit_directory.empty()) environment["SLURM_SUBMIT_DIR"] = job.submit_directory;
@@ -42,8 +45,10 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
 }
 
 std::string wrap_script(const std::string& entry, std::string_view script) {
-    std::string wrapped = sys::cat("#!/bin/sh\nexec ", sys::shell_quote(entry), R"( batch "$0" "$@")", marker);
-    for (const auto& line : sys::split(script, '\n')) wrapped += sys::cat(line.starts_with('#') || line.starts_with(' ') ? " " : "", line, "\n");
+    std::string wrapped =
+        sys::cat("#!/bin/sh\nexec ", sys::shell_quote(entry), R"( batch "$0" "$@")", marker);
+    for (const auto& line : sys::split(script, '\n'))
+        wrapped += sys::cat(line.starts_with('#') || line.starts_with(' ') ? " " : "", line, "\n");
     return wrapped;
 }
 

@@ -17,7 +17,6 @@ struct Task {
     std::string directory;
     std::string input, output, error; // Slurm's file name patterns; empty leaves the stream alone
     bool append = false;
-    
 
     static auto fields(auto& self) {
         return std::tie(self.directory, self.input, self.output, self.error, self.append);
@@ -27,15 +26,16 @@ struct Task {
 struct Job {
     std::vector<Task> tasks;
     sys::Environment environment;
-    // What the real client's environment held for its own sake. Any other variable that reaches the entry
-    // was set by Slurm, and beats the agent's.
+    // Variables that the real client had for its own sake, and that the entry drops. Any other that reaches
+    // the entry was set by Slurm, and beats the agent's.
     sys::Strings placeholders;
     std::string submit_directory;
     unsigned long submit_time = 0; // in nanoseconds since 1970
     bool login = false;            // a login shell fills in the environment
 
     static auto fields(auto& self) {
-        return std::tie(self.tasks, self.environment, self.placeholders, self.submit_directory, self.submit_time, self.login);
+        return std::tie(self.tasks, self.environment, self.placeholders, self.submit_directory,
+                        self.submit_time, self.login);
     }
 };
 

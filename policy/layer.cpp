@@ -12,7 +12,8 @@ namespace {
 std::string_view take_name(std::string_view& text) {
     const bool braced = text.starts_with('{');
     if (braced) text.remove_prefix(1);
-    const auto length = static_cast<size_t>(std::ranges::find_if_not(text, sys::is_name_character) - text.begin());
+    const auto length =
+        static_cast<size_t>(std::ranges::find_if_not(text, sys::is_name_character) - text.begin());
     const std::string_view name = text.substr(0, length);
     text.remove_prefix(length);
     if (!sys::is_variable_name(name) || (braced && !text.starts_with('}')))
@@ -64,7 +65,8 @@ void add_entries(Values& list, const Values& more) {
 } // namespace
 
 std::string plain_text(std::string_view text, const std::string& file) {
-    if (text.size() > max_config_size) sys::fail(file, " is larger than the limit of ", max_config_size, " bytes");
+    if (text.size() > max_config_size)
+        sys::fail(file, " is larger than the limit of ", max_config_size, " bytes");
     if (text.find('\0') != std::string_view::npos) sys::fail(file, " is not UTF-8 text; save it as UTF-8");
     if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
     return sys::replace_all(sys::replace_all(text, "\r\n", "\n"), "\r", "\n");
@@ -110,7 +112,8 @@ void merge(Policy& policy, const Layer& layer, const Context& context, sys::Stri
         }
         const bool first = seen.insert(&setting).second;
         Values& values = policy.list(setting);
-        if (!setting.is_list() || assignment.replace || (setting.rule == Rule::narrows && first)) values.clear();
+        if (!setting.is_list() || assignment.replace || (setting.rule == Rule::narrows && first))
+            values.clear();
         add_entries(values, values_of(assignment, context));
     }
 }

@@ -46,29 +46,35 @@ bool MountTable::shows_host(const std::string& path) const {
 }
 
 bool MountTable::is_hidden(const std::string& path) const {
-    return std::ranges::any_of(plan_.restrictions,
-                               [&](const Restriction& rule) { return rule.hidden && sys::within(path, rule.path); });
+    return std::ranges::any_of(plan_.restrictions, [&](const Restriction& rule) {
+        return rule.hidden && sys::within(path, rule.path);
+    });
 }
 
 void MountTable::hide(const Route& route, const std::string& reason, bool admin, IfMissing if_missing) {
     restrict(route, {route.path, true, reason, admin}, if_missing);
 }
 
-void MountTable::deny_writes(const Route& route, const std::string& reason, bool admin, IfMissing if_missing) {
+void MountTable::deny_writes(const Route& route, const std::string& reason, bool admin,
+                             IfMissing if_missing) {
     restrict(route, {route.path, false, reason, admin}, if_missing);
 }
 
 void MountTable::revoke_grants(const Restriction& rule) {
-    for (auto entry = mounts_.lower_bound(rule.path); entry != mounts_.end() && entry->first.starts_with(rule.path);) {
+    for (auto entry = mounts_.lower_bound(rule.path);
+         entry != mounts_.end() && entry->first.starts_with(rule.path);) {
         const Mount& mount = entry->second;
-        const bool granted = rule.hidden ? mount.shows_host() || mount.kind == Kind::device : mount.kind == Kind::writable;
+        const bool granted =
+            rule.hidden ? mount.shows_host() || mount.kind == Kind::device : mount.kind == Kind::writable;
         if (!granted || !sys::within(mount.path, rule.path)) {
             ++entry;
             continue;
         }
         if (!mount.optional && !mount.reason.ends_with("(default)"))
-            plan_.warnings.push_back(sys::cat(mount.path, " in ", mount.reason, " is not granted: it falls under ", rule.reason));
-        std::erase_if(plan_.creations, [&](const Creation& it) { return it.path == mount.path && !it.required; });
+            plan_.warnings.push_back(
+                sys::cat(mount.path, " in ", mount.reason, " is not granted: it falls under ", rule.reason));
+        std::erase_if(plan_.creations,
+                      [&](const Creation& it) { return it.path == mount.path && !it.required; });
         entry = mounts_.erase(entry);
     }
 }
@@ -76,18 +82,21 @@ void MountTable::revoke_grants(const Restriction& rule) {
 bool MountTable::will_create(const Route& route, bool hidden, IfMissing if_missing) {
     if (if_missing == IfMissing::nothing) return false;
     // The sandbox can make whatever lies in a directory that the user may write or could chmod.
-    const bool sandbox_could = is(route.path, Kind::writable) &&
+    const bool sandbox_could =
+        is(route.path, Kind::writable) &&
         (host_.can_write(route.last_found) || host_.inspect(route.last_found).owner == host_.account.uid);
     // A blocked file that another program writes later must not show up either.
     const bool would_show = hidden && if_missing == IfMissing::placeholder_file && shows_host(route.path);
     if (!sandbox_could && !would_show) return false;
-    plan_.creations.push_back({route.path, if_missing != IfMissing::placeholder_file, true, if_missing != IfMissing::directory});
+    plan_.creations.push_back(
+        {route.path, if_missing != IfMissing::placeholder_file, true, if_missing != IfMissing::directory});
     return true;
 }
 
 void MountTable::restrict(const Route& route, const Restriction& rule, IfMissing if_missing) {
     if (sys::within(project_, rule.path))
-        sys::fail(project_, " cannot be the project: it falls under ", rule.reason, "; choose another directory");
+        sys::fail(project_, " cannot be the project: it falls under ", rule.reason,
+                  "; choose another directory");
     revoke_grants(rule);
     plan_.restrictions.push_back(rule);
 
@@ -103,25 +112,28 @@ void MountTable::restrict(const Route& route, const Restriction& rule, IfMissing
     if (!rule.hidden) {
         if (is(path, Kind::writable)) put({Kind::read_only, path, path, rule.reason});
     } else if (shows_host(path)) {
-        const bool directory = created ? if_missing != IfMissing::placeholder_file : shut || route.type == FileType::directory;
+        const bool directory =
+            created ? if_missing != IfMissing::placeholder_file : shut || route.type == FileType::directory;
         put({directory ? Kind::sealed : Kind::text, path, "", rule.reason});
     }
 }
 
 void MountTable::finish() {
     for (const auto& [path, target] : links_)
-        if (!shows_host(path) && !is_hidden(path) && !mounts_.contains(path)) put({Kind::link, path, target, "a link on the host"});
+        if (!shows_host(path) && !is_hidden(path) && !mounts_.contains(path))
+            put({Kind::link, path, target, "a link on the host"});
     for (const auto& [path, mount] : mounts_) {
         // A mount of what is there anyway would only break rename(2) across it.
         const Mount* above = mount_of(sys::parent(path));
-        const bool redundant = mount.shows_host() && mount.source == path && above != nullptr && above->kind == mount.kind &&
-                               above->source == above->path && !above->optional;
+        const bool redundant = mount.shows_host() && mount.source == path && above != nullptr &&
+                               above->kind == mount.kind && above->source == above->path && !above->optional;
         if (!redundant) plan_.layout.mounts.push_back(mount);
     }
     for (const auto& path : pins_) {
         // A mount point cannot be renamed as it is.
         const Mount* mount = plan_.layout.mount_of(path);
-        if (is(sys::parent(path), Kind::writable) && mount != nullptr && mount->path != path) plan_.layout.pins.push_back(path);
+        if (is(sys::parent(path), Kind::writable) && mount != nullptr && mount->path != path)
+            plan_.layout.pins.push_back(path);
     }
 }
 

@@ -13,7 +13,8 @@ public:
     // What stands in for a restricted path that is missing where the sandbox could create it.
     enum class IfMissing { nothing, directory, placeholder_directory, placeholder_file };
 
-    MountTable(Plan& plan, const Host& host, std::string project) : plan_(plan), host_(host), project_(std::move(project)) {}
+    MountTable(Plan& plan, const Host& host, std::string project)
+        : plan_(plan), host_(host), project_(std::move(project)) {}
 
     // Replaces any mount at the same path.
     void put(Mount mount);

@@ -22,14 +22,18 @@ void check_backend(const Policy& policy) {
 void check_network(const Policy& policy, sys::Strings& warnings) {
     const Value& fallback = policy.value("network_filter_fallback");
     const auto cannot_enforce = [&](Key key, const Value& rule) {
-        const std::string message = sys::cat(rule_name(key, rule), " cannot be enforced: this release has no network filter");
+        const std::string message =
+            sys::cat(rule_name(key, rule), " cannot be enforced: this release has no network filter");
         if (fallback.text != "open" || (rule.admin && !(fallback.admin && !fallback.origin.empty())))
-            sys::fail(message, R"(; to launch with an open network, )", rule.admin || fallback.admin ? "the admin must set" : "set",
+            sys::fail(message, R"(; to launch with an open network, )",
+                      rule.admin || fallback.admin ? "the admin must set" : "set",
                       R"( network_filter_fallback = "open")");
         warnings.push_back(message + ", so the network is open");
     };
-    if (const Value& mode = policy.value("network_filter_mode"); mode.text != "open") cannot_enforce("network_filter_mode", mode);
-    if (const Value& mail = policy.value("network_mail_block"); mail.text == "on") cannot_enforce("network_mail_block", mail);
+    if (const Value& mode = policy.value("network_filter_mode"); mode.text != "open")
+        cannot_enforce("network_filter_mode", mode);
+    if (const Value& mail = policy.value("network_mail_block"); mail.text == "on")
+        cannot_enforce("network_mail_block", mail);
     if (const Values& rules = policy.list("network_blocklist"); !rules.empty())
         cannot_enforce("network_blocklist", *std::ranges::max_element(rules, {}, &Value::admin));
 }
@@ -51,7 +55,8 @@ sys::Environment Variables::applied_to(sys::Environment environment) const {
 
 std::string runtime_directory(uid_t uid) { return sys::cat("/run/user/", uid); }
 
-Plan make_plan(const Session& session, const Host& host, const Installation& installation, const Needs& needs) {
+Plan make_plan(const Session& session, const Host& host, const Installation& installation,
+               const Needs& needs) {
     const Policy& policy = session.policy;
     Plan plan;
     check_backend(policy);
@@ -61,8 +66,8 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
     plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
     plan.process_limit = policy.number("sandbox_nproc_limit");
     plan.private_ipc = policy.flag("private_ipc");
-    plan.layout.mounts.push_back(
-        {Mount::Kind::text, inside::rules, sys::encode(rules_of(session, host, plan)), "agent-sandbox itself"});
+    plan.layout.mounts.push_back({Mount::Kind::text, inside::rules,
+                                  sys::encode(rules_of(session, host, plan)), "agent-sandbox itself"});
     return plan;
 }
 

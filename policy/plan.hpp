@@ -29,7 +29,9 @@ struct Mount {
 
     // Whether what lies below it is the host's.
     [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
-    static auto fields(auto& self) { return std::tie(self.kind, self.path, self.source, self.reason, self.optional); }
+    static auto fields(auto& self) {
+        return std::tie(self.kind, self.path, self.source, self.reason, self.optional);
+    }
 };
 
 // The sandbox's filesystem.
@@ -90,7 +92,8 @@ struct Needs {
 };
 
 // Throws if the session must not start on this host.
-Plan make_plan(const Session& session, const Host& host, const Installation& installation, const Needs& needs = {});
+Plan make_plan(const Session& session, const Host& host, const Installation& installation,
+               const Needs& needs = {});
 
 // The user's private directory inside.
 std::string runtime_directory(uid_t uid);

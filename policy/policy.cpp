@@ -55,7 +55,8 @@ void Policy::validate() {
     values_.merge(Policy().values_);
     for (const auto& [name, values] : values_) {
         const Setting* setting = find_setting(name);
-        if (setting == nullptr) sys::fail("the setting \"", name, "\" is unknown here; upgrade agent-sandbox");
+        if (setting == nullptr)
+            sys::fail("the setting \"", name, "\" is unknown here; upgrade agent-sandbox");
         if (setting->is_list())
             for (const auto& value : values) check_entry(*setting, value.text);
         else if (values.size() != 1 || check_scalar(*setting, values[0].text) != values[0].text)

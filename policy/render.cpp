@@ -2,6 +2,8 @@
 
 #include "sys/error.hpp"
 
+#include <utility>
+
 namespace policy {
 namespace {
 
@@ -54,7 +56,8 @@ std::string to_toml(const std::vector<Layer>& layers) {
     std::map<const Setting*, Assignment> folded;
     for (const auto& layer : layers) {
         if (layer.match) text += sys::cat("match = ", toml_list(*layer.match), "\n");
-        for (const auto& message : layer.unknown) text += sys::cat("# Left out: ", sys::printable(message), "\n");
+        for (const auto& message : layer.unknown)
+            text += sys::cat("# Left out: ", sys::printable(message), "\n");
         for (auto assignment : layer.assignments) {
             const auto is_same = [&](const Assignment& other) { return other.setting == assignment.setting; };
             const bool first = std::ranges::find_if(layer.assignments, is_same)->origin == assignment.origin;
@@ -68,7 +71,8 @@ std::string to_toml(const std::vector<Layer>& layers) {
     }
     Values replaced;
     for (const auto& [setting, assignment] : folded) {
-        if (assignment.replace && setting->rule != Rule::narrows) replaced.push_back({std::string(setting->name), ""});
+        if (assignment.replace && setting->rule != Rule::narrows)
+            replaced.push_back({std::string(setting->name), ""});
         text += sys::cat(setting->name, " = ", toml_value(assignment), "\n");
     }
     return replaced.empty() ? text : sys::cat(text, "replace = ", toml_list(replaced), "\n");
@@ -77,13 +81,15 @@ std::string to_toml(const std::vector<Layer>& layers) {
 std::string config_template() {
     std::string text = comment(
         "Your agent-sandbox settings. Remove the # before a setting to change it. Lists add to the defaults; "
-        "to replace one, also name it in a line like replace = [\"devices\"]. Paths expand ~, $NAME and ${NAME}. "
+        "to replace one, also name it in a line like replace = [\"devices\"]. Paths expand ~, $NAME and "
+        "${NAME}. "
         "Settings for one project go in conf.d/NAME.toml beside this file, with match = [\"/the/project\"]. "
         "`agent-sandbox config show` prints what is in force.");
     for (const auto& setting : settings) {
         if (setting.rule == Rule::admin_only || setting.rule == Rule::profile) continue;
         std::string help(setting.help);
-        if (!setting.choices.empty()) help += sys::cat(" One of: ", sys::join(sys::words(setting.choices), ", "), ".");
+        if (!setting.choices.empty())
+            help += sys::cat(" One of: ", sys::join(sys::words(setting.choices), ", "), ".");
         if (setting.is_list() && !setting.defaults.empty()) help += sys::cat(" Default: ", setting.defaults);
         std::string value = setting.is_list() ? "[]" : toml_scalar(setting, std::string(setting.defaults));
         if (setting.rule == Rule::narrows) value = sys::cat("[", toml_string(setting.defaults), "]");

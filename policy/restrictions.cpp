@@ -8,14 +8,17 @@ namespace {
 using IfMissing = MountTable::IfMissing;
 
 constexpr std::array credential_directories = {".ssh", ".aws", ".gnupg"};
-constexpr std::array startup_files = {".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".profile", ".zshenv",
-                                      ".zprofile", ".zshrc", ".zlogin", ".cshrc", ".tcshrc", ".login"};
+constexpr std::array startup_files = {".bashrc",  ".bash_profile", ".bash_login", ".bash_logout",
+                                      ".profile", ".zshenv",       ".zprofile",   ".zshrc",
+                                      ".zlogin",  ".cshrc",        ".tcshrc",     ".login"};
 
 void hide_what_policy_blocks(Planning& planning) {
-    for (const auto& [key, if_missing] : {std::pair{Key("extra_blocked_paths"), IfMissing::placeholder_directory},
-                                          {Key("blocked_files"), IfMissing::placeholder_file}})
+    for (const auto& [key, if_missing] :
+         {std::pair{Key("extra_blocked_paths"), IfMissing::placeholder_directory},
+          {Key("blocked_files"), IfMissing::placeholder_file}})
         for (const auto& value : planning.session.policy.list(key))
-            planning.table.hide(resolve(planning.host, value.text), rule_name(key, value), value.admin, if_missing);
+            planning.table.hide(resolve(planning.host, value.text), rule_name(key, value), value.admin,
+                                if_missing);
 }
 
 void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
@@ -25,10 +28,13 @@ void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
     for (const auto& home : planning.homes)
         for (const char* name : credential_directories)
             hide(sys::under(home, name), "the built-in rule for credentials", IfMissing::directory);
-    hide(planning.session.state_directory, "the built-in rule for agent-sandbox's logs", IfMissing::directory);
-    for (const auto& path : slurm_secrets) hide(path, "the built-in rule for Slurm's keys and config", IfMissing::nothing);
+    hide(planning.session.state_directory, "the built-in rule for agent-sandbox's logs",
+         IfMissing::directory);
+    for (const auto& path : slurm_secrets)
+        hide(path, "the built-in rule for Slurm's keys and config", IfMissing::nothing);
     const uid_t uid = planning.host.account.uid;
-    for (const auto& path : {runtime_directory(uid), sys::cat("/tmp/tmux-", uid), sys::cat("/run/dbus"), sys::cat("/run/systemd/private")})
+    for (const auto& path : {runtime_directory(uid), sys::cat("/tmp/tmux-", uid), sys::cat("/run/dbus"),
+                             sys::cat("/run/systemd/private")})
         hide(path, "the built-in rule for sockets that run commands", IfMissing::directory);
 }
 
@@ -41,15 +47,17 @@ void deny_what_admin_denies(Planning& planning) {
         deny(value.text, "denied_writable_paths", value, IfMissing::placeholder_directory);
     for (const auto& home : planning.homes)
         for (const auto& value : policy.list("home_readonly"))
-            if (value.admin) deny(sys::under(home, value.text), "home_readonly", value, IfMissing::placeholder_file);
+            if (value.admin)
+                deny(sys::under(home, value.text), "home_readonly", value, IfMissing::placeholder_file);
 }
 
 // Whatever trusted code, or the user's next shell, reads or runs.
 void deny_what_runs_outside(Planning& planning, const Installation& installation) {
     const Session& session = planning.session;
     const auto deny = [&](const std::string& path, IfMissing if_missing) {
-        planning.table.deny_writes(resolve(planning.host, path), "the built-in rule for files that are used outside the sandbox",
-                                   true, if_missing);
+        planning.table.deny_writes(resolve(planning.host, path),
+                                   "the built-in rule for files that are used outside the sandbox", true,
+                                   if_missing);
     };
     deny(session.config_directory, IfMissing::directory);
     deny(sys::under(session.config_directory, "conf.d"), IfMissing::directory);
@@ -66,7 +74,8 @@ void deny_what_runs_outside(Planning& planning, const Installation& installation
 
 } // namespace
 
-void add_restrictions(Planning& planning, const Installation& installation, const sys::Strings& slurm_secrets) {
+void add_restrictions(Planning& planning, const Installation& installation,
+                      const sys::Strings& slurm_secrets) {
     hide_what_policy_blocks(planning);
     hide_ways_out(planning, slurm_secrets);
     deny_what_admin_denies(planning);

@@ -26,7 +26,9 @@ struct Session {
 
     // Where Slurm writes its own messages about a batch job that the chaperon submitted.
     [[nodiscard]] std::string staging_directory() const { return state_directory + "/jobs"; }
-    [[nodiscard]] std::string staging_file(const std::string& job) const { return staging_directory() + "/" + job + ".log"; }
+    [[nodiscard]] std::string staging_file(const std::string& job) const {
+        return staging_directory() + "/" + job + ".log";
+    }
     [[nodiscard]] std::string config_file() const { return config_directory + "/sandbox.toml"; }
 };
 

@@ -4,6 +4,7 @@
 #include "sys/text.hpp"
 
 #include <numeric>
+#include <utility>
 
 namespace policy {
 namespace {
@@ -47,7 +48,8 @@ std::string check_scalar(const Setting& setting, std::string_view text) {
     if (setting.type == Type::flag && sys::contains(sys::words("1 yes on"), value)) return "true";
     if (setting.type == Type::flag && sys::contains(sys::words("0 no off"), value)) return "false";
     if (!sys::contains(choices_of(setting), value))
-        sys::fail(setting.name, " must be one of ", sys::join(choices_of(setting), ", "), ", not \"", text, "\"");
+        sys::fail(setting.name, " must be one of ", sys::join(choices_of(setting), ", "), ", not \"", text,
+                  "\"");
     return value;
 }
 

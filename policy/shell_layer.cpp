@@ -30,7 +30,9 @@ private:
     };
 
     [[nodiscard]] bool done() const { return at_ >= text_.size(); }
-    [[nodiscard]] bool at_any(std::string_view set) const { return !done() && sys::contains(set, text_[at_]); }
+    [[nodiscard]] bool at_any(std::string_view set) const {
+        return !done() && sys::contains(set, text_[at_]);
+    }
     [[nodiscard]] std::string origin() const { return sys::cat(file_, ":", line_); }
 
     [[noreturn]] void refuse(std::string_view what) const {
@@ -80,16 +82,19 @@ private:
             refuse("only $NAME and ${NAME} can be expanded");
         if (const auto local = locals_.find(variable); local != locals_.end()) {
             local->second.used = true;
-            if ((expanded_ += local->second.text.size()) > max_config_size) refuse("variables expand to too much");
+            if ((expanded_ += local->second.text.size()) > max_config_size)
+                refuse("variables expand to too much");
             return local->second.text;
         }
-        if (find_setting(sys::lower(variable)) != nullptr) refuse("one setting cannot be expanded in another");
+        if (find_setting(sys::lower(variable)) != nullptr)
+            refuse("one setting cannot be expanded in another");
         return sys::cat("${", variable == "_PROJECT_DIR" ? "SANDBOX_PROJECT_DIR" : variable, "}");
     }
 
     static std::string literal(char c, bool in_pattern) {
         if (c == '$') return "$$";
-        return in_pattern && sys::contains(std::string_view("*?[\\"), c) ? std::string{'\\', c} : std::string{c};
+        return in_pattern && sys::contains(std::string_view("*?[\\"), c) ? std::string{'\\', c}
+                                                                         : std::string{c};
     }
 
     std::string double_quoted(bool in_pattern) {
@@ -141,7 +146,8 @@ private:
         const std::string place = opened_ = origin();
         const std::string key = name();
         const bool adds = accept("+=");
-        if (!sys::is_variable_name(key) || (!adds && !accept("="))) refuse("expected NAME=VALUE or NAME+=(...)");
+        if (!sys::is_variable_name(key) || (!adds && !accept("=")))
+            refuse("expected NAME=VALUE or NAME+=(...)");
         const bool is_array = accept("(");
         Values values = is_array ? array() : Values{{word(), place}};
 
@@ -170,12 +176,15 @@ private:
 
     // [[ "$_PROJECT_DIR" == PATTERN || ... ]] || return 0
     void guard() {
-        constexpr std::string_view expected = R"(the only test is [[ "$_PROJECT_DIR" == PATTERN ]] || return 0)";
-        if (layer_.match || !layer_.assignments.empty()) refuse("a guard must come once, before every setting");
+        constexpr std::string_view expected =
+            R"(the only test is [[ "$_PROJECT_DIR" == PATTERN ]] || return 0)";
+        if (layer_.match || !layer_.assignments.empty())
+            refuse("a guard must come once, before every setting");
         Values patterns;
         for (bool more = true; more; more = accept_token("||")) {
             skip(" \t");
-            if (word() != "${SANDBOX_PROJECT_DIR}" || !(accept_token("==") || accept_token("="))) refuse(expected);
+            if (word() != "${SANDBOX_PROJECT_DIR}" || !(accept_token("==") || accept_token("=")))
+                refuse(expected);
             if (!at_any(" \t")) refuse(expected);
             skip(" \t");
             patterns.push_back({word(true), origin()});

@@ -9,20 +9,26 @@ namespace {
 
 constexpr size_t max_slurm_conf_size = size_t{64} << 20;
 
-// Reads the two values that matter from slurm.conf and the files that it includes.
+// Reads the values that matter from slurm.conf and the files that it includes.
 void scan(const Host& host, const std::string& path, SlurmSite& site, int depth) {
     const Route route = resolve(host, path);
     if (route.type != FileType::file || depth > 4) return;
+    if (depth == 0) site.default_mpi = "none";
     for (const auto& line : sys::lines(host.read(route.path, max_slurm_conf_size).value_or(""))) {
         const auto words = sys::words(std::string_view(line).substr(0, line.find('#')));
         if (words.empty()) continue;
         const std::string first = sys::lower(words[0]);
-        if (first == "include" && words.size() > 1) scan(host, sys::under(sys::parent(path), words[1]), site, depth + 1);
+        if (first == "include" && words.size() > 1)
+            scan(host, sys::under(sys::parent(path), words[1]), site, depth + 1);
         const std::string value = sys::replace_all(words[0].substr(words[0].find('=') + 1), "\"", "");
         if (first.starts_with("taskprolog=") && value.starts_with('/')) site.task_prolog = value;
+        if (first.starts_with("slurmdspooldir=") && value.starts_with('/')) site.spool = value;
+        if (first.starts_with("mpidefault=")) site.default_mpi = sys::lower(value);
+        if (first.starts_with("jobfileappend=")) site.appends_logs = value != "0";
         if (!first.starts_with("authinfo=")) continue;
         for (const auto& item : sys::split(value, ','))
-            if (const std::string socket = item.starts_with("socket=") ? item.substr(7) : item; socket.starts_with('/'))
+            if (const std::string socket = item.starts_with("socket=") ? item.substr(7) : item;
+                socket.starts_with('/'))
                 site.secrets.push_back(socket);
     }
 }
@@ -52,9 +58,13 @@ SlurmSite inspect_slurm_site(const Host& host) {
         if (name.starts_with("slurm-")) site.secrets.push_back("/run/" + name);
     std::string conf = sys::lookup(host.environment, "SLURM_CONF");
     if (!conf.starts_with('/')) conf = "/etc/slurm/slurm.conf";
+    if (!resolve(host, conf).exists()) conf = "/run/slurm/conf/slurm.conf"; // where configless hosts keep it
     site.secrets.push_back(conf);
-    for (const char* key : {"slurm.key", "slurm.jwks"}) site.secrets.push_back(sys::under(sys::parent(conf), key));
+    for (const char* key : {"slurm.key", "slurm.jwks"})
+        site.secrets.push_back(sys::under(sys::parent(conf), key));
     scan(host, conf, site, 0);
+    const std::string node = sys::lookup(host.environment, "SLURMD_NODENAME");
+    site.spool = sys::replace_all(sys::replace_all(site.spool, "%n", node), "%h", node);
     return site;
 }
 

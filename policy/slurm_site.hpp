@@ -19,6 +19,9 @@ std::string find_slurm_programs(const Host& host, const std::string& search_path
 struct SlurmSite {
     sys::Strings secrets;    // config, keys and sockets with which a program could talk to Slurm directly
     std::string task_prolog; // under the plugin it runs inside
+    std::string spool = "/var/spool/slurmd";
+    std::optional<std::string> default_mpi; // none if slurm.conf was not found
+    bool appends_logs = false;
 };
 
 SlurmSite inspect_slurm_site(const Host& host);

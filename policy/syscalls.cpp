@@ -15,8 +15,10 @@ sys::Strings plan_syscalls(const Policy& policy, sys::Strings& warnings) {
         if (sys::contains(liftable, value.text))
             std::erase(denied, value.text);
         else
-            warnings.push_back(sys::cat(value.text, " in ", rule_name("allowed_syscalls", value), " is ignored: ",
-                                        sys::contains(denied, value.text) ? "the sandbox depends on its denial" : "it is not a built-in denial"));
+            warnings.push_back(
+                sys::cat(value.text, " in ", rule_name("allowed_syscalls", value), " is ignored: ",
+                         sys::contains(denied, value.text) ? "the sandbox depends on its denial"
+                                                           : "it is not a built-in denial"));
     }
     for (const auto& name : policy.texts("blocked_syscalls"))
         if (!sys::contains(denied, name)) denied.push_back(name);

@@ -21,7 +21,7 @@ FileType type_of(mode_t mode) {
 }
 
 Entry look_at(const std::string& path) {
-    struct stat status {};
+    struct stat status{};
     if (lstat(path.c_str(), &status) < 0) {
         if (errno == ENOENT || errno == ENOTDIR) return {};
         if (errno == EACCES) return {FileType::forbidden};

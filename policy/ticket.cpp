@@ -34,7 +34,8 @@ std::string verify(const std::string& ticket, uid_t user) {
     const munge_err_t error = munge_decode(ticket.c_str(), context.get(), &payload, &size, &signer, nullptr);
     const std::unique_ptr<void, decltype(&free)> owner(payload, free);
     // A job may start weeks after its ticket was made, and each of its steps presents it again.
-    if (error != EMUNGE_SUCCESS && error != EMUNGE_CRED_EXPIRED && error != EMUNGE_CRED_REPLAYED && error != EMUNGE_CRED_REWOUND)
+    if (error != EMUNGE_SUCCESS && error != EMUNGE_CRED_EXPIRED && error != EMUNGE_CRED_REPLAYED &&
+        error != EMUNGE_CRED_REWOUND)
         sys::fail("the job's ticket is not valid: munge says: ", munge_strerror(error));
     if (signer != user || payload == nullptr) sys::fail("the job's ticket was made by another user");
     return {static_cast<const char*>(payload), static_cast<size_t>(size)};
@@ -42,7 +43,8 @@ std::string verify(const std::string& ticket, uid_t user) {
 
 void check_size(const std::string& ticket) {
     if (ticket.size() > max_ticket_size)
-        sys::fail("the job's ticket is larger than the limit of ", max_ticket_size, " bytes; shorten the lists in the config");
+        sys::fail("the job's ticket is larger than the limit of ", max_ticket_size,
+                  " bytes; shorten the lists in the config");
 }
 
 } // namespace
@@ -52,10 +54,12 @@ std::string encode_session(const Session& session) { return sys::cat(header, ver
 Session decode_session(std::string_view payload) {
     if (!payload.starts_with(header)) sys::fail("the job's ticket is not an agent-sandbox ticket");
     payload.remove_prefix(header.size());
-    if (!payload.starts_with(version)) sys::fail("the job's ticket comes from a newer agent-sandbox; upgrade this host");
+    if (!payload.starts_with(version))
+        sys::fail("the job's ticket comes from a newer agent-sandbox; upgrade this host");
     auto session = sys::decode<Session>(payload.substr(version.size()));
     session.policy.validate();
-    sys::Strings paths{session.project, session.home, session.config_directory, session.state_directory, session.entry};
+    sys::Strings paths{session.project, session.home, session.config_directory, session.state_directory,
+                       session.entry};
     sys::append(paths, session.own_files);
     if (!session.slurm_programs.empty()) paths.push_back(session.slurm_programs);
     for (const auto& path : paths)
@@ -77,7 +81,9 @@ std::string issue_ticket(const Session& session) {
         char* credential = nullptr;
         munge_err_t error = munge_ctx_set(context.get(), MUNGE_OPT_UID_RESTRICTION, getuid());
         if (error == EMUNGE_SUCCESS) error = munge_ctx_set(context.get(), MUNGE_OPT_TTL, 1);
-        if (error == EMUNGE_SUCCESS) error = munge_encode(&credential, context.get(), payload.data(), static_cast<int>(payload.size()));
+        if (error == EMUNGE_SUCCESS)
+            error =
+                munge_encode(&credential, context.get(), payload.data(), static_cast<int>(payload.size()));
         const std::unique_ptr<char, decltype(&free)> owner(credential, free);
         if (error != EMUNGE_SUCCESS)
             sys::fail("cannot sign the job's ticket: munge says: ", munge_strerror(error),
@@ -89,14 +95,17 @@ std::string issue_ticket(const Session& session) {
 }
 
 Session redeem_ticket(const std::string& ticket, const Host& host) {
-    if (ticket.empty()) sys::fail("the job has no ticket; submit it from inside agent-sandbox, or with --agent-sandbox");
+    if (ticket.empty())
+        sys::fail("the job has no ticket; submit it from inside agent-sandbox, or with --agent-sandbox");
     check_size(ticket);
     const auto admin = load_admin_policy(host);
     const bool is_signed = !ticket.starts_with(unsigned_prefix);
     if (!is_signed && !(admin && admin->flag("accept_unsigned_tickets")))
-        sys::fail("the job's ticket is unsigned, and this host's admin file does not set accept_unsigned_tickets");
-    Session session = decode_session(is_signed ? verify(ticket, host.account.uid)
-                                               : sys::from_base64(std::string_view(ticket).substr(unsigned_prefix.size())));
+        sys::fail(
+            "the job's ticket is unsigned, and this host's admin file does not set accept_unsigned_tickets");
+    Session session =
+        decode_session(is_signed ? verify(ticket, host.account.uid)
+                                 : sys::from_base64(std::string_view(ticket).substr(unsigned_prefix.size())));
     sys::Strings repeated; // the submitter has seen these
     if (admin) enforce(session.policy, *admin, repeated);
     session.slurm_programs = find_slurm_programs(host, session.slurm_programs);

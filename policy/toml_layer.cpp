@@ -42,7 +42,8 @@ std::string without_comments(std::string_view text, const std::string& file) {
         if ((c == ']' || c == '}') && brackets > 0) --brackets;
         dots = c == '\n' || c == ',' ? 0 : dots + int{c == '.'};
         if (brackets + dots > max_config_depth)
-            sys::fail(file, ":", std::ranges::count(result, '\n') + 1, ": nested deeper than ", max_config_depth);
+            sys::fail(file, ":", std::ranges::count(result, '\n') + 1, ": nested deeper than ",
+                      max_config_depth);
     }
     return result;
 }
@@ -61,7 +62,8 @@ std::string summary(std::string_view message) {
 unsigned long line_of(const toml::exception& error) {
     unsigned long line = error.location().line();
     for (const auto& row : sys::lines(error.what()))
-        if (const auto number = sys::to_number(sys::trim(row.substr(0, row.find('|'))))) line = std::max(line, *number);
+        if (const auto number = sys::to_number(sys::trim(row.substr(0, row.find('|')))))
+            line = std::max(line, *number);
     return line;
 }
 
@@ -82,7 +84,8 @@ private:
         return sys::cat(file_, ":", value.location().line());
     }
 
-    [[noreturn]] void wrong_type(std::string_view key, const toml::value& value, std::string_view wanted) const {
+    [[noreturn]] void wrong_type(std::string_view key, const toml::value& value,
+                                 std::string_view wanted) const {
         sys::fail(origin(value), ": ", key, " must be ", wanted, ", not ", toml::stringize(value.type()));
     }
 
@@ -119,11 +122,13 @@ private:
         } else if (key == "replace") {
             replace_ = list(key, value);
         } else if (setting != nullptr) {
-            Values values = setting->is_list() ? list(key, value) : Values{{scalar(*setting, value), origin(value)}};
+            Values values =
+                setting->is_list() ? list(key, value) : Values{{scalar(*setting, value), origin(value)}};
             layer_.assignments.push_back({setting, std::move(values), false, origin(value)});
         } else if (value.is_table()) {
             // As a mere warning, a heading would switch off every rule below it.
-            sys::fail(origin(value), ": there is no [", spelling, "] section; settings stand at the top level");
+            sys::fail(origin(value), ": there is no [", spelling,
+                      "] section; settings stand at the top level");
         } else {
             layer_.unknown.push_back(sys::cat(origin(value), ": ", unknown_key(spelling)));
         }
@@ -134,7 +139,8 @@ private:
         if (setting == nullptr) sys::fail(name.origin, ": replace: ", unknown_key(name.text));
         const auto found = std::ranges::find(layer_.assignments, setting, &Assignment::setting);
         if (found == layer_.assignments.end() || !setting->is_list())
-            sys::fail(name.origin, ": replace names ", setting->name, ", which is not a list that this file sets");
+            sys::fail(name.origin, ": replace names ", setting->name,
+                      ", which is not a list that this file sets");
         found->replace = true;
     }
 

@@ -18,7 +18,8 @@ bool is_usable(const std::string& directory, const Host& host, const Layout& lay
     const std::string path = resolve(host, directory).path;
     const Mount* mount = layout.mount_of(path);
     return mount != nullptr && path == sys::tidy(directory) &&
-           (mount->kind == Mount::Kind::writable || (mount->kind == Mount::Kind::scratch && mount->path == path));
+           (mount->kind == Mount::Kind::writable ||
+            (mount->kind == Mount::Kind::scratch && mount->path == path));
 }
 
 } // namespace
@@ -42,18 +43,22 @@ VariableRule rule_for_variable(const Policy& policy, const std::string& name) {
     return rule;
 }
 
-Variables plan_variables(const Session& session, const Host& host, const Layout& layout, sys::Strings& warnings) {
+Variables plan_variables(const Session& session, const Host& host, const Layout& layout,
+                         sys::Strings& warnings) {
     Variables variables;
     for (const auto& [name, value] : host.environment)
         if (rule_for_variable(session.policy, name).blocked) variables.removed.push_back(name);
 
     auto& set = variables.set;
-    if (const std::string directory = sys::lookup(host.environment, "TMPDIR"); !directory.empty() && !is_usable(directory, host, layout))
+    if (const std::string directory = sys::lookup(host.environment, "TMPDIR");
+        !directory.empty() && !is_usable(directory, host, layout))
         set["TMPDIR"] = "/tmp";
     for (const auto& value : session.policy.list("sandbox_env")) {
         const std::string name = value.text.substr(0, value.text.find('='));
-        if (const auto rule = rule_for_variable(session.policy, name); rule.blocked && rule.admin && !value.admin)
-            warnings.push_back(sys::cat(name, " in ", rule_name("sandbox_env", value), " is not set: it falls under ", rule.reason));
+        if (const auto rule = rule_for_variable(session.policy, name);
+            rule.blocked && rule.admin && !value.admin)
+            warnings.push_back(sys::cat(name, " in ", rule_name("sandbox_env", value),
+                                        " is not set: it falls under ", rule.reason));
         else
             set[name] = value.text.substr(name.size() + 1);
     }

@@ -13,6 +13,7 @@ struct VariableRule {
 VariableRule rule_for_variable(const Policy& policy, const std::string& name);
 
 // How the host's environment changes on the way in.
-Variables plan_variables(const Session& session, const Host& host, const Layout& layout, sys::Strings& warnings);
+Variables plan_variables(const Session& session, const Host& host, const Layout& layout,
+                         sys::Strings& warnings);
 
 } // namespace policy

@@ -26,7 +26,8 @@ std::optional<Route> follow(const Host& host, const std::string& file, std::stri
 std::optional<Worktree> find_worktree(const Host& host, const std::string& project) {
     const std::string pointer = sys::under(project, ".git");
     const auto own = follow(host, pointer, "gitdir: ");
-    if (!own || own->type != FileType::directory || sys::leaf(sys::parent(own->path)) != "worktrees") return std::nullopt;
+    if (!own || own->type != FileType::directory || sys::leaf(sys::parent(own->path)) != "worktrees")
+        return std::nullopt;
     const auto back = follow(host, sys::under(own->path, "gitdir"), "");
     if (!back || back->path != pointer) return std::nullopt;
     // A link on the way back could be the agent's too, unless it lies outside the project.

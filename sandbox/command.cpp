@@ -27,14 +27,16 @@ exec -- "$@"
 
 int become(const sys::Strings& command, const sys::Environment& environment, const sys::Strings& modules) {
     sys::Strings arguments;
-    if (!modules.empty()) arguments = {"/bin/bash", "--norc", "-c", module_loader, "agent-sandbox", sys::join(modules, " ")};
+    if (!modules.empty())
+        arguments = {"/bin/bash", "--norc", "-c", module_loader, "agent-sandbox", sys::join(modules, " ")};
     sys::append(arguments, command);
     const int code = sys::execute(arguments, environment);
     if (code != ENOENT) {
         sys::report(sys::cat("cannot run ", arguments[0], ": ", sys::describe_errno(code)));
         return 126;
     }
-    sys::report(sys::cat(arguments[0], ": not found in the sandbox; if it exists outside, `agent-sandbox explain PATH` says how to grant it"));
+    sys::report(sys::cat(arguments[0], ": not found in the sandbox; if it exists outside, `agent-sandbox "
+                                       "explain PATH` says how to grant it"));
     return 127;
 }
 

@@ -34,7 +34,7 @@ void create(const policy::Creation& creation, sys::Strings& made) {
 bool remove_if_empty(const std::string& path) {
     const sys::Fd directory = sys::open_exact(sys::parent(path));
     const std::string name = sys::leaf(path);
-    struct stat status {};
+    struct stat status{};
     if (fstatat(directory.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return errno == ENOENT;
     if (S_ISDIR(status.st_mode)) return unlinkat(directory.get(), name.c_str(), AT_REMOVEDIR) == 0;
     return S_ISREG(status.st_mode) && status.st_size == 0 && unlinkat(directory.get(), name.c_str(), 0) == 0;
@@ -54,16 +54,19 @@ sys::Strings create_missing(const std::vector<policy::Creation>& creations, sys:
     }
     if (!failures.empty()) {
         remove_placeholders(made, warnings);
-        sys::fail("a path must exist to be blocked: ", sys::join(failures, "; "), "; create it, or take it out of the config");
+        sys::fail("a path must exist to be blocked: ", sys::join(failures, "; "),
+                  "; create it, or take it out of the config");
     }
-    for (const auto& path : made) warnings.push_back(sys::cat("created the empty placeholder ", path, ", so that it can be blocked"));
+    for (const auto& path : made)
+        warnings.push_back(sys::cat("created the empty placeholder ", path, ", so that it can be blocked"));
     return made;
 }
 
 void remove_placeholders(const sys::Strings& placeholders, sys::Strings& warnings) {
     for (const auto& path : std::views::reverse(placeholders)) {
         try {
-            if (!remove_if_empty(path)) warnings.push_back(sys::cat("kept ", path, ": it is no longer empty"));
+            if (!remove_if_empty(path))
+                warnings.push_back(sys::cat("kept ", path, ": it is no longer empty"));
         } catch (const sys::Error& error) {
             warnings.push_back(sys::cat("kept ", path, ": ", error.what()));
         }

@@ -22,7 +22,8 @@ namespace {
 std::optional<policy::Variables> take_proof() {
     for (const int fd : sys::open_descriptors())
         if (sys::read_link(sys::fd_path(fd)) == sys::cat("/memfd:", sandbox::proof_name, " (deleted)"))
-            return sys::decode<policy::Variables>(sys::read_all(sys::Fd(fd).get(), SIZE_MAX, "the plugin's proof"));
+            return sys::decode<policy::Variables>(
+                sys::read_all(sys::Fd(fd).get(), SIZE_MAX, "the plugin's proof"));
     return std::nullopt;
 }
 
@@ -30,18 +31,23 @@ std::optional<policy::Variables> take_proof() {
 sys::Environment login_environment(const sys::Environment& environment) {
     const sys::Fd result = sys::memory_file("environment", "");
     const std::string shell = sys::lookup(environment, "SHELL");
-    sys::wait_for(sys::spawn({shell, {"-" + sys::split(shell, '/').back(), "-c", "/usr/bin/env -0 >/dev/fd/3"}, environment, {-1, -1, -1, result.get()}}));
+    sys::wait_for(sys::spawn({shell,
+                              {"-" + sys::split(shell, '/').back(), "-c", "/usr/bin/env -0 >/dev/fd/3"},
+                              environment,
+                              {-1, -1, -1, result.get()}}));
     return sys::parse_environment(sys::read_all(result.get(), SIZE_MAX, "the login environment"));
 }
 
 class Entry {
 public:
     explicit Entry(const sys::Strings& arguments) {
-        if (arguments.size() < 2 || (arguments[0] != "batch" && (arguments[0] != "step" || arguments.size() < 3)))
+        if (arguments.size() < 2 ||
+            (arguments[0] != "batch" && (arguments[0] != "step" || arguments.size() < 3)))
             sys::fail("the job entry is for the chaperon's use only");
         command_.assign(arguments.begin() + 2, arguments.end());
         if (arguments[0] == "batch")
-            script_ = sys::read_all(sys::open_file(arguments[1], O_RDONLY).get(), SIZE_MAX, "the batch script");
+            script_ =
+                sys::read_all(sys::open_file(arguments[1], O_RDONLY).get(), SIZE_MAX, "the batch script");
         else
             component_ = sys::to_number(arguments[1]).value_or(0);
     }
@@ -72,14 +78,17 @@ public:
         }
         // In Slurm's own words and with its status, which scripts test for.
         const int code = sys::execute(command_, environment);
-        sys::report(sys::cat("execve(): ", command_[0], ": ", sys::describe_errno(code)), "slurmstepd: error");
+        sys::report(sys::cat("execve(): ", command_[0], ": ", sys::describe_errno(code)),
+                    sys::cat("slurmstepd-", sys::lookup(given, "SLURMD_NODENAME"), ": error"));
         return code;
     }
 
 private:
     // srun looks there when PATH has no such program.
     void find_in_working_directory(const sys::Environment& environment) {
-        const auto has_it = [&](const std::string& directory) { return access(sys::cat(directory, "/", command_[0]).c_str(), X_OK) == 0; };
+        const auto has_it = [&](const std::string& directory) {
+            return access(sys::cat(directory, "/", command_[0]).c_str(), X_OK) == 0;
+        };
         if (std::ranges::none_of(sys::split(sys::lookup(environment, "PATH"), ':'), has_it) && has_it("."))
             command_[0] = sys::cat(sys::current_directory(), "/", command_[0]);
     }
@@ -96,6 +105,7 @@ int main(int argc, char** argv) {
         sys::occupy_stdio();
         Entry entry({argv + 1, argv + argc});
         if (const auto variables = take_proof()) return entry.run(*variables);
-        sys::exit_like(sandbox::run_wrapped(entry.is_batch(), [&](const auto& variables) { return entry.run(variables); }));
+        sys::exit_like(sandbox::run_wrapped(entry.is_batch(),
+                                            [&](const auto& variables) { return entry.run(variables); }));
     });
 }

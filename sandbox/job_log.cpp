@@ -41,6 +41,8 @@ void JobLog::update() noexcept {
     }
 }
 
-void send_job_log(int log) { sys::send_message(sys::connect_to(policy::inside::log_socket, SOCK_DGRAM).get(), "", {log}); }
+void send_job_log(int log) {
+    sys::send_message(sys::connect_to(policy::inside::log_socket, SOCK_DGRAM).get(), "", {log});
+}
 
 } // namespace sandbox

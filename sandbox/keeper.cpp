@@ -22,7 +22,8 @@ struct Order {
     static auto fields(auto& self) { return std::tie(self.layout, self.private_ipc, self.endpoints); }
 };
 
-constexpr const char* ask_for_namespaces = "; this host must allow unprivileged user namespaces (see docs/admin.md)";
+constexpr const char* ask_for_namespaces =
+    "; this host must allow unprivileged user namespaces (see docs/admin.md)";
 
 void map_own_ids(uid_t uid, gid_t gid) {
     const auto put = [](const char* name, const std::string& text) {
@@ -42,7 +43,8 @@ std::vector<sys::Fd> make_sandbox(const sys::Message& message) {
     // Only now, so that the copy holds the automounts that planning has triggered.
     sys::check(unshare(CLONE_NEWNS | (order.private_ipc ? CLONE_NEWIPC : 0)), "cannot create namespaces");
     std::vector<Endpoint> endpoints;
-    for (const auto& path : order.endpoints) endpoints.push_back({path, message.fds.at(endpoints.size()).get()});
+    for (const auto& path : order.endpoints)
+        endpoints.push_back({path, message.fds.at(endpoints.size()).get()});
     enter_root(order.layout, endpoints);
 
     std::vector<sys::Fd> namespaces;
@@ -82,7 +84,8 @@ Keeper::Keeper(Right right) {
         if (own_user) map_own_ids(uid, gid);
     };
     try {
-        pid_ = sys::fork_child([&] { return keep(sockets.second.get(), prepare); }, CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
+        pid_ = sys::fork_child([&] { return keep(sockets.second.get(), prepare); },
+                               CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
     } catch (const sys::Error& error) {
         sys::fail(error.what(), own_user ? ask_for_namespaces : "");
     }
@@ -104,7 +107,8 @@ std::vector<sys::Fd> Keeper::build(const policy::Plan& plan, const std::vector<E
     }
     sys::send(socket_.get(), order, sockets);
     if (!sys::wait_readable({socket_.get()}, patience))
-        sys::fail("the sandbox was not built after ", patience.count(), " seconds; one of the mounts in --dry-run may be hung");
+        sys::fail("the sandbox was not built after ", patience.count(),
+                  " seconds; one of the mounts in --dry-run may be hung");
     auto reply = sys::receive_message(socket_.get());
     if (!reply) sys::fail("the sandbox's first process ended unexpectedly");
     if (reply->fds.size() != namespace_count) sys::fail(reply->bytes);

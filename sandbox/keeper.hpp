@@ -5,7 +5,13 @@
 namespace sandbox {
 
 // The order in which a sandbox's namespaces are passed around.
-enum Namespace : std::uint8_t { user_namespace, mount_namespace, ipc_namespace, pid_namespace, namespace_count };
+enum Namespace : std::uint8_t {
+    user_namespace,
+    mount_namespace,
+    ipc_namespace,
+    pid_namespace,
+    namespace_count
+};
 
 // The sandbox's first process. It builds the root and then only reaps orphans. When its owner lets go of it,
 // or dies, it exits, and the kernel ends everything in the sandbox.
@@ -14,7 +20,8 @@ public:
     // Where the right to mount comes from.
     enum class Right { user_namespace, capability };
 
-    // The process starts at once and waits for build(), so the caller can drop the capability before it plans.
+    // The process starts at once and waits for build(), so the caller can drop the capability before it
+    // plans.
     explicit Keeper(Right right);
     Keeper(const Keeper&) = delete;
     Keeper& operator=(const Keeper&) = delete;

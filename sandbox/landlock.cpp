@@ -37,10 +37,13 @@ void restrict_with_landlock() {
     const long version = syscall(create_ruleset, nullptr, 0, query_version);
     if (version < 2) return; // the first version would forbid every rename between directories
     const std::uint64_t writing = write_file | (version >= 3 ? truncate_file : 0);
-    const Ruleset handled{read_file | writing | refer, 0, version >= 6 ? scope_abstract_sockets | scope_signals : 0};
-    const sys::Fd ruleset(static_cast<int>(sys::check(syscall(create_ruleset, &handled, sizeof handled, 0), "cannot use Landlock")));
+    const Ruleset handled{read_file | writing | refer, 0,
+                          version >= 6 ? scope_abstract_sockets | scope_signals : 0};
+    const sys::Fd ruleset(static_cast<int>(
+        sys::check(syscall(create_ruleset, &handled, sizeof handled, 0), "cannot use Landlock")));
 
-    sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), handled.files), "cannot add a Landlock rule");
+    sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), handled.files),
+               "cannot add a Landlock rule");
     for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
         const int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
         // This fails for pipes and sockets, which Landlock leaves alone.

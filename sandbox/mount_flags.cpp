@@ -24,7 +24,8 @@ bool set_attributes(const std::string& path, unsigned long flags) {
 }
 
 std::string unescape(std::string path) {
-    for (const auto& [code, character] : {std::pair{"\\040", " "}, {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
+    for (const auto& [code, character] :
+         {std::pair{"\\040", " "}, {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
         path = sys::replace_all(path, code, character);
     return path;
 }
@@ -32,8 +33,11 @@ std::string unescape(std::string path) {
 // A remount clears the flags that it does not repeat, apart from those about access times.
 unsigned long flags_in(const std::string& options) {
     constexpr unsigned long no_symlink_follow = 256;
-    const std::map<std::string, unsigned long> known{
-        {"ro", MS_RDONLY}, {"nosuid", MS_NOSUID}, {"nodev", MS_NODEV}, {"noexec", MS_NOEXEC}, {"nosymfollow", no_symlink_follow}};
+    const std::map<std::string, unsigned long> known{{"ro", MS_RDONLY},
+                                                     {"nosuid", MS_NOSUID},
+                                                     {"nodev", MS_NODEV},
+                                                     {"noexec", MS_NOEXEC},
+                                                     {"nosymfollow", no_symlink_follow}};
     unsigned long flags = 0;
     for (const auto& option : sys::split(options, ','))
         if (known.contains(option)) flags |= known.at(option);
@@ -42,7 +46,8 @@ unsigned long flags_in(const std::string& options) {
 
 // For kernels before 5.12.
 void remount_each(const std::map<std::string, unsigned long>& trees) {
-    const std::string table = sys::read_all(sys::open_file("/proc/self/mountinfo", O_RDONLY).get(), SIZE_MAX, "mountinfo");
+    const std::string table =
+        sys::read_all(sys::open_file("/proc/self/mountinfo", O_RDONLY).get(), SIZE_MAX, "mountinfo");
     std::map<std::string, unsigned long> mounts;
     for (const auto& line : sys::lines(table)) {
         const auto fields = sys::split(line, ' ');
@@ -51,7 +56,8 @@ void remount_each(const std::map<std::string, unsigned long>& trees) {
     for (const auto& [tree, flags] : trees)
         for (const auto& [path, present] : mounts) {
             if (!sys::within(path, tree)) continue;
-            // A mount that another one covers, or that the user cannot reach, is out of the sandbox's reach too.
+            // A mount that another one covers, or that the user cannot reach, is out of the sandbox's reach
+            // too.
             if (mount(nullptr, path.c_str(), nullptr, MS_BIND | MS_REMOUNT | present | flags, nullptr) < 0 &&
                 (path == tree || (errno != EACCES && errno != ENOENT && errno != EINVAL)))
                 sys::fail_errno("cannot restrict the mount at ", path);

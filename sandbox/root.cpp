@@ -32,7 +32,8 @@ void bind(const std::string& source, const std::string& target) {
 }
 
 void make_node(int directory, const std::string& name, bool is_directory) {
-    const int result = is_directory ? mkdirat(directory, name.c_str(), 0755) : mknodat(directory, name.c_str(), S_IFREG | 0644, 0);
+    const int result = is_directory ? mkdirat(directory, name.c_str(), 0755)
+                                    : mknodat(directory, name.c_str(), S_IFREG | 0644, 0);
     if (result < 0 && errno != EEXIST) sys::fail_errno("cannot make a mount point");
 }
 
@@ -75,14 +76,16 @@ public:
             const std::string name = std::to_string(&path - paths.data());
             make_node(shelf.get(), name, is_directory(pinned));
             for (int layer = 0; layer < 2; ++layer)
-                bind(sys::fd_path(pinned.get()), sys::fd_path(sys::open_exact(shelf.get(), name, true).get()));
+                bind(sys::fd_path(pinned.get()),
+                     sys::fd_path(sys::open_exact(shelf.get(), name, true).get()));
         }
         mount_new("tmpfs", sys::fd_path(shelf.get()), inert | MS_RDONLY, "mode=0");
     }
 
     void finish() {
         for (const auto& directory : sealed_)
-            sys::check(mount(nullptr, sys::fd_path(directory.get()).c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | inert, nullptr),
+            sys::check(mount(nullptr, sys::fd_path(directory.get()).c_str(), nullptr,
+                             MS_REMOUNT | MS_BIND | MS_RDONLY | inert, nullptr),
                        "cannot make a directory read-only");
         sys::check(fchdir(root_.get()), "cannot enter the new root");
         sys::check(syscall(SYS_pivot_root, ".", "."), "cannot change to the new root");
@@ -113,7 +116,8 @@ private:
         const mode_t mode = sys::status_of(found.get()).st_mode;
         if (!S_ISREG(mode)) sys::fail(source, " is not a regular file");
         const sys::Fd file = sys::open_file(sys::fd_path(found.get()), O_RDONLY);
-        sys::create_file(target, sys::read_all(file.get(), max_copy_size, source), (mode & ACCESSPERMS) | S_IWUSR);
+        sys::create_file(target, sys::read_all(file.get(), max_copy_size, source),
+                         (mode & ACCESSPERMS) | S_IWUSR);
     }
 
     void prepare(const policy::Mount& mount, const std::string& part) {
@@ -124,11 +128,15 @@ private:
             const sys::Fd source = sys::open_exact(host_.get(), mount.source);
             make_node(AT_FDCWD, part, is_directory(source));
             bind(sys::fd_path(source.get()), part);
-            flags_[part] = mount.kind == Kind::device ? MS_NOSUID : inert | (mount.kind == Kind::read_only ? MS_RDONLY : 0);
+            flags_[part] = MS_NOSUID;
+            if (mount.kind != Kind::device) flags_[part] |= MS_NODEV;
+            if (mount.kind == Kind::read_only) flags_[part] |= MS_RDONLY;
             break;
         }
         case Kind::scratch:
-            make_scratch(part, mount.path.ends_with("/tmp") || mount.path.ends_with("/shm") ? "mode=1777" : "mode=700", false);
+            make_scratch(
+                part, mount.path.ends_with("/tmp") || mount.path.ends_with("/shm") ? "mode=1777" : "mode=700",
+                false);
             break;
         case Kind::sealed: make_scratch(part, "mode=755", true); break;
         case Kind::text:
@@ -143,7 +151,9 @@ private:
         case Kind::proc:
             make_node(AT_FDCWD, part, true);
             // Files like sys/kernel/core_pattern obey root's user id, without any capability.
-            mount_new("proc", part, inert | MS_NOEXEC | (getuid() == 0 ? MS_RDONLY : 0), nullptr);
+            mount_new("proc", part,
+                      inert | MS_NOEXEC | (getuid() == 0 ? static_cast<unsigned long>(MS_RDONLY) : 0),
+                      nullptr);
             break;
         case Kind::terminals:
             make_node(AT_FDCWD, part, true);
@@ -157,7 +167,8 @@ private:
     void place(const policy::Mount& mount, const std::string& part) {
         if (mount.kind != Kind::link && mount.kind != Kind::copy) {
             const sys::Fd target = reach(mount.path, is_directory(sys::open_file(part, O_PATH)));
-            sys::check(::mount(part.c_str(), sys::fd_path(target.get()).c_str(), nullptr, MS_MOVE, nullptr), "cannot mount");
+            sys::check(::mount(part.c_str(), sys::fd_path(target.get()).c_str(), nullptr, MS_MOVE, nullptr),
+                       "cannot mount");
             return;
         }
         const sys::Fd directory = reach(sys::parent(mount.path), true);

@@ -36,22 +36,28 @@ policy::PatternValues pattern_values(const sys::Environment& environment, bool b
 void truncate_if_older(const sys::Fd& file, std::chrono::nanoseconds submitted) {
     flock(file.get(), LOCK_EX);
     const struct stat status = sys::status_of(file.get());
-    const auto changed = std::chrono::seconds(status.st_mtim.tv_sec) + std::chrono::nanoseconds(status.st_mtim.tv_nsec);
-    if (S_ISREG(status.st_mode) && status.st_size > 0 && changed <= submitted) sys::check(ftruncate(file.get(), 0), "cannot empty a log");
+    const auto changed =
+        std::chrono::seconds(status.st_mtim.tv_sec) + std::chrono::nanoseconds(status.st_mtim.tv_nsec);
+    if (S_ISREG(status.st_mode) && status.st_size > 0 && changed <= submitted)
+        sys::check(ftruncate(file.get(), 0), "cannot empty a log");
     flock(file.get(), LOCK_UN);
 }
 
 } // namespace
 
-void redirect_streams(const policy::Task& task, const policy::Job& job, const sys::Environment& environment, bool batch) {
+void redirect_streams(const policy::Task& task, const policy::Job& job, const sys::Environment& environment,
+                      bool batch) {
     const auto values = pattern_values(environment, batch);
-    const auto name_of = [&](const std::string& pattern) { return sys::under(task.directory, policy::expand_file_pattern(pattern, values)); };
+    const auto name_of = [&](const std::string& pattern) {
+        return sys::under(task.directory, policy::expand_file_pattern(pattern, values));
+    };
     const auto put = [](int from, int to) { sys::check(dup2(from, to), "cannot redirect stdio"); };
     const auto open_log = [&](const std::string& pattern) {
         const std::string path = name_of(pattern);
         const bool shared = !batch && !policy::pattern_uses(pattern, "t");
         sys::make_directories(sys::parent(path), 0777);
-        sys::Fd file = sys::open_file(path, O_WRONLY | O_CREAT | O_APPEND | (task.append || shared ? 0 : O_TRUNC), 0666);
+        sys::Fd file =
+            sys::open_file(path, O_WRONLY | O_CREAT | O_APPEND | (task.append || shared ? 0 : O_TRUNC), 0666);
         if (shared && !task.append) truncate_if_older(file, std::chrono::nanoseconds(job.submit_time));
         return file;
     };

@@ -9,7 +9,8 @@
 
 namespace sandbox {
 
-Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch, const Step& step)
+Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
+                       const sys::Environment& launch, const Step& step)
     : plan_(plan), briefing_{session, plan.layout, step.job, {}}, one_task_(step.one_task),
       listener_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)) {
     for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
@@ -18,8 +19,8 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
 }
 
 Entrance Supervisor::build(Keeper& keeper) {
-    Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls), plan_.process_limit, plan_.private_ipc, one_task_,
-                            plan_.variables};
+    Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls), plan_.process_limit,
+                            plan_.private_ipc, one_task_, plan_.variables};
     std::vector<Endpoint> endpoints{{policy::inside::chaperon_socket, listener_.get()}};
     if (log_) endpoints.push_back({policy::inside::log_socket, log_->socket()});
     return {keeper.build(plan_, endpoints), std::move(confinement)};
@@ -46,7 +47,8 @@ void Supervisor::start_chaperon() {
         auto [ours, theirs] = sys::socket_pair();
         const sys::Fd briefing = sys::memory_file("briefing", sys::encode(briefing_));
         const std::string program = sys::under(policy::this_installation().programs, "chaperon");
-        chaperon_ = sys::spawn({program, {"chaperon"}, {}, {briefing.get(), -1, -1, listener_.get(), theirs.get()}});
+        chaperon_ =
+            sys::spawn({program, {"chaperon"}, {}, {briefing.get(), -1, -1, listener_.get(), theirs.get()}});
         lifeline_ = std::move(ours);
         started_ = std::chrono::steady_clock::now();
     } catch (const sys::Error& error) {

@@ -19,7 +19,8 @@ struct Step {
 class Supervisor {
 public:
     // LAUNCH is the environment in which the user or Slurm started us.
-    Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch, const Step& step = {});
+    Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch,
+               const Step& step = {});
 
     Entrance build(Keeper& keeper);
     // Serves until one of FDS is readable, and returns its index.

@@ -41,7 +41,8 @@ public:
             const bool rouse = front_asleep_ && !stopped_;
             if (rouse) kill(getppid(), SIGCONT);
             if (ended_ && !rouse) sys::exit_like(*ended_);
-            const auto ready = sys::wait_readable({children.get(), front_}, rouse ? std::optional(moment) : std::nullopt);
+            const auto ready =
+                sys::wait_readable({children.get(), front_}, rouse ? std::optional(moment) : std::nullopt);
             if (ready == 0 && sys::read_signal(children.get()) != 0) watch_command();
             if (ready == 1) hear_front();
         }
@@ -69,7 +70,8 @@ private:
         }
         const sigset_t same = sys::signal_set({signal});
         const timespec patience{0, std::chrono::nanoseconds(moment).count()};
-        const bool delivered = sigtimedwait(&same, nullptr, &patience) == signal && getpgid(command_) == getpgrp();
+        const bool delivered =
+            sigtimedwait(&same, nullptr, &patience) == signal && getpgid(command_) == getpgrp();
         if (!delivered && !ended_ && (signal != SIGCONT || stopped_)) kill(command_, signal);
     }
 
@@ -101,7 +103,8 @@ int start_and_tend(int front, const Entrance& entrance, const Command& command, 
 // A shell inside takes the terminal, and cannot name the process group to which it should give it back.
 void reclaim_terminal() {
     for (int fd = 0; fd <= STDERR_FILENO; ++fd)
-        if (const pid_t owner = tcgetpgrp(fd); owner > 0 && killpg(owner, 0) < 0 && errno == ESRCH) tcsetpgrp(fd, getpgrp());
+        if (const pid_t owner = tcgetpgrp(fd); owner > 0 && killpg(owner, 0) < 0 && errno == ESRCH)
+            tcsetpgrp(fd, getpgrp());
 }
 
 } // namespace
@@ -112,7 +115,8 @@ int run_confined(const Entrance& entrance, const Command& command, const Waiter&
     (void)std::signal(SIGCHLD, SIG_DFL);
     const sys::Fd signals = sys::watch_signals(sys::relayed_signals());
     auto sockets = sys::socket_pair();
-    const pid_t tender = sys::fork_child([&] { return start_and_tend(sockets.second.get(), entrance, command, mask); });
+    const pid_t tender =
+        sys::fork_child([&] { return start_and_tend(sockets.second.get(), entrance, command, mask); });
     sockets.second.close();
 
     const int socket = sockets.first.get();

@@ -33,14 +33,16 @@ struct Welcome {
 class Wrapper {
 public:
     explicit Wrapper(bool batch)
-        : step_{variable("SLURM_JOB_ID"), batch, batch || variable("SLURM_GTIDS").find(',') == std::string::npos},
+        : step_{variable("SLURM_JOB_ID"), batch,
+                batch || variable("SLURM_GTIDS").find(',') == std::string::npos},
           session_(policy::redeem_ticket(variable(policy::ticket_variable), policy::ThisHost())) {
         if (const std::string terminal = own_terminal(); !terminal.empty()) needs_.terminal = terminal;
         if (const std::string pmix = variable("PMIX_SERVER_TMPDIR"); !pmix.empty()) needs_.writable = {pmix};
         if (step_.one_task) return;
         sys::make_directories(session_.staging_directory(), 0700);
         directory_ = sys::open_file(session_.staging_directory(), O_PATH);
-        meeting_point_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".", sys::host_name(), ".socket");
+        meeting_point_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
+                                  sys::host_name(), ".socket");
     }
 
     // The connection keeps the sandbox alive.
@@ -52,7 +54,8 @@ public:
             if (message) {
                 auto welcome = sys::decode<Welcome>(message->bytes);
                 if (!welcome.error.empty()) sys::fail(welcome.error);
-                return {std::move(connection), Entrance{std::move(message->fds), std::move(welcome.confinement)}};
+                return {std::move(connection),
+                        Entrance{std::move(message->fds), std::move(welcome.confinement)}};
             }
             // The supervisor is not listening yet, or has just seen its last task leave.
             std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -100,9 +103,13 @@ private:
         tasks.push_back(std::move(first));
         try {
             Keeper keeper(Keeper::Right::user_namespace);
-            policy::Plan plan = policy::make_plan(session_, policy::ThisHost(environment_, [&](const std::string& error) {
-                sys::send(tasks[0].get(), Welcome{error, {}});
-            }), policy::this_installation(), needs_);
+            policy::Plan plan =
+                policy::make_plan(session_,
+                                  policy::ThisHost(environment_,
+                                                   [&](const std::string& error) {
+                                                       sys::send(tasks[0].get(), Welcome{error, {}});
+                                                   }),
+                                  policy::this_installation(), needs_);
             create_missing(plan.creations, plan.warnings);
             Supervisor supervisor(session_, plan, environment_, step_);
             serve(supervisor, supervisor.build(keeper), tasks, listener);
@@ -114,10 +121,12 @@ private:
     }
 
     // Returns with the last task still connected, so that it waits for the log to be complete.
-    void serve(Supervisor& supervisor, const Entrance& entrance, std::vector<sys::Fd>& tasks, const sys::Fd& listener) const {
+    void serve(Supervisor& supervisor, const Entrance& entrance, std::vector<sys::Fd>& tasks,
+               const sys::Fd& listener) const {
         const auto welcome = [&] {
             try {
-                sys::send(tasks.back().get(), Welcome{"", entrance.confinement}, sys::numbers_of(entrance.namespaces));
+                sys::send(tasks.back().get(), Welcome{"", entrance.confinement},
+                          sys::numbers_of(entrance.namespaces));
             } catch (const sys::Error& error) {
                 if (error.code() != EPIPE) throw;
             }
@@ -154,7 +163,8 @@ int run_wrapped(bool batch, const std::function<int(const policy::Variables&)>& 
     Command command{[&] { return body(entrance.confinement.variables); }, {}};
     if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
         command.inherited.push_back(static_cast<int>(*pmi));
-    const int status = run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
+    const int status =
+        run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
     sys::take_leave(joined.first.get(), std::chrono::seconds(5));
     return status;
 }

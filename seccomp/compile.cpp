@@ -15,7 +15,8 @@ namespace seccomp {
 namespace {
 
 void check_library(int result, std::string_view what) {
-    if (result < 0) sys::fail("cannot build the system call filter for ", what, ": ", sys::describe_errno(-result));
+    if (result < 0)
+        sys::fail("cannot build the system call filter for ", what, ": ", sys::describe_errno(-result));
 }
 
 std::vector<std::uint32_t> other_entry_points() {
@@ -27,9 +28,11 @@ std::vector<std::uint32_t> other_entry_points() {
 // Instructions that deny a call which the installed libseccomp may be too old to know. Calls this recent
 // have one number on all our architectures, apart from the bit that marks x32.
 std::string deny_recent(const std::string& name) {
-    const std::map<std::string, std::uint32_t> numbers{{"mount_setattr", 442}, {"quotactl_fd", 443}, {"open_tree_attr", 467}};
+    const std::map<std::string, std::uint32_t> numbers{
+        {"mount_setattr", 442}, {"quotactl_fd", 443}, {"open_tree_attr", 467}};
     constexpr std::uint32_t x32_bit = 0x40000000;
-    if (!numbers.contains(name)) sys::fail("blocked_syscalls: \"", name, "\" is not a system call that libseccomp knows");
+    if (!numbers.contains(name))
+        sys::fail("blocked_syscalls: \"", name, "\" is not a system call that libseccomp knows");
     const std::array<sock_filter, 4> code{{
         {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
         {BPF_ALU | BPF_AND | BPF_K, 0, 0, ~x32_bit},
@@ -42,7 +45,8 @@ std::string deny_recent(const std::string& name) {
 } // namespace
 
 std::string compile_filter(const sys::Strings& denied) {
-    const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW), seccomp_release);
+    const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
+                                                                   seccomp_release);
     if (!filter) throw std::bad_alloc();
     for (const auto architecture : other_entry_points())
         check_library(seccomp_arch_add(filter.get(), architecture), "32-bit programs");
@@ -52,12 +56,15 @@ std::string compile_filter(const sys::Strings& denied) {
         if (const int number = seccomp_syscall_resolve_name(name.c_str()); number == __NR_SCMP_ERROR)
             program += deny_recent(name);
         else
-            check_library(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), number, 0, nullptr), name);
+            check_library(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), number, 0, nullptr),
+                          name);
     }
     // The kernel reads only the low half of an ioctl's request.
     for (const scmp_datum_t request : {TIOCSTI, TIOCLINUX}) {
         const scmp_arg_cmp is_request{1, SCMP_CMP_MASKED_EQ, 0xffffffff, request};
-        check_library(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1, &is_request), "ioctl");
+        check_library(
+            seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1, &is_request),
+            "ioctl");
     }
 
     const sys::Fd file = sys::memory_file("filter", "");

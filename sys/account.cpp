@@ -11,7 +11,8 @@ namespace sys {
 
 Account current_account() {
     const passwd* entry = getpwuid(getuid());
-    if (entry == nullptr) fail("user id ", getuid(), " is unknown to the name service; check `getent passwd`");
+    if (entry == nullptr)
+        fail("user id ", getuid(), " is unknown to the name service; check `getent passwd`");
     return {entry->pw_uid, getgid(), entry->pw_name, entry->pw_gecos, entry->pw_dir, entry->pw_shell};
 }
 

@@ -18,7 +18,7 @@ Fd open_file(const std::string& path, int flags, mode_t mode) {
 }
 
 struct stat status_of(int fd) {
-    struct stat status {};
+    struct stat status{};
     check(fstat(fd, &status), "cannot examine a descriptor");
     return status;
 }
@@ -62,7 +62,8 @@ Strings list_directory(const std::string& path) {
     if (!directory) fail_errno("cannot list ", path);
     Strings names;
     while (const dirent* entry = readdir(directory.get()))
-        if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
+        if (const std::string_view name = entry->d_name; name != "." && name != "..")
+            names.emplace_back(name);
     std::ranges::sort(names);
     return names;
 }

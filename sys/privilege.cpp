@@ -18,7 +18,8 @@ void keep_only(unsigned capabilities) {
     std::array<__user_cap_data_struct, 2> sets{{{capabilities, capabilities, 0}, {}}};
     check(syscall(SYS_capset, &header, sets.data()), "cannot drop capabilities");
     check(syscall(SYS_capget, &header, sets.data()), "cannot read capabilities");
-    if (sets[0].permitted != capabilities || sets[1].permitted != 0) fail("capabilities survived being dropped");
+    if (sets[0].permitted != capabilities || sets[1].permitted != 0)
+        fail("capabilities survived being dropped");
 }
 
 } // namespace

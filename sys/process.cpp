@@ -9,6 +9,8 @@
 #include <cstring>
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -25,20 +27,43 @@ std::vector<char*> pointers_to(Strings& strings) {
     return pointers;
 }
 
+// For trusted programs that can be talked into calling exec. It is no defence against one that runs foreign
+// code.
+bool forbid_execve() {
+    std::array<sock_filter, 4> code{{
+        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+        {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_execve},
+        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
+        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
+    }};
+    const sock_fprog filter{code.size(), code.data()};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
 // Async-signal-safe. SOURCES all lie above the numbers that they are to take.
-bool prepare_child(const std::vector<Fd>& sources, const std::vector<int>& inherited) {
+bool prepare_child(const Program& program, const std::vector<Fd>& sources,
+                   const std::vector<int>& inherited) {
     for (const int fd : inherited) fcntl(fd, F_SETFD, FD_CLOEXEC);
     for (size_t target = 0; target < sources.size(); ++target)
         if (dup2(sources[target].get(), static_cast<int>(target)) < 0) return false;
     reset_signals();
-    return setsid() >= 0 && chdir("/") == 0;
+    if (program.umask) umask(*program.umask);
+    for (const auto& [resource, soft] : program.soft_limits) {
+        rlimit limit{};
+        if (getrlimit(resource, &limit) < 0) return false;
+        limit.rlim_cur = std::min<rlim_t>(soft, limit.rlim_max);
+        if (setrlimit(resource, &limit) < 0) return false;
+    }
+    return setsid() >= 0 && chdir("/") == 0 && (!program.last_exec || forbid_execve());
 }
 
 } // namespace
 
 pid_t fork_child(const std::function<int()>& body, int namespaces) {
-    const long child =
-        namespaces == 0 ? fork() : syscall(SYS_clone, namespaces | SIGCHLD, nullptr, nullptr, nullptr, nullptr);
+    const long child = namespaces == 0
+                           ? fork()
+                           : syscall(SYS_clone, namespaces | SIGCHLD, nullptr, nullptr, nullptr, nullptr);
     if (check(child, namespaces == 0 ? "cannot start a process" : "cannot create namespaces") == 0)
         _exit(guarded(body));
     return static_cast<pid_t>(child);
@@ -63,7 +88,8 @@ pid_t spawn(const Program& program) {
 
     const pid_t child = check(fork(), "cannot start ", program.path);
     if (child == 0) {
-        if (prepare_child(sources, inherited)) execve(program.path.c_str(), argv.data(), envp.data());
+        if (prepare_child(program, sources, inherited))
+            syscall(SYS_execveat, AT_FDCWD, program.path.c_str(), argv.data(), envp.data(), 0);
         const int code = errno;
         [[maybe_unused]] const auto written = write(failure.write.get(), &code, sizeof code);
         _exit(failure_status);

@@ -17,7 +17,8 @@ sigset_t signal_set(const std::vector<int>& signals) {
 sigset_t relayed_signals() {
     sigset_t set;
     sigfillset(&set);
-    for (const int signal : {SIGCHLD, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&set, signal);
+    for (const int signal : {SIGCHLD, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
+        sigdelset(&set, signal);
     return set;
 }
 

@@ -38,7 +38,9 @@ private:
 
 } // namespace
 
-Fd unix_socket(int type) { return Fd(check(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "cannot make a socket")); }
+Fd unix_socket(int type) {
+    return Fd(check(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "cannot make a socket"));
+}
 
 std::pair<Fd, Fd> socket_pair() {
     std::array<int, 2> ends{};
@@ -98,11 +100,13 @@ std::optional<Message> receive_message(int socket) {
     if (received == 0) return std::nullopt;
     if (received != sizeof header.size || (header.message.msg_flags & MSG_CTRUNC) != 0)
         fail("a message was cut short");
-    if (header.size > max_message_size) fail("a message is larger than the limit of ", max_message_size, " bytes");
+    if (header.size > max_message_size)
+        fail("a message is larger than the limit of ", max_message_size, " bytes");
     // The buffer grows with what arrives, so a peer cannot claim memory with a header alone.
     for (size_t done = 0; done < header.size;) {
         message.bytes.resize(std::min<size_t>(header.size, done + (size_t{1} << 18)));
-        const ssize_t count = TEMP_FAILURE_RETRY(read(socket, &message.bytes[done], message.bytes.size() - done));
+        const ssize_t count =
+            TEMP_FAILURE_RETRY(read(socket, &message.bytes[done], message.bytes.size() - done));
         if (check(count, "cannot receive a message") == 0) fail("a message was cut short");
         done += static_cast<size_t>(count);
     }

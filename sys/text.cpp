@@ -58,7 +58,8 @@ std::string lower(std::string_view text) {
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
     std::string result;
-    for (size_t at = 0; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size()))
+    for (size_t at = 0; (at = text.find(from)) != std::string_view::npos;
+         text.remove_prefix(at + from.size()))
         result.append(text.substr(0, at)).append(to);
     return result.append(text);
 }

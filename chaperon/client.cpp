@@ -1,0 +1,99 @@
+#include "chaperon/client.hpp"
+
+#include "chaperon/failure.hpp"
+#include "chaperon/log.hpp"
+#include "policy/job.hpp"
+#include "sys/path.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace chaperon {
+namespace {
+
+constexpr std::chrono::seconds time_to_release{15};
+constexpr std::array relayable = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGWINCH, SIGSTOP, SIGCONT};
+
+std::optional<int> reap(pid_t child, const sys::Fd& children) {
+    sys::read_signal(children.get());
+    int status = 0;
+    return waitpid(child, &status, WNOHANG) == child ? std::optional(status) : std::nullopt;
+}
+
+void dismiss(pid_t child, const sys::Fd& children) {
+    kill(child, SIGTERM);
+    kill(child, SIGCONT);
+    const auto deadline = std::chrono::steady_clock::now() + time_to_release;
+    while (sys::wait_readable({children.get()}, std::chrono::ceil<std::chrono::milliseconds>(
+                                                    deadline - std::chrono::steady_clock::now())))
+        if (reap(child, children)) return;
+    killpg(child, SIGKILL);
+    sys::wait_for(child);
+}
+
+std::string content_of(const sys::Fd& file) {
+    sys::check(lseek(file.get(), 0, SEEK_SET), "cannot rewind the client's output");
+    return sys::read_all(file.get(), SIZE_MAX, "the client's output");
+}
+
+} // namespace
+
+Client::Client(const Caller& caller, const std::string& command) : caller_(caller) {
+    const Context& context = caller.context;
+    program.path = sys::under(context.session.slurm_programs, command);
+    program.arguments = {command};
+    program.environment = context.site_variables;
+    set({{"PATH", policy::default_path},
+         {"HOME", context.account.home},
+         {"SHELL", context.account.shell},
+         {"USER", context.account.name},
+         {"LOGNAME", context.account.name}});
+    program.fds = {-1, caller.stdio[STDOUT_FILENO].get(), caller.stdio[STDERR_FILENO].get()};
+}
+
+std::string Client::attach(sys::Fd file) {
+    program.fds.push_back(file.get());
+    attached_.push_back(std::move(file));
+    return sys::fd_path(static_cast<int>(program.fds.size()) - 1);
+}
+
+int Client::run() {
+    log(Level::debug, "running " + quoted(program.arguments));
+    const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
+    const pid_t child = sys::spawn(program);
+    attached_.clear();
+    try {
+        while (true) {
+            if (sys::wait_readable({children.get(), caller_.socket()}) == 0) {
+                if (const auto status = reap(child, children)) return *status;
+            } else if (const int signal = sys::receive<int>(caller_.socket(), "the stub");
+                       sys::contains(relayable, signal)) {
+                kill(child, signal);
+            }
+        }
+    } catch (const std::exception&) {
+        dismiss(child, children);
+        throw;
+    }
+}
+
+Client::Output Client::capture() {
+    const sys::Fd out = sys::memory_file("stdout", "");
+    const sys::Fd err = sys::memory_file("stderr", "");
+    program.fds[STDOUT_FILENO] = out.get();
+    program.fds[STDERR_FILENO] = err.get();
+    const int status = run();
+    return {status, content_of(out), content_of(err)};
+}
+
+std::string Client::query() {
+    Output output = capture();
+    if (output.status != 0)
+        throw SlurmError(output.err, WIFEXITED(output.status) ? WEXITSTATUS(output.status) : 1);
+    return std::move(output.out);
+}
+
+} // namespace chaperon

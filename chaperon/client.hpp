@@ -1,0 +1,38 @@
+#pragma once
+
+#include "chaperon/caller.hpp"
+#include "sys/process.hpp"
+
+namespace chaperon {
+
+// One run of a real Slurm command, outside the sandbox. It starts with no arguments and a fixed environment.
+class Client {
+public:
+    Client(const Caller& caller, const std::string& command);
+
+    void add(const sys::Strings& arguments) { sys::append(program.arguments, arguments); }
+    void set(const sys::Environment& variables) {
+        program.environment.insert(variables.begin(), variables.end());
+    }
+    // Returns the path by which the client can open FILE.
+    std::string attach(sys::Fd file);
+
+    // On the caller's stdout and stderr. Returns the wait status.
+    int run();
+
+    struct Output {
+        int status = 0;
+        std::string out, err;
+    };
+    Output capture();
+    // The stdout of a query of our own. If that fails, so does the request, in the client's words.
+    std::string query();
+
+    sys::Program program;
+
+private:
+    const Caller& caller_;
+    std::vector<sys::Fd> attached_;
+};
+
+} // namespace chaperon

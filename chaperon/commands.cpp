@@ -1,0 +1,60 @@
+#include "chaperon/commands.hpp"
+
+#include "chaperon/client.hpp"
+#include "chaperon/failure.hpp"
+#include "chaperon/options.hpp"
+
+namespace chaperon {
+namespace {
+
+struct Command {
+    std::string_view name;
+    int (*handler)(const Caller&);
+    std::string_view refusal = {};
+};
+
+constexpr auto commands = std::to_array<Command>({
+    {"sbatch", sbatch},
+    {"srun", srun},
+    {"salloc", salloc},
+    {"squeue", squeue},
+    {"scancel", scancel},
+    {"scontrol", scontrol},
+    {"sacct", sacct},
+    {"sacctmgr", sacctmgr},
+    {"sinfo", sinfo},
+    {"sstat", sstat},
+    {"sprio", sprio},
+    {"sshare", sshare},
+    {"sdiag", sdiag},
+    {"sattach", nullptr,
+     "it could type into a step that runs outside the sandbox; read the job's log instead"},
+    {"sbcast", nullptr,
+     "it writes files on the nodes outside the sandbox; copy from the project with srun instead"},
+    {"scrontab", nullptr, "its jobs would run outside the sandbox; use sbatch --begin instead"},
+    {"scrun", nullptr, "its containers would run outside the sandbox; use srun instead"},
+    {"strigger", nullptr, "its programs would run outside the sandbox; use sbatch --dependency instead"},
+    {"sreport", nullptr, "it reports on other users; use sacct instead"},
+});
+static_assert(commands.size() == policy::slurm_commands.size());
+
+} // namespace
+
+int dispatch(const Caller& caller) {
+    const std::string& name = caller.request.command;
+    const auto* command = std::ranges::find(commands, name, &Command::name);
+    if (command == commands.end())
+        sys::fail("\"", name, "\" is not a Slurm command; run this program under the name of one");
+    if (command->handler == nullptr) deny(name, " is not allowed: ", command->refusal);
+    if (caller.context.session.slurm_programs.empty())
+        sys::fail("Slurm's commands were not on PATH at launch");
+    try {
+        return command->handler(caller);
+    } catch (const HelpWanted& help) {
+        Client client(caller, name);
+        client.add({help.what()});
+        return client.run();
+    }
+}
+
+} // namespace chaperon

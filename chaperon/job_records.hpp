@@ -1,0 +1,11 @@
+#pragma once
+
+#include "chaperon/scope.hpp"
+
+namespace chaperon {
+
+// Drops the jobs and steps that are out of scope from `scontrol show`, and unmasks the others.
+std::string unmask_records(const std::string& text, const Scope& scope, const std::string& user,
+                           bool one_line);
+
+} // namespace chaperon

@@ -1,0 +1,84 @@
+#include "chaperon/log.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+
+#include <filesystem>
+
+#include <spdlog/fmt/chrono.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/basic_file_sink.h>
+#include <unistd.h>
+
+namespace chaperon {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t max_line_size = 8192;
+constexpr std::uintmax_t max_file_size = 10U << 20;
+constexpr std::uintmax_t max_total_size = 50U << 20;
+
+struct Log {
+    std::string path;
+    std::optional<spdlog::logger> logger;
+};
+
+Log& current() {
+    static Log log;
+    return log;
+}
+
+void remove_old(const std::string& directory, unsigned long days) {
+    std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> newest_first;
+    std::error_code gone; // another chaperon may be doing the same
+    for (const auto& file : fs::directory_iterator(directory))
+        if (file.path().extension() == ".log") newest_first.emplace(file.last_write_time(gone), file);
+    std::uintmax_t total = 0;
+    for (const auto& [time, file] : newest_first) {
+        if (const auto size = file.file_size(gone); !gone) total += size;
+        const auto age =
+            std::chrono::floor<std::chrono::days>(fs::file_time_type::clock::now() - time).count();
+        if (total > max_total_size || std::cmp_greater_equal(age, std::max(days, 1UL)))
+            fs::remove(file, gone);
+    }
+}
+
+} // namespace
+
+void tend_log(const policy::Session& session) noexcept {
+    auto& [path, logger] = current();
+    try {
+        if (std::error_code gone; logger && fs::file_size(path, gone) < max_file_size) return;
+        const std::string directory = session.state_directory + "/chaperon";
+        sys::make_directories(directory, 0700);
+        remove_old(directory, session.policy.number("chaperon_log_retain_days"));
+        path = fmt::format("{}/{}_{}_{:%Y%m%dT%H%M%SZ}.log", directory, sys::host_name(), getpid(),
+                           fmt::gmtime(std::time(nullptr)));
+        logger.emplace("chaperon", std::make_shared<spdlog::sinks::basic_file_sink_st>(path));
+        logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l [%P] %v", spdlog::pattern_time_type::utc);
+        logger->set_level(spdlog::level::from_str(session.policy.text("chaperon_log_level")));
+        logger->flush_on(spdlog::level::trace);
+        log(Level::info, sys::cat("session ", session.id, " in ", session.project));
+    } catch (const std::exception&) {
+        logger.reset();
+    }
+}
+
+void log(Level level, std::string_view message) {
+    constexpr std::array levels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                                   spdlog::level::err};
+    if (auto& logger = current().logger)
+        logger->log(levels.at(static_cast<size_t>(level)), "{}{}",
+                    sys::printable(message.substr(0, max_line_size)),
+                    message.size() > max_line_size ? "..." : "");
+}
+
+std::string quoted(const sys::Strings& words) {
+    sys::Strings parts;
+    for (const auto& word : words) parts.push_back(sys::shell_quote(word));
+    return sys::join(parts, " ");
+}
+
+} // namespace chaperon

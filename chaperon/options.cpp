@@ -1,0 +1,168 @@
+#include "chaperon/options.hpp"
+
+#include "chaperon/failure.hpp"
+
+#include <memory>
+#include <utility>
+
+#include <getopt.h>
+
+namespace chaperon {
+namespace {
+
+constexpr int first_index = 256; // above every letter
+
+// The table as getopt_long takes it.
+struct Syntax {
+    std::string letters;
+    std::vector<option> names;
+    std::map<int, const OptionSpec*> specs;
+};
+
+Syntax syntax_of(const std::vector<OptionSpec>& specs, bool stop_at_operand) {
+    Syntax syntax{stop_at_operand ? "+" : "", {}, {}};
+    for (const auto& spec : specs) {
+        const int index = first_index + static_cast<int>(&spec - specs.data());
+        syntax.specs[index] = &spec;
+        for (const auto& name : spec.names)
+            syntax.names.push_back({name.c_str(), static_cast<int>(spec.value), nullptr, index});
+        for (const char letter : spec.letters) {
+            syntax.specs[letter] = &spec;
+            syntax.letters += letter + std::string(static_cast<size_t>(spec.value), ':');
+        }
+    }
+    syntax.names.push_back({});
+    return syntax;
+}
+
+// getopt_long words its complaints as the real client would, but only onto stderr.
+int next_option(std::vector<char*>& argv, const Syntax& syntax, std::string& complaint) {
+    complaint.assign(BUFSIZ, '\0');
+    FILE* const buffer = fmemopen(complaint.data(), complaint.size() - 1, "w");
+    if (buffer == nullptr) throw std::bad_alloc();
+    FILE* const previous = std::exchange(stderr, buffer);
+    const int index = getopt_long(static_cast<int>(argv.size()) - 1, argv.data(), syntax.letters.c_str(),
+                                  syntax.names.data(), nullptr);
+    (void)fclose(std::exchange(stderr, previous));
+    complaint.resize(complaint.find('\0'));
+    return index;
+}
+
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+    return std::ranges::all_of(
+        text, [&](char c) { return sys::is_name_character(c) || sys::contains(punctuation, c); });
+}
+
+// Passed options whose values reach something outside.
+void check_value(const std::string& name, const std::string& value) {
+    const auto is_address = [](const std::string& text) {
+        return !text.starts_with('-') && is_made_of(text, "@.+-");
+    };
+    if (name == "mail-user" && !std::ranges::all_of(sys::split(value, ','), is_address))
+        deny("--mail-user=", value,
+             " is not allowed: the controller hands it to a mail program; give a plain address");
+    if (name == "mpi" && !is_made_of(value, ""))
+        deny("--mpi=", value, " is not allowed: it is no plugin's name; see --mpi=list");
+    if (name == "pty")
+        deny("--pty=", value, " is not allowed: it names a descriptor outside the sandbox; use --pty alone");
+}
+
+// The C library reads any file that TZ names.
+bool is_time_zone(const std::string& text) {
+    return is_made_of(text, "+-/:,<>") && !text.starts_with('/') && !text.starts_with(":/");
+}
+
+} // namespace
+
+Options::Options(std::string command, const sys::Strings& site_options)
+    : command_(std::move(command)), specs_(options_of(command_, site_options)) {}
+
+void Options::accept(const OptionSpec& spec, std::optional<std::string> value, const std::string& variable) {
+    const std::string& name = spec.names[0];
+    if (spec.treatment == Treatment::help) throw HelpWanted("--" + name);
+    if (spec.treatment == Treatment::denied)
+        deny(variable.empty() ? "" : sys::cat("$", variable, ", like "), "--", name,
+             variable.empty() ? "" : ",", " is not allowed: ", spec.why);
+    if (value) check_value(name, *value);
+    options_.push_back({name, std::move(value), spec.treatment, !variable.empty()});
+}
+
+sys::Strings Options::parse(const sys::Strings& arguments) {
+    sys::Strings words{command_};
+    sys::append(words, arguments);
+    std::vector<char*> argv;
+    for (auto& word : words) argv.push_back(word.data());
+    argv.push_back(nullptr);
+
+    const Syntax syntax = syntax_of(specs_, is_submitter(command_));
+    std::string complaint;
+    optind = 0;
+    for (int index = 0; (index = next_option(argv, syntax, complaint)) != -1;) {
+        if (index == '?') {
+            if (command_ != "sacct" && command_ != "sstat")
+                complaint += sys::cat("Try \"", command_, " --help\" for more information\n");
+            throw SlurmError(complaint, is_submitter(command_) ? 255 : 1);
+        }
+        accept(*syntax.specs.at(index),
+               optarg == nullptr ? std::nullopt : std::optional<std::string>(optarg));
+    }
+    return {argv.begin() + optind, argv.end() - 1};
+}
+
+void Options::read_variable(const std::string& name, const std::string& value, const std::string& option) {
+    if (option.empty()) {
+        // Slurm takes a node list with a slash for a file's name.
+        if (name.find("NODELIST") != std::string::npos && value.find('/') != std::string::npos)
+            deny("$", name, " is not allowed to name a file; use --nodefile");
+        variables_[name] = value;
+        return;
+    }
+    const auto spec = std::ranges::find(specs_, option, [](const OptionSpec& it) { return it.names[0]; });
+    if (spec == specs_.end()) sys::fail("the option table lacks --", option, " for $", name);
+    accept(*spec, value, name);
+    if (spec->treatment == Treatment::passed) variables_[name] = value;
+}
+
+void Options::read_variables(const sys::Environment& environment) {
+    for (const auto& [name, option] : variables_of(command_)) {
+        if (const auto found = environment.find(name); found != environment.end())
+            read_variable(name, found->second, option);
+        const std::string component = name + "_HET_GROUP_";
+        if (command_ != "srun" || option == "jobid") continue;
+        for (auto it = environment.lower_bound(component);
+             it != environment.end() && it->first.starts_with(component); ++it)
+            if (sys::to_number(it->first.substr(component.size())))
+                read_variable(it->first, it->second, option);
+    }
+    if (const auto zone = environment.find("TZ"); zone != environment.end() && is_time_zone(zone->second))
+        variables_.insert(*zone);
+}
+
+void Options::add(const Options& later) {
+    // A directive goes on the real command line, where it would beat the variable that ought to beat it.
+    for (const auto& option : later.options_)
+        if (option.from_variable)
+            std::erase_if(options_, [&](const Option& earlier) { return earlier.name == option.name; });
+    sys::append(options_, later.options_);
+    variables_.insert(later.variables_.begin(), later.variables_.end());
+}
+
+const Option* Options::find(std::string_view name) const {
+    const auto found = std::find_if(options_.rbegin(), options_.rend(),
+                                    [&](const Option& option) { return option.name == name; });
+    return found == options_.rend() ? nullptr : &*found;
+}
+
+std::optional<std::string> Options::value(std::string_view name) const {
+    const Option* option = find(name);
+    return option == nullptr ? std::nullopt : option->value;
+}
+
+sys::Strings Options::words() const {
+    sys::Strings words;
+    for (const auto& option : options_)
+        if (option.treatment == Treatment::passed && !option.from_variable) words.push_back(option.word());
+    return words;
+}
+
+} // namespace chaperon

@@ -1,0 +1,91 @@
+// A rewritten field prints as: one character, MARK column MARK job MARK directory MARK value MARK.
+// The character is there because --Format can only put text after a field.
+#include "chaperon/queue_format.hpp"
+
+namespace chaperon {
+namespace {
+
+constexpr size_t max_width = 1U << 16;
+
+size_t end_of_size(std::string_view text, size_t start) {
+    if (text.substr(start).starts_with('.')) ++start;
+    return std::min(text.find_first_not_of("0123456789", start), text.size());
+}
+
+} // namespace
+
+std::string QueueFormat::open(Field field, std::string_view size) {
+    const bool right = size.starts_with('.');
+    columns_.push_back(
+        {field, std::min<size_t>(sys::to_number(size.substr(right ? 1 : 0)).value_or(0), max_width), right});
+    return sys::cat(mark_, columns_.size() - 1, mark_);
+}
+
+std::string QueueFormat::rewrite_letters(const std::string& format) {
+    everything_ = sys::lower(format) == "%all";
+    sys::Strings parts = sys::split(format, '%');
+    for (size_t i = 1; i < parts.size(); ++i) {
+        const std::string part = parts[i];
+        const size_t letter = end_of_size(part, 0);
+        if (letter == part.size() || (part[letter] != 'k' && part[letter] != 'o')) continue;
+        const std::string start =
+            open(part[letter] == 'k' ? Field::comment : Field::command, part.substr(0, letter));
+        parts[i] =
+            sys::cat("1i", start, "%A", mark_, mark_, "%", part[letter], mark_, part.substr(letter + 1));
+    }
+    return sys::join(parts, "%");
+}
+
+std::string QueueFormat::rewrite_names(const std::string& format) {
+    sys::Strings items = sys::split(format, ',');
+    for (auto& item : items) {
+        const size_t colon = item.find(':');
+        const std::string name = item.substr(0, colon);
+        const auto field = field_named(name);
+        if (!field) continue;
+        const std::string rest = colon == std::string::npos ? "20" : item.substr(colon + 1);
+        const size_t suffix = end_of_size(rest, 0);
+        item = sys::cat("jobid:1", open(*field, rest.substr(0, suffix)), ",jobid:0", mark_, ",workdir:0",
+                        mark_, ",", name, ":0", mark_, rest.substr(suffix));
+    }
+    return sys::join(items, ",");
+}
+
+// With %all no field has a width.
+std::string QueueFormat::finish_all(const std::string& output) const {
+    std::string text;
+    for (const auto& line : sys::lines(output)) {
+        sys::Strings cells = sys::split(line, '|');
+        const auto tagged =
+            std::ranges::find_if(cells, [](const std::string& cell) { return read_tag(cell).has_value(); });
+        const auto tag = tagged == cells.end() ? std::nullopt : read_tag(*tagged);
+        constexpr long to_command = 'o' - 'k';
+        if (tag && cells.end() - tagged > to_command) {
+            tagged[to_command] = unmask(Field::command, tagged[to_command], *tag).value_or("(null)");
+            *tagged = unmask(Field::comment, *tagged, *tag).value_or("(null)");
+        }
+        text += sys::join(cells, "|") + "\n";
+    }
+    return text;
+}
+
+std::string QueueFormat::finish(const std::string& output, const Scope& scope) const {
+    if (everything_) return finish_all(output);
+    const sys::Strings pieces = sys::split(sys::replace_all(output, mark_, {"\0", 1}), '\0');
+    std::string text = pieces.empty() ? "" : pieces[0];
+    for (size_t i = 1; i + 4 < pieces.size(); i += 5) {
+        const Column& column = columns_.at(std::stoul(pieces[i]));
+        std::string value = pieces[i + 3];
+        if (const KnownJob* job = scope.find(sys::to_number(pieces[i + 1])); job != nullptr && job->tag) {
+            const bool is_log = column.field == Field::output || column.field == Field::error;
+            value = unmask(column.field, value, *job->tag)
+                        .value_or(is_log ? stream_file(column.field, *job, *job->tag, pieces[i + 2], "")
+                                         : "(null)");
+        }
+        if (!text.empty()) text.pop_back();
+        text += fit(value, column.width, column.right) + pieces[i + 4];
+    }
+    return text;
+}
+
+} // namespace chaperon

@@ -1,0 +1,45 @@
+#include "chaperon/commands.hpp"
+#include "chaperon/holder.hpp"
+#include "chaperon/submission.hpp"
+#include "policy/installation.hpp"
+#include "sys/path.hpp"
+#include "sys/socket.hpp"
+
+namespace chaperon {
+
+int salloc(const Caller& caller) {
+    sys::Strings command = caller.request.arguments;
+    std::vector<Options> components;
+    do {
+        components.push_back(ambient_options(caller));
+        components.back().add(take_options(caller, command));
+    } while (take_separator(command));
+
+    const bool holds =
+        std::ranges::none_of(components, [](const Options& options) { return options.has("no-shell"); });
+    const std::string fallback_name = !holds            ? "no-shell"
+                                      : command.empty() ? "interactive"
+                                                        : sys::leaf(command[0]);
+    const std::string name = components[0].value("job-name").value_or(fallback_name);
+    if (command.empty())
+        command = {caller.variable("SHELL").empty() ? caller.context.account.shell
+                                                    : caller.variable("SHELL")};
+
+    Submission submission(caller);
+    const std::string directory = submission.directory_of(components[0]);
+    for (const auto& options : components) {
+        submission.add_component(options, directory, {});
+        if (!options.has("job-name")) submission.client.add({"--job-name=" + name});
+    }
+    caller.order({Order::Kind::relay});
+    if (holds) {
+        auto [holders, stubs] = sys::socket_pair();
+        caller.order({Order::Kind::hold, directory, 0, command}, {stubs.get()});
+        const std::string socket = sys::leaf(submission.client.attach(std::move(holders)));
+        submission.client.add({sys::under(policy::this_installation().programs, "chaperon"),
+                               std::string(holder_argument), socket});
+    }
+    return submission.client.run();
+}
+
+} // namespace chaperon

@@ -1,0 +1,143 @@
+#include "chaperon/commands.hpp"
+#include "chaperon/exports.hpp"
+#include "chaperon/failure.hpp"
+#include "chaperon/log.hpp"
+#include "chaperon/script.hpp"
+#include "chaperon/submission.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+namespace chaperon {
+namespace {
+
+struct Script {
+    std::string text;
+    std::string path; // empty for --wrap and stdin
+    std::string default_name;
+};
+
+// sbatch looks for a bare name in the working directory, and then along PATH.
+Script read_script_file(const Caller& caller, const std::string& name) {
+    sys::Strings candidates{name};
+    if (!name.starts_with('/') && !name.starts_with('.')) {
+        candidates = {sys::under(caller.request.directory, name)};
+        for (const auto& directory : sys::split(caller.variable("PATH"), ':'))
+            candidates.push_back(sys::under(directory, name));
+    }
+    for (const auto& path : name.empty() ? sys::Strings{} : candidates) {
+        try {
+            return {caller.read(path), path, sys::leaf(name)};
+        } catch (const sys::Error& error) {
+            if (error.code() == EISDIR) return {};
+            if (error.code() != ENOENT && error.code() != EACCES && error.code() != ENOTDIR) throw;
+        }
+    }
+    throw SlurmError(sys::cat("sbatch: error: Unable to open file ", name, "\n"));
+}
+
+Script read_script(const Caller& caller, const std::vector<Options>& typed, const sys::Strings& operands) {
+    std::optional<std::string> wrap;
+    for (const auto& options : typed)
+        if (options.has("wrap")) wrap = options.value("wrap");
+    if (wrap && !operands.empty())
+        throw SlurmError("sbatch: error: Script arguments not permitted with --wrap option\n");
+    if (wrap) return {script_for_wrap(*wrap), "", "wrap"};
+    return operands.empty() ? Script{caller.read(""), "", "sbatch"} : read_script_file(caller, operands[0]);
+}
+
+// For each component: its directives, then variables, then the command line.
+std::vector<Options> combine(const Caller& caller, const Script& script, const std::vector<Options>& typed) {
+    const Directives directives =
+        read_directives(script.text, script.path.empty() ? "stdin" : sys::leaf(script.path));
+    caller.print_error(directives.warnings);
+    std::vector<Options> components;
+    for (size_t i = 0; i < std::max(typed.size(), directives.components.size()); ++i) {
+        sys::Strings words = i < directives.components.size() ? directives.components[i] : sys::Strings{};
+        Options& options = components.emplace_back(take_options(caller, words));
+        if (!words.empty())
+            throw SlurmError(
+                sys::cat("sbatch: error: Invalid directive found in batch script: ", words[0], "\n"), 255);
+        options.add(ambient_options(caller));
+        options.add(typed[std::min(i, typed.size() - 1)]);
+    }
+    if (!directives.foreign.empty() && !components[0].has("ignore-pbs"))
+        deny("\"", directives.foreign,
+             "\" is not allowed: only #SBATCH directives can be checked; rewrite it, or add --ignore-pbs");
+    return components;
+}
+
+policy::Task task_of(const Submission& submission, const Options& options) {
+    policy::Task task;
+    task.directory = submission.directory_of(options);
+    task.append = submission.appends(options);
+    const auto path_of = [&](const char* name, const std::string& fallback) {
+        const std::string pattern = options.value(name).value_or(fallback);
+        return sys::lower(pattern) == "none" ? "/dev/null" : sys::under(task.directory, pattern);
+    };
+    task.output = path_of("output", options.has("array") ? "slurm-%A_%a.out" : "slurm-%j.out");
+    task.error = path_of("error", task.output);
+    if (options.has("input")) task.input = path_of("input", "");
+    submission.check_log("output", task.output);
+    if (task.error != task.output) submission.check_log("error", task.error);
+    return task;
+}
+
+policy::Job job_of(const Caller& caller, const Options& options, const policy::Task& task) {
+    policy::Job job;
+    job.tasks = {task};
+    job.submit_directory = caller.request.directory;
+    const auto list = options.value("export");
+    const auto file = options.value("export-file");
+    job.environment =
+        exported(file ? exported(caller.request.environment, "NIL") : caller.request.environment,
+                 list.value_or("ALL"));
+    if (file)
+        job.environment.merge(
+            sys::parse_environment(caller.read(sys::to_number(*file) ? "/dev/fd/" + *file : *file)));
+    if (list) job.environment.emplace("SLURM_EXPORT_ENV", *list);
+    job.login = options.has("get-user-env") || wants_login(list.value_or("ALL"));
+    return job;
+}
+
+Tag display_of(const Script& script, const Options& options, const policy::Task& task) {
+    Tag tag;
+    tag.command = script.path;
+    if (options.has("output") || options.has("array")) tag.output = task.output;
+    if (options.has("error")) tag.error = task.error;
+    tag.input = task.input;
+    return tag;
+}
+
+} // namespace
+
+int sbatch(const Caller& caller) {
+    sys::Strings operands = caller.request.arguments;
+    std::vector<Options> typed{take_options(caller, operands)};
+    while (take_separator(operands)) typed.push_back(take_options(caller, operands));
+    std::erase(operands, separator);
+
+    const Script script = read_script(caller, typed, operands);
+    check_script(script.text);
+    log(Level::debug, "script: " + script.text);
+    const std::vector<Options> components = combine(caller, script, typed);
+
+    const policy::Session& session = caller.context.session;
+    sys::make_directories(session.staging_directory(), 0700);
+    const std::string staging = sys::replace_all(session.staging_directory(), "%", "%%") + "/%j.log";
+    Submission submission(caller);
+    const std::string wrapped =
+        submission.client.attach(sys::memory_file("script", policy::wrap_script(session.entry, script.text)));
+    const policy::Task task = task_of(submission, components[0]);
+    const std::string name = components[0].value("job-name").value_or(script.default_name);
+    for (const auto& options : components) {
+        submission.add_component(options, task.directory, display_of(script, components[0], task));
+        if (!options.has("job-name")) submission.client.add({"--job-name=" + name});
+        submission.client.add({"--output=" + staging, "--export=ALL", "--ignore-pbs"});
+    }
+    submission.client.add({wrapped});
+    if (!operands.empty()) submission.client.add({operands.begin() + 1, operands.end()});
+    submission.enclose(job_of(caller, components[0], task));
+    return submission.client.run();
+}
+
+} // namespace chaperon

@@ -1,0 +1,180 @@
+#include "chaperon/scope.hpp"
+
+#include "chaperon/failure.hpp"
+
+namespace chaperon {
+namespace {
+
+// Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
+constexpr unsigned long last_id = 67'108'863;
+constexpr size_t max_stand_ins = 60'000;
+
+std::string no_jobs() { return sys::cat(last_id, ",", last_id - 1); } // squeue complains about a single one
+
+size_t digits_of(std::string_view text) {
+    return std::min(text.find_first_not_of("0123456789"), text.size());
+}
+
+unsigned long number_in(const std::string& cell) {
+    const std::string_view text = sys::trim(cell);
+    const auto number = sys::to_number(text.substr(0, digits_of(text)));
+    if (!number) sys::fail("cannot tell which jobs are in scope: Slurm gave \"", text, "\" for a job id");
+    return *number;
+}
+
+// Rows of WIDTH cells, each ended by a mark that no job's name or comment can hold.
+std::vector<sys::Strings> rows_of(const std::string& text, const std::string& mark, size_t width) {
+    const sys::Strings cells = sys::split(sys::replace_all(text, mark, {"\0", 1}), '\0');
+    std::vector<sys::Strings> rows;
+    for (auto cell = cells.begin(); cells.end() - cell > static_cast<long>(width);
+         cell += static_cast<long>(width))
+        rows.emplace_back(cell, cell + static_cast<long>(width));
+    return rows;
+}
+
+bool covers(const Context& context, const std::string& project, const KnownJob& job) {
+    const std::string& scope = context.session.policy.text("slurm_scope");
+    if (scope == "user" || scope == "none" || context.job == std::to_string(job.id)) return true;
+    return job.tag && job.tag->project == project &&
+           (scope == "project" || job.tag->session == context.session.id);
+}
+
+} // namespace
+
+std::optional<unsigned long> job_of(std::string_view reference) {
+    const size_t digits = digits_of(reference);
+    const auto id = sys::to_number(reference.substr(0, digits));
+    std::string_view rest = reference.substr(digits);
+    const auto skip = [&](std::string_view allowed) {
+        rest.remove_prefix(std::min(rest.find_first_not_of(allowed, 1), rest.size()));
+    };
+    if (rest.starts_with("_[") && rest.find(']') != std::string_view::npos) {
+        rest.remove_prefix(1);
+        skip("0123456789,-:%");
+        if (rest.starts_with(']')) rest.remove_prefix(1);
+    } else if (rest.starts_with('_') || rest.starts_with('+')) {
+        skip("0123456789*");
+    }
+    if (rest.starts_with('.')) skip("0123456789+abcdefghijklmnopqrstuvwxyzTBD");
+    return rest.empty() && id && *id > 0 && *id <= UINT32_MAX ? id : std::nullopt;
+}
+
+sys::Strings split_references(std::string_view list) {
+    sys::Strings references{""};
+    bool bracketed = false;
+    for (const char c : list) {
+        bracketed = c == '[' || (bracketed && c != ']');
+        if ((c == ',' || c == ' ') && !bracketed)
+            references.emplace_back();
+        else
+            references.back() += c;
+    }
+    std::erase(references, "");
+    return references;
+}
+
+Scope::Scope(const Context& context, const std::vector<KnownJob>& jobs) {
+    const std::string project = hash_project(context.session.project);
+    for (const auto& job : jobs) {
+        if (!covers(context, project, job)) continue;
+        jobs_[job.id] = job;
+        leaders_[job.leader] = job.id;
+    }
+}
+
+Scope Scope::of_queue(const Caller& caller) {
+    const std::string mark = "~" + sys::random_token();
+    Client client(caller, "squeue");
+    client.add({"--noheader", "--all", "--local", "--states=all",
+                sys::cat("--user=", caller.context.account.uid),
+                "--format=" + sys::replace_all("%A|%i|%k|%j|%K|", "|", mark)});
+    std::vector<KnownJob> jobs;
+    for (const auto& row : rows_of(client.query(), mark, 5))
+        jobs.push_back({number_in(row[0]), number_in(row[1]), read_tag(row[2]), row[3], row[4]});
+    return {caller.context, jobs};
+}
+
+// Accounting keeps comments only at some sites, but always the submit line, in which our tag comes first.
+Scope Scope::of_accounting(const Caller& caller, const Options& options,
+                           const std::optional<std::string>& list) {
+    const std::string mark = "~" + sys::random_token();
+    Client client(caller, "sacct");
+    client.set(options.variables());
+    client.add(options.words());
+    client.add({"--noheader", "--allocations", "--parsable", "--delimiter=" + mark,
+                sys::cat("--user=", caller.context.account.uid), "--format=JobIDRaw,JobID,SubmitLine"});
+    if (list) client.add({"--jobs=" + *list});
+    std::vector<KnownJob> jobs;
+    for (const auto& row : rows_of(client.query(), mark, 3)) {
+        const sys::Strings words = sys::split(row[2], ' ');
+        constexpr std::string_view option = "--comment=";
+        const bool commented = words.size() > 1 && words[1].starts_with(option);
+        jobs.push_back({number_in(row[0]), number_in(row[1]),
+                        commented ? read_tag(words[1].substr(option.size())) : std::nullopt});
+    }
+    return {caller.context, jobs};
+}
+
+const KnownJob* Scope::find(std::optional<unsigned long> id) const {
+    if (!id) return nullptr;
+    if (jobs_.contains(*id)) return &jobs_.at(*id);
+    return leaders_.contains(*id) ? &jobs_.at(leaders_.at(*id)) : nullptr;
+}
+
+// Some commands take 12+1 to mean job 13, whether or not 12 is heterogeneous.
+bool Scope::includes(const std::string& reference, unsigned long id) const {
+    const std::string_view rest = std::string_view(reference).substr(digits_of(reference));
+    const auto offset =
+        rest.starts_with('+') ? sys::to_number(rest.substr(1, digits_of(rest.substr(1)))) : 0UL;
+    return find(id) != nullptr && offset && find(id + *offset) != nullptr;
+}
+
+std::string Scope::select(const std::optional<std::string>& list) {
+    sys::Strings selected;
+    for (const auto& reference : split_references(list.value_or(""))) {
+        const auto id = job_of(reference);
+        if (!id) throw InvalidReference(reference);
+        if (includes(reference, *id)) {
+            selected.push_back(reference);
+            continue;
+        }
+        if (stand_ins_.size() == max_stand_ins) sys::fail("the request names too many jobs");
+        const std::string stand_in = std::to_string(last_id - max_stand_ins + stand_ins_.size());
+        stand_ins_[stand_in] = std::to_string(*id);
+        selected.push_back(stand_in + reference.substr(digits_of(reference)));
+    }
+    if (!selected.empty()) return sys::join(selected, ",");
+    for (const auto& [leader, member] : leaders_) selected.push_back(std::to_string(leader));
+    if (selected.size() < 2) selected.push_back(no_jobs());
+    return sys::join(selected, ",");
+}
+
+std::string Scope::require(const Caller& caller, const std::string& list) {
+    if (split_references(list).empty()) throw InvalidReference(list);
+    const auto known = stand_ins_;
+    std::string selected = select(list);
+    sys::Strings others;
+    for (const auto& [stand_in, id] : stand_ins_)
+        if (!known.contains(stand_in)) others.push_back(id);
+    if (others.empty()) return selected;
+    Client client(caller, "squeue");
+    client.add({"--noheader", "--local", "--states=all", "--format=%F",
+                sys::cat("--jobs=", sys::join(others, ","), ",", no_jobs())});
+    if (const sys::Strings found = sys::words(client.query()); !found.empty())
+        deny("job ", found[0], " is outside this sandbox's scope (slurm_scope = \"",
+             caller.context.session.policy.text("slurm_scope"),
+             "\"); squeue lists the jobs that you can act on");
+    return selected;
+}
+
+int Scope::deliver(const Caller& caller, const Client::Output& output) const {
+    const auto restore = [&](std::string text) {
+        for (const auto& [stand_in, id] : stand_ins_) text = sys::replace_all(text, stand_in, id);
+        return text;
+    };
+    caller.print(restore(output.out));
+    caller.print_error(restore(output.err));
+    return output.status;
+}
+
+} // namespace chaperon

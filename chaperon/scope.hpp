@@ -1,0 +1,59 @@
+// Which jobs a sandbox may see and touch.
+#pragma once
+
+#include "chaperon/client.hpp"
+#include "chaperon/options.hpp"
+#include "chaperon/tag.hpp"
+#include "sys/error.hpp"
+
+namespace chaperon {
+
+struct KnownJob {
+    unsigned long id = 0;
+    unsigned long leader = 0; // of its array or heterogeneous job; otherwise its own id
+    std::optional<Tag> tag;
+    std::string name = {}, array_index = {};
+};
+
+struct InvalidReference : sys::Error {
+    explicit InvalidReference(const std::string& text)
+        : sys::Error("Invalid job id: " + text), reference(text) {}
+    std::string reference;
+};
+
+// The job that REFERENCE names, as in 12, 12.0, 12+1 or 12_[1-3,5]. None if it is anything else.
+std::optional<unsigned long> job_of(std::string_view reference);
+// Splits at the commas that are not in brackets.
+sys::Strings split_references(std::string_view list);
+
+class Scope {
+public:
+    // Keeps those of the user's JOBS that slurm_scope covers.
+    Scope(const Context& context, const std::vector<KnownJob>& jobs);
+    // The jobs that the controller knows.
+    static Scope of_queue(const Caller& caller);
+    // The jobs that sacct finds with these options.
+    static Scope of_accounting(const Caller& caller, const Options& options,
+                               const std::optional<std::string>& list);
+
+    // Null if the job is not in scope.
+    [[nodiscard]] const KnownJob* find(std::optional<unsigned long> id) const;
+
+    // A value for --jobs: the references in LIST, or else every job. To Slurm, an empty list would mean all
+    // jobs. So one that is out of scope is replaced by a stand-in that does not exist, and is reported as
+    // such.
+    std::string select(const std::optional<std::string>& list);
+    // For commands that act on jobs: like select, but denies a job that exists and is out of scope.
+    std::string require(const Caller& caller, const std::string& list);
+
+    // Prints a client's output, with the caller's own ids in place of stand-ins. Returns its wait status.
+    [[nodiscard]] int deliver(const Caller& caller, const Client::Output& output) const;
+
+private:
+    [[nodiscard]] bool includes(const std::string& reference, unsigned long id) const;
+    std::map<unsigned long, KnownJob> jobs_;
+    std::map<unsigned long, unsigned long> leaders_;
+    std::map<std::string, std::string> stand_ins_;
+};
+
+} // namespace chaperon

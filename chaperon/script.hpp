@@ -1,0 +1,22 @@
+// Batch scripts, read as sbatch reads them.
+#pragma once
+
+#include "sys/text.hpp"
+
+namespace chaperon {
+
+// Throws what sbatch would say about a file that is no batch script.
+void check_script(const std::string& script);
+
+struct Directives {
+    std::vector<sys::Strings> components{1}; // the words of each component's #SBATCH lines
+    std::string warnings;
+    std::string foreign; // the first line that Slurm would translate from PBS or LSF
+};
+
+// FILE is the name that messages use.
+Directives read_directives(const std::string& script, const std::string& file);
+
+std::string script_for_wrap(const std::string& command);
+
+} // namespace chaperon

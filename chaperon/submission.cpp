@@ -1,0 +1,108 @@
+#include "chaperon/submission.hpp"
+
+#include "chaperon/failure.hpp"
+#include "policy/ticket.hpp"
+#include "sys/path.hpp"
+
+namespace chaperon {
+namespace {
+
+Options no_options(const Caller& caller) {
+    return Options(caller.request.command, caller.context.session.policy.texts("slurm_site_options"));
+}
+
+} // namespace
+
+Options ambient_options(const Caller& caller) {
+    Options options = no_options(caller);
+    options.read_variables(caller.request.environment);
+    return options;
+}
+
+Options take_options(const Caller& caller, sys::Strings& words) {
+    Options options = no_options(caller);
+    words = options.parse(words);
+    return options;
+}
+
+bool take_separator(sys::Strings& words) {
+    if (words.empty() || words[0] != separator) return false;
+    words.erase(words.begin());
+    return true;
+}
+
+Submission::Submission(const Caller& caller) : client(caller, caller.request.command), caller_(caller) {
+    client.program.umask = caller.request.umask & 0777;
+    client.program.soft_limits = caller.request.soft_limits;
+    if (const std::string hosts = caller.variable("SLURM_HOSTFILE"); !hosts.empty())
+        client.set({{"SLURM_HOSTFILE", lend_host_file(hosts)}});
+}
+
+std::string Submission::lend_host_file(const std::string& path) {
+    const std::string content = caller_.read(path);
+    // Slurm would take such a name for yet another file, and read that outside.
+    for (const auto& line : sys::lines(content))
+        if (line.find('/') < line.find('#'))
+            deny(path, " is not allowed as a host file: it holds a slash; list only node names");
+    return client.attach(sys::memory_file("hosts", content));
+}
+
+std::string Submission::directory_of(const Options& options) const {
+    const auto chosen = options.value("chdir");
+    std::string directory = sys::under(caller_.request.directory, chosen.value_or("."));
+    directory = chosen ? caller_.resolve(directory) : sys::tidy(directory);
+    const policy::Mount* mount = caller_.context.layout.mount_of(directory);
+    if (directory != "/" && (mount == nullptr || (!mount->shows_host() && mount->path != directory)))
+        deny(chosen ? "--chdir=" : "the working directory ", directory,
+             " is not allowed: a job's sandbox will not have it; work under ",
+             caller_.context.session.project);
+    return directory;
+}
+
+// This is a courtesy. The entry opens the file inside, where no path leads out.
+void Submission::check_log(const std::string& option, const std::string& path) const {
+    if (sys::within(sys::tidy(path), "/dev")) return;
+    const policy::Mount* mount = caller_.context.layout.mount_of(caller_.resolve(path));
+    if (mount == nullptr || mount->kind != policy::Mount::Kind::writable)
+        deny("--", option, "=", path, " is outside the writable paths; choose a file under ",
+             caller_.context.session.project);
+}
+
+bool Submission::appends(const Options& options) const {
+    const auto mode = options.value("open-mode");
+    return mode ? sys::lower(*mode).starts_with('a') : caller_.context.site.appends_logs;
+}
+
+void Submission::add_component(const Options& options, const std::string& directory, Tag tag) {
+    const policy::Session& session = caller_.context.session;
+    if (const auto project = options.value("agent-sandbox");
+        project && caller_.resolve(sys::under(caller_.request.directory, *project)) != session.project)
+        deny("--agent-sandbox=", *project, " is not allowed: jobs keep this sandbox's project; leave it out");
+    tag.project = hash_project(session.project);
+    tag.session = session.id;
+    tag.comment = options.value("comment").value_or("");
+
+    if (!std::exchange(first_, false)) client.add({separator});
+    client.add({"--comment=" + write_tag(tag)});
+    client.add(options.words());
+    client.set(options.variables());
+    for (const char* name : {"nodefile", "nodelist", "exclude"}) {
+        const auto nodes = options.value(name);
+        if (!nodes) continue;
+        const bool is_file = name == std::string_view("nodefile") || nodes->find('/') != std::string::npos;
+        client.add({sys::cat("--", name, "=", is_file ? lend_host_file(*nodes) : *nodes)});
+    }
+    client.add({"--chdir=" + directory});
+}
+
+void Submission::enclose(policy::Job job) {
+    for (const auto& [name, value] : client.program.environment)
+        if (!name.starts_with("SLURM_")) job.placeholders.push_back(name);
+    sys::append(job.placeholders, {"SLURM_HOSTFILE", "SLURM_EXPORT_ENV"});
+    job.submit_time = static_cast<unsigned long>(
+        std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+    client.set(policy::job_to_variables(job));
+    client.set({{policy::ticket_variable, policy::issue_ticket(caller_.context.session)}});
+}
+
+} // namespace chaperon

@@ -1,0 +1,46 @@
+// What sbatch, srun and salloc have in common.
+#pragma once
+
+#include "chaperon/client.hpp"
+#include "chaperon/options.hpp"
+#include "chaperon/tag.hpp"
+#include "policy/job.hpp"
+
+namespace chaperon {
+
+// The word between the components of a heterogeneous job.
+inline constexpr const char* separator = ":";
+
+// The options that the caller's environment holds.
+Options ambient_options(const Caller& caller);
+// One component's options from the front of WORDS, which keeps the rest.
+Options take_options(const Caller& caller, sys::Strings& words);
+// Whether WORDS went on with a separator, which is then removed.
+bool take_separator(sys::Strings& words);
+
+class Submission {
+public:
+    explicit Submission(const Caller& caller);
+
+    // Where the component runs. Denies a directory that the job's sandbox would not have.
+    [[nodiscard]] std::string directory_of(const Options& options) const;
+    // Denies a log that would fail, or vanish with the job's sandbox.
+    void check_log(const std::string& option, const std::string& path) const;
+    [[nodiscard]] bool appends(const Options& options) const;
+
+    // Starts the next component on the real command line. TAG has what to display; the scope is filled in
+    // here.
+    void add_component(const Options& options, const std::string& directory, Tag tag);
+    // Sends JOB and a ticket along, in the client's environment.
+    void enclose(policy::Job job);
+
+    Client client;
+
+private:
+    std::string lend_host_file(const std::string& path);
+
+    const Caller& caller_;
+    bool first_ = true;
+};
+
+} // namespace chaperon

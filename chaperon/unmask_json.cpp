@@ -1,0 +1,64 @@
+#include "chaperon/unmask.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace chaperon {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A step's id is text in some releases, and an object in others.
+std::optional<unsigned long> job_in(const Json& record) {
+    if (record.is_string()) return job_of(record.get<std::string>());
+    if (record.is_number_unsigned()) return record.get<unsigned long>();
+    for (const char* key : {"job_id", "step_id", "id"})
+        if (record.is_object() && record.contains(key)) return job_in(record[key]);
+    return std::nullopt;
+}
+
+struct Unmasker {
+    const KnownJob& job;
+    const Tag& tag;
+    const std::string& user;
+    std::string directory;
+
+    void visit(const std::string& key, Json& value) const {
+        if (value.is_structured())
+            for (const auto& item : value.items()) visit(item.key(), item.value());
+        if (!value.is_string()) return;
+        const std::string shown = value;
+        constexpr std::string_view suffix = "_expanded";
+        const bool expanded = key.ends_with(suffix);
+        const auto field = read_tag(shown)
+                               ? Field::comment
+                               : field_named(expanded ? key.substr(0, key.size() - suffix.size()) : key);
+        if (!field || (shown.empty() && field != Field::error)) return;
+        value = expanded ? stream_file(*field, job, tag, directory, user)
+                         : unmask(*field, shown, tag).value_or("");
+    }
+};
+
+} // namespace
+
+std::string unmask_json(const std::string& text, const Scope& scope, const std::string& user) {
+    if (text.empty()) return text;
+    Json document = Json::parse(text, nullptr, false);
+    if (!document.is_object())
+        sys::fail("Slurm's JSON cannot be read, so it cannot be limited to this sandbox's scope");
+    for (const char* list : {"jobs", "steps"}) {
+        if (!document.contains(list)) continue;
+        Json kept = Json::array();
+        for (Json& record : document[list]) {
+            const KnownJob* job = scope.find(job_in(record));
+            if (job == nullptr) continue;
+            const std::string directory =
+                record.value("current_working_directory", record.value("working_directory", ""));
+            if (job->tag) Unmasker{*job, *job->tag, user, directory}.visit("", record);
+            kept.push_back(std::move(record));
+        }
+        document[list] = std::move(kept);
+    }
+    return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+} // namespace chaperon

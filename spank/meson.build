@@ -1,0 +1,16 @@
+if not cpp.has_header('slurm/spank.h', required: get_option('spank'))
+  subdir_done()
+endif
+
+# nodelete: the fork handlers outlive Slurm's dlclose.
+shared_module(
+  'agent_sandbox',
+  'birth.cpp', 'plugin.cpp', 'remote.cpp', 'submitter.cpp',
+  name_prefix: '',
+  dependencies: sandbox,
+  link_args: self_contained + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
+  link_depends: 'exports.map',
+  install: true,
+  install_dir: get_option('libdir') / 'slurm',
+)
+executable('step', 'step.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)

@@ -1,0 +1,43 @@
+// The hooks that Slurm calls. No exception leaves them.
+#include "spank/remote.hpp"
+#include "spank/submitter.hpp"
+#include "sys/error.hpp"
+
+#include <array>
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// What SPANK_PLUGIN() would define, but with external linkage in C++.
+extern const char plugin_name[] = "agent_sandbox"; // NOLINT(*-avoid-c-arrays)
+extern const char plugin_type[] = "spank";         // NOLINT(*-avoid-c-arrays)
+extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
+extern const unsigned int spank_plugin_version = 1;
+
+int slurm_spank_init(spank_t handle, int /*count*/, char** /*arguments*/) {
+    return spank::register_option(handle);
+}
+
+int slurm_spank_init_post_opt(spank_t handle, int count, char** arguments) {
+    if (spank_context() == S_CTX_REMOTE) return spank::remote::start(handle, count, arguments);
+    if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_ALLOCATOR) return 0;
+    return sys::guarded([&] { return spank::attach_ticket(handle); }) == 0 ? 0 : -1;
+}
+
+int slurm_spank_user_init(spank_t handle, int /*count*/, char** /*arguments*/) {
+    return spank::remote::build(handle);
+}
+
+int slurm_spank_task_init_privileged(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
+    return spank::remote::enter();
+}
+
+int slurm_spank_task_init(spank_t handle, int /*count*/, char** /*arguments*/) {
+    return spank::remote::confine(handle);
+}
+
+int slurm_spank_exit(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
+    return spank::remote::finish();
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,86 @@
+#include "spank/submitter.hpp"
+
+#include "build_config.hpp"
+#include "policy/ticket.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+
+#include <array>
+#include <cstring>
+
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+struct Choice {
+    bool given = false;
+    const char* project = "";
+    bool served = false;
+};
+Choice choice; // NOLINT(*-avoid-non-const-global-variables): Slurm's callbacks carry no state
+
+int take_option(int /*value*/, const char* argument, int /*remote*/) {
+    // Without an argument, the option is inherited as this text.
+    const bool named = argument != nullptr && std::string_view(argument) != "(null)";
+    choice = {true, named ? strdup(argument) : "", false};
+    return choice.project == nullptr ? -1 : 0;
+}
+
+// In a program of its own, to keep the config parser out of this library.
+std::optional<std::string> make_ticket(const std::string& project) {
+    sys::Pipe output = sys::make_pipe();
+    const pid_t child = sys::spawn({build::step_program,
+                                    {"step", "ticket", project},
+                                    sys::current_environment(),
+                                    {-1, output.write.get(), STDERR_FILENO}});
+    output.write.close();
+    const std::string ticket = sys::read_all(output.read.get(), policy::max_ticket_size, "the ticket");
+    return sys::wait_for(child) == 0 ? std::optional(ticket) : std::nullopt;
+}
+
+} // namespace
+
+int register_option(spank_t handle) noexcept {
+    // spank_option has no const members.
+    static std::array<char, 16> name{"agent-sandbox"};
+    static std::array<char, 16> argument{"[PROJECT_DIR]"};
+    static std::array<char, 96> usage{"Confine the job to PROJECT_DIR (default: the current directory)."};
+    spank_option option{name.data(), argument.data(), usage.data(), 2, 0, take_option};
+    if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_ALLOCATOR &&
+        spank_context() != S_CTX_REMOTE)
+        return 0;
+    return spank_option_register(handle, &option) == ESPANK_SUCCESS ? 0 : -1;
+}
+
+bool option_given() { return choice.given; }
+
+int attach_ticket(spank_t handle) {
+    const sys::Environment environment = sys::current_environment();
+    std::string ticket = sys::lookup(environment, policy::ticket_variable);
+    // Such an srun takes its options and environment from a task.
+    if (environment.contains("SLURM_PMI2_SPAWNER_JOBID") && (choice.given || !ticket.empty()))
+        sys::fail("a confined job cannot spawn tasks through PMI-2; use --mpi=pmix");
+    if (!choice.given || std::exchange(choice.served, true)) return 0;
+
+    // An srun under salloc inherits the option, and keeps the allocation's project wherever it is typed.
+    const bool inherited =
+        environment.contains("SLURM_JOB_ID") && !ticket.empty() &&
+        (*choice.project == '\0' ||
+         sys::lookup(environment, "_SLURM_SPANK_OPTION_agent_sandbox_agent_sandbox") == choice.project);
+    if (!inherited) ticket = make_ticket(sys::under(sys::current_directory(), choice.project)).value_or("");
+    if (ticket.empty()) return 1;
+    sys::check(setenv(policy::ticket_variable, ticket.c_str(), 1), "cannot set ", policy::ticket_variable);
+    constexpr std::string_view prefix = "SLURM_SPANK_"; // Slurm adds it
+    if (spank_job_control_setenv(handle, policy::ticket_variable + prefix.size(), ticket.c_str(), 1) !=
+        ESPANK_SUCCESS)
+        sys::fail("Slurm would not carry the job's ticket");
+    if (program_invocation_short_name == std::string_view("salloc"))
+        sys::report("warning: salloc's own shell runs outside the sandbox; the steps that it starts with "
+                    "srun are confined");
+    return 0;
+}
+
+} // namespace spank

@@ -1,0 +1,15 @@
+// The plugin in sbatch, srun and salloc, where it runs as the user.
+#pragma once
+
+#include "spank/slurm.hpp"
+
+namespace spank {
+
+int register_option(spank_t handle) noexcept;
+// Whether --agent-sandbox was given. Slurm repeats options on the nodes.
+bool option_given();
+
+// Puts a ticket where it reaches every step, under every --export. Returns 0, or throws or says why not.
+int attach_ticket(spank_t handle);
+
+} // namespace spank
