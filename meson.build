@@ -51,3 +51,4 @@ subdir('spank')
 #subdir('tests')
 
 install_subdir('etc/agents', install_dir: data)
+install_subdir('etc/examples', install_dir: data)

@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# What the end-to-end tests share. ci/test sets the TEST_ variables. With a cluster, scripts run as alice on its
+# login node. Without one they run here, with a temporary home directory.
+support=$(dirname "${BASH_SOURCE[0]}")
+
+# on HOST USER SCRIPT
+on() { timeout -k 5 "${patience:-60}" "$support/cluster" run "$TEST_CLUSTER" "$1" "$2" bash -c "$3" 3>&-; }
+as_root() { on login root "$1"; }
+
+# In the project.
+outside() {
+  if [[ $TEST_CLUSTER ]]; then
+    on login alice "cd $project || exit; PATH=~/.local/bin:\$PATH; $1"
+  else
+    timeout -k 5 60 env -i -C "$project" HOME="$home" USER="$(id -un)" SHELL=/bin/bash TERM=xterm LANG=C.UTF-8 \
+      PATH="$home/.local/bin:$TEST_STAGE/bin:/usr/bin:/bin" bash -c "$1" 3>&-
+  fi
+}
+inside() { outside "exec agent-sandbox --quiet bash -c ${1@Q}"; }
+
+# Each writes its stdin to a file.
+put() { outside "mkdir -p \"\$(dirname $1)\" && cat >$1"; }
+# shellcheck disable=SC2088
+configure() { put '~/.config/agent-sandbox/sandbox.toml'; }
+configure_site() { as_root 'mkdir -p /etc/agent-sandbox && cat >/etc/agent-sandbox/sandbox.toml'; }
+
+needs_cluster() { [[ $TEST_CLUSTER ]] || skip 'needs root, for the cluster'; }
+
+use_mode() {
+  as_root 'rm -f /etc/slurm/plugstack.conf.d/*'
+  [[ $1 == wrapper ]] || as_root 'cp /usr/local/share/agent-sandbox/examples/plugstack.conf /etc/slurm/plugstack.conf.d/'
+}
+
+# An empty home with a canary and the probe, and a project that no earlier job belongs to.
+make_home() {
+  if [[ $TEST_CLUSTER ]]; then
+    home=/home/alice
+    as_root 'rm -rf /etc/agent-sandbox; find /home/alice /home/bob /shared /tmp -mindepth 1 -delete' </dev/null
+    use_mode "$TEST_MODE" </dev/null
+  else
+    home=$(mktemp -d /var/tmp/agent-sandbox-test.XXXXXX)
+  fi
+  project=$home outside "mkdir .ssh project-$$ && echo secret >.ssh/canary && touch .bashrc" </dev/null
+  project=$home/project-$$
+  # shellcheck disable=SC2088
+  put '~/.local/bin/probe' <"$TEST_PROBE"
+  outside 'chmod +x ~/.local/bin/probe' </dev/null
+}
+
+clean_up() {
+  if [[ $TEST_CLUSTER ]]; then
+    as_root 'squeue -ho %F | xargs -r scancel -Q; while squeue -h | grep -q .; do sleep 0.1; done' </dev/null
+  else
+    chmod -R u+rwx "$home" && rm -rf "$home"
+  fi
+}
+
+setup() { make_home; }
+teardown() { clean_up; }
+
+# Assertions on the last `run`.
+complain() { printf 'expected: %s\n     got: %s (status %s)\n' "$1" "${output:-}" "${status:-}" >&2 && return 1; }
+is() { [[ ${output:-} == "$1" ]] || complain "$1"; }
+has() { [[ ${output:-} == *"$1"* ]] || complain "... $1 ..."; }
+lacks() { [[ ${output:-} != *"$1"* ]] || complain "no $1"; }
+exits() { [[ ${status:-} == "$1" ]] || complain "status $1"; }
+
+# The script fails in the sandbox, and, as the control, succeeds without it.
+denied() {
+  run inside "echo started; $1"
+  has started || return
+  [[ ${status:-} != 0 ]] || complain "a failure of: $1" || return
+  run outside "$1"
+  exits 0
+}
+
+# A command for a job: prints whether it can read the canary.
+# shellcheck disable=SC2034
+peek='cat /home/alice/.ssh/canary 2>/dev/null || echo hidden'
+
+# Shell functions for the scripts that tests run.
+# shellcheck disable=SC2034,SC2016
+functions='
+await() { for _ in $(seq 300); do eval "$1" >/dev/null 2>&1 && return; sleep 0.1; done; echo "gave up on: $1"; return 1; }
+finish() { await "! squeue -h -j $1 | grep -q ."; }
+submit() { id=$(sbatch --parsable "$@"); }
+hold() { submit --hold "$@"; }
+job() { submit "$@" && finish "$id"; }
+show() { job "$@" && cat "slurm-$id.out"; }
+accounted() { await "sacct -nXj $id -o state | grep -vq -e RUNNING -e PENDING"; }
+'
