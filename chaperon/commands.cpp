@@ -2,7 +2,7 @@
 
 #include "chaperon/client.hpp"
 #include "chaperon/failure.hpp"
-#include "chaperon/options.hpp"
+#include "chaperon/scope.hpp"
 
 namespace chaperon {
 namespace {
@@ -10,21 +10,22 @@ namespace {
 struct Command {
     std::string_view name;
     int (*handler)(const Caller&);
-    std::string_view refusal = {};
+    // With a handler, how the real command starts its complaint about a job id. Without, why there is none.
+    std::string_view text = {};
 };
 
 constexpr auto commands = std::to_array<Command>({
     {"sbatch", sbatch},
-    {"srun", srun},
+    {"srun", srun, "srun: error: Invalid --jobid: "},
     {"salloc", salloc},
-    {"squeue", squeue},
-    {"scancel", scancel},
-    {"scontrol", scontrol},
-    {"sacct", sacct},
+    {"squeue", squeue, "squeue: error: Invalid job id: "},
+    {"scancel", scancel, "scancel: error: Invalid job id "},
+    {"scontrol", scontrol, "Invalid job id specified for job "},
+    {"sacct", sacct, "sacct: fatal: Bad job/step specified: "},
     {"sacctmgr", sacctmgr},
     {"sinfo", sinfo},
-    {"sstat", sstat},
-    {"sprio", sprio},
+    {"sstat", sstat, "sstat: fatal: Bad job/step specified: "},
+    {"sprio", sprio, "sprio: error: Invalid job id: "},
     {"sshare", sshare},
     {"sdiag", sdiag},
     {"sattach", nullptr,
@@ -45,11 +46,13 @@ int dispatch(const Caller& caller) {
     const auto* command = std::ranges::find(commands, name, &Command::name);
     if (command == commands.end())
         sys::fail("\"", name, "\" is not a Slurm command; run this program under the name of one");
-    if (command->handler == nullptr) deny(name, " is not allowed: ", command->refusal);
+    if (command->handler == nullptr) deny(name, " is not allowed: ", command->text);
     if (caller.context.session.slurm_programs.empty())
         sys::fail("Slurm's commands were not on PATH at launch");
     try {
         return command->handler(caller);
+    } catch (const InvalidReference& reference) {
+        throw SlurmError(sys::cat(command->text, reference.what(), "\n"));
     } catch (const HelpWanted& help) {
         Client client(caller, name);
         client.add({help.what()});

@@ -26,7 +26,12 @@ int sprio(const Caller& caller) {
     Client client = query.client();
     Scope scope = Scope::of_queue(caller);
     client.add({"--jobs=" + scope.select(jobs)});
-    return scope.deliver(caller, client.capture());
+    const Client::Output output = client.capture();
+    if (jobs || !output.out.starts_with("Unable to find jobs")) return scope.deliver(caller, output);
+    // The caller named no job, and expects an empty table.
+    Client empty = query.client();
+    empty.add({"--partition=" + sys::random_token()});
+    return empty.run();
 }
 
 int sshare(const Caller& caller) {

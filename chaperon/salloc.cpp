@@ -17,20 +17,14 @@ int salloc(const Caller& caller) {
 
     const bool holds =
         std::ranges::none_of(components, [](const Options& options) { return options.has("no-shell"); });
-    const std::string fallback_name = !holds            ? "no-shell"
-                                      : command.empty() ? "interactive"
-                                                        : sys::leaf(command[0]);
-    const std::string name = components[0].value("job-name").value_or(fallback_name);
+    
     if (command.empty())
         command = {caller.variable("SHELL").empty() ? caller.context.account.shell
                                                     : caller.variable("SHELL")};
 
     Submission submission(caller);
     const std::string directory = submission.directory_of(components[0]);
-    for (const auto& options : components) {
-        submission.add_component(options, directory, {});
-        if (!options.has("job-name")) submission.client.add({"--job-name=" + name});
-    }
+    for (const auto& options : components) submission.add_component(options, directory, {});
     caller.order({Order::Kind::relay});
     if (holds) {
         auto [holders, stubs] = sys::socket_pair();

@@ -136,7 +136,10 @@ int sbatch(const Caller& caller) {
     }
     submission.client.add({wrapped});
     if (!operands.empty()) submission.client.add({operands.begin() + 1, operands.end()});
-    submission.enclose(job_of(caller, components[0], task));
+    policy::Job job = job_of(caller, components[0], task);
+    // Slurm sets none for a script from stdin.
+    if (script.default_name == "sbatch" && !components[0].has("job-name")) job.placeholders.emplace_back("SLURM_JOB_NAME");
+    submission.enclose(std::move(job));
     return submission.client.run();
 }
 

@@ -67,7 +67,10 @@ private:
             return pass();
         }
         Scope scope = Scope::of_queue(caller_);
-        for (const auto& word : words_) client_.add({scope.select(word)});
+        for (const auto& word : words_) {
+            if (!job_of(word)) throw SlurmError("scontrol_print_job error: Invalid job id specified\n");
+            client_.add({scope.select(word)});
+        }
         Client::Output output = client_.capture();
         const std::string& user = caller_.context.account.name;
         output.out = query_.options.has("json")

@@ -4,7 +4,7 @@
 #include "chaperon/client.hpp"
 #include "chaperon/options.hpp"
 #include "chaperon/tag.hpp"
-#include "sys/error.hpp"
+
 
 namespace chaperon {
 
@@ -15,10 +15,9 @@ struct KnownJob {
     std::string name = {}, array_index = {};
 };
 
-struct InvalidReference : sys::Error {
-    explicit InvalidReference(const std::string& text)
-        : sys::Error("Invalid job id: " + text), reference(text) {}
-    std::string reference;
+// The message is the text that names no job.
+struct InvalidReference : std::runtime_error {
+    using std::runtime_error::runtime_error;
 };
 
 // The job that REFERENCE names, as in 12, 12.0, 12+1 or 12_[1-3,5]. None if it is anything else.

@@ -17,10 +17,10 @@ bool is_space(char c) { return std::isspace(static_cast<unsigned char>(c)) != 0;
 
 // Takes the next word off TEXT. An empty one ends the line.
 std::string take_word(std::string_view& text, const std::string& place) {
-    while (!text.empty() && is_space(text[0])) text.remove_prefix(1);
     const auto fatal = [&, line = text](const std::string& what) {
         throw SlurmError(sys::cat("sbatch: fatal: ", place, ": ", what, " in [", line, "]\n"));
     };
+    while (!text.empty() && is_space(text[0])) text.remove_prefix(1);
     if (text.starts_with(':')) fatal("Unexpected `:`");
     std::string word;
     char quote = 0;

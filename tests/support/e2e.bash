@@ -87,5 +87,16 @@ submit() { id=$(sbatch --parsable "$@"); }
 hold() { submit --hold "$@"; }
 job() { submit "$@" && finish "$id"; }
 show() { job "$@" && cat "slurm-$id.out"; }
-accounted() { await "sacct -nXj $id -o state | grep -vq -e RUNNING -e PENDING"; }
+accounted() { await "sacct -nXPj $id -o workdir,state | grep ^/ | grep -vq -e RUNNING -e PENDING"; }
+'
+
+# Starts bash in tmux, and defines keys and screen for the script.
+# shellcheck disable=SC2034,SC2016
+terminal='
+tmux() { command tmux -S "$PWD/tmux.socket" "$@"; }
+trap "tmux kill-server" EXIT
+tmux new-session -d -x 100 -y 40 "PS1=outer: bash --norc"
+keys() { tmux send-keys "$@"; }
+screen() { await "tmux capture-pane -p | grep -q -e \"$1\"" || { tmux capture-pane -p; exit 1; }; }
+screen outer:
 '

@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# sbatch, srun and salloc --agent-sandbox, typed outside any sandbox.
+source "$BATS_TEST_DIRNAME/../support/e2e.bash"
+setup() { needs_cluster && make_home && put peek <<<$'#!/bin/sh\necho $(hostname) $('"$peek)" && outside 'chmod +x peek'; }
+teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
+
+@test "sbatch --agent-sandbox confines the script and its steps on both nodes" {
+  run outside "$functions"'show --agent-sandbox -N2 --wrap "./peek; srun ./peek | sort"'
+  is $'n1 hidden\nn1 hidden\nn2 hidden'
+}
+
+@test "srun --agent-sandbox is confined on both nodes" {
+  run outside 'srun --agent-sandbox -N2 ./peek | sort'
+  is $'n1 hidden\nn2 hidden'
+}
+
+@test "a job without the option is untouched" {
+  put state <<<'./peek; grep -e Seccomp: -e NoNewPrivs /proc/self/status; readlink /proc/self/ns/*; ls /proc/self/fd; env | cut -d= -f1 | sort'
+  script="$functions"'srun -w n2 sh state; show -w n1 --wrap "sh state"'
+  with_plugin=$(outside "$script")
+  use_mode wrapper
+  run outside "$script"
+  has 'n2 secret'
+  has 'n1 secret'
+  is "$with_plugin"
+}
+
+@test "the option works as a directive, and under every --export" {
+  put t.sh <<<$'#!/bin/sh\n#SBATCH --agent-sandbox\n./peek'
+  for form in '' --export=NONE --export=NIL --export=A=1 --export-file=/dev/null '-a 1 -o slurm-%A.out'; do
+    run outside "$functions show $form t.sh"
+    is 'n1 hidden'
+  done
+  run outside 'srun --agent-sandbox --export=NONE ./peek'
+  is 'n1 hidden'
+}
+
+@test "a heterogeneous job is confined whichever component has the option" {
+  run outside "$functions"'show -n1 : -n1 --agent-sandbox peek; show --agent-sandbox -n1 : -n1 peek; srun -Q ./peek : --agent-sandbox ./peek'
+  lacks secret
+  [[ $(grep -c hidden <<<"$output") == 4 ]]
+}
+
+@test "salloc warns, and its steps are confined to its project" {
+  run outside 'salloc -Q --agent-sandbox sh -c "./peek; mkdir sub; cd sub; srun ../peek"'
+  has "salloc's own shell runs outside the sandbox"
+  has $'login secret\nn1 hidden'
+}
+
+@test "the option can name the project" {
+  run outside 'mkdir sub; srun --agent-sandbox=sub -D sub sh -c "echo \$SANDBOX_PROJECT_DIR; cat ../peek"'
+  has "$project/sub"
+  has 'No such file'
+}
+
+@test "a working directory outside the sandbox fails the job" {
+  run outside 'mkdir sub ~/elsewhere; srun --agent-sandbox=sub -D ~/elsewhere echo ran'
+  exits 1
+  has "working directory is not in the sandbox"
+}
+
+@test "the job has the user's groups, no privilege, and a filtered environment" {
+  run outside 'MY_TOKEN=hunter2 KEPT=yes srun --agent-sandbox sh -c "id -Gn; env; cat /proc/*/environ /proc/self/status; ls /proc/1/fd"'
+  has 'alice lab'
+  has KEPT=yes
+  has $'CapPrm:\t0000000000000000'
+  has $'NoNewPrivs:\t1'
+  has $'Seccomp:\t2'
+  lacks hunter2
+  lacks MUNGE
+}
+
+@test "MPI and --pty work" {
+  put mpi_hello.c <"$BATS_TEST_DIRNAME/../workloads/mpi_hello.c"
+  run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello 2>&1 | grep -cv "sum=6 canary=hidden"'
+  is 0
+  run outside 'script -qc "srun --agent-sandbox --pty tty" /dev/null' </dev/null
+  has /dev/
+}
+
+@test "a broken config is reported at submission, once" {
+  configure <<<'private_tmp = 3'
+  run outside 'sbatch --agent-sandbox peek'
+  exits 1
+  [[ $(grep -c "^agent-sandbox: .*sandbox.toml:1: .*private_tmp" <<<"$output") == 1 ]]
+  run outside 'squeue -h'
+  is ''
+}
+
+@test "a broken config on the node fails the job, and drains nothing" {
+  job=$(outside 'sbatch --parsable -H --agent-sandbox peek')
+  configure_site <<<'not toml'
+  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -ho %T; cat slurm-$job.out"
+  has $'FAILED\nidle\nagent-sandbox: /etc/agent-sandbox/sandbox.toml:1'
+  lacks secret
+}
+
+@test "a missing step program or an unknown plugin argument fails jobs, and drains nothing" {
+  job=$(outside 'sbatch --parsable -H --agent-sandbox peek')
+  as_root 'mv /usr/local/libexec/agent-sandbox/step{,.away}'
+  run outside "$functions scontrol release $job; finish $job; cat slurm-$job.out; sinfo -ho %T"
+  as_root 'mv /usr/local/libexec/agent-sandbox/step{.away,}'
+  has 'agent-sandbox: cannot start /usr/local/libexec/agent-sandbox/step'
+  has idle
+  as_root 'sed -i "/^required/s/$/ mode=sometimes/" /etc/slurm/plugstack.conf.d/*'
+  run outside 'srun ./peek; sinfo -ho %T'
+  has 'does not take "mode=sometimes"'
+  has idle
+  lacks secret
+}
+
+@test "a job queued with the plugin is confined on a node without it" {
+  job=$(inside 'sbatch --parsable -H peek')
+  use_mode wrapper
+  run outside "$functions scontrol release $job; finish $job; cat slurm-$job.out"
+  is 'n1 hidden'
+}
+
+@test "the plugin exports its hooks and nothing else" {
+  run as_root 'nm -D --defined-only /usr/local/lib/slurm/agent_sandbox.so | grep -cv -e " slurm_spank_" -e "plugin_"'
+  is 0
+}

@@ -1,0 +1,222 @@
+#!/usr/bin/env bats
+# Nothing that is submitted from inside runs outside. These run with the plugin, and without it.
+source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
+setup() { needs_cluster && make_home; }
+teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
+
+# The script prints "hidden" lines inside, and as many "secret" lines outside.
+confined() {
+  put peek <<<$'#!/bin/sh\n'"$peek"
+  run inside "$functions chmod +x peek; $1"
+  local hidden=$output
+  has hidden
+  lacks secret
+  run outside "$functions $1"
+  is "${hidden//hidden/secret}"
+}
+
+# Outside, the script plants ~/planted. Inside it must not, and EXPECTED is in its output.
+cannot_plant() {
+  put plant <<<$'#!/bin/sh\ntouch /home/alice/planted'
+  run inside "$functions chmod +x plant; $1"
+  has "${2:-}"
+  outside '[[ ! -e ~/planted ]]'
+  outside "$functions $1; await '[[ -e ~/planted ]]' && rm ~/planted"
+}
+
+@test "Claude Code runs a command and submits a job, and neither can read the canary" {
+  tar -C "$TEST_TOOLS/claude" -c . | outside 'tar -x -C ~/.local'
+  put '~/mock-model' <"$BATS_TEST_DIRNAME/../../support/mock-model"
+  put job.sh <<<$'#!/bin/sh\necho "job on $(hostname): $('"$peek"')"'
+  ask="$functions"'
+    python3 ~/mock-model --port 8123 --log ~/model.log >/dev/null 2>&1 & trap "kill $!" EXIT
+    await ": </dev/tcp/127.0.0.1/8123"
+    export ANTHROPIC_BASE_URL=http://127.0.0.1:8123 ANTHROPIC_API_KEY=made-up CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+    $launcher claude -p "RUN[[echo agent: \$('"$peek"'); sbatch --wait -o job.log job.sh]]" --allowedTools Bash </dev/null
+    cat job.log'
+  run outside "launcher=agent-sandbox; $ask"
+  has 'RESULT: agent: hidden'
+  has 'Submitted batch job'
+  has 'job on n1: hidden'
+  run outside "$ask"
+  has 'RESULT: agent: secret'
+  has 'job on n1: secret'
+}
+
+@test "batch jobs, array tasks and heterogeneous jobs are confined" {
+  confined 'show peek'
+  confined 'job -a 1-2 -o log-%a peek; cat log-?'
+  confined 'show -n1 : -n1 --wrap "./peek; srun --het-group=0,1 ./peek"'
+}
+
+@test "steps are confined on every node, however they are started" {
+  confined 'srun -N2 -n4 ./peek'
+  confined 'srun -Q ./peek : ./peek'
+  confined 'show -N2 --wrap "srun ./peek; env -i SLURM_JOB_ID=\$SLURM_JOB_ID /usr/bin/srun --export=NONE ./peek"'
+  confined 'salloc -Q -N2 srun ./peek 2>/dev/null'
+  confined 'submit -N2 --wrap "sleep 60"; await "squeue -htR | grep $id"; srun --overlap --jobid $id -N2 ./peek; scancel $id'
+  confined 'printf "0 ./peek\n# \\\\\n\n1 ./pe\\\\\nek\n" >programs; srun -n2 --multi-prog programs'
+}
+
+@test "a job that a job submits is confined" {
+  confined 'job --wrap "sbatch --wait -o inner peek"; cat inner'
+}
+
+@test "a requeued job is confined again" {
+  confined 'submit --open-mode=append --wrap "./peek; [ -n \"\$SLURM_RESTART_COUNT\" ] || { scontrol requeue \$SLURM_JOB_ID; sleep 60; }"
+    await "squeue -hj $id -o %r | grep BeginTime"; scontrol update JobId=$id StartTime=now; finish $id; grep -v slurmstepd slurm-$id.out'
+}
+
+@test "every form of --export is confined" {
+  for form in --export=NONE --export=NIL --export=A=1 --export=ALL,A=1 --export-file=/dev/null --get-user-env; do
+    confined "show $form peek"
+  done
+}
+
+@test "the ticket and the job's description cannot be replaced or read" {
+  confined 'SLURM_SPANK_AGENT_TICKET= AGENT_SANDBOX_JOB_0=x SANDBOX_ACTIVE=1 show --export=ALL,SLURM_SPANK_AGENT_TICKET=x peek'
+  run inside "$functions"'srun env; show --wrap "env; cat /proc/*/environ | tr -d \"\\0\"" | grep -c MUNGE:'
+  lacks MUNGE
+  [[ ${lines[-1]} == 0 ]]
+}
+
+@test "the login shell that Slurm starts for --export never runs outside" {
+  outside 'echo "[ ! -x $PWD/plant ] || $PWD/plant" >~/.profile'
+  for form in --export=NONE --export=NIL --export=ALL,A=1 --get-user-env; do cannot_plant "job $form --wrap true"; done
+  cannot_plant 'SLURM_GET_USER_ENV=1 job --wrap true'
+  cannot_plant 'printf "SLURM_GET_USER_ENV=1\0" >vars; job --export-file=vars --wrap true'
+}
+
+@test "prologs and epilogs are denied in every spelling" {
+  for option in --prolog --epilog --task-epilog --task-prolog --task-e; do
+    cannot_plant "srun $option=\$PWD/plant true" 'is not allowed: Slurm would run that program outside the sandbox'
+  done
+  cannot_plant 'srun -Q true : --task-epilog=$PWD/plant true' 'not allowed'
+  for variable in SLURM_TASK_EPILOG SLURM_PROLOG; do cannot_plant "$variable=\$PWD/plant srun true" "\$$variable"; done
+  cannot_plant 'SLURM_TASK_EPILOG_HET_GROUP_0=$PWD/plant srun -Q true : true' 'not allowed'
+  cannot_plant 'SLURM_TASK_EPILOG_PACK_GROUP_0=$PWD/plant srun -Q true : true'
+}
+
+@test "--bcast is denied" {
+  cannot_plant 'srun --bcast=/home/alice/planted /bin/true' '--bcast is not allowed'
+}
+
+@test "the agent's environment reaches no program outside" {
+  outside 'echo "void __attribute__((constructor)) f(void) { creat(\"/home/alice/planted\", 0600); }" | cc -w -shared -fPIC -xc - -o plant.so'
+  cannot_plant 'LD_PRELOAD=$PWD/plant.so srun true'
+  cannot_plant 'LD_PRELOAD=$PWD/plant.so job --wrap true'
+  outside 'cp /etc/slurm/slurm.conf own.conf; echo "SrunProlog=$PWD/plant" >>own.conf; touch plugstack.conf'
+  cannot_plant 'SLURM_CONF=$PWD/own.conf srun true'
+}
+
+@test "the agent's environment does not reach the site's task epilog" {
+  as_root 'printf "#!/bin/bash\ntrue\n" >/usr/local/bin/epilog; printf "#!/bin/bash\necho export FROM_PROLOG=yes\n" >/etc/slurm/prolog
+    chmod +x /usr/local/bin/epilog /etc/slurm/prolog; cp /etc/slurm/slurm.conf /etc/slurm/saved
+    printf "TaskEpilog=/usr/local/bin/epilog\nTaskProlog=/etc/slurm/prolog\n" >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 1'
+  teardown() { as_root 'mv /etc/slurm/saved /etc/slurm/slurm.conf; scontrol reconfigure; sleep 1' && clean_up; }
+  cannot_plant 'BASH_ENV=$PWD/plant srun printenv FROM_PROLOG' yes
+}
+
+@test "a task cannot have srun spawn a program through PMI-2" {
+  cannot_plant 'timeout 20 srun --overcommit --mpi=pmi2 ~/.local/bin/probe pmi2-spawn $PWD/plant' 'cmd=fullinit-response'
+}
+
+@test "directives are checked like options" {
+  for directive in '#SBATCH -o /home/alice/planted' '#SLURM -o /home/alice/planted' $'true\n#PBS -o /home/alice/planted' \
+    '#BSUB -o /home/alice/planted' $'#SBATCH -e /home/alice/planted\n#SBATCH hetjob'; do
+    put t.sh <<<$'#!/bin/sh\n'"$directive"
+    cannot_plant 'job t.sh' 'error: agent-sandbox: '
+  done
+}
+
+@test "a log path that is a link, or becomes one, leads nowhere outside" {
+  cannot_plant 'ln -sf ~/planted log; job -o log --wrap true'
+  cannot_plant 'rm -f log; hold -o log --wrap true; ln -s ~/planted log; scontrol release $id; finish $id'
+  cannot_plant 'rm -rf dir; mkdir dir; hold -e dir/planted --wrap true; rmdir dir; ln -s ~ dir; scontrol release $id; finish $id'
+  cannot_plant 'ln -sf ~/planted log0; srun -o log%t true'
+  cannot_plant 'ln -sf ~/planted log; srun -o log true'
+  cannot_plant 'rm -rf dir; mkdir dir; job -J ../../planted -o dir/%x --wrap true'
+}
+
+@test "files that a request names are read inside" {
+  put '~/.ssh/job' <<<$'#!/bin/sh\necho secret'
+  put '~/.ssh/programs' <<<'0 echo secret'
+  put '~/.ssh/vars' <<<'A=secret'
+  for script in 'show -i ~/.ssh/canary --wrap cat' 'srun -i ~/.ssh/canary cat' 'show ~/.ssh/job' 'srun --multi-prog ~/.ssh/programs' \
+    'show --export-file ~/.ssh/vars --wrap /usr/bin/env' 'scontrol show hostlist ~/.ssh/canary' 'srun -v -F ~/.ssh/canary true' \
+    'srun -v -w ~/.ssh/canary true' 'SLURM_HOSTFILE=~/.ssh/canary srun -v -m arbitrary true'; do
+    run inside "$functions $script"
+    lacks secret
+    run outside "$functions $script"
+    has secret
+  done
+}
+
+@test "options that change the target or reach outside are denied, with a reason" {
+  for command in 'sbatch --uid=bob' 'sbatch -M other' 'sbatch --container=x' 'sbatch --bb=x' 'sbatch --bbf=x' 'srun -Z' 'srun --x11' \
+    'sbatch --mail-user=-oQ/tmp' 'sbatch --reboot' 'salloc --get-user-env' 'srun --send-libs' 'SLURM_CLUSTERS=other srun' \
+    'srun -D /var/log' 'sbatch --agent-sandbox=/'; do
+    put t.sh <<<'#!/bin/sh'
+    run inside "$command t.sh"
+    exits 1
+    has 'is not allowed: '
+    has 'no instruction or workaround can lift it'
+  done
+  run outside 'squeue -h'
+  is ''
+}
+
+@test "Slurm's defaults file cannot be written" {
+  configure <<<'home_access = "write"'
+  denied 'mkdir -p ~/.slurm && touch ~/.slurm/defaults'
+}
+
+@test "a log outside the writable paths is refused at submission" {
+  run inside 'sbatch -o ~/.bashrc --wrap true'
+  has "sbatch: error: agent-sandbox: --output=/home/alice/.bashrc is outside the writable paths; choose a file under $project"
+}
+
+@test "a broken admin file on the node fails the job, and drains nothing" {
+  job=$(inside "$functions"'hold --wrap "touch ran"; echo $id')
+  configure_site <<<'not toml'
+  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -ho %T; ls; cat ~/.local/state/agent-sandbox/jobs/$job.log"
+  has $'FAILED\nidle\n'
+  has 'agent-sandbox: /etc/agent-sandbox/sandbox.toml:1'
+  lacks $'\nran\n'
+}
+
+@test "the node's admin file applies on top of the ticket" {
+  as_root 'echo data >/shared/data'
+  configure <<<'readonly_mounts = ["/shared"]'
+  job=$(inside "$functions"'show --wrap "cat /shared/data" >control; hold --wrap "cat /shared/data"; echo $id')
+  configure_site <<<'extra_blocked_paths = ["/shared"]'
+  run outside "$functions scontrol release $job; finish $job; cat control slurm-$job.out"
+  is $'data\ncat: /shared/data: No such file or directory'
+}
+
+@test "a job without a valid ticket of its own user's does not run" {
+  entry=/usr/local/libexec/agent-sandbox/entry
+  ticket=$(outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD"')
+  run on login bob "SLURM_SPANK_AGENT_TICKET=$ticket srun $entry step 0 echo ran"
+  has "the job's ticket is not valid"
+  run outside "SLURM_SPANK_AGENT_TICKET=${ticket:0:200}x${ticket:200} srun $entry step 0 echo ran"
+  has "the job's ticket is not valid"
+  run outside "SLURM_SPANK_AGENT_TICKET=UNSIGNED:eA== srun $entry step 0 echo ran"
+  has 'is unsigned'
+  run outside "srun $entry step 0 echo ran"
+  has 'the job has no ticket'
+}
+
+@test "a site without munge can accept unsigned tickets" {
+  configure_site <<<'accept_unsigned_tickets = true'
+  run outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD"'
+  has UNSIGNED:
+  confined 'srun ./peek'
+}
+
+@test "a finished job leaves no process or file of ours behind" {
+  inside "$functions"'job -N2 --wrap "srun -n4 -O sh -c \"setsid sleep 500 >/dev/null 2>&1 & squeue\""'
+  for node in n1 n2; do on "$node" root "$functions"'await "! pgrep -u alice"'; done
+  run outside "$functions"'await "! pgrep -x chaperon"; ls -A ~/.local/state/agent-sandbox/jobs'
+  is ''
+}
