@@ -48,7 +48,7 @@ subdir('sandbox')
 subdir('launcher')
 subdir('chaperon')
 subdir('spank')
-#subdir('tests')
+subdir('tests')
 
 install_subdir('etc/agents', install_dir: data)
 install_subdir('etc/examples', install_dir: data)

@@ -108,7 +108,7 @@ constexpr auto rows = std::to_array<Row>({
 
     {"sstat", passed, "allsteps/a format|fields=/o noconvert noheader/n parsable/p parsable2/P pidformat/i verbose/v"},
     {"sstat", handled, "jobs=/j"},
-    {"sstat", help, "help/h helpformat/e version/V"},
+    {"sstat", help, "help/h helpformat/e usage version/V"},
 
     {"sprio", passed, "format=/o local long/l noheader/h norm/n partition=/p sort=/S users|user=/u verbose/v weights/w"},
     {"sprio", handled, "jobs[=]/j"},

@@ -14,9 +14,10 @@ int sstat(const Caller& caller) {
         if (option.name == "jobs") jobs.push_back(option.value.value_or(""));
     Client client = query.client();
     if (jobs.empty()) return client.run();
-    Scope scope = Scope::of_queue(caller);
-    client.add({"--jobs=" + scope.select(sys::join(jobs, ","))});
-    return scope.deliver(caller, client.capture());
+    return Scope::with_queue(caller, [&](Scope& scope) {
+        client.add({"--jobs=" + scope.select(sys::join(jobs, ","))});
+        return scope.deliver(caller, client.capture());
+    });
 }
 
 int sprio(const Caller& caller) {
@@ -24,14 +25,15 @@ int sprio(const Caller& caller) {
     const auto jobs = query.take_value("jobs");
     query.refuse_operands();
     Client client = query.client();
-    Scope scope = Scope::of_queue(caller);
-    client.add({"--jobs=" + scope.select(jobs)});
-    const Client::Output output = client.capture();
-    if (jobs || !output.out.starts_with("Unable to find jobs")) return scope.deliver(caller, output);
-    // The caller named no job, and expects an empty table.
-    Client empty = query.client();
-    empty.add({"--partition=" + sys::random_token()});
-    return empty.run();
+    return Scope::with_queue(caller, [&](Scope& scope) {
+        client.add({"--jobs=" + scope.select(jobs)});
+        const Client::Output output = client.capture();
+        if (jobs || !output.out.starts_with("Unable to find jobs")) return scope.deliver(caller, output);
+        // The caller named no job, and expects an empty table.
+        Client empty = query.client();
+        empty.add({"--partition=" + sys::random_token()});
+        return empty.run();
+    });
 }
 
 int sshare(const Caller& caller) {

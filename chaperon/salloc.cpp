@@ -17,7 +17,7 @@ int salloc(const Caller& caller) {
 
     const bool holds =
         std::ranges::none_of(components, [](const Options& options) { return options.has("no-shell"); });
-    
+
     if (command.empty())
         command = {caller.variable("SHELL").empty() ? caller.context.account.shell
                                                     : caller.variable("SHELL")};

@@ -72,13 +72,13 @@ policy::Task task_of(const Submission& submission, const Options& options) {
     task.append = submission.appends(options);
     const auto path_of = [&](const char* name, const std::string& fallback) {
         const std::string pattern = options.value(name).value_or(fallback);
-        return sys::lower(pattern) == "none" ? "/dev/null" : sys::under(task.directory, pattern);
+        return sys::lower(pattern) == "none" ? "/dev/null" : pattern;
     };
     task.output = path_of("output", options.has("array") ? "slurm-%A_%a.out" : "slurm-%j.out");
     task.error = path_of("error", task.output);
     if (options.has("input")) task.input = path_of("input", "");
-    submission.check_log("output", task.output);
-    if (task.error != task.output) submission.check_log("error", task.error);
+    submission.check_log("output", sys::under(task.directory, task.output));
+    if (task.error != task.output) submission.check_log("error", sys::under(task.directory, task.error));
     return task;
 }
 
@@ -102,9 +102,9 @@ policy::Job job_of(const Caller& caller, const Options& options, const policy::T
 Tag display_of(const Script& script, const Options& options, const policy::Task& task) {
     Tag tag;
     tag.command = script.path;
-    if (options.has("output") || options.has("array")) tag.output = task.output;
-    if (options.has("error")) tag.error = task.error;
-    tag.input = task.input;
+    if (options.has("output") || options.has("array")) tag.output = sys::under(task.directory, task.output);
+    if (options.has("error")) tag.error = sys::under(task.directory, task.error);
+    if (options.has("input")) tag.input = sys::under(task.directory, task.input);
     return tag;
 }
 
@@ -138,7 +138,8 @@ int sbatch(const Caller& caller) {
     if (!operands.empty()) submission.client.add({operands.begin() + 1, operands.end()});
     policy::Job job = job_of(caller, components[0], task);
     // Slurm sets none for a script from stdin.
-    if (script.default_name == "sbatch" && !components[0].has("job-name")) job.placeholders.emplace_back("SLURM_JOB_NAME");
+    if (script.default_name == "sbatch" && !components[0].has("job-name"))
+        job.placeholders.emplace_back("SLURM_JOB_NAME");
     submission.enclose(std::move(job));
     return submission.client.run();
 }

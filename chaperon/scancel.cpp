@@ -11,20 +11,25 @@ namespace chaperon {
 int scancel(const Caller& caller) {
     const Query query(caller);
     query.require_self("user");
-    const auto is_given = [&](const std::string& name) { return query.options.has(name); };
-    const bool filtered = std::ranges::any_of(
-        sys::words("account me name nodelist partition qos reservation state user wckey"), is_given);
-    if (query.operands.empty() && !filtered)
-        throw SlurmError("scancel: error: No job identification provided\n");
+    const auto cancel = [&](const Scope& scope, const sys::Strings& jobs) {
+        if (jobs.empty()) return 0;
+        Client client = query.client();
+        client.add(jobs);
+        if (!query.options.has("interactive")) return scope.deliver(caller, client.capture());
+        client.program.fds[STDIN_FILENO] = caller.stdio[STDIN_FILENO].get();
+        return client.run();
+    };
+    if (!query.operands.empty())
+        return Scope::with_queue(caller, [&](Scope& scope) {
+            return cancel(scope, split_references(scope.require(caller, sys::join(query.operands, ","))));
+        });
 
-    Scope scope = Scope::of_queue(caller);
-    Client client = query.client();
-    if (query.operands.empty()) client.add({"--quiet"}); // about the jobs that the filters leave out
-    client.add(split_references(
-        query.operands.empty() ? scope.select({}) : scope.require(caller, sys::join(query.operands, ","))));
-    if (!query.options.has("interactive")) return scope.deliver(caller, client.capture());
-    client.program.fds[STDIN_FILENO] = caller.stdio[STDIN_FILENO].get();
-    return client.run();
+    const auto is_given = [&](const std::string& name) { return query.options.has(name); };
+    if (std::ranges::none_of(
+            sys::words("account me name nodelist partition qos reservation state user wckey"), is_given))
+        throw SlurmError("scancel: error: No job identification provided\n");
+    const Scope scope = Scope::of_queue(caller);
+    return cancel(scope, scope.unfinished());
 }
 
 } // namespace chaperon

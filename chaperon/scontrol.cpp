@@ -33,9 +33,10 @@ public:
         if (verb == "show") return show();
         if (verb == "write") return write_script();
         if (sys::contains(sys::words("ping version help errnumstr errnostr"), verb)) return pass();
-        Scope scope = Scope::of_queue(caller_);
-        client_.add(verb == "update" ? check_update(caller_, scope, words_) : check_action(verb, scope));
-        return scope.deliver(caller_, client_.capture());
+        return Scope::with_queue(caller_, [&](Scope& scope) {
+            client_.add(verb == "update" ? check_update(caller_, scope, words_) : check_action(verb, scope));
+            return scope.deliver(caller_, client_.capture());
+        });
     }
 
 private:
@@ -66,7 +67,10 @@ private:
                     word = client_.attach(sys::memory_file("hosts", caller_.read(word)));
             return pass();
         }
-        Scope scope = Scope::of_queue(caller_);
+        return Scope::with_queue(caller_, [&](Scope& scope) { return show_jobs(scope); });
+    }
+
+    int show_jobs(Scope& scope) {
         for (const auto& word : words_) {
             if (!job_of(word)) throw SlurmError("scontrol_print_job error: Invalid job id specified\n");
             client_.add({scope.select(word)});

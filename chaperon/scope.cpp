@@ -2,12 +2,15 @@
 
 #include "chaperon/failure.hpp"
 
+#include <set>
+
 namespace chaperon {
 namespace {
 
 // Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
 constexpr unsigned long last_id = 67'108'863;
 constexpr size_t max_stand_ins = 60'000;
+constexpr std::array final_states = {"BF", "CA", "CD", "CG", "DL", "F", "NF", "OOM", "PR", "RV", "SO", "TO"};
 
 std::string no_jobs() { return sys::cat(last_id, ",", last_id - 1); } // squeue complains about a single one
 
@@ -87,11 +90,24 @@ Scope Scope::of_queue(const Caller& caller) {
     Client client(caller, "squeue");
     client.add({"--noheader", "--all", "--local", "--states=all",
                 sys::cat("--user=", caller.context.account.uid),
-                "--format=" + sys::replace_all("%A|%i|%k|%j|%K|", "|", mark)});
+                "--format=" + sys::replace_all("%A|%i|%k|%j|%K|%t|", "|", mark)});
     std::vector<KnownJob> jobs;
-    for (const auto& row : rows_of(client.query(), mark, 5))
-        jobs.push_back({number_in(row[0]), number_in(row[1]), read_tag(row[2]), row[3], row[4]});
+    for (const auto& row : rows_of(client.query(), mark, 6))
+        jobs.push_back({number_in(row[0]), number_in(row[1]), read_tag(row[2]), row[3], row[4],
+                        sys::contains(final_states, row[5])});
     return {caller.context, jobs};
+}
+
+int Scope::with_queue(const Caller& caller, const std::function<int(Scope&)>& body) {
+    Scope scope(caller.context, {});
+    try {
+        scope = of_queue(caller);
+    } catch (const SlurmError&) {
+        scope.blind_ = true;
+        if (const int status = body(scope)) return status;
+        throw;
+    }
+    return body(scope);
 }
 
 // Accounting keeps comments only at some sites, but always the submit line, in which our tag comes first.
@@ -119,6 +135,14 @@ const KnownJob* Scope::find(std::optional<unsigned long> id) const {
     if (!id) return nullptr;
     if (jobs_.contains(*id)) return &jobs_.at(*id);
     return leaders_.contains(*id) ? &jobs_.at(leaders_.at(*id)) : nullptr;
+}
+
+sys::Strings Scope::unfinished() const {
+    std::set<std::string> ids;
+    // An array's id stands for all its tasks.
+    for (const auto& [id, job] : jobs_)
+        if (!job.finished) ids.insert(std::to_string(job.array_index == "N/A" ? id : job.leader));
+    return {ids.begin(), ids.end()};
 }
 
 // Some commands take 12+1 to mean job 13, whether or not 12 is heterogeneous.
@@ -156,7 +180,7 @@ std::string Scope::require(const Caller& caller, const std::string& list) {
     sys::Strings others;
     for (const auto& [stand_in, id] : stand_ins_)
         if (!known.contains(stand_in)) others.push_back(id);
-    if (others.empty()) return selected;
+    if (others.empty() || blind_) return selected;
     Client client(caller, "squeue");
     client.add({"--noheader", "--local", "--states=all", "--format=%F",
                 sys::cat("--jobs=", sys::join(others, ","), ",", no_jobs())});

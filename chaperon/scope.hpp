@@ -4,7 +4,7 @@
 #include "chaperon/client.hpp"
 #include "chaperon/options.hpp"
 #include "chaperon/tag.hpp"
-
+#include "sys/error.hpp"
 
 namespace chaperon {
 
@@ -13,6 +13,7 @@ struct KnownJob {
     unsigned long leader = 0; // of its array or heterogeneous job; otherwise its own id
     std::optional<Tag> tag;
     std::string name = {}, array_index = {};
+    bool finished = true;
 };
 
 // The message is the text that names no job.
@@ -31,12 +32,17 @@ public:
     Scope(const Context& context, const std::vector<KnownJob>& jobs);
     // The jobs that the controller knows.
     static Scope of_queue(const Caller& caller);
+    // Runs BODY with those, and returns its wait status. If the controller does not answer, BODY runs with an
+    // empty scope, to fail in its own command's words.
+    static int with_queue(const Caller& caller, const std::function<int(Scope&)>& body);
     // The jobs that sacct finds with these options.
     static Scope of_accounting(const Caller& caller, const Options& options,
                                const std::optional<std::string>& list);
 
     // Null if the job is not in scope.
     [[nodiscard]] const KnownJob* find(std::optional<unsigned long> id) const;
+
+    [[nodiscard]] sys::Strings unfinished() const;
 
     // A value for --jobs: the references in LIST, or else every job. To Slurm, an empty list would mean all
     // jobs. So one that is out of scope is replaced by a stand-in that does not exist, and is reported as
@@ -53,6 +59,7 @@ private:
     std::map<unsigned long, KnownJob> jobs_;
     std::map<unsigned long, unsigned long> leaders_;
     std::map<std::string, std::string> stand_ins_;
+    bool blind_ = false;
 };
 
 } // namespace chaperon

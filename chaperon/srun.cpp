@@ -126,8 +126,8 @@ private:
             if (options.has("label") && !is_input)
                 deny("--label is not allowed with the pattern in --", stream, "=", *value,
                      ": such files are written by the tasks themselves; use %t in the name");
-            pattern = sys::under(task.directory, *value);
-            if (!is_input) submission_.check_log(stream, pattern);
+            pattern = *value;
+            if (!is_input) submission_.check_log(stream, sys::under(task.directory, pattern));
             if (is_input) given = "none";
         } else {
             given = lend(policy::expand_file_pattern(*value, {}), is_input ? O_RDONLY : O_WRONLY | O_CREAT);

@@ -18,14 +18,15 @@ namespace {
 struct Choice {
     bool given = false;
     const char* project = "";
-    bool served = false;
+    bool asked = false, served = false;
 };
 Choice choice; // NOLINT(*-avoid-non-const-global-variables): Slurm's callbacks carry no state
 
 int take_option(int /*value*/, const char* argument, int /*remote*/) {
     // Without an argument, the option is inherited as this text.
     const bool named = argument != nullptr && std::string_view(argument) != "(null)";
-    choice = {true, named ? strdup(argument) : "", false};
+    choice.given = true;
+    choice.project = named ? strdup(argument) : "";
     return choice.project == nullptr ? -1 : 0;
 }
 
@@ -63,7 +64,12 @@ int attach_ticket(spank_t handle) {
     // Such an srun takes its options and environment from a task.
     if (environment.contains("SLURM_PMI2_SPAWNER_JOBID") && (choice.given || !ticket.empty()))
         sys::fail("a confined job cannot spawn tasks through PMI-2; use --mpi=pmix");
+    // This runs once for each component, and Slurm takes the environment from the first.
+    const bool first = !std::exchange(choice.asked, true);
     if (!choice.given || std::exchange(choice.served, true)) return 0;
+    if (!first)
+        sys::fail(
+            "--agent-sandbox confines the whole of a heterogeneous job; give it with the first component");
 
     // An srun under salloc inherits the option, and keeps the allocation's project wherever it is typed.
     const bool inherited =

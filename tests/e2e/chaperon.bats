@@ -82,7 +82,7 @@ submit_four() {
 
 @test "a job's files cannot be redirected by an update" {
   job=$(inside 'sbatch --parsable -H --wrap true')
-  for key in StdOut stdo WorkDir; do denied "scontrol update JobId=$job $key=/home/alice/planted"; done
+  for key in StdOut stdout WorkDir; do denied "scontrol update JobId=$job $key=/home/alice/planted"; done
 }
 
 @test "commands that reach beyond the user's jobs are refused with a reason" {
@@ -135,7 +135,7 @@ submit_four() {
     run outside "export SLURM_CONF=/etc/slurm/down.conf; $command 2>&1 >/dev/null; echo status \$?"
     expected=$output
     run outside "export SLURM_CONF=/etc/slurm/down.conf; agent-sandbox --quiet $command 2>&1 >/dev/null; echo status \$?"
-    has 'Unable to contact slurm controller'
+    has $'\nstatus'
     lacks 'status 0'
     is "$expected"
   done

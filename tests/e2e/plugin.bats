@@ -35,10 +35,15 @@ teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
   is 'n1 hidden'
 }
 
-@test "a heterogeneous job is confined whichever component has the option" {
-  run outside "$functions"'show -n1 : -n1 --agent-sandbox peek; show --agent-sandbox -n1 : -n1 peek; srun -Q ./peek : --agent-sandbox ./peek'
+@test "a heterogeneous job is confined whole, or refused" {
+  run outside "$functions"'show --agent-sandbox -n1 : -n1 peek; srun -Q --agent-sandbox ./peek : ./peek'
   lacks secret
-  [[ $(grep -c hidden <<<"$output") == 4 ]]
+  [[ $(grep -c hidden <<<"$output") == 3 ]]
+  for command in 'sbatch -n1 : --agent-sandbox peek' 'srun ./peek : --agent-sandbox ./peek'; do
+    run outside "$command"
+    exits 1
+    has 'give it with the first component'
+  done
 }
 
 @test "salloc warns, and its steps are confined to its project" {
@@ -90,22 +95,22 @@ teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
 @test "a broken config on the node fails the job, and drains nothing" {
   job=$(outside 'sbatch --parsable -H --agent-sandbox peek')
   configure_site <<<'not toml'
-  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -ho %T; cat slurm-$job.out"
-  has $'FAILED\nidle\nagent-sandbox: /etc/agent-sandbox/sandbox.toml:1'
+  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -Rho %N; echo end; cat slurm-$job.out"
+  has $'FAILED\nend\nagent-sandbox: /etc/agent-sandbox/sandbox.toml:1'
   lacks secret
 }
 
 @test "a missing step program or an unknown plugin argument fails jobs, and drains nothing" {
   job=$(outside 'sbatch --parsable -H --agent-sandbox peek')
   as_root 'mv /usr/local/libexec/agent-sandbox/step{,.away}'
-  run outside "$functions scontrol release $job; finish $job; cat slurm-$job.out; sinfo -ho %T"
+  run outside "$functions scontrol release $job; finish $job; cat slurm-$job.out; echo drained:\$(sinfo -Rho %N)."
   as_root 'mv /usr/local/libexec/agent-sandbox/step{.away,}'
   has 'agent-sandbox: cannot start /usr/local/libexec/agent-sandbox/step'
-  has idle
+  has drained:.
   as_root 'sed -i "/^required/s/$/ mode=sometimes/" /etc/slurm/plugstack.conf.d/*'
-  run outside 'srun ./peek; sinfo -ho %T'
+  run outside 'srun ./peek; echo drained:$(sinfo -Rho %N).'
   has 'does not take "mode=sometimes"'
-  has idle
+  has drained:.
   lacks secret
 }
 

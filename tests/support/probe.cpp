@@ -33,13 +33,17 @@ int call(const std::string& name, const std::string& entry) {
         return verdict(result < 0 ? -result : 0);
     }
 #endif
-    const int number = entry == "x32" ? seccomp_syscall_resolve_name_arch(SCMP_ARCH_X32, name.c_str()) : native;
+    const int number =
+        entry == "x32" ? seccomp_syscall_resolve_name_arch(SCMP_ARCH_X32, name.c_str()) : native;
     return verdict(syscall(number, -1L, -1L, -1L, -1L, -1L, -1L) < 0 ? errno : 0);
 }
 
 int run_without(const char* name, char** command) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    if (seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(ENOSYS), seccomp_syscall_resolve_name(name), 0, nullptr) < 0 || seccomp_load(filter) < 0) return 2;
+    if (seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(ENOSYS), seccomp_syscall_resolve_name(name), 0,
+                               nullptr) < 0 ||
+        seccomp_load(filter) < 0)
+        return 2;
     execvp(command[0], command);
     return 2;
 }
@@ -52,13 +56,15 @@ int spawn_through_pmi2(const std::string& command) {
         length.resize(6, ' ');
         const std::string message = framed ? length + request : request;
         std::array<char, 1024> reply{};
-        if (write(fd, message.data(), message.size()) > 0 && read(fd, reply.data(), reply.size() - 1) > 0) std::puts(reply.data());
+        if (write(fd, message.data(), message.size()) > 0 && read(fd, reply.data(), reply.size() - 1) > 0)
+            std::puts(reply.data());
         (void)std::fflush(stdout);
     };
     alarm(5);
     exchange("cmd=init pmi_version=2 pmi_subversion=0\n", false);
     exchange("cmd=fullinit;pmijobid=0;pmirank=0;threaded=FALSE;", true);
-    exchange("cmd=spawn;ncmds=1;preputcount=0;subcmd=" + command + ";maxprocs=1;argc=0;infokeycount=0;", true);
+    exchange("cmd=spawn;ncmds=1;preputcount=0;subcmd=" + command + ";maxprocs=1;argc=0;infokeycount=0;",
+             true);
     pause();
     return 0;
 }
@@ -69,7 +75,9 @@ int main(int argc, char** argv) {
     const std::vector<std::string> words(argv + 1, argv + argc);
     if (words.size() < 2) return 2;
     if (words[0] == "syscall") return call(words[1], words.size() > 2 ? words[2] : "");
-    if (words[0] == "ioctl") return verdict(syscall(SYS_ioctl, STDIN_FILENO, std::stoul(words[1], nullptr, 0), " ") < 0 ? errno : 0);
+    if (words[0] == "ioctl")
+        return verdict(syscall(SYS_ioctl, STDIN_FILENO, std::stoul(words[1], nullptr, 0), " ") < 0 ? errno
+                                                                                                   : 0);
     if (words[0] == "without" && words.size() > 2) return run_without(argv[2], argv + 3);
     return words[0] == "pmi2-spawn" ? spawn_through_pmi2(words[1]) : 2;
 }

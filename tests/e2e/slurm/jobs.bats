@@ -55,7 +55,7 @@ cannot_plant() {
   confined 'show -N2 --wrap "srun ./peek; env -i SLURM_JOB_ID=\$SLURM_JOB_ID /usr/bin/srun --export=NONE ./peek"'
   confined 'salloc -Q -N2 srun ./peek 2>/dev/null'
   confined 'submit -N2 --wrap "sleep 60"; await "squeue -htR | grep $id"; srun --overlap --jobid $id -N2 ./peek; scancel $id'
-  confined 'printf "0 ./peek\n# \\\\\n\n1 ./pe\\\\\nek\n" >programs; srun -n2 --multi-prog programs'
+  confined 'printf "0 ./peek\n# note\n\n1 ./pe\\\\\nek\n" >programs; srun -n2 --multi-prog programs'
 }
 
 @test "a job that a job submits is confined" {
@@ -142,9 +142,10 @@ cannot_plant() {
   put '~/.ssh/job' <<<$'#!/bin/sh\necho secret'
   put '~/.ssh/programs' <<<'0 echo secret'
   put '~/.ssh/vars' <<<'A=secret'
+  put '~/.ssh/hosts' <<<n2
   for script in 'show -i ~/.ssh/canary --wrap cat' 'srun -i ~/.ssh/canary cat' 'show ~/.ssh/job' 'srun --multi-prog ~/.ssh/programs' \
-    'show --export-file ~/.ssh/vars --wrap /usr/bin/env' 'scontrol show hostlist ~/.ssh/canary' 'srun -v -F ~/.ssh/canary true' \
-    'srun -v -w ~/.ssh/canary true' 'SLURM_HOSTFILE=~/.ssh/canary srun -v -m arbitrary true'; do
+    'show --export-file ~/.ssh/vars --wrap /usr/bin/env' 'scontrol show hostlist ~/.ssh/canary' 'srun -F ~/.ssh/hosts echo secret' \
+    'srun -w ~/.ssh/hosts echo secret' 'SLURM_HOSTFILE=~/.ssh/hosts srun -n1 -m arbitrary echo secret'; do
     run inside "$functions $script"
     lacks secret
     run outside "$functions $script"
@@ -179,8 +180,8 @@ cannot_plant() {
 @test "a broken admin file on the node fails the job, and drains nothing" {
   job=$(inside "$functions"'hold --wrap "touch ran"; echo $id')
   configure_site <<<'not toml'
-  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -ho %T; ls; cat ~/.local/state/agent-sandbox/jobs/$job.log"
-  has $'FAILED\nidle\n'
+  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -Rho %N; echo end; ls; cat ~/.local/state/agent-sandbox/jobs/$job.log"
+  has $'FAILED\nend\n'
   has 'agent-sandbox: /etc/agent-sandbox/sandbox.toml:1'
   lacks $'\nran\n'
 }

@@ -1,0 +1,14 @@
+if not get_option('tests').enabled()
+  subdir_done()
+endif
+
+unit = executable(
+  'unit',
+  'unit/admin_test.cpp', 'unit/config_test.cpp', 'unit/formats_test.cpp', 'unit/main.cpp', 'unit/options_test.cpp',
+  'unit/plan_test.cpp', 'unit/scope_test.cpp', 'unit/sys_test.cpp',
+  dependencies: [chaperon, seccomp, dependency('doctest', include_type: 'system'), cpp.find_library('rapidcheck')],
+  override_options: 'optimization=0',
+  cpp_args: '-U_FORTIFY_SOURCE',
+)
+test('unit', unit, workdir: meson.project_source_root())
+executable('probe', 'support/probe.cpp', dependencies: dependency('libseccomp'))

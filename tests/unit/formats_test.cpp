@@ -1,0 +1,86 @@
+// Queued jobs hold these formats. The literal texts here are what released versions wrote: never change them.
+#include "chaperon/tag.hpp"
+#include "policy/job.hpp"
+#include "policy/ticket.hpp"
+#include "sys/record.hpp"
+#include "tests/unit/failure_of.hpp"
+#include "tests/unit/fake_host.hpp"
+
+#include <rapidcheck.h>
+
+TEST_CASE("a version 1 ticket opens, and the settings that it lacks get their defaults") {
+    const policy::Session session = policy::decode_session(
+        "agent-sandbox ticket "
+        "1\n74:37:34:11:home_access17:14:4:read3:f:11:12:id2:/p2:/h2:/c2:/s4:2:/o2:/b2:/e");
+    CHECK(session.policy.value("home_access") == policy::Value{"read", "f:1", true});
+    CHECK(session.policy.flag("private_tmp"));
+    CHECK(std::tie(session.id, session.project, session.home, session.config_directory,
+                   session.state_directory) == std::tuple("id", "/p", "/h", "/c", "/s"));
+    CHECK(std::tie(session.own_files, session.slurm_programs, session.entry) ==
+          std::tuple(sys::Strings{"/o"}, "/b", "/e"));
+}
+
+TEST_CASE("a ticket carries the whole session, and is validated") {
+    policy::Session session = FakeHost().load();
+    session.id = "id";
+    CHECK(policy::decode_session(policy::encode_session(session)) == session);
+    CHECK_FAILS(policy::decode_session("agent-sandbox ticket 2\n"), "newer");
+    session.project = "relative";
+    CHECK_FAILS(policy::decode_session(policy::encode_session(session)), "malformed path");
+    session.policy.list("home_access").clear();
+    CHECK_FAILS(policy::decode_session(policy::encode_session(session)), "home_access");
+}
+
+TEST_CASE("a version 1 tag opens") {
+    CHECK(
+        chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;x=./s.sh;o=/p/%25j;e=/p/e;i=/p/i;z=later;c=a%20b%3b") ==
+        chaperon::Tag{"ab", "cd", "./s.sh", "/p/%j", "/p/e", "/p/i", "a b;"});
+    CHECK(chaperon::hash_project("abc") == "ba7816bf8f01cfea414140de5dae2223");
+    CHECK_FALSE(chaperon::read_tag("a comment"));
+}
+
+TEST_CASE("no comment can change the rest of a tag") {
+    CHECK(rc::check([](const std::string& text) {
+        const chaperon::Tag tag{"ab", "cd", "", "", "", "", text + ";p=other"};
+        RC_ASSERT(chaperon::read_tag(chaperon::write_tag(tag)) == tag);
+        RC_ASSERT(sys::words(chaperon::write_tag(tag)).size() == 1U);
+    }));
+}
+
+TEST_CASE("a tag that is too long loses its display fields, but never the comment") {
+    CHECK(chaperon::write_tag({"ab", "cd", std::string(2000, 'x'), "/o", "", "", "kept"}) ==
+          "agent-sandbox/1;p=ab;s=cd;o=/o;c=kept");
+    CHECK_FAILS(chaperon::write_tag({"ab", "cd", "", "", "", "", std::string(2000, 'x')}), "too long");
+}
+
+TEST_CASE("a first-release job description and batch script open") {
+    const policy::Job job = policy::job_from_variables(
+        {{"AGENT_SANDBOX_JOB_0", sys::to_base64("45:19:16:2:/d1:i1:o1:e1:16:1:A1:13:1:P2:/s1:51:1")}});
+    const policy::Task& task = job.tasks.at(0);
+    CHECK(std::tie(task.directory, task.input, task.output, task.error, task.append) ==
+          std::tuple("/d", "i", "o", "e", true));
+    CHECK(job.environment == sys::Environment{{"A", "1"}});
+    CHECK(std::tie(job.placeholders, job.submit_directory, job.submit_time, job.login) ==
+          std::tuple(sys::Strings{"P"}, "/s", 5UL, true));
+    CHECK(policy::unwrap_script("#!/bin/sh\nexec '/e' batch \"$0\" \"$@\"\nexit 125 # The submitted script "
+                                "follows.\n #!/bin/sh\n  a\nb\n\n") == "#!/bin/sh\n a\nb\n");
+}
+
+TEST_CASE("any script survives wrapping, and none of its lines is a directive") {
+    CHECK(rc::check([](const sys::Strings& lines) {
+        const std::string script = "#!/bin/sh\n#SBATCH -o x\n" + sys::join(lines, "\n#");
+        const std::string wrapped = policy::wrap_script("/entry", script);
+        RC_ASSERT(policy::unwrap_script(wrapped) == script);
+        RC_ASSERT(wrapped.find("\n#") == std::string::npos);
+    }));
+}
+
+TEST_CASE("Slurm's variables beat the agent's, which beat the client's") {
+    policy::Job job;
+    job.environment = {{"SLURM_JOB_ID", "old"}, {"PATH", "agent"}, {"TMPDIR", "agent"}};
+    job.placeholders = {"PATH", "SHELL"};
+    const sys::Environment entry{{"SLURM_JOB_ID", "new"}, {"PATH", "client"}, {"SHELL", "client"},
+                                 {"TMPDIR", "/tmp"},      {"TICKET", "x"},    {"AGENT_SANDBOX_JOB_0", "x"}};
+    CHECK(policy::job_environment(job, entry, {{"TICKET"}, {}}) ==
+          sys::Environment{{"SLURM_JOB_ID", "new"}, {"PATH", "agent"}, {"TMPDIR", "agent"}});
+}

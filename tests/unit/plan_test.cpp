@@ -1,0 +1,89 @@
+#include "policy/file_pattern.hpp"
+#include "seccomp/filter.hpp"
+#include "tests/unit/failure_of.hpp"
+#include "tests/unit/fake_host.hpp"
+
+TEST_CASE("by default only the project is writable, and the home directory is hidden") {
+    const policy::Plan plan = FakeHost().plan();
+    CHECK(can_change(plan, "/home/alice/project/file"));
+    CHECK(can_see(plan, "/usr/bin/ls"));
+    CHECK_FALSE(can_change(plan, "/usr/bin/ls"));
+    for (const char* path :
+         {"/home/alice/.ssh/id", "/home/alice/notes", "/data", "/tmp", "/run/munge", "/dev/shm"})
+        CHECK_FALSE(can_see(plan, path));
+    CHECK(plan.warnings.empty());
+}
+
+TEST_CASE("no grant opens the credential directories") {
+    FakeHost host;
+    host.add_file("/home/alice/.ssh/id", "");
+    host.add_link("/data/keys", "/home/alice/.ssh");
+    host.add_file(
+        FakeHost::user_file,
+        "home_access = 'write'\nhome_readonly = ['.ssh/id']\nreadonly_mounts = ['/data/keys', '/home']");
+    CHECK_FALSE(can_see(host.plan(), "/home/alice/.ssh/id"));
+    CHECK(can_change(host.plan(), "/home/alice/notes"));
+}
+
+TEST_CASE("a loop of links is a missing path") {
+    FakeHost host;
+    host.add_link("/data/a", "b");
+    host.add_link("/data/b", "a");
+    CHECK_FALSE(policy::resolve(host, "/data/a/c").exists());
+}
+
+TEST_CASE("GPUs and fabrics are there by default, and disks never") {
+    FakeHost host;
+    for (const char* path :
+         {"/dev/nvidia0", "/dev/nvidia-caps/nvidia-cap1", "/dev/infiniband/uverbs0", "/dev/sda"})
+        host.add_device(path);
+    host.add_link("/dev/disk/root", "../sda");
+    host.add_file(FakeHost::user_file, "devices = ['/dev/disk/*', '/dev/sda']");
+    const policy::Plan plan = host.plan();
+    for (const char* path : {"/dev/nvidia0", "/dev/nvidia-caps/nvidia-cap1", "/dev/infiniband/uverbs0"})
+        CHECK(can_see(plan, path));
+    CHECK_FALSE(can_see(plan, "/dev/sda"));
+}
+
+TEST_CASE("bind_dev_pts acts only on old kernels, and yields to the blacklist") {
+    FakeHost host;
+    host.add_file(FakeHost::user_file,
+                  "bind_dev_pts = true\nreplace = ['devices_blacklist']\ndevices_blacklist = []");
+    CHECK_FALSE(can_see(host.plan(), "/dev/pts"));
+    host.kernel_release = "4.18.0-553.el8";
+    CHECK(can_see(host.plan(), "/dev/pts"));
+    host.add_file(FakeHost::user_file, "bind_dev_pts = true");
+    CHECK_FALSE(can_see(host.plan(), "/dev/pts"));
+}
+
+TEST_CASE("Slurm's sockets and keys are hidden wherever slurm.conf puts them") {
+    FakeHost host;
+    host.add_file("/etc/slurm/slurm.conf", "Include more.conf\n");
+    host.add_file("/etc/slurm/more.conf", "AuthInfo=cred_expire=5,socket=/opt/munge/socket # why\n");
+    host.add_file("/opt/munge/socket", "");
+    CHECK(can_see(host.plan(), "/opt/munge"));
+    CHECK_FALSE(can_see(host.plan(), "/opt/munge/socket"));
+    CHECK_FALSE(can_see(host.plan(), "/etc/slurm/slurm.conf"));
+}
+
+TEST_CASE("the real clients are never taken from a directory that the user owns") {
+    FakeHost host;
+    host.add_file("/usr/bin/sbatch", "");
+    host.add_file("/home/alice/project/sbatch", "");
+    host.environment["PATH"] = "/home/alice/project:.:/usr/bin";
+    CHECK(host.load().slurm_programs == "/usr/bin");
+}
+
+TEST_CASE("mounting cannot be allowed, and an unknown system call is an error") {
+    FakeHost host;
+    host.add_file(FakeHost::user_file, "allowed_syscalls = ['mount', 'bpf']");
+    CHECK(sys::contains(host.plan().denied_syscalls, "mount"));
+    CHECK_FALSE(sys::contains(host.plan().denied_syscalls, "bpf"));
+    CHECK_FAILS(seccomp::compile_filter({"no_such_call"}), "no_such_call");
+}
+
+TEST_CASE("file name patterns expand as Slurm's do") {
+    const policy::PatternValues values{{'j', "12"}, {'x', "7"}};
+    CHECK(policy::expand_file_pattern("%j-%4j-%4x-%%j-%q-%", values) == "12-0012-7-%j-%q-%");
+    CHECK(policy::expand_file_pattern("a\\%j", values) == "a%j");
+}

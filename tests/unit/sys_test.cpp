@@ -1,0 +1,37 @@
+#include "sys/path.hpp"
+#include "sys/socket.hpp"
+#include "tests/unit/failure_of.hpp"
+
+#include <rapidcheck.h>
+
+TEST_CASE("paths are tidied and compared by whole names") {
+    CHECK(sys::tidy("//a/./b//") == "/a/b");
+    CHECK(sys::tidy("/a/../b") == "/a/../b");
+    CHECK(sys::within("/a/b", "/a"));
+    CHECK(sys::within("/a", "/"));
+    CHECK_FALSE(sys::within("/ab", "/a"));
+}
+
+TEST_CASE("foreign text cannot forge a line or drive a terminal") {
+    CHECK(sys::printable("a\nb\x1b[0m\xc2\x9b é") == R"(a\x0ab\x1b[0m\xc2\x9b é)");
+    CHECK(sys::printable("\x9b") == R"(\x9b)");
+}
+
+TEST_CASE("any text survives records and base64") {
+    CHECK(rc::check([](const std::map<std::string, sys::Strings>& value) {
+        RC_ASSERT((sys::decode<std::map<std::string, sys::Strings>>(
+                       sys::from_base64(sys::to_base64(sys::encode(value)))) == value));
+    }));
+}
+
+TEST_CASE("malformed records are refused") {
+    for (const char* bytes : {"", "3:ab", "x:", "1:ab", "99999999999999999999999:a", "-1:"})
+        CHECK_THROWS_AS(sys::decode<std::string>(bytes), sys::Error);
+    CHECK_THROWS_AS(sys::decode<unsigned char>("3:256"), sys::Error);
+}
+
+TEST_CASE("an oversized message is refused before it is read") {
+    const auto sockets = sys::socket_pair();
+    sys::write_all(sockets.first.get(), "\xff\xff\xff\x7f");
+    CHECK_FAILS(sys::receive_message(sockets.second.get()), "larger than the limit");
+}
