@@ -8,7 +8,7 @@ sys::Strings spell_out(std::string_view keywords) {
 
 std::optional<std::string> match_keyword(std::string_view word, std::string_view keywords) {
     for (const auto& keyword : sys::words(keywords)) {
-        const std::string full = spell_out(keyword).at(0);
+        std::string full = spell_out(keyword).at(0);
         if (word.size() >= std::min(keyword.find('['), keyword.size()) &&
             sys::lower(full).starts_with(sys::lower(word)))
             return full;

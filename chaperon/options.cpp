@@ -63,6 +63,10 @@ void check_value(const std::string& name, const std::string& value) {
              " is not allowed: the controller hands it to a mail program; give a plain address");
     if (name == "mpi" && !is_made_of(value, ""))
         deny("--mpi=", value, " is not allowed: it is no plugin's name; see --mpi=list");
+    // scancel reads the file that such a list names.
+    if ((name == "nodelist" || name == "nodes") && value.find('/') != std::string::npos)
+        deny("--", name, "=", value,
+             " is not allowed: it could name a file outside the sandbox; list the nodes");
     if (name == "pty")
         deny("--pty=", value, " is not allowed: it names a descriptor outside the sandbox; use --pty alone");
 }
@@ -83,7 +87,7 @@ void Options::accept(const OptionSpec& spec, std::optional<std::string> value, c
     if (spec.treatment == Treatment::denied)
         deny(variable.empty() ? "" : sys::cat("$", variable, ", like "), "--", name,
              variable.empty() ? "" : ",", " is not allowed: ", spec.why);
-    if (value) check_value(name, *value);
+    if (value && spec.treatment == Treatment::passed) check_value(name, *value);
     options_.push_back({name, std::move(value), spec.treatment, !variable.empty()});
 }
 
@@ -123,6 +127,16 @@ void Options::read_variable(const std::string& name, const std::string& value, c
     if (spec->treatment == Treatment::passed) variables_[name] = value;
 }
 
+// Only srun knows which component this is for, if any. So it is checked and passed on, but tells us nothing.
+void Options::read_component_variable(const std::string& name, const std::string& value,
+                                      const std::string& option) {
+    const size_t known = options_.size();
+    read_variable(name, value, option);
+    options_.resize(known);
+    if (!variables_.contains(name))
+        deny("$", name, " is not allowed: it cannot be matched to its component; use --", option);
+}
+
 void Options::read_variables(const sys::Environment& environment) {
     for (const auto& [name, option] : variables_of(command_)) {
         if (const auto found = environment.find(name); found != environment.end())
@@ -132,7 +146,7 @@ void Options::read_variables(const sys::Environment& environment) {
         for (auto it = environment.lower_bound(component);
              it != environment.end() && it->first.starts_with(component); ++it)
             if (sys::to_number(it->first.substr(component.size())))
-                read_variable(it->first, it->second, option);
+                read_component_variable(it->first, it->second, option);
     }
     if (const auto zone = environment.find("TZ"); zone != environment.end() && is_time_zone(zone->second))
         variables_.insert(*zone);
@@ -148,9 +162,10 @@ void Options::add(const Options& later) {
 }
 
 const Option* Options::find(std::string_view name) const {
-    const auto found = std::find_if(options_.rbegin(), options_.rend(),
-                                    [&](const Option& option) { return option.name == name; });
-    return found == options_.rend() ? nullptr : &*found;
+    const Option* last = nullptr;
+    for (const auto& option : options_)
+        if (option.name == name) last = &option;
+    return last;
 }
 
 std::optional<std::string> Options::value(std::string_view name) const {

@@ -48,6 +48,9 @@ private:
     void accept(const OptionSpec& spec, std::optional<std::string> value, const std::string& variable = {});
     void read_variable(const std::string& name, const std::string& value, const std::string& option);
 
+    void read_component_variable(const std::string& name, const std::string& value,
+                                 const std::string& option);
+
     std::string command_;
     std::vector<OptionSpec> specs_;
     std::vector<Option> options_;

@@ -52,7 +52,7 @@ std::string QueueFormat::rewrite_names(const std::string& format) {
 }
 
 // With %all no field has a width.
-std::string QueueFormat::finish_all(const std::string& output) const {
+std::string QueueFormat::finish_all(const std::string& output) {
     std::string text;
     for (const auto& line : sys::lines(output)) {
         sys::Strings cells = sys::split(line, '|');

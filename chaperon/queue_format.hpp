@@ -21,7 +21,7 @@ private:
         bool right;
     };
     std::string open(Field field, std::string_view size);
-    [[nodiscard]] std::string finish_all(const std::string& output) const;
+    static std::string finish_all(const std::string& output);
 
     std::string mark_ = "~" + sys::random_token();
     std::vector<Column> columns_;

@@ -31,7 +31,13 @@ public:
         Scope scope = Scope::of_accounting(caller, options_, jobs_);
         const bool lays_out = !options_.has("json") && asks_for_masked_field(options_);
         Client client = lays_out ? make_client("noheader parsable parsable2 delimiter") : make_client("");
-        client.add({"--jobs=" + scope.select(jobs_)});
+        // Linux limits the size of one argument, and sacct adds these up.
+        constexpr size_t piece = 100'000;
+        const std::string jobs = scope.select(jobs_);
+        for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+            end = jobs.find(',', start + piece);
+            client.add({"--jobs=" + jobs.substr(start, end - start)});
+        }
         if (lays_out) client.add({"--parsable", "--delimiter=" + mark_, "--format=JobIDRaw"});
         Client::Output output = client.capture();
         if (options_.has("json")) output.out = unmask_json(output.out, scope, caller.context.account.name);
@@ -64,11 +70,10 @@ private:
             if (cells.empty()) continue;
             const KnownJob* job = scope.find(job_of(cells.back()));
             cells.pop_back();
-            for (size_t i = 0;
-                 job != nullptr && job->tag && !table.empty() && i < std::min(cells.size(), table[0].size());
-                 ++i)
-                if (const auto field = field_named(table[0][i]))
-                    cells[i] = unmask(*field, cells[i], *job->tag).value_or("");
+            const std::optional<Tag> tag = job == nullptr || table.empty() ? std::nullopt : job->tag;
+            for (size_t i = 0; i < cells.size(); ++i)
+                if (const auto field = tag ? field_named(table[0].at(i)) : std::nullopt; field && tag)
+                    cells[i] = unmask(*field, cells[i], *tag).value_or("");
             table.push_back(std::move(cells));
         }
         return table;

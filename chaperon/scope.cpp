@@ -159,13 +159,16 @@ std::string Scope::select(const std::optional<std::string>& list) {
         const auto id = job_of(reference);
         if (!id) throw InvalidReference(reference);
         if (includes(reference, *id)) {
-            selected.push_back(reference);
+            // squeue splits at every comma, and would take the 13 in 12_[1,13] for a job.
+            selected.push_back(sys::replace_all(reference, ",", sys::cat("],", *id, "_[")));
             continue;
         }
         if (stand_ins_.size() == max_stand_ins) sys::fail("the request names too many jobs");
         const std::string stand_in = std::to_string(last_id - max_stand_ins + stand_ins_.size());
         stand_ins_[stand_in] = std::to_string(*id);
-        selected.push_back(stand_in + reference.substr(digits_of(reference)));
+        selected.push_back(reference.find(',') == std::string::npos
+                               ? stand_in + reference.substr(digits_of(reference))
+                               : stand_in);
     }
     if (!selected.empty()) return sys::join(selected, ",");
     for (const auto& [leader, member] : leaders_) selected.push_back(std::to_string(leader));

@@ -16,9 +16,9 @@ void add_format(const Options& options, Client& client, QueueFormat& format) {
     for (const std::string name : {"format", "Format"}) {
         const auto value = options.value(name);
         if (!value) continue;
-        const std::string text = options.has("steps") ? *value
-                                 : name == "format"   ? format.rewrite_letters(*value)
-                                                      : format.rewrite_names(*value);
+        std::string text = *value;
+        if (!options.has("steps"))
+            text = name == "format" ? format.rewrite_letters(text) : format.rewrite_names(text);
         if (typed(name.c_str()))
             client.add({sys::cat("--", name, "=", text)});
         else

@@ -51,19 +51,23 @@ void check_jobs(const Caller& caller, const Options& options) {
 // A task can ask srun's PMI-2 server to spawn more tasks, and srun then runs another srun with the task's own
 // words.
 bool may_use_pmi2(const Caller& caller, const Options& options) {
-    const auto is_pmi2 = [](const Option& option) {
-        return option.name == "mpi" && sys::lower(option.value.value_or("")) == "pmi2";
-    };
-    return std::ranges::any_of(options.all(), is_pmi2) ||
-           (!options.has("mpi") && caller.context.site.default_mpi.value_or("pmi2") == "pmi2");
+    const bool by_default = caller.context.site.default_mpi.value_or("pmi2").ends_with("pmi2");
+    sys::Strings choices{options.value("mpi").value_or("")};
+    for (const auto& [name, value] : options.variables())
+        if (name.starts_with("SLURM_MPI_TYPE_")) choices.push_back(value);
+    return std::ranges::any_of(choices, [&](const std::string& choice) {
+        return choice.empty() ? by_default : sys::lower(choice) == "pmi2";
+    });
 }
 
 // What srun takes for a choice among the tasks, and not for a file.
 std::optional<std::string> task_choice(const std::string& value, const Options& options) {
     if (sys::lower(value).starts_with("all") || value.starts_with('-')) return "all";
     if (sys::lower(value) == "none") return "none";
-    const auto task = sys::to_number(value);
-    if (task && *task < sys::to_number(options.value("ntasks").value_or("")).value_or(1)) return value;
+    // slurmstepd would open a number that overflows its int as a file.
+    const auto tasks =
+        std::min<unsigned long>(sys::to_number(options.value("ntasks").value_or("")).value_or(1), INT32_MAX);
+    if (const auto task = sys::to_number(value); task && *task < tasks) return std::to_string(*task);
     return std::nullopt;
 }
 

@@ -39,11 +39,12 @@ Submission::Submission(const Caller& caller) : client(caller, caller.request.com
 }
 
 std::string Submission::lend_host_file(const std::string& path) {
-    const std::string content = caller_.read(path);
-    // Slurm would take such a name for yet another file, and read that outside.
-    for (const auto& line : sys::lines(content))
-        if (line.find('/') < line.find('#'))
-            deny(path, " is not allowed as a host file: it holds a slash; list only node names");
+    // Slurm would take a name with a slash for yet another file, and read that outside. Comments go, because
+    // it reads the end of a long one as a name.
+    std::string content;
+    for (const auto& line : sys::lines(caller_.read(path))) content += line.substr(0, line.find('#')) + "\n";
+    if (content.find('/') != std::string::npos)
+        deny(path, " is not allowed as a host file: it holds a slash; list only node names");
     return client.attach(sys::memory_file("hosts", content));
 }
 

@@ -5,7 +5,16 @@
 namespace launcher {
 
 struct Arguments {
-    enum class Action { none, run, dry_run, explain, config_show, config_check, config_init, config_import };
+    enum class Action : std::uint8_t {
+        none,
+        run,
+        dry_run,
+        explain,
+        config_show,
+        config_check,
+        config_init,
+        config_import
+    };
 
     Action action = Action::none; // none after --help and --version, which are printed here
     policy::Launch launch;

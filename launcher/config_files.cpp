@@ -47,7 +47,8 @@ void config_import(const policy::Host& host, const std::string& file) {
     if (!file.empty()) {
         const auto text = host.read(file, policy::max_config_size);
         if (!text) sys::fail(file, " does not exist");
-        return sys::write_all(STDOUT_FILENO, convert({policy::parse_shell(*text, file)}, file));
+        sys::write_all(STDOUT_FILENO, convert({policy::parse_shell(*text, file)}, file));
+        return;
     }
     std::map<std::string, std::string> converted;
     for (const auto& slot : policy::config_slots(host)) {

@@ -33,7 +33,7 @@ std::string banner(const Prepared& prepared) {
 
 // The working directory if the sandbox has it, and otherwise the project.
 std::string starting_directory(const Prepared& prepared) {
-    std::string directory = sys::read_link("/proc/self/cwd").value_or("");
+    const std::string directory = sys::read_link("/proc/self/cwd").value_or("");
     const policy::Mount* mount = prepared.plan.layout.mount_of(directory);
     return mount != nullptr && mount->shows_host() ? directory : prepared.session.project;
 }
@@ -59,8 +59,8 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command) {
         return result;
     }();
     const policy::Policy& policy = prepared.session.policy;
-    const sys::Strings placeholders =
-        sandbox::create_missing(prepared.plan.creations, prepared.plan.warnings);
+    const sandbox::Placeholders placeholders(prepared.session, prepared.plan);
+
     report_all(prepared.plan.warnings);
 
     const sys::Environment environment = sys::current_environment();
@@ -78,9 +78,7 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command) {
                                              [&](const auto& fds) { return supervisor.serve_until(fds); });
 
     keeper.reset();
-    sys::Strings kept;
-    if (policy.flag("cleanup_materialized_blocked_files")) sandbox::remove_placeholders(placeholders, kept);
-    report_all(kept);
+    if (policy.flag("cleanup_materialized_blocked_files")) report_all(placeholders.remove());
     return status;
 }
 

@@ -57,13 +57,17 @@ std::string filter_nsswitch(const std::string& text, const Host& /*host*/) {
 void add_accounts(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     const std::string reason = rule_name("filter_passwd", session.policy.value("filter_passwd"));
-    if (!session.policy.flag("filter_passwd")) {
-        for (const char* path :
-             {"/run/nscd", "/run/nslcd", "/run/systemd/userdb", "/var/lib/sss/mc", "/var/lib/sss/pipes/nss"})
-            if (const Route route = resolve(host, path); route.exists() && !table.is_hidden(route.path))
-                table.put(route, Mount::Kind::read_only, reason);
-        return;
+    const bool filtered = session.policy.flag("filter_passwd");
+    for (const char* path :
+         {"/run/nscd", "/run/nslcd", "/run/systemd/userdb", "/var/lib/sss/mc", "/var/lib/sss/pipes/nss"}) {
+        const Route route = resolve(host, path);
+        if (filtered)
+            table.hide(route, reason, session.policy.value("filter_passwd").admin,
+                       MountTable::IfMissing::nothing);
+        else if (route.exists() && !table.is_hidden(route.path))
+            table.put(route, Mount::Kind::read_only, reason);
     }
+    if (!filtered) return;
     const auto replace = [&](const char* path, std::string (*filter)(const std::string&, const Host&)) {
         const Route route = resolve(planning.host, path);
         if (route.type != FileType::file || !planning.table.shows_host(route.path)) return;

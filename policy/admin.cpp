@@ -15,7 +15,10 @@ void restore_scalar(const Setting& setting, Value& value, const Policy& admin, s
     const Value& required = admin.value(setting);
     const bool fixed = sys::contains(admin.texts("locked"), setting.name) || setting.rule == Rule::admin_only;
     const bool floor = setting.rule == Rule::hardens && required.admin;
-    if (!fixed && !(floor && strictness(setting, value.text) <= strictness(setting, required.text))) return;
+    if (!fixed && !floor) return;
+    // A stricter value is still one that the admin's rule stands behind.
+    value.admin = true;
+    if (!fixed && strictness(setting, value.text) > strictness(setting, required.text)) return;
     if (value.text != required.text)
         warnings.push_back(sys::cat(rule_name(setting, value), " cannot be ", value.text, ": the admin ",
                                     fixed ? "locked it to " : "requires ", required.text));

@@ -2,6 +2,7 @@
 
 #include "policy/admin.hpp"
 #include "policy/slurm_site.hpp"
+#include "policy/variables.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -36,6 +37,11 @@ public:
     Loader(const Host& host, Session& session, sys::Strings& warnings)
         : host_(host), session_(session), warnings_(warnings),
           context_{Author::user, session.home, host.environment} {
+        // Or sandbox_env could carry them in under other names.
+        std::erase_if(context_.variables, [&](const auto& variable) {
+            const VariableRule rule = rule_for_variable(session.policy, variable.first);
+            return rule.blocked && rule.admin;
+        });
         context_.variables["HOME"] = session.home;
         context_.variables.emplace("USER", host.account.name);
         context_.variables["SANDBOX_PROJECT_DIR"] = session.project;
@@ -45,9 +51,15 @@ public:
         const auto toml = read(slot.toml);
         if (toml) add(*toml);
         // The commented template must not put the bash tool's files out of use.
-        if (toml && !toml->assignments.empty()) return;
-        for (const auto& path : slot.shell)
-            if (const auto layer = read(path)) add(*layer);
+        for (const auto& path : slot.shell) {
+            if (!toml || toml->assignments.empty()) {
+                if (const auto layer = read(path)) add(*layer);
+            } else if (host_.inspect(path).type != FileType::missing) {
+                warnings_.push_back(sys::cat(path, " is ignored, because ", slot.toml,
+                                             " has settings; `agent-sandbox config import ", path,
+                                             "` prints what it says; remove it once that is carried over"));
+            }
+        }
     }
 
     void add_module_paths() {
@@ -85,8 +97,10 @@ public:
 
     void add(const Layer& layer) {
         const auto matches = [&](const Value& pattern) { return matches_project(pattern); };
-        if (!layer.match || std::ranges::any_of(*layer.match, matches))
-            merge(session_.policy, layer, context_, warnings_);
+        if (layer.match && std::ranges::none_of(*layer.match, matches)) return;
+        merge(session_.policy, layer, context_, warnings_);
+        for (const auto& assignment : layer.assignments)
+            if (assignment.replace && assignment.setting->name == "allowed_env_vars") chose_variables_ = true;
     }
 
 private:
@@ -98,7 +112,10 @@ private:
     }
 
     bool add_profile(const std::string& directory, const std::string& name) {
-        const auto layer = read_layer(host_, sys::cat(directory, "/", name, ".toml"));
+        auto layer = read_layer(host_, sys::cat(directory, "/", name, ".toml"));
+        if (layer && chose_variables_)
+            std::erase_if(layer->assignments,
+                          [](const Assignment& it) { return it.setting->name == "allowed_env_vars"; });
         if (layer)
             merge(session_.policy, *layer, {Author::profile, context_.home, context_.variables}, warnings_);
         return layer.has_value();
@@ -130,6 +147,7 @@ private:
     Session& session_;
     sys::Strings& warnings_;
     Context context_;
+    bool chose_variables_ = false; // the user replaced allowed_env_vars, so no profile adds to it
 };
 
 } // namespace

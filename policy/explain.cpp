@@ -45,7 +45,10 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
         const auto veto = std::ranges::find_if(vetoes, [&](const Value& value) {
             return sys::glob_matches(value.text, path) || sys::glob_matches(value.text + "/*", path);
         });
-        if (veto == vetoes.end()) return advise(explanation, rules, "use it", "devices", path);
+        if (veto == vetoes.end()) {
+            advise(explanation, rules, "use it", "devices", path);
+            return;
+        }
         explanation.rule = sys::cat(veto->text, " in ", rule_name("devices_blacklist", *veto));
         explanation.advice = how_to_lift(explanation.rule, veto->admin);
     } else if (is_reserved(path)) {

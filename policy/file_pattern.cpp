@@ -9,8 +9,10 @@ std::string expand_file_pattern(std::string_view pattern, const PatternValues& v
     std::string name;
     // A backslash anywhere turns all patterns off, and only a doubled one survives.
     if (pattern.find('\\') != std::string_view::npos) {
-        for (size_t i = 0; i < pattern.size(); ++i)
-            if (pattern[i] != '\\' || ++i < pattern.size()) name += pattern[i];
+        for (size_t i = 0; i < pattern.size(); ++i) {
+            if (pattern[i] == '\\') ++i;
+            if (i < pattern.size()) name += pattern[i];
+        }
         return name;
     }
     for (size_t percent = 0; (percent = pattern.find('%')) != std::string_view::npos;) {

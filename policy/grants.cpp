@@ -33,10 +33,20 @@ std::vector<Grant> collect(const Planning& planning) {
     return grants;
 }
 
+// Any directory of the user's could have been a project, except the home directory and its dot directories.
+bool could_be_project(const Planning& planning, const std::string& directory) {
+    const auto is_homely = [&](const std::string& home) {
+        return sys::within(home, directory) || directory.starts_with(home + "/.");
+    };
+    return !is_system_directory(directory) && std::ranges::none_of(planning.homes, is_homely) &&
+           planning.host.can_write(directory);
+}
+
 // A link that lies where an agent can write may be the agent's, so it grants nothing new.
-const Route::Link* planted_link(const Route& route, const sys::Strings& writable) {
-    const auto found = std::ranges::find_if(
-        route.links, [&](const Route::Link& link) { return sys::within_any(link.path, writable); });
+const Route::Link* planted_link(const Planning& planning, const Route& route, const sys::Strings& writable) {
+    const auto found = std::ranges::find_if(route.links, [&](const Route::Link& link) {
+        return sys::within_any(link.path, writable) || could_be_project(planning, sys::parent(link.path));
+    });
     return found == route.links.end() ? nullptr : &*found;
 }
 
@@ -69,7 +79,7 @@ void add_grant(Planning& planning, const Grant& grant) {
     } else if (route.exists()) {
         if (grant.kind != Kind::scratch || route.type == FileType::directory)
             planning.table.put(route, grant.kind, grant.reason);
-        if (grant.kind == Kind::read_only) planning.table.pin(route);
+        planning.table.pin(route);
     } else if (route.type == FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
         if (grant.create) planning.plan.creations.push_back({route.path});
         planning.table.put(route, grant.kind, grant.reason, true);
@@ -92,7 +102,7 @@ void add_worktree(Planning& planning, const sys::Strings& writable) {
     };
     planning.table.put(at("."), Kind::writable, reason);
     // The other checkouts run these, and the pointers in worktrees/ decide what later launches trust.
-    for (const char* name : {"config", "hooks", "worktrees"})
+    for (const char* name : {"config", "hooks", "modules", "worktrees"})
         planning.table.deny_writes(at(name), reason, false, MountTable::IfMissing::directory);
     planning.table.put({Kind::writable, worktree->own, worktree->own, reason});
 }
@@ -122,7 +132,8 @@ void add_grants(Planning& planning) {
     for (const auto& grant : grants) {
         const bool moot = home_is_writable && sys::within(grant.route.path, homes[0]) &&
                           grant.reason.starts_with("home_readonly");
-        if (!moot && planted_link(grant.route, writable) == nullptr) add_grant(planning, grant);
+        if (!moot && planted_link(planning, grant.route, writable) == nullptr) add_grant(planning, grant);
+        if (grant.route.type == FileType::forbidden) table.pin(grant.route);
     }
     // On most hosts this leads into /run.
     if (const Route resolver = resolve(host, "/etc/resolv.conf");
@@ -130,10 +141,11 @@ void add_grants(Planning& planning) {
         table.put(resolver, Kind::read_only, "name resolution");
     add_home(planning);
     table.put({Kind::writable, session.project, session.project, "the project"});
+    table.pin(resolve(host, session.project));
     add_worktree(planning, writable);
 
     for (const auto& grant : grants) {
-        const Route::Link* link = planted_link(grant.route, writable);
+        const Route::Link* link = planted_link(planning, grant.route, writable);
         if (link == nullptr || !grant.route.exists()) continue;
         const std::string& path = grant.route.path;
         if (table.is(path, Kind::writable) || (grant.kind == Kind::read_only && table.shows_host(path))) {
@@ -155,7 +167,8 @@ void add_seeded_files(Planning& planning) {
         const Route source = resolve(host, path);
         const Route directory = resolve(host, sys::parent(path));
         const auto is_planted = [&](const Route::Link& link) {
-            return planning.table.is(link.path, Kind::writable);
+            return planning.table.is(link.path, Kind::writable) ||
+                   could_be_project(planning, sys::parent(link.path));
         };
         if (source.type != FileType::file || table.is_hidden(source.path) ||
             std::ranges::any_of(source.links, is_planted))

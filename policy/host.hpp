@@ -9,7 +9,7 @@
 
 namespace policy {
 
-enum class FileType { missing, directory, file, link, device, other, forbidden };
+enum class FileType : std::uint8_t { missing, directory, file, link, device, other, forbidden };
 
 struct Entry {
     FileType type = FileType::missing; // forbidden if the directory above cannot be searched

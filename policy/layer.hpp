@@ -31,7 +31,7 @@ Layer parse_shell(std::string_view text, const std::string& file);
 // Checks the size and encoding of either, and drops a byte order mark and carriage returns.
 std::string plain_text(std::string_view text, const std::string& file);
 
-enum class Author { admin, user, profile };
+enum class Author : std::uint8_t { admin, user, profile };
 
 // What a layer's text can refer to.
 struct Context {

@@ -9,6 +9,8 @@ using Kind = Mount::Kind;
 
 void MountTable::put(Mount mount) {
     const std::string path = mount.path;
+    if (mount.kind == Kind::writable && mounts_.contains(path) && mounts_[path].kind == Kind::read_only)
+        promoted_[path] = mounts_[path];
     mounts_[path] = std::move(mount);
 }
 
@@ -23,7 +25,19 @@ void MountTable::keep_links(const Route& route) {
     for (const auto& link : route.links) links_[link.path] = link.target;
 }
 
+// With chmod 000, a sandbox could keep the next launch from finding what a rule is about.
+void MountTable::check_searchable(const Route& route) const {
+    if (route.type == FileType::forbidden && host_.inspect(route.last_found).owner == host_.account.uid)
+        sys::fail("cannot apply the policy to ", route.path, ": ", route.last_found,
+                  " cannot be searched; run: chmod u+x ", sys::shell_quote(route.last_found));
+}
+
 void MountTable::pin(const Route& route) {
+    check_searchable(route);
+    if (!route.exists() && !route.last_found.empty()) {
+        pin({route.last_found, {}, {}, {}, route.links});
+        return;
+    }
     for (const auto& link : route.links) pins_.insert(link.path);
     pins_.insert(route.steps.begin(), route.steps.end());
     for (std::string path = route.path; path != "/"; path = sys::parent(path)) pins_.insert(path);
@@ -75,19 +89,29 @@ void MountTable::revoke_grants(const Restriction& rule) {
                 sys::cat(mount.path, " in ", mount.reason, " is not granted: it falls under ", rule.reason));
         std::erase_if(plan_.creations,
                       [&](const Creation& it) { return it.path == mount.path && !it.required; });
-        entry = mounts_.erase(entry);
+        if (rule.hidden || !promoted_.contains(mount.path))
+            entry = mounts_.erase(entry);
+        else
+            entry->second = promoted_[mount.path];
     }
 }
 
-bool MountTable::will_create(const Route& route, bool hidden, IfMissing if_missing) {
+bool MountTable::will_create(const Route& route, const Restriction& rule, IfMissing if_missing) {
     if (if_missing == IfMissing::nothing) return false;
     // The sandbox can make whatever lies in a directory that the user may write or could chmod.
     const bool sandbox_could =
         is(route.path, Kind::writable) &&
         (host_.can_write(route.last_found) || host_.inspect(route.last_found).owner == host_.account.uid);
     // A blocked file that another program writes later must not show up either.
-    const bool would_show = hidden && if_missing == IfMissing::placeholder_file && shows_host(route.path);
+    const bool would_show = rule.hidden && shows_host(route.path);
     if (!sandbox_could && !would_show) return false;
+    if (!sandbox_could && !host_.can_write(route.last_found)) {
+        if (if_missing != IfMissing::directory)
+            plan_.warnings.push_back(
+                sys::cat(route.path, " in ", rule.reason,
+                         " does not exist; if it appears, it is hidden only from the next launch"));
+        return false;
+    }
     plan_.creations.push_back(
         {route.path, if_missing != IfMissing::placeholder_file, true, if_missing != IfMissing::directory});
     return true;
@@ -100,18 +124,20 @@ void MountTable::restrict(const Route& route, const Restriction& rule, IfMissing
     revoke_grants(rule);
     plan_.restrictions.push_back(rule);
 
-    // A directory that cannot be searched today may be opened up tomorrow, so it is restricted whole.
+    check_searchable(route);
+    // Another user's directory that cannot be searched today may be opened up tomorrow, so it is restricted
+    // whole.
     const bool shut = route.type == FileType::forbidden;
     const std::string& path = shut ? route.last_found : route.path;
-    const bool created = route.type == FileType::missing && will_create(route, rule.hidden, if_missing);
+    const bool created = route.type == FileType::missing && will_create(route, rule, if_missing);
     if (route.type == FileType::missing && !created) {
-        if (if_missing != IfMissing::nothing) pin({route.last_found, {}, {}, {}, route.links});
+        if (if_missing != IfMissing::nothing) pin(route);
         return;
     }
     pin({path, {}, {}, created || !shut ? route.steps : sys::Strings{}, route.links});
     if (!rule.hidden) {
         if (is(path, Kind::writable)) put({Kind::read_only, path, path, rule.reason});
-    } else if (shows_host(path)) {
+    } else if (shows_host(path) || is(path, Kind::proc)) {
         const bool directory =
             created ? if_missing != IfMissing::placeholder_file : shut || route.type == FileType::directory;
         put({directory ? Kind::sealed : Kind::text, path, "", rule.reason});

@@ -11,7 +11,7 @@ namespace policy {
 class MountTable {
 public:
     // What stands in for a restricted path that is missing where the sandbox could create it.
-    enum class IfMissing { nothing, directory, placeholder_directory, placeholder_file };
+    enum class IfMissing : std::uint8_t { nothing, directory, placeholder_directory, placeholder_file };
 
     MountTable(Plan& plan, const Host& host, std::string project)
         : plan_(plan), host_(host), project_(std::move(project)) {}
@@ -21,7 +21,7 @@ public:
     // Mounts at the route's end, and recreates the links that lead there.
     void put(const Route& route, Mount::Kind kind, const std::string& reason, bool optional = false);
     void keep_links(const Route& route);
-    // Keeps the sandbox from changing where the route leads.
+    // Keeps the sandbox from changing where the route leads. Throws if an earlier one may have hidden that.
     void pin(const Route& route);
 
     void hide(const Route& route, const std::string& reason, bool admin, IfMissing if_missing);
@@ -37,14 +37,16 @@ public:
     void finish();
 
 private:
+    void check_searchable(const Route& route) const;
     void restrict(const Route& route, const Restriction& rule, IfMissing if_missing);
     void revoke_grants(const Restriction& rule);
-    bool will_create(const Route& route, bool hidden, IfMissing if_missing);
+    bool will_create(const Route& route, const Restriction& rule, IfMissing if_missing);
 
     Plan& plan_;
     const Host& host_;
     std::string project_;
     std::map<std::string, Mount> mounts_;
+    std::map<std::string, Mount> promoted_; // the read-only mounts that writable ones replaced
     std::map<std::string, std::string> links_;
     std::set<std::string> pins_;
 };

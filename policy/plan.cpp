@@ -24,7 +24,7 @@ void check_network(const Policy& policy, sys::Strings& warnings) {
     const auto cannot_enforce = [&](Key key, const Value& rule) {
         const std::string message =
             sys::cat(rule_name(key, rule), " cannot be enforced: this release has no network filter");
-        if (fallback.text != "open" || (rule.admin && !(fallback.admin && !fallback.origin.empty())))
+        if (fallback.text != "open" || (rule.admin && (!fallback.admin || fallback.origin.empty())))
             sys::fail(message, R"(; to launch with an open network, )",
                       rule.admin || fallback.admin ? "the admin must set" : "set",
                       R"( network_filter_fallback = "open")");

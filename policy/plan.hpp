@@ -8,7 +8,7 @@
 namespace policy {
 
 struct Mount {
-    enum class Kind {
+    enum class Kind : std::uint8_t {
         read_only, // the host's `source`, and all below it
         writable,
         device,

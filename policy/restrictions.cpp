@@ -66,9 +66,13 @@ void deny_what_runs_outside(Planning& planning, const Installation& installation
     for (const auto& path : {installation.launcher, installation.programs}) deny(path, IfMissing::nothing);
     if (!session.slurm_programs.empty()) deny(session.slurm_programs, IfMissing::nothing);
     for (const auto& home : planning.homes) {
-        deny(sys::under(home, ".slurm"), IfMissing::directory);
+        // The latter is read by a launch without $XDG_CONFIG_HOME.
+        for (const char* name : {".slurm", ".config/agent-sandbox"})
+            deny(sys::under(home, name), IfMissing::directory);
         if (session.policy.text("home_access") == "write") continue;
         for (const char* name : startup_files) deny(sys::under(home, name), IfMissing::placeholder_file);
+        for (const char* name : {"fish", "systemd", "environment.d"})
+            deny(sys::cat(home, "/.config/", name), IfMissing::directory);
     }
 }
 

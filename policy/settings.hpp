@@ -2,12 +2,13 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace policy {
 
-enum class Type {
+enum class Type : std::uint8_t {
     flag,
     number,
     choice,
@@ -20,7 +21,7 @@ enum class Type {
 };
 
 // What an admin file means for a setting.
-enum class Rule {
+enum class Rule : std::uint8_t {
     open,       // later layers may change it
     enforced,   // the admin's entries stay
     hardens,    // later layers may only move it toward the end of `choices`

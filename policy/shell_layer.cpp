@@ -82,8 +82,8 @@ private:
             refuse("only $NAME and ${NAME} can be expanded");
         if (const auto local = locals_.find(variable); local != locals_.end()) {
             local->second.used = true;
-            if ((expanded_ += local->second.text.size()) > max_config_size)
-                refuse("variables expand to too much");
+            expanded_ += local->second.text.size();
+            if (expanded_ > max_config_size) refuse("variables expand to too much");
             return local->second.text;
         }
         if (find_setting(sys::lower(variable)) != nullptr)

@@ -9,6 +9,18 @@ namespace {
 
 constexpr size_t max_slurm_conf_size = size_t{64} << 20;
 
+void take_setting(const std::string& key, const std::string& value, SlurmSite& site) {
+    if (key == "taskprolog" && value.starts_with('/')) site.task_prolog = value;
+    if (key == "slurmdspooldir" && value.starts_with('/')) site.spool = value;
+    if (key == "mpidefault") site.default_mpi = sys::lower(value);
+    if (key == "jobfileappend") site.appends_logs = value != "0";
+    if (key != "authinfo") return;
+    for (const auto& item : sys::split(value, ','))
+        if (const std::string socket = item.starts_with("socket=") ? item.substr(7) : item;
+            socket.starts_with('/'))
+            site.secrets.push_back(socket);
+}
+
 // Reads the values that matter from slurm.conf and the files that it includes.
 void scan(const Host& host, const std::string& path, SlurmSite& site, int depth) {
     const Route route = resolve(host, path);
@@ -20,16 +32,10 @@ void scan(const Host& host, const std::string& path, SlurmSite& site, int depth)
         const std::string first = sys::lower(words[0]);
         if (first == "include" && words.size() > 1)
             scan(host, sys::under(sys::parent(path), words[1]), site, depth + 1);
-        const std::string value = sys::replace_all(words[0].substr(words[0].find('=') + 1), "\"", "");
-        if (first.starts_with("taskprolog=") && value.starts_with('/')) site.task_prolog = value;
-        if (first.starts_with("slurmdspooldir=") && value.starts_with('/')) site.spool = value;
-        if (first.starts_with("mpidefault=")) site.default_mpi = sys::lower(value);
-        if (first.starts_with("jobfileappend=")) site.appends_logs = value != "0";
-        if (!first.starts_with("authinfo=")) continue;
-        for (const auto& item : sys::split(value, ','))
-            if (const std::string socket = item.starts_with("socket=") ? item.substr(7) : item;
-                socket.starts_with('/'))
-                site.secrets.push_back(socket);
+        for (const auto& word : words)
+            if (const size_t equals = word.find('='); equals != std::string::npos)
+                take_setting(sys::lower(word.substr(0, equals)),
+                             sys::replace_all(word.substr(equals + 1), "\"", ""), site);
     }
 }
 
@@ -37,7 +43,8 @@ void scan(const Host& host, const std::string& path, SlurmSite& site, int depth)
 
 std::string find_slurm_programs(const Host& host, const std::string& search_path) {
     const auto users_own = [&](const std::string& path) {
-        return host.account.uid != 0 && host.inspect(path).owner == host.account.uid;
+        return host.account.uid != 0 &&
+               (host.inspect(path).owner == host.account.uid || host.can_write(path));
     };
     for (const auto& directory : sys::split(search_path + ":/usr/local/bin:/usr/bin", ':')) {
         if (!directory.starts_with('/') || sys::within(directory, inside::directory)) continue;

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 namespace sandbox {
@@ -40,29 +41,7 @@ bool remove_if_empty(const std::string& path) {
     return S_ISREG(status.st_mode) && status.st_size == 0 && unlinkat(directory.get(), name.c_str(), 0) == 0;
 }
 
-} // namespace
-
-sys::Strings create_missing(const std::vector<policy::Creation>& creations, sys::Strings& warnings) {
-    sys::Strings made;
-    sys::Strings failures;
-    for (const auto& creation : creations) {
-        try {
-            create(creation, made);
-        } catch (const sys::Error& error) {
-            if (creation.required) failures.emplace_back(error.what());
-        }
-    }
-    if (!failures.empty()) {
-        remove_placeholders(made, warnings);
-        sys::fail("a path must exist to be blocked: ", sys::join(failures, "; "),
-                  "; create it, or take it out of the config");
-    }
-    for (const auto& path : made)
-        warnings.push_back(sys::cat("created the empty placeholder ", path, ", so that it can be blocked"));
-    return made;
-}
-
-void remove_placeholders(const sys::Strings& placeholders, sys::Strings& warnings) {
+void remove_all(const sys::Strings& placeholders, sys::Strings& warnings) {
     for (const auto& path : std::views::reverse(placeholders)) {
         try {
             if (!remove_if_empty(path))
@@ -71,6 +50,46 @@ void remove_placeholders(const sys::Strings& placeholders, sys::Strings& warning
             warnings.push_back(sys::cat("kept ", path, ": ", error.what()));
         }
     }
+}
+
+} // namespace
+
+Placeholders::Placeholders(const policy::Session& session, policy::Plan& plan)
+    : lock_(open(session.home.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    flock(lock_.get(), LOCK_SH | LOCK_NB);
+    sys::Strings& warnings = plan.warnings;
+    sys::Strings made;
+    sys::Strings failures;
+    for (const auto& creation : plan.creations) {
+        try {
+            create(creation, made);
+        } catch (const sys::Error& error) {
+            if (creation.required) failures.emplace_back(error.what());
+        }
+    }
+    if (!failures.empty()) {
+        remove_all(made, warnings);
+        sys::fail("a path must exist to be blocked: ", sys::join(failures, "; "),
+                  "; create it, or take it out of the config");
+    }
+    for (const auto& path : made) {
+        warnings.push_back(sys::cat("created the empty placeholder ", path, ", so that it can be blocked"));
+        const auto is_admins = [&](const policy::Restriction& rule) {
+            return rule.admin && sys::within(rule.path, path);
+        };
+        if (std::ranges::none_of(plan.restrictions, is_admins)) removable_.push_back(path);
+    }
+}
+
+// Removing a mount point detaches the mount in every other sandbox, which could then write there.
+sys::Strings Placeholders::remove() const {
+    sys::Strings warnings;
+    if (removable_.empty() || flock(lock_.get(), LOCK_EX | LOCK_NB) == 0)
+        remove_all(removable_, warnings);
+    else
+        warnings.push_back(
+            sys::cat("kept ", sys::join(removable_, ", "), ": another sandbox of yours may be running"));
+    return warnings;
 }
 
 } // namespace sandbox

@@ -2,13 +2,22 @@
 #pragma once
 
 #include "policy/plan.hpp"
+#include "sys/fd.hpp"
 
 namespace sandbox {
 
-// Returns the placeholders that it made, parents first, and warns of each.
-sys::Strings create_missing(const std::vector<policy::Creation>& creations, sys::Strings& warnings);
+// Keep it for as long as the sandbox runs.
+class Placeholders {
+public:
+    // Makes all of the plan's creations, and adds a warning for each placeholder.
+    Placeholders(const policy::Session& session, policy::Plan& plan);
 
-// Removes those that are still empty, and warns of the others.
-void remove_placeholders(const sys::Strings& placeholders, sys::Strings& warnings);
+    // Removes those that it made and that are still empty. Returns a warning for each that stays.
+    [[nodiscard]] sys::Strings remove() const;
+
+private:
+    sys::Strings removable_;
+    sys::Fd lock_; // shared by the user's sandboxes on this host
+};
 
 } // namespace sandbox

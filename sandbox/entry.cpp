@@ -104,6 +104,7 @@ int main(int argc, char** argv) {
     return sys::guarded([&] {
         sys::occupy_stdio();
         Entry entry({argv + 1, argv + argc});
+        sys::check(chdir("/"), "cannot enter /"); // a core dump must not land where the agent chose
         if (const auto variables = take_proof()) return entry.run(*variables);
         sys::exit_like(sandbox::run_wrapped(entry.is_batch(),
                                             [&](const auto& variables) { return entry.run(variables); }));

@@ -29,7 +29,9 @@ void JobLog::update() noexcept {
             auto message = sys::receive_message(std::exchange(socket_, {}).get());
             if (!message || message->fds.empty()) return;
             staged_ = sys::open_file(path_, O_RDONLY);
-            log_ = std::move(message->fds[0]);
+            // A pipe could block us for ever.
+            const bool regular = S_ISREG(sys::status_of(message->fds[0].get()).st_mode);
+            log_ = regular ? std::move(message->fds[0]) : sys::open_file("/dev/null", O_WRONLY);
             // If the user has no watch to spare, the messages are copied at the end.
             inotify_add_watch(changes_.get(), path_.c_str(), IN_MODIFY);
         }

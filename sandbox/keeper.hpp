@@ -18,7 +18,7 @@ enum Namespace : std::uint8_t {
 class Keeper {
 public:
     // Where the right to mount comes from.
-    enum class Right { user_namespace, capability };
+    enum class Right : std::uint8_t { user_namespace, capability };
 
     // The process starts at once and waits for build(), so the caller can drop the capability before it
     // plans.

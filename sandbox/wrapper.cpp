@@ -69,7 +69,7 @@ private:
     sys::Fd connect() {
         if (step_.one_task) return start_supervisor({});
         try {
-            sys::Fd listener = sys::unix_socket(SOCK_STREAM);
+            const sys::Fd listener = sys::unix_socket(SOCK_STREAM);
             sys::listen_at(listener.get(), meeting_point_);
             return start_supervisor(listener);
         } catch (const sys::Error& error) {
@@ -110,7 +110,7 @@ private:
                                                        sys::send(tasks[0].get(), Welcome{error, {}});
                                                    }),
                                   policy::this_installation(), needs_);
-            create_missing(plan.creations, plan.warnings);
+            const Placeholders placeholders(session_, plan);
             Supervisor supervisor(session_, plan, environment_, step_);
             serve(supervisor, supervisor.build(keeper), tasks, listener);
         } catch (const std::exception& error) {

@@ -42,6 +42,21 @@ std::string deny_recent(const std::string& name) {
     return {reinterpret_cast<const char*>(code.data()), sizeof code};
 }
 
+// Before Linux 5.4, x86-64 and x32 shared one table: each could reach the other's ioctl, past the rules for
+// it.
+std::string deny_crossed_calls() {
+    if (seccomp_arch_native() != SCMP_ARCH_X86_64) return {};
+    constexpr std::uint32_t first_x32 = 512, last_x32 = 547, native_ioctl_as_x32 = 0x40000010;
+    const std::array<sock_filter, 5> code{{
+        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+        {BPF_JMP | BPF_JEQ | BPF_K, 2, 0, native_ioctl_as_x32},
+        {BPF_JMP | BPF_JGE | BPF_K, 0, 2, first_x32},
+        {BPF_JMP | BPF_JGT | BPF_K, 1, 0, last_x32},
+        {BPF_RET | BPF_K, 0, 0, SCMP_ACT_ERRNO(ENOSYS)},
+    }};
+    return {reinterpret_cast<const char*>(code.data()), sizeof code};
+}
+
 } // namespace
 
 std::string compile_filter(const sys::Strings& denied) {
@@ -51,7 +66,7 @@ std::string compile_filter(const sys::Strings& denied) {
     for (const auto architecture : other_entry_points())
         check_library(seccomp_arch_add(filter.get(), architecture), "32-bit programs");
 
-    std::string program;
+    std::string program = deny_crossed_calls();
     for (const auto& name : denied) {
         if (const int number = seccomp_syscall_resolve_name(name.c_str()); number == __NR_SCMP_ERROR)
             program += deny_recent(name);

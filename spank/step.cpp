@@ -56,14 +56,14 @@ std::pair<policy::Session, policy::Plan> plan_step(const StepRequest& request) {
 
 void supervise(sandbox::Keeper& keeper) {
     const auto request = sys::receive<StepRequest>(shim_socket, "slurmstepd");
-    const auto [session, plan] = plan_step(request);
-    sys::Strings warnings;
-    sandbox::create_missing(plan.creations, warnings);
+    auto [session, plan] = plan_step(request);
+    plan.warnings.clear(); // the submitter has seen these
+    const sandbox::Placeholders placeholders(session, plan);
     sandbox::Supervisor supervisor(
         session, plan, request.environment,
         {request.job, is_from_chaperon(request) && !request.script.empty(), request.one_task});
     const sandbox::Entrance entrance = supervisor.build(keeper);
-    sys::send(shim_socket, StepReply{"", entrance.confinement, is_from_chaperon(request), warnings},
+    sys::send(shim_socket, StepReply{"", entrance.confinement, is_from_chaperon(request), plan.warnings},
               sys::numbers_of(entrance.namespaces));
     supervisor.serve_until({shim_socket});
 }

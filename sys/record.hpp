@@ -36,7 +36,7 @@ std::string encode(const T& value) {
 
 template <class T>
 void take_value(std::string_view& bytes, T& value) {
-    std::string_view body = take_netstring(bytes);
+    std::string_view body = take_netstring(bytes); // NOLINT(misc-const-correctness): only for some types
     if constexpr (std::is_same_v<T, std::string>) {
         value = body;
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {

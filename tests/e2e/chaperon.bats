@@ -27,7 +27,7 @@ submit_four() {
   for command in 'squeue -a -tall' 'squeue -o %all' 'squeue --json' 'squeue -O name,comment' 'squeue -s -o "%i %u"' "squeue -j $theirs,$bobs" \
     'squeue -u bob' "squeue -s $theirs.0" 'scontrol show job' 'scontrol -o show job' "scontrol show job $theirs" 'scontrol show step' \
     'sacct -X -o jobid,jobname%30' 'sacct -P -o all' 'sacct --json' "sacct -j $theirs -o jobname%30" "sstat -aj $theirs -o jobid" \
-    "scontrol write batch_script $theirs -" 'SQUEUE_USERS=bob squeue'; do
+    "scontrol write batch_script $theirs -" 'SQUEUE_USERS=bob squeue' "squeue -j ${ours}_[1,$theirs,$bobs]"; do
     pattern="foreign\|agent-sandbox/1\|($theirs\|$plain\|$bobs)\|agent-sandbox/entry"
     run inside "$command 2>/dev/null | grep -e '$pattern' -e $theirs -e $plain -e $bobs"
     is ''

@@ -116,6 +116,51 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   denied 'rm link'
 }
 
+@test "chmod does not lift a restriction at the next launch" {
+  outside 'mkdir -p a data/raw real/private; ln -s ../real a/link'
+  configure <<<"extra_blocked_paths = [\"$project/a/link/private\"]"$'\n'"readonly_mounts = [\"$project/data/raw\"]"
+  for directory in a data; do
+    inside "chmod 0 $directory"
+    run inside true
+    exits 125
+    has "run: chmod u+x '$project/$directory'"
+    outside "chmod 755 $directory"
+  done
+}
+
+@test "the project cannot be swapped under a writable parent" {
+  configure <<<"extra_writable_paths = [\"$project\"]"
+  outside 'mkdir inner'
+  project=$project/inner denied 'mv ../inner ../old'
+}
+
+@test "a link planted from one project widens no other" {
+  configure <<<"extra_writable_paths = [\"$project/out\"]"
+  outside 'mkdir ~/private ~/other'
+  inside 'ln -s ~/private out'
+  project=$home/other denied 'ls ~/private'
+}
+
+@test "a blocked directory that appears during a session stays hidden" {
+  run outside "$functions"'HOME_ACCESS=read agent-sandbox --quiet sh -c "touch up; until [ -e go ]; do sleep 0.1; done; cat ~/.aws/key ~/control" &
+    await "[[ -e up ]]"; mkdir -p ~/.aws; echo secret >~/.aws/key; echo visible >~/control; touch go; wait'
+  has visible
+  lacks secret
+}
+
+@test "a file in /proc can be blocked" {
+  configure <<<'blocked_files = ["/proc/version"]'
+  denied 'grep -q Linux /proc/version'
+}
+
+@test "a placeholder stays while another sandbox runs" {
+  configure <<<"blocked_files = [\"$project/.env\"]"
+  run outside "$functions"'agent-sandbox --cleanup-materialized sh -c "until [ -e up ]; do sleep 0.1; done" & first=$!; await "[[ -e .env ]]"
+    agent-sandbox sh -c "touch up; until [ -e go ]; do sleep 0.1; done; echo x >.env" & wait $first; touch go; wait'
+  has 'another sandbox of yours may be running'
+  has 'Read-only file system'
+}
+
 @test "a blocked directory of 50,000 files is hidden without being read" {
   outside 'mkdir big && cd big && seq 50000 | xargs touch'
   configure <<<"extra_blocked_paths = [\"$project/big\"]"

@@ -28,7 +28,8 @@ int call(const std::string& name, const std::string& entry) {
     if (native < 0) return 2;
 #ifdef __x86_64__
     if (entry == "i386") {
-        int result = seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86, name.c_str());
+        int result = 0;
+        result = seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86, name.c_str());
         asm volatile("int $0x80" : "+a"(result) : "b"(-1), "c"(-1), "d"(-1), "S"(-1), "D"(-1) : "memory");
         return verdict(result < 0 ? -result : 0);
     }

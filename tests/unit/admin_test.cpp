@@ -50,7 +50,7 @@ std::string any_later_layer() {
     add("home_readonly home_writable home_seeded_files", home_paths());
     add("devices devices_blacklist", {"/dev/fuse", "/dev/f*", "/dev/*", "/dev"});
     add("allowed_env_vars blocked_env_patterns", {"LICENCE_KEY", "*"});
-    add("sandbox_env", {"LICENCE_KEY=$LICENCE_KEY"});
+    add("sandbox_env", {"LICENCE_KEY=mine"});
     add("allowed_syscalls blocked_syscalls", {"bpf", "ptrace"});
     text += list_line("replace", some_of(keys));
     text +=
@@ -119,6 +119,31 @@ TEST_CASE("a user may harden what the admin set, and change what the admin did n
     CHECK(policy.flag("private_tmp"));
     CHECK_FALSE(policy.flag("private_ipc"));
     CHECK(host.warnings.empty());
+}
+
+TEST_CASE("a refused promotion leaves the path read-only") {
+    FakeHost host;
+    furnish(host);
+    host.add_file(FakeHost::admin_file, "home_readonly = ['tools']");
+    host.add_file(FakeHost::user_file, "home_writable = ['tools']");
+    CHECK(can_see(host.plan(), "/home/alice/tools"));
+    CHECK_FALSE(can_change(host.plan(), "/home/alice/tools"));
+}
+
+TEST_CASE("a variable that the admin blocks cannot come in under another name") {
+    FakeHost host;
+    furnish(host);
+    host.add_file(FakeHost::user_file, "sandbox_env = ['X=$LICENCE_KEY']");
+    CHECK(host.plan().variables.set.at("X") == "secret");
+    host.add_file(FakeHost::admin_file, "blocked_env_vars = ['LICENCE_KEY']");
+    CHECK(host.plan().variables.set.at("X").empty());
+}
+
+TEST_CASE("a value that is stricter than the admin's is enforced like the admin's") {
+    FakeHost host;
+    host.add_file(FakeHost::admin_file, "network_filter_mode = 'filtered'");
+    host.add_file(FakeHost::user_file, "network_filter_mode = 'isolated'");
+    CHECK(host.load().policy.value("network_filter_mode").admin);
 }
 
 TEST_CASE("a user cannot set the admin's own keys") {

@@ -100,6 +100,22 @@ TEST_CASE("anything else in the bash tool's files is an error with its line") {
     }
 }
 
+TEST_CASE("a file of the bash tool's that TOML puts out of use is named") {
+    FakeHost host;
+    host.add_file("/home/alice/.config/agent-sandbox/user.conf", "PRIVATE_TMP=true");
+    host.add_file(FakeHost::user_file, "private_ipc = true");
+    host.load();
+    CHECK(host.warnings.at(0).find("user.conf is ignored") != std::string::npos);
+}
+
+TEST_CASE("a profile does not add to the variables that the user chose") {
+    FakeHost host;
+    host.add_file("/usr/share/agents/claude.toml", "allowed_env_vars = ['A_TOKEN']");
+    CHECK(sys::contains(host.load().policy.texts("allowed_env_vars"), "A_TOKEN"));
+    host.add_file(FakeHost::user_file, "replace = ['allowed_env_vars']\nallowed_env_vars = []");
+    CHECK(host.load().policy.list("allowed_env_vars").empty());
+}
+
 TEST_CASE("an import says what the original says") {
     const std::string original =
         "DEVICES=(/dev/a)\nDEVICES+=('/dev/\"$b')\nSANDBOX_ENV+=(\"A=$LAB\")\nPRIVATE_IPC=false\n";

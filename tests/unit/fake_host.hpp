@@ -6,7 +6,7 @@
 #include "sys/path.hpp"
 
 // An invented machine, on which alice has a project.
-class FakeHost : public policy::Host {
+class FakeHost final : public policy::Host {
 public:
     static constexpr const char* project = "/home/alice/project";
     static constexpr const char* user_file = "/home/alice/.config/agent-sandbox/sandbox.toml";

@@ -40,6 +40,14 @@ TEST_CASE("handled options and unknown variables never reach the client by thems
     CHECK(options.value("output") == "x");
 }
 
+TEST_CASE("a variable for one component is passed on, but decides nothing") {
+    Options options("srun");
+    options.read_variables({{"SLURM_MPI_TYPE_HET_GROUP_9", "none"}});
+    CHECK_FALSE(options.has("mpi"));
+    CHECK(options.variables().size() == 1);
+    CHECK_FAILS(options.read_variables({{"SRUN_OUTPUT_HET_GROUP_1", "x"}}), "not allowed");
+}
+
 TEST_CASE("the tables have no clash, and every denial has a reason") {
     for (const std::string command : policy::slurm_commands) {
         CAPTURE(command);

@@ -2,7 +2,11 @@
 # Nothing that is submitted from inside runs outside. These run with the plugin, and without it.
 source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
 setup() { needs_cluster && make_home; }
-teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
+teardown() {
+  [[ $TEST_CLUSTER ]] || return 0
+  as_root 'if mv /etc/slurm/saved /etc/slurm/slurm.conf 2>/dev/null; then scontrol reconfigure; sleep 1; fi'
+  clean_up
+}
 
 # The script prints "hidden" lines inside, and as many "secret" lines outside.
 confined() {
@@ -113,7 +117,6 @@ cannot_plant() {
   as_root 'printf "#!/bin/bash\ntrue\n" >/usr/local/bin/epilog; printf "#!/bin/bash\necho export FROM_PROLOG=yes\n" >/etc/slurm/prolog
     chmod +x /usr/local/bin/epilog /etc/slurm/prolog; cp /etc/slurm/slurm.conf /etc/slurm/saved
     printf "TaskEpilog=/usr/local/bin/epilog\nTaskProlog=/etc/slurm/prolog\n" >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 1'
-  teardown() { as_root 'mv /etc/slurm/saved /etc/slurm/slurm.conf; scontrol reconfigure; sleep 1' && clean_up; }
   cannot_plant 'BASH_ENV=$PWD/plant srun printenv FROM_PROLOG' yes
 }
 
@@ -135,6 +138,7 @@ cannot_plant() {
   cannot_plant 'rm -rf dir; mkdir dir; hold -e dir/planted --wrap true; rmdir dir; ln -s ~ dir; scontrol release $id; finish $id'
   cannot_plant 'ln -sf ~/planted log0; srun -o log%t true'
   cannot_plant 'ln -sf ~/planted log; srun -o log true'
+  cannot_plant 'ln -sf ~/planted 2147483648; SLURM_NTASKS_HET_GROUP_9=99999999999 srun -o 2147483648 true'
   cannot_plant 'rm -rf dir; mkdir dir; job -J ../../planted -o dir/%x --wrap true'
 }
 
@@ -143,8 +147,10 @@ cannot_plant() {
   put '~/.ssh/programs' <<<'0 echo secret'
   put '~/.ssh/vars' <<<'A=secret'
   put '~/.ssh/hosts' <<<n2
+  put long <<<"#$(printf %01022d 0)home/alice/.ssh/canary"
   for script in 'show -i ~/.ssh/canary --wrap cat' 'srun -i ~/.ssh/canary cat' 'show ~/.ssh/job' 'srun --multi-prog ~/.ssh/programs' \
     'show --export-file ~/.ssh/vars --wrap /usr/bin/env' 'scontrol show hostlist ~/.ssh/canary' 'srun -F ~/.ssh/hosts echo secret' \
+    'hold --wrap true; scancel -v -w ~/.ssh/canary $id' 'cd /; sbatch -v -o /dev/null -F ~-/long --wrap true' \
     'srun -w ~/.ssh/hosts echo secret' 'SLURM_HOSTFILE=~/.ssh/hosts srun -n1 -m arbitrary echo secret'; do
     run inside "$functions $script"
     lacks secret
