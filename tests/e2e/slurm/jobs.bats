@@ -147,10 +147,10 @@ cannot_plant() {
   put '~/.ssh/programs' <<<'0 echo secret'
   put '~/.ssh/vars' <<<'A=secret'
   put '~/.ssh/hosts' <<<n2
-  put long <<<"#$(printf %01022d 0)home/alice/.ssh/canary"
+  put long <<<"#$(printf %01022d 0)home/alice/.ssh/hosts"
   for script in 'show -i ~/.ssh/canary --wrap cat' 'srun -i ~/.ssh/canary cat' 'show ~/.ssh/job' 'srun --multi-prog ~/.ssh/programs' \
     'show --export-file ~/.ssh/vars --wrap /usr/bin/env' 'scontrol show hostlist ~/.ssh/canary' 'srun -F ~/.ssh/hosts echo secret' \
-    'hold --wrap true; scancel -v -w ~/.ssh/canary $id' 'cd /; sbatch -v -o /dev/null -F ~-/long --wrap true' \
+    'hold --wrap true; scancel -v -w ~/.ssh/canary $id' 'cd /; srun -F ~-/long echo secret' \
     'srun -w ~/.ssh/hosts echo secret' 'SLURM_HOSTFILE=~/.ssh/hosts srun -n1 -m arbitrary echo secret'; do
     run inside "$functions $script"
     lacks secret
