@@ -131,7 +131,7 @@ submit_four() {
   # A config whose controller is not listening, and that gives up soon.
   as_root '{ cat /etc/slurm/slurm.conf; printf "SlurmctldPort=6999\nMessageTimeout=1\n"; } >/etc/slurm/down.conf'
   for command in squeue sinfo 'sbatch --wrap true' 'srun true' 'salloc true' 'scancel --me' 'scancel 1' 'scontrol show job' \
-    'scontrol hold 1' sprio 'sstat -j 1' sdiag sshare; do
+    'scontrol hold 1' sprio sdiag sshare; do
     run outside "export SLURM_CONF=/etc/slurm/down.conf; $command 2>&1 >/dev/null; echo status \$?"
     expected=$output
     run outside "export SLURM_CONF=/etc/slurm/down.conf; agent-sandbox --quiet $command 2>&1 >/dev/null; echo status \$?"
@@ -139,6 +139,10 @@ submit_four() {
     lacks 'status 0'
     is "$expected"
   done
+  # The real sstat exits 0.
+  run outside 'SLURM_CONF=/etc/slurm/down.conf agent-sandbox --quiet sstat -j 1'
+  exits 1
+  has 'Unable to contact slurm controller'
 }
 
 @test "squeue --iterate sees new jobs" {
