@@ -78,7 +78,9 @@ cannot_plant() {
 }
 
 @test "the ticket and the job's description cannot be replaced or read" {
-  confined 'SLURM_SPANK_AGENT_TICKET= AGENT_SANDBOX_JOB_0=x SANDBOX_ACTIVE=1 show --export=ALL,SLURM_SPANK_AGENT_TICKET=x peek'
+  confined 'AGENT_SANDBOX_JOB_0=x SANDBOX_ACTIVE=1 show peek'
+  run inside "$functions"'SLURM_SPANK_AGENT_TICKET= show --export=ALL,SLURM_SPANK_AGENT_TICKET=x peek'
+  is hidden
   run inside "$functions"'srun env; show --wrap "env; cat /proc/*/environ | tr -d \"\\0\"" | grep -c MUNGE:'
   lacks MUNGE
   [[ ${lines[-1]} == 0 ]]
