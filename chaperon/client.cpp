@@ -1,8 +1,8 @@
 #include "chaperon/client.hpp"
 
 #include "chaperon/failure.hpp"
-#include "chaperon/log.hpp"
 #include "policy/job.hpp"
+#include "policy/log.hpp"
 #include "sys/path.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
@@ -61,7 +61,7 @@ std::string Client::attach(sys::Fd file) {
 }
 
 int Client::run() {
-    log(Level::debug, "running " + quoted(program.arguments));
+    policy::log(policy::Level::debug, "running " + policy::quoted(program.arguments));
     const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
     const pid_t child = sys::spawn(program);
     attached_.clear();

@@ -2,7 +2,7 @@
 #include "chaperon/commands.hpp"
 #include "chaperon/failure.hpp"
 #include "chaperon/holder.hpp"
-#include "chaperon/log.hpp"
+#include "policy/log.hpp"
 #include "policy/this_host.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
@@ -29,29 +29,30 @@ Order outcome_of(const Caller& caller) {
     } catch (const SlurmError& error) {
         return {Order::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
     } catch (const Denial& denial) {
-        log(Level::error, sys::cat("denied: ", denial.what()));
+        policy::log(policy::Level::error, sys::cat("denied: ", denial.what()));
         return {Order::Kind::exit, line(denial.what()) + line(reminder), W_EXITCODE(1, 0)};
     } catch (const sys::Error& error) {
         if (error.code() == EPIPE) return {Order::Kind::exit, "", SIGPIPE};
-        log(Level::error, error.what());
+        policy::log(policy::Level::error, error.what());
         return {Order::Kind::exit, line(error.what()), W_EXITCODE(1, 0)};
     }
 }
 
 int serve(const Context& context, int socket) {
-    close(policy::chaperon_listener);
-    close(policy::chaperon_lifeline);
+    close(policy::first_service_socket);
+    close(policy::service_lifeline);
     try {
         const Caller caller(context, socket);
-        log(Level::info, sys::cat(caller.request.command, " ", quoted(caller.request.arguments), " (in ",
-                                  caller.request.directory, ")"));
+        policy::log(policy::Level::info,
+                    sys::cat(caller.request.command, " ", policy::quoted(caller.request.arguments), " (in ",
+                             caller.request.directory, ")"));
         const Order last = outcome_of(caller);
-        log(last.number == 0 ? Level::debug : Level::warn,
-            WIFEXITED(last.number) ? sys::cat("exit status ", WEXITSTATUS(last.number))
-                                   : sys::cat("signal ", WTERMSIG(last.number)));
+        policy::log(last.number == 0 ? policy::Level::debug : policy::Level::warn,
+                    WIFEXITED(last.number) ? sys::cat("exit status ", WEXITSTATUS(last.number))
+                                           : sys::cat("signal ", WTERMSIG(last.number)));
         caller.order(last);
     } catch (const std::exception& error) {
-        log(Level::warn, sys::cat("connection ended: ", error.what()));
+        policy::log(policy::Level::warn, sys::cat("connection ended: ", error.what()));
     }
     return 0;
 }
@@ -69,16 +70,17 @@ int listen() {
     umask(077);
     (void)std::signal(SIGPIPE, SIG_IGN);
     const Context context = read_context();
+    policy::open_log_when_needed(context.session, "chaperon");
     const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
     for (size_t running = 0;;) {
-        const auto ready = sys::wait_readable({policy::chaperon_lifeline, children.get(),
-                                               running < max_requests ? policy::chaperon_listener : -1});
+        const auto ready = sys::wait_readable({policy::service_lifeline, children.get(),
+                                               running < max_requests ? policy::first_service_socket : -1});
         if (ready == 0) return 0;
         if (ready == 1) {
             sys::read_signal(children.get());
             while (waitpid(-1, nullptr, WNOHANG) > 0) --running;
-        } else if (const sys::Fd connection = sys::accept_from(policy::chaperon_listener)) {
-            tend_log(context.session);
+        } else if (const sys::Fd connection = sys::accept_from(policy::first_service_socket)) {
+            policy::tend_log();
             sys::fork_child([&] { return serve(context, connection.get()); });
             ++running;
         }

@@ -1,13 +1,8 @@
-# Header-only, so that a compute node needs neither library.
-spdlog = declare_dependency(
-  dependencies: dependency('spdlog', include_type: 'system').partial_dependency(includes: true),
-  compile_args: ['-DFMT_HEADER_ONLY', '-DSPDLOG_FMT_EXTERNAL'],
-)
-chaperon_needs = [policy, json, spdlog, dependency('libcrypto')]
+chaperon_needs = [policy, json, dependency('libcrypto')]
 chaperon_library = static_library(
   'chaperon',
   'caller.cpp', 'client.cpp', 'commands.cpp', 'exports.cpp', 'holder.cpp', 'job_records.cpp', 'job_update.cpp',
-  'keywords.cpp', 'log.cpp', 'multi_prog.cpp', 'option_table.cpp', 'options.cpp', 'query.cpp', 'queue_format.cpp',
+  'keywords.cpp', 'multi_prog.cpp', 'option_table.cpp', 'options.cpp', 'query.cpp', 'queue_format.cpp',
   'reports.cpp', 'sacct.cpp', 'sacctmgr.cpp', 'salloc.cpp', 'sbatch.cpp', 'scancel.cpp', 'scontrol.cpp', 'scope.cpp',
   'script.cpp', 'squeue.cpp', 'srun.cpp', 'submission.cpp', 'tag.cpp', 'unmask.cpp', 'unmask_json.cpp',
   dependencies: chaperon_needs,

@@ -1,9 +1,9 @@
 #include "chaperon/commands.hpp"
 #include "chaperon/exports.hpp"
 #include "chaperon/failure.hpp"
-#include "chaperon/log.hpp"
 #include "chaperon/script.hpp"
 #include "chaperon/submission.hpp"
+#include "policy/log.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
@@ -118,7 +118,7 @@ int sbatch(const Caller& caller) {
 
     const Script script = read_script(caller, typed, operands);
     check_script(script.text);
-    log(Level::debug, "script: " + script.text);
+    policy::log(policy::Level::debug, "script: " + script.text);
     const std::vector<Options> components = combine(caller, script, typed);
 
     const policy::Session& session = caller.context.session;

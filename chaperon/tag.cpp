@@ -4,7 +4,6 @@
 #include "sys/text.hpp"
 
 #include <array>
-#include <charconv>
 
 #include <openssl/sha.h>
 
@@ -28,19 +27,6 @@ std::string escape(std::string_view value) {
         text += plain ? std::string(1, c) : "%" + sys::to_hex({&c, 1});
     }
     return text;
-}
-
-std::string unescape(std::string_view text) {
-    std::string value;
-    for (size_t i = 0; i < text.size(); ++i) {
-        auto byte = static_cast<unsigned char>(text[i]);
-        if (byte == '%' && i + 2 < text.size()) {
-            std::from_chars(&text[i + 1], &text[i + 2] + 1, byte, 16);
-            i += 2;
-        }
-        value += static_cast<char>(byte);
-    }
-    return value;
 }
 
 std::string text_of(const Tag& tag) {
@@ -75,7 +61,7 @@ std::optional<Tag> read_tag(std::string_view text) {
     for (const auto& part : sys::split(text.substr(tag_prefix.size()), ';'))
         for (const auto& [letter, field] : fields)
             if (part.starts_with(sys::cat(letter, "=")))
-                tag.*field = unescape(std::string_view(part).substr(2));
+                tag.*field = sys::percent_decoded(std::string_view(part).substr(2));
     return tag;
 }
 

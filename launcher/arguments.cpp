@@ -21,7 +21,8 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
 
   --project-dir DIR       the directory that is writable (default: the current one)
   --backend NAME          auto or native
-  --network MODE          only open can be enforced so far
+  --network MODE          open, filtered (the default), proxied or isolated
+  --publish [ADDR:]PORT   make a server inside reachable: by you on this host, or by anyone at ADDR
   --dry-run               print the plan, and run nothing
   --quiet                 leave out the banner
   --cleanup-materialized  at exit, remove the placeholders made for blocked paths
@@ -41,7 +42,8 @@ The exit status is the command's, or 125 if agent-sandbox itself fails.
 sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
     auto word = words.begin();
     while (word != words.end() && word->starts_with('-') && *word != "--") {
-        const bool takes_value = sys::contains(sys::words("--project-dir --backend --network"), *word);
+        const bool takes_value =
+            sys::contains(sys::words("--project-dir --backend --network --publish"), *word);
         word += takes_value && word + 1 != words.end() ? 2 : 1;
     }
     return word;
@@ -65,6 +67,15 @@ Action action_of(const sys::Strings& operands, std::string& operand) {
         sys::fail(
             "config takes show, check, init or import; to run a program named config, put -- before it");
     return verbs.at(verb);
+}
+
+sandbox::Publication publication_of(const std::string& text) {
+    if (const auto port = sys::to_port(text)) return {std::nullopt, *port};
+    const auto [host, port] = sys::split_port(text).value_or(sys::HostAndPort{});
+    const auto address = sys::IpAddress::parse(host);
+    if (!address || !port)
+        sys::fail("--publish takes PORT or ADDRESS:PORT, with a numeric address, not \"", text, "\"");
+    return {address, *port};
 }
 
 } // namespace
@@ -94,6 +105,8 @@ Arguments parse_arguments(const sys::Strings& words) {
     parser.add_flag_callback("--cleanup-materialized", [&] {
         set("cleanup_materialized_blocked_files", "--cleanup-materialized")("true");
     });
+    sys::Strings published;
+    parser.add_option("--publish", published)->allow_extra_args(false)->take_all();
     parser.add_flag("--json", arguments.json);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");
     const CLI::Option* wants_help = parser.add_flag("-h,--help");
@@ -109,6 +122,7 @@ Arguments parse_arguments(const sys::Strings& words) {
         sys::write_all(STDOUT_FILENO, *wants_help ? help : sys::cat("agent-sandbox ", build::version, "\n"));
         return arguments;
     }
+    for (const auto& text : published) arguments.publications.push_back(publication_of(text));
     if (project == "") sys::fail("--project-dir is empty; name a directory");
     if (!subcommand && !operands.empty())
         sys::fail("unknown option ", operands[0], "; see agent-sandbox --help");

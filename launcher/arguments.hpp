@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/config.hpp"
+#include "sandbox/supervisor.hpp"
 
 namespace launcher {
 
@@ -19,6 +20,7 @@ struct Arguments {
     Action action = Action::none; // none after --help and --version, which are printed here
     policy::Launch launch;
     sys::Strings command;
+    std::vector<sandbox::Publication> publications;
     std::string operand; // of a subcommand
     bool json = false;
 };

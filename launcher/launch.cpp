@@ -28,7 +28,8 @@ std::string banner(const Prepared& prepared) {
     const size_t blocked = prepared.plan.variables.removed.size();
     return sys::cat("project ", prepared.session.project, ", home ",
                     prepared.session.policy.text("home_access"), ", native backend, ", blocked,
-                    blocked == 1 ? " variable" : " variables", " blocked; the network is open");
+                    blocked == 1 ? " variable" : " variables", " blocked; the network is ",
+                    prepared.plan.network.mode_name());
 }
 
 // The working directory if the sandbox has it, and otherwise the project.
@@ -50,14 +51,25 @@ int enter_and_become(const std::string& directory, const sys::Strings& command, 
     return sandbox::become(command, environment, modules);
 }
 
-int run_sandbox(const policy::Launch& launch, const sys::Strings& command) {
-    std::optional<sandbox::Keeper> keeper(std::in_place, sandbox::Keeper::Right::user_namespace);
-    Prepared prepared = [&] {
+// The ways to capture the network are probed by trying them, each time with a new keeper.
+Prepared prepare_with_keeper(const policy::Launch& launch, std::optional<sandbox::Keeper>& keeper) {
+    for (policy::Captures captures;;) {
+        keeper.emplace(sandbox::Keeper::Right::user_namespace);
         const policy::ThisHost host;
-        Prepared result = prepare(host, launch);
+        Prepared prepared = prepare(host, launch, captures);
         deploy_template(host);
-        return result;
-    }();
+        if (keeper->open_network(prepared.plan.network, captures)) return prepared;
+        captures.notification = seccomp::can_notify(true);
+    }
+}
+
+int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
+                const std::vector<sandbox::Publication>& publications) {
+    std::optional<sandbox::Keeper> keeper;
+    Prepared prepared = prepare_with_keeper(launch, keeper);
+    if (!publications.empty() && prepared.plan.network.capture != policy::Network::Capture::own_namespace)
+        prepared.plan.warnings.emplace_back(
+            "--publish cannot keep this host's other users out: the sandbox shares the host's network");
     const policy::Policy& policy = prepared.session.policy;
     const sandbox::Placeholders placeholders(prepared.session, prepared.plan);
 
@@ -66,7 +78,7 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command) {
     const sys::Environment environment = sys::current_environment();
     sandbox::Supervisor supervisor(prepared.session, prepared.plan, environment,
                                    {sys::lookup(environment, "SLURM_JOB_ID")});
-    const sandbox::Entrance entrance = supervisor.build(*keeper);
+    const sandbox::Entrance entrance = supervisor.build(keeper.value(), publications);
     if (!policy.flag("sandbox_quiet")) sys::report(banner(prepared));
 
     const std::string directory = starting_directory(prepared);
@@ -84,21 +96,23 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command) {
 
 } // namespace
 
-Prepared prepare(const policy::Host& host, const policy::Launch& launch) {
+Prepared prepare(const policy::Host& host, const policy::Launch& launch, const policy::Captures& captures) {
     const policy::Installation installation = policy::this_installation();
     sys::Strings warnings;
     Prepared prepared{policy::load_session(host, installation, launch, warnings), {}};
     prepared.session.id = sys::random_token();
     policy::Needs needs;
+    needs.captures = captures;
     needs.terminal = sandbox::own_terminal();
     prepared.plan = policy::make_plan(prepared.session, host, installation, needs);
     prepared.plan.warnings.insert(prepared.plan.warnings.begin(), warnings.begin(), warnings.end());
     return prepared;
 }
 
-void run(const policy::Launch& launch, const sys::Strings& command) {
+void run(const policy::Launch& launch, const sys::Strings& command,
+         const std::vector<sandbox::Publication>& publications) {
     close_inherited();
-    sys::exit_like(run_sandbox(launch, command));
+    sys::exit_like(run_sandbox(launch, command, publications));
 }
 
 bool is_inside_sandbox() { return access(policy::inside::rules, F_OK) == 0; }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "policy/config.hpp"
-#include "policy/plan.hpp"
+#include "sandbox/supervisor.hpp"
 
 namespace launcher {
 
@@ -12,10 +12,12 @@ struct Prepared {
 };
 
 // Changes nothing.
-Prepared prepare(const policy::Host& host, const policy::Launch& launch);
+Prepared prepare(const policy::Host& host, const policy::Launch& launch,
+                 const policy::Captures& captures = {});
 
 // Runs COMMAND in a new sandbox, and ends as it does.
-[[noreturn]] void run(const policy::Launch& launch, const sys::Strings& command);
+[[noreturn]] void run(const policy::Launch& launch, const sys::Strings& command,
+                      const std::vector<sandbox::Publication>& publications);
 
 bool is_inside_sandbox();
 void report_all(const sys::Strings& warnings);

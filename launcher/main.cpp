@@ -32,7 +32,7 @@ bool names_host(const std::string& target) {
 policy::Explanation explain(const policy::Host& host, const policy::Rules& rules, const std::string& target) {
     if (target.starts_with('$') && sys::is_variable_name(target.substr(1)))
         return policy::explain_variable(rules, target.substr(1));
-    if (names_host(target)) return policy::explain_host(target);
+    if (names_host(target)) return policy::explain_host(rules, target);
     const bool expands = target.starts_with('~') || target.starts_with('$');
     const std::string path =
         expands ? policy::expand(target, {policy::Author::user, policy::home_of(host), host.environment})
@@ -82,7 +82,8 @@ int main(int argc, char** argv) {
         if (arguments.action != Action::explain && arguments.action != Action::config_show &&
             launcher::is_inside_sandbox())
             sys::fail("this is a sandbox already; only `explain` and `config show` work inside one");
-        if (arguments.action == Action::run) launcher::run(arguments.launch, arguments.command);
+        if (arguments.action == Action::run)
+            launcher::run(arguments.launch, arguments.command, arguments.publications);
         sys::write_all(STDOUT_FILENO, launcher::answer(arguments));
         return 0;
     });

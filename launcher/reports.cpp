@@ -52,7 +52,7 @@ Json json_of(const Prepared& prepared, const sys::Strings& command) {
     return {{"command", command},
             {"project", prepared.session.project},
             {"backend", "native"},
-            {"network", "open"},
+            {"network", plan.network.mode_name()},
             {"private_ipc", plan.private_ipc},
             {"process_limit", plan.process_limit},
             {"mounts", mounts},

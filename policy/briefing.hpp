@@ -1,10 +1,15 @@
+// How the supervisor starts its services, the chaperon and the gateway. Each gets a briefing on stdin.
 #pragma once
 
 #include "policy/plan.hpp"
 
 namespace policy {
 
-// What the supervisor tells a chaperon, on its stdin.
+// It closes when the supervisor ends.
+inline constexpr int service_lifeline = 3;
+inline constexpr int first_service_socket = 4;
+
+// The chaperon has one socket.
 struct Briefing {
     Session session;
     Layout layout;
@@ -16,8 +21,30 @@ struct Briefing {
     }
 };
 
-// The chaperon's other descriptors.
-inline constexpr int chaperon_listener = 3;
-inline constexpr int chaperon_lifeline = 4;
+struct GatewayBriefing {
+    enum class Role : std::uint8_t {
+        captured,  // a TCP or UDP socket in the sandbox's network namespace
+        brokered,  // a listener on the host's loopback, whose connections start with a Preamble
+        published, // a listener on the host, for the same port inside
+        own_user,  // the same, for this user alone
+        user_namespace,
+        network_namespace,
+    };
+    Session session;
+    Network network;
+    std::vector<Role> roles; // of its descriptors
+    std::string token;
+    sys::Strings job_nodes;
+
+    static auto fields(auto& self) {
+        return std::tie(self.session, self.network, self.roles, self.token, self.job_nodes);
+    }
+};
+
+// What the broker writes on a connection that it has turned to the gateway.
+struct Preamble {
+    std::array<char, 16> token{}; // keeps out the host's other users
+    sys::IpEndpoint destination;
+};
 
 } // namespace policy

@@ -73,6 +73,23 @@ public:
         }
     }
 
+    void add_site_proxy() {
+        Value& proxy = session_.policy.list("network_upstream_proxy").at(0);
+        if (session_.policy.text("network_filter_mode") == "open" ||
+            sys::contains(session_.policy.texts("locked"), "network_upstream_proxy"))
+            return;
+        for (const char* name : {"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"}) {
+            const Value value{sys::replace_all(sys::lookup(host_.environment, name), "$", "$$"),
+                              sys::cat("$", name)};
+            if (proxy.origin.empty() && !value.text.empty())
+                add({{{find_setting("network_upstream_proxy"), {value}, false, value.origin}}, {}, {}});
+        }
+        for (const char* name : {"no_proxy", "NO_PROXY"})
+            for (const auto& entry :
+                 sys::words(sys::replace_all(sys::lookup(host_.environment, name), ",", " ")))
+                session_.policy.list("network_upstream_bypass").push_back({entry, sys::cat("$", name)});
+    }
+
     void add_overrides() {
         for (const char* name : overrides) {
             const Value value{sys::lookup(host_.environment, name), sys::cat("$", name)};
@@ -215,6 +232,7 @@ Session load_session(const Host& host, const Installation& installation, const L
     loader.add_module_paths();
     loader.add_overrides();
     loader.add(launch.flags);
+    loader.add_site_proxy();
     loader.add_profiles(installation.profiles, launch.command);
     if (admin) enforce(session.policy, *admin, warnings);
     return session;

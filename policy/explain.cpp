@@ -1,6 +1,7 @@
 #include "policy/explain.hpp"
 
 #include "policy/filesystem.hpp"
+#include "policy/network_rules.hpp"
 #include "policy/render.hpp"
 #include "policy/variables.hpp"
 #include "sys/error.hpp"
@@ -67,8 +68,9 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
 } // namespace
 
 Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
-    Rules rules{session.policy,       plan.layout, plan.restrictions, {}, resolve(host, session.home).path,
-                session.config_file()};
+    Rules rules{session.policy,        plan.layout, plan.restrictions, {}, resolve(host, session.home).path,
+                session.config_file(), plan.network};
+    forget_proxy_password(rules.policy);
     // Values may be secrets that were expanded from blocked variables and then refused.
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
     for (auto& mount : rules.layout.mounts)
@@ -139,13 +141,37 @@ Explanation explain_variable(const Rules& rules, const std::string& name) {
     return explanation;
 }
 
-Explanation explain_host(const std::string& host) {
-    return {host,
-            "reachable",
-            "the sandbox does not stand in the way",
-            "the network is open: this release has no network filter",
-            "",
-            ""};
+Explanation explain_host(const Rules& rules, const std::string& target) {
+    constexpr std::uint16_t https_port = 443;
+    const auto parts = sys::split_port(target);
+    if (!parts) sys::fail("\"", target, "\" is not HOST or HOST:PORT");
+    const std::string mode =
+        sys::cat(rule_name("network_filter_mode", rules.policy.value("network_filter_mode")),
+                 ": the network is ", rules.network.mode_name());
+    const Destination destination = Destination::of(parts->host == "localhost" ? "127.0.0.1" : parts->host,
+                                                    parts->port.value_or(https_port));
+    Explanation explanation{target, "blocked", "connections to it fail", mode, "", ""};
+    if (rules.network.mode == Network::Mode::isolated) return explanation;
+    const NetworkRules engine(rules.policy);
+    const NetworkRule* rule =
+        rules.network.mode == Network::Mode::open ? nullptr : engine.blocker(destination);
+    if (rule == nullptr)
+        return {target,
+                "reachable",
+                destination.address ? "no rule blocks it"
+                                    : "no rule blocks the name; its addresses are judged too",
+                mode,
+                "",
+                ""};
+    explanation.rule = rule->source;
+    const std::string exception = destination.text();
+    Policy changed = rules.policy;
+    changed.list("network_blocklist_except").push_back({exception, "", false});
+    if (NetworkRules(changed).blocker(destination) == nullptr)
+        advise(explanation, rules, "reach it", "network_blocklist_except", exception);
+    else
+        explanation.advice = how_to_lift(rule->source.substr(rule->source.find(" in ") + 4), rule->admin);
+    return explanation;
 }
 
 } // namespace policy

@@ -13,10 +13,11 @@ struct Rules {
     sys::Strings set_variables;
     std::string home; // canonical
     std::string config_file;
+    Network network;
 
     static auto fields(auto& self) {
         return std::tie(self.policy, self.layout, self.restrictions, self.set_variables, self.home,
-                        self.config_file);
+                        self.config_file, self.network);
     }
 };
 
@@ -34,6 +35,7 @@ struct Explanation {
 // PATH is canonical.
 Explanation explain_path(const Rules& rules, const std::string& path);
 Explanation explain_variable(const Rules& rules, const std::string& name);
-Explanation explain_host(const std::string& host);
+// TARGET is HOST or HOST:PORT. It is not looked up.
+Explanation explain_host(const Rules& rules, const std::string& target);
 
 } // namespace policy

@@ -54,6 +54,16 @@ void add_own_programs(Planning& planning, const Installation& installation) {
     }
 }
 
+// The broker captures no UDP. glibc has RES_OPTIONS for this, but other resolvers read only the file.
+void add_resolver_option(Planning& planning) {
+    if (planning.plan.network.capture != Network::Capture::notification) return;
+    const Route route = resolve(planning.host, "/etc/resolv.conf");
+    if (route.type == FileType::file && planning.table.shows_host(route.path))
+        planning.table.put({Kind::text, route.path,
+                            planning.host.read(route.path, SIZE_MAX).value_or("") + "\noptions use-vc\n",
+                            "name resolution"});
+}
+
 void add_needs(Planning& planning, const Needs& needs, const std::string& task_prolog) {
     const auto add = [&](const std::string& path, Kind kind) {
         const Route route = resolve(planning.host, path);
@@ -85,6 +95,8 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     add_seeded_files(planning);
     add_accounts(planning);
     add_own_programs(planning, installation);
+    add_mail_block(planning, installation);
+    add_resolver_option(planning);
     add_needs(planning, needs, slurm.task_prolog);
     planning.table.finish();
 }

@@ -40,6 +40,8 @@ void add_restrictions(Planning& planning, const Installation& installation,
                       const sys::Strings& slurm_secrets);
 // devices.cpp
 void add_devices(Planning& planning);
+// mail.cpp
+void add_mail_block(Planning& planning, const Installation& installation);
 // accounts.cpp
 void add_accounts(Planning& planning);
 

@@ -7,7 +7,7 @@ namespace policy {
 // Where our own files are. It is found from the running program, so an installed tree can be moved.
 struct Installation {
     std::string launcher;
-    std::string programs; // chaperon, stub, entry and step
+    std::string programs; // chaperon, gateway, stub, entry and the like
     std::string profiles;
 };
 
@@ -20,6 +20,7 @@ inline constexpr const char* programs = "/run/agent-sandbox/bin";
 inline constexpr const char* rules = "/run/agent-sandbox/rules";
 inline constexpr const char* pins = "/run/agent-sandbox/pins";
 inline constexpr const char* chaperon_socket = "/run/agent-sandbox/chaperon";
+inline constexpr const char* broker_socket = "/run/agent-sandbox/broker";
 inline constexpr const char* log_socket = "/run/agent-sandbox/job-log";
 } // namespace inside
 

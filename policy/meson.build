@@ -1,9 +1,15 @@
+# Header-only, so that a compute node needs neither library.
+spdlog = declare_dependency(
+  dependencies: dependency('spdlog', include_type: 'system').partial_dependency(includes: true),
+  compile_args: ['-DFMT_HEADER_ONLY', '-DSPDLOG_FMT_EXTERNAL'],
+)
 policy_library = static_library(
   'policy',
   'accounts.cpp', 'admin.cpp', 'config.cpp', 'devices.cpp', 'explain.cpp', 'file_pattern.cpp', 'filesystem.cpp',
   'grants.cpp', 'host.cpp', 'installation.cpp', 'job.cpp', 'layer.cpp', 'mount_table.cpp', 'plan.cpp', 'policy.cpp',
   'project.cpp', 'render.cpp', 'restrictions.cpp', 'settings.cpp', 'shell_layer.cpp', 'slurm_site.cpp',
+  'log.cpp', 'mail.cpp', 'network.cpp', 'network_rules.cpp',
   'syscalls.cpp', 'this_host.cpp', 'ticket.cpp', 'toml_layer.cpp', 'variables.cpp', 'worktree.cpp',
-  dependencies: [sys, munge, dependency('toml11', version: ['>=3.7', '<4'], include_type: 'system', required: false)],
+  dependencies: [sys, munge, spdlog, dependency('toml11', version: ['>=3.7', '<4'], include_type: 'system', required: false)],
 )
 policy = declare_dependency(link_with: policy_library, dependencies: sys)

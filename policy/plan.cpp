@@ -17,27 +17,6 @@ void check_backend(const Policy& policy) {
                   " backend; use auto or native");
 }
 
-// There is no gateway, so no network rule can hold. The admin's refuse the launch unless the admin file
-// itself accepts an open network.
-void check_network(const Policy& policy, sys::Strings& warnings) {
-    const Value& fallback = policy.value("network_filter_fallback");
-    const auto cannot_enforce = [&](Key key, const Value& rule) {
-        const std::string message =
-            sys::cat(rule_name(key, rule), " cannot be enforced: this release has no network filter");
-        if (fallback.text != "open" || (rule.admin && (!fallback.admin || fallback.origin.empty())))
-            sys::fail(message, R"(; to launch with an open network, )",
-                      rule.admin || fallback.admin ? "the admin must set" : "set",
-                      R"( network_filter_fallback = "open")");
-        warnings.push_back(message + ", so the network is open");
-    };
-    if (const Value& mode = policy.value("network_filter_mode"); mode.text != "open")
-        cannot_enforce("network_filter_mode", mode);
-    if (const Value& mail = policy.value("network_mail_block"); mail.text == "on")
-        cannot_enforce("network_mail_block", mail);
-    if (const Values& rules = policy.list("network_blocklist"); !rules.empty())
-        cannot_enforce("network_blocklist", *std::ranges::max_element(rules, {}, &Value::admin));
-}
-
 } // namespace
 
 const Mount* Layout::mount_of(const std::string& path) const {
@@ -60,10 +39,17 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
     const Policy& policy = session.policy;
     Plan plan;
     check_backend(policy);
-    check_network(policy, plan.warnings);
+    plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
+    Captures captures = needs.captures;
+    // The broker would not see the connections that io_uring makes.
+    if (!sys::contains(plan.denied_syscalls, "io_uring_setup")) captures.notification = false;
+    plan.network = plan_network(policy, captures, plan.warnings);
     plan_filesystem(plan, session, host, installation, needs);
     plan.variables = plan_variables(session, host, plan.layout, plan.warnings);
-    plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
+    for (const auto& [name, value] : network_variables(policy, plan.network)) {
+        if (!value.empty()) plan.variables.set[name] = value;
+        if (value.empty() && host.environment.contains(name)) plan.variables.removed.push_back(name);
+    }
     plan.process_limit = policy.number("sandbox_nproc_limit");
     plan.private_ipc = policy.flag("private_ipc");
     plan.layout.mounts.push_back({Mount::Kind::text, inside::rules,

@@ -3,6 +3,7 @@
 
 #include "policy/host.hpp"
 #include "policy/installation.hpp"
+#include "policy/network.hpp"
 #include "policy/session.hpp"
 
 namespace policy {
@@ -80,6 +81,7 @@ struct Plan {
     sys::Strings denied_syscalls;
     unsigned long process_limit = 0;
     bool private_ipc = true;
+    Network network;
     sys::Strings warnings;
 };
 
@@ -89,6 +91,7 @@ struct Needs {
     sys::Strings readable;
     sys::Strings writable;
     bool task_prolog = false;
+    Captures captures = {};
 };
 
 // Throws if the session must not start on this host.

@@ -1,5 +1,6 @@
 #include "policy/policy.hpp"
 
+#include "policy/network_rules.hpp"
 #include "sys/environment.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -38,6 +39,7 @@ Policy::Policy() {
     for (const auto& setting : settings) {
         Values& values = values_[std::string(setting.name)];
         for (auto& text : sys::words(setting.defaults)) values.push_back({std::move(text), "", false});
+        if (values.empty() && !setting.is_list()) values.emplace_back();
     }
 }
 
@@ -67,6 +69,7 @@ void Policy::validate() {
 void check_entry(const Setting& setting, const std::string& text) {
     if (const auto fault = fault_in(setting, text); !fault.empty())
         sys::fail(setting.name, ": \"", sys::printable(text), "\" ", fault);
+    if (setting.name.starts_with("network_blocklist")) parse_network_rule(text);
 }
 
 std::string rule_name(Key key, const Value& value) {

@@ -1,5 +1,6 @@
 #include "policy/settings.hpp"
 
+#include "policy/network.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -39,6 +40,10 @@ std::string unknown_key(std::string_view name) {
 std::string check_scalar(const Setting& setting, std::string_view text) {
     std::string value = sys::lower(sys::trim(text));
     if (value.empty()) return std::string(setting.defaults);
+    if (setting.type == Type::proxy) {
+        parse_upstream_proxy(sys::trim(text));
+        return std::string(sys::trim(text));
+    }
     if (setting.type == Type::number) {
         const auto number = sys::to_number(value);
         if (!number || *number > 1'000'000'000)

@@ -2,6 +2,7 @@
 
 #include "policy/admin.hpp"
 #include "policy/config.hpp"
+#include "policy/network.hpp"
 #include "policy/slurm_site.hpp"
 #include "sys/path.hpp"
 #include "sys/record.hpp"
@@ -70,7 +71,8 @@ Session decode_session(std::string_view payload) {
     return session;
 }
 
-std::string issue_ticket(const Session& session) {
+std::string issue_ticket(Session session) {
+    forget_proxy_password(session.policy);
     const std::string payload = encode_session(session);
     std::string ticket;
     if (session.policy.flag("accept_unsigned_tickets")) {

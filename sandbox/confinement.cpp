@@ -4,6 +4,7 @@
 #include "seccomp/filter.hpp"
 #include "sys/error.hpp"
 #include "sys/privilege.hpp"
+#include "sys/socket.hpp"
 
 #include <sys/resource.h>
 
@@ -26,7 +27,11 @@ void confine(const Confinement& confinement) {
     sys::drop_capabilities();
     sys::forbid_new_privileges();
     if (confinement.landlock) restrict_with_landlock();
-    seccomp::load_filter(confinement.filter);
+    if (confinement.capture == policy::Network::Capture::notification)
+        sys::send_descriptor(policy::inside::broker_socket,
+                             seccomp::load_notifying_filter(confinement.filter).get());
+    else
+        seccomp::load_filter(confinement.filter);
 }
 
 } // namespace sandbox

@@ -12,9 +12,11 @@ struct Confinement {
     // Processes that apply Landlock separately cannot read each other's memory, which MPI ranks do.
     bool landlock = true;
     policy::Variables variables;
+    policy::Network::Capture capture = policy::Network::Capture::none;
 
     static auto fields(auto& self) {
-        return std::tie(self.filter, self.process_limit, self.private_ipc, self.landlock, self.variables);
+        return std::tie(self.filter, self.process_limit, self.private_ipc, self.landlock, self.variables,
+                        self.capture);
     }
 };
 

@@ -4,6 +4,7 @@
 //     entry step COMPONENT COMMAND [ARGUMENT...]
 //
 // Queued jobs hold these command lines, so they are a stored format.
+#include "policy/explain.hpp"
 #include "policy/job.hpp"
 #include "policy/ticket.hpp"
 #include "sandbox/job_log.hpp"
@@ -38,6 +39,13 @@ sys::Environment login_environment(const sys::Environment& environment) {
     return sys::parse_environment(sys::read_all(result.get(), SIZE_MAX, "the login environment"));
 }
 
+// The submitter was told what the login node enforces, which may be more than this node can.
+void warn_of_shortfall() {
+    const auto rules = sys::decode<policy::Rules>(
+        sys::read_all(sys::open_file(policy::inside::rules, O_RDONLY).get(), SIZE_MAX, "the rules"));
+    if (!rules.network.shortfall.empty()) sys::report("warning: " + rules.network.shortfall);
+}
+
 class Entry {
 public:
     explicit Entry(const sys::Strings& arguments) {
@@ -69,6 +77,7 @@ public:
 
         sandbox::redirect_streams(task, job, environment, is_batch());
         if (is_batch()) sandbox::send_job_log(STDERR_FILENO);
+        if (sys::lookup(given, "SLURM_LOCALID") == "0") warn_of_shortfall();
         sys::check(chdir(task.directory.c_str()), "cannot enter the working directory ", task.directory);
         if (is_batch()) {
             command_.insert(command_.begin(), policy::runtime_directory(getuid()) + "/slurm_script");

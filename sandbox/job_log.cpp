@@ -43,8 +43,6 @@ void JobLog::update() noexcept {
     }
 }
 
-void send_job_log(int log) {
-    sys::send_message(sys::connect_to(policy::inside::log_socket, SOCK_DGRAM).get(), "", {log});
-}
+void send_job_log(int log) { sys::send_descriptor(policy::inside::log_socket, log); }
 
 } // namespace sandbox

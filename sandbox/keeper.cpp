@@ -1,5 +1,6 @@
 #include "sandbox/keeper.hpp"
 
+#include "sandbox/network_namespace.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
 #include "sys/process.hpp"
@@ -48,7 +49,7 @@ std::vector<sys::Fd> make_sandbox(const sys::Message& message) {
     enter_root(order.layout, endpoints);
 
     std::vector<sys::Fd> namespaces;
-    for (const char* name : {"user", "mnt", "ipc", "pid"})
+    for (const char* name : {"user", "mnt", "ipc", "pid", "net"})
         namespaces.push_back(sys::open_file(sys::cat("/proc/self/ns/", name), O_RDONLY));
     // Our memory holds the unfiltered environment, and we run under no system call filter.
     sys::forbid_tracing();
@@ -57,6 +58,30 @@ std::vector<sys::Fd> make_sandbox(const sys::Message& message) {
     return namespaces;
 }
 
+// The reply to a Network: what it lacked, or else the sockets ride on it.
+struct Opening {
+    bool has_namespace = false, has_tproxy = false;
+    std::string error;
+
+    static auto fields(auto& self) { return std::tie(self.has_namespace, self.has_tproxy, self.error); }
+};
+
+void make_network(int socket, const policy::Network& network) {
+    Opening opening;
+    std::vector<sys::Fd> sockets;
+    try {
+        enter_network_namespace();
+        opening.has_namespace = true;
+        if (network.mode == policy::Network::Mode::filtered) capture_traffic();
+        opening.has_tproxy = true;
+        sockets = listen_inside(network);
+    } catch (const sys::Error& error) {
+        opening.error = error.what();
+    }
+    sys::send(socket, opening, sys::numbers_of(sockets));
+}
+
+// A message that has no descriptors is a Network, and one that has is the Order.
 int keep(int socket, const std::function<void()>& prepare) {
     sys::close_others({socket});
     sys::silence_stdio();
@@ -64,7 +89,11 @@ int keep(int socket, const std::function<void()>& prepare) {
     sys::reset_signals(); // as PID 1, we then get none from inside
     (void)std::signal(SIGCHLD, SIG_IGN);
     try {
-        const auto message = sys::receive_message(socket);
+        auto message = sys::receive_message(socket);
+        if (message && message->fds.empty()) {
+            make_network(socket, sys::decode<policy::Network>(message->bytes));
+            message = sys::receive_message(socket);
+        }
         if (!message) return 0;
         prepare();
         sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message)));
@@ -95,6 +124,18 @@ Keeper::Keeper(Right right) {
 Keeper::~Keeper() {
     kill(pid_, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+}
+
+bool Keeper::open_network(const policy::Network& network, policy::Captures& captures) {
+    if (network.capture != policy::Network::Capture::own_namespace) return true;
+    sys::send(socket_.get(), network);
+    const auto opening =
+        sys::receive<Opening>(socket_.get(), "the sandbox's first process", &network_sockets);
+    if (opening.has_tproxy && !opening.error.empty())
+        sys::fail("cannot set up the sandbox's network: ", opening.error);
+    captures.own_namespace = opening.has_namespace;
+    captures.tproxy = opening.has_tproxy;
+    return opening.has_tproxy;
 }
 
 std::vector<sys::Fd> Keeper::build(const policy::Plan& plan, const std::vector<Endpoint>& endpoints) {

@@ -10,6 +10,7 @@ enum Namespace : std::uint8_t {
     mount_namespace,
     ipc_namespace,
     pid_namespace,
+    network_namespace,
     namespace_count
 };
 
@@ -26,6 +27,11 @@ public:
     Keeper(const Keeper&) = delete;
     Keeper& operator=(const Keeper&) = delete;
     ~Keeper();
+
+    // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, strikes
+    // that from CAPTURES and returns false, and the keeper is of no more use.
+    bool open_network(const policy::Network& network, policy::Captures& captures);
+    std::vector<sys::Fd> network_sockets;
 
     // Returns the namespaces.
     std::vector<sys::Fd> build(const policy::Plan& plan, const std::vector<Endpoint>& endpoints);

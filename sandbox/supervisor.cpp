@@ -1,68 +1,102 @@
 #include "sandbox/supervisor.hpp"
 
 #include "seccomp/filter.hpp"
-#include "sys/path.hpp"
-#include "sys/process.hpp"
 #include "sys/socket.hpp"
-
-#include <sys/socket.h>
 
 namespace sandbox {
 
+using Capture = policy::Network::Capture;
+
 Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
-                       const sys::Environment& launch, const Step& step)
-    : plan_(plan), briefing_{session, plan.layout, step.job, {}}, one_task_(step.one_task),
-      listener_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)) {
+                       const sys::Environment& launch, Step step)
+    : plan_(plan), briefing_{session, plan.layout, step.job, {}}, step_(std::move(step)),
+      chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
+      chaperon_("chaperon", [this] { return sys::encode(briefing_); }),
+      gateway_("gateway", [this] { return brief_gateway(); }) {
     for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
         if (launch.contains(name)) briefing_.site_variables[name] = launch.at(name);
-    if (step.staged_log) log_.emplace(session.staging_file(step.job));
+    chaperon_.sockets = {chaperon_socket_.get()};
+    if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
 
-Entrance Supervisor::build(Keeper& keeper) {
-    Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls), plan_.process_limit,
-                            plan_.private_ipc, one_task_, plan_.variables};
-    std::vector<Endpoint> endpoints{{policy::inside::chaperon_socket, listener_.get()}};
+Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publications) {
+    const Capture capture = plan_.network.capture;
+    std::vector<Endpoint> endpoints{{policy::inside::chaperon_socket, chaperon_socket_.get()}};
     if (log_) endpoints.push_back({policy::inside::log_socket, log_->socket()});
-    return {keeper.build(plan_, endpoints), std::move(confinement)};
+    if (capture == Capture::notification) {
+        start_broker(publications);
+        endpoints.push_back({policy::inside::broker_socket, broker_socket_.get()});
+    }
+    Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls, capture == Capture::notification),
+                            plan_.process_limit,
+                            plan_.private_ipc,
+                            step_.one_task,
+                            plan_.variables,
+                            capture};
+    Entrance entrance{keeper.build(plan_, endpoints), std::move(confinement)};
+    if (capture == Capture::own_namespace) connect_namespace(keeper, entrance, publications);
+    return entrance;
+}
+
+void Supervisor::give_gateway(int socket, Role role) {
+    (role < Role::user_namespace ? gateway_.sockets : gateway_.extras).push_back(socket);
+    roles_.push_back(role);
+}
+
+void Supervisor::start_broker(const std::vector<Publication>& publications) {
+    std::set<std::uint16_t> ports;
+    for (const auto& publication : publications)
+        if (publication.address && !publication.address->is_loopback()) ports.insert(publication.port);
+    if (step_.is_step) nodes_ = std::make_shared<JobNodes>(briefing_);
+    broker_ = std::make_shared<Broker>(briefing_.session.policy, nodes_, ports);
+    broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
+    for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
+}
+
+void Supervisor::connect_namespace(const Keeper& keeper, const Entrance& entrance,
+                                   const std::vector<Publication>& publications) {
+    for (const auto& socket : keeper.network_sockets) give_gateway(socket.get(), Role::captured);
+    for (const auto& [address, port] : publications) {
+        published_.push_back(sys::ip_listener({address.value_or(sys::ip("127.0.0.1")), port}, SOCK_STREAM));
+        give_gateway(published_.back().get(), address ? Role::published : Role::own_user);
+    }
+    give_gateway(entrance.namespaces.at(user_namespace).get(), Role::user_namespace);
+    give_gateway(entrance.namespaces.at(network_namespace).get(), Role::network_namespace);
+}
+
+std::string Supervisor::brief_gateway() const {
+    return sys::encode(policy::GatewayBriefing{briefing_.session, plan_.network, roles_,
+                                               broker_ ? broker_->token : "",
+                                               nodes_ ? nodes_->names() : sys::Strings{}});
+}
+
+// Each task sends the descriptor on which its stopped calls arrive.
+void Supervisor::hear_task() noexcept {
+    try {
+        auto message = sys::receive_message(broker_socket_.get());
+        if (message && !message->fds.empty()) broker_->adopt(std::move(message->fds[0]));
+    } catch (const std::exception&) {
+        return; // the agent can send anything here
+    }
 }
 
 size_t Supervisor::serve_until(const std::vector<int>& fds) {
     while (true) {
+        // The agent can keep the broker's socket busy, so that comes last.
         std::vector<int> watched = fds;
-        watched.push_back(lifeline_ ? lifeline_.get() : listener_.get());
         watched.push_back(log_ ? log_->watched() : -1);
+        sys::append(watched, chaperon_.watched());
+        sys::append(watched, gateway_.watched());
+        watched.push_back(broker_socket_.get());
         const size_t ready = sys::wait_readable(watched).value_or(0);
         if (ready < fds.size()) return ready;
-        if (ready > fds.size() && log_)
+        if (ready == fds.size() && log_)
             log_->update();
-        else if (lifeline_)
-            bury_chaperon();
+        else if (ready == watched.size() - 1)
+            hear_task();
         else
-            start_chaperon();
+            (ready == fds.size() + 1 ? chaperon_ : gateway_).attend();
     }
-}
-
-void Supervisor::start_chaperon() {
-    try {
-        auto [ours, theirs] = sys::socket_pair();
-        const sys::Fd briefing = sys::memory_file("briefing", sys::encode(briefing_));
-        const std::string program = sys::under(policy::this_installation().programs, "chaperon");
-        chaperon_ =
-            sys::spawn({program, {"chaperon"}, {}, {briefing.get(), -1, -1, listener_.get(), theirs.get()}});
-        lifeline_ = std::move(ours);
-        started_ = std::chrono::steady_clock::now();
-    } catch (const sys::Error& error) {
-        sys::report(error.what());
-        sys::accept_from(listener_.get());
-    }
-}
-
-void Supervisor::bury_chaperon() {
-    lifeline_.close();
-    const int status = sys::wait_for(chaperon_);
-    // One that cannot start would be started again and again for the same caller. Hang up on that one.
-    if (WIFEXITED(status) || std::chrono::steady_clock::now() - started_ < std::chrono::milliseconds(100))
-        sys::accept_from(listener_.get());
 }
 
 } // namespace sandbox

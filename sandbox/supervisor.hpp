@@ -1,42 +1,59 @@
 #pragma once
 
 #include "policy/briefing.hpp"
+#include "sandbox/broker.hpp"
 #include "sandbox/job_log.hpp"
 #include "sandbox/keeper.hpp"
+#include "sandbox/service.hpp"
 #include "sandbox/tender.hpp"
 
 namespace sandbox {
 
-// The step that a sandbox on a compute node is for.
+// Where the sandbox runs.
 struct Step {
     std::string job;
+    bool is_step = false;    // otherwise the user has launched it, though perhaps in a job
     bool staged_log = false; // it is the script of a job that a chaperon submitted
     bool one_task = true;
 };
 
-// Stays outside a sandbox and serves it: starts the chaperon at first use and after a crash, and keeps the
-// job's log complete.
+// A port of the sandbox's that is reachable outside: at the address, or else on the loopback by this user
+// alone.
+struct Publication {
+    std::optional<sys::IpAddress> address;
+    std::uint16_t port = 0;
+};
+
+// Stays outside a sandbox and serves it: holds the sockets of the chaperon and the gateway, brokers its
+// connections if need be, and keeps the job's log complete.
 class Supervisor {
 public:
     // LAUNCH is the environment in which the user or Slurm started us.
     Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch,
-               const Step& step = {});
+               Step step);
 
-    Entrance build(Keeper& keeper);
+    Entrance build(Keeper& keeper, const std::vector<Publication>& publications = {});
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
 private:
-    void start_chaperon();
-    void bury_chaperon();
+    using Role = policy::GatewayBriefing::Role;
+    void give_gateway(int socket, Role role);
+    void start_broker(const std::vector<Publication>& publications);
+    void connect_namespace(const Keeper& keeper, const Entrance& entrance,
+                           const std::vector<Publication>& publications);
+    [[nodiscard]] std::string brief_gateway() const;
+    void hear_task() noexcept;
 
     const policy::Plan& plan_;
     policy::Briefing briefing_;
-    bool one_task_;
-    sys::Fd listener_;
-    sys::Fd lifeline_; // closes when either we or the chaperon end
-    pid_t chaperon_ = 0;
-    std::chrono::steady_clock::time_point started_;
+    Step step_;
+    sys::Fd chaperon_socket_, broker_socket_;
+    std::vector<sys::Fd> published_;
+    std::vector<Role> roles_;
+    Service chaperon_, gateway_;
+    std::shared_ptr<JobNodes> nodes_;
+    std::shared_ptr<Broker> broker_;
     std::optional<JobLog> log_;
 };
 

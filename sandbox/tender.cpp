@@ -24,6 +24,8 @@ void enter(const Entrance& entrance) {
     join(user_namespace, CLONE_NEWUSER);
     join(mount_namespace, CLONE_NEWNS);
     if (entrance.confinement.private_ipc) join(ipc_namespace, CLONE_NEWIPC);
+    if (entrance.confinement.capture == policy::Network::Capture::own_namespace)
+        join(network_namespace, CLONE_NEWNET);
     join(pid_namespace, CLONE_NEWPID);
     for (const auto& fd : entrance.namespaces) close(fd.get());
     // Until the command has confined itself, others in the sandbox must not take it over.

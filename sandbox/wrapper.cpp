@@ -33,11 +33,12 @@ struct Welcome {
 class Wrapper {
 public:
     explicit Wrapper(bool batch)
-        : step_{variable("SLURM_JOB_ID"), batch,
+        : step_{variable("SLURM_JOB_ID"), true, batch,
                 batch || variable("SLURM_GTIDS").find(',') == std::string::npos},
           session_(policy::redeem_ticket(variable(policy::ticket_variable), policy::ThisHost())) {
         if (const std::string terminal = own_terminal(); !terminal.empty()) needs_.terminal = terminal;
         if (const std::string pmix = variable("PMIX_SERVER_TMPDIR"); !pmix.empty()) needs_.writable = {pmix};
+        needs_.captures = {false, false, seccomp::can_notify(true)}; // MPI needs the host's network
         if (step_.one_task) return;
         sys::make_directories(session_.staging_directory(), 0700);
         directory_ = sys::open_file(session_.staging_directory(), O_PATH);
@@ -110,6 +111,7 @@ private:
                                                        sys::send(tasks[0].get(), Welcome{error, {}});
                                                    }),
                                   policy::this_installation(), needs_);
+
             const Placeholders placeholders(session_, plan);
             Supervisor supervisor(session_, plan, environment_, step_);
             serve(supervisor, supervisor.build(keeper), tasks, listener);

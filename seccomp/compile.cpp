@@ -9,6 +9,7 @@
 #include <linux/filter.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 namespace seccomp {
@@ -46,7 +47,9 @@ std::string deny_recent(const std::string& name) {
 // it.
 std::string deny_crossed_calls() {
     if (seccomp_arch_native() != SCMP_ARCH_X86_64) return {};
-    constexpr std::uint32_t first_x32 = 512, last_x32 = 547, native_ioctl_as_x32 = 0x40000010;
+    constexpr std::uint32_t first_x32 = 512;
+    constexpr std::uint32_t last_x32 = 547;
+    constexpr std::uint32_t native_ioctl_as_x32 = 0x40000010;
     const std::array<sock_filter, 5> code{{
         {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
         {BPF_JMP | BPF_JEQ | BPF_K, 2, 0, native_ioctl_as_x32},
@@ -57,9 +60,27 @@ std::string deny_crossed_calls() {
     return {reinterpret_cast<const char*>(code.data()), sizeof code};
 }
 
+void stop_for_broker(scmp_filter_ctx filter) {
+    const auto add = [&](std::uint32_t action, int call, std::optional<scmp_arg_cmp> condition = {}) {
+        check_library(seccomp_rule_add_array(filter, action, call, condition ? 1 : 0,
+                                             condition ? &*condition : nullptr),
+                      "the network");
+    };
+    // It takes its arguments through a pointer, where no filter can see them.
+    add(SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(socketcall));
+    add(SCMP_ACT_NOTIFY, SCMP_SYS(socket), scmp_arg_cmp{0, SCMP_CMP_NE, AF_UNIX, 0});
+    add(SCMP_ACT_NOTIFY, SCMP_SYS(connect));
+    add(SCMP_ACT_NOTIFY, SCMP_SYS(listen));
+    // With this flag, sending connects.
+    for (const auto& [call, flags] :
+         {std::pair{SCMP_SYS(sendto), 3U}, {SCMP_SYS(sendmsg), 2U}, {SCMP_SYS(sendmmsg), 3U}})
+        add(SCMP_ACT_ERRNO(EOPNOTSUPP), call,
+            scmp_arg_cmp{flags, SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, MSG_FASTOPEN});
+}
+
 } // namespace
 
-std::string compile_filter(const sys::Strings& denied) {
+std::string compile_filter(const sys::Strings& denied, bool brokered) {
     const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                                    seccomp_release);
     if (!filter) throw std::bad_alloc();
@@ -81,6 +102,8 @@ std::string compile_filter(const sys::Strings& denied) {
             seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1, &is_request),
             "ioctl");
     }
+
+    if (brokered) stop_for_broker(filter.get());
 
     const sys::Fd file = sys::memory_file("filter", "");
     check_library(seccomp_export_bpf(filter.get(), file.get()), "this kernel");

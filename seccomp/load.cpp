@@ -3,14 +3,28 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace seccomp {
+namespace {
 
-void load_filter(std::string program) {
+int load(std::string& program, unsigned long flags) {
     const sock_fprog filter{static_cast<unsigned short>(program.size() / sizeof(sock_filter)),
                             reinterpret_cast<sock_filter*>(program.data())};
-    sys::check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "cannot load the system call filter");
+    return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter));
+}
+
+} // namespace
+
+void load_filter(std::string program) { sys::check(load(program, 0), "cannot load the system call filter"); }
+
+sys::Fd load_notifying_filter(std::string program) {
+    // Since Linux 5.19. Without it, a signal can restart a call that the broker has made already.
+    constexpr unsigned long wait_killable = 1UL << 5;
+    int listener = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable);
+    if (listener < 0 && errno == EINVAL) listener = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    return sys::Fd(sys::check(listener, "cannot load the system call filter"));
 }
 
 } // namespace seccomp

@@ -48,6 +48,7 @@ std::pair<policy::Session, policy::Plan> plan_step(const StepRequest& request) {
         {},
         {sys::cat(policy::inspect_slurm_site(host).spool, "/pmix.", request.job, ".", request.step)},
         true};
+    needs.captures = {false, false, seccomp::can_notify(false)}; // MPI needs the host's network
     if (!request.script.empty()) needs.readable.push_back(request.script);
     if (is_from_chaperon(request)) needs.readable.push_back(session.entry);
     policy::Plan plan = policy::make_plan(session, host, policy::this_installation(), needs);
@@ -57,11 +58,13 @@ std::pair<policy::Session, policy::Plan> plan_step(const StepRequest& request) {
 void supervise(sandbox::Keeper& keeper) {
     const auto request = sys::receive<StepRequest>(shim_socket, "slurmstepd");
     auto [session, plan] = plan_step(request);
-    plan.warnings.clear(); // the submitter has seen these
+    // The submitter has seen the others.
+    std::erase_if(plan.warnings,
+                  [&shortfall = plan.network.shortfall](const auto& text) { return text != shortfall; });
     const sandbox::Placeholders placeholders(session, plan);
     sandbox::Supervisor supervisor(
         session, plan, request.environment,
-        {request.job, is_from_chaperon(request) && !request.script.empty(), request.one_task});
+        {request.job, true, is_from_chaperon(request) && !request.script.empty(), request.one_task});
     const sandbox::Entrance entrance = supervisor.build(keeper);
     sys::send(shim_socket, StepReply{"", entrance.confinement, is_from_chaperon(request), plan.warnings},
               sys::numbers_of(entrance.namespaces));

@@ -11,11 +11,16 @@
 namespace sys {
 namespace {
 
-int call_with_address(int (*call)(int, const sockaddr*, socklen_t), int socket, const std::string& path) {
+sockaddr_un address_of(const std::string& path) {
     sockaddr_un address{};
     address.sun_family = AF_UNIX;
     if (path.size() >= sizeof address.sun_path) fail("the socket path ", path, " is too long");
     path.copy(address.sun_path, path.size());
+    return address;
+}
+
+int call_with_address(int (*call)(int, const sockaddr*, socklen_t), int socket, const std::string& path) {
+    const sockaddr_un address = address_of(path);
     return call(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
@@ -28,6 +33,18 @@ public:
         message.msg_control = control_.data();
         message.msg_controllen = control_.size();
     }
+    void send(int socket, const std::vector<int>& fds) {
+        const size_t fd_bytes = fds.size() * sizeof(int);
+        message.msg_controllen = fds.empty() ? 0 : CMSG_SPACE(fd_bytes);
+        if (cmsghdr* control = CMSG_FIRSTHDR(&message)) {
+            control->cmsg_level = SOL_SOCKET;
+            control->cmsg_type = SCM_RIGHTS;
+            control->cmsg_len = CMSG_LEN(fd_bytes);
+            std::memcpy(CMSG_DATA(control), fds.data(), fd_bytes);
+        }
+        check(TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)), "cannot send a message");
+    }
+
     std::uint32_t size = 0;
     msghdr message{};
 
@@ -71,19 +88,20 @@ void send_message(int socket, std::string_view bytes, const std::vector<int>& fd
         fail("a message is larger than the limit of ", max_message_size, " bytes");
     Header header;
     header.size = static_cast<std::uint32_t>(bytes.size());
-    const size_t fd_bytes = fds.size() * sizeof(int);
-    header.message.msg_controllen = fds.empty() ? 0 : CMSG_SPACE(fd_bytes);
-    if (cmsghdr* control = CMSG_FIRSTHDR(&header.message)) {
-        control->cmsg_level = SOL_SOCKET;
-        control->cmsg_type = SCM_RIGHTS;
-        control->cmsg_len = CMSG_LEN(fd_bytes);
-        std::memcpy(CMSG_DATA(control), fds.data(), fd_bytes);
-    }
-    check(TEMP_FAILURE_RETRY(sendmsg(socket, &header.message, MSG_NOSIGNAL)), "cannot send a message");
+    header.send(socket, fds);
     while (!bytes.empty()) {
         const ssize_t count = TEMP_FAILURE_RETRY(::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
         bytes.remove_prefix(static_cast<size_t>(check(count, "cannot send a message")));
     }
+}
+
+// Without connect, which may need a broker that cannot serve the caller yet.
+void send_descriptor(const std::string& path, int fd) {
+    sockaddr_un address = address_of(path);
+    Header header;
+    header.message.msg_name = &address;
+    header.message.msg_namelen = sizeof address;
+    header.send(unix_socket(SOCK_DGRAM).get(), {fd});
 }
 
 std::optional<Message> receive_message(int socket) {

@@ -7,7 +7,7 @@
 namespace sys {
 
 inline constexpr size_t max_message_size = size_t{32} << 20;
-inline constexpr size_t max_message_fds = 4;
+inline constexpr size_t max_message_fds = 250; // Linux allows 253
 
 Fd unix_socket(int type);
 std::pair<Fd, Fd> socket_pair();
@@ -25,6 +25,8 @@ struct Message {
 };
 
 void send_message(int socket, std::string_view bytes, const std::vector<int>& fds = {});
+// An empty message, to the datagram socket at PATH.
+void send_descriptor(const std::string& path, int fd);
 // None if the peer has closed. An oversized or cut message is an error.
 std::optional<Message> receive_message(int socket);
 

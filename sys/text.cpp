@@ -84,6 +84,19 @@ std::string random_token() {
     return to_hex(bytes);
 }
 
+std::string percent_decoded(std::string_view text) {
+    std::string result;
+    for (size_t i = 0; i < text.size(); ++i) {
+        auto byte = static_cast<unsigned char>(text[i]);
+        if (byte == '%' && i + 2 < text.size()) {
+            std::from_chars(&text[i + 1], &text[i + 2] + 1, byte, 16);
+            i += 2;
+        }
+        result += static_cast<char>(byte);
+    }
+    return result;
+}
+
 std::string to_base64(std::string_view bytes) {
     std::string text;
     unsigned bits = 0;

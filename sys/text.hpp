@@ -27,6 +27,7 @@ std::optional<unsigned long> to_number(std::string_view text);
 std::string to_hex(std::string_view bytes);
 // Sixteen hexadecimal digits that nobody can guess.
 std::string random_token();
+std::string percent_decoded(std::string_view text);
 std::string to_base64(std::string_view bytes);
 std::string from_base64(std::string_view text);
 

@@ -116,11 +116,12 @@ END
 
 @test "a network rule that cannot be enforced warns, and the admin's refuses" {
   needs_cluster
-  run outside 'agent-sandbox --network filtered true'
+  configure <<<'network_blocklist = ["example.net"]'
+  run outside 'agent-sandbox --network open true'
   exits 0
   has 'cannot be enforced'
   configure_site <<<'network_blocklist = ["example.org"]'
-  run inside true
+  run outside 'agent-sandbox --network open true'
   exits 125
   has 'cannot be enforced'
 }

@@ -58,7 +58,7 @@ server.bind("\0agent-sandbox-test")
 server.listen()
 scoped = ctypes.CDLL(None).syscall(444, 0, 0, 1) >= 6
 control = subprocess.call(["python3", "client.py"])
-print(control, subprocess.call(["agent-sandbox", "python3", "client.py"]) == int(scoped))
+print(control, subprocess.call(["agent-sandbox", "--network=open", "python3", "client.py"]) == int(scoped))
 END
   run outside 'python3 server.py 2>/dev/null'
   is '0 True'

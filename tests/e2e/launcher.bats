@@ -2,11 +2,11 @@
 # The launcher as a process: statuses, signals, the terminal and its own messages.
 source "$BATS_TEST_DIRNAME/../support/e2e.bash"
 
-@test "the banner names the project and says that the network is open" {
+@test "the banner names the project and the network's mode" {
   run outside 'agent-sandbox true'
   exits 0
   has "agent-sandbox: project $project"
-  has 'the network is open'
+  has 'the network is filtered'
   run outside 'agent-sandbox --quiet true; SANDBOX_QUIET=1 agent-sandbox true'
   is ''
 }

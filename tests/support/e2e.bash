@@ -49,7 +49,7 @@ make_home() {
 
 clean_up() {
   if [[ $TEST_CLUSTER ]]; then
-    as_root 'squeue -ho %F | xargs -r scancel -Q; while squeue -h | grep -q .; do sleep 0.1; done' </dev/null
+    as_root 'squeue -ho %F | xargs -r scancel -Q 2>/dev/null; while squeue -h | grep -q .; do sleep 0.1; done' </dev/null
   else
     chmod -R u+rwx "$home" && rm -rf "$home"
   fi

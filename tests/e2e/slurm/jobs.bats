@@ -31,6 +31,7 @@ cannot_plant() {
 @test "Claude Code runs a command and submits a job, and neither can read the canary" {
   tar -C "$TEST_TOOLS/claude" -c . | outside 'tar -x -C ~/.local'
   put '~/mock-model' <"$BATS_TEST_DIRNAME/../../support/mock-model"
+  configure <<<'network_blocklist_except = ["localhost:8123"]'
   put job.sh <<<$'#!/bin/sh\necho "job on $(hostname): $('"$peek"')"'
   ask="$functions"'
     python3 ~/mock-model --port 8123 --log ~/model.log >/dev/null 2>&1 & trap "kill $!" EXIT

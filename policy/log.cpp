@@ -1,4 +1,4 @@
-#include "chaperon/log.hpp"
+#include "policy/log.hpp"
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"
@@ -11,7 +11,7 @@
 #include <spdlog/sinks/basic_file_sink.h>
 #include <unistd.h>
 
-namespace chaperon {
+namespace policy {
 namespace {
 
 namespace fs = std::filesystem;
@@ -21,7 +21,9 @@ constexpr std::uintmax_t max_file_size = 10U << 20;
 constexpr std::uintmax_t max_total_size = 50U << 20;
 
 struct Log {
-    std::string path;
+    Session session;
+    std::string program, path;
+    Level level = Level::error;
     std::optional<spdlog::logger> logger;
 };
 
@@ -47,20 +49,28 @@ void remove_old(const std::string& directory, unsigned long days) {
 
 } // namespace
 
-void tend_log(const policy::Session& session) noexcept {
-    auto& [path, logger] = current();
+void open_log_when_needed(const Session& session, const std::string& program) {
+    const size_t verbosity =
+        strictness(*find_setting("chaperon_log_level"), session.policy.text("chaperon_log_level"));
+    current() = {session, program, "", static_cast<Level>(static_cast<size_t>(Level::error) - verbosity), {}};
+}
+
+void tend_log() noexcept {
+    auto& [session, program, path, level, logger] = current();
+    if (program.empty()) return;
     try {
         if (std::error_code gone; logger && fs::file_size(path, gone) < max_file_size) return;
-        const std::string directory = session.state_directory + "/chaperon";
+        const std::string directory = sys::cat(session.state_directory, "/", program);
         sys::make_directories(directory, 0700);
         remove_old(directory, session.policy.number("chaperon_log_retain_days"));
         path = fmt::format("{}/{}_{}_{:%Y%m%dT%H%M%SZ}.log", directory, sys::host_name(), getpid(),
                            fmt::gmtime(std::time(nullptr)));
-        logger.emplace("chaperon", std::make_shared<spdlog::sinks::basic_file_sink_st>(path));
+        logger.emplace(program, std::make_shared<spdlog::sinks::basic_file_sink_st>(path));
         logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l [%P] %v", spdlog::pattern_time_type::utc);
-        logger->set_level(spdlog::level::from_str(session.policy.text("chaperon_log_level")));
+        logger->set_level(spdlog::level::trace);
         logger->flush_on(spdlog::level::trace);
-        log(Level::info, sys::cat("session ", session.id, " in ", session.project));
+        if (level <= Level::info)
+            logger->info("session {} in {}", session.id, sys::printable(session.project));
     } catch (const std::exception&) {
         logger.reset();
     }
@@ -69,6 +79,8 @@ void tend_log(const policy::Session& session) noexcept {
 void log(Level level, std::string_view message) {
     constexpr std::array levels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                                    spdlog::level::err};
+    if (level < current().level) return;
+    tend_log();
     if (auto& logger = current().logger)
         logger->log(levels.at(static_cast<size_t>(level)), "{}{}",
                     sys::printable(message.substr(0, max_line_size)),
@@ -81,4 +93,4 @@ std::string quoted(const sys::Strings& words) {
     return sys::join(parts, " ");
 }
 
-} // namespace chaperon
+} // namespace policy

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "gateway/io.hpp"
+#include "gateway/judge.hpp"
+
+namespace gateway {
+
+// Makes the outward connections, directly or through the site's proxy.
+class Dialler {
+public:
+    Dialler(const policy::Policy& policy, const Judge& judge);
+
+    struct Line {
+        Socket socket;
+        policy::Destination destination;
+        // If it leads to the site's proxy, which is to get the request itself: the headers that the proxy
+        // wants.
+        std::optional<std::string> proxy_headers;
+    };
+    // Judges the destination, and each address that its name has. A FORWARDED request needs no tunnel.
+    [[nodiscard]] Task<Line> dial(policy::Destination destination, bool forwarded = false) const;
+
+private:
+    [[nodiscard]] Task<std::vector<sys::IpAddress>> allowed_addresses(policy::Destination destination) const;
+    [[nodiscard]] bool goes_through_proxy(const policy::Destination& destination) const;
+    [[nodiscard]] Task<Line> dial_proxy(policy::Destination destination, bool forwarded) const;
+
+    const Judge& judge_;
+    std::optional<policy::UpstreamProxy> proxy_;
+    sys::Strings bypass_;
+};
+
+} // namespace gateway

@@ -1,0 +1,39 @@
+// The gateway's parts, and one entry for each kind of traffic.
+#pragma once
+
+#include "gateway/dialler.hpp"
+
+namespace gateway {
+
+// The sandbox's network namespace, if it has one.
+struct Inside {
+    int user_namespace = -1, network_namespace = -1;
+
+    // Runs MAKE there, with the right to take any address, and returns the socket that it makes.
+    [[nodiscard]] sys::Fd socket(const std::function<sys::Fd()>& make) const;
+};
+
+struct Gateway {
+    explicit Gateway(policy::GatewayBriefing given)
+        : briefing(std::move(given)), judge(briefing), dialler(briefing.session.policy, judge) {}
+
+    policy::GatewayBriefing briefing;
+    Judge judge;
+    Dialler dialler;
+    Inside inside;
+};
+
+inline constexpr std::uint16_t dns_port = 53;
+
+// streams.cpp
+Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayBriefing::Role role);
+// Relays, and judges the names that the client sends after the bytes that were SENT for it.
+void relay_outward(const Gateway& gateway, Socket client, Dialler::Line line, std::string_view sent = {});
+// proxy.cpp: CONNECT, plain HTTP and SOCKS5.
+Task<> serve_proxy(Gateway& gateway, Socket client);
+// datagrams.cpp
+Task<> serve_datagrams(Gateway& gateway, Socket listener);
+// dns.cpp: empty if QUERY is none.
+Task<std::string> answer_query(Judge& judge, std::string query, bool over_udp);
+
+} // namespace gateway

@@ -1,0 +1,55 @@
+// Asio's event loop and coroutines, over plain descriptors. Everything runs on one thread.
+#pragma once
+
+#include "sys/ip.hpp"
+
+#include <functional>
+#include <utility>
+
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+namespace gateway {
+
+template <class T = void>
+using Task = boost::asio::awaitable<T>;
+using Duration = std::chrono::milliseconds;
+
+// Runs TASK beside the others. An exception ends only that task.
+void start(Task<> task);
+// Until STOP is readable.
+void run_until(int stop);
+Task<> pause(Duration time);
+// Runs WORK on another thread. It must not throw.
+Task<> off_thread(std::function<void()> work);
+
+class Socket {
+public:
+    explicit Socket(sys::Fd socket);
+
+    [[nodiscard]] int get() { return descriptor_.native_handle(); }
+
+    // Each throws when the time is up, or after cancel(). Zero is for ever.
+    Task<> readable(Duration patience = {});
+    Task<> writable(Duration patience = {});
+    // Ends what waits for it now and later, and makes the peer see a reset.
+    void abort();
+    [[nodiscard]] bool is_aborted() const { return aborted_; }
+
+    // Empty at the end. FLAGS may hold MSG_PEEK.
+    Task<std::string> read(size_t most, Duration patience, int flags = 0);
+    Task<std::string> read_exactly(size_t size, Duration patience);
+    // Up to and including the first empty line, and no further.
+    Task<std::string> read_head(Duration patience);
+    Task<> write(std::string bytes);
+    Task<> connect(sys::IpEndpoint destination);
+    Task<Socket> accept();
+
+private:
+    Task<> wait(boost::asio::posix::descriptor_base::wait_type type, Duration patience);
+
+    boost::asio::posix::stream_descriptor descriptor_;
+    bool aborted_ = false;
+};
+
+} // namespace gateway

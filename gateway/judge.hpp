@@ -1,0 +1,45 @@
+#pragma once
+
+#include "policy/briefing.hpp"
+#include "policy/network_rules.hpp"
+#include "sys/error.hpp"
+
+#include <deque>
+
+namespace gateway {
+
+// The message says what was denied, and by which rule.
+struct Denied : sys::Error {
+    using sys::Error::Error;
+};
+
+// The address that a denied name resolves to, so that its client connects and can be told why.
+inline const sys::IpAddress sinkhole = sys::ip("192.0.0.8");
+
+// Applies the rules to what the sandbox does, and logs each denial.
+class Judge {
+public:
+    explicit Judge(const policy::GatewayBriefing& briefing);
+
+    // Each throws Denied.
+    void check(const policy::Destination& destination) const;
+    void check_lookup(const std::string& name) const;
+    // For a connection that names only an address. Returns it with a name that it was looked up by, if there
+    // is one.
+    [[nodiscard]] policy::Destination check_address(const sys::IpEndpoint& endpoint) const;
+    // For a name that a client sent on an allowed connection.
+    void check_claim(policy::Destination claim, const policy::Destination& connection) const;
+
+    void remember(const std::string& name, const sys::IpAddress& address);
+
+private:
+    void check_mode(const policy::Destination& destination, policy::Network::Mode strictest) const;
+
+    policy::NetworkRules rules_;
+    policy::Network network_;
+    std::set<std::string> node_names_;
+    std::multimap<sys::IpAddress, std::string> hosts_file_;
+    std::map<sys::IpAddress, std::deque<std::string>> answered_;
+};
+
+} // namespace gateway

@@ -1,0 +1,24 @@
+// The logs of the chaperon and the gateway, in the state directory, which no sandbox can see.
+#pragma once
+
+#include "policy/session.hpp"
+
+#include <cstdint>
+
+namespace policy {
+
+enum class Level : std::uint8_t { debug, info, warn, error };
+
+// A file is started at the first line, and whenever it has grown large. Old ones are removed then. If that
+// fails, lines are lost and work goes on.
+void open_log_when_needed(const Session& session, const std::string& program);
+// Does so now, so that the children of this process share the file.
+void tend_log() noexcept;
+
+// Always one line of bounded length, whatever MESSAGE holds.
+void log(Level level, std::string_view message);
+
+// WORDS as a shell would take them.
+std::string quoted(const sys::Strings& words);
+
+} // namespace policy

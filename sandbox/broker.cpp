@@ -1,0 +1,202 @@
+#include "sandbox/broker.hpp"
+
+#include "policy/briefing.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/socket_table.hpp"
+
+#include <thread>
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+using seccomp::Notification;
+constexpr unsigned max_threads = 4096;
+constexpr int patience_ms = 30'000;
+
+long result_of(int result) { return result < 0 ? -errno : result; }
+
+int argument(const Notification& call, size_t index) { return static_cast<int>(call.arguments.at(index)); }
+
+// The sandbox's own procfs lists only its processes. What is mounted there cannot be changed from inside.
+bool is_sandboxes(const Notification& call, const std::string& inode) {
+    return sys::holds_socket(call.proc() + "/root/proc", inode);
+}
+
+// Programs make UDP sockets to ask about interfaces and routes. They get one that can never send.
+void make_socket(const Notification& call) {
+    const int family = argument(call, 0);
+    const int flags = argument(call, 1) & (SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const int type = argument(call, 1) & ~flags;
+    const int protocol = argument(call, 2);
+    const bool is_ip = family == AF_INET || family == AF_INET6;
+    if (family == AF_NETLINK ||
+        (is_ip && type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP))) {
+        call.let_through();
+    } else if (is_ip && type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)) {
+        const sys::Fd mute(
+            sys::check(socket(family, type | flags | SOCK_CLOEXEC, 0), "cannot make a socket"));
+        shutdown(mute.get(), SHUT_WR); // takes effect although it reports ENOTCONN
+        call.answer(call.lend(mute, (flags & SOCK_CLOEXEC) != 0));
+    } else {
+        call.answer(is_ip ? -EPROTONOSUPPORT : -EAFNOSUPPORT);
+    }
+}
+
+// A path is looked up in the caller's root, and an abstract name must be the sandbox's own.
+long connect_unix(const Notification& call, const sys::Fd& socket, const std::string& bytes) {
+    std::string name = bytes.substr(offsetof(sockaddr_un, sun_path));
+    sys::Fd found;
+    if (name.starts_with('\0')) {
+        const sys::Strings owners = sys::abstract_sockets(name);
+        if (owners.empty() ||
+            !std::ranges::all_of(owners, [&](const auto& inode) { return is_sandboxes(call, inode); }))
+            return -ECONNREFUSED;
+    } else {
+        const std::string path =
+            sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"), name.substr(0, name.find('\0')));
+        const sys::Fd root = sys::open_file(call.proc() + "/root", O_PATH);
+        call.confirm();
+        open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+        found = sys::Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+        if (!found) return -errno;
+        name = sys::fd_path(found.get());
+    }
+    sockaddr_un address{AF_UNIX, {}};
+    const size_t size =
+        offsetof(sockaddr_un, sun_path) + name.copy(address.sun_path, sizeof address.sun_path);
+    return result_of(
+        connect(socket.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)));
+}
+
+} // namespace
+
+Broker::Broker(const policy::Policy& policy, std::shared_ptr<JobNodes> nodes,
+               std::set<std::uint16_t> published)
+    : rules_(policy), nodes_(std::move(nodes)), published_(std::move(published)) {
+    gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
+    try {
+        gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
+    } catch (const sys::Error&) {
+        return; // this host has no IPv6
+    }
+}
+
+void Broker::adopt(sys::Fd listener) {
+    if (threads_ >= max_threads ||
+        sys::read_link(sys::fd_path(listener.get())) != "anon_inode:seccomp notify")
+        return;
+    ++threads_;
+    std::thread([self = shared_from_this(), shared = std::make_shared<sys::Fd>(std::move(listener))] {
+        try {
+            self->serve(shared);
+        } catch (const std::exception&) {
+            shared->close(); // from now on its calls fail
+        }
+        --self->threads_;
+    }).detach();
+}
+
+void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
+    for (pollfd watched{listener->get(), POLLIN, 0};
+         TEMP_FAILURE_RETRY(poll(&watched, 1, -1)) > 0 && (watched.revents & POLLIN) != 0;) {
+        const auto call = Notification::receive(listener->get());
+        if (!call) continue;
+        if (call->number != SYS_connect) {
+            handle(*call);
+        } else if (threads_ >= max_threads) {
+            call->answer(-EAGAIN);
+        } else {
+            ++threads_;
+            std::thread([self = shared_from_this(), listener, call = *call] {
+                self->handle(call);
+                --self->threads_;
+            }).detach();
+        }
+    }
+}
+
+void Broker::handle(const Notification& call) const noexcept {
+    try {
+        switch (call.number) {
+        case SYS_socket: make_socket(call); break;
+        case SYS_connect: call.answer(make_connection(call)); break;
+        case SYS_listen: call.answer(make_listener(call)); break;
+        default: call.answer(-EACCES);
+        }
+    } catch (const sys::Error& error) {
+        call.answer(error.code() == 0 ? -EACCES : -error.code());
+    } catch (const std::exception&) {
+        call.answer(-EACCES);
+    }
+}
+
+long Broker::make_connection(const Notification& call) const {
+    sys::SocketAddress address;
+    address.size = static_cast<socklen_t>(call.arguments[2]);
+    if (address.size < sizeof(sa_family_t) || address.size > sizeof address.storage) return -EINVAL;
+    const sys::Fd socket = call.descriptor(0);
+    const std::string bytes = call.memory(1, address.size);
+    bytes.copy(reinterpret_cast<char*>(&address.storage), bytes.size());
+
+    const int family = sys::option_of(socket.get(), SO_DOMAIN);
+    const auto destination = address.endpoint();
+    if (family == AF_UNIX && address.storage.ss_family == AF_UNIX) return connect_unix(call, socket, bytes);
+    if (destination && family != AF_UNIX && sys::option_of(socket.get(), SO_TYPE) == SOCK_STREAM &&
+        !is_direct(call, *destination))
+        return turn_to_gateway(socket, *destination);
+    return result_of(connect(socket.get(), address.get(), address.size));
+}
+
+bool Broker::is_direct(const Notification& call, const sys::IpEndpoint& destination) const {
+    constexpr std::uint16_t dns_port = 53;
+    const bool is_local = destination.address.is_loopback();
+    if (destination.port == dns_port || (is_local && destination.port == policy::proxy_port)) return false;
+    // MPI needs the job's nodes, and PMIx needs slurmstepd on the loopback.
+    if (nodes_)
+        return (is_local || nodes_->has(destination.address)) &&
+               rules_.port_blocker({"", destination.address, destination.port}) == nullptr;
+    if (!is_local) return false;
+    const auto sockets = sys::tcp_sockets(destination.port);
+    // With no listener at all, this only gets the caller its ECONNREFUSED.
+    return std::ranges::all_of(
+        sockets, [&](const sys::TcpSocket& it) { return !it.listening || is_sandboxes(call, it.inode); });
+}
+
+long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {
+    const auto gateway = sys::local_endpoint(
+        (destination.address.is_v4() ? gateway_listeners.front() : gateway_listeners.back()).get());
+    if (!gateway) return -ENETUNREACH;
+    sys::SocketAddress address(*gateway, sys::option_of(socket.get(), SO_DOMAIN));
+    if (connect(socket.get(), address.get(), address.size) < 0 && errno != EINPROGRESS) return -errno;
+    policy::Preamble preamble{{}, destination};
+    token.copy(preamble.token.data(), preamble.token.size());
+    pollfd writable{socket.get(), POLLOUT, 0};
+    poll(&writable, 1, patience_ms);
+    // A caller that had stuffed the socket could make us wait, with the token where it might be read back.
+    return send(socket.get(), &preamble, sizeof preamble, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof preamble
+               ? 0
+               : -ECONNREFUSED;
+}
+
+// Outside a job, no other host can reach a server unless its port was published.
+long Broker::make_listener(const Notification& call) const {
+    const sys::Fd socket = call.descriptor(0);
+    constexpr std::string_view device = "lo";
+    const auto local = sys::local_endpoint(socket.get());
+    if (!nodes_ && local && !published_.contains(local->port) &&
+        setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) < 0 &&
+        sys::option_of(socket.get(), SO_ACCEPTCONN) == 0)
+        return -EACCES;
+    return result_of(listen(socket.get(), argument(call, 1)));
+}
+
+} // namespace sandbox

@@ -1,0 +1,41 @@
+// Captures the network where the sandbox shares the host's. Its calls to socket, connect and listen stop, and
+// the broker makes them: to the sandbox's own servers and its job's nodes directly, and otherwise to the
+// gateway.
+#pragma once
+
+#include "policy/network_rules.hpp"
+#include "sandbox/job_nodes.hpp"
+#include "seccomp/notification.hpp"
+
+#include <atomic>
+#include <memory>
+
+namespace sandbox {
+
+// Its threads keep it alive, since a connect that they make may block for minutes.
+class Broker : public std::enable_shared_from_this<Broker> {
+public:
+    // NODES is null outside a job. PUBLISHED are the ports on which other hosts may then reach the sandbox.
+    Broker(const policy::Policy& policy, std::shared_ptr<JobNodes> nodes, std::set<std::uint16_t> published);
+
+    // Answers one task's calls, and those of its children, until they have all gone.
+    void adopt(sys::Fd listener);
+
+    const std::string token = sys::random_token();
+    std::vector<sys::Fd> gateway_listeners;
+
+private:
+    void serve(const std::shared_ptr<sys::Fd>& listener);
+    void handle(const seccomp::Notification& call) const noexcept;
+    [[nodiscard]] long make_connection(const seccomp::Notification& call) const;
+    [[nodiscard]] long make_listener(const seccomp::Notification& call) const;
+    [[nodiscard]] bool is_direct(const seccomp::Notification& call, const sys::IpEndpoint& destination) const;
+    [[nodiscard]] long turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
+
+    policy::NetworkRules rules_;
+    std::shared_ptr<JobNodes> nodes_;
+    std::set<std::uint16_t> published_;
+    std::atomic<unsigned> threads_ = 0;
+};
+
+} // namespace sandbox

@@ -1,0 +1,101 @@
+#include "seccomp/notification.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+namespace seccomp {
+namespace {
+
+#if defined(__x86_64__)
+constexpr std::uint32_t native = AUDIT_ARCH_X86_64;
+#elif defined(__aarch64__)
+constexpr std::uint32_t native = AUDIT_ARCH_AARCH64;
+#else
+constexpr std::uint32_t native = AUDIT_ARCH_PPC64LE;
+#endif
+
+sys::Fd open_process(pid_t process) { return sys::Fd(static_cast<int>(syscall(SYS_pidfd_open, process, 0))); }
+
+} // namespace
+
+bool can_notify(bool owns_user_namespace) {
+    // close_range came with Linux 5.9, as did the last piece that we need, for which there is no harmless
+    // try.
+    if (syscall(SYS_close_range, ~0U, ~0U, 0) < 0) return false;
+    for (const long call : {SYS_pidfd_getfd, SYS_openat2})
+        if (syscall(call, -1, 0, 0, 0) < 0 && (errno == ENOSYS || errno == EPERM)) return false;
+    const sys::Fd yama(open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC));
+    return !yama || sys::read_all(yama.get(), SIZE_MAX, "ptrace_scope") < (owns_user_namespace ? "3" : "1");
+}
+
+std::optional<Notification> Notification::receive(int listener) {
+    seccomp_notif request{};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
+        if (errno == ENOENT || errno == EINTR) return std::nullopt;
+        sys::fail_errno("cannot receive a system call");
+    }
+    Notification call;
+    if (request.data.arch == native) call.number = request.data.nr;
+    std::ranges::copy(request.data.args, call.arguments.begin());
+    call.listener_ = listener;
+    call.id_ = request.id;
+    call.thread_ = static_cast<pid_t>(request.pid);
+    return call;
+}
+
+void Notification::confirm() const {
+    sys::check(ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &id_), "the caller has gone");
+}
+
+std::string Notification::proc() const { return sys::cat("/proc/", thread_); }
+
+sys::Fd Notification::descriptor(size_t argument) const {
+    sys::Fd process = open_process(thread_);
+    if (!process) { // it is not the first thread
+        const std::string status =
+            sys::read_all(sys::open_file(proc() + "/status", O_RDONLY).get(), SIZE_MAX, "status");
+        constexpr std::string_view key = "\nTgid:";
+        process = open_process(std::stoi(status.substr(status.find(key) + key.size())));
+    }
+    confirm();
+    return sys::Fd(static_cast<int>(
+        sys::check(syscall(SYS_pidfd_getfd, process.get(), static_cast<int>(arguments.at(argument)), 0),
+                   "cannot borrow a descriptor")));
+}
+
+std::string Notification::memory(size_t argument, size_t size) const {
+    std::string bytes(size, '\0');
+    const iovec ours{bytes.data(), size};
+    const iovec theirs{reinterpret_cast<void*>(arguments.at(argument)),
+                       size}; // NOLINT(performance-no-int-to-ptr)
+    if (process_vm_readv(thread_, &ours, 1, &theirs, 1, 0) != static_cast<ssize_t>(size))
+        throw sys::Error("bad address", EFAULT);
+    confirm();
+    return bytes;
+}
+
+void Notification::answer(long result) const {
+    seccomp_notif_resp response{id_, std::max(result, 0L), static_cast<int>(std::min(result, 0L)), 0};
+    ioctl(listener_, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+int Notification::lend(const sys::Fd& file, bool close_on_exec) const {
+    seccomp_notif_addfd request{id_, 0, static_cast<std::uint32_t>(file.get()), 0,
+                                close_on_exec ? std::uint32_t{O_CLOEXEC} : 0};
+    return sys::check(ioctl(listener_, SECCOMP_IOCTL_NOTIF_ADDFD, &request), "cannot lend a descriptor");
+}
+
+void Notification::let_through() const {
+    seccomp_notif_resp response{id_, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    ioctl(listener_, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+} // namespace seccomp

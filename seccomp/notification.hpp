@@ -1,0 +1,47 @@
+// Seccomp user notification: a filter stops a call, and a process outside answers it.
+#pragma once
+
+#include "sys/fd.hpp"
+
+#include <array>
+#include <cstdint>
+
+#include <sys/types.h>
+
+namespace seccomp {
+
+// Whether this kernel has all that Notification needs. A supervisor that is not privileged over the sandbox's
+// user namespace also needs the right to trace processes that are not its children.
+bool can_notify(bool owns_user_namespace);
+
+// A stopped call. Another thread of the caller can change its memory and descriptors at any time, so whoever
+// judges those must make the call itself, with the copies that it judged.
+class Notification {
+public:
+    // None if the caller has gone.
+    static std::optional<Notification> receive(int listener);
+
+    long number = -1; // -1 if the call came through a foreign entry point
+    std::array<std::uint64_t, 6> arguments{};
+
+    [[nodiscard]] sys::Fd descriptor(size_t argument) const;
+    [[nodiscard]] std::string memory(size_t argument, size_t size) const;
+    // The caller's directory in /proc.
+    [[nodiscard]] std::string proc() const;
+    // Throws if the caller has gone, since its id may then be another process's.
+    void confirm() const;
+
+    // RESULT is what the call returns, or a negative errno.
+    void answer(long result) const;
+    // Returns the number that FILE gets in the caller.
+    [[nodiscard]] int lend(const sys::Fd& file, bool close_on_exec) const;
+    // Only for a call that was judged by its registers alone.
+    void let_through() const;
+
+private:
+    int listener_ = -1;
+    std::uint64_t id_ = 0;
+    pid_t thread_ = 0;
+};
+
+} // namespace seccomp

@@ -1,0 +1,68 @@
+#include "sys/socket_table.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+
+#include <fcntl.h>
+
+namespace sys {
+namespace {
+
+Strings table(const char* name) {
+    const Fd file(open(cat("/proc/self/net/", name).c_str(), O_RDONLY | O_CLOEXEC));
+    Strings rows = file ? lines(read_all(file.get(), SIZE_MAX, name)) : Strings{};
+    if (!rows.empty()) rows.erase(rows.begin());
+    return rows;
+}
+
+// The kernel prints each 32 bits of the address as a number.
+IpEndpoint endpoint_in(const std::string& cell) {
+    constexpr size_t digits = 8;
+    const size_t colon = cell.find(':');
+    std::string raw;
+    for (size_t start = 0; start < colon; start += digits) {
+        const auto word = static_cast<std::uint32_t>(std::stoul(cell.substr(start, digits), nullptr, 16));
+        raw.append(reinterpret_cast<const char*>(&word), sizeof word);
+    }
+    return {IpAddress::from_bytes(raw),
+            static_cast<std::uint16_t>(std::stoul(cell.substr(colon + 1), nullptr, 16))};
+}
+
+} // namespace
+
+std::vector<TcpSocket> tcp_sockets(std::uint16_t port) {
+    std::vector<TcpSocket> sockets;
+    for (const char* name : {"tcp", "tcp6"})
+        for (const auto& row : table(name))
+            if (const Strings cells = words(row); endpoint_in(cells.at(1)).port == port)
+                sockets.push_back({endpoint_in(cells[1]), endpoint_in(cells.at(2)), cells.at(3) == "0A",
+                                   std::stoul(cells.at(7)), cells.at(9)});
+    return sockets;
+}
+
+Strings abstract_sockets(std::string_view name) {
+    const std::string shown = " " + replace_all(name, {"\0", 1}, "@");
+    Strings inodes;
+    for (const auto& row : table("unix"))
+        if (row.ends_with(shown))
+            if (const Strings cells = words(row.substr(0, row.size() - shown.size()));
+                cells.size() == 7 && cells[3] != "00000000")
+                inodes.push_back(cells[6]);
+    return inodes;
+}
+
+bool holds_socket(const std::string& proc, const std::string& inode) {
+    const std::string wanted = cat("socket:[", inode, "]");
+    return std::ranges::any_of(list_directory(proc), [&](const std::string& process) {
+        const std::string directory = cat(proc, "/", process, "/fd/");
+        try {
+            return to_number(process) && std::ranges::any_of(list_directory(directory), [&](const auto& fd) {
+                       return read_link(directory + fd) == wanted;
+                   });
+        } catch (const Error&) {
+            return false; // it has gone, or cannot be traced
+        }
+    });
+}
+
+} // namespace sys

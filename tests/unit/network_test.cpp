@@ -1,0 +1,157 @@
+#include "gateway/inspector.hpp"
+#include "policy/explain.hpp"
+#include "tests/unit/failure_of.hpp"
+#include "tests/unit/fake_host.hpp"
+
+#include <rapidcheck.h>
+
+using namespace std::string_literals;
+
+namespace {
+
+// Rules are words. + marks an exception, and ! before that the admin's.
+policy::Policy policy_with(const std::string& rules) {
+    policy::Policy policy;
+    for (const auto& word : sys::words(rules))
+        (word.find('+') == std::string::npos ? policy.list("network_blocklist")
+                                             : policy.list("network_blocklist_except"))
+            .push_back({word.substr(word.find_first_not_of("!+")), "f:1", word.starts_with('!')});
+    return policy;
+}
+
+bool allows(const std::string& rules, const std::string& host, std::uint16_t port = 443,
+            const char* address = nullptr) {
+    auto destination = policy::Destination::of(host, port);
+    if (address != nullptr) destination.address = sys::ip(address);
+    return policy::NetworkRules(policy_with(rules)).blocker(destination) == nullptr;
+}
+
+sys::Strings claims(const sys::Strings& pieces) {
+    gateway::Inspector inspector(443);
+    sys::Strings found;
+    for (const auto& piece : pieces)
+        for (const auto& claim : inspector.feed(piece)) found.push_back(claim.text());
+    return found;
+}
+
+std::string sized(size_t width, const std::string& bytes) {
+    return std::string(width - 1, '\0') + static_cast<char>(bytes.size()) + bytes;
+}
+
+} // namespace
+
+TEST_CASE("the built-in rules block mail, drop sites, encrypted DNS and link-local addresses") {
+    CHECK(allows("", "example.org"));
+    for (const char* host :
+         {"hooks.slack.com", "a.webhook.office.com", "email.eu-west-1.amazonaws.com", "PasteBin.com.",
+          "dns.google", "169.254.169.254", "::ffff:169.254.169.254", "fe80::1", "127.1.2.3", "0.0.0.0", "::"})
+        CHECK_MESSAGE(!allows("", host), host);
+    for (const std::uint16_t port : {23, 25, 465, 514, 587, 853})
+        CHECK_FALSE(allows("", "example.org", port));
+}
+
+TEST_CASE("the most specific rule wins, and a tie blocks") {
+    CHECK(allows("*.a.org +b.a.org", "b.a.org"));
+    CHECK_FALSE(allows("*.a.org +b.a.org", "c.b.a.org"));
+    CHECK(allows("*.a.org", "a.org"));
+    CHECK_FALSE(allows("+*.a.org *.b.a.org", "c.b.a.org"));
+    CHECK_FALSE(allows("A.org. +a.org", "a.org"));
+    CHECK(allows("a.org +a.org:443", "a.org"));
+    CHECK(allows("10.0.0.0/8 +10.1.0.0/16", "10.1.2.3"));
+    CHECK_FALSE(allows("10.0.0.0/8 +10.1.0.0/17", "10.1.128.3"));
+    CHECK_FALSE(allows("[2001:db8::/32]:443", "2001:db8::1"));
+    CHECK(allows("::/0", "10.1.2.3"));
+    CHECK_FALSE(allows("* +443 a.org", "a.org"));
+}
+
+TEST_CASE("a blocked port stays blocked unless the exception names it") {
+    CHECK_FALSE(allows("+a.org", "a.org", 25));
+    CHECK_FALSE(allows("+10.0.0.0/8", "10.0.0.1", 25));
+    CHECK(allows("+a.org:25", "a.org", 25, "10.0.0.1"));
+}
+
+TEST_CASE("a name and its address must both be allowed") {
+    CHECK(allows("* +a.org", "a.org", 443, "10.0.0.1"));
+    CHECK(allows("* +10.0.0.0/8", "a.org", 443, "10.0.0.1"));
+    CHECK_FALSE(allows("10.0.0.0/8 +a.org", "a.org", 443, "10.0.0.1"));
+    CHECK_FALSE(allows("a.org +10.0.0.1", "a.org", 443, "10.0.0.1"));
+}
+
+TEST_CASE("no exception of the user's lifts a block of the admin's") {
+    const sys::Strings rules =
+        sys::words("* *.org *.a.org b.a.org b.a.org:443 443 10.0.0.0/8 10.0.0.1 10.0.0.1:443");
+    for (const auto& block : rules)
+        for (const auto& exception : rules)
+            CHECK_FALSE(allows(sys::cat("!", block, " +", exception), "b.a.org", 443, "10.0.0.1"));
+    CHECK(allows("!* !+a.org", "a.org"));
+    CHECK_FALSE(allows("!* !+a.org a.org", "a.org"));
+}
+
+TEST_CASE("a name is looked up only if some port of it is allowed") {
+    CHECK(policy::NetworkRules(policy_with("* +a.org:22")).lookup_blocker("a.org") == nullptr);
+    CHECK(policy::NetworkRules(policy_with("* +a.org:22")).lookup_blocker("b.org") != nullptr);
+    CHECK(policy::NetworkRules(policy_with("!* +a.org:22")).lookup_blocker("a.org") != nullptr);
+}
+
+TEST_CASE("a rule that cannot be parsed is an error, and one without effect a warning") {
+    for (const char* text : {"https://a.org", "a.org:0", "a.org:http", "70000", "10.0.0.0/33", "10.0.*",
+                             "300.1.1.1", ".a.org", "[::1", ":80"}) {
+        FakeHost host;
+        host.add_file(FakeHost::user_file, sys::cat("network_blocklist = ['", text, "']"));
+        CHECK_FAILS(host.load(), "sandbox.toml:1: ");
+    }
+    for (const char* rules : {"!*.a.org +b.a.org", "a.org +a.org", "+localhost"}) {
+        sys::Strings warnings;
+        policy::plan_network(policy_with(rules), {}, warnings);
+        CHECK_MESSAGE(warnings.size() == 1, rules);
+    }
+}
+
+TEST_CASE("each fallback moves only its own way") {
+    const auto mode = [](const char* fallback, const std::string& rules, policy::Captures captures) {
+        policy::Policy policy = policy_with(rules);
+        policy.list("network_filter_fallback")[0].text = fallback;
+        sys::Strings warnings;
+        std::string name = "refused";
+        failure_of([&] { name = policy::plan_network(policy, captures, warnings).mode_name(); });
+        return name;
+    };
+    CHECK(mode("strict", "", {false, false, true}) == "filtered");
+    CHECK(mode("open", "", {true, false, false}) == "open");
+    CHECK(mode("stricter", "", {true, false, false}) == "proxied");
+    CHECK(mode("open", "!a.org", {true, false, false}) == "proxied");
+    CHECK(mode("strict", "", {true, false, false}) == "refused");
+    CHECK(mode("stricter", "", {false, false, false}) == "refused");
+}
+
+TEST_CASE("explain offers an exception only where it would work") {
+    policy::Rules rules;
+    rules.policy = policy_with("!a.org");
+    rules.network.mode = policy::Network::Mode::filtered;
+    CHECK(policy::explain_host(rules, "hooks.slack.com").line ==
+          R"(network_blocklist_except = ["hooks.slack.com:443"])");
+    CHECK(policy::explain_host(rules, "a.org:80").advice == "only the admin can change this");
+    CHECK(policy::explain_host(rules, "b.org:80").verdict == "reachable");
+}
+
+TEST_CASE("a name is found however its bytes are split") {
+    const std::string hello =
+        "\1" + sized(3, std::string(34, 'r') + sized(1, "") + sized(2, "cc") + sized(1, "z") +
+                            sized(2, "\0\7"s + sized(2, "x") + "\0\0"s +
+                                         sized(2, sized(2, '\0' + sized(2, "Evil.org")))));
+    std::string records;
+    for (const char byte : hello) records += "\x16\3\1" + sized(2, {byte});
+    const sys::Strings streams = {
+        "\x16\3\1" + sized(2, hello),
+        records,
+        "\r\nGET / HTTP/1.1\r\nHOST:\t evil.org.:1\r\n\r\n",
+        sys::cat("GET /", std::string(5000, 'a'), " HTTP/1.1\nHost:", std::string(5000, ' '), "evil.org\n\n"),
+        "GET http://user@evil.org/ HTTP/1.1\r\n",
+        "CONNECT evil.org:443 HTTP/1.1\r\n"};
+    CHECK(rc::check([&] {
+        const std::string stream = *rc::gen::elementOf(streams);
+        const size_t cut = *rc::gen::inRange<size_t>(0, stream.size());
+        RC_ASSERT(claims({stream.substr(0, cut), stream.substr(cut)}) == sys::Strings{"evil.org:443"});
+    }));
+    CHECK(claims({"SSH-2.0-x\r\nHost: evil.org\r\n"}).empty());
+}
