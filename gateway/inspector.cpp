@@ -91,8 +91,7 @@ void Inspector::feed_tls(std::string_view bytes) {
     }
 }
 
-// Bodies are read as lines too. That can only find more names, and needs no agreement with the server about
-// framing.
+// Bodies are searched for requests too, which needs no agreement with the server about where they end.
 void Inspector::feed_text(std::string_view bytes) {
     while (!bytes.empty() && state_ != State::done) {
         const std::string_view part = take(bytes, bytes.find('\n'));
@@ -104,6 +103,7 @@ void Inspector::feed_text(std::string_view bytes) {
         tail_ += part.substr(part.size() - std::min(part.size(), line_end));
         tail_.erase(0, tail_.size() - std::min(tail_.size(), line_end));
         if (take(bytes, 1).empty()) return;
+        in_head_ = in_head_ && !pending_.empty();
         if (!pending_.empty()) read_line();
         pending_.clear();
         tail_.clear();
@@ -116,12 +116,16 @@ void Inspector::read_line() {
     if (state_ == State::first_line) state_ = is_request ? State::http : State::done;
     if (state_ != State::http) return;
     const std::string line = sys::lower(pending_);
-    if (line.starts_with("host:") || line.starts_with("host :")) {
+    in_head_ = in_head_ || is_request;
+    if (in_head_ && (line.starts_with("host:") || line.starts_with("host :"))) {
         const std::string_view value = sys::trim(std::string_view(line).substr(line.find(':') + 1));
         if (line.size() == max_line_start) sys::fail("the Host header is too long to check");
         report(value, false);
     } else if (const sys::Strings words = is_request ? sys::words(line) : sys::Strings{}; words.size() > 1) {
-        report(words[0] == "connect" ? words[1] : split_url(words[1]).first, true);
+        const auto [authority, rest] = split_url(words[1]);
+        if (line.size() == max_line_start && words.size() == 2 && !authority.empty() && rest.empty())
+            sys::fail("the request's host is too long to check");
+        report(words[0] == "connect" ? words[1] : authority, true);
     }
 }
 

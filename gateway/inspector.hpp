@@ -28,6 +28,7 @@ private:
 
     std::uint16_t port_;
     State state_ = State::fresh;
+    bool in_head_ = false;
     std::string pending_, tail_;
     std::vector<policy::Destination> found_;
 };

@@ -58,6 +58,7 @@ Socket::Socket(sys::Fd socket) : descriptor_(loop(), socket.release()) {
     // The ends have decided already how to bunch their bytes. This fails for UDP.
     const int on = 1;
     setsockopt(get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(get(), SOL_SOCKET, SO_OOBINLINE, &on, sizeof on);
 }
 
 Task<> Socket::wait(asio::posix::descriptor_base::wait_type type, Duration patience) {
@@ -129,6 +130,9 @@ Task<> Socket::write(std::string bytes) {
 }
 
 Task<> Socket::connect(sys::IpEndpoint destination) {
+    // The client's own keepalives end with us.
+    sys::set_option(get(), SOL_SOCKET, SO_KEEPALIVE);
+    sys::set_option(get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
     sys::SocketAddress address(destination);
     if (::connect(get(), address.get(), address.size) == 0) co_return;
     if (errno == EINPROGRESS) {

@@ -30,11 +30,10 @@ sys::Strings search_domains() {
 } // namespace
 
 Judge::Judge(const policy::GatewayBriefing& briefing)
-    : rules_(briefing.session.policy), network_(briefing.network) {
-    const sys::Strings domains = search_domains();
+    : rules_(briefing.session.policy), network_(briefing.network), domains_(search_domains()) {
     for (const auto& node : briefing.job_nodes) {
         node_names_.insert(policy::plain_name(node));
-        for (const auto& domain : domains)
+        for (const auto& domain : domains_)
             node_names_.insert(sys::cat(policy::plain_name(node), ".", domain));
     }
     // The sandbox reads these names for itself.
@@ -63,6 +62,13 @@ void Judge::check_lookup(const std::string& name) const {
     check_mode({name, std::nullopt, 0}, Mode::filtered);
     if (const policy::NetworkRule* rule = rules_.lookup_blocker(name))
         deny({name, std::nullopt, 0}, rule->source);
+}
+
+bool Judge::is_guess(const std::string& name) const {
+    const policy::NetworkRule* rule = rules_.lookup_blocker(name);
+    return rule != nullptr && rule->kind == policy::NetworkRule::Kind::any &&
+           std::ranges::any_of(domains_,
+                               [&](const std::string& domain) { return name.ends_with("." + domain); });
 }
 
 // Which name the client meant is unknown. One that has a block of its own decides, and otherwise any that is

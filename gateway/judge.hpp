@@ -24,6 +24,8 @@ public:
     // Each throws Denied.
     void check(const policy::Destination& destination) const;
     void check_lookup(const std::string& name) const;
+    // Whether a resolver may have made the name up from its search list, and should be left to try the next.
+    [[nodiscard]] bool is_guess(const std::string& name) const;
     // For a connection that names only an address. Returns it with a name that it was looked up by, if there
     // is one.
     [[nodiscard]] policy::Destination check_address(const sys::IpEndpoint& endpoint) const;
@@ -37,6 +39,7 @@ private:
 
     policy::NetworkRules rules_;
     policy::Network network_;
+    sys::Strings domains_;
     std::set<std::string> node_names_;
     std::multimap<sys::IpAddress, std::string> hosts_file_;
     std::map<sys::IpAddress, std::deque<std::string>> answered_;

@@ -16,6 +16,7 @@ policy::Destination checked_destination(const std::string& host, std::uint16_t p
     if (port == 0 || (!destination.address &&
                       (destination.name.empty() || !std::ranges::all_of(destination.name, is_plain))))
         sys::fail("\"", host, "\" is not a host name and port");
+    if (port == dns_port) sys::fail("the proxy does not connect to name servers; give it the name instead");
     return destination;
 }
 
@@ -57,6 +58,10 @@ Task<> serve_socks(Gateway& gateway, Socket client) {
     co_await part_with(client, socks_reply(code));
 }
 
+bool asks_for_upgrade(const std::string& head) {
+    return sys::lower(head).find("\nupgrade:") != std::string::npos;
+}
+
 // The request as its next hop should get it. That closes after one response, since the next may be for
 // another host.
 std::string forwarded_head(const sys::Strings& lines, const std::string& authority, const std::string& path,
@@ -65,14 +70,15 @@ std::string forwarded_head(const sys::Strings& lines, const std::string& authori
     std::string head = sys::cat(words[0], " ", line.proxy_headers ? "http://" + authority : "",
                                 path.starts_with('/') ? "" : "/", path, " ", words[2],
                                 "\r\nHost: ", authority, "\r\n", line.proxy_headers.value_or(""));
-    bool upgrades = false;
+
     for (size_t i = 1; i + 1 < lines.size(); ++i) {
         const std::string name(sys::trim(sys::lower(lines[i].substr(0, lines[i].find(':')))));
-        upgrades = upgrades || name == "upgrade";
+
         if (name != "host" && name != "connection" && !name.starts_with("proxy-"))
             head += sys::cat(sys::trim(lines[i]), "\r\n");
     }
-    return sys::cat(head, "Connection: ", upgrades ? "upgrade" : "close", "\r\n\r\n");
+    return sys::cat(head, "Connection: ", asks_for_upgrade(sys::join(lines, "\n")) ? "upgrade" : "close",
+                    "\r\n\r\n");
 }
 
 Task<> forward_http(Gateway& gateway, Socket& client) {
@@ -91,7 +97,9 @@ Task<> forward_http(Gateway& gateway, Socket& client) {
     const policy::Destination destination =
         checked_destination(target.host, target.port.value_or(tunnel ? 0 : 80));
 
-    Dialler::Line line = co_await gateway.dialler.dial(destination, !tunnel);
+    // The site's proxy must close after one request, and must not echo its password.
+    const bool forwarded = !tunnel && sys::lower(words[0]) != "trace" && !asks_for_upgrade(head);
+    Dialler::Line line = co_await gateway.dialler.dial(destination, forwarded);
     const std::string next = tunnel ? "HTTP/1.1 200 Connection established\r\n\r\n"
                                     : forwarded_head(lines, url.first, url.second, line);
     Socket& hearer = tunnel ? client : line.socket;

@@ -9,50 +9,68 @@ namespace gateway {
 namespace {
 
 constexpr size_t max_piece = 1U << 20;
-constexpr size_t max_spare_pipes = 8;
+constexpr size_t max_pipes = 8;
 
 // Bytes pass through a pipe without being copied. A connection has one only while it has bytes in it.
-std::vector<sys::Pipe>& spare_pipes() {
-    static std::vector<sys::Pipe> pipes;
-    return pipes;
-}
-
-sys::Pipe borrow_pipe() {
-    if (spare_pipes().empty()) {
-        static size_t made = 0;
-        sys::Pipe pipe = sys::make_pipe();
-        if (++made <= max_spare_pipes) fcntl(pipe.write.get(), F_SETPIPE_SZ, max_piece);
+// There are only a few, since the kernel limits each user's. Null if all are in use.
+std::shared_ptr<sys::Pipe> borrow_pipe() {
+    static std::array<std::shared_ptr<sys::Pipe>, max_pipes> pipes;
+    for (auto& pipe : pipes) {
+        if (pipe.use_count() > 1) continue;
+        if (!pipe || !pipe->read) {
+            pipe = std::make_shared<sys::Pipe>(sys::make_pipe());
+            fcntl(pipe->write.get(), F_SETPIPE_SZ, max_piece);
+        }
         return pipe;
     }
-    sys::Pipe pipe = std::move(spare_pipes().back());
-    spare_pipes().pop_back();
-    return pipe;
-}
-
-void return_pipe(sys::Pipe pipe) {
-    if (spare_pipes().size() < max_spare_pipes) spare_pipes().push_back(std::move(pipe));
+    return nullptr;
 }
 
 ssize_t move_bytes(int from, int to, size_t most) {
-    const ssize_t count = splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
-    if (count < 0 && errno != EAGAIN) sys::fail_errno("cannot relay");
-    return count;
+    return splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+}
+
+// The peer that we write to has gone, though what it sent before may still be waiting.
+struct Unheard : std::exception {};
+
+Task<> drain(sys::Pipe& pipe, Socket& to, size_t size) {
+    sys::Fd outlet = std::move(pipe.read); // a pipe that is left with bytes in it must not be used again
+    while (size > 0) {
+        const ssize_t sent = move_bytes(outlet.get(), to.get(), size);
+        if (sent < 0 && errno != EAGAIN) throw Unheard();
+        if (sent < 0) co_await to.writable();
+        size -= static_cast<size_t>(std::max<ssize_t>(sent, 0));
+    }
+    pipe.read = std::move(outlet);
+}
+
+// The slow way. It takes from FROM only what TO has accepted, and so holds nothing while it waits.
+Task<size_t> copy(Socket& from, Socket& to, size_t most) {
+    while (true) {
+        std::string waiting = co_await from.read(most, {}, MSG_PEEK);
+        const ssize_t sent =
+            waiting.empty() ? 0 : send(to.get(), waiting.data(), waiting.size(), MSG_NOSIGNAL);
+        if (sent > 0) recv(from.get(), waiting.data(), static_cast<size_t>(sent), 0);
+        if (sent >= 0) co_return sent;
+        if (errno != EAGAIN) throw Unheard();
+        std::string().swap(waiting);
+        co_await to.writable();
+    }
 }
 
 // Moves up to MOST bytes, once there are any. Returns how many; 0 at the end.
 Task<size_t> forward(Socket& from, Socket& to, size_t most) {
-    while (true) {
-        co_await from.readable();
-        sys::Pipe pipe = borrow_pipe();
-        const ssize_t count = move_bytes(from.get(), pipe.write.get(), most);
-        for (ssize_t left = count; left > 0;) {
-            const ssize_t sent = move_bytes(pipe.read.get(), to.get(), static_cast<size_t>(left));
-            if (sent < 0) co_await to.writable();
-            left -= std::max<ssize_t>(sent, 0);
+    co_await from.readable();
+    if (const auto pipe = borrow_pipe()) {
+        const ssize_t count = move_bytes(from.get(), pipe->write.get(), most);
+        if (count < 0 && errno != EAGAIN) sys::fail_errno("cannot relay");
+        if (count > 0) {
+            co_await drain(*pipe, to, static_cast<size_t>(count));
+            co_return count;
         }
-        return_pipe(std::move(pipe));
-        if (count >= 0) co_return count;
     }
+    // Splicing also stops at urgent data.
+    co_return co_await copy(from, to, most);
 }
 
 struct Link {
@@ -91,13 +109,11 @@ Task<> run(std::shared_ptr<Link> link, bool outward) {
         co_return;
     } catch (const Denied& denial) {
         if (link->inspector.speaks_http()) refusal = http_failure("403 Forbidden", denial.what());
+    } catch (const Unheard&) {
+        co_return;
     } catch (const std::exception& error) {
-        // Either the other direction has dealt with it, or a peer has gone after its last words.
-        if (link->server.is_aborted()) co_return;
+        if (link->server.is_aborted()) co_return; // the other direction has dealt with it
         policy::log(policy::Level::debug, error.what());
-        if (const auto* failure = dynamic_cast<const sys::Error*>(&error);
-            failure != nullptr && failure->code() == EPIPE && link.use_count() > 1)
-            co_return;
     }
     link->server.abort();
     if (refusal.empty())

@@ -1,6 +1,7 @@
 #include "sandbox/broker.hpp"
 
 #include "policy/briefing.hpp"
+#include "policy/log.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
@@ -9,10 +10,12 @@
 #include <thread>
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 namespace sandbox {
@@ -26,9 +29,30 @@ long result_of(int result) { return result < 0 ? -errno : result; }
 
 int argument(const Notification& call, size_t index) { return static_cast<int>(call.arguments.at(index)); }
 
-// The sandbox's own procfs lists only its processes. What is mounted there cannot be changed from inside.
+long deny(const std::string& what, int code) {
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    policy::log(policy::Level::error,
+                what + " is denied by the built-in rule for a sandbox on the host's network");
+    return -code;
+}
+
+// As the caller would find it. Neither a link nor ".." leads out of its root.
+sys::Fd find_inside(const Notification& call, const std::string& path) {
+    const sys::Fd root = sys::open_file(call.proc() + "/root", O_PATH);
+    call.confirm();
+    open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return sys::Fd(
+        static_cast<int>(sys::check(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how), path)));
+}
+
+// Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
+// there.
 bool is_sandboxes(const Notification& call, const std::string& inode) {
-    return sys::holds_socket(call.proc() + "/root/proc", inode);
+    const sys::Fd proc = find_inside(call, "/proc");
+    struct statfs filesystem{};
+    return fstatfs(proc.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC &&
+           sys::status_of(proc.get()).st_ino == 1 && sys::holds_socket(sys::fd_path(proc.get()), inode);
 }
 
 // Programs make UDP sockets to ask about interfaces and routes. They get one that can never send.
@@ -47,7 +71,8 @@ void make_socket(const Notification& call) {
         shutdown(mute.get(), SHUT_WR); // takes effect although it reports ENOTCONN
         call.answer(call.lend(mute, (flags & SOCK_CLOEXEC) != 0));
     } else {
-        call.answer(is_ip ? -EPROTONOSUPPORT : -EAFNOSUPPORT);
+        call.answer(deny(sys::cat("socket(", family, ", ", type, ", ", protocol, ")"),
+                         is_ip ? EPROTONOSUPPORT : EAFNOSUPPORT));
     }
 }
 
@@ -57,17 +82,12 @@ long connect_unix(const Notification& call, const sys::Fd& socket, const std::st
     sys::Fd found;
     if (name.starts_with('\0')) {
         const sys::Strings owners = sys::abstract_sockets(name);
-        if (owners.empty() ||
-            !std::ranges::all_of(owners, [&](const auto& inode) { return is_sandboxes(call, inode); }))
-            return -ECONNREFUSED;
+        if (owners.empty()) return -ECONNREFUSED;
+        if (!std::ranges::all_of(owners, [&](const auto& inode) { return is_sandboxes(call, inode); }))
+            return deny("the host's abstract socket " + name.substr(1), ECONNREFUSED);
     } else {
-        const std::string path =
-            sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"), name.substr(0, name.find('\0')));
-        const sys::Fd root = sys::open_file(call.proc() + "/root", O_PATH);
-        call.confirm();
-        open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-        found = sys::Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
-        if (!found) return -errno;
+        found = find_inside(call, sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"),
+                                             name.substr(0, name.find('\0'))));
         name = sys::fd_path(found.get());
     }
     sockaddr_un address{AF_UNIX, {}};
@@ -79,9 +99,10 @@ long connect_unix(const Notification& call, const sys::Fd& socket, const std::st
 
 } // namespace
 
-Broker::Broker(const policy::Policy& policy, std::shared_ptr<JobNodes> nodes,
+Broker::Broker(const policy::Session& session, std::shared_ptr<JobNodes> nodes,
                std::set<std::uint16_t> published)
-    : rules_(policy), nodes_(std::move(nodes)), published_(std::move(published)) {
+    : rules_(session.policy), nodes_(std::move(nodes)), published_(std::move(published)) {
+    policy::open_log_when_needed(session, "gateway");
     gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
     try {
         gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
@@ -91,18 +112,26 @@ Broker::Broker(const policy::Policy& policy, std::shared_ptr<JobNodes> nodes,
 }
 
 void Broker::adopt(sys::Fd listener) {
-    if (threads_ >= max_threads ||
-        sys::read_link(sys::fd_path(listener.get())) != "anon_inode:seccomp notify")
-        return;
-    ++threads_;
-    std::thread([self = shared_from_this(), shared = std::make_shared<sys::Fd>(std::move(listener))] {
-        try {
-            self->serve(shared);
-        } catch (const std::exception&) {
-            shared->close(); // from now on its calls fail
-        }
-        --self->threads_;
-    }).detach();
+    if (sys::read_link(sys::fd_path(listener.get())) != "anon_inode:seccomp notify") return;
+    // Once the listener is closed, the calls fail.
+    in_background([this, shared = std::make_shared<sys::Fd>(std::move(listener))] { serve(shared); });
+}
+
+bool Broker::in_background(std::function<void()> work) {
+    if (threads_ >= max_threads) return false;
+    try {
+        std::thread([self = shared_from_this(), work = std::move(work)] {
+            ++self->threads_;
+            sys::guarded([&] {
+                work();
+                return 0;
+            });
+            --self->threads_;
+        }).detach();
+        return true;
+    } catch (const std::system_error&) {
+        return false;
+    }
 }
 
 void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
@@ -110,17 +139,10 @@ void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
          TEMP_FAILURE_RETRY(poll(&watched, 1, -1)) > 0 && (watched.revents & POLLIN) != 0;) {
         const auto call = Notification::receive(listener->get());
         if (!call) continue;
-        if (call->number != SYS_connect) {
+        if (call->number != SYS_connect)
             handle(*call);
-        } else if (threads_ >= max_threads) {
+        else if (!in_background([this, listener, copy = *call] { handle(copy); }))
             call->answer(-EAGAIN);
-        } else {
-            ++threads_;
-            std::thread([self = shared_from_this(), listener, call = *call] {
-                self->handle(call);
-                --self->threads_;
-            }).detach();
-        }
     }
 }
 
@@ -130,7 +152,7 @@ void Broker::handle(const Notification& call) const noexcept {
         case SYS_socket: make_socket(call); break;
         case SYS_connect: call.answer(make_connection(call)); break;
         case SYS_listen: call.answer(make_listener(call)); break;
-        default: call.answer(-EACCES);
+        default: call.answer(deny("a socket call of a 32-bit program", EACCES));
         }
     } catch (const sys::Error& error) {
         call.answer(error.code() == 0 ? -EACCES : -error.code());
@@ -181,7 +203,7 @@ long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& desti
     token.copy(preamble.token.data(), preamble.token.size());
     pollfd writable{socket.get(), POLLOUT, 0};
     poll(&writable, 1, patience_ms);
-    // A caller that had stuffed the socket could make us wait, with the token where it might be read back.
+
     return send(socket.get(), &preamble, sizeof preamble, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof preamble
                ? 0
                : -ECONNREFUSED;
@@ -195,7 +217,7 @@ long Broker::make_listener(const Notification& call) const {
     if (!nodes_ && local && !published_.contains(local->port) &&
         setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) < 0 &&
         sys::option_of(socket.get(), SO_ACCEPTCONN) == 0)
-        return -EACCES;
+        return deny("listening on " + local->text(), EACCES);
     return result_of(listen(socket.get(), argument(call, 1)));
 }
 

@@ -8,6 +8,7 @@
 #include "seccomp/notification.hpp"
 
 #include <atomic>
+#include <functional>
 #include <memory>
 
 namespace sandbox {
@@ -16,7 +17,8 @@ namespace sandbox {
 class Broker : public std::enable_shared_from_this<Broker> {
 public:
     // NODES is null outside a job. PUBLISHED are the ports on which other hosts may then reach the sandbox.
-    Broker(const policy::Policy& policy, std::shared_ptr<JobNodes> nodes, std::set<std::uint16_t> published);
+    Broker(const policy::Session& session, std::shared_ptr<JobNodes> nodes,
+           std::set<std::uint16_t> published);
 
     // Answers one task's calls, and those of its children, until they have all gone.
     void adopt(sys::Fd listener);
@@ -25,6 +27,7 @@ public:
     std::vector<sys::Fd> gateway_listeners;
 
 private:
+    bool in_background(std::function<void()> work);
     void serve(const std::shared_ptr<sys::Fd>& listener);
     void handle(const seccomp::Notification& call) const noexcept;
     [[nodiscard]] long make_connection(const seccomp::Notification& call) const;

@@ -19,20 +19,24 @@ sys::Strings JobNodes::ask(const sys::Strings& command) const {
     }
 }
 
-const sys::Strings& JobNodes::names() {
-    std::call_once(named_, [&] {
-        if (programs_.empty()) return;
-        const sys::Strings lists = ask({"squeue", "--noheader", "--format=%N", "--jobs=" + job_});
-        if (!lists.empty()) names_ = ask({"scontrol", "show", "hostnames", sys::join(lists, ",")});
-    });
+void JobNodes::learn() {
+    if (!names_.empty() || programs_.empty() || std::chrono::steady_clock::now() < next_try_) return;
+    const sys::Strings lists = ask({"squeue", "--noheader", "--format=%N", "--jobs=" + job_});
+    if (!lists.empty()) names_ = ask({"scontrol", "show", "hostnames", sys::join(lists, ",")});
+    for (const auto& name : names_)
+        for (const auto& address : sys::look_up(name)) addresses_.insert(address);
+    next_try_ = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+}
+
+sys::Strings JobNodes::names() {
+    const std::scoped_lock lock(mutex_);
+    learn();
     return names_;
 }
 
 bool JobNodes::has(const sys::IpAddress& address) {
-    std::call_once(found_, [&] {
-        for (const auto& name : names())
-            for (const auto& found : sys::look_up(name)) addresses_.insert(found);
-    });
+    const std::scoped_lock lock(mutex_);
+    learn();
     return addresses_.contains(address);
 }
 

@@ -48,7 +48,7 @@ void Supervisor::start_broker(const std::vector<Publication>& publications) {
     for (const auto& publication : publications)
         if (publication.address && !publication.address->is_loopback()) ports.insert(publication.port);
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(briefing_);
-    broker_ = std::make_shared<Broker>(briefing_.session.policy, nodes_, ports);
+    broker_ = std::make_shared<Broker>(briefing_.session, nodes_, ports);
     broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
     for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
 }

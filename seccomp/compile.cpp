@@ -7,9 +7,9 @@
 #include <memory>
 
 #include <linux/filter.h>
+#include <netinet/in.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 namespace seccomp {
@@ -71,6 +71,20 @@ void stop_for_broker(scmp_filter_ctx filter) {
     add(SCMP_ACT_NOTIFY, SCMP_SYS(socket), scmp_arg_cmp{0, SCMP_CMP_NE, AF_UNIX, 0});
     add(SCMP_ACT_NOTIFY, SCMP_SYS(connect));
     add(SCMP_ACT_NOTIFY, SCMP_SYS(listen));
+    // If the broker's listener were ever closed, the sandbox could answer its own calls with one of its own.
+    add(SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp),
+        scmp_arg_cmp{1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                     SECCOMP_FILTER_FLAG_NEW_LISTENER});
+    // A source route sends packets to another host first.
+    for (const auto& [level, name] : {std::pair<scmp_datum_t, scmp_datum_t>{SOL_IP, IP_OPTIONS},
+                                      {SOL_IPV6, IPV6_RTHDR},
+                                      {SOL_IPV6, IPV6_2292PKTOPTIONS}}) {
+        const std::array<scmp_arg_cmp, 2> option{
+            {{1, SCMP_CMP_MASKED_EQ, UINT32_MAX, level}, {2, SCMP_CMP_MASKED_EQ, UINT32_MAX, name}}};
+        check_library(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setsockopt),
+                                             option.size(), option.data()),
+                      "the network");
+    }
     // With this flag, sending connects.
     for (const auto& [call, flags] :
          {std::pair{SCMP_SYS(sendto), 3U}, {SCMP_SYS(sendmsg), 2U}, {SCMP_SYS(sendmmsg), 3U}})

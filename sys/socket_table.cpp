@@ -46,7 +46,8 @@ Strings abstract_sockets(std::string_view name) {
     for (const auto& row : table("unix"))
         if (row.ends_with(shown))
             if (const Strings cells = words(row.substr(0, row.size() - shown.size()));
-                cells.size() == 7 && cells[3] != "00000000")
+                cells.size() == 7 &&
+                (cells[3] != "00000000" || cells[4] == "0002")) // it listens, or takes datagrams
                 inodes.push_back(cells[6]);
     return inodes;
 }

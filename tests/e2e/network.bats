@@ -180,6 +180,8 @@ isolated() {
   python 's = socket(AF_INET, SOCK_DGRAM); s.connect(("198.51.100.80", 7)); s.sendmsg([b"x"], [], MSG_MORE); s.send(b"x")'
   python 'socket().sendto(b"x", MSG_FASTOPEN, ("198.51.100.80", 25))'
   python 's = socket(AF_INET6, SOCK_DGRAM); s.sendto(b"x", ("fd00:5::80", 7))'
+  python 'socket().setsockopt(IPPROTO_IP, IP_OPTIONS, b"")'
+  denied 'python3 -c "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.syscall({\"x86_64\": 317, \"aarch64\": 277}[\"$(uname -m)\"], 1, 8, 0); exit(ctypes.get_errno() == 16)"'
   denied 'munge -n --socket=/run/munge/munge.socket.2'
   denied 'ln -sf /run/munge/munge.socket.2 link; munge -n --socket=link'
   inside "$functions"'python3 -m http.server 8004 >/dev/null 2>&1 & await "curl http://127.0.0.1:8004"; touch up; await "[[ -e done ]]"' &
@@ -188,6 +190,37 @@ isolated() {
   outside 'touch done'
   wait $!
   [[ $status != 0 ]]
+}
+
+@test "a forged /proc does not make a host's server the sandbox's own" {
+  without_namespaces
+  put forge.py <<'END'
+import os, socket, sys
+os.makedirs("root/proc/1/fd", exist_ok=True)
+if not os.path.islink("root/proc/1/fd/3"):
+    os.symlink(f"socket:[{sys.argv[1]}]", "root/proc/1/fd/3")
+client = socket.socket(socket.AF_UNIX)
+os.chroot("root")
+print(client.connect_ex("\0host") == 0)
+END
+  put host.py <<'END'
+import os, socket, subprocess
+server = socket.socket(socket.AF_UNIX)
+server.bind("\0host")
+server.listen()
+for launcher in [], ["agent-sandbox", "--quiet"]:
+    subprocess.call(launcher + ["unshare", "-Ur", "python3", "forge.py", str(os.fstat(server.fileno()).st_ino)])
+END
+  run outside 'python3 host.py'
+  is $'True\nFalse'
+  gateway_log
+  has "the host's abstract socket host is denied"
+}
+
+@test "urgent data does not stall a connection" {
+  run inside 'python3 -c "from socket import *; s = create_connection((\"www.lab.test\", 7), 5); s.recv(6)
+s.send(b\"ab\"); s.send(b\"c\", MSG_OOB); s.send(b\"de\"); s.shutdown(SHUT_WR); print(int(s.recv(9)))"'
+  is 5
 }
 
 @test "where nothing can capture, each fallback does what it says" {

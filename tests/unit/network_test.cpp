@@ -154,4 +154,7 @@ TEST_CASE("a name is found however its bytes are split") {
         RC_ASSERT(claims({stream.substr(0, cut), stream.substr(cut)}) == sys::Strings{"evil.org:443"});
     }));
     CHECK(claims({"SSH-2.0-x\r\nHost: evil.org\r\n"}).empty());
+    CHECK(claims({"PUT / HTTP/1.1\r\n\r\nhost: in.the.body\n"}).empty());
+    CHECK_FAILS(claims({sys::cat("GET http://a.org:", std::string(2000, 'x'), "@evil.org/ HTTP/1.1\r\n")}),
+                "too long");
 }
