@@ -4,6 +4,7 @@
 #include "policy/log.hpp"
 #include "sys/socket_table.hpp"
 
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 namespace gateway {
@@ -116,6 +117,10 @@ void relay_outward(const Gateway& gateway, Socket client, Dialler::Line line, st
 Task<> serve_listener(Gateway& gateway, Socket listener, Role role) {
     while (true) {
         Socket client = co_await listener.accept();
+        // This leg is only a loopback, where BBR's pacing costs a third of the speed.
+        constexpr std::string_view unpaced = "reno";
+        if (role != Role::published)
+            setsockopt(client.get(), IPPROTO_TCP, TCP_CONGESTION, unpaced.data(), unpaced.size());
         const sys::IpEndpoint local = sys::local_endpoint(client.get()).value_or(sys::IpEndpoint{});
         if (role == Role::captured)
             start(serve_connection(gateway, std::move(client), local));
