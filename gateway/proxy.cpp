@@ -21,7 +21,9 @@ policy::Destination checked_destination(const std::string& host, std::uint16_t p
 }
 
 Task<policy::Destination> read_socks_request(Socket& client) {
-    constexpr char connect = 1, v4 = 1, name = 3;
+    constexpr char connect = 1;
+    constexpr char v4 = 1;
+    constexpr char name = 3;
     const std::string greeting = co_await client.read_exactly(2, patience);
     co_await client.read_exactly(static_cast<unsigned char>(greeting[1]), patience);
     const std::string no_authentication = "\5\0"s;
@@ -43,7 +45,9 @@ Task<policy::Destination> read_socks_request(Socket& client) {
 std::string socks_reply(char code) { return sys::cat(socks_version, code, "\0\1\0\0\0\0\0\0"s); }
 
 Task<> serve_socks(Gateway& gateway, Socket client) {
-    constexpr char succeeded = 0, not_allowed = 2, unreachable = 4;
+    constexpr char succeeded = 0;
+    constexpr char not_allowed = 2;
+    constexpr char unreachable = 4;
     char code = unreachable;
     try {
         const policy::Destination destination = co_await read_socks_request(client);

@@ -52,9 +52,9 @@ int enter_and_become(const std::string& directory, const sys::Strings& command, 
 }
 
 // The ways to capture the network are probed by trying them, each time with a new keeper.
-Prepared prepare_with_keeper(const policy::Launch& launch, std::optional<sandbox::Keeper>& keeper) {
+Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandbox::Keeper>& keeper) {
     for (policy::Captures captures;;) {
-        keeper.emplace(sandbox::Keeper::Right::user_namespace);
+        keeper = std::make_unique<sandbox::Keeper>(sandbox::Keeper::Right::user_namespace);
         const policy::ThisHost host;
         Prepared prepared = prepare(host, launch, captures);
         deploy_template(host);
@@ -65,7 +65,7 @@ Prepared prepare_with_keeper(const policy::Launch& launch, std::optional<sandbox
 
 int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications) {
-    std::optional<sandbox::Keeper> keeper;
+    std::unique_ptr<sandbox::Keeper> keeper;
     Prepared prepared = prepare_with_keeper(launch, keeper);
     if (!publications.empty() && prepared.plan.network.capture != policy::Network::Capture::own_namespace)
         prepared.plan.warnings.emplace_back(
@@ -78,7 +78,7 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
     const sys::Environment environment = sys::current_environment();
     sandbox::Supervisor supervisor(prepared.session, prepared.plan, environment,
                                    {sys::lookup(environment, "SLURM_JOB_ID")});
-    const sandbox::Entrance entrance = supervisor.build(keeper.value(), publications);
+    const sandbox::Entrance entrance = supervisor.build(*keeper, publications);
     if (!policy.flag("sandbox_quiet")) sys::report(banner(prepared));
 
     const std::string directory = starting_directory(prepared);

@@ -74,14 +74,14 @@ public:
     }
 
     void add_site_proxy() {
-        Value& proxy = session_.policy.list("network_upstream_proxy").at(0);
+
         if (session_.policy.text("network_filter_mode") == "open" ||
             sys::contains(session_.policy.texts("locked"), "network_upstream_proxy"))
             return;
         for (const char* name : {"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"}) {
             const Value value{sys::replace_all(sys::lookup(host_.environment, name), "$", "$$"),
                               sys::cat("$", name)};
-            if (proxy.origin.empty() && !value.text.empty())
+            if (session_.policy.value("network_upstream_proxy").origin.empty() && !value.text.empty())
                 add({{{find_setting("network_upstream_proxy"), {value}, false, value.origin}}, {}, {}});
         }
         for (const char* name : {"no_proxy", "NO_PROXY"})

@@ -36,7 +36,8 @@ Network choose_mode(const Policy& policy, const Captures& captures, sys::Strings
     const std::string problem = sys::cat(rule_name("network_filter_mode", wanted), " is \"", wanted.text,
                                          "\", which cannot be enforced here: it needs a network namespace",
                                          first == 1 ? " with nftables" : "", ", or seccomp notification");
-    for (int mode = first; mode <= static_cast<int>(Mode::isolated); mode += fallback == "open" ? -1 : 1) {
+    for (int mode = first; mode >= 0 && mode <= static_cast<int>(Mode::isolated);
+         mode += fallback == "open" ? -1 : 1) {
         if (const auto capture = capture_for(static_cast<Mode>(mode), captures)) {
             Network network{static_cast<Mode>(mode), *capture, {}};
             if (mode != first)

@@ -124,8 +124,7 @@ Destination Destination::of(const std::string& host, std::uint16_t port) {
 }
 
 std::string Destination::text() const {
-    const std::string place = address ? sys::IpEndpoint{*address, port}.text() : "";
-    if (name.empty()) return place;
+    if (name.empty()) return address ? sys::IpEndpoint{*address, port}.text() : "";
     return sys::cat(name, port == 0 ? "" : sys::cat(":", port), address ? " at " + address->text() : "");
 }
 

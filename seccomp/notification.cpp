@@ -74,8 +74,8 @@ sys::Fd Notification::descriptor(size_t argument) const {
 std::string Notification::memory(size_t argument, size_t size) const {
     std::string bytes(size, '\0');
     const iovec ours{bytes.data(), size};
-    const iovec theirs{reinterpret_cast<void*>(arguments.at(argument)),
-                       size}; // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's
+    const iovec theirs{reinterpret_cast<void*>(arguments.at(argument)), size};
     if (process_vm_readv(thread_, &ours, 1, &theirs, 1, 0) != static_cast<ssize_t>(size))
         throw sys::Error("bad address", EFAULT);
     confirm();
