@@ -32,14 +32,14 @@ std::string fallback_of(const Policy& policy) {
 Network choose_mode(const Policy& policy, const Captures& captures, sys::Strings& warnings) {
     const Value& wanted = policy.value("network_filter_mode");
     const std::string fallback = fallback_of(policy);
-    const int first = static_cast<int>(strictness(*find_setting("network_filter_mode"), wanted.text));
+    const size_t first = strictness(*find_setting("network_filter_mode"), wanted.text);
     const std::string problem = sys::cat(rule_name("network_filter_mode", wanted), " is \"", wanted.text,
                                          "\", which cannot be enforced here: it needs a network namespace",
                                          first == 1 ? " with nftables" : "", ", or seccomp notification");
-    for (int mode = first; mode >= 0 && mode <= static_cast<int>(Mode::isolated);
-         mode += fallback == "open" ? -1 : 1) {
-        if (const auto capture = capture_for(static_cast<Mode>(mode), captures)) {
-            Network network{static_cast<Mode>(mode), *capture, {}};
+    constexpr std::array modes = {Mode::open, Mode::filtered, Mode::proxied, Mode::isolated};
+    for (size_t mode = first; mode < modes.size(); mode = fallback == "open" ? mode - 1 : mode + 1) {
+        if (const auto capture = capture_for(modes.at(mode), captures)) {
+            Network network{modes.at(mode), *capture, {}};
             if (mode != first)
                 network.shortfall = warnings.emplace_back(
                     sys::cat(problem, "; the network is ", network.mode_name(), " instead"));
