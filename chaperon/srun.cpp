@@ -5,6 +5,7 @@
 #include "chaperon/scope.hpp"
 #include "chaperon/submission.hpp"
 #include "policy/file_pattern.hpp"
+#include "policy/node_list.hpp"
 #include "sys/path.hpp"
 
 #include <fcntl.h>
@@ -46,6 +47,16 @@ void check_jobs(const Caller& caller, const Options& options) {
             deny(option.from_variable ? "$SLURM_JOB_ID=" : "--jobid=", job,
                  " is not allowed: this sandbox's scope has no such job; squeue lists those that it has");
     }
+}
+
+// Those of the job that the step is added to. A step that gets a job of its own spans all of it.
+std::string nodes_of(const Caller& caller, const Options& options) {
+    const auto job = options.value("jobid");
+    if (!job) return {};
+    if (*job == caller.context.job && !caller.context.nodes.empty()) return caller.context.nodes;
+    Client squeue(caller, "squeue");
+    squeue.add({"--noheader", "--all", "--format=%N", "--jobs=" + *job});
+    return sys::join(sys::words(squeue.capture().out), ",");
 }
 
 // A task can ask srun's PMI-2 server to spawn more tasks, and srun then runs another srun with the task's own
@@ -100,6 +111,7 @@ public:
             job_.placeholders.emplace_back("SLURM_SUBMIT_DIR");
         else
             job_.submit_directory = caller_.request.directory;
+        client_.set({{policy::nodes_variable, nodes_of(caller_, first)}});
         submission_.enclose(job_);
         client_.program.fds[STDIN_FILENO] = caller_.stdio[STDIN_FILENO].get();
         caller_.order({Order::Kind::relay});

@@ -1,5 +1,6 @@
 // UDP. All that the sandbox sends arrives on one socket. A reply must seem to come from where it was sent, so
-// it leaves from a socket inside that has that address.
+// it leaves from a socket inside that has that address. Under the egress programs only DNS comes here, and
+// they disguise the reply.
 #include "gateway/gateway.hpp"
 #include "policy/log.hpp"
 
@@ -24,9 +25,9 @@ std::optional<Datagram> receive(int socket) {
     iovec data{buffer.data(), buffer.size()};
     msghdr message{from.get(), from.size, &data, 1, control.data(), control.size(), 0};
     const ssize_t size = recvmsg(socket, &message, 0);
-    const cmsghdr* header = size < 0 ? nullptr : CMSG_FIRSTHDR(&message);
-    if (header == nullptr) return std::nullopt;
-    std::memcpy(&to.storage, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+    if (size < 0) return std::nullopt;
+    if (const cmsghdr* header = CMSG_FIRSTHDR(&message))
+        std::memcpy(&to.storage, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
     return Datagram{from.endpoint().value_or(sys::IpEndpoint{}),
                     to.endpoint().value_or(sys::IpEndpoint{}),
                     {buffer.data(), static_cast<size_t>(size)}};
@@ -34,10 +35,12 @@ std::optional<Datagram> receive(int socket) {
 
 class Datagrams {
 public:
-    explicit Datagrams(Gateway& gateway) : gateway_(gateway) {}
+    Datagrams(Gateway& gateway, int listener) : gateway_(gateway), listener_(listener) {}
 
-    void handle(const Datagram& datagram) {
-        if (datagram.to.port == dns_port) {
+    void handle(Datagram datagram) {
+        if (is_redirected()) datagram.to = gateway_.passes.take(datagram.from, datagram.bytes);
+        if (datagram.to.port == 0) return;
+        if (datagram.to.port == policy::dns_port) {
             if (queries_ < max_queries) start(answer(datagram));
             return;
         }
@@ -58,13 +61,20 @@ public:
 private:
     using Flows = std::map<std::pair<sys::IpEndpoint, sys::IpEndpoint>, Socket>;
 
-    void reply(const sys::IpEndpoint& from, const sys::IpEndpoint& to, const std::string& bytes) {
+    [[nodiscard]] bool is_redirected() const { return gateway_.passes.map >= 0; }
+
+    int voice_of(const sys::IpEndpoint& from) {
+        if (is_redirected()) return listener_;
         if (!voices_.contains(from)) {
             if (voices_.size() == max_flows) voices_.clear();
             voices_[from] = gateway_.inside.socket([&] { return sys::ip_listener(from, SOCK_DGRAM, true); });
         }
+        return voices_[from].get();
+    }
+
+    void reply(const sys::IpEndpoint& from, const sys::IpEndpoint& to, const std::string& bytes) {
         sys::SocketAddress address(to);
-        sendto(voices_[from].get(), bytes.data(), bytes.size(), 0, address.get(), address.size);
+        sendto(voice_of(from), bytes.data(), bytes.size(), 0, address.get(), address.size);
     }
 
     Task<> answer(Datagram query) {
@@ -87,6 +97,7 @@ private:
     }
 
     Gateway& gateway_;
+    int listener_;
     Flows flows_;
     std::map<sys::IpEndpoint, sys::Fd> voices_;
     size_t queries_ = 0;
@@ -95,11 +106,11 @@ private:
 } // namespace
 
 Task<> serve_datagrams(Gateway& gateway, Socket listener) {
-    Datagrams datagrams(gateway);
+    Datagrams datagrams(gateway, listener.get());
     while (true) {
         co_await listener.readable();
         try {
-            if (const auto datagram = receive(listener.get())) datagrams.handle(*datagram);
+            if (auto datagram = receive(listener.get())) datagrams.handle(std::move(*datagram));
         } catch (const sys::Error& error) {
             policy::log(policy::Level::debug, error.what());
         }

@@ -49,7 +49,7 @@ std::string denial(const std::string& query, const Question& question) {
                     question.type == ns_t_a || question.type == ns_t_aaaa ? ns_r_noerror : ns_r_nxdomain);
     if (question.type != ns_t_a) return answer;
     answer[7] = 1; // one record: the question's name, type A, class IN, no lifetime, four bytes
-    return sys::cat(answer, "\xc0\x0c\0\1\0\1\0\0\0\0\0\4"s, sinkhole.raw());
+    return sys::cat(answer, "\xc0\x0c\0\1\0\1\0\0\0\0\0\4"s, policy::sinkhole.raw());
 }
 
 std::string ask_resolvers(const Question& question) {

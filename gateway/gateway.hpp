@@ -13,6 +13,15 @@ struct Inside {
     [[nodiscard]] sys::Fd socket(const std::function<sys::Fd()>& make) const;
 };
 
+// What the egress programs have turned to the gateway. The host's other users can reach its ports too.
+struct Passes {
+    int map = -1;
+
+    // Where the connection, or the DNS QUERY over UDP, was meant to go. Throws unless the job sent it.
+    [[nodiscard]] sys::IpEndpoint take(const sys::IpEndpoint& source,
+                                       std::optional<std::string_view> query = {}) const;
+};
+
 struct Gateway {
     explicit Gateway(policy::GatewayBriefing given)
         : briefing(std::move(given)), judge(briefing), dialler(briefing.session.policy, judge) {}
@@ -21,9 +30,8 @@ struct Gateway {
     Judge judge;
     Dialler dialler;
     Inside inside;
+    Passes passes;
 };
-
-inline constexpr std::uint16_t dns_port = 53;
 
 // streams.cpp
 Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayBriefing::Role role);

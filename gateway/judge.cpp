@@ -76,7 +76,7 @@ bool Judge::is_guess(const std::string& name) const {
 policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const {
     policy::Destination chosen{"", endpoint.address, endpoint.port};
     check_mode(chosen, endpoint.address.is_loopback() ? Mode::proxied : Mode::filtered);
-    if (endpoint.address == sinkhole)
+    if (endpoint.address == policy::sinkhole)
         throw Denied("its name is denied; `agent-sandbox explain HOST` says by which rule");
     sys::Strings names;
     for (auto [entry, end] = hosts_file_.equal_range(endpoint.address); entry != end; ++entry)

@@ -13,9 +13,6 @@ struct Denied : sys::Error {
     using sys::Error::Error;
 };
 
-// The address that a denied name resolves to, so that its client connects and can be told why.
-inline const sys::IpAddress sinkhole = sys::ip("192.0.0.8");
-
 // Applies the rules to what the sandbox does, and logs each denial.
 class Judge {
 public:

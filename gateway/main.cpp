@@ -5,7 +5,6 @@
 
 #include <csignal>
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,10 +16,7 @@ using Role = policy::GatewayBriefing::Role;
 int serve() {
     umask(077);
     (void)std::signal(SIGPIPE, SIG_IGN);
-    if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    sys::allow_all_descriptors();
     Gateway gateway(
         sys::decode<policy::GatewayBriefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
     policy::open_log_when_needed(gateway.briefing.session, "gateway");
@@ -30,6 +26,8 @@ int serve() {
             gateway.inside.user_namespace = fd;
         else if (role == Role::network_namespace)
             gateway.inside.network_namespace = fd;
+        else if (role == Role::passes)
+            gateway.passes.map = fd;
         else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)
             start(serve_datagrams(gateway, Socket(sys::Fd(fd))));
         else

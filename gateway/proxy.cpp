@@ -16,7 +16,8 @@ policy::Destination checked_destination(const std::string& host, std::uint16_t p
     if (port == 0 || (!destination.address &&
                       (destination.name.empty() || !std::ranges::all_of(destination.name, is_plain))))
         sys::fail("\"", host, "\" is not a host name and port");
-    if (port == dns_port) sys::fail("the proxy does not connect to name servers; give it the name instead");
+    if (port == policy::dns_port)
+        sys::fail("the proxy does not connect to name servers; give it the name instead");
     return destination;
 }
 

@@ -21,7 +21,7 @@ Task<> refuse(const Gateway& gateway, Socket client, sys::IpEndpoint destination
     try {
         const std::string first = co_await client.read(SIZE_MAX, time_to_speak);
         for (const auto& claim : inspector.feed(first))
-            if (destination.address == sinkhole) gateway.judge.check(claim);
+            if (destination.address == policy::sinkhole) gateway.judge.check(claim);
     } catch (const Denied& denial) {
         reason = denial.what();
     } catch (const std::exception& error) {
@@ -47,7 +47,7 @@ Task<> serve_dns(Gateway& gateway, Socket client) {
 }
 
 Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destination) {
-    if (destination.port == dns_port) co_return co_await serve_dns(gateway, std::move(client));
+    if (destination.port == policy::dns_port) co_return co_await serve_dns(gateway, std::move(client));
     if (destination.port == policy::proxy_port && destination.address.is_loopback())
         co_return co_await serve_proxy(gateway, std::move(client));
     std::string reason;
@@ -72,6 +72,12 @@ Task<> serve_brokered(Gateway& gateway, Socket client) {
     if (!std::ranges::equal(preamble.token, gateway.briefing.token))
         sys::fail("a connection to the gateway did not come from the broker");
     co_await serve_connection(gateway, std::move(client), preamble.destination);
+}
+
+Task<> serve_redirected(Gateway& gateway, Socket client) {
+    const sys::IpEndpoint destination =
+        gateway.passes.take(sys::peer_endpoint(client.get()).value_or(sys::IpEndpoint{}));
+    co_await serve_connection(gateway, std::move(client), destination);
 }
 
 bool is_own_user(Socket& client) {
@@ -126,6 +132,8 @@ Task<> serve_listener(Gateway& gateway, Socket listener, Role role) {
             start(serve_connection(gateway, std::move(client), local));
         else if (role == Role::brokered)
             start(serve_brokered(gateway, std::move(client)));
+        else if (role == Role::redirected)
+            start(serve_redirected(gateway, std::move(client)));
         else
             start(serve_visitor(gateway, std::move(client), local.port, role == Role::own_user));
     }

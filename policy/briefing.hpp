@@ -15,20 +15,23 @@ struct Briefing {
     Layout layout;
     std::string job;                 // the one that the sandbox runs in, if any
     sys::Environment site_variables; // by which the real clients find the cluster
+    std::string nodes = {};          // of the job
 
     static auto fields(auto& self) {
-        return std::tie(self.session, self.layout, self.job, self.site_variables);
+        return std::tie(self.session, self.layout, self.job, self.site_variables, self.nodes);
     }
 };
 
 struct GatewayBriefing {
     enum class Role : std::uint8_t {
-        captured,  // a TCP or UDP socket in the sandbox's network namespace
-        brokered,  // a listener on the host's loopback, whose connections start with a Preamble
-        published, // a listener on the host, for the same port inside
-        own_user,  // the same, for this user alone
+        captured,   // a TCP or UDP socket in the sandbox's network namespace
+        brokered,   // a listener on the host's loopback, whose connections start with a Preamble
+        published,  // a listener on the host, for the same port inside
+        own_user,   // the same, for this user alone
+        redirected, // a TCP or UDP socket on the host's loopback, to which the egress programs turn traffic
         user_namespace,
         network_namespace,
+        passes, // their map of what they have turned
     };
     Session session;
     Network network;

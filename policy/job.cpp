@@ -11,6 +11,10 @@ constexpr std::string_view marker = "\nexit 125 # The submitted script follows.\
 
 } // namespace
 
+bool is_from_chaperon(const sys::Environment& environment) {
+    return environment.contains(sys::cat(job_variable, 0));
+}
+
 sys::Environment job_to_variables(const Job& job) {
     const std::string text = sys::to_base64(sys::encode(job));
     if (text.size() > chunk_size * max_chunks)

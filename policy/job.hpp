@@ -12,6 +12,9 @@ namespace policy {
 inline constexpr std::string_view job_variable = "AGENT_SANDBOX_JOB_";
 inline constexpr const char* default_path = "/usr/local/bin:/usr/bin:/bin";
 
+// How every version of a chaperon's tag begins, in the job's comment.
+inline constexpr std::string_view tag_family = "agent-sandbox/";
+
 // One component of a job or step. Queued jobs hold these, so add to the end only.
 struct Task {
     std::string directory;
@@ -39,6 +42,8 @@ struct Job {
     }
 };
 
+// Whether a step with this environment runs the job entry.
+bool is_from_chaperon(const sys::Environment& environment);
 sys::Environment job_to_variables(const Job& job);
 Job job_from_variables(const sys::Environment& environment);
 // The environment of the job's command, given the entry's and the plan's changes to that.

@@ -13,6 +13,7 @@ struct Network {
         none,
         own_namespace, // in filtered mode, with tproxy
         notification,  // the sandbox shares the host's network, and a broker makes its connections
+        cgroup,        // it shares the host's network, under BPF programs that root has attached
     };
     Mode mode = Mode::open;
     Capture capture = Capture::none;
@@ -28,7 +29,7 @@ struct Network {
 
 // The ways of capturing that are worth trying on this host.
 struct Captures {
-    bool own_namespace = true, tproxy = true, notification = true;
+    bool own_namespace = true, tproxy = true, notification = true, cgroup = false;
 };
 
 // In a network namespace with tproxy. Neither is ever routed.
@@ -36,6 +37,9 @@ inline constexpr const char* own_address = "192.0.0.2";
 inline constexpr const char* own_address_v6 = "fd61:6765:6e74::2";
 // On the sandbox's loopback, above the range of ephemeral ports.
 inline constexpr std::uint16_t proxy_port = 61080, tproxy_port = 61081;
+inline constexpr std::uint16_t dns_port = 53;
+// The address that a denied name resolves to, so that its client connects and can be told why.
+inline constexpr sys::IpAddress sinkhole{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 192, 0, 0, 8}};
 
 // Throws if the mode cannot be had, and network_filter_fallback allows no other.
 Network plan_network(const Policy& policy, const Captures& captures, sys::Strings& warnings);

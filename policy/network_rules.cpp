@@ -162,7 +162,8 @@ NetworkRules::Matches NetworkRules::matching(const Destination& destination, boo
                              [&](const std::string& glob) { return sys::glob_matches(glob, name); });
     }
     for (const unsigned bits : range_sizes_)
-        if (destination.address && (bits >= v4_offset || !destination.address->is_v4()))
+        if (destination.address && bits <= destination.bits &&
+            (bits >= v4_offset || !destination.address->is_v4()))
             keys.push_back(range_key(*destination.address, bits));
 
     Matches matches;
@@ -177,6 +178,13 @@ NetworkRules::Matches NetworkRules::matching(const Destination& destination, boo
         if (destination.port != 0) take(found->second.equal_range(destination.port));
     }
     return matches;
+}
+
+std::vector<const NetworkRule*> NetworkRules::all() const {
+    Matches rules;
+    for (const auto& host : rules_)
+        for (const auto& port : host.second) rules.push_back(&port.second);
+    return rules;
 }
 
 const NetworkRule* NetworkRules::blocker(const Destination& destination) const {

@@ -33,6 +33,7 @@ struct Destination {
     std::string name; // plain; empty if unknown
     std::optional<sys::IpAddress> address;
     std::uint16_t port = 0; // 0 if unknown
+    unsigned bits = 128;    // with fewer it is a range, and rules for parts of that do not count
 
     // HOST is a name or an address.
     static Destination of(const std::string& host, std::uint16_t port);
@@ -50,6 +51,8 @@ public:
     [[nodiscard]] const NetworkRule* port_blocker(const Destination& destination) const;
     // The rule that blocks the name on every port, so that it need not be looked up.
     [[nodiscard]] const NetworkRule* lookup_blocker(const std::string& name) const;
+
+    [[nodiscard]] std::vector<const NetworkRule*> all() const;
 
 private:
     using Matches = std::vector<const NetworkRule*>;

@@ -14,6 +14,9 @@ void take_setting(const std::string& key, const std::string& value, SlurmSite& s
     if (key == "slurmdspooldir" && value.starts_with('/')) site.spool = value;
     if (key == "mpidefault") site.default_mpi = sys::lower(value);
     if (key == "jobfileappend") site.appends_logs = value != "0";
+    if (key == "jobcontainertype" || key == "namespacetype") site.has_containers = !value.ends_with("none");
+    if (key == "slurmdparameters")
+        site.contains_spank = sys::contains(sys::split(sys::lower(value), ','), "contain_spank");
     if (key != "authinfo") return;
     for (const auto& item : sys::split(value, ','))
         if (const std::string socket = item.starts_with("socket=") ? item.substr(7) : item;

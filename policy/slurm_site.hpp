@@ -22,6 +22,8 @@ struct SlurmSite {
     std::string spool = "/var/spool/slurmd";
     std::optional<std::string> default_mpi; // none if slurm.conf was not found
     bool appends_logs = false;
+    bool has_containers = false; // a plugin of Slurm's gives each job a mount namespace
+    bool contains_spank = false; // some hooks run in there
 };
 
 SlurmSite inspect_slurm_site(const Host& host);

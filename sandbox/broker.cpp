@@ -179,12 +179,13 @@ long Broker::make_connection(const Notification& call) const {
 }
 
 bool Broker::is_direct(const Notification& call, const sys::IpEndpoint& destination) const {
-    constexpr std::uint16_t dns_port = 53;
+
     const bool is_local = destination.address.is_loopback();
-    if (destination.port == dns_port || (is_local && destination.port == policy::proxy_port)) return false;
+    if (destination.port == policy::dns_port || (is_local && destination.port == policy::proxy_port))
+        return false;
     // MPI needs the job's nodes, and PMIx needs slurmstepd on the loopback.
     if (nodes_)
-        return (is_local || nodes_->has(destination.address)) &&
+        return (is_local || nodes_->addresses().contains(destination.address)) &&
                rules_.port_blocker({"", destination.address, destination.port}) == nullptr;
     if (!is_local) return false;
     const auto sockets = sys::tcp_sockets(destination.port);

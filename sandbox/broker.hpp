@@ -4,6 +4,7 @@
 #pragma once
 
 #include "policy/network_rules.hpp"
+#include "policy/session.hpp"
 #include "sandbox/job_nodes.hpp"
 #include "seccomp/notification.hpp"
 

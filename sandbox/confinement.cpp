@@ -19,10 +19,17 @@ void limit_processes(rlim_t most) {
     sys::check(setrlimit(RLIMIT_NPROC, &limit), "cannot set the process limit");
 }
 
+void check_egress_programs() {
+    sys::SocketAddress probe(sys::IpEndpoint{policy::sinkhole, 0});
+    if (connect(sys::ip_socket(AF_INET, SOCK_DGRAM).get(), probe.get(), probe.size) == 0 || errno != EPERM)
+        sys::fail("the network's BPF programs are not in force for this task; tell the admin");
+}
+
 } // namespace
 
 // Order matters: Landlock and the filter need no_new_privs, and the filter may forbid the other calls.
 void confine(const Confinement& confinement) {
+    if (confinement.capture == policy::Network::Capture::cgroup) check_egress_programs();
     limit_processes(confinement.process_limit);
     sys::drop_capabilities();
     sys::forbid_new_privileges();

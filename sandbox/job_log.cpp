@@ -17,10 +17,7 @@ JobLog::JobLog(std::string staging_file)
     : path_(std::move(staging_file)), changes_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
       socket_(sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK)) {}
 
-JobLog::~JobLog() {
-    update();
-    if (log_) unlink(path_.c_str());
-}
+JobLog::~JobLog() { update(); }
 
 void JobLog::update() noexcept {
     try {
@@ -34,6 +31,7 @@ void JobLog::update() noexcept {
             log_ = regular ? std::move(message->fds[0]) : sys::open_file("/dev/null", O_WRONLY);
             // If the user has no watch to spare, the messages are copied at the end.
             inotify_add_watch(changes_.get(), path_.c_str(), IN_MODIFY);
+            unlink(path_.c_str()); // now, in case we are killed
         }
         std::array<char, 4096> events{};
         [[maybe_unused]] const auto count = read(changes_.get(), events.data(), events.size());

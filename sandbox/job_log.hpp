@@ -11,7 +11,7 @@ public:
     explicit JobLog(std::string staging_file);
     JobLog(const JobLog&) = delete;
     JobLog& operator=(const JobLog&) = delete;
-    // The staging file stays only if it holds something that found no log.
+    // The staging file stays only if the entry has sent no log.
     ~JobLog();
 
     [[nodiscard]] int socket() const { return socket_.get(); }

@@ -6,6 +6,28 @@ sandbox_library = static_library(
 )
 sandbox = declare_dependency(link_with: sandbox_library, dependencies: [policy, seccomp])
 
+libbpf = dependency('libbpf', version: '>=0.6', required: get_option('bpf'), include_type: 'system')
+clang = find_program('clang', 'clang-19', required: get_option('bpf'))
+egress_sources = files('egress.cpp')
+if libbpf.found() and clang.found()
+  # Debian keeps asm/types.h in a directory for each architecture.
+  multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  egress_sources += files('egress_loader.cpp')
+  egress_sources += custom_target(
+    input: 'egress.bpf.c',
+    output: 'egress_object.h',
+    depend_files: '../policy/egress.h',
+    command: [
+      find_program('embed'), '@OUTPUT@', clang, '--target=bpf', '-mcpu=v2', '-O2', '-g', '-Wall', '-Wextra',
+      get_option('werror') ? '-Werror' : [], '-I', meson.project_source_root(), '-I', libbpf.get_variable('includedir'),
+      '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@',
+    ],
+  )
+else
+  egress_sources += files('egress_absent.cpp')
+endif
+egress = declare_dependency(sources: egress_sources, dependencies: libbpf)
+
 executable(
   'entry',
   'entry.cpp', 'streams.cpp', 'wrapper.cpp',

@@ -13,13 +13,13 @@
 namespace sandbox {
 namespace {
 
-// mount_setattr(2), which older C libraries lack. Our three flags have the same values there.
+// mount_setattr(2), which older C libraries lack. All but one of our flags have the same values there.
 bool set_attributes(const std::string& path, unsigned long flags) {
     constexpr long number = 442;
     constexpr unsigned recursive = 0x8000;
     const struct {
         std::uint64_t set, clear = 0, propagation = 0, user_namespace = 0;
-    } attributes{flags};
+    } attributes{(flags & ~no_symlink_follow) | ((flags & no_symlink_follow) != 0 ? 0x200000 : 0)};
     return syscall(number, AT_FDCWD, path.c_str(), recursive, &attributes, sizeof attributes) == 0;
 }
 
@@ -32,7 +32,7 @@ std::string unescape(std::string path) {
 
 // A remount clears the flags that it does not repeat, apart from those about access times.
 unsigned long flags_in(const std::string& options) {
-    constexpr unsigned long no_symlink_follow = 256;
+
     const std::map<std::string, unsigned long> known{{"ro", MS_RDONLY},
                                                      {"nosuid", MS_NOSUID},
                                                      {"nodev", MS_NODEV},

@@ -5,7 +5,10 @@
 
 namespace sandbox {
 
-// Adds flags (of MS_RDONLY, MS_NOSUID and MS_NODEV) to the mount at each path and to all mounts below it.
+// MS_NOSYMFOLLOW, which older C libraries lack. Kernels before 5.10 ignore it.
+inline constexpr unsigned long no_symlink_follow = 256;
+
+// Adds flags (that, MS_RDONLY, MS_NOSUID and MS_NODEV) to the mount at each path and to all mounts below it.
 // It takes none away.
 void add_mount_flags(const std::map<std::string, unsigned long>& trees);
 

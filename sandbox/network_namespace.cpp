@@ -20,7 +20,6 @@ using namespace netlink;
 
 constexpr int loopback_index = 1;
 constexpr const char* table = "agent-sandbox";
-constexpr std::uint16_t dns_port = 53;
 
 struct Family {
     const char* loopback;
@@ -105,7 +104,7 @@ std::string add_rules(const Family& family) {
     return add(NFT_MSG_NEWTABLE, text(NFTA_TABLE_NAME, table)) +
            add(NFT_MSG_NEWCHAIN, text(NFTA_CHAIN_TABLE, table) + text(NFTA_CHAIN_NAME, table) +
                                      text(NFTA_CHAIN_TYPE, "filter") + nested(NFTA_CHAIN_HOOK, hook)) +
-           rule(packet_has(NFT_PAYLOAD_TRANSPORT_HEADER, 2, bytes(htons(dns_port))) + divert) +
+           rule(packet_has(NFT_PAYLOAD_TRANSPORT_HEADER, 2, bytes(htons(policy::dns_port))) + divert) +
            accept_for(loopback.raw().substr(0, family.loopback_size)) +
            accept_for(sys::ip(family.own).raw()) + rule(divert) + rule(verdict(NF_DROP));
 }

@@ -8,8 +8,6 @@
 #include "sys/path.hpp"
 #include "sys/socket.hpp"
 
-#include <set>
-
 #include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
@@ -50,9 +48,18 @@ void enter_workshop() {
     mount_new("proc", "/proc", inert | MS_NOEXEC, nullptr);
 }
 
+struct Placed {
+    sys::Fd root;
+    bool own = false; // it shows nothing of the host's
+};
+using Places = std::map<std::string, Placed>;
+
 class Builder {
 public:
-    Builder() : host_(sys::open_file("/host", O_PATH)), root_(make_scratch("/root", "mode=755", true)) {}
+    Builder() : host_(sys::open_file("/host", O_PATH)) {
+        make_scratch("/root", "mode=755", true);
+        placed_["/"] = {sys::open_file("/root", O_PATH), true};
+    }
 
     void add(const std::vector<policy::Mount>& mounts) {
         std::vector<std::pair<const policy::Mount*, std::string>> parts;
@@ -72,7 +79,8 @@ public:
         if (paths.empty()) return;
         const sys::Fd shelf = reach(policy::inside::pins, true);
         for (const auto& path : paths) {
-            const sys::Fd pinned = sys::open_exact(root_.get(), path, true);
+            const sys::Fd pinned =
+                sys::open_exact(reach(sys::parent(path), true).get(), sys::leaf(path), true);
             const std::string name = std::to_string(&path - paths.data());
             make_node(shelf.get(), name, is_directory(pinned));
             for (int layer = 0; layer < 2; ++layer)
@@ -87,7 +95,7 @@ public:
             sys::check(mount(nullptr, sys::fd_path(directory.get()).c_str(), nullptr,
                              MS_REMOUNT | MS_BIND | MS_RDONLY | inert, nullptr),
                        "cannot make a directory read-only");
-        sys::check(fchdir(root_.get()), "cannot enter the new root");
+        sys::check(fchdir(placed_["/"].root.get()), "cannot enter the new root");
         sys::check(syscall(SYS_pivot_root, ".", "."), "cannot change to the new root");
         sys::check(umount2(".", MNT_DETACH), "cannot detach the host");
     }
@@ -102,13 +110,19 @@ private:
         }
     }
 
-    sys::Fd make_scratch(const std::string& path, const char* options, bool sealed) {
+    void make_scratch(const std::string& path, const char* options, bool sealed) {
         make_node(AT_FDCWD, path, true);
         mount_new("tmpfs", path, inert, options);
-        sys::Fd directory = sys::open_file(path, O_PATH);
-        own_devices_.insert(sys::status_of(directory.get()).st_dev);
         if (sealed) sealed_.push_back(sys::open_file(path, O_PATH));
-        return directory;
+    }
+
+    void bind_from_host(const policy::Mount& mount, const std::string& part) {
+        const sys::Fd source = sys::open_exact(host_.get(), mount.source);
+        make_node(AT_FDCWD, part, is_directory(source));
+        bind(sys::fd_path(source.get()), part);
+        flags_[part] = MS_NOSUID;
+        if (mount.kind != Kind::device) flags_[part] |= MS_NODEV;
+        if (mount.kind == Kind::read_only) flags_[part] |= MS_RDONLY;
     }
 
     void copy(const std::string& source, const std::string& target) const {
@@ -124,19 +138,15 @@ private:
         switch (mount.kind) {
         case Kind::read_only:
         case Kind::writable:
-        case Kind::device: {
-            const sys::Fd source = sys::open_exact(host_.get(), mount.source);
-            make_node(AT_FDCWD, part, is_directory(source));
-            bind(sys::fd_path(source.get()), part);
-            flags_[part] = MS_NOSUID;
-            if (mount.kind != Kind::device) flags_[part] |= MS_NODEV;
-            if (mount.kind == Kind::read_only) flags_[part] |= MS_RDONLY;
-            break;
-        }
+        case Kind::device: bind_from_host(mount, part); break;
         case Kind::scratch:
-            make_scratch(
-                part, mount.path.ends_with("/tmp") || mount.path.ends_with("/shm") ? "mode=1777" : "mode=700",
-                false);
+            if (mount.source.empty())
+                make_scratch(part, nullptr, false);
+            else
+                bind_from_host(mount, part);
+            sys::check(chmod(part.c_str(),
+                             mount.path.ends_with("/tmp") || mount.path.ends_with("/shm") ? 01777 : 0700),
+                       "cannot set its mode");
             break;
         case Kind::sealed: make_scratch(part, "mode=755", true); break;
         case Kind::text:
@@ -166,45 +176,53 @@ private:
 
     void place(const policy::Mount& mount, const std::string& part) {
         if (mount.kind != Kind::link && mount.kind != Kind::copy) {
-            const sys::Fd target = reach(mount.path, is_directory(sys::open_file(part, O_PATH)));
+            sys::Fd root = sys::open_file(part, O_PATH);
+            const sys::Fd target = reach(mount.path, is_directory(root));
             sys::check(::mount(part.c_str(), sys::fd_path(target.get()).c_str(), nullptr, MS_MOVE, nullptr),
                        "cannot mount");
+            if (is_directory(root))
+                placed_[mount.path] = {std::move(root),
+                                       mount.kind == Kind::scratch || mount.kind == Kind::sealed};
             return;
         }
         const sys::Fd directory = reach(sys::parent(mount.path), true);
         const std::string target = sys::under(sys::fd_path(directory.get()), sys::leaf(mount.path));
-        if (!is_own(directory)) sys::fail("it would be made on the host");
+        if (!mount_above(mount.path)->second.own) sys::fail("it would be made on the host");
         if (mount.kind == Kind::copy)
             copy(mount.source, target);
-        else
-            sys::check(symlink(mount.source.c_str(), target.c_str()), "cannot make a link");
+        else if (symlink(mount.source.c_str(), target.c_str()) < 0 && errno != EEXIST)
+            sys::fail_errno("cannot make a link");
     }
 
-    [[nodiscard]] bool is_own(const sys::Fd& directory) const {
-        return own_devices_.contains(sys::status_of(directory.get()).st_dev);
+    [[nodiscard]] Places::const_iterator mount_above(std::string path) const {
+        while (!placed_.contains(path)) path = sys::parent(path);
+        return placed_.find(path);
     }
 
-    // Opens PATH in the new root. What is missing is made, but never on the host.
+    // Opens PATH in the new root. What is missing is made, but never on the host. It starts from the nearest
+    // mount, since another step of the job can rename the directories that lead there.
     [[nodiscard]] sys::Fd reach(const std::string& path, bool directory) const {
-        sys::Fd at = sys::open_exact(root_.get(), "/");
-        const auto names = sys::components(path);
+        const auto& [start, mount] = *mount_above(path);
+        sys::Fd at = sys::open_exact(mount.root.get(), "/");
+        const auto names = sys::components(path.substr(start.size()));
         for (const auto& name : names) {
-            if (is_own(at)) make_node(at.get(), name, directory || &name != &names.back());
+            if (mount.own) make_node(at.get(), name, directory || &name != &names.back());
             at = sys::open_exact(at.get(), name);
         }
         return at;
     }
 
-    std::set<dev_t> own_devices_;
+    Places placed_;
     std::vector<sys::Fd> sealed_;
     std::map<std::string, unsigned long> flags_;
-    sys::Fd host_, root_;
+    sys::Fd host_;
 };
 
 } // namespace
 
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints) {
     umask(0);
+    sys::allow_all_descriptors();
     enter_workshop();
     Builder builder;
     builder.add(layout.mounts);

@@ -9,13 +9,14 @@ using Capture = policy::Network::Capture;
 
 Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
                        const sys::Environment& launch, Step step)
-    : plan_(plan), briefing_{session, plan.layout, step.job, {}}, step_(std::move(step)),
+    : plan_(plan), briefing_{session, plan.layout, step.job, {}, step.nodes}, step_(std::move(step)),
       chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
       chaperon_("chaperon", [this] { return sys::encode(briefing_); }),
       gateway_("gateway", [this] { return brief_gateway(); }) {
     for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
         if (launch.contains(name)) briefing_.site_variables[name] = launch.at(name);
     chaperon_.sockets = {chaperon_socket_.get()};
+    if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
 
@@ -27,7 +28,10 @@ Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publi
         start_broker(publications);
         endpoints.push_back({policy::inside::broker_socket, broker_socket_.get()});
     }
-    Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls, capture == Capture::notification),
+    auto sockets = seccomp::Sockets::any;
+    if (capture == Capture::notification) sockets = seccomp::Sockets::brokered;
+    if (capture == Capture::cgroup) sockets = seccomp::Sockets::under_bpf;
+    Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls, sockets),
                             plan_.process_limit,
                             plan_.private_ipc,
                             step_.one_task,
@@ -43,13 +47,19 @@ void Supervisor::give_gateway(int socket, Role role) {
     roles_.push_back(role);
 }
 
+void Supervisor::watch_capture(int fd, std::function<void()> when_readable) {
+    capture_ = fd;
+    attend_capture_ = std::move(when_readable);
+}
+
 void Supervisor::start_broker(const std::vector<Publication>& publications) {
     std::set<std::uint16_t> ports;
     for (const auto& publication : publications)
         if (publication.address && !publication.address->is_loopback()) ports.insert(publication.port);
-    if (step_.is_step) nodes_ = std::make_shared<JobNodes>(briefing_);
+
     broker_ = std::make_shared<Broker>(briefing_.session, nodes_, ports);
     broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
+    watch_capture(broker_socket_.get(), [this] { hear_task(); });
     for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
 }
 
@@ -67,7 +77,7 @@ void Supervisor::connect_namespace(const Keeper& keeper, const Entrance& entranc
 std::string Supervisor::brief_gateway() const {
     return sys::encode(policy::GatewayBriefing{briefing_.session, plan_.network, roles_,
                                                broker_ ? broker_->token : "",
-                                               nodes_ ? nodes_->names() : sys::Strings{}});
+                                               nodes_ ? nodes_->names : sys::Strings{}});
 }
 
 // Each task sends the descriptor on which its stopped calls arrive.
@@ -82,18 +92,18 @@ void Supervisor::hear_task() noexcept {
 
 size_t Supervisor::serve_until(const std::vector<int>& fds) {
     while (true) {
-        // The agent can keep the broker's socket busy, so that comes last.
+        // The agent can keep the capture busy, so that comes last.
         std::vector<int> watched = fds;
         watched.push_back(log_ ? log_->watched() : -1);
         sys::append(watched, chaperon_.watched());
         sys::append(watched, gateway_.watched());
-        watched.push_back(broker_socket_.get());
+        watched.push_back(capture_);
         const size_t ready = sys::wait_readable(watched).value_or(0);
         if (ready < fds.size()) return ready;
         if (ready == fds.size() && log_)
             log_->update();
         else if (ready == watched.size() - 1)
-            hear_task();
+            attend_capture_();
         else
             (ready == fds.size() + 1 ? chaperon_ : gateway_).attend();
     }

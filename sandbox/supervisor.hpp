@@ -15,6 +15,7 @@ struct Step {
     bool is_step = false;    // otherwise the user has launched it, though perhaps in a job
     bool staged_log = false; // it is the script of a job that a chaperon submitted
     bool one_task = true;
+    std::string nodes = {}; // the job's, as a node list
 };
 
 // A port of the sandbox's that is reachable outside: at the address, or else on the loopback by this user
@@ -36,9 +37,13 @@ public:
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
-private:
+    // For what captures the network. The gateway's sockets must come before its other descriptors.
     using Role = policy::GatewayBriefing::Role;
     void give_gateway(int socket, Role role);
+    void watch_capture(int fd, std::function<void()> when_readable);
+    [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
+
+private:
     void start_broker(const std::vector<Publication>& publications);
     void connect_namespace(const Keeper& keeper, const Entrance& entrance,
                            const std::vector<Publication>& publications);
@@ -55,6 +60,8 @@ private:
     std::shared_ptr<JobNodes> nodes_;
     std::shared_ptr<Broker> broker_;
     std::optional<JobLog> log_;
+    int capture_ = -1;
+    std::function<void()> attend_capture_;
 };
 
 } // namespace sandbox

@@ -3,6 +3,7 @@
 // hand out the host's namespaces.
 #include "sandbox/wrapper.hpp"
 
+#include "policy/node_list.hpp"
 #include "policy/this_host.hpp"
 #include "policy/ticket.hpp"
 #include "sandbox/command.hpp"
@@ -34,7 +35,8 @@ class Wrapper {
 public:
     explicit Wrapper(bool batch)
         : step_{variable("SLURM_JOB_ID"), true, batch,
-                batch || variable("SLURM_GTIDS").find(',') == std::string::npos},
+                batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
+                policy::node_list_of(environment_, batch)},
           session_(policy::redeem_ticket(variable(policy::ticket_variable), policy::ThisHost())) {
         if (const std::string terminal = own_terminal(); !terminal.empty()) needs_.terminal = terminal;
         if (const std::string pmix = variable("PMIX_SERVER_TMPDIR"); !pmix.empty()) needs_.writable = {pmix};

@@ -60,41 +60,57 @@ std::string deny_crossed_calls() {
     return {reinterpret_cast<const char*>(code.data()), sizeof code};
 }
 
-void stop_for_broker(scmp_filter_ctx filter) {
-    const auto add = [&](std::uint32_t action, int call, std::optional<scmp_arg_cmp> condition = {}) {
-        check_library(seccomp_rule_add_array(filter, action, call, condition ? 1 : 0,
-                                             condition ? &*condition : nullptr),
-                      "the network");
-    };
+void add(scmp_filter_ctx filter, std::uint32_t action, int call,
+         const std::vector<scmp_arg_cmp>& conditions = {}) {
+    check_library(seccomp_rule_add_array(filter, action, call, static_cast<unsigned>(conditions.size()),
+                                         conditions.data()),
+                  "the network");
+}
+
+// The kernel reads only the low half of an int.
+scmp_arg_cmp is(unsigned argument, scmp_datum_t value) {
+    return {argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
+}
+
+void close_side_doors(scmp_filter_ctx filter) {
     // It takes its arguments through a pointer, where no filter can see them.
-    add(SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(socketcall));
-    add(SCMP_ACT_NOTIFY, SCMP_SYS(socket), scmp_arg_cmp{0, SCMP_CMP_NE, AF_UNIX, 0});
-    add(SCMP_ACT_NOTIFY, SCMP_SYS(connect));
-    add(SCMP_ACT_NOTIFY, SCMP_SYS(listen));
-    // If the broker's listener were ever closed, the sandbox could answer its own calls with one of its own.
-    add(SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp),
-        scmp_arg_cmp{1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-                     SECCOMP_FILTER_FLAG_NEW_LISTENER});
+    add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(socketcall));
     // A source route sends packets to another host first.
     for (const auto& [level, name] : {std::pair<scmp_datum_t, scmp_datum_t>{SOL_IP, IP_OPTIONS},
                                       {SOL_IPV6, IPV6_RTHDR},
-                                      {SOL_IPV6, IPV6_2292PKTOPTIONS}}) {
-        const std::array<scmp_arg_cmp, 2> option{
-            {{1, SCMP_CMP_MASKED_EQ, UINT32_MAX, level}, {2, SCMP_CMP_MASKED_EQ, UINT32_MAX, name}}};
-        check_library(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setsockopt),
-                                             option.size(), option.data()),
-                      "the network");
-    }
+                                      {SOL_IPV6, IPV6_2292PKTOPTIONS}})
+        add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setsockopt), {is(1, level), is(2, name)});
+    add(filter, SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socketpair), {{0, SCMP_CMP_NE, AF_UNIX, 0}});
+}
+
+void keep_to_ip(scmp_filter_ctx filter) {
+    const auto refuse = [&](std::uint32_t code, const std::vector<scmp_arg_cmp>& conditions) {
+        add(filter, SCMP_ACT_ERRNO(code), SCMP_SYS(socket), conditions);
+    };
+    for (scmp_datum_t family = AF_INET + 1; family < AF_NETLINK; ++family)
+        if (family != AF_INET6) refuse(EAFNOSUPPORT, {{0, SCMP_CMP_EQ, family, 0}});
+    refuse(EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+    // MPTCP and SMC, which open further paths by themselves. Netlink's protocols end below 32.
+    refuse(EPROTONOSUPPORT, {{2, SCMP_CMP_GT, IPPROTO_ICMPV6, 0}});
+}
+
+void stop_for_broker(scmp_filter_ctx filter) {
+    add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket), {{0, SCMP_CMP_NE, AF_UNIX, 0}});
+    add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect));
+    add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen));
+    // If the broker's listener were ever closed, the sandbox could answer its own calls with one of its own.
+    add(filter, SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp),
+        {{1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER}});
     // With this flag, sending connects.
     for (const auto& [call, flags] :
          {std::pair{SCMP_SYS(sendto), 3U}, {SCMP_SYS(sendmsg), 2U}, {SCMP_SYS(sendmmsg), 3U}})
-        add(SCMP_ACT_ERRNO(EOPNOTSUPP), call,
-            scmp_arg_cmp{flags, SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, MSG_FASTOPEN});
+        add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), call,
+            {{flags, SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, MSG_FASTOPEN}});
 }
 
 } // namespace
 
-std::string compile_filter(const sys::Strings& denied, bool brokered) {
+std::string compile_filter(const sys::Strings& denied, Sockets sockets) {
     const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                                    seccomp_release);
     if (!filter) throw std::bad_alloc();
@@ -109,15 +125,16 @@ std::string compile_filter(const sys::Strings& denied, bool brokered) {
             check_library(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), number, 0, nullptr),
                           name);
     }
-    // The kernel reads only the low half of an ioctl's request.
     for (const scmp_datum_t request : {TIOCSTI, TIOCLINUX}) {
-        const scmp_arg_cmp is_request{1, SCMP_CMP_MASKED_EQ, 0xffffffff, request};
+        const scmp_arg_cmp is_request = is(1, request);
         check_library(
             seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1, &is_request),
             "ioctl");
     }
 
-    if (brokered) stop_for_broker(filter.get());
+    if (sockets != Sockets::any) close_side_doors(filter.get());
+    if (sockets == Sockets::brokered) stop_for_broker(filter.get());
+    if (sockets == Sockets::under_bpf) keep_to_ip(filter.get());
 
     const sys::Fd file = sys::memory_file("filter", "");
     check_library(seccomp_export_bpf(filter.get(), file.get()), "this kernel");

@@ -5,10 +5,16 @@
 
 namespace seccomp {
 
+enum class Sockets : std::uint8_t {
+    any,
+    brokered,  // the calls that could reach the network stop for the broker
+    under_bpf, // only the kinds that the egress programs see
+};
+
 // A BPF program under which DENIED, and the ioctls that type into a terminal, fail with EPERM on every
 // entry point of this architecture. Throws if a name is no system call.
-// If BROKERED, the calls that could reach the network stop for the broker.
-std::string compile_filter(const sys::Strings& denied, bool brokered = false);
+
+std::string compile_filter(const sys::Strings& denied, Sockets sockets = Sockets::any);
 
 // Needs no libseccomp, so slurmstepd loads none.
 void load_filter(std::string program);

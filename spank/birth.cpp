@@ -14,38 +14,49 @@
 namespace spank {
 namespace {
 
-// NOLINTBEGIN(*-avoid-non-const-global-variables): fork handlers take no arguments
-std::atomic<long> births_left = 0;
-int sandbox_namespace = -1, own_namespace = -1;
-thread_local bool switched = false;
-// NOLINTEND(*-avoid-non-const-global-variables)
+struct Births {
+    std::atomic<bool> begun = false;
+    pid_t thread = 0;
+    std::function<int()> prepare;
+    int sandbox_namespace = -1, own_namespace = -1;
+};
+Births births; // NOLINT(*-avoid-non-const-global-variables): fork handlers take no arguments
 
 // slurmstepd forks with the user's effective id. The raw call changes this thread's alone.
-bool switch_to(int pid_namespace) {
+void as_root(const auto& work) {
     const uid_t user = geteuid();
-    if (syscall(SYS_setresuid, -1, 0, -1) < 0) return false;
-    const bool done = setns(pid_namespace, CLONE_NEWPID) == 0;
+    if (!births.begun || syscall(SYS_gettid) != births.thread || syscall(SYS_setresuid, -1, 0, -1) < 0)
+        return;
+    work();
     if (syscall(SYS_setresuid, -1, user, -1) < 0) std::abort(); // nothing may go on as root by mistake
-    return done;
 }
 
 // If this fails, the task finds itself in the wrong namespace and refuses to run.
-void before_fork() { switched = births_left-- > 0 && switch_to(sandbox_namespace); }
-
-void in_parent() {
-    if (std::exchange(switched, false)) switch_to(own_namespace);
+void before_fork() {
+    as_root([] {
+        if (births.prepare) births.sandbox_namespace = std::exchange(births.prepare, {})();
+        setns(births.sandbox_namespace, CLONE_NEWPID);
+    });
 }
 
-void in_child() { births_left = 0; }
+void in_parent() {
+    const int fork_error = errno;
+    as_root([] { setns(births.own_namespace, CLONE_NEWPID); });
+    errno = fork_error;
+}
 
 } // namespace
 
-void bear_children_in(int pid_namespace, unsigned count) {
-    own_namespace = sys::open_file("/proc/self/ns/pid", O_RDONLY).release();
-    sandbox_namespace = pid_namespace;
-    errno = pthread_atfork(before_fork, in_parent, in_child);
+void watch_forks(std::function<int()> prepare) {
+    births.own_namespace = sys::open_file("/proc/self/ns/pid", O_RDONLY).release();
+    births.thread = static_cast<pid_t>(syscall(SYS_gettid));
+    births.prepare = std::move(prepare);
+    errno = pthread_atfork(before_fork, in_parent, end_births);
     if (errno != 0) sys::fail_errno("cannot watch slurmstepd's forks");
-    births_left = count;
 }
+
+void begin_births() { births.begun = true; }
+
+void end_births() { births.begun = false; }
 
 } // namespace spank

@@ -1,11 +1,18 @@
 #pragma once
 
+#include <functional>
+
 namespace spank {
 
-// The next COUNT children of this process are born in that PID namespace.
+// No process can move into a PID namespace, and slurmstepd cannot start threads while it is set to put its
+// children in one. So it is set only around each fork of the calling thread, from begin_births() to
+// end_births().
 //
-// No process can move into one, and slurmstepd cannot start threads while it is set to put its children in
-// one. So it is set only around each fork.
-void bear_children_in(int pid_namespace, unsigned count);
+// Before the first, PREPARE runs in that thread with root's effective id, and returns the namespace, or -1.
+// No hook can do that: with contain_spank, those around the forks run in a process with descriptors of its
+// own.
+void watch_forks(std::function<int()> prepare);
+void begin_births();
+void end_births();
 
 } // namespace spank

@@ -5,7 +5,8 @@ endif
 # nodelete: the fork handlers outlive Slurm's dlclose.
 shared_module(
   'agent_sandbox',
-  'birth.cpp', 'plugin.cpp', 'remote.cpp', 'submitter.cpp',
+  'birth.cpp', 'job_space.cpp', 'plugin.cpp', 'remote.cpp', 'selection.cpp', 'site.cpp', 'step_facts.cpp', 'submitter.cpp',
+  'task.cpp',
   name_prefix: '',
   dependencies: sandbox,
   link_args: self_contained + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
@@ -13,4 +14,11 @@ shared_module(
   install: true,
   install_dir: get_option('libdir') / 'slurm',
 )
-executable('step', 'step.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
+executable(
+  'step',
+  'cgroups.cpp', 'log_view.cpp', 'step.cpp', 'supervision.cpp', 'warden.cpp',
+  dependencies: [sandbox, egress],
+  link_args: self_contained,
+  install: true,
+  install_dir: programs,
+)

@@ -1,9 +1,22 @@
 // The hooks that Slurm calls. No exception leaves them.
+#include "spank/job_space.hpp"
 #include "spank/remote.hpp"
 #include "spank/submitter.hpp"
 #include "sys/error.hpp"
 
-#include <array>
+namespace {
+
+// In a daemon, a hook that fails stops it or drains the node.
+int logged(const auto& work) noexcept {
+    try {
+        work();
+    } catch (const std::exception& error) {
+        slurm_error("agent-sandbox: %s", error.what());
+    }
+    return 0;
+}
+
+} // namespace
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -15,21 +28,27 @@ extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
 extern const unsigned int spank_plugin_version = 1;
 
 int slurm_spank_init(spank_t handle, int /*count*/, char** /*arguments*/) {
+    if (spank_context() == S_CTX_SLURMD) return logged(spank::JobSpace::open_registry);
     return spank::register_option(handle);
 }
 
 int slurm_spank_init_post_opt(spank_t handle, int count, char** arguments) {
-    if (spank_context() == S_CTX_REMOTE) return spank::remote::start(handle, count, arguments);
+    const std::span given(arguments, static_cast<size_t>(count));
+    if (spank_context() == S_CTX_REMOTE) return spank::remote::start(handle, given);
     if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_ALLOCATOR) return 0;
-    return sys::guarded([&] { return spank::attach_ticket(handle); }) == 0 ? 0 : -1;
+    return sys::guarded([&] { return spank::prepare_submission(handle, spank::Site(given)); }) == 0 ? 0 : -1;
 }
 
 int slurm_spank_user_init(spank_t handle, int /*count*/, char** /*arguments*/) {
-    return spank::remote::build(handle);
+    return spank::remote::expect_tasks(handle);
 }
 
 int slurm_spank_task_init_privileged(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
     return spank::remote::enter();
+}
+
+int slurm_spank_task_post_fork(spank_t handle, int /*count*/, char** /*arguments*/) {
+    return spank::remote::hold(handle);
 }
 
 int slurm_spank_task_init(spank_t handle, int /*count*/, char** /*arguments*/) {
@@ -38,6 +57,10 @@ int slurm_spank_task_init(spank_t handle, int /*count*/, char** /*arguments*/) {
 
 int slurm_spank_exit(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
     return spank::remote::finish();
+}
+
+int slurm_spank_job_epilog(spank_t handle, int /*count*/, char** /*arguments*/) {
+    return logged([&] { spank::JobSpace(handle).remove(); });
 }
 }
 #pragma GCC visibility pop

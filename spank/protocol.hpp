@@ -1,23 +1,45 @@
 // What the shim, in slurmstepd, and the step program say to each other.
+//
+//     step ticket PROJECT    as the submitter: prints a ticket
+//     step check             as the submitter: reads the config
+//     step supervise         as root, with the descriptors below
 #pragma once
 
 #include "sandbox/confinement.hpp"
 
 namespace spank {
 
-// step ticket PROJECT           as the submitter: prints a ticket
-// step supervise UID GID GID... as root, with the shim on this descriptor
-inline constexpr int shim_socket = 3;
+// A StepRequest before Slurm opens the step's logs, another before it forks the tasks, and then the
+// StepReply.
+inline constexpr int supervisor_socket = 3;
+// A WardenOrder, and then each task's process id, which gets an error or an empty text.
+inline constexpr int warden_socket = 4;
+// The log view, if there is to be one.
+inline constexpr int view_socket = 5;
+
+// All that root reads, and none of it comes from the user.
+struct WardenOrder {
+    uid_t user = 0;
+    std::vector<gid_t> groups; // the primary one first
+    bool wants_view = false;
+
+    static auto fields(auto& self) { return std::tie(self.user, self.groups, self.wants_view); }
+};
 
 struct StepRequest {
+    std::string ticket; // without one, the directory is the project
+    std::string directory;
     sys::Environment environment;
     std::string job, step;
     std::string script; // of a batch step
     std::string terminal;
     bool one_task = true;
+    std::string scratch;
+    sys::Strings fabric;
 
     static auto fields(auto& self) {
-        return std::tie(self.environment, self.job, self.step, self.script, self.terminal, self.one_task);
+        return std::tie(self.ticket, self.directory, self.environment, self.job, self.step, self.script,
+                        self.terminal, self.one_task, self.scratch, self.fabric);
     }
 };
 
@@ -25,12 +47,9 @@ struct StepRequest {
 struct StepReply {
     std::string error;
     sandbox::Confinement confinement;
-    bool from_chaperon = false; // the task is the job entry, which does the rest
     sys::Strings warnings;
 
-    static auto fields(auto& self) {
-        return std::tie(self.error, self.confinement, self.from_chaperon, self.warnings);
-    }
+    static auto fields(auto& self) { return std::tie(self.error, self.confinement, self.warnings); }
 };
 
 } // namespace spank

@@ -1,16 +1,18 @@
 #include "spank/remote.hpp"
 
 #include "build_config.hpp"
-#include "policy/ticket.hpp"
+#include "policy/job.hpp"
 #include "sandbox/keeper.hpp"
+#include "sandbox/landlock.hpp"
 #include "spank/birth.hpp"
+#include "spank/job_space.hpp"
 #include "spank/protocol.hpp"
-#include "spank/submitter.hpp"
+#include "spank/selection.hpp"
+#include "spank/step_facts.hpp"
+#include "spank/task.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
-
-#include <span>
 
 #include <fcntl.h>
 #include <sched.h>
@@ -19,53 +21,51 @@
 namespace spank::remote {
 namespace {
 
-// From slurm.h, which the plugin otherwise does not need.
-constexpr std::uint32_t batch_step = 0xfffffffb, extern_step = 0xfffffffc;
-constexpr std::chrono::seconds time_to_build{60}, time_to_end{5};
+constexpr std::chrono::seconds time_to_answer{60}, time_to_end{5};
 
 struct State {
     bool wanted = false;
-    bool entered = false;
     std::string error;
-    sys::Fd socket;
+    StepRequest request;
+    sys::Fd supervisor, warden;
+    sys::Fd own_mounts; // while this thread is in the log view
     sys::Message reply;
+    std::optional<Whereabouts> entered;
 };
 State state; // NOLINT(*-avoid-non-const-global-variables): Slurm's hooks carry no state
 
 int attempt(const auto& step) noexcept {
     try {
-        if (state.wanted && state.error.empty()) step();
+        if (state.wanted) step();
     } catch (const std::exception& error) {
-        state.error = error.what();
+        if (state.error.empty()) state.error = error.what();
     }
     return 0;
 }
 
-void get_item(spank_t handle, spank_item_t item, auto*... values) {
-    if (spank_get_item(handle, item, values...) != ESPANK_SUCCESS)
-        sys::fail("Slurm would not tell item ", static_cast<int>(item), " of the step");
+std::optional<sys::Message> answer_on(const sys::Fd& socket) {
+    if (!sys::wait_readable({socket.get()}, time_to_answer))
+        sys::fail("the sandbox was not built after ", time_to_answer.count(), " seconds");
+    return sys::receive_message(socket.get());
 }
 
+// A step program that has failed has left the reason to be read.
 template <class T>
-T item_of(spank_t handle, spank_item_t item) {
-    T value{};
-    get_item(handle, item, &value);
-    return value;
+void tell(const sys::Fd& socket, const T& value) {
+    try {
+        sys::send(socket.get(), value);
+    } catch (const sys::Error& error) {
+        if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
+    }
 }
 
-void start_step_program(spank_t handle) {
-    sys::Strings arguments{"agent-sandbox", "supervise", std::to_string(item_of<uid_t>(handle, S_JOB_UID)),
-                           std::to_string(item_of<gid_t>(handle, S_JOB_GID))};
-    gid_t* groups = nullptr;
-    int count = 0;
-    get_item(handle, S_JOB_SUPPLEMENTARY_GIDS, &groups, &count);
-    for (int i = 0; i < count; ++i) arguments.push_back(std::to_string(groups[i]));
-    auto [ours, theirs] = sys::socket_pair();
-    sys::wait_for(sys::spawn({build::step_program, arguments, {}, {-1, -1, -1, theirs.get()}}));
-    state.socket = std::move(ours);
+// Of this thread alone.
+void switch_mounts(const sys::Fd& mounts) {
+    sys::check(unshare(CLONE_FS), "cannot part from slurmstepd's other threads");
+    sys::check(setns(mounts.get(), CLONE_NEWNS), "cannot switch slurmstepd's mount namespace");
 }
 
-// With --pty, slurmstepd holds the task's terminal by now.
+// With --pty, slurmstepd holds the task's terminal.
 std::string step_terminal() {
     for (const int fd : sys::open_descriptors())
         if (const auto name = sys::read_link(sys::fd_path(fd));
@@ -74,113 +74,148 @@ std::string step_terminal() {
     return {};
 }
 
-StepRequest request_for(spank_t handle, std::uint32_t tasks) {
-    const auto step = item_of<std::uint32_t>(handle, S_JOB_STEPID);
-    int count = 0;
-    char** arguments = nullptr;
-    get_item(handle, S_JOB_ARGV, &count, &arguments);
-    return {sys::to_environment(item_of<char**>(handle, S_JOB_ENV)),
-            std::to_string(item_of<std::uint32_t>(handle, S_JOB_ID)),
-            std::to_string(step),
-            step == batch_step && count > 0 ? arguments[0] : "",
-            step_terminal(),
-            tasks == 1};
+int build() noexcept {
+    attempt([] {
+        // Slurm is in the working directory by now.
+        state.request.directory = sys::read_link("/proc/thread-self/cwd").value_or("");
+        if (state.own_mounts) switch_mounts(std::exchange(state.own_mounts, {}));
+        if (!state.error.empty()) return;
+        state.request.terminal = step_terminal();
+        tell(state.supervisor, state.request);
+        auto reply = answer_on(state.supervisor);
+        if (!reply) sys::fail(build::step_program, " ended unexpectedly");
+        state.reply = std::move(*reply);
+        // Ranks read each other's memory, so they need one Landlock domain, which only their parent can give.
+        if (!state.request.one_task) sandbox::scope_abstract_sockets();
+    });
+    return state.reply.fds.size() == sandbox::namespace_count ? state.reply.fds[sandbox::pid_namespace].get()
+                                                              : -1;
 }
 
-// Slurm falls back to /tmp without a word to the submitter if the directory is not in the sandbox.
-void check_directory(const sys::Environment& environment) {
-    if (sys::current_directory() == "/tmp" && sys::lookup(environment, "PWD") != "/tmp")
-        sys::fail("the job's working directory is not in the sandbox; work in the project, or name the "
-                  "project with --agent-sandbox=DIR");
+StepRequest request_for(spank_t handle, const Site& site, const std::string& ticket) {
+    StepRequest request;
+    request.ticket = ticket;
+    request.environment = environment_of(handle);
+    // Slurm has not told the working directory yet.
+    if (ticket.empty())
+        request.directory =
+            is_batch(handle) ? ask_controller(handle).directory : sys::lookup(request.environment, "PWD");
+    request.job = std::to_string(item_of(handle, S_JOB_ID));
+    request.step = std::to_string(item_of(handle, S_JOB_STEPID));
+    request.script = script_of(handle);
+    request.one_task = item_of(handle, S_JOB_LOCAL_TASK_COUNT) == 1;
+    request.fabric = site.fabric;
+    return request;
 }
 
-void apply_variables(spank_t handle, const policy::Variables& variables) {
-    for (const auto& name : variables.removed)
-        if (spank_unsetenv(handle, name.c_str()) != ESPANK_SUCCESS) sys::fail("cannot remove $", name);
-    for (const auto& [name, value] : variables.set)
-        if (spank_setenv(handle, name.c_str(), value.c_str(), 1) != ESPANK_SUCCESS)
-            sys::fail("cannot set $", name);
-}
-
-void confine_task(spank_t handle) {
-    const auto reply = sys::decode<StepReply>(state.reply.bytes);
-    if (!state.entered) sys::fail(reply.error.empty() ? "the task did not enter its sandbox" : reply.error);
-    sandbox::confine(reply.confinement);
-    if (reply.from_chaperon) {
-        const int proof =
-            sys::memory_file(sandbox::proof_name, sys::encode(reply.confinement.variables)).release();
-        sys::check(fcntl(proof, F_SETFD, 0), "cannot leave the proof of confinement");
-        return;
+void start_step_program(spank_t handle) {
+    // The job entry opens the logs of a chaperon's job.
+    const WardenOrder order{item_of<uid_t>(handle, S_JOB_UID), groups_of(handle),
+                            !policy::is_from_chaperon(state.request.environment)};
+    auto [supervisor, supervisors_end] = sys::socket_pair();
+    auto [warden, wardens_end] = sys::socket_pair();
+    auto [view, views_end] = sys::socket_pair();
+    sys::wait_for(sys::spawn({build::step_program,
+                              {"agent-sandbox", "supervise"},
+                              {},
+                              {-1, -1, -1, supervisors_end.get(), wardens_end.get(), views_end.get()}}));
+    for (sys::Fd* end : {&supervisors_end, &wardens_end, &views_end}) end->close();
+    state.supervisor = std::move(supervisor);
+    state.warden = std::move(warden);
+    tell(state.warden, order);
+    if (!order.wants_view) return;
+    tell(state.supervisor, state.request);
+    if (const auto answer = answer_on(view); answer && !answer->fds.empty()) {
+        state.own_mounts = sys::open_file("/proc/thread-self/ns/mnt", O_RDONLY);
+        switch_mounts(answer->fds[0]);
     }
-    check_directory(sys::to_environment(item_of<char**>(handle, S_JOB_ENV)));
-    apply_variables(handle, reply.confinement.variables);
-    if (item_of<std::uint32_t>(handle, S_TASK_GLOBAL_ID) == 0)
-        for (const auto& warning : reply.warnings) sys::report("warning: " + warning);
+}
+
+// slurmstepd runs the site's TaskEpilog outside, with its own copy of the environment, where BASH_ENV or
+// LD_PRELOAD would run the agent's code. The tasks have their copies already.
+void clear_epilogs_environment(spank_t handle) {
+    const sys::Strings kept =
+        sys::words("SLURM_ARRAY_ SLURM_CLUSTER_NAME SLURM_CPUS_ SLURM_GPUS SLURM_HET_ SLURM_JOB "
+                   "SLURM_MEM_ SLURM_NNODES SLURM_NODELIST SLURM_NTASKS SLURM_RESTART_COUNT "
+                   "SLURM_STEP SLURM_SUBMIT_ SLURMD_NODENAME");
+    for (const auto& variable : environment_of(handle))
+        if (std::ranges::none_of(kept,
+                                 [&](const auto& prefix) { return variable.first.starts_with(prefix); }))
+            spank_unsetenv(handle, variable.first.c_str());
+    spank_setenv(handle, "PATH", policy::default_path, 1);
+    if (const char* conf = getenv("SLURM_CONF")) spank_setenv(handle, "SLURM_CONF", conf, 1);
 }
 
 } // namespace
 
-int start(spank_t handle, int count, char** arguments) noexcept {
+int start(spank_t handle, std::span<char*> arguments) noexcept {
     state.wanted = true;
     return attempt([&] {
-        if (item_of<std::uint32_t>(handle, S_JOB_STEPID) == extern_step) {
-            state.wanted = false;
-            return;
-        }
-        // The admin may have meant to confine every job.
-        for (const std::string_view argument : std::span(arguments, static_cast<size_t>(count)))
-            if (argument != "mode=opt-in")
-                sys::fail("plugstack.conf: agent_sandbox.so does not take \"", argument,
-                          "\"; tell the admin");
-        char first = 0;
-        state.wanted =
-            option_given() || spank_getenv(handle, policy::ticket_variable, &first, 1) != ESPANK_ENV_NOEXIST;
-        if (state.wanted) start_step_program(handle);
+        state.wanted = !is_extern(handle);
+        if (!state.wanted) return;
+        const Site site(arguments);
+        const auto ticket = select_step(handle, site);
+        state.wanted = ticket.has_value();
+        if (!ticket) return;
+        watch_forks(build);
+        state.request = request_for(handle, site, *ticket);
+        // A step that fails for want of room must not follow links to its log either.
+        attempt(
+            [&] { state.request.scratch = JobSpace(handle).scratch(site.scratch, groups_of(handle)[0]); });
+        start_step_program(handle);
     });
 }
 
-int build(spank_t handle) noexcept {
+int expect_tasks(spank_t handle) noexcept {
     return attempt([&] {
-        const auto tasks = item_of<std::uint32_t>(handle, S_JOB_LOCAL_TASK_COUNT);
-        sys::send(state.socket.get(), request_for(handle, tasks));
-        if (!sys::wait_readable({state.socket.get()}, time_to_build))
-            sys::fail("the sandbox was not built after ", time_to_build.count(), " seconds");
-        auto reply = sys::receive_message(state.socket.get());
-        if (!reply) sys::fail(build::step_program, " ended unexpectedly");
-        state.reply = std::move(*reply);
-        if (state.reply.fds.size() == sandbox::namespace_count)
-            bear_children_in(state.reply.fds[sandbox::pid_namespace].get(), tasks);
+        begin_births();
+        state.request.environment = environment_of(handle);
     });
 }
 
 int enter() noexcept {
     return attempt([] {
         const std::vector<sys::Fd> namespaces = std::move(state.reply.fds);
-        if (namespaces.size() != sandbox::namespace_count) return;
-        if (sys::status_of(sys::open_file("/proc/self/ns/pid", O_RDONLY).get()).st_ino !=
-            sys::status_of(namespaces[sandbox::pid_namespace].get()).st_ino)
-            sys::fail("the task was not born in its sandbox's PID namespace");
-        sys::check(setns(namespaces[sandbox::ipc_namespace].get(), CLONE_NEWIPC),
-                   "cannot enter the sandbox's IPC namespace");
-        sys::check(setns(namespaces[sandbox::mount_namespace].get(), CLONE_NEWNS),
-                   "cannot enter the sandbox's mount namespace");
-        state.entered = true;
+        if (state.error.empty() && namespaces.size() == sandbox::namespace_count)
+            state.entered = enter_namespaces(namespaces);
     });
 }
 
+int hold(spank_t handle) noexcept {
+    if (!state.wanted) return 0;
+    end_births();
+    try {
+        if (item_of<int>(handle, S_TASK_ID) == 0) clear_epilogs_environment(handle);
+        if (!state.error.empty() || state.reply.fds.empty()) return 0;
+        sys::send(state.warden.get(), item_of<pid_t>(handle, S_TASK_PID));
+        const auto answer = answer_on(state.warden);
+        if (!answer || !answer->bytes.empty())
+            sys::fail(answer ? answer->bytes : "the warden ended unexpectedly");
+    } catch (const std::exception& error) {
+        slurm_error("agent-sandbox: %s", error.what()); // the task will find that it is not held
+    }
+    return 0;
+}
+
 int confine(spank_t handle) noexcept {
-    attempt([&] { confine_task(handle); });
+    attempt([&] {
+        if (!state.error.empty()) return;
+        if (state.reply.bytes.empty())
+            sys::fail("Slurm started the task in a way that the plugin does not know");
+        confine_task(handle, state.request, sys::decode<StepReply>(state.reply.bytes), state.entered);
+    });
     if (state.error.empty()) return 0;
     sys::report(state.error);
     return -1;
 }
 
 int finish() noexcept {
-    state.error.clear();
-    state.reply.fds.clear();
     return attempt([] {
-        if (state.socket) sys::take_leave(state.socket.get(), time_to_end);
-        state.socket.close();
+        end_births();
+        state.reply.fds.clear();
+        for (sys::Fd* socket : {&state.supervisor, &state.warden})
+            if (*socket) sys::take_leave(std::exchange(*socket, {}).get(), time_to_end);
+        if (state.own_mounts) switch_mounts(state.own_mounts);
     });
 }
 

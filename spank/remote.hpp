@@ -6,14 +6,18 @@
 
 #include "spank/slurm.hpp"
 
+#include <span>
+
 namespace spank::remote {
 
-// Starts the step program, if the step is to be confined.
-int start(spank_t handle, int count, char** arguments) noexcept;
-// Has it build the sandbox, and arranges for the tasks to be born in its PID namespace.
-int build(spank_t handle) noexcept;
+// Starts the step program, if the step is to be confined. Slurm then opens the step's logs.
+int start(spank_t handle, std::span<char*> arguments) noexcept;
+// The next fork has the sandbox built, and the tasks are born in its PID namespace.
+int expect_tasks(spank_t handle) noexcept;
 // In each task, as root: joins the other namespaces.
 int enter() noexcept;
+// For each task, once all are forked and this one is in Slurm's cgroups: puts it under the egress programs.
+int hold(spank_t handle) noexcept;
 // In each task, as the user.
 int confine(spank_t handle) noexcept;
 // Ends the sandbox.

@@ -2,6 +2,7 @@
 
 #include "build_config.hpp"
 #include "policy/ticket.hpp"
+#include "sys/account.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
@@ -18,9 +19,12 @@ namespace {
 struct Choice {
     bool given = false;
     const char* project = "";
+    bool by_variable = false;
     bool asked = false, served = false;
 };
 Choice choice; // NOLINT(*-avoid-non-const-global-variables): Slurm's callbacks carry no state
+
+bool is_salloc() { return program_invocation_short_name == std::string_view("salloc"); }
 
 int take_option(int /*value*/, const char* argument, int /*remote*/) {
     // Without an argument, the option is inherited as this text.
@@ -30,11 +34,28 @@ int take_option(int /*value*/, const char* argument, int /*remote*/) {
     return choice.project == nullptr ? -1 : 0;
 }
 
+// As with Slurm's own options, the command line and directives come first, and then the command's own
+// variable.
+void take_variables() {
+    const char* own = spank_context() == S_CTX_LOCAL ? "SRUN_AGENT_SANDBOX" : "SBATCH_AGENT_SANDBOX";
+    const char* value = getenv(is_salloc() ? "SALLOC_AGENT_SANDBOX" : own);
+    if (value == nullptr) value = getenv("SLURM_AGENT_SANDBOX");
+    if (choice.given || value == nullptr || value == std::string_view("0")) return;
+    if (take_option(0, value == std::string_view("1") ? "" : value, 0) < 0) throw std::bad_alloc();
+    choice.by_variable = true;
+}
+
+std::vector<gid_t> own_groups() {
+    std::vector<gid_t> ids;
+    for (const auto& group : sys::current_groups()) ids.push_back(group.id);
+    return ids;
+}
+
 // In a program of its own, to keep the config parser out of this library.
-std::optional<std::string> make_ticket(const std::string& project) {
+std::optional<std::string> ask_step_program(const sys::Strings& arguments) {
     sys::Pipe output = sys::make_pipe();
     const pid_t child = sys::spawn({build::step_program,
-                                    {"step", "ticket", project},
+                                    arguments,
                                     sys::current_environment(),
                                     {-1, output.write.get(), STDERR_FILENO}});
     output.write.close();
@@ -58,7 +79,8 @@ int register_option(spank_t handle) noexcept {
 
 bool option_given() { return choice.given; }
 
-int attach_ticket(spank_t handle) {
+int prepare_submission(spank_t handle, const Site& site) {
+    take_variables();
     const sys::Environment environment = sys::current_environment();
     std::string ticket = sys::lookup(environment, policy::ticket_variable);
     // Such an srun takes its options and environment from a task.
@@ -66,6 +88,9 @@ int attach_ticket(spank_t handle) {
         sys::fail("a confined job cannot spawn tasks through PMI-2; use --mpi=pmix");
     // This runs once for each component, and Slurm takes the environment from the first.
     const bool first = !std::exchange(choice.asked, true);
+    if (first && !choice.given && ticket.empty() &&
+        site.forces(getuid(), site.groups.empty() ? std::vector<gid_t>{} : own_groups()))
+        return ask_step_program({"step", "check"}) ? 0 : 1;
     if (!choice.given || std::exchange(choice.served, true)) return 0;
     if (!first)
         sys::fail(
@@ -74,16 +99,18 @@ int attach_ticket(spank_t handle) {
     // An srun under salloc inherits the option, and keeps the allocation's project wherever it is typed.
     const bool inherited =
         environment.contains("SLURM_JOB_ID") && !ticket.empty() &&
-        (*choice.project == '\0' ||
+        (*choice.project == '\0' || choice.by_variable ||
          sys::lookup(environment, "_SLURM_SPANK_OPTION_agent_sandbox_agent_sandbox") == choice.project);
-    if (!inherited) ticket = make_ticket(sys::under(sys::current_directory(), choice.project)).value_or("");
+    if (!inherited)
+        ticket = ask_step_program({"step", "ticket", sys::under(sys::current_directory(), choice.project)})
+                     .value_or("");
     if (ticket.empty()) return 1;
     sys::check(setenv(policy::ticket_variable, ticket.c_str(), 1), "cannot set ", policy::ticket_variable);
     constexpr std::string_view prefix = "SLURM_SPANK_"; // Slurm adds it
     if (spank_job_control_setenv(handle, policy::ticket_variable + prefix.size(), ticket.c_str(), 1) !=
         ESPANK_SUCCESS)
         sys::fail("Slurm would not carry the job's ticket");
-    if (program_invocation_short_name == std::string_view("salloc"))
+    if (is_salloc())
         sys::report("warning: salloc's own shell runs outside the sandbox; the steps that it starts with "
                     "srun are confined");
     return 0;

@@ -1,6 +1,7 @@
 // The plugin in sbatch, srun and salloc, where it runs as the user.
 #pragma once
 
+#include "spank/site.hpp"
 #include "spank/slurm.hpp"
 
 namespace spank {
@@ -9,7 +10,8 @@ int register_option(spank_t handle) noexcept;
 // Whether --agent-sandbox was given. Slurm repeats options on the nodes.
 bool option_given();
 
-// Puts a ticket where it reaches every step, under every --export. Returns 0, or throws or says why not.
-int attach_ticket(spank_t handle);
+// If the sandbox is asked for, puts a ticket where it reaches every step, under every --export. Returns 0, or
+// throws or says why not.
+int prepare_submission(spank_t handle, const Site& site);
 
 } // namespace spank

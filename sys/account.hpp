@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,5 +23,9 @@ struct Account {
 Account current_account();
 // Those of this process's groups that have a name.
 std::vector<Group> current_groups();
+
+// Each takes a name or a number, and is safe among threads. It throws if the name service fails.
+std::optional<uid_t> user_id(const std::string& name);
+std::optional<gid_t> group_id(const std::string& name);
 
 } // namespace sys

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace sys {
@@ -74,6 +75,13 @@ std::optional<size_t> wait_readable(const std::vector<int>& fds,
     for (size_t i = 0; i < watched.size(); ++i)
         if (watched[i].revents != 0) return i;
     return std::nullopt;
+}
+
+void allow_all_descriptors() {
+    if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
 }
 
 std::vector<int> open_descriptors() {

@@ -53,6 +53,8 @@ std::optional<size_t> wait_readable(const std::vector<int>& fds,
                                     std::optional<std::chrono::milliseconds> timeout = {});
 
 std::vector<int> open_descriptors();
+// Raises the soft limit on their number to the hard one.
+void allow_all_descriptors();
 // Closes everything but stdio and KEEP.
 void close_others(const std::vector<int>& keep);
 // Puts /dev/null on any of stdio that is closed, so that no later file lands there.

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 
 namespace sys {
@@ -115,7 +116,8 @@ Fd ip_socket(int family, int type) {
 Fd ip_listener(const IpEndpoint& endpoint, int type, bool transparent) {
     Fd socket = ip_socket(endpoint.address.family(), type);
     const bool v4 = endpoint.address.is_v4();
-    set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR);
+    // With UDP, this lets anyone bind the same port.
+    if (type == SOCK_STREAM || transparent) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR);
     if (transparent) set_option(socket.get(), v4 ? SOL_IP : SOL_IPV6, v4 ? IP_TRANSPARENT : IPV6_TRANSPARENT);
     if (transparent && type == SOCK_DGRAM)
         set_option(socket.get(), v4 ? SOL_IP : SOL_IPV6, v4 ? IP_RECVORIGDSTADDR : IPV6_RECVORIGDSTADDR);
@@ -145,6 +147,21 @@ std::optional<IpEndpoint> local_endpoint(int socket) {
 std::optional<IpEndpoint> peer_endpoint(int socket) {
     SocketAddress address;
     return getpeername(socket, address.get(), &address.size) == 0 ? address.endpoint() : std::nullopt;
+}
+
+std::vector<IpAddress> own_addresses() {
+    ifaddrs* list = nullptr;
+    if (getifaddrs(&list) < 0) return {};
+    const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(list, freeifaddrs);
+    std::vector<IpAddress> addresses;
+    for (; list != nullptr; list = list->ifa_next) {
+        if (list->ifa_addr == nullptr) continue;
+        SocketAddress address;
+        std::memcpy(&address.storage, list->ifa_addr,
+                    list->ifa_addr->sa_family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr));
+        if (const auto endpoint = address.endpoint()) addresses.push_back(endpoint->address);
+    }
+    return addresses;
 }
 
 std::vector<IpAddress> look_up(const std::string& name) {

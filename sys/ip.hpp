@@ -74,6 +74,8 @@ int option_of(int socket, int name);
 std::optional<IpEndpoint> local_endpoint(int socket);
 std::optional<IpEndpoint> peer_endpoint(int socket);
 
+// Those of this host's interfaces.
+std::vector<IpAddress> own_addresses();
 // Through the name service, which may block. Empty if the name is unknown.
 std::vector<IpAddress> look_up(const std::string& name);
 

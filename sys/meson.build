@@ -1,6 +1,6 @@
 sys_library = static_library(
   'sys',
-  'account.cpp', 'environment.cpp', 'error.cpp', 'fd.cpp', 'file.cpp', 'ip.cpp', 'path.cpp', 'privilege.cpp', 'process.cpp',
+  'account.cpp', 'bpf.cpp', 'environment.cpp', 'error.cpp', 'fd.cpp', 'file.cpp', 'ip.cpp', 'path.cpp', 'privilege.cpp', 'process.cpp',
   'record.cpp', 'signals.cpp', 'socket.cpp', 'socket_table.cpp', 'text.cpp', 'watchdog.cpp',
   include_directories: top,
 )

@@ -1,0 +1,41 @@
+// What the kernel's egress programs share with the supervisor and the gateway. It is C, for their sake.
+#pragma once
+
+#include <linux/types.h>
+
+enum egress_verdict {
+    EGRESS_DENIED,
+    EGRESS_BY_NAME,  // TCP goes to the gateway, where an exception for a name may apply; UDP is denied
+    EGRESS_RELAYED,  // TCP goes to the gateway, which judges its names; UDP passes
+    EGRESS_RESOLVER, // both go to the gateway
+    EGRESS_DIRECT,
+};
+
+struct egress_endpoint {
+    __u32 address[4]; // IPv4 is in its mapped form
+    __u32 port;       // in host order
+};
+
+// A key in the trie of verdicts. If none has a destination's port, those with port 0 decide.
+struct egress_rule {
+    __u32 bits; // counting the port's
+    __u32 port;
+    __u32 address[4];
+};
+enum { EGRESS_PORT_BITS = 32 };
+
+// In the ring of denials, the endpoint is the destination.
+//
+// In the map of passes it is the source of a SYN or a query that the job has sent to the gateway, and the
+// value is where that was meant to go. The gateway serves nothing else, and takes each pass once.
+struct egress_flow {
+    struct egress_endpoint endpoint;
+    __u32 protocol;
+    __u32 query; // the id, in DNS over UDP
+};
+
+// The gateway's ports, on the loopback, are in an array. The index is the sum of these.
+enum { EGRESS_FOR_V6 = 1, EGRESS_FOR_UDP = 2, EGRESS_PORTS = 4 };
+
+// Connecting to 192.0.0.8 on port 0 is refused unlogged, which shows a task that the programs are in force.
+#define EGRESS_SINKHOLE 0xc0000008U

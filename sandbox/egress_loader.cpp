@@ -1,0 +1,47 @@
+#include "sandbox/egress_loader.hpp"
+
+#include "sandbox/egress_object.h"
+#include "sys/error.hpp"
+
+#include <memory>
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+
+namespace sandbox {
+namespace {
+
+sys::Fd copy_of(int fd) {
+    return sys::Fd(sys::check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot keep a BPF object"));
+}
+
+} // namespace
+
+Egress load_egress() {
+    libbpf_set_strict_mode(LIBBPF_STRICT_CLEAN_PTRS);
+    const std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object(
+        bpf_object__open_mem(egress_object, sizeof egress_object, nullptr), bpf_object__close);
+    if (!object || bpf_object__load(object.get()) != 0) return {};
+    const auto map = [&](const char* name) {
+        return copy_of(bpf_object__find_map_fd_by_name(object.get(), name));
+    };
+    Egress egress{{}, {map("verdicts"), map("ports"), map("passes"), map("denials")}};
+    for (bpf_program* it = nullptr; (it = bpf_object__next_program(object.get(), it)) != nullptr;)
+        egress.programs.push_back({copy_of(bpf_program__fd(it)), bpf_program__expected_attach_type(it)});
+    return egress;
+}
+
+std::function<void()> denial_reader(int ring, std::function<void(const egress_flow&)> report) {
+    using Report = decltype(report);
+    const auto context = std::make_shared<Report>(std::move(report));
+    const auto on_record = [](void* target, void* record, size_t /*size*/) {
+        (*static_cast<Report*>(target))(*static_cast<const egress_flow*>(record));
+        return -1; // one at a time, or a flood would keep the caller here
+    };
+    const std::shared_ptr<ring_buffer> buffer(ring_buffer__new(ring, on_record, context.get(), nullptr),
+                                              ring_buffer__free);
+    if (!buffer) sys::fail_errno("cannot read the network's denials");
+    return [context, buffer] { ring_buffer__consume(buffer.get()); };
+}
+
+} // namespace sandbox

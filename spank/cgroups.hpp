@@ -1,0 +1,39 @@
+// A step's places in the cgroup2 tree. Slurm's own cgroups keep their processes and limits: ours only ever
+// lie below where a process was.
+#pragma once
+
+#include "sys/bpf.hpp"
+#include "sys/text.hpp"
+
+#include <functional>
+#include <set>
+
+#include <sys/types.h>
+
+namespace spank {
+
+class Cgroups {
+public:
+    Cgroups();
+
+    [[nodiscard]] bool is_usable() const { return !own_.empty(); }
+
+    // Slurm's cgroup/v2 kills all in a step's cgroups before it says its last words and calls the last hook.
+    // So the child goes into a cgroup beside the step, where the job's limits still hold, and we leave the
+    // job.
+    pid_t fork_sheltered(const std::function<int()>& body);
+
+    void hold(pid_t task, const std::vector<sys::CgroupProgram>& programs);
+
+    // Waits until their processes have gone.
+    void release(const std::vector<sys::CgroupProgram>& programs) const;
+
+private:
+    [[nodiscard]] std::string cgroup_of(pid_t process) const;
+    std::string make_below(const std::string& parent);
+
+    std::string mount_, own_;
+    std::set<std::string> made_, filtered_;
+};
+
+} // namespace spank

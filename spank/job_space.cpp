@@ -1,0 +1,69 @@
+// The scratch directory has a random name, so that nobody can take it first. A link in a directory that is
+// root's alone leads there.
+#include "spank/job_space.hpp"
+
+#include "policy/ticket.hpp"
+#include "spank/step_facts.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+constexpr const char* registry = "/run/agent-sandbox-jobs";
+constexpr const char* users_part = "/own";
+
+bool has_registry() { return access(registry, W_OK) == 0; }
+
+// It follows no link, and no depth or mode stops it.
+void remove_tree(const std::string& path) {
+    if (sys::wait_for(
+            sys::spawn({"/bin/rm", {"rm", "-rf", "--one-file-system", "--", path}, {}, {-1, -1, -1}})) != 0)
+        sys::fail("cannot remove ", path);
+}
+
+} // namespace
+
+void JobSpace::open_registry() { sys::make_directories(registry, 0700); }
+
+JobSpace::JobSpace(spank_t handle)
+    : user_(item_of<uid_t>(handle, S_JOB_UID)), name_(sys::cat(item_of(handle, S_JOB_ID), ".", user_)),
+      link_(sys::cat(registry, "/", name_)), ticket_(link_ + ".ticket") {}
+
+std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
+    if (!has_registry()) return {};
+    if (const auto made = sys::read_link(link_)) return *made + users_part;
+    // The outer directory stays root's, so the user cannot swap what the epilog removes.
+    const std::string outer = sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token());
+    const std::string inner = outer + users_part;
+    sys::check(mkdir(outer.c_str(), 0700), "cannot make the job's scratch directory in ", parent);
+    if (mkdir(inner.c_str(), 0700) == 0 && chmod(inner.c_str(), 0700) == 0 &&
+        chown(inner.c_str(), user_, group) == 0 && chmod(outer.c_str(), 0711) == 0 &&
+        symlink(outer.c_str(), link_.c_str()) == 0)
+        return inner;
+    const int code = errno;
+    remove_tree(outer);
+    if (const auto another_steps = sys::read_link(link_)) return *another_steps + users_part;
+    sys::fail("cannot make the job's scratch directory in ", parent, ": ", sys::describe_errno(code));
+}
+
+void JobSpace::keep_ticket(const std::string& ticket) const {
+    if (has_registry() && ticket.size() <= policy::max_ticket_size) sys::create_file(ticket_, ticket, 0600);
+}
+
+std::optional<std::string> JobSpace::kept_ticket() const {
+    const sys::Fd file(open(ticket_.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file && errno == ENOENT) return std::nullopt;
+    return sys::read_all(sys::check(file.get(), "cannot read ", ticket_), policy::max_ticket_size, ticket_);
+}
+
+void JobSpace::remove() const {
+    unlink(ticket_.c_str());
+    if (const auto outer = sys::read_link(link_)) remove_tree(*outer);
+    unlink(link_.c_str());
+}
+
+} // namespace spank

@@ -1,0 +1,26 @@
+// The plugin's arguments in plugstack.conf.
+#pragma once
+
+#include "sys/text.hpp"
+
+#include <span>
+
+#include <sys/types.h>
+
+namespace spank {
+
+struct Site {
+    // Throws at one that it does not know: the admin may have meant to confine every job.
+    explicit Site(std::span<char*> arguments);
+
+    // Whether the sandbox is forced on all of this user's jobs.
+    [[nodiscard]] bool forces(uid_t user, const std::vector<gid_t>& own_groups) const;
+
+    bool always = false;
+    sys::Strings partitions, accounts, users, groups;
+    bool lookup = false;
+    std::string scratch = "/tmp";
+    sys::Strings fabric;
+};
+
+} // namespace spank

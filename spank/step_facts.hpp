@@ -1,0 +1,36 @@
+// What Slurm tells of the step that slurmstepd is starting.
+#pragma once
+
+#include "spank/slurm.hpp"
+#include "sys/environment.hpp"
+#include "sys/error.hpp"
+
+namespace spank {
+
+void get_item(spank_t handle, spank_item_t item, auto*... values) {
+    if (spank_get_item(handle, item, values...) != ESPANK_SUCCESS)
+        sys::fail("Slurm would not tell item ", static_cast<int>(item), " of the step");
+}
+
+template <class T = std::uint32_t>
+T item_of(spank_t handle, spank_item_t item) {
+    T value{};
+    get_item(handle, item, &value);
+    return value;
+}
+
+bool is_batch(spank_t handle);
+bool is_extern(spank_t handle);
+sys::Environment environment_of(spank_t handle);
+// The primary group comes first.
+std::vector<gid_t> groups_of(spank_t handle);
+// Empty unless it is the batch step.
+std::string script_of(spank_t handle);
+
+struct JobRecord {
+    std::string partition, account, comment, directory;
+};
+// One request to the controller. Newer slurmstepds allow none once they have dropped root.
+JobRecord ask_controller(spank_t handle);
+
+} // namespace spank

@@ -1,0 +1,152 @@
+#include "spank/supervision.hpp"
+
+#include "policy/config.hpp"
+#include "policy/job.hpp"
+#include "policy/node_list.hpp"
+#include "policy/slurm_site.hpp"
+#include "policy/this_host.hpp"
+#include "policy/ticket.hpp"
+#include "sandbox/creations.hpp"
+#include "sandbox/egress.hpp"
+#include "spank/log_view.hpp"
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
+#include "sys/socket.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+class Supervision {
+public:
+    explicit Supervision(const sandbox::EgressMaps& maps) : maps_(maps) {}
+
+    void guard_logs(LogView& view) {
+        request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
+        try {
+            const policy::ThisHost host(request_.environment, refuse_step);
+            load_session(host);
+            // Slurm would look for the job's container while it is in the view, which lacks it.
+            if (const auto site = policy::inspect_slurm_site(host);
+                site.contains_spank && site.has_containers)
+                unguarded_ = "this site has contain_spank and job containers";
+            else
+                guarded_ = writable_directories(*session_, host);
+        } catch (const sys::Error&) {
+            session_.reset(); // loading fails again when there is a task to tell
+        }
+        unguarded_ += view.make(guarded_);
+    }
+
+    void serve(sandbox::Keeper& keeper) {
+        const auto message = sys::receive_message(supervisor_socket);
+        if (!message) return explain_silence();
+        request_ = sys::decode<StepRequest>(message->bytes);
+        const bool batch = !request_.script.empty();
+        policy::Plan plan = make_plan();
+        const sandbox::Placeholders placeholders(*session_, plan);
+        sandbox::Supervisor supervisor(
+            *session_, plan, request_.environment,
+            {request_.job, true, batch && policy::is_from_chaperon(request_.environment), request_.one_task,
+             policy::node_list_of(request_.environment, batch)});
+        std::optional<sandbox::EgressFilter> filter;
+        if (plan.network.capture == policy::Network::Capture::cgroup)
+            filter.emplace(maps_, *session_, plan.network, request_.fabric, supervisor);
+        const sandbox::Entrance entrance = supervisor.build(keeper);
+        sys::send(supervisor_socket, StepReply{"", entrance.confinement, plan.warnings},
+                  sys::numbers_of(entrance.namespaces));
+        supervisor.serve_until({supervisor_socket});
+    }
+
+private:
+    void load_session(const policy::Host& host) {
+        warnings_.clear();
+        if (!request_.ticket.empty()) {
+            if (!session_) session_ = policy::redeem_ticket(request_.ticket, host);
+            return;
+        }
+        session_ =
+            policy::load_session(host, policy::this_installation(), {request_.directory, "", {}}, warnings_);
+        session_->id = sys::random_token();
+    }
+
+    policy::Plan make_plan() {
+        const policy::ThisHost host(request_.environment, refuse_step);
+        load_session(host);
+        policy::Needs needs{
+            request_.terminal,
+            {},
+            {sys::cat(policy::inspect_slurm_site(host).spool, "/pmix.", request_.job, ".", request_.step)},
+            true};
+        // MPI needs the host's network.
+        const bool has_programs = sandbox::can_fill(maps_);
+        needs.captures = {false, false, !has_programs && seccomp::can_notify(false), has_programs};
+        needs.scratch = request_.scratch;
+        if (!request_.script.empty()) needs.readable.push_back(request_.script);
+        if (policy::is_from_chaperon(request_.environment)) needs.readable.push_back(session_->entry);
+        policy::Plan plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
+        // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
+        plan.denied_syscalls.emplace_back("setns");
+
+        // Whoever made a ticket has seen the others.
+        if (!request_.ticket.empty())
+            std::erase_if(plan.warnings, [&](const auto& text) { return text != plan.network.shortfall; });
+        sys::append(plan.warnings, warnings_);
+        if (!unguarded_.empty() && !request_.script.empty())
+            plan.warnings.push_back("Slurm was not kept from following a link at this log's path: " +
+                                    unguarded_);
+        return plan;
+    }
+
+    // Slurm gives up without a word to the submitter when it cannot open a log.
+    void explain_silence() const {
+        if (!session_ || guarded_.empty() || request_.script.empty()) return;
+        sys::make_directories(session_->staging_directory(), 0700);
+        sys::create_file(
+            session_->staging_file(request_.job),
+            sys::cat("agent-sandbox: job ", request_.job,
+                     " did not start. Slurm may have been unable to "
+                     "open its output, error or input file: for a confined job it follows no link in ",
+                     sys::printable(sys::join(guarded_, ", ")), "; remove the link, or name its target\n"),
+            0600);
+    }
+
+    const sandbox::EgressMaps& maps_;
+    StepRequest request_;
+    std::optional<policy::Session> session_;
+    sys::Strings guarded_, warnings_;
+    std::string unguarded_; // why
+};
+
+} // namespace
+
+int refuse_step(const std::string& error) {
+    sys::send(supervisor_socket, StepReply{error, {}, {}});
+    return 0;
+}
+
+// Only the keeper and the view's maker retain the right to mount.
+int supervise_step(const WardenOrder& order, const sandbox::EgressMaps& maps) {
+    try {
+        // slurmstepd is exempt from the out-of-memory killer.
+        sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
+        sys::become_user_who_mounts(order.user, order.groups.at(0),
+                                    {order.groups.begin() + 1, order.groups.end()});
+        std::optional<LogView> view;
+        if (order.wants_view) view.emplace();
+        close(view_socket);
+        sandbox::Keeper keeper(sandbox::Keeper::Right::capability);
+        sys::drop_capabilities();
+
+        Supervision supervision(maps);
+        if (view) supervision.guard_logs(*view);
+        supervision.serve(keeper);
+        return 0;
+    } catch (const std::exception& error) {
+        return refuse_step(error.what());
+    }
+}
+
+} // namespace spank

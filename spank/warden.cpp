@@ -1,0 +1,68 @@
+#include "spank/warden.hpp"
+
+#include "sandbox/egress.hpp"
+#include "spank/cgroups.hpp"
+#include "spank/protocol.hpp"
+#include "spank/supervision.hpp"
+#include "sys/process.hpp"
+#include "sys/socket.hpp"
+
+#include <csignal>
+
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+constexpr std::chrono::seconds time_to_end{10};
+
+void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress) {
+    while (const auto message = sys::receive_message(warden_socket)) {
+        std::string error;
+        try {
+            if (sandbox::is_filled(egress.maps))
+                cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
+        } catch (const sys::Error& failure) {
+            error = failure.what();
+        }
+        sys::send_message(warden_socket, error);
+    }
+}
+
+} // namespace
+
+int be_warden() {
+    Cgroups cgroups;
+    sandbox::Egress egress;
+    sys::Pipe lifeline;
+    pid_t supervisor = 0;
+    try {
+        if (cgroups.is_usable()) egress = sandbox::load_egress();
+        const auto order = sys::receive<WardenOrder>(warden_socket, "slurmstepd");
+        lifeline = sys::make_pipe();
+        supervisor = cgroups.fork_sheltered([&] {
+            close(warden_socket);
+            egress.programs.clear();
+            return supervise_step(order, egress.maps);
+        });
+    } catch (const std::exception& error) {
+        sys::guarded([&] { return refuse_step(error.what()); });
+    }
+    close(supervisor_socket);
+    close(view_socket);
+    lifeline.write.close();
+
+    sys::guarded([&] {
+        hold_tasks(cgroups, egress);
+        return 0;
+    });
+    if (supervisor > 0) {
+        // The user can stop it.
+        if (!sys::wait_readable({lifeline.read.get()}, time_to_end)) kill(supervisor, SIGKILL);
+        sys::wait_for(supervisor);
+    }
+    cgroups.release(egress.programs);
+    return 0;
+}
+
+} // namespace spank
