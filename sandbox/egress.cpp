@@ -2,7 +2,7 @@
 
 #include "policy/egress_table.hpp"
 #include "policy/log.hpp"
-#include "sys/error.hpp"
+#include "sys/socket.hpp"
 
 #include <cstring>
 
@@ -30,6 +30,19 @@ sys::Fd gateway_socket(__u32 index) {
 }
 
 } // namespace
+
+void send_maps(int socket, const EgressMaps& maps) {
+    std::vector fds{maps.verdicts.get(), maps.ports.get(), maps.passes.get(), maps.denials.get()};
+    std::erase(fds, -1);
+    sys::send_message(socket, "", fds);
+}
+
+EgressMaps receive_maps(int socket) {
+    auto message = sys::receive_message(socket);
+    if (!message || message->fds.size() != 4) return {};
+    auto& fds = message->fds;
+    return {std::move(fds[0]), std::move(fds[1]), std::move(fds[2]), std::move(fds[3])};
+}
 
 bool can_fill(const EgressMaps& maps) { return first_port(maps).has_value(); }
 

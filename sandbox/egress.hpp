@@ -8,6 +8,10 @@
 
 namespace sandbox {
 
+// From root to the user. Absent maps arrive absent.
+void send_maps(int socket, const EgressMaps& maps);
+EgressMaps receive_maps(int socket);
+
 // Whether this process can use the maps.
 bool can_fill(const EgressMaps& maps);
 // Whether an EgressFilter has, so that tasks must be put under the programs.

@@ -138,8 +138,7 @@ bool Keeper::open_network(const policy::Network& network, policy::Captures& capt
     return opening.has_tproxy;
 }
 
-std::vector<sys::Fd> Keeper::build(const policy::Plan& plan, const std::vector<Endpoint>& endpoints) {
-    constexpr std::chrono::seconds patience{30};
+void Keeper::start_building(const policy::Plan& plan, const std::vector<Endpoint>& endpoints) {
     Order order{plan.layout, plan.private_ipc, {}};
     std::vector<int> sockets;
     for (const auto& endpoint : endpoints) {
@@ -147,6 +146,10 @@ std::vector<sys::Fd> Keeper::build(const policy::Plan& plan, const std::vector<E
         sockets.push_back(endpoint.socket);
     }
     sys::send(socket_.get(), order, sockets);
+}
+
+std::vector<sys::Fd> Keeper::await_namespaces() {
+    constexpr std::chrono::seconds patience{30};
     if (!sys::wait_readable({socket_.get()}, patience))
         sys::fail("the sandbox was not built after ", patience.count(),
                   " seconds; one of the mounts in --dry-run may be hung");

@@ -21,7 +21,7 @@ public:
     // Where the right to mount comes from.
     enum class Right : std::uint8_t { user_namespace, capability };
 
-    // The process starts at once and waits for build(), so the caller can drop the capability before it
+    // The process starts at once and waits for its plan, so the caller can drop the capability before it
     // plans.
     explicit Keeper(Right right);
     Keeper(const Keeper&) = delete;
@@ -33,8 +33,8 @@ public:
     bool open_network(const policy::Network& network, policy::Captures& captures);
     std::vector<sys::Fd> network_sockets;
 
-    // Returns the namespaces.
-    std::vector<sys::Fd> build(const policy::Plan& plan, const std::vector<Endpoint>& endpoints);
+    void start_building(const policy::Plan& plan, const std::vector<Endpoint>& endpoints);
+    std::vector<sys::Fd> await_namespaces();
 
 private:
     sys::Fd socket_;

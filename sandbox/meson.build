@@ -18,7 +18,7 @@ if libbpf.found() and clang.found()
     output: 'egress_object.h',
     depend_files: '../policy/egress.h',
     command: [
-      find_program('embed'), '@OUTPUT@', clang, '--target=bpf', '-mcpu=v2', '-O2', '-g', '-Wall', '-Wextra',
+      find_program('embed'), '@OUTPUT@', clang, '--target=bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra',
       get_option('werror') ? '-Werror' : [], '-I', meson.project_source_root(), '-I', libbpf.get_variable('includedir'),
       '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@',
     ],

@@ -31,13 +31,14 @@ Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publi
     auto sockets = seccomp::Sockets::any;
     if (capture == Capture::notification) sockets = seccomp::Sockets::brokered;
     if (capture == Capture::cgroup) sockets = seccomp::Sockets::under_bpf;
+    keeper.start_building(plan_, endpoints);
     Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls, sockets),
                             plan_.process_limit,
                             plan_.private_ipc,
                             step_.one_task,
                             plan_.variables,
                             capture};
-    Entrance entrance{keeper.build(plan_, endpoints), std::move(confinement)};
+    Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
     if (capture == Capture::own_namespace) connect_namespace(keeper, entrance, publications);
     return entrance;
 }

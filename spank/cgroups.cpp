@@ -90,6 +90,10 @@ pid_t Cgroups::fork_sheltered(const std::function<int()>& body) {
     return child;
 }
 
+void Cgroups::expect_move() const {
+    if (is_usable() && !is_part_of_step(own_, "slurm")) write_to(own_ + "/cgroup.procs", "0");
+}
+
 void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) {
     const std::string current = cgroup_of(task);
     if (current.empty()) sys::fail("cannot find the task's cgroup");

@@ -21,7 +21,7 @@ namespace {
 
 class Supervision {
 public:
-    explicit Supervision(const sandbox::EgressMaps& maps) : maps_(maps) {}
+    explicit Supervision(int warden) : warden_(warden) {}
 
     void guard_logs(LogView& view) {
         request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
@@ -80,13 +80,17 @@ private:
             {},
             {sys::cat(policy::inspect_slurm_site(host).spool, "/pmix.", request_.job, ".", request_.step)},
             true};
-        // MPI needs the host's network.
-        const bool has_programs = sandbox::can_fill(maps_);
-        needs.captures = {false, false, !has_programs && seccomp::can_notify(false), has_programs};
+        needs.captures = {false, false, false, true}; // MPI needs the host's network
         needs.scratch = request_.scratch;
         if (!request_.script.empty()) needs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) needs.readable.push_back(session_->entry);
         policy::Plan plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
+        // The warden has been loading the programs meanwhile.
+        maps_ = sandbox::receive_maps(warden_);
+        if (!sandbox::can_fill(maps_)) {
+            needs.captures = {false, false, seccomp::can_notify(false)};
+            plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
+        }
         // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
         plan.denied_syscalls.emplace_back("setns");
 
@@ -113,7 +117,8 @@ private:
             0600);
     }
 
-    const sandbox::EgressMaps& maps_;
+    int warden_;
+    sandbox::EgressMaps maps_;
     StepRequest request_;
     std::optional<policy::Session> session_;
     sys::Strings guarded_, warnings_;
@@ -128,7 +133,7 @@ int refuse_step(const std::string& error) {
 }
 
 // Only the keeper and the view's maker retain the right to mount.
-int supervise_step(const WardenOrder& order, const sandbox::EgressMaps& maps) {
+int supervise_step(const WardenOrder& order, int warden) {
     try {
         // slurmstepd is exempt from the out-of-memory killer.
         sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
@@ -140,7 +145,7 @@ int supervise_step(const WardenOrder& order, const sandbox::EgressMaps& maps) {
         sandbox::Keeper keeper(sandbox::Keeper::Right::capability);
         sys::drop_capabilities();
 
-        Supervision supervision(maps);
+        Supervision supervision(warden);
         if (view) supervision.guard_logs(*view);
         supervision.serve(keeper);
         return 0;

@@ -8,6 +8,7 @@
 #include "sys/socket.hpp"
 
 #include <csignal>
+#include <thread>
 
 #include <unistd.h>
 
@@ -34,31 +35,33 @@ void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress) {
 int be_warden() {
     Cgroups cgroups;
     sandbox::Egress egress;
-    sys::Pipe lifeline;
+    sys::Fd lifeline;
     pid_t supervisor = 0;
     try {
-        if (cgroups.is_usable()) egress = sandbox::load_egress();
+
         const auto order = sys::receive<WardenOrder>(warden_socket, "slurmstepd");
-        lifeline = sys::make_pipe();
+        auto sockets = sys::socket_pair();
         supervisor = cgroups.fork_sheltered([&] {
             close(warden_socket);
-            egress.programs.clear();
-            return supervise_step(order, egress.maps);
+            sockets.first.close();
+            return supervise_step(order, sockets.second.get());
         });
+        lifeline = std::move(sockets.first);
     } catch (const std::exception& error) {
         sys::guarded([&] { return refuse_step(error.what()); });
     }
     close(supervisor_socket);
     close(view_socket);
-    lifeline.write.close();
-
     sys::guarded([&] {
+        const std::jthread beside([&] { cgroups.expect_move(); });
+        if (cgroups.is_usable()) egress = sandbox::load_egress();
+        sandbox::send_maps(lifeline.get(), egress.maps);
         hold_tasks(cgroups, egress);
         return 0;
     });
     if (supervisor > 0) {
         // The user can stop it.
-        if (!sys::wait_readable({lifeline.read.get()}, time_to_end)) kill(supervisor, SIGKILL);
+        if (!sys::wait_readable({lifeline.get()}, time_to_end)) kill(supervisor, SIGKILL);
         sys::wait_for(supervisor);
     }
     cgroups.release(egress.programs);
