@@ -78,17 +78,15 @@ void add_needs(Planning& planning, const Needs& needs, const std::string& task_p
 }
 
 // An agent can add a step to a job of another project, so each project has its own.
-void share_scratch(Planning& planning, const std::string& scratch) {
+void share_scratch(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
-    const std::string directory =
-        sys::cat(resolve(host, scratch).path, "/", std::hash<std::string>()(session.project));
+    const size_t project = std::hash<std::string>()(session.project);
     for (const auto& [path, name] : {std::pair{resolve(host, "/tmp").path, "tmp"},
                                      {resolve(host, "/var/tmp").path, "var-tmp"},
                                      {homes[0], "home"}}) {
         const Mount* mount = table.mount_of(path);
         if (mount == nullptr || mount->path != path || mount->kind != Kind::scratch) continue;
-        plan.creations.push_back({sys::under(directory, name)});
-        table.put({Kind::scratch, path, plan.creations.back().path, mount->reason});
+        table.put({Kind::scratch, path, sys::cat(project, ".", name), mount->reason});
     }
 }
 
@@ -113,7 +111,7 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     add_mail_block(planning, installation);
     add_resolver_option(planning);
     add_needs(planning, needs, slurm.task_prolog);
-    if (!needs.scratch.empty()) share_scratch(planning, needs.scratch);
+    if (needs.shared_scratch) share_scratch(planning);
     planning.table.finish();
 }
 

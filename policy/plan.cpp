@@ -41,8 +41,9 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
     check_backend(policy);
     plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
     Captures captures = needs.captures;
-    // The broker would not see the connections that io_uring makes.
-    if (!sys::contains(plan.denied_syscalls, "io_uring_setup")) captures.notification = false;
+    // No filter sees the sockets and connections that io_uring makes.
+    if (!sys::contains(plan.denied_syscalls, "io_uring_setup"))
+        captures.notification = captures.cgroup = false;
     plan.network = plan_network(policy, captures, plan.warnings);
     plan_filesystem(plan, session, host, installation, needs);
     plan.variables = plan_variables(session, host, plan.layout, plan.warnings);

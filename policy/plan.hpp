@@ -13,7 +13,8 @@ struct Mount {
         read_only, // the host's `source`, and all below it
         writable,
         device,
-        scratch,   // empty, writable and thrown away; in the host's directory `source`, if there is one
+        scratch,   // empty, writable and thrown away; if it has a `source`, that lies in the keeper's own
+                   // directory
         sealed,    // read-only, and empty but for the mounts below it
         text,      // a read-only file whose content is `source`
         copy,      // a throwaway copy of the host's file `source`, made in a scratch directory
@@ -92,7 +93,7 @@ struct Needs {
     sys::Strings writable;
     bool task_prolog = false;
     Captures captures = {};
-    std::string scratch = {}; // where the job's steps share their temporary directories and scratch home
+    bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
 };
 
 // Throws if the session must not start on this host.

@@ -30,9 +30,8 @@ struct {
 } ports SEC(".maps");
 
 struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, 1 << 15);
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1 << 13);
     __type(key, struct egress_flow);
     __type(value, struct egress_endpoint);
 } passes SEC(".maps");

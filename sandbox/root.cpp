@@ -56,7 +56,7 @@ using Places = std::map<std::string, Placed>;
 
 class Builder {
 public:
-    Builder() : host_(sys::open_file("/host", O_PATH)) {
+    explicit Builder(sys::Fd shared) : host_(sys::open_file("/host", O_PATH)), shared_(std::move(shared)) {
         make_scratch("/root", "mode=755", true);
         placed_["/"] = {sys::open_file("/root", O_PATH), true};
     }
@@ -116,8 +116,8 @@ private:
         if (sealed) sealed_.push_back(sys::open_file(path, O_PATH));
     }
 
-    void bind_from_host(const policy::Mount& mount, const std::string& part) {
-        const sys::Fd source = sys::open_exact(host_.get(), mount.source);
+    void bind_from(const sys::Fd& base, const policy::Mount& mount, const std::string& part) {
+        const sys::Fd source = sys::open_exact(base.get(), mount.source);
         make_node(AT_FDCWD, part, is_directory(source));
         bind(sys::fd_path(source.get()), part);
         flags_[part] = MS_NOSUID;
@@ -138,12 +138,14 @@ private:
         switch (mount.kind) {
         case Kind::read_only:
         case Kind::writable:
-        case Kind::device: bind_from_host(mount, part); break;
+        case Kind::device: bind_from(host_, mount, part); break;
         case Kind::scratch:
-            if (mount.source.empty())
+            if (mount.source.empty()) {
                 make_scratch(part, nullptr, false);
-            else
-                bind_from_host(mount, part);
+            } else {
+                make_node(shared_.get(), mount.source, true);
+                bind_from(shared_, mount, part);
+            }
             sys::check(chmod(part.c_str(),
                              mount.path.ends_with("/tmp") || mount.path.ends_with("/shm") ? 01777 : 0700),
                        "cannot set its mode");
@@ -215,7 +217,7 @@ private:
     Places placed_;
     std::vector<sys::Fd> sealed_;
     std::map<std::string, unsigned long> flags_;
-    sys::Fd host_;
+    sys::Fd host_, shared_;
 };
 
 } // namespace
@@ -223,8 +225,9 @@ private:
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints) {
     umask(0);
     sys::allow_all_descriptors();
+    sys::Fd own_directory(open(".", O_PATH | O_CLOEXEC));
     enter_workshop();
-    Builder builder;
+    Builder builder(std::move(own_directory));
     builder.add(layout.mounts);
     builder.pin(layout.pins);
     umask(077);

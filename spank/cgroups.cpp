@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -124,6 +125,11 @@ void Cgroups::release(const std::vector<sys::CgroupProgram>& programs) const {
         await_empty(cgroup);
         rmdir(cgroup.c_str());
     }
+    if (!is_part_of_step(own_, "slurm")) return;
+    // Ours may have kept Slurm from removing the job's. Its steps make that under this lock.
+    const std::string job = sys::parent(sys::parent(own_));
+    const sys::Fd scope = sys::open_file(sys::parent(job), O_RDONLY | O_DIRECTORY);
+    if (flock(scope.get(), LOCK_EX) == 0) rmdir(job.c_str());
 }
 
 } // namespace spank

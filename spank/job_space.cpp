@@ -18,11 +18,9 @@ constexpr const char* users_part = "/own";
 
 bool has_registry() { return access(registry, W_OK) == 0; }
 
-// It follows no link, and no depth or mode stops it.
+// It follows no link, and no depth or mode stops it. An epilog that waited for it could drain the node.
 void remove_tree(const std::string& path) {
-    if (sys::wait_for(
-            sys::spawn({"/bin/rm", {"rm", "-rf", "--one-file-system", "--", path}, {}, {-1, -1, -1}})) != 0)
-        sys::fail("cannot remove ", path);
+    sys::spawn({"/bin/rm", {"rm", "-rf", "--one-file-system", "--", path}, {}, {-1, -1, -1}});
 }
 
 } // namespace
@@ -36,16 +34,17 @@ JobSpace::JobSpace(spank_t handle)
 std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     if (!has_registry()) return {};
     if (const auto made = sys::read_link(link_)) return *made + users_part;
-    // The outer directory stays root's, so the user cannot swap what the epilog removes.
+    // The outer directory is shut, so the user has the inner one only through a sandbox's mounts. No other
+    // sandbox sees it, and nothing can be moved into it for the epilog to remove.
     const std::string outer = sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token());
     const std::string inner = outer + users_part;
     sys::check(mkdir(outer.c_str(), 0700), "cannot make the job's scratch directory in ", parent);
     if (mkdir(inner.c_str(), 0700) == 0 && chmod(inner.c_str(), 0700) == 0 &&
-        chown(inner.c_str(), user_, group) == 0 && chmod(outer.c_str(), 0711) == 0 &&
-        symlink(outer.c_str(), link_.c_str()) == 0)
+        chown(inner.c_str(), user_, group) == 0 && symlink(outer.c_str(), link_.c_str()) == 0)
         return inner;
     const int code = errno;
-    remove_tree(outer);
+    rmdir(inner.c_str());
+    rmdir(outer.c_str());
     if (const auto another_steps = sys::read_link(link_)) return *another_steps + users_part;
     sys::fail("cannot make the job's scratch directory in ", parent, ": ", sys::describe_errno(code));
 }

@@ -16,7 +16,8 @@ public:
 
     explicit JobSpace(spank_t handle);
 
-    // A directory of the user's under PARENT, the same for every step. Empty if jobs get no space.
+    // A directory of the user's that only root can get to, under PARENT and the same for every step. Empty if
+    // jobs get no space.
     [[nodiscard]] std::string scratch(const std::string& parent, gid_t group) const;
 
     // The first one stays. Root only stores it.

@@ -31,10 +31,15 @@ void forbid_links(const std::string& path) {
     if (!is_users(path, directory)) return;
     const std::string place = sys::fd_path(directory.get());
     sys::check(mount(place.c_str(), place.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "cannot bind ", path);
-    sandbox::add_mount_flags({{path, sandbox::no_symlink_follow}});
+    const sys::Fd bound = sys::open_exact(path);
+    const struct stat before = sys::status_of(directory.get());
+    if (const struct stat now = sys::status_of(bound.get());
+        now.st_dev != before.st_dev || now.st_ino != before.st_ino)
+        sys::fail(path, " was moved");
+    sandbox::add_mount_flags({{sys::fd_path(bound.get()), sandbox::no_symlink_follow}});
     constexpr unsigned long in_status = 0x2000;
-    if (struct statvfs status{}; statvfs(path.c_str(), &status) < 0 || (status.f_flag & in_status) == 0)
-        sys::fail("that needs Linux 5.10");
+    if (struct statvfs status{}; fstatvfs(bound.get(), &status) < 0 || (status.f_flag & in_status) == 0)
+        sys::fail("that needs Linux 5.12");
 }
 
 int make_view(int socket) {

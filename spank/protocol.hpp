@@ -22,8 +22,9 @@ struct WardenOrder {
     uid_t user = 0;
     std::vector<gid_t> groups; // the primary one first
     bool wants_view = false;
+    std::string scratch;
 
-    static auto fields(auto& self) { return std::tie(self.user, self.groups, self.wants_view); }
+    static auto fields(auto& self) { return std::tie(self.user, self.groups, self.wants_view, self.scratch); }
 };
 
 struct StepRequest {
@@ -34,12 +35,11 @@ struct StepRequest {
     std::string script; // of a batch step
     std::string terminal;
     bool one_task = true;
-    std::string scratch;
     sys::Strings fabric;
 
     static auto fields(auto& self) {
         return std::tie(self.ticket, self.directory, self.environment, self.job, self.step, self.script,
-                        self.terminal, self.one_task, self.scratch, self.fabric);
+                        self.terminal, self.one_task, self.fabric);
     }
 };
 

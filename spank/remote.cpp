@@ -16,6 +16,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 namespace spank::remote {
@@ -47,6 +48,16 @@ std::optional<sys::Message> answer_on(const sys::Fd& socket) {
     if (!sys::wait_readable({socket.get()}, time_to_answer))
         sys::fail("the sandbox was not built after ", time_to_answer.count(), " seconds");
     return sys::receive_message(socket.get());
+}
+
+// The user can stop the process at the other end, in the middle of a message.
+std::pair<sys::Fd, sys::Fd> impatient_sockets() {
+    auto sockets = sys::socket_pair();
+    const timeval limit{time_to_answer.count(), 0};
+    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+        sys::check(setsockopt(sockets.first.get(), SOL_SOCKET, option, &limit, sizeof limit),
+                   "cannot set a time limit");
+    return sockets;
 }
 
 // A step program that has failed has left the reason to be read.
@@ -108,13 +119,13 @@ StepRequest request_for(spank_t handle, const Site& site, const std::string& tic
     return request;
 }
 
-void start_step_program(spank_t handle) {
+void start_step_program(spank_t handle, const std::string& scratch) {
     // The job entry opens the logs of a chaperon's job.
     const WardenOrder order{item_of<uid_t>(handle, S_JOB_UID), groups_of(handle),
-                            !policy::is_from_chaperon(state.request.environment)};
-    auto [supervisor, supervisors_end] = sys::socket_pair();
-    auto [warden, wardens_end] = sys::socket_pair();
-    auto [view, views_end] = sys::socket_pair();
+                            !policy::is_from_chaperon(state.request.environment), scratch};
+    auto [supervisor, supervisors_end] = impatient_sockets();
+    auto [warden, wardens_end] = impatient_sockets();
+    auto [view, views_end] = impatient_sockets();
     sys::wait_for(sys::spawn({build::step_program,
                               {"agent-sandbox", "supervise"},
                               {},
@@ -160,9 +171,9 @@ int start(spank_t handle, std::span<char*> arguments) noexcept {
         watch_forks(build);
         state.request = request_for(handle, site, *ticket);
         // A step that fails for want of room must not follow links to its log either.
-        attempt(
-            [&] { state.request.scratch = JobSpace(handle).scratch(site.scratch, groups_of(handle)[0]); });
-        start_step_program(handle);
+        std::string scratch;
+        attempt([&] { scratch = JobSpace(handle).scratch(site.scratch, groups_of(handle)[0]); });
+        start_step_program(handle, scratch);
     });
 }
 

@@ -19,7 +19,7 @@ JobRecord record_of(spank_t handle) {
 
 bool is_forced(spank_t handle, const Site& site) {
     if (site.forces(item_of<uid_t>(handle, S_JOB_UID), groups_of(handle))) return true;
-    if (site.partitions.empty() && site.accounts.empty() && !site.lookup) return false;
+    if (!site.asks_controller()) return false;
     const JobRecord job = record_of(handle);
     const auto is_jobs = [&](const std::string& account) {
         return sys::lower(account) == sys::lower(job.account);
@@ -36,7 +36,8 @@ std::optional<std::string> select_step(spank_t handle, const Site& site) {
         std::string ticket = sys::lookup(environment_of(handle), policy::ticket_variable);
         if (ticket.empty())
             sys::fail("the job has no ticket; submit it from inside agent-sandbox, or with --agent-sandbox");
-        if (site.lookup) JobSpace(handle).keep_ticket(ticket);
+        // Only the batch step speaks for the whole job.
+        if (site.lookup && is_batch(handle)) JobSpace(handle).keep_ticket(ticket);
         return ticket;
     }
     if (auto kept = site.lookup ? JobSpace(handle).kept_ticket() : std::nullopt) return kept;

@@ -84,12 +84,13 @@ int prepare_submission(spank_t handle, const Site& site) {
     const sys::Environment environment = sys::current_environment();
     std::string ticket = sys::lookup(environment, policy::ticket_variable);
     // Such an srun takes its options and environment from a task.
-    if (environment.contains("SLURM_PMI2_SPAWNER_JOBID") && (choice.given || !ticket.empty()))
-        sys::fail("a confined job cannot spawn tasks through PMI-2; use --mpi=pmix");
+    const bool forced = site.forces(getuid(), site.groups.empty() ? std::vector<gid_t>{} : own_groups());
+    if (environment.contains("SLURM_PMI2_SPAWNER_JOBID") &&
+        (choice.given || !ticket.empty() || forced || site.asks_controller()))
+        sys::fail("a job that may be confined cannot spawn tasks through PMI-2; use --mpi=pmix");
     // This runs once for each component, and Slurm takes the environment from the first.
     const bool first = !std::exchange(choice.asked, true);
-    if (first && !choice.given && ticket.empty() &&
-        site.forces(getuid(), site.groups.empty() ? std::vector<gid_t>{} : own_groups()))
+    if (first && !choice.given && ticket.empty() && forced)
         return ask_step_program({"step", "check"}) ? 0 : 1;
     if (!choice.given || std::exchange(choice.served, true)) return 0;
     if (!first)

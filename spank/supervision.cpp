@@ -21,7 +21,7 @@ namespace {
 
 class Supervision {
 public:
-    explicit Supervision(int warden) : warden_(warden) {}
+    Supervision(int warden, bool has_scratch) : warden_(warden), has_scratch_(has_scratch) {}
 
     void guard_logs(LogView& view) {
         request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
@@ -81,7 +81,7 @@ private:
             {sys::cat(policy::inspect_slurm_site(host).spool, "/pmix.", request_.job, ".", request_.step)},
             true};
         needs.captures = {false, false, false, true}; // MPI needs the host's network
-        needs.scratch = request_.scratch;
+        needs.shared_scratch = has_scratch_;
         if (!request_.script.empty()) needs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) needs.readable.push_back(session_->entry);
         policy::Plan plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
@@ -118,6 +118,7 @@ private:
     }
 
     int warden_;
+    bool has_scratch_;
     sandbox::EgressMaps maps_;
     StepRequest request_;
     std::optional<policy::Session> session_;
@@ -137,6 +138,8 @@ int supervise_step(const WardenOrder& order, int warden) {
     try {
         // slurmstepd is exempt from the out-of-memory killer.
         sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
+        // For the keeper. No path leads the user there.
+        if (!order.scratch.empty()) sys::check(chdir(order.scratch.c_str()), "cannot enter ", order.scratch);
         sys::become_user_who_mounts(order.user, order.groups.at(0),
                                     {order.groups.begin() + 1, order.groups.end()});
         std::optional<LogView> view;
@@ -145,7 +148,7 @@ int supervise_step(const WardenOrder& order, int warden) {
         sandbox::Keeper keeper(sandbox::Keeper::Right::capability);
         sys::drop_capabilities();
 
-        Supervision supervision(warden);
+        Supervision supervision(warden, !order.scratch.empty());
         if (view) supervision.guard_logs(*view);
         supervision.serve(keeper);
         return 0;

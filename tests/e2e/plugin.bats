@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
 # sbatch, srun and salloc --agent-sandbox, typed outside any sandbox.
 source "$BATS_TEST_DIRNAME/../support/e2e.bash"
-setup() { needs_cluster && make_home && put peek <<<$'#!/bin/sh\necho $(hostname) $('"$peek)" && outside 'chmod +x peek'; }
+source "$BATS_TEST_DIRNAME/../support/plugin.bash"
+setup() { make_plugin_home; }
 teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
 
 @test "sbatch --agent-sandbox confines the script and its steps on both nodes" {
@@ -35,6 +36,70 @@ teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
   is 'n1 hidden'
 }
 
+@test "the option works as a variable" {
+  for variable in SLURM_AGENT_SANDBOX=1 SLURM_AGENT_SANDBOX=. 'SBATCH_AGENT_SANDBOX= SRUN_AGENT_SANDBOX=1 SALLOC_AGENT_SANDBOX=1'; do
+    run outside "$functions export $variable"'; show -w n1 --export=NONE peek; srun -Qw n1 ./peek; salloc -Q -w n1 env -u SRUN_AGENT_SANDBOX srun ./peek 2>/dev/null'
+    is $'n1 hidden\nn1 hidden\nn1 hidden'
+  done
+  run outside '(SBATCH_AGENT_SANDBOX=1 srun ./peek; SLURM_AGENT_SANDBOX=1 SRUN_AGENT_SANDBOX=0 srun ./peek
+    SLURM_AGENT_SANDBOX=0 srun --agent-sandbox ./peek) | cut -c4-'
+  is $'secret\nsecret\nhidden'
+}
+
+@test "a requeued job, and nested steps and jobs with a cleared environment, are confined" {
+  put t.sh <<'END'
+#!/bin/sh
+[ "$SLURM_RESTART_COUNT" ] || { touch /tmp/first up; sleep 100; }
+ls /tmp
+env -i /usr/bin/srun --jobid="$SLURM_JOB_ID" ./peek
+env -i /usr/bin/sbatch -QW -o inner peek
+cat inner
+END
+  run outside "$functions"'submit --agent-sandbox t.sh; await "[[ -e up ]]"; scontrol requeue $id; await "squeue -htPD | grep ."
+    scontrol update JobId=$id StartTime=now; finish $id; cut -d" " -f2 slurm-$id.out'
+  is $'hidden\nhidden'
+}
+
+@test "the steps of a job on a node share /tmp and a scratch home, which end with the job" {
+  run outside "$functions"'show --agent-sandbox -N2 --wrap "srun sh -c \"hostname | tee /tmp/a /var/tmp/a >~/a\"
+    srun sh -c \"cat /tmp/a /var/tmp/a ~/a | xargs\" | sort; cat /tmp/a"; srun --agent-sandbox -N2 ls -A /tmp; ls ~/a'
+  has $'n1 n1 n1\nn2 n2 n2\nn1\nls: cannot access'
+  run outside 'mkdir other; salloc -Q sh -c "srun --agent-sandbox touch /tmp/a; srun --agent-sandbox ls /tmp; cd other; srun --agent-sandbox ls /tmp"'
+  is a
+  nothing_is_left
+}
+
+@test "a step cannot uncover a blocked path for the next, by renaming its way in the scratch home" {
+  outside 'mkdir -p ~/deep/project/blocked; echo secret >~/deep/project/blocked/file'
+  configure <<<'extra_blocked_paths = ["~/deep/project/blocked"]'
+  put ../deep/project/swap.py <<'END'
+import ctypes, os
+os.chdir(os.environ["HOME"])
+os.makedirs("decoy/project/blocked")
+while True:
+    ctypes.CDLL(None).renameat2(-100, b"deep", -100, b"decoy", 2)
+END
+  run outside "$functions"'cd ~/deep/project; show --agent-sandbox --wrap "python3 swap.py &
+    for i in \$(seq 30); do srun -D / sh -c \"echo ran; cat ~/*/project/blocked/file ~/*/project/blocked/file\"; done"'
+  has ran
+  lacks secret
+}
+
+@test "Slurm follows no link at a log's path, and the owner can find out why" {
+  outside 'echo precious >~/target; ln -s ~/target log; ln -s ~/target log0; ln -s ~ dir'
+  for command in 'job $option -o log --wrap "echo lost"' 'job $option -e dir/target --wrap "echo lost >&2"' 'srun $option -o log%t echo lost' \
+    'job $option -i log -o copy --wrap "echo lost; cat"; cp copy ~/target'; do
+    run outside "$functions option=--agent-sandbox; $command; cat ~/target"
+    [[ ${lines[-1]} == precious ]]
+    run outside "$functions $command; cat ~/target; echo precious >~/target"
+    has lost
+  done
+  run outside 'cat ~/.local/state/agent-sandbox/jobs/*; sinfo -Rh'
+  has "for a confined job it follows no link in $project;"
+  run outside "$functions"'ln -s $PWD ~/way; job --agent-sandbox -o ~/way/plain --wrap "cat log0 || ls -d log0"; cat plain'
+  [[ ${lines[-1]} == log0 ]]
+}
+
 @test "a heterogeneous job is confined whole, or refused" {
   run outside "$functions"'show --agent-sandbox -n1 : -n1 peek; srun -Q --agent-sandbox ./peek : ./peek'
   lacks secret
@@ -62,6 +127,8 @@ teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
   run outside 'mkdir sub ~/elsewhere; srun --agent-sandbox=sub -D ~/elsewhere echo ran'
   exits 1
   has "working directory is not in the sandbox"
+  run outside 'srun --agent-sandbox -D /tmp pwd'
+  is /tmp
 }
 
 @test "the job has the user's groups, no privilege, and a filtered environment" {
@@ -79,8 +146,8 @@ teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
   put mpi_hello.c <"$BATS_TEST_DIRNAME/../workloads/mpi_hello.c"
   run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello 2>&1 | grep -cv "sum=6 canary=hidden"'
   is 0
-  run outside 'script -qc "srun --agent-sandbox --pty tty" /dev/null' </dev/null
-  has /dev/
+  run outside 'script -qc "srun --agent-sandbox --pty sh -c \"echo to \\\$(tty) >\\\$(tty)\"" /dev/null' </dev/null
+  has 'to /dev/'
 }
 
 @test "a broken config is reported at submission, once" {

@@ -1,5 +1,7 @@
 #include "gateway/inspector.hpp"
+#include "policy/egress_table.hpp"
 #include "policy/explain.hpp"
+#include "policy/node_list.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
 
@@ -24,6 +26,15 @@ bool allows(const std::string& rules, const std::string& host, std::uint16_t por
     auto destination = policy::Destination::of(host, port);
     if (address != nullptr) destination.address = sys::ip(address);
     return policy::NetworkRules(policy_with(rules)).blocker(destination) == nullptr;
+}
+
+// As the kernel looks it up.
+egress_verdict verdict_in(const std::vector<policy::EgressEntry>& table, const sys::IpEndpoint& to) {
+    const auto rank = [&](const policy::EgressEntry& it) {
+        return std::tuple(to.address.masked(it.bits) == it.address && (it.port == 0 || it.port == to.port),
+                          it.port, it.bits);
+    };
+    return std::ranges::max(table, {}, rank).verdict;
 }
 
 sys::Strings claims(const sys::Strings& pieces) {
@@ -122,6 +133,50 @@ TEST_CASE("each fallback moves only its own way") {
     CHECK(mode("open", "!a.org", {true, false, false}) == "proxied");
     CHECK(mode("strict", "", {true, false, false}) == "refused");
     CHECK(mode("stricter", "", {false, false, false}) == "refused");
+}
+
+TEST_CASE("the kernel's table agrees with the rules") {
+    const sys::Strings hosts =
+        sys::words("* a.org 10.0.0.0/8 10.1.0.0/16 10.1.0.0 10.1.0.7 0.0.0.0/0 [::/0] [fd00::/8] [fd00::1]");
+    const sys::Strings addresses = sys::words(
+        "10.0.0.0 10.1.0.0 10.1.0.1 10.1.0.7 10.2.0.1 9.9.9.9 :: fd00:: fd00::1 2001::1 127.0.0.1");
+    CHECK(rc::check([&] {
+        std::string text;
+        for (int count = *rc::gen::inRange(0, 8); count > 0; --count)
+            text += sys::cat(*rc::gen::element("", "+", "!", "!+"), *rc::gen::elementOf(hosts),
+                             *rc::gen::element(" ", ":25 ", ":443 "));
+        const policy::NetworkRules rules(policy_with(text));
+        const auto table = policy::egress_table(rules, policy::Network::Mode::filtered, {sys::ip("10.1.0.7")},
+                                                {"10.1.0.0/16"});
+        for (const auto& host : addresses)
+            for (const std::uint16_t port : {25, 80, 443}) {
+                const sys::IpAddress address = sys::ip(host.c_str());
+                const egress_verdict verdict = verdict_in(table, {address, port});
+                if (address.is_loopback() || host == "10.1.0.7")
+                    RC_ASSERT(
+                        verdict ==
+                        (rules.port_blocker({"", address, port}) == nullptr ? EGRESS_DIRECT : EGRESS_DENIED));
+                else if (rules.blocker({"", address, port}) == nullptr)
+                    RC_ASSERT(verdict == (host.starts_with("10.1.") ? EGRESS_DIRECT : EGRESS_RELAYED));
+                else if (rules.blocker({"a.org", address, port}) == nullptr)
+                    RC_ASSERT(verdict == EGRESS_BY_NAME);
+                else
+                    RC_ASSERT(verdict == EGRESS_DENIED || verdict == EGRESS_BY_NAME);
+            }
+    }));
+}
+
+TEST_CASE("node lists expand as Slurm's do, and an agent's list does not count") {
+    CHECK(policy::expand_node_list("gpu[08-10,7],big,,r[1-2]n[1-2]-ib") ==
+          sys::words("gpu08 gpu09 gpu10 gpu7 big r1n1-ib r1n2-ib r2n1-ib r2n2-ib"));
+    CHECK(policy::expand_node_list("").empty());
+    for (const char* list : {"n[2-1]", "n[1", "n[a]", "n[0-999999999]", "n[1-9999]m[1-9999]"})
+        CHECK_FAILS(policy::expand_node_list(list), "node list");
+    sys::Environment environment{{"SLURM_JOB_NODELIST", "claimed"}, {"SLURM_STEP_NODELIST", "step"}};
+    CHECK(policy::node_list_of(environment, false) == "claimed,step");
+    environment.insert({{"AGENT_SANDBOX_JOB_0", "x"}, {policy::nodes_variable, "true"}});
+    CHECK(policy::node_list_of(environment, false) == "step,true");
+    CHECK(policy::node_list_of(environment, true) == "claimed");
 }
 
 TEST_CASE("explain offers an exception only where it would work") {

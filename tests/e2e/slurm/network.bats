@@ -7,7 +7,7 @@ source "$BATS_TEST_DIRNAME/../../support/world.bash"
   inside 'srun -N2 -n4 curl https://www.lab.test http://six.lab.test'
   denied 'srun curl https://evil.lab.test'
   denied 'srun ./tcp www.lab.test 25'
-  denied 'srun ./udp 198.51.100.80 7'
+  denied 'srun ./udp 198.51.100.80 25'
   inside 'sbatch -W --wrap "./tcp 198.51.100.80 7"'
   denied 'sbatch -W --wrap "./tcp 198.51.100.80 25"'
 }

@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# What runs as root does nothing for a user that the user could not do, and leaves nothing behind.
+source "$BATS_TEST_DIRNAME/../support/e2e.bash"
+source "$BATS_TEST_DIRNAME/../support/plugin.bash"
+setup() {
+  make_plugin_home
+  on login bob 'mkdir -m 700 private; mkdir -m 777 private/open; echo bobs-secret | tee private/open/file'
+}
+teardown() { restore_slurm; }
+
+# The node's verdict on a ticket that alice has made herself, with this TOML as her policy. Its paths need not be
+# reachable, since they are put in afterwards.
+with_forged_path() {
+  local stand_in
+  stand_in=/shared/$(printf "%$((${#2} - 8))s" | tr ' ' x)
+  configure <<<"$1 = [\"$stand_in\"]"
+  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" 2>/dev/null | unmunge -n | sed "s|'"$stand_in|$2"'|" | munge >ticket
+    SLURM_SPANK_AGENT_TICKET=$(<ticket) srun sh -c '"${3@Q}"
+}
+
+@test "a policy reveals nothing that the user cannot reach" {
+  on_nodes 'echo roots-secret >/run/secret; chmod 600 /run/secret; mkdir -p /run/shut/open; chmod 700 /run/shut; echo roots-secret >/run/shut/open/file'
+  outside 'ln -s /home/bob/private/open ~/link'
+  for key in readonly_mounts extra_writable_paths; do
+    for path in /home/bob/private/open /home/alice/link /run/secret /run/shut/open /proc/1/root/run/shut/open /proc/self/cwd/run/shut/open; do
+      run with_forged_path "$key" "$path" "echo ran; cat $path $path/file /home/bob/private/open/file /run/shut/open/file"
+      lacks -secret
+      [[ $output == *ran* || $output == *agent-sandbox:* ]] || complain 'a run or a refusal'
+    done
+  done
+  on login bob 'chmod 711 . private'
+  run with_forged_path readonly_mounts /home/bob/private/open 'cat /home/bob/private/open/file'
+  is bobs-secret
+}
+
+@test "a policy creates nothing where the user cannot" {
+  on login bob 'chmod 755 .'
+  outside 'ln -s /etc ~/etc'
+  for key in extra_blocked_paths blocked_files extra_writable_paths; do
+    for path in /home/bob/planted /etc/planted /home/alice/etc/planted; do run with_forged_path "$key" "$path" "touch $path"; done
+  done
+  configure <<<'home_writable = ["etc/planted"]'
+  run outside 'srun --agent-sandbox true; XDG_STATE_HOME=/home/bob/planted agent-sandbox srun true'
+  run as_root 'ls -d /home/bob/planted /etc/planted 2>/dev/null'
+  is ''
+  configure <<<'home_writable = ["made"]'
+  outside 'srun --agent-sandbox true; [[ -O ~/made ]]'
+}
+
+@test "a foreign, corrupt, oversized or empty ticket fails the job, and drains nothing" {
+  on login bob 'mkdir p; cd p; /usr/local/libexec/agent-sandbox/step ticket "$PWD" | unmunge -n | munge >/shared/bobs'
+  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" >own; unmunge -n <own >payload'
+  refused() {
+    run outside "SLURM_SPANK_AGENT_TICKET=\$($1) srun ./peek"
+    exits 1 && has "$2" && lacks 'n1 secret'
+  }
+  run outside 'SLURM_SPANK_AGENT_TICKET=$(<own) srun ./peek'
+  is 'n1 hidden'
+  refused 'cat /shared/bobs' 'made by another user'
+  refused 'tr A B <own' 'is not valid'
+  refused 'head -c 999 payload | munge' 'malformed record'
+  refused 'sed "s|/home/alice/project|/home/../e/./project|" payload | munge' 'agent-sandbox: '
+  refused 'head -c 90000 /dev/urandom | base64 -w0' 'larger than the limit'
+  refused 'echo UNSIGNED:$(base64 -w0 payload)' 'is unsigned'
+  refused true 'has no ticket'
+  nothing_is_left
+}
+
+@test "a job's /tmp is shut to all outside it, and its removal follows no link" {
+  as_root 'mkdir /shared/kept; touch /shared/kept/file'
+  outside "$functions"'submit --agent-sandbox --wrap "cd /tmp; ln -s /shared/kept link; mkdir -p a/b; touch a/b/c; chmod 0 a/b a
+    python3 -c \"import os; [(os.mkdir(200 * chr(100)), os.chdir(200 * chr(100))) for _ in range(50)]\"; touch $PWD/up; sleep 100"; await "[[ -e up ]]"'
+  on n1 root 'ls /tmp/agent-sandbox.*/own/*.tmp/a'
+  for user in alice bob; do
+    run on n1 "$user" "ls $(on n1 root 'echo /tmp/agent-sandbox.*')/own"
+    has 'Permission denied'
+  done
+  clean_up
+  nothing_is_left
+  as_root 'ls /shared/kept/file'
+}
+
+@test "nothing is left after 200 jobs that exit, are cancelled, time out or lose their slurmstepd" {
+  programs() { bpftool prog show | grep -c ' name leave ' || true; }
+  before=$(programs)
+  change_slurm 'sed -i "s/CPUs=8/CPUs=32/" slurm.conf'
+  put work <<<$'#!/bin/bash\ntouch /tmp/file ~/file; getent hosts nowhere.invalid & setsid sleep 600 &\ntouch up/$SLURM_JOB_ID; [[ $1 == exit ]] || sleep 600'
+  start() {
+    outside "$functions"'rm -rf up; mkdir up; sbatch -Q --agent-sandbox -t 9 -a 1-'"$1"' work '"$2"'; agent-sandbox --quiet sbatch -Q -t 9 -a 1-'"$1"' work '"$2"'
+      until [[ $(ls up | wc -l) == '"$(($1 * 2))"' ]]; do sleep 0.2; done'
+  }
+  patience=300 start 55 exit
+  nothing_is_left
+  start 15 stay
+  (($(programs) == before + 30))
+  outside 'scancel -u alice'
+  nothing_is_left
+  start 15 stay
+  patience=120 outside 'for id in $(ls up); do scontrol update JobId=$id EndTime=now+1; done; while squeue -h | grep -q .; do sleep 1; done'
+  nothing_is_left
+  start 15 stay
+  on_nodes 'for pid in $(pgrep -f "^slurmstepd: .[0-9]*.batch"); do kill -KILL $pid; done'
+  on_nodes "$functions"'await "! pgrep -u alice"'
+  outside 'scancel -u alice'
+  nothing_is_left
+  for _ in $(seq 100); do (($(programs) == before)) || sleep 0.1; done
+  (($(programs) == before))
+}

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What the plugin's tests share. Source e2e.bash or world.bash first.
+
+on_nodes() { on n1 root "$1" && on n2 root "$1"; }
+plugin_arguments() { as_root "echo 'required /usr/local/lib/slurm/agent_sandbox.so $1' >/etc/slurm/plugstack.conf.d/plugstack.conf"; }
+
+# ./peek prints the node's name, and whether it can read the canary.
+make_plugin_home() {
+  needs_cluster
+  make_home
+  # shellcheck disable=SC2016,SC2154
+  put peek <<<$'#!/bin/sh\necho $(hostname) $('"$peek)"
+  outside 'chmod +x peek'
+}
+
+# Runs SCRIPT in /etc/slurm, and restarts Slurm. restore_slurm undoes it.
+# shellcheck disable=SC2154
+change_slurm() {
+  as_root "[[ -e /etc/slurm.saved ]] || cp -a /etc/slurm /etc/slurm.saved; cd /etc/slurm; $1"
+  "$support/cluster" restart "$TEST_CLUSTER" 3>&-
+}
+
+restore_slurm() {
+  [[ $TEST_CLUSTER ]] || return 0
+  clean_up
+  if as_root '[[ -e /etc/slurm.saved ]]'; then
+    change_slurm 'rm -rf /etc/slurm/*; cp -a /etc/slurm.saved/. .; rm -r /etc/slurm.saved'
+  fi
+}
+
+# Once the queue is empty, the nodes hold nothing of ours, and none is drained.
+# shellcheck disable=SC2016,SC2154
+nothing_is_left() {
+  local left='pgrep -a -u alice; pgrep -af "^agent-sandbox super[v]ise"; grep agent-sandbox /proc/mounts
+    find /tmp /run/agent-sandbox-jobs /sys/fs/cgroup -mindepth 1 "(" -name "agent-sandbox.*" -o -path "/run/*" ")" -print -prune
+    bpftool cgroup tree /sys/fs/cgroup | grep leave; ls -A /home/alice/.local/state/agent-sandbox/jobs 2>/dev/null; sinfo -Rh'
+  outside "$functions"'await "! squeue -h | grep ."'
+  on_nodes "$functions left() { $left; }; await '! left | grep .' || { left; exit 1; }"
+}
