@@ -2,15 +2,14 @@
 // denied, left alone or turned to the gateway. Datagrams are judged as they leave, by their real headers.
 #include "policy/egress.h"
 
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
 #include <linux/in.h>
 #include <linux/ip.h>
 #include <linux/ipv6.h>
 #include <stdbool.h>
-
-#include <bpf/bpf_endian.h>
-#include <bpf/bpf_helpers.h>
 
 enum { REFUSE, PERMIT };
 
@@ -76,8 +75,8 @@ static __always_inline bool is_gateway(const struct egress_endpoint* to, __u32 p
 }
 
 static __always_inline __u32 judge(const struct egress_endpoint* to) {
-    struct egress_rule key = {EGRESS_PORT_BITS + 128, to->port,
-                              {to->address[0], to->address[1], to->address[2], to->address[3]}};
+    struct egress_rule key = {
+        EGRESS_PORT_BITS + 128, to->port, {to->address[0], to->address[1], to->address[2], to->address[3]}};
     const __u32* verdict = bpf_map_lookup_elem(&verdicts, &key);
     key.port = 0;
     if (!verdict) verdict = bpf_map_lookup_elem(&verdicts, &key);
@@ -180,6 +179,7 @@ SEC("cgroup_skb/egress") int leave(struct __sk_buff* packet) {
     if (intention && is_gateway(&to, flow.protocol))
         return bpf_map_update_elem(&passes, &flow, intention, BPF_ANY) == 0 ? PERMIT : REFUSE;
     const __u32 verdict = judge(&to);
-    if (verdict == EGRESS_DIRECT || (verdict == EGRESS_RELAYED && flow.protocol == IPPROTO_UDP)) return PERMIT;
+    if (verdict == EGRESS_DIRECT || (verdict == EGRESS_RELAYED && flow.protocol == IPPROTO_UDP))
+        return PERMIT;
     return deny(&to, flow.protocol);
 }

@@ -23,12 +23,30 @@ struct stat status_of(int fd) {
     return status;
 }
 
+namespace {
+
+// openat2(2), of Linux 5.6. Empty on any failure, which the slow way then explains.
+Fd open_at_once(int root, const Strings& names) {
+    constexpr long number = 437;
+    const struct {
+        std::uint64_t flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, mode = 0, no_symlinks = 4;
+    } how;
+    return Fd(names.size() < 2
+                  ? -1
+                  : static_cast<int>(syscall(number, root, join(names, "/").c_str(), &how, sizeof how)));
+}
+
+} // namespace
+
 Fd open_exact(int root, const std::string& path, bool link_ok) {
-    Fd at(check(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path));
-    for (const auto& name : components(path)) {
-        if (name == "..") fail("cannot open ", path, ": the path is not canonical");
-        at = Fd(check(openat(at.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC), "cannot open ", path));
-    }
+    const Strings names = components(path);
+    if (contains(names, "..")) fail("cannot open ", path, ": the path is not canonical");
+    Fd at = open_at_once(root, names);
+    if (!at && names.empty()) return Fd(check(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path));
+    if (!at)
+        for (const auto& name : names)
+            at = Fd(check(openat(at ? at.get() : root, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC),
+                          "cannot open ", path));
     if (!link_ok && S_ISLNK(status_of(at.get()).st_mode)) fail(path, " has become a symbolic link");
     return at;
 }

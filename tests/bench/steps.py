@@ -1,32 +1,35 @@
-"""Measures how much later a confined step starts than a plain one, interleaved. ci/bench runs it on the login node."""
+"""Measures steps under the plugin beside plain ones, interleaved. ci/bench runs it under `salloc --agent-sandbox`."""
+import os
 import statistics
 import subprocess
-import sys
 import time
 
-ROUNDS = 41
+CONFINED = dict(os.environ)
+PLAIN = {name: value for name, value in CONFINED.items() if "SPANK" not in name}
 
 
-def start_time(command):
+def srun(environment, *arguments):
+    time.sleep(0.1)  # for the last step's end
     before = time.time()
-    return float(subprocess.check_output(command + ["-Q", "date", "+%s.%N"])) - before
+    return before, float(subprocess.check_output(["srun", "-Q", *arguments], env=environment))
 
 
-def medians(commands):
-    rounds = []
-    for _ in range(ROUNDS):
-        rounds.append([])
-        for command in commands:
-            time.sleep(0.1)  # for the last step's end
-            rounds[-1].append(start_time(command))
-    return [1000 * statistics.median(column) for column in zip(*rounds)]
+def start(environment, *options):
+    before, started = srun(environment, "-N1", "-n1", *options, "date", "+%s.%N")
+    return started - before
 
 
-if len(sys.argv) == 1:
-    subprocess.check_call(["salloc", "-Q", "--agent-sandbox", sys.executable, __file__, "allocated"], stderr=subprocess.DEVNULL)
-else:
-    plain = ["env", "-u", "SLURM_SPANK_AGENT_TICKET", "-u", "_SLURM_SPANK_OPTION_agent_sandbox_agent_sandbox",
-             "-u", "SLURM_SPANK__SLURM_SPANK_OPTION_agent_sandbox_agent_sandbox", "srun"]
-    base, *others = medians([plain, ["env", "srun"], plain + ["--agent-sandbox"]])
-    for what, other in zip(["confined step", "confined step, with a new ticket"], others):
-        print(f"start of a {what} / plain: {other / base:.2f} ({other - base:+.0f} ms on {base:.0f})")
+def ping_pong(environment, nodes):
+    return srun(environment, "--mpi=pmix", "-n2", f"-N{nodes}", "./ping_pong")[1]
+
+
+def compare(what, rounds, base, other):
+    bases, others = zip(*[(base(), other()) for _ in range(rounds)])
+    one, two = statistics.median(bases), statistics.median(others)
+    print(f"{what}: {two / one:.2f} ({1000 * (two - one):+.0f} ms on {1000 * one:.0f})")
+
+
+compare("a step's start, confined / plain", 41, lambda: start(PLAIN), lambda: start(CONFINED))
+compare("the same with a new ticket", 41, lambda: start(PLAIN), lambda: start(PLAIN, "--agent-sandbox"))
+compare("MPI ping-pong within a node, confined / plain", 15, lambda: ping_pong(PLAIN, 1), lambda: ping_pong(CONFINED, 1))
+compare("MPI ping-pong between nodes, confined / plain", 15, lambda: ping_pong(PLAIN, 2), lambda: ping_pong(CONFINED, 2))

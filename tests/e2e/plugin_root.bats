@@ -14,7 +14,7 @@ with_forged_path() {
   local stand_in
   stand_in=/shared/$(printf "%$((${#2} - 8))s" | tr ' ' x)
   configure <<<"$1 = [\"$stand_in\"]"
-  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" 2>/dev/null | unmunge -n | sed "s|'"$stand_in|$2"'|" | munge >ticket
+  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" 2>/dev/null | unmunge -m /dev/null | sed "s|'"$stand_in|$2"'|" | munge >ticket
     SLURM_SPANK_AGENT_TICKET=$(<ticket) srun sh -c '"${3@Q}"
 }
 
@@ -48,8 +48,8 @@ with_forged_path() {
 }
 
 @test "a foreign, corrupt, oversized or empty ticket fails the job, and drains nothing" {
-  on login bob 'mkdir p; cd p; /usr/local/libexec/agent-sandbox/step ticket "$PWD" | unmunge -n | munge >/shared/bobs'
-  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" >own; unmunge -n <own >payload'
+  on login bob 'mkdir p; cd p; /usr/local/libexec/agent-sandbox/step ticket "$PWD" | unmunge -m /dev/null | munge >/shared/bobs'
+  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" >own; unmunge -m /dev/null <own >payload || true'
   refused() {
     run outside "SLURM_SPANK_AGENT_TICKET=\$($1) srun ./peek"
     exits 1 && has "$2" && lacks 'n1 secret'

@@ -13,4 +13,6 @@ int slurm_spank_init(spank_t handle, int count, char** arguments) {
     return 0;
 }
 
-int slurm_spank_task_init_privileged(spank_t handle, int count, char** arguments) { return setns(mounts, CLONE_NEWNS); }
+int slurm_spank_task_init_privileged(spank_t handle, int count, char** arguments) {
+    return setns(mounts, CLONE_NEWNS);
+}
