@@ -53,4 +53,4 @@ subdir('tests')
 
 install_subdir('etc/agents', install_dir: data)
 install_subdir('etc/examples', install_dir: data)
-install_data('etc/no-mail', install_dir: programs, install_mode: 'rwxr-xr-x')
+install_data('etc/no-mail', 'etc/sandbox-notify', install_dir: programs, install_mode: 'rwxr-xr-x')

@@ -61,7 +61,7 @@ std::string Client::attach(sys::Fd file) {
 }
 
 int Client::run() {
-    policy::log(policy::Level::debug, "running " + policy::quoted(program.arguments));
+    policy::log(policy::Level::debug, "running " + sys::shell_words(program.arguments));
     const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
     const pid_t child = sys::spawn(program);
     attached_.clear();

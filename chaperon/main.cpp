@@ -44,7 +44,7 @@ int serve(const Context& context, int socket) {
     try {
         const Caller caller(context, socket);
         policy::log(policy::Level::info,
-                    sys::cat(caller.request.command, " ", policy::quoted(caller.request.arguments), " (in ",
+                    sys::cat(caller.request.command, " ", sys::shell_words(caller.request.arguments), " (in ",
                              caller.request.directory, ")"));
         const Order last = outcome_of(caller);
         policy::log(last.number == 0 ? policy::Level::debug : policy::Level::warn,

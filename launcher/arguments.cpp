@@ -5,6 +5,8 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
+#include <filesystem>
+
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
@@ -132,6 +134,8 @@ Arguments parse_arguments(const sys::Strings& words) {
     arguments.action = *dry_run ? Action::dry_run : Action::run;
     if (subcommand) arguments.action = action_of(operands, arguments.operand);
     if (!arguments.command.empty()) arguments.launch.command = arguments.command[0];
+    if (std::string& program = arguments.launch.command; program.find('/') != std::string::npos)
+        program = std::filesystem::absolute(program).lexically_normal();
     if (arguments.action == Action::run && arguments.command.empty())
         sys::fail("name a command to run, as in `agent-sandbox claude`; see agent-sandbox --help");
     if (arguments.action == Action::run && arguments.json)

@@ -1,6 +1,7 @@
 #include "launcher/launch.hpp"
 
 #include "launcher/config_files.hpp"
+#include "policy/profiles.hpp"
 #include "policy/this_host.hpp"
 #include "sandbox/command.hpp"
 #include "sandbox/creations.hpp"
@@ -82,14 +83,18 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
     if (!policy.flag("sandbox_quiet")) sys::report(banner(prepared));
 
     const std::string directory = starting_directory(prepared);
+    sys::Strings words = command;
+    if (const policy::Agent* agent = policy::launched_agent(prepared.session, launch.command);
+        agent != nullptr && !agent->program.empty() && !agent->arguments.empty())
+        words[0] = sys::under(policy::inside::programs, agent->name);
     const auto body = [&] {
-        return enter_and_become(directory, command, prepared.plan.variables.applied_to(environment),
+        return enter_and_become(directory, words, prepared.plan.variables.applied_to(environment),
                                 policy.texts("sandbox_modules"));
     };
     const int status = sandbox::run_confined(entrance, {body, {}},
                                              [&](const auto& fds) { return supervisor.serve_until(fds); });
 
-    keeper.reset();
+    report_all(supervisor.finish(*keeper));
     if (policy.flag("cleanup_materialized_blocked_files")) report_all(placeholders.remove());
     return status;
 }

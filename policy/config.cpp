@@ -1,6 +1,7 @@
 #include "policy/config.hpp"
 
 #include "policy/admin.hpp"
+#include "policy/profiles.hpp"
 #include "policy/slurm_site.hpp"
 #include "policy/variables.hpp"
 #include "sys/error.hpp"
@@ -74,7 +75,6 @@ public:
     }
 
     void add_site_proxy() {
-
         if (session_.policy.text("network_filter_mode") == "open" ||
             sys::contains(session_.policy.texts("locked"), "network_upstream_proxy"))
             return;
@@ -98,18 +98,14 @@ public:
         }
     }
 
-    void add_profiles(const std::string& directory, const std::string& command) {
-        const auto quiet = session_.policy.texts("suppress_agent_warnings");
-        const Values enabled = session_.policy.list("enabled_agents");
-        for (const auto& agent : enabled)
-            if (!add_profile(directory, agent.text) && !sys::contains(quiet, agent.text) &&
-                !sys::contains(quiet, "all"))
-                warnings_.push_back(sys::cat(rule_name("enabled_agents", agent), ": there is no profile for ",
-                                             agent.text, "; grant its files with home_writable"));
-        const std::string name = sys::leaf(command);
-        if (std::ranges::find(enabled, name, &Value::text) == enabled.end() &&
-            sys::contains(host_.list(directory), name + ".toml"))
-            add_profile(directory, name);
+    void add_profile(Profile profile) {
+        Layer& layer = profile.layer;
+        refuse_match(layer, profile.path);
+        if (chose_variables_)
+            std::erase_if(layer.assignments,
+                          [](const Assignment& it) { return it.setting->name == "allowed_env_vars"; });
+        merge(session_.policy, layer, {Author::profile, context_.home, context_.variables}, warnings_);
+        if (layer.agent) session_.agents.push_back(*layer.agent);
     }
 
     void add(const Layer& layer) {
@@ -126,16 +122,6 @@ private:
         if (layer) session_.own_files.push_back(path);
         if (layer && sys::parent(path) == session_.config_directory) refuse_match(*layer, path);
         return layer;
-    }
-
-    bool add_profile(const std::string& directory, const std::string& name) {
-        auto layer = read_layer(host_, sys::cat(directory, "/", name, ".toml"));
-        if (layer && chose_variables_)
-            std::erase_if(layer->assignments,
-                          [](const Assignment& it) { return it.setting->name == "allowed_env_vars"; });
-        if (layer)
-            merge(session_.policy, *layer, {Author::profile, context_.home, context_.variables}, warnings_);
-        return layer.has_value();
     }
 
     // The project's path is canonical, and the pattern's fixed part may go through a link, as in ~/work/*.
@@ -233,8 +219,11 @@ Session load_session(const Host& host, const Installation& installation, const L
     loader.add_overrides();
     loader.add(launch.flags);
     loader.add_site_proxy();
-    loader.add_profiles(installation.profiles, launch.command);
+    for (auto& profile : find_profiles(host, installation, session, launch.command, warnings))
+        loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
+    if (const Agent* agent = launched_agent(session, launch.command))
+        warn_without_login(host, session, *agent, warnings);
     return session;
 }
 

@@ -5,23 +5,6 @@
 namespace policy {
 namespace {
 
-sys::Strings expand_pattern(const Host& host, const std::string& pattern) {
-    sys::Strings paths{"/"};
-    for (const auto& part : sys::components(pattern)) {
-        sys::Strings longer;
-        for (const auto& directory : paths) {
-            if (part.find_first_of("*?[") == std::string::npos) {
-                longer.push_back(sys::under(directory, part));
-                continue;
-            }
-            for (const auto& name : host.list(directory))
-                if (sys::glob_matches(part, name)) longer.push_back(sys::under(directory, name));
-        }
-        paths = std::move(longer);
-    }
-    return paths;
-}
-
 // An entry vetoes what it matches and all below that, under any name.
 const Value* veto_of(const Planning& planning, const Route& route) {
     for (const auto& value : planning.session.policy.list("devices_blacklist")) {

@@ -42,6 +42,8 @@ void add_own_programs(Planning& planning, const Installation& installation) {
     const auto canonical = [&](const std::string& path) { return resolve(planning.host, path).path; };
     table.put({Kind::read_only, sys::under(inside::programs, "agent-sandbox"),
                canonical(installation.launcher), itself});
+    table.put({Kind::read_only, sys::under(inside::programs, "sandbox-notify"),
+               canonical(sys::under(installation.programs, "sandbox-notify")), itself});
     if (session.slurm_programs.empty()) return;
     const std::string stub = canonical(sys::under(installation.programs, "stub"));
     table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});
@@ -103,9 +105,12 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     check_project(planning);
     add_base(planning);
     add_grants(planning);
+    add_agent_programs(planning);
     add_devices(planning);
+    protect_project(planning);
     add_restrictions(planning, installation, slurm.secrets);
     add_seeded_files(planning);
+    add_agent_files(planning, installation);
     add_accounts(planning);
     add_own_programs(planning, installation);
     add_mail_block(planning, installation);

@@ -29,6 +29,20 @@ bool is_system_directory(const std::string& path);
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);
 void add_seeded_files(Planning& planning);
+// Any directory of the user's could have been a project, except the home directory and its dot directories.
+bool could_be_project(const Planning& planning, const std::string& directory);
+struct HomeFile {
+    Route source;      // on the host
+    std::string place; // where a copy of it belongs
+    bool readable;     // it is not hidden, and no agent can have made a link on the way
+};
+HomeFile find_home_file(const Planning& planning, const std::string& name);
+// agent_programs.cpp
+void add_agent_programs(Planning& planning);
+// agent_files.cpp
+void add_agent_files(Planning& planning, const Installation& installation);
+// protected_paths.cpp
+void protect_project(Planning& planning);
 // worktree.cpp: the repository that the project is a worktree of, if it is one.
 struct Worktree {
     std::string repository; // the common .git directory

@@ -13,6 +13,7 @@ struct Grant {
     std::string reason;
     bool create = false; // if it is missing
     bool listed = false; // by a person, who would want to hear if it is not granted
+    bool is_file = false;
 };
 
 std::vector<Grant> collect(const Planning& planning) {
@@ -27,19 +28,12 @@ std::vector<Grant> collect(const Planning& planning) {
     add("readonly_mounts", Kind::read_only);
     add("home_readonly", Kind::read_only);
     if (session.policy.text("home_access") != "write") add("agent_private_dirs", Kind::scratch);
-    add("agent_login_files", Kind::writable);
+    const size_t first_file = grants.size();
+    add("agent_state_files", Kind::writable, true);
+    for (size_t i = first_file; i < grants.size(); ++i) grants[i].is_file = true;
     add("home_writable", Kind::writable, true);
     add("extra_writable_paths", Kind::writable);
     return grants;
-}
-
-// Any directory of the user's could have been a project, except the home directory and its dot directories.
-bool could_be_project(const Planning& planning, const std::string& directory) {
-    const auto is_homely = [&](const std::string& home) {
-        return sys::within(home, directory) || directory.starts_with(home + "/.");
-    };
-    return !is_system_directory(directory) && std::ranges::none_of(planning.homes, is_homely) &&
-           planning.host.can_write(directory);
 }
 
 // A link that lies where an agent can write may be the agent's, so it grants nothing new.
@@ -81,7 +75,7 @@ void add_grant(Planning& planning, const Grant& grant) {
             planning.table.put(route, grant.kind, grant.reason);
         planning.table.pin(route);
     } else if (route.type == FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
-        if (grant.create) planning.plan.creations.push_back({route.path});
+        if (grant.create) planning.plan.creations.push_back({route.path, !grant.is_file});
         planning.table.put(route, grant.kind, grant.reason, true);
     } else if (grant.listed && !sys::within_any(route.path, planning.homes) &&
                !sys::within_any(route.path, {"/lib32", "/lib64"})) {
@@ -123,6 +117,14 @@ sys::Strings writable_places(const Planning& planning, const std::vector<Grant>&
 
 } // namespace
 
+bool could_be_project(const Planning& planning, const std::string& directory) {
+    const auto is_homely = [&](const std::string& home) {
+        return sys::within(home, directory) || directory.starts_with(home + "/.");
+    };
+    return !is_system_directory(directory) && std::ranges::none_of(planning.homes, is_homely) &&
+           planning.host.can_write(directory);
+}
+
 void add_grants(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     const std::vector<Grant> grants = collect(planning);
@@ -143,6 +145,12 @@ void add_grants(Planning& planning) {
     table.put({Kind::writable, session.project, session.project, "the project"});
     table.pin(resolve(host, session.project));
     add_worktree(planning, writable);
+    // In a writable directory, the sandbox could otherwise make a missing private one on the host.
+    for (const auto& grant : grants)
+        if (grant.kind == Kind::scratch && grant.route.type == FileType::missing &&
+            table.is(grant.route.path, Kind::scratch) &&
+            table.is(sys::parent(grant.route.path), Kind::writable))
+            plan.creations.push_back({grant.route.path, true, true});
 
     for (const auto& grant : grants) {
         const Route::Link* link = planted_link(planning, grant.route, writable);
@@ -160,22 +168,25 @@ void add_grants(Planning& planning) {
     }
 }
 
+HomeFile find_home_file(const Planning& planning, const std::string& name) {
+    const std::string path = sys::under(planning.session.home, name);
+    const Route source = resolve(planning.host, path);
+    const auto is_planted = [&](const Route::Link& link) {
+        return planning.table.is(link.path, Kind::writable) ||
+               could_be_project(planning, sys::parent(link.path));
+    };
+    return {source, sys::under(resolve(planning.host, sys::parent(path)).path, sys::leaf(path)),
+            !planning.table.is_hidden(source.path) && std::ranges::none_of(source.links, is_planted)};
+}
+
 void add_seeded_files(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     for (const auto& value : session.policy.list("home_seeded_files")) {
-        const std::string path = sys::under(session.home, value.text);
-        const Route source = resolve(host, path);
-        const Route directory = resolve(host, sys::parent(path));
-        const auto is_planted = [&](const Route::Link& link) {
-            return planning.table.is(link.path, Kind::writable) ||
-                   could_be_project(planning, sys::parent(link.path));
-        };
-        if (source.type != FileType::file || table.is_hidden(source.path) ||
-            std::ranges::any_of(source.links, is_planted))
-            continue;
+        const auto [source, place, readable] = find_home_file(planning, value.text);
+        if (source.type != FileType::file || !readable) continue;
 
         const std::string reason = rule_name("home_seeded_files", value);
-        const std::string place = sys::under(directory.path, sys::leaf(path));
+        const Route directory = resolve(host, sys::parent(sys::under(session.home, value.text)));
         if (table.is(place, Kind::writable) || table.is_hidden(place) || is_system_directory(place)) continue;
         table.keep_links(directory);
         if (table.is(directory.path, Kind::scratch)) {

@@ -37,4 +37,21 @@ Route resolve(const Host& host, const std::string& path) {
     return route;
 }
 
+sys::Strings expand_pattern(const Host& host, const std::string& pattern, const std::string& base) {
+    sys::Strings paths{base};
+    for (const auto& part : sys::components(pattern)) {
+        sys::Strings longer;
+        for (const auto& directory : paths) {
+            if (part.find_first_of("*?[") == std::string::npos) {
+                longer.push_back(sys::under(directory, part));
+                continue;
+            }
+            for (const auto& name : host.list(directory))
+                if (sys::glob_matches(part, name)) longer.push_back(sys::under(directory, name));
+        }
+        paths = std::move(longer);
+    }
+    return paths;
+}
+
 } // namespace policy

@@ -29,6 +29,8 @@ public:
     [[nodiscard]] virtual Entry inspect(const std::string& path) const = 0;
     // None if it is missing. Throws if it is unreadable, no regular file, or larger than LIMIT.
     [[nodiscard]] virtual std::optional<std::string> read(const std::string& path, size_t limit) const = 0;
+    // The same for a canonical path that an agent may be changing: a link that is there by now is an error.
+    [[nodiscard]] virtual std::string read_exact(const std::string& path, size_t limit) const = 0;
     // Sorted names. A missing directory is empty.
     [[nodiscard]] virtual sys::Strings list(const std::string& path) const = 0;
     [[nodiscard]] virtual bool can_write(const std::string& path) const = 0;
@@ -55,5 +57,7 @@ struct Route {
 };
 
 Route resolve(const Host& host, const std::string& path);
+// The paths below BASE that a shell pattern names. Parts without a wildcard need not exist.
+sys::Strings expand_pattern(const Host& host, const std::string& pattern, const std::string& base = "/");
 
 } // namespace policy

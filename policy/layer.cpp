@@ -98,6 +98,8 @@ std::string expand(std::string_view text, const Context& context, bool unset_ok)
 
 void merge(Policy& policy, const Layer& layer, const Context& context, sys::Strings& warnings) {
     if (context.author == Author::admin && !layer.unknown.empty()) sys::fail(layer.unknown.front());
+    if (layer.agent && context.author != Author::profile)
+        sys::fail(layer.agent_origin, ": there is no [agent] section here; it belongs in an agent profile");
     sys::append(warnings, layer.unknown);
     std::set<const Setting*> seen;
     for (const auto& assignment : layer.assignments) {

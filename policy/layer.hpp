@@ -1,6 +1,7 @@
 // A layer is what one config file, profile or command line says. Layers merge into a Policy.
 #pragma once
 
+#include "policy/agent.hpp"
 #include "policy/policy.hpp"
 #include "sys/environment.hpp"
 
@@ -22,6 +23,8 @@ struct Layer {
     std::vector<Assignment> assignments;
     std::optional<Values> match; // patterns of the projects that it is for
     sys::Strings unknown;        // a message for each key that is no setting
+    std::optional<Agent> agent = {};
+    std::string agent_origin = {};
 };
 
 // FILE is the name that messages and origins use.

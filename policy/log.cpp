@@ -87,10 +87,4 @@ void log(Level level, std::string_view message) {
                     message.size() > max_line_size ? "..." : "");
 }
 
-std::string quoted(const sys::Strings& words) {
-    sys::Strings parts;
-    for (const auto& word : words) parts.push_back(sys::shell_quote(word));
-    return sys::join(parts, " ");
-}
-
 } // namespace policy

@@ -18,7 +18,4 @@ void tend_log() noexcept;
 // Always one line of bounded length, whatever MESSAGE holds.
 void log(Level level, std::string_view message);
 
-// WORDS as a shell would take them.
-std::string quoted(const sys::Strings& words);
-
 } // namespace policy

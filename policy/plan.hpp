@@ -16,7 +16,7 @@ struct Mount {
         scratch,   // empty, writable and thrown away; if it has a `source`, that lies in the keeper's own
                    // directory
         sealed,    // read-only, and empty but for the mounts below it
-        text,      // a read-only file whose content is `source`
+        text,      // a read-only file whose content is `source`; a script is executable
         copy,      // a throwaway copy of the host's file `source`, made in a scratch directory
         copy_over, // the same, mounted where no file can be made
         link,      // to `source`
@@ -66,6 +66,14 @@ struct Creation {
     bool placeholder = false; // it is there for no other purpose
 };
 
+// A private file of the sandbox's whose changes the supervisor carries to the host's.
+struct Carried {
+    std::string inside, host;
+    bool back = true;  // otherwise only the host's changes are carried
+    sys::Strings keys; // only these, and at the end; with none, all of it as it changes
+    sys::Strings must_lack;
+};
+
 struct Variables {
     sys::Strings removed;
     sys::Environment set;
@@ -78,6 +86,9 @@ struct Plan {
     Layout layout;
     std::vector<Restriction> restrictions;
     std::vector<Creation> creations;
+    std::vector<Carried> carried;
+    sys::Strings protected_paths; // present or not
+    sys::Strings agent_state;     // directories that an agent outside uses too
     Variables variables;
     sys::Strings denied_syscalls;
     unsigned long process_limit = 0;

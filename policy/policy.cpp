@@ -16,6 +16,9 @@ std::string_view fault_in(const Setting& setting, const std::string& text) {
     if (setting.type == Type::home_paths) {
         if (text.empty() || text[0] == '/' || sys::contains(sys::components(text), ".."))
             return "must name something inside the home directory";
+    } else if (setting.type == Type::project_patterns) {
+        if (sys::components(text).empty() || text[0] == '/' || sys::contains(sys::components(text), ".."))
+            return "must name something inside the project, relative to it";
     } else if (setting.type == Type::paths || setting.type == Type::patterns) {
         if (!text.starts_with('/')) return "must be an absolute path, or start with ~";
     } else if (setting.type == Type::assignments) {

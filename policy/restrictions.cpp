@@ -62,6 +62,12 @@ void deny_what_runs_outside(Planning& planning, const Installation& installation
     deny(session.config_directory, IfMissing::directory);
     deny(sys::under(session.config_directory, "conf.d"), IfMissing::directory);
     deny(planning.host.admin_directory, IfMissing::directory);
+    for (const auto& profiles :
+         {session.config_directory + "/agents", planning.host.admin_directory + "/agents"}) {
+        deny(profiles, IfMissing::directory);
+        for (const auto& name : planning.host.list(profiles))
+            deny(sys::under(profiles, name), IfMissing::nothing);
+    }
     for (const auto& path : session.own_files) deny(path, IfMissing::nothing);
     for (const auto& path : {installation.launcher, installation.programs}) deny(path, IfMissing::nothing);
     if (!session.slurm_programs.empty()) deny(session.slurm_programs, IfMissing::nothing);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "policy/agent.hpp"
 #include "policy/policy.hpp"
 
 namespace policy {
@@ -17,10 +18,11 @@ struct Session {
     sys::Strings own_files;
     std::string slurm_programs; // the directory of the real clients; empty without Slurm
     std::string entry;          // the job entry that submissions name
+    std::vector<Agent> agents;
 
     static auto fields(auto& self) {
         return std::tie(self.policy, self.id, self.project, self.home, self.config_directory,
-                        self.state_directory, self.own_files, self.slurm_programs, self.entry);
+                        self.state_directory, self.own_files, self.slurm_programs, self.entry, self.agents);
     }
     bool operator==(const Session&) const = default;
 

@@ -14,11 +14,12 @@ enum class Type : std::uint8_t {
     choice,
     proxy, // a URL, or empty
     // The rest are lists.
-    paths,       // absolute, after expansion
-    patterns,    // absolute shell patterns, after expansion
-    home_paths,  // relative to the home directory
-    assignments, // NAME=VALUE, after expansion
-    words,       // taken as they are
+    paths,            // absolute, after expansion
+    patterns,         // absolute shell patterns, after expansion
+    home_paths,       // relative to the home directory
+    project_patterns, // shell patterns, relative to the project
+    assignments,      // NAME=VALUE, after expansion
+    words,            // taken as they are
 };
 
 // What an admin file means for a setting.
@@ -67,6 +68,12 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Directories that are hidden, whatever grants them, a parent or a child."},
     {"blocked_files", Type::paths, Rule::enforced, "",
      "Files that are hidden."},
+    {"protected_paths", Type::project_patterns, Rule::enforced,
+     ".git/hooks .git/config .git/config.worktree .git/commondir .git/worktrees/*/config.worktree "
+     ".git/worktrees/*/commondir .gitmodules HEAD .githooks .husky "
+     ".pre-commit-config.yaml .claude .mcp.json .codex .gemini .opencode opencode.json opencode.jsonc .pi .aider.conf.yml "
+     ".envrc .vscode/tasks.json .vscode/launch.json .vscode/settings.json .zed .idea/runConfigurations",
+     "Patterns of project files that run code outside later: read-only where they exist, and reported at exit if they appear or change."},
     {"cleanup_materialized_blocked_files", Type::flag, Rule::open, "false",
      "At exit, remove the empty placeholders that were made for missing blocked paths."},
     {"devices", Type::patterns, Rule::open,
@@ -133,7 +140,7 @@ inline constexpr auto settings = std::to_array<Setting>({
      "How much the chaperon and the gateway log.", "error warn info debug"},
     {"chaperon_log_retain_days", Type::number, Rule::open, "7",
      "Days for which logs are kept."},
-    {"enabled_agents", Type::words, Rule::open, "claude",
+    {"enabled_agents", Type::words, Rule::open, "claude codex gemini",
      "Agent profiles that apply to every launch. Launching an agent by name applies its profile too."},
     {"suppress_agent_warnings", Type::words, Rule::open, "",
      "Agents, or `all`, about which start-up gives no warning."},
@@ -142,7 +149,9 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"agent_private_dirs", Type::home_paths, Rule::profile, "",
      "Directories that start empty and are thrown away, apart from what other settings put in them."},
     {"agent_login_files", Type::home_paths, Rule::profile, "",
-     "Files that are writable if they exist."},
+     "JSON files in those directories that are kept the same inside and outside."},
+    {"agent_state_files", Type::home_paths, Rule::profile, "",
+     "Files that are writable. Missing ones are created."},
 });
 // clang-format on
 

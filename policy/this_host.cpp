@@ -74,6 +74,11 @@ std::optional<std::string> ThisHost::read(const std::string& path, size_t limit)
     return sys::read_all(file.get(), limit, path);
 }
 
+std::string ThisHost::read_exact(const std::string& path, size_t limit) const {
+    touch(path);
+    return sys::read_regular(sys::open_exact(path), limit, path);
+}
+
 sys::Strings ThisHost::list(const std::string& path) const {
     touch(path);
     return sys::list_directory(path);

@@ -17,6 +17,7 @@ public:
 
     [[nodiscard]] Entry inspect(const std::string& path) const override;
     [[nodiscard]] std::optional<std::string> read(const std::string& path, size_t limit) const override;
+    [[nodiscard]] std::string read_exact(const std::string& path, size_t limit) const override;
     [[nodiscard]] sys::Strings list(const std::string& path) const override;
     [[nodiscard]] bool can_write(const std::string& path) const override;
 

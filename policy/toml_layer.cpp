@@ -1,5 +1,6 @@
 #include "policy/layer.hpp"
 #include "sys/error.hpp"
+#include "sys/path.hpp"
 
 #include <set>
 #include <sstream>
@@ -113,6 +114,67 @@ private:
         return value.as_string().str;
     }
 
+    [[nodiscard]] sys::Strings texts(std::string_view key, const toml::value& value) const {
+        sys::Strings texts;
+        for (auto& item : list(key, value)) texts.push_back(std::move(item.text));
+        return texts;
+    }
+
+    [[nodiscard]] const toml::table& table(std::string_view key, const toml::value& value) const {
+        if (!value.is_table()) wrong_type(key, value, "a section");
+        return value.as_table();
+    }
+
+    void check_home_path(const std::string& key, const toml::value& value, const std::string& path) const {
+        if (path.empty() || path[0] == '/' || path[0] == '~' || sys::contains(sys::components(path), ".."))
+            sys::fail(origin(value), ": ", key, ": \"", path, "\" must be relative to the home directory");
+    }
+
+    [[nodiscard]] std::vector<Agent::Arguments> arguments(const toml::value& groups) const {
+        if (!groups.is_array()) wrong_type("arguments", groups, "[[agent.arguments]] sections");
+        std::vector<Agent::Arguments> result;
+        for (const auto& group : groups.as_array()) {
+            result.emplace_back();
+            for (const auto& [key, value] : table("arguments", group)) {
+                if (key != "words" && key != "unless")
+                    sys::fail(origin(value), ": [[agent.arguments]] takes words and unless, not ", key);
+                (key == "words" ? result.back().words : result.back().unless) = texts(key, value);
+            }
+        }
+        return result;
+    }
+
+    [[nodiscard]] Agent agent(const toml::table& section) const {
+        Agent agent;
+        const std::map<std::string, sys::Strings*> lists{{"instruction_files", &agent.instruction_files},
+                                                         {"login_variables", &agent.login_variables},
+                                                         {"login_must_lack", &agent.login_must_lack}};
+        for (const auto& [key, value] : section) {
+            if (lists.contains(key))
+                *lists.at(key) = texts(key, value);
+            else if (key == "arguments")
+                agent.arguments = arguments(value);
+            else if (key == "carried_keys")
+                agent.carried_keys = carried_keys(value);
+            else
+                sys::fail(origin(value), ": [agent] has no key \"", key, "\"; settings stand above it");
+            if (key == "instruction_files")
+                for (const auto& path : agent.instruction_files) check_home_path(key, value, path);
+        }
+        return agent;
+    }
+
+    [[nodiscard]] std::map<std::string, sys::Strings> carried_keys(const toml::value& files) const {
+        std::map<std::string, sys::Strings> keys;
+        for (const auto& [file, value] : table("carried_keys", files)) {
+            check_home_path("carried_keys", value, file);
+            keys[file] = texts(file, value);
+            if (!std::ranges::all_of(keys[file], [](const auto& key) { return key.starts_with('/'); }))
+                sys::fail(origin(value), ": carried_keys must be JSON pointers, like \"/a/b\"");
+        }
+        return keys;
+    }
+
     void read_key(const std::string& spelling, const toml::value& value) {
         const std::string key = sys::lower(spelling);
         if (!keys_.insert(key).second) sys::fail(origin(value), ": ", key, " is set twice");
@@ -121,6 +183,9 @@ private:
             layer_.match = list(key, value);
         } else if (key == "replace") {
             replace_ = list(key, value);
+        } else if (key == "agent" && value.is_table()) {
+            layer_.agent = agent(value.as_table());
+            layer_.agent_origin = origin(value);
         } else if (setting != nullptr) {
             Values values =
                 setting->is_list() ? list(key, value) : Values{{scalar(*setting, value), origin(value)}};

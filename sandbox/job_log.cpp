@@ -41,6 +41,10 @@ void JobLog::update() noexcept {
     }
 }
 
+void JobLog::add(std::string_view line) const noexcept {
+    [[maybe_unused]] const auto written = write(log_.get(), line.data(), line.size());
+}
+
 void send_job_log(int log) { sys::send_descriptor(policy::inside::log_socket, log); }
 
 } // namespace sandbox

@@ -18,6 +18,7 @@ public:
     // What to wait for before calling update().
     [[nodiscard]] int watched() const { return socket_ ? socket_.get() : changes_.get(); }
     void update() noexcept;
+    void add(std::string_view line) const noexcept;
 
 private:
     std::string path_;

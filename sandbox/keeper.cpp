@@ -51,6 +51,7 @@ std::vector<sys::Fd> make_sandbox(const sys::Message& message) {
     std::vector<sys::Fd> namespaces;
     for (const char* name : {"user", "mnt", "ipc", "pid", "net"})
         namespaces.push_back(sys::open_file(sys::cat("/proc/self/ns/", name), O_RDONLY));
+    namespaces.push_back(sys::open_file("/", O_PATH));
     // Our memory holds the unfiltered environment, and we run under no system call filter.
     sys::forbid_tracing();
     sys::drop_capabilities();
@@ -121,9 +122,11 @@ Keeper::Keeper(Right right) {
     socket_ = std::move(sockets.first);
 }
 
-Keeper::~Keeper() {
+void Keeper::end() noexcept {
+    if (pid_ == 0) return;
     kill(pid_, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+    pid_ = 0;
 }
 
 bool Keeper::open_network(const policy::Network& network, policy::Captures& captures) {
@@ -155,7 +158,9 @@ std::vector<sys::Fd> Keeper::await_namespaces() {
                   " seconds; one of the mounts in --dry-run may be hung");
     auto reply = sys::receive_message(socket_.get());
     if (!reply) sys::fail("the sandbox's first process ended unexpectedly");
-    if (reply->fds.size() != namespace_count) sys::fail(reply->bytes);
+    if (reply->fds.size() != namespace_count + 1) sys::fail(reply->bytes);
+    root = std::move(reply->fds.back());
+    reply->fds.pop_back();
     return std::move(reply->fds);
 }
 

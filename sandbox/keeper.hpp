@@ -26,7 +26,10 @@ public:
     explicit Keeper(Right right);
     Keeper(const Keeper&) = delete;
     Keeper& operator=(const Keeper&) = delete;
-    ~Keeper();
+    ~Keeper() { end(); }
+
+    // Returns when nothing runs in the sandbox any more.
+    void end() noexcept;
 
     // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, strikes
     // that from CAPTURES and returns false, and the keeper is of no more use.
@@ -35,6 +38,7 @@ public:
 
     void start_building(const policy::Plan& plan, const std::vector<Endpoint>& endpoints);
     std::vector<sys::Fd> await_namespaces();
+    sys::Fd root; // the sandbox's, from then on
 
 private:
     sys::Fd socket_;

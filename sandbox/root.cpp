@@ -152,7 +152,7 @@ private:
             break;
         case Kind::sealed: make_scratch(part, "mode=755", true); break;
         case Kind::text:
-            sys::create_file(part, mount.source, 0644);
+            sys::create_file(part, mount.source, mount.source.starts_with("#!") ? 0755 : 0644);
             bind(part, part);
             flags_[part] = MS_RDONLY;
             break;

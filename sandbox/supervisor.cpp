@@ -1,5 +1,6 @@
 #include "sandbox/supervisor.hpp"
 
+#include "policy/log.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/socket.hpp"
 
@@ -12,7 +13,7 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
     : plan_(plan), briefing_{session, plan.layout, step.job, {}, step.nodes}, step_(std::move(step)),
       chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
       chaperon_("chaperon", [this] { return sys::encode(briefing_); }),
-      gateway_("gateway", [this] { return brief_gateway(); }) {
+      gateway_("gateway", [this] { return brief_gateway(); }), watch_(briefing_.session, plan) {
     for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
         if (launch.contains(name)) briefing_.site_variables[name] = launch.at(name);
     chaperon_.sockets = {chaperon_socket_.get()};
@@ -39,8 +40,22 @@ Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publi
                             plan_.variables,
                             capture};
     Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
+    carrier_.emplace(plan_.carried, keeper.root.get());
     if (capture == Capture::own_namespace) connect_namespace(keeper, entrance, publications);
     return entrance;
+}
+
+sys::Strings Supervisor::finish(Keeper& keeper) {
+    keeper.end();
+    sys::Strings warnings = watch_.changes();
+    if (carrier_) sys::append(warnings, carrier_->finish());
+    if (!step_.is_step) return warnings;
+    policy::open_log_when_needed(briefing_.session, "supervisor");
+    for (const auto& warning : warnings) {
+        policy::log(policy::Level::error, sys::cat("job ", step_.job, ": ", warning));
+        if (log_) log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
+    }
+    return warnings;
 }
 
 void Supervisor::give_gateway(int socket, Role role) {
@@ -93,17 +108,22 @@ void Supervisor::hear_task() noexcept {
 
 size_t Supervisor::serve_until(const std::vector<int>& fds) {
     while (true) {
-        // The agent can keep the capture busy, so that comes last.
+        // The agent can keep the capture and the carrier busy, so those come last.
         std::vector<int> watched = fds;
         watched.push_back(log_ ? log_->watched() : -1);
         sys::append(watched, chaperon_.watched());
         sys::append(watched, gateway_.watched());
-        watched.push_back(capture_);
+        // Each goes last in turn.
+        const bool carrier_last = std::exchange(turn_, !turn_);
+        const int carrier = carrier_ ? carrier_->watched() : -1;
+        sys::append(watched, carrier_last ? std::vector{capture_, carrier} : std::vector{carrier, capture_});
         const size_t ready = sys::wait_readable(watched).value_or(0);
         if (ready < fds.size()) return ready;
         if (ready == fds.size() && log_)
             log_->update();
-        else if (ready == watched.size() - 1)
+        else if (watched[ready] == carrier && carrier_)
+            carrier_->update();
+        else if (watched[ready] == capture_)
             attend_capture_();
         else
             (ready == fds.size() + 1 ? chaperon_ : gateway_).attend();

@@ -2,8 +2,10 @@
 
 #include "policy/briefing.hpp"
 #include "sandbox/broker.hpp"
+#include "sandbox/carrier.hpp"
 #include "sandbox/job_log.hpp"
 #include "sandbox/keeper.hpp"
+#include "sandbox/project_watch.hpp"
 #include "sandbox/service.hpp"
 #include "sandbox/tender.hpp"
 
@@ -37,6 +39,9 @@ public:
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
+    // Ends the sandbox, carries its login out, and returns what the user must hear. A job's log gets that.
+    sys::Strings finish(Keeper& keeper);
+
     // For what captures the network. The gateway's sockets must come before its other descriptors.
     using Role = policy::GatewayBriefing::Role;
     void give_gateway(int socket, Role role);
@@ -60,6 +65,9 @@ private:
     std::shared_ptr<JobNodes> nodes_;
     std::shared_ptr<Broker> broker_;
     std::optional<JobLog> log_;
+    ProjectWatch watch_;
+    std::optional<Carrier> carrier_;
+    bool turn_ = false;
     int capture_ = -1;
     std::function<void()> attend_capture_;
 };

@@ -117,6 +117,7 @@ private:
             const Placeholders placeholders(session_, plan);
             Supervisor supervisor(session_, plan, environment_, step_);
             serve(supervisor, supervisor.build(keeper), tasks, listener);
+            supervisor.finish(keeper);
         } catch (const std::exception& error) {
             if (listener) unlink(meeting_point_.c_str());
             for (const auto& task : tasks) sys::send(task.get(), Welcome{error.what(), {}});

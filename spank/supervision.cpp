@@ -58,6 +58,7 @@ public:
         sys::send(supervisor_socket, StepReply{"", entrance.confinement, plan.warnings},
                   sys::numbers_of(entrance.namespaces));
         supervisor.serve_until({supervisor_socket});
+        supervisor.finish(keeper);
     }
 
 private:

@@ -51,7 +51,33 @@ Fd open_exact(int root, const std::string& path, bool link_ok) {
     return at;
 }
 
+std::string stamp_of(const struct stat& status) {
+    return cat(status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, " ", status.st_ctim.tv_nsec,
+               ";");
+}
+
 Fd open_exact(const std::string& path) { return open_exact(open_file("/", O_PATH).get(), path); }
+
+std::string read_regular(const Fd& found, size_t limit, std::string_view what) {
+    if (!S_ISREG(status_of(found.get()).st_mode)) fail(what, " is not a regular file");
+    const Fd file(
+        check(open(fd_path(found.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "cannot read ", what));
+    return read_all(file.get(), limit, what);
+}
+
+void replace_file(int directory, const std::string& name, std::string_view content) {
+    const std::string fresh = ".agent-sandbox-" + random_token();
+    const Fd file(check(openat(directory, fresh.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+                        "cannot write ", name));
+    try {
+        write_all(file.get(), content);
+        check(fsync(file.get()), "cannot write ", name);
+        check(renameat(directory, fresh.c_str(), directory, name.c_str()), "cannot replace ", name);
+    } catch (const Error&) {
+        unlinkat(directory, fresh.c_str(), 0);
+        throw;
+    }
+}
 
 bool create_file(const std::string& path, std::string_view content, mode_t mode) {
     const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));

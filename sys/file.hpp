@@ -9,12 +9,19 @@ namespace sys {
 
 Fd open_file(const std::string& path, int flags, mode_t mode = 0);
 struct stat status_of(int fd);
+// It differs once the file has been changed or replaced.
+std::string stamp_of(const struct stat& status);
 
 // An O_PATH descriptor for PATH below ROOT. No link is followed on the way, so a path that was canonical
 // when it was planned cannot be redirected afterwards. A final link is an error unless LINK_OK.
 Fd open_exact(int root, const std::string& path, bool link_ok = false);
 Fd open_exact(const std::string& path);
 
+// The content of what open_exact has found, which must be a regular file. Errors name WHAT.
+std::string read_regular(const Fd& found, size_t limit, std::string_view what);
+
+// Puts a file of mode 0600 at NAME in one step, whatever was there.
+void replace_file(int directory, const std::string& name, std::string_view content);
 // Writes a file that must not exist yet. Returns false if it does.
 bool create_file(const std::string& path, std::string_view content, mode_t mode);
 void make_directories(const std::string& path, mode_t mode);

@@ -128,4 +128,10 @@ bool glob_matches(const std::string& pattern, const std::string& text, bool igno
 
 std::string shell_quote(std::string_view word) { return cat("'", replace_all(word, "'", R"('\'')"), "'"); }
 
+std::string shell_words(const Strings& words) {
+    Strings parts;
+    for (const auto& word : words) parts.push_back(shell_quote(word));
+    return join(parts, " ");
+}
+
 } // namespace sys

@@ -34,6 +34,7 @@ std::string from_base64(std::string_view text);
 // Shell patterns, in which `*` also matches `/`.
 bool glob_matches(const std::string& pattern, const std::string& text, bool ignore_case = false);
 std::string shell_quote(std::string_view word);
+std::string shell_words(const Strings& words);
 
 template <class Range, class Item>
 bool contains(const Range& range, const Item& item) {

@@ -80,6 +80,7 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   for target in '~/repository/.git/worktrees/tree' '~/repository/.git'; do
     inside "echo gitdir: $target >.git"
     denied 'cat ~/repository/.git/HEAD'
+    outside 'rm .git'
   done
 }
 

@@ -21,7 +21,8 @@ public:
              {project, "/home/alice/.ssh", "/usr/bin", "/tmp", "/dev/shm", "/dev/pts", "/data"})
             add_directory(path);
         add_file("/etc/passwd", "root:x:0:0::/root:/bin/sh\nbob:x:1001:1001::/home/bob:/bin/sh\n");
-        add_file("/usr/share/agents/claude.toml", "");
+        for (const char* agent : {"claude", "codex", "gemini"})
+            add_file(sys::cat("/usr/share/agents/", agent, ".toml"), "");
     }
 
     void add_directory(const std::string& path) { add(path, {policy::FileType::directory}); }
@@ -40,6 +41,9 @@ public:
     [[nodiscard]] std::optional<std::string> read(const std::string& path, size_t /*limit*/) const override {
         const auto found = contents_.find(policy::resolve(*this, path).path);
         return found == contents_.end() ? std::nullopt : std::optional(found->second);
+    }
+    [[nodiscard]] std::string read_exact(const std::string& path, size_t /*limit*/) const override {
+        return contents_.at(path);
     }
     [[nodiscard]] sys::Strings list(const std::string& path) const override {
         sys::Strings names;

@@ -37,13 +37,13 @@ cannot_plant() {
     python3 ~/mock-model --port 8123 --log ~/model.log >/dev/null 2>&1 & trap "kill $!" EXIT
     await ": </dev/tcp/127.0.0.1/8123"
     export ANTHROPIC_BASE_URL=http://127.0.0.1:8123 ANTHROPIC_API_KEY=made-up CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
-    $launcher claude -p "RUN[[echo agent: \$('"$peek"'); sbatch --wait -o job.log job.sh]]" --allowedTools Bash </dev/null
+    $launcher claude -p "RUN[[echo agent: \$('"$peek"'); sbatch --wait -o job.log job.sh]]" $flags </dev/null
     cat job.log'
   run outside "launcher=agent-sandbox; $ask"
   has 'RESULT: agent: hidden'
   has 'Submitted batch job'
   has 'job on n1: hidden'
-  run outside "$ask"
+  run outside "flags='--allowedTools Bash'; $ask"
   has 'RESULT: agent: secret'
   has 'job on n1: secret'
 }

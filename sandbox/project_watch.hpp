@@ -1,0 +1,24 @@
+#pragma once
+
+#include "policy/plan.hpp"
+
+#include <ctime>
+
+namespace sandbox {
+
+// A missing file cannot be made read-only, and one that is replaced from outside loses its mount.
+class ProjectWatch {
+public:
+    ProjectWatch(const policy::Session& session, const policy::Plan& plan);
+
+    // A warning for each protected path that has appeared or changed, and each new link in an agent's state.
+    [[nodiscard]] sys::Strings changes() const;
+
+private:
+    const policy::Session& session_;
+    const policy::Plan& plan_;
+    std::map<std::string, std::string> stamps_;
+    timespec start_{};
+};
+
+} // namespace sandbox
