@@ -1,6 +1,7 @@
 #include "chaperon/submission.hpp"
 
 #include "chaperon/failure.hpp"
+#include "policy/credentials.hpp"
 #include "policy/ticket.hpp"
 #include "sys/path.hpp"
 
@@ -102,6 +103,12 @@ void Submission::enclose(policy::Job job) {
     sys::append(job.placeholders, {"SLURM_HOSTFILE", "SLURM_EXPORT_ENV"});
     job.submit_time = static_cast<unsigned long>(
         std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+    // Inside a job, that has been said.
+    if (caller_.context.nodes.empty())
+        for (const auto& warning : policy::warnings_for_jobs(caller_.context.session.policy))
+            caller_.print_error(
+                sys::printable(sys::cat(caller_.request.command, ": warning: agent-sandbox: ", warning)) +
+                "\n");
     client.set(policy::job_to_variables(job));
     client.set({{policy::ticket_variable, policy::issue_ticket(caller_.context.session)}});
 }

@@ -6,6 +6,9 @@ namespace gateway {
 namespace {
 
 constexpr Duration patience{60'000};
+constexpr std::string_view private_ranges =
+    "127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7";
+constexpr std::string_view local_ranges = "0.0.0.0/8 :: 100.64.0.0/10 169.254.0.0/16 fe80::/10";
 
 Task<std::vector<sys::IpAddress>> look_up(std::string name) {
     std::vector<sys::IpAddress> addresses;
@@ -43,7 +46,7 @@ bool covers(const std::string& entry, const policy::Destination& destination) {
 } // namespace
 
 Dialler::Dialler(const policy::Policy& policy, const Judge& judge)
-    : judge_(judge), bypass_(sys::words("127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7")) {
+    : judge_(judge), bypass_(sys::words(private_ranges)) {
     if (const std::string& url = policy.text("network_upstream_proxy"); !url.empty())
         proxy_ = policy::parse_upstream_proxy(url);
     sys::append(bypass_, policy.texts("network_upstream_bypass"));
@@ -65,6 +68,22 @@ Task<std::vector<sys::IpAddress>> Dialler::allowed_addresses(policy::Destination
 Task<Dialler::Line> Dialler::dial(policy::Destination destination, bool forwarded) const {
     judge_.check(destination);
     const std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
+    co_return co_await connect(destination, addresses, forwarded);
+}
+
+Task<Dialler::Line> Dialler::dial_for_itself(policy::Destination destination, bool allow_private) const {
+    const std::string host = destination.address ? destination.address->text() : destination.name;
+    const std::vector<sys::IpAddress> addresses = co_await look_up(host);
+    for (const auto& address : addresses)
+        for (const auto& range : sys::words(sys::cat(private_ranges, " ", local_ranges)))
+            if (!allow_private && covers(range, {"", address, destination.port}))
+                sys::fail(host, " has the private address ", address.text(),
+                          "; set oauth.allow_private if that is meant");
+    co_return co_await connect(destination, addresses, false);
+}
+
+Task<Dialler::Line> Dialler::connect(policy::Destination destination, std::vector<sys::IpAddress> addresses,
+                                     bool forwarded) const {
     if (!addresses.empty()) destination.address = addresses[0];
     policy::log(policy::Level::debug, "connecting to " + destination.text());
     if (goes_through_proxy(destination)) co_return co_await dial_proxy(destination, forwarded);
@@ -79,8 +98,7 @@ Task<Dialler::Line> Dialler::dial_proxy(policy::Destination destination, bool fo
     const std::string headers =
         proxy.credentials.empty()
             ? ""
-            : sys::cat("Proxy-Authorization: Basic ", sys::to_base64(proxy.credentials),
-                       std::string((3 - proxy.credentials.size() % 3) % 3, '='), "\r\n");
+            : sys::cat("Proxy-Authorization: Basic ", sys::to_padded_base64(proxy.credentials), "\r\n");
     if (forwarded) co_return Line{std::move(socket), destination, headers};
 
     const std::string target =

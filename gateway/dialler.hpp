@@ -19,9 +19,14 @@ public:
     };
     // Judges the destination, and each address that its name has. A FORWARDED request needs no tunnel.
     [[nodiscard]] Task<Line> dial(policy::Destination destination, bool forwarded = false) const;
+    // Those of its name, each of them judged.
+    [[nodiscard]] Task<std::vector<sys::IpAddress>> allowed_addresses(policy::Destination destination) const;
+    // For a destination that the user's config names. The sandbox's rules do not apply.
+    [[nodiscard]] Task<Line> dial_for_itself(policy::Destination destination, bool allow_private) const;
 
 private:
-    [[nodiscard]] Task<std::vector<sys::IpAddress>> allowed_addresses(policy::Destination destination) const;
+    [[nodiscard]] Task<Line> connect(policy::Destination destination, std::vector<sys::IpAddress> addresses,
+                                     bool forwarded) const;
     [[nodiscard]] bool goes_through_proxy(const policy::Destination& destination) const;
     [[nodiscard]] Task<Line> dial_proxy(policy::Destination destination, bool forwarded) const;
 

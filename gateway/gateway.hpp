@@ -1,7 +1,7 @@
 // The gateway's parts, and one entry for each kind of traffic.
 #pragma once
 
-#include "gateway/dialler.hpp"
+#include "gateway/secrets.hpp"
 
 namespace gateway {
 
@@ -24,19 +24,30 @@ struct Passes {
 
 struct Gateway {
     explicit Gateway(policy::GatewayBriefing given)
-        : briefing(std::move(given)), judge(briefing), dialler(briefing.session.policy, judge) {}
+        : briefing(std::move(given)), judge(briefing), dialler(briefing.session.policy, judge),
+          tls(sys::lookup(briefing.source_environment, "SSL_CERT_FILE")), secrets(briefing, dialler, tls) {}
 
     policy::GatewayBriefing briefing;
     Judge judge;
     Dialler dialler;
+    TlsContexts tls;
+    Secrets secrets;
     Inside inside;
     Passes passes;
+    // Null once the session has ended. Whatever is making a container or a volume holds a copy.
+    std::shared_ptr<bool> docker_open = std::make_shared<bool>();
 };
 
 // streams.cpp
 Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayBriefing::Role role);
 // Relays, and judges the names that the client sends after the bytes that were SENT for it.
 void relay_outward(const Gateway& gateway, Socket client, Dialler::Line line, std::string_view sent = {});
+// interception.cpp: does the same, unless the client starts TLS with a credential's host.
+void pass_outward(Gateway& gateway, Socket client, Dialler::Line line);
+// docker.cpp
+Task<> serve_docker(Gateway& gateway, Socket client);
+// Removes the session's containers and volumes.
+Task<> clear_docker(Gateway& gateway);
 // proxy.cpp: CONNECT, plain HTTP and SOCKS5.
 Task<> serve_proxy(Gateway& gateway, Socket client);
 // datagrams.cpp

@@ -3,6 +3,7 @@
 #include "policy/log.hpp"
 #include "sys/error.hpp"
 
+#include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -38,16 +39,14 @@ void start(Task<> task) {
     });
 }
 
-void run_until(int stop) {
-    asio::posix::stream_descriptor watched(loop(), stop);
-    watched.async_wait(asio::posix::descriptor_base::wait_read, [](const auto&) { loop().stop(); });
-    loop().run();
-}
+void run() { loop().run(); }
 
 Task<> pause(Duration time) {
     asio::steady_timer timer(loop(), time);
     co_await timer.async_wait(asio::use_awaitable);
 }
+
+Task<> yield() { co_await asio::post(loop(), asio::use_awaitable); }
 
 Task<> off_thread(std::function<void()> work) {
     static asio::thread_pool pool(8);
@@ -63,14 +62,15 @@ Socket::Socket(sys::Fd socket) : descriptor_(loop(), socket.release()) {
 
 Task<> Socket::wait(asio::posix::descriptor_base::wait_type type, Duration patience) {
     if (aborted_) sys::fail("the connection was aborted");
+    if (patience == Duration{}) co_return co_await descriptor_.async_wait(type, asio::use_awaitable);
     // The timer's handler may be queued already when the wait ends.
-    const auto timer =
-        patience == Duration{} ? nullptr : std::make_shared<asio::steady_timer>(loop(), patience);
-    if (timer)
-        timer->async_wait([this, alive = std::weak_ptr(timer)](const auto& cancelled) {
-            if (!cancelled && !alive.expired()) descriptor_.cancel();
-        });
-    co_await descriptor_.async_wait(type, asio::use_awaitable);
+    const auto signal = std::make_shared<asio::cancellation_signal>();
+    asio::steady_timer timer(loop(), patience);
+    timer.async_wait([weak = std::weak_ptr(signal)](const auto& cancelled) {
+        if (const auto alive = weak.lock(); alive && !cancelled) alive->emit(asio::cancellation_type::total);
+    });
+    auto token = asio::bind_cancellation_slot(signal->slot(), asio::use_awaitable);
+    co_await descriptor_.async_wait(type, std::move(token));
 }
 
 Task<> Socket::readable(Duration patience) { return wait(asio::posix::descriptor_base::wait_read, patience); }

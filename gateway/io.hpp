@@ -17,9 +17,11 @@ using Duration = std::chrono::milliseconds;
 
 // Runs TASK beside the others. An exception ends only that task.
 void start(Task<> task);
-// Until STOP is readable.
-void run_until(int stop);
+// For as long as there are tasks.
+void run();
 Task<> pause(Duration time);
+// Lets the others have a turn.
+Task<> yield();
 // Runs WORK on another thread. It must not throw.
 Task<> off_thread(std::function<void()> work);
 

@@ -1,10 +1,16 @@
 // The gateway: all that leaves a sandbox's network passes through it.
+//
+//     gateway                      serves, as its briefing says
+//     gateway authority HOST...    prints a new authority's certificate, and writes all of it to descriptor 3
 #include "gateway/gateway.hpp"
 #include "policy/log.hpp"
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
 #include "sys/record.hpp"
 
 #include <csignal>
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +18,25 @@ namespace gateway {
 namespace {
 
 using Role = policy::GatewayBriefing::Role;
+
+int print_authority(const sys::Strings& hosts) {
+    const Authority authority = make_authority(hosts);
+    sys::write_all(policy::service_lifeline, authority.key + authority.certificate);
+    sys::write_all(STDOUT_FILENO, authority.certificate);
+    return 0;
+}
+
+Task<> end_with_supervisor(Gateway& gateway) {
+    Socket lifeline{sys::Fd(policy::service_lifeline)};
+    co_await lifeline.readable();
+    try {
+        if (sys::contains(gateway.briefing.roles, Role::docker)) co_await clear_docker(gateway);
+    } catch (const std::exception& error) {
+        policy::log(policy::Level::warn, error.what());
+    }
+    co_await gateway.secrets.settle();
+    _exit(0); // without waiting for look-ups
+}
 
 int serve() {
     umask(077);
@@ -28,17 +53,26 @@ int serve() {
             gateway.inside.network_namespace = fd;
         else if (role == Role::passes)
             gateway.passes.map = fd;
+        else if (role == Role::authority)
+            gateway.tls.authority =
+                sys::read_all(sys::open_file(sys::fd_path(fd), O_RDONLY).get(), SIZE_MAX, "the authority");
         else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)
             start(serve_datagrams(gateway, Socket(sys::Fd(fd))));
         else
             start(serve_listener(gateway, Socket(sys::Fd(fd)), role));
-        ++fd;
+        fcntl(fd++, F_SETFD, FD_CLOEXEC);
     }
-    run_until(policy::service_lifeline);
-    _exit(0); // without waiting for look-ups
+    // No core dump may hold a secret.
+    if (!gateway.tls.authority.empty()) sys::forbid_core_dumps();
+    start(end_with_supervisor(gateway));
+    run();
+    return 0;
 }
 
 } // namespace
 } // namespace gateway
 
-int main() { return sys::guarded(gateway::serve); }
+int main(int argc, char** argv) {
+    return sys::guarded(
+        [&] { return argc > 2 ? gateway::print_authority({argv + 2, argv + argc}) : gateway::serve(); });
+}

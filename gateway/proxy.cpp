@@ -54,7 +54,7 @@ Task<> serve_socks(Gateway& gateway, Socket client) {
         const policy::Destination destination = co_await read_socks_request(client);
         Dialler::Line line = co_await gateway.dialler.dial(destination);
         co_await client.write(socks_reply(succeeded));
-        co_return relay_outward(gateway, std::move(client), std::move(line));
+        co_return pass_outward(gateway, std::move(client), std::move(line));
     } catch (const Denied&) {
         code = not_allowed;
     } catch (const sys::Error&) {
@@ -109,7 +109,8 @@ Task<> forward_http(Gateway& gateway, Socket& client) {
                                     : forwarded_head(lines, url.first, url.second, line);
     Socket& hearer = tunnel ? client : line.socket;
     co_await hearer.write(next);
-    relay_outward(gateway, std::move(client), std::move(line), tunnel ? "" : next);
+    if (tunnel) co_return pass_outward(gateway, std::move(client), std::move(line));
+    relay_outward(gateway, std::move(client), std::move(line), next);
 }
 
 } // namespace

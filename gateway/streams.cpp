@@ -54,7 +54,7 @@ Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destina
     try {
         const policy::Destination named = gateway.judge.check_address(destination);
         Dialler::Line line = co_await gateway.dialler.dial(named);
-        relay_outward(gateway, std::move(client), std::move(line));
+        pass_outward(gateway, std::move(client), std::move(line));
         co_return;
     } catch (const Denied& denial) {
         reason = denial.what();
@@ -130,6 +130,8 @@ Task<> serve_listener(Gateway& gateway, Socket listener, Role role) {
         const sys::IpEndpoint local = sys::local_endpoint(client.get()).value_or(sys::IpEndpoint{});
         if (role == Role::captured)
             start(serve_connection(gateway, std::move(client), local));
+        else if (role == Role::docker)
+            start(serve_docker(gateway, std::move(client)));
         else if (role == Role::brokered)
             start(serve_brokered(gateway, std::move(client)));
         else if (role == Role::redirected)

@@ -108,6 +108,7 @@ Prepared prepare(const policy::Host& host, const policy::Launch& launch, const p
     prepared.session.id = sys::random_token();
     policy::Needs needs;
     needs.captures = captures;
+    needs.is_step = false;
     needs.terminal = sandbox::own_terminal();
     prepared.plan = policy::make_plan(prepared.session, host, installation, needs);
     prepared.plan.warnings.insert(prepared.plan.warnings.begin(), warnings.begin(), warnings.end());

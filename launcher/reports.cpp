@@ -42,6 +42,19 @@ Json json_of(const policy::Setting& setting, const policy::Value& value) {
     return {{"value", typed}, {"origin", origin_of(value)}, {"admin", value.admin}};
 }
 
+Json json_of(const policy::Credential& credential) {
+    using Source = policy::Credential::Source;
+    Json section{{"hosts", credential.hosts}, {"env", credential.variables}, {"in_url", credential.in_url}};
+    if (credential.source == Source::file) section["from_file"] = credential.from;
+    if (credential.source == Source::command) section["from_command"] = credential.from;
+    if (credential.source == Source::oauth)
+        section.update({{"oauth.token_file", credential.from},
+                        {"oauth.token_url", credential.oauth.token_url},
+                        {"oauth.client_id", credential.oauth.client_id},
+                        {"oauth.allow_private", credential.oauth.allow_private}});
+    return section;
+}
+
 Json json_of(const Prepared& prepared, const sys::Strings& command) {
     const policy::Plan& plan = prepared.plan;
     Json mounts = Json::array();
@@ -93,6 +106,18 @@ std::string show_policy(const policy::Policy& policy, bool json) {
             line(sys::cat("    ", policy::toml_string(value.text), ","), value);
         }
         text += "]\n";
+    }
+    object["credential"] = Json::array();
+    for (const auto& credential : policy.credentials) {
+        Json section = json_of(credential);
+        text +=
+            sys::printable(padded("[[credential]]", width) + "# " + credential.origin).insert(0, "\n") + "\n";
+        for (const auto& item : section.items())
+            text += sys::cat(
+                item.key(), " = ",
+                sys::printable(item.value().dump(-1, ' ', false, Json::error_handler_t::replace)), "\n");
+        section["origin"] = credential.origin;
+        object["credential"].push_back(section);
     }
     return json ? dump(object) : text;
 }

@@ -31,16 +31,23 @@ struct GatewayBriefing {
         redirected, // a TCP or UDP socket on the host's loopback, to which the egress programs turn traffic
         user_namespace,
         network_namespace,
-        passes, // their map of what they have turned
+        passes,    // their map of what they have turned
+        authority, // a memory file with the key and certificate of the session's
+        docker,    // a listener in the sandbox
     };
     Session session;
     Network network;
     std::vector<Role> roles; // of its descriptors
     std::string token;
     sys::Strings job_nodes;
+    sys::Environment secrets = {}; // those that come from the launch's environment
+    sys::Environment source_environment = {};
+    Layout layout = {}; // these two only with Docker
+    std::vector<Restriction> restrictions = {};
 
     static auto fields(auto& self) {
-        return std::tie(self.session, self.network, self.roles, self.token, self.job_nodes);
+        return std::tie(self.session, self.network, self.roles, self.token, self.job_nodes, self.secrets,
+                        self.source_environment, self.layout, self.restrictions);
     }
 };
 

@@ -1,6 +1,7 @@
 #include "policy/config.hpp"
 
 #include "policy/admin.hpp"
+#include "policy/credentials.hpp"
 #include "policy/profiles.hpp"
 #include "policy/slurm_site.hpp"
 #include "policy/variables.hpp"
@@ -53,7 +54,7 @@ public:
         if (toml) add(*toml);
         // The commented template must not put the bash tool's files out of use.
         for (const auto& path : slot.shell) {
-            if (!toml || toml->assignments.empty()) {
+            if (!toml || (toml->assignments.empty() && toml->credentials.empty())) {
                 if (const auto layer = read(path)) add(*layer);
             } else if (host_.inspect(path).type != FileType::missing) {
                 warnings_.push_back(sys::cat(path, " is ignored, because ", slot.toml,
@@ -107,6 +108,8 @@ public:
         merge(session_.policy, layer, {Author::profile, context_.home, context_.variables}, warnings_);
         if (layer.agent) session_.agents.push_back(*layer.agent);
     }
+
+    void settle() { settle_credentials(session_, context_, warnings_); }
 
     void add(const Layer& layer) {
         const auto matches = [&](const Value& pattern) { return matches_project(pattern); };
@@ -222,6 +225,7 @@ Session load_session(const Host& host, const Installation& installation, const L
     for (auto& profile : find_profiles(host, installation, session, launch.command, warnings))
         loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
+    loader.settle();
     if (const Agent* agent = launched_agent(session, launch.command))
         warn_without_login(host, session, *agent, warnings);
     return session;

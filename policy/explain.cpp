@@ -73,6 +73,8 @@ Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
     forget_proxy_password(rules.policy);
     // Values may be secrets that were expanded from blocked variables and then refused.
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
+    for (auto& credential : rules.policy.credentials)
+        if (credential.source == Credential::Source::command) credential.from = "...";
     for (auto& mount : rules.layout.mounts)
         if (mount.kind == Kind::text) mount.source.clear();
     for (const auto& [name, value] : plan.variables.set) rules.set_variables.push_back(name);
@@ -118,6 +120,18 @@ Explanation explain_path(const Rules& rules, const std::string& path) {
 
 Explanation explain_variable(const Rules& rules, const std::string& name) {
     const VariableRule rule = rule_for_variable(rules.policy, name);
+    if (const Credential* credential = rules.policy.credential_in(name)) {
+        if (!sys::contains(rules.set_variables, name))
+            return {"$" + name,         "blocked", "the network's mode leaves credentials out",
+                    credential->name(), "",        ""};
+        return {"$" + name,
+                "placeholder",
+                "the gateway puts the secret in its place in HTTPS requests to " +
+                    sys::join(credential->hosts, ", "),
+                credential->name(),
+                "",
+                ""};
+    }
     if (sys::contains(rules.set_variables, name)) {
         std::string reason = "agent-sandbox itself";
         for (const auto& value : rules.policy.list("sandbox_env"))

@@ -109,6 +109,7 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     add_devices(planning);
     protect_project(planning);
     add_restrictions(planning, installation, slurm.secrets);
+    guard_credentials(planning);
     add_seeded_files(planning);
     add_agent_files(planning, installation);
     add_accounts(planning);

@@ -52,6 +52,8 @@ std::optional<Worktree> find_worktree(const Host& host, const std::string& proje
 // restrictions.cpp
 void add_restrictions(Planning& planning, const Installation& installation,
                       const sys::Strings& slurm_secrets);
+// credential_plan.cpp
+void guard_credentials(Planning& planning);
 // devices.cpp
 void add_devices(Planning& planning);
 // mail.cpp

@@ -22,6 +22,8 @@ inline constexpr const char* pins = "/run/agent-sandbox/pins";
 inline constexpr const char* chaperon_socket = "/run/agent-sandbox/chaperon";
 inline constexpr const char* broker_socket = "/run/agent-sandbox/broker";
 inline constexpr const char* log_socket = "/run/agent-sandbox/job-log";
+inline constexpr const char* docker_socket = "/run/agent-sandbox/docker.sock";
+inline constexpr const char* authority = "/run/agent-sandbox/authority.pem";
 } // namespace inside
 
 } // namespace policy

@@ -1,5 +1,6 @@
 #include "policy/layer.hpp"
 
+#include "policy/credentials.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -118,6 +119,7 @@ void merge(Policy& policy, const Layer& layer, const Context& context, sys::Stri
             values.clear();
         add_entries(values, values_of(assignment, context));
     }
+    for (const auto& section : layer.credentials) add_credential(policy, section, context);
 }
 
 } // namespace policy

@@ -19,12 +19,24 @@ struct Assignment {
     std::string origin;
 };
 
+// A table of a config file's, with the keys of any table in it joined on by dots.
+struct Section {
+    enum class Kind : std::uint8_t { text, flag, list };
+    struct Field {
+        Kind kind = Kind::text;
+        sys::Strings texts;
+    };
+    std::map<std::string, Field> fields;
+    std::string origin;
+};
+
 struct Layer {
     std::vector<Assignment> assignments;
     std::optional<Values> match; // patterns of the projects that it is for
     sys::Strings unknown;        // a message for each key that is no setting
     std::optional<Agent> agent = {};
     std::string agent_origin = {};
+    std::vector<Section> credentials = {};
 };
 
 // FILE is the name that messages and origins use.

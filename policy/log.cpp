@@ -1,5 +1,6 @@
 #include "policy/log.hpp"
 
+#include "policy/redaction.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
@@ -81,10 +82,10 @@ void log(Level level, std::string_view message) {
                                    spdlog::level::err};
     if (level < current().level) return;
     tend_log();
+    const std::string line = redacted(std::string(message)); // first, since a cut could halve a secret
     if (auto& logger = current().logger)
         logger->log(levels.at(static_cast<size_t>(level)), "{}{}",
-                    sys::printable(message.substr(0, max_line_size)),
-                    message.size() > max_line_size ? "..." : "");
+                    sys::printable(line.substr(0, max_line_size)), line.size() > max_line_size ? "..." : "");
 }
 
 } // namespace policy

@@ -51,6 +51,10 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
         if (!value.empty()) plan.variables.set[name] = value;
         if (value.empty() && host.environment.contains(name)) plan.variables.removed.push_back(name);
     }
+    for (const auto& [name, value] : plan.injection.variables) plan.variables.set[name] = value;
+    // An engine's containers would run outside the job's allocation.
+    plan.docker = policy.flag("docker") && !needs.is_step;
+    if (plan.docker) plan.variables.set["DOCKER_HOST"] = sys::cat("unix://", inside::docker_socket);
     plan.process_limit = policy.number("sandbox_nproc_limit");
     plan.private_ipc = policy.flag("private_ipc");
     plan.layout.mounts.push_back({Mount::Kind::text, inside::rules,

@@ -82,6 +82,13 @@ struct Variables {
     static auto fields(auto& self) { return std::tie(self.removed, self.set); }
 };
 
+// All empty, unless the gateway is to put secrets into requests.
+struct Injection {
+    sys::Strings bundles; // text mounts, to which the session's certificate authority is still to be added
+    sys::Environment variables;
+    sys::Environment source_environment;
+};
+
 struct Plan {
     Layout layout;
     std::vector<Restriction> restrictions;
@@ -94,6 +101,8 @@ struct Plan {
     unsigned long process_limit = 0;
     bool private_ipc = true;
     Network network;
+    Injection injection;
+    bool docker = false;
     sys::Strings warnings;
 };
 
@@ -105,6 +114,7 @@ struct Needs {
     bool task_prolog = false;
     Captures captures = {};
     bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
+    bool is_step = true;
 };
 
 // Throws if the session must not start on this host.

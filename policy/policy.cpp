@@ -1,5 +1,6 @@
 #include "policy/policy.hpp"
 
+#include "policy/credentials.hpp"
 #include "policy/network_rules.hpp"
 #include "sys/environment.hpp"
 #include "sys/error.hpp"
@@ -56,7 +57,14 @@ sys::Strings Policy::texts(Key key) const {
     return texts;
 }
 
+const Credential* Policy::credential_in(const std::string& variable) const {
+    const auto found = std::ranges::find_if(
+        credentials, [&](const auto& it) { return sys::contains(it.variables, variable); });
+    return found == credentials.end() ? nullptr : &*found;
+}
+
 void Policy::validate() {
+    for (const auto& credential : credentials) check_credential(credential);
     values_.merge(Policy().values_);
     for (const auto& [name, values] : values_) {
         const Setting* setting = find_setting(name);

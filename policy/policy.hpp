@@ -1,5 +1,6 @@
 #pragma once
 
+#include "policy/credential.hpp"
 #include "policy/settings.hpp"
 #include "sys/text.hpp"
 
@@ -31,11 +32,15 @@ public:
     [[nodiscard]] bool flag(Key key) const { return text(key) == "true"; }
     [[nodiscard]] unsigned long number(Key key) const { return std::stoul(text(key)); }
 
+    std::vector<Credential> credentials;
+    // The one whose placeholder the variable holds; null if none.
+    [[nodiscard]] const Credential* credential_in(const std::string& variable) const;
+
     // For a policy that was decoded: fills in settings that it predates, and throws if it holds
     // anything that a config file could not have said.
     void validate();
 
-    static auto fields(auto& self) { return std::tie(self.values_); }
+    static auto fields(auto& self) { return std::tie(self.values_, self.credentials); }
     bool operator==(const Policy&) const = default;
 
 private:

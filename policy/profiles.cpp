@@ -106,6 +106,7 @@ void warn_without_login(const Host& host, const Session& session, const Agent& a
             return value.text.starts_with(name + "=") && value.text != name + "=";
         };
         if (std::ranges::any_of(session.policy.list("sandbox_env"), sets_it)) return;
+        if (session.policy.credential_in(name) != nullptr) return;
         if (sys::lookup(host.environment, name).empty()) continue;
         const VariableRule rule = rule_for_variable(session.policy, name);
         if (!rule.blocked) return;

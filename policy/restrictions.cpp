@@ -21,6 +21,17 @@ void hide_what_policy_blocks(Planning& planning) {
                                 if_missing);
 }
 
+// A mount over the socket itself would not outlast the engine's next start.
+void check_engine(Planning& planning, const std::string& socket) {
+    const Route route = resolve(planning.host, socket);
+    const auto is_writable = [&](const auto& path) { return planning.table.is(path, Mount::Kind::writable); };
+    if (planning.table.shows_host(sys::parent(route.path)) ||
+        std::ranges::any_of(route.links, is_writable, &Route::Link::path))
+        sys::fail(rule_name("docker_socket", planning.session.policy.value("docker_socket")),
+                  " lies where the sandbox could reach it ", "directly; move the socket, or add ",
+                  sys::parent(route.path), " to extra_blocked_paths");
+}
+
 void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
     const auto hide = [&](const std::string& path, const char* reason, IfMissing if_missing) {
         planning.table.hide(resolve(planning.host, path), reason, true, if_missing);
@@ -90,6 +101,8 @@ void add_restrictions(Planning& planning, const Installation& installation,
     hide_ways_out(planning, slurm_secrets);
     deny_what_admin_denies(planning);
     deny_what_runs_outside(planning, installation);
+    if (const std::string& socket = planning.session.policy.text("docker_socket"); !socket.empty())
+        check_engine(planning, socket);
 }
 
 } // namespace policy

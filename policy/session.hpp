@@ -2,6 +2,7 @@
 
 #include "policy/agent.hpp"
 #include "policy/policy.hpp"
+#include "sys/environment.hpp"
 
 namespace policy {
 
@@ -19,10 +20,12 @@ struct Session {
     std::string slurm_programs; // the directory of the real clients; empty without Slurm
     std::string entry;          // the job entry that submissions name
     std::vector<Agent> agents;
+    sys::Environment source_environment; // what a credential's command gets of the launch's
 
     static auto fields(auto& self) {
         return std::tie(self.policy, self.id, self.project, self.home, self.config_directory,
-                        self.state_directory, self.own_files, self.slurm_programs, self.entry, self.agents);
+                        self.state_directory, self.own_files, self.slurm_programs, self.entry, self.agents,
+                        self.source_environment);
     }
     bool operator==(const Session&) const = default;
 

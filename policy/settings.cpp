@@ -44,6 +44,11 @@ std::string check_scalar(const Setting& setting, std::string_view text) {
         parse_upstream_proxy(sys::trim(text));
         return std::string(sys::trim(text));
     }
+    if (setting.type == Type::path) {
+        if (!value.starts_with('/') || value.find('\0') != std::string::npos)
+            sys::fail(setting.name, " must be an absolute path, or start with ~");
+        return std::string(sys::trim(text));
+    }
     if (setting.type == Type::number) {
         const auto number = sys::to_number(value);
         if (!number || *number > 1'000'000'000)

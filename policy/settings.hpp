@@ -13,6 +13,7 @@ enum class Type : std::uint8_t {
     number,
     choice,
     proxy, // a URL, or empty
+    path,  // absolute, or empty
     // The rest are lists.
     paths,            // absolute, after expansion
     patterns,         // absolute shell patterns, after expansion
@@ -130,6 +131,12 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Domains and ranges that are reached without it, besides private addresses and the launch's `no_proxy`."},
     {"network_mail_block", Type::choice, Rule::hardens, "auto",
      "Whether mail programs are disabled; auto does so unless the mode is open.", "off auto on"},
+    {"credentials", Type::words, Rule::open, "",
+     "Presets whose secret the gateway takes from the launch's environment: github, anthropic, openai, google, huggingface."},
+    {"docker", Type::flag, Rule::open, "false",
+     "Give the sandbox filtered access to a Docker engine."},
+    {"docker_socket", Type::path, Rule::open, "",
+     "The engine's socket. The default is rootless Docker's or Podman's. Only the admin can name one that is not the user's own."},
     {"slurm_scope", Type::choice, Rule::open, "project",
      "Which of the user's jobs Slurm commands see and touch.", "none user project session"},
     {"slurm_site_options", Type::words, Rule::admin_only, "",

@@ -175,6 +175,32 @@ private:
         return keys;
     }
 
+    void flatten(const std::string& prefix, const toml::value& members, Section& section) const {
+        for (const auto& [name, value] : table("credential", members)) {
+            const std::string key = prefix + sys::lower(name);
+            if (section.fields.contains(key)) sys::fail(origin(value), ": ", key, " is set twice");
+            if (value.is_table() && key == "oauth")
+                flatten("oauth.", value, section);
+            else if (value.is_boolean())
+                section.fields[key] = {Section::Kind::flag, {value.as_boolean() ? "true" : "false"}};
+            else if (value.is_string())
+                section.fields[key] = {Section::Kind::text, {value.as_string().str}};
+            else if (value.is_array())
+                section.fields[key] = {Section::Kind::list, texts(key, value)};
+            else
+                wrong_type(key, value, "a string, a list of strings, true or false");
+        }
+    }
+
+    void read_credentials(const toml::value& sections) {
+        if (!sections.is_array())
+            wrong_type("credential", sections, "[[credential]] sections, in double brackets");
+        for (const auto& members : sections.as_array()) {
+            layer_.credentials.push_back({{}, origin(members)});
+            flatten("", members, layer_.credentials.back());
+        }
+    }
+
     void read_key(const std::string& spelling, const toml::value& value) {
         const std::string key = sys::lower(spelling);
         if (!keys_.insert(key).second) sys::fail(origin(value), ": ", key, " is set twice");
@@ -183,6 +209,8 @@ private:
             layer_.match = list(key, value);
         } else if (key == "replace") {
             replace_ = list(key, value);
+        } else if (key == "credential") {
+            read_credentials(value);
         } else if (key == "agent" && value.is_table()) {
             layer_.agent = agent(value.as_table());
             layer_.agent_origin = origin(value);

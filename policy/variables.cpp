@@ -1,5 +1,6 @@
 #include "policy/variables.hpp"
 
+#include "policy/credentials.hpp"
 #include "policy/job.hpp"
 #include "policy/ticket.hpp"
 #include "sys/error.hpp"
@@ -46,8 +47,10 @@ VariableRule rule_for_variable(const Policy& policy, const std::string& name) {
 Variables plan_variables(const Session& session, const Host& host, const Layout& layout,
                          sys::Strings& warnings) {
     Variables variables;
+    const sys::Strings secrets = secret_variables(session.policy, host.environment);
     for (const auto& [name, value] : host.environment)
-        if (rule_for_variable(session.policy, name).blocked) variables.removed.push_back(name);
+        if (rule_for_variable(session.policy, name).blocked || sys::contains(secrets, name))
+            variables.removed.push_back(name);
 
     auto& set = variables.set;
     if (const std::string directory = sys::lookup(host.environment, "TMPDIR");

@@ -2,6 +2,7 @@
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/json.hpp"
 #include "sys/path.hpp"
 
 #include <array>
@@ -17,7 +18,6 @@ namespace {
 using Json = nlohmann::json;
 constexpr size_t max_login_size = 256U << 10, max_value_size = 16U << 10;
 constexpr size_t max_settings_size = 64U << 20, max_settings_growth = 4U << 20;
-constexpr int max_depth = 64;
 
 // One name in a directory that is already open, or missing. No link is followed.
 struct Place {
@@ -45,15 +45,9 @@ sys::Fd directory_of(const std::string& path, bool make) {
     return missing ? sys::Fd() : sys::open_exact(sys::parent(path));
 }
 
-// The parser does not recurse, but comparing and writing do.
-bool is_shallow(const Json& json, int depth = 0) {
-    const auto member_is = [&](const Json& member) { return is_shallow(member, depth + 1); };
-    return !json.is_structured() || (depth < max_depth && std::all_of(json.begin(), json.end(), member_is));
-}
-
 Json parse_object(const std::string& text, bool with_comments = false) {
     Json json = Json::parse(text, nullptr, false, with_comments);
-    if (!json.is_object() || !is_shallow(json)) sys::fail("it is not a plain JSON object");
+    if (!json.is_object() || !sys::is_shallow(json)) sys::fail("it is not a plain JSON object");
     return json;
 }
 

@@ -141,8 +141,8 @@ bool Keeper::open_network(const policy::Network& network, policy::Captures& capt
     return opening.has_tproxy;
 }
 
-void Keeper::start_building(const policy::Plan& plan, const std::vector<Endpoint>& endpoints) {
-    Order order{plan.layout, plan.private_ipc, {}};
+void Keeper::start_building(policy::Layout layout, bool private_ipc, const std::vector<Endpoint>& endpoints) {
+    Order order{std::move(layout), private_ipc, {}};
     std::vector<int> sockets;
     for (const auto& endpoint : endpoints) {
         order.endpoints.push_back(endpoint.path);

@@ -36,7 +36,7 @@ public:
     bool open_network(const policy::Network& network, policy::Captures& captures);
     std::vector<sys::Fd> network_sockets;
 
-    void start_building(const policy::Plan& plan, const std::vector<Endpoint>& endpoints);
+    void start_building(policy::Layout layout, bool private_ipc, const std::vector<Endpoint>& endpoints);
     std::vector<sys::Fd> await_namespaces();
     sys::Fd root; // the sandbox's, from then on
 

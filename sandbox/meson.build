@@ -1,8 +1,8 @@
 sandbox_library = static_library(
   'sandbox',
-  'command.cpp', 'confinement.cpp', 'creations.cpp', 'job_log.cpp', 'keeper.cpp', 'landlock.cpp', 'mount_flags.cpp',
-  'carrier.cpp', 'project_watch.cpp',
-  'broker.cpp', 'job_nodes.cpp', 'netlink.cpp', 'network_namespace.cpp', 'root.cpp', 'service.cpp', 'supervisor.cpp', 'tender.cpp',
+  'authority.cpp', 'broker.cpp', 'carrier.cpp', 'command.cpp', 'confinement.cpp', 'creations.cpp', 'job_log.cpp',
+  'job_nodes.cpp', 'keeper.cpp', 'landlock.cpp', 'mount_flags.cpp', 'netlink.cpp', 'network_namespace.cpp',
+  'project_watch.cpp', 'root.cpp', 'service.cpp', 'supervisor.cpp', 'tender.cpp',
   dependencies: [policy, seccomp, json],
 )
 sandbox = declare_dependency(link_with: sandbox_library, dependencies: [policy, seccomp])

@@ -16,6 +16,13 @@ void Service::attend() {
         start();
 }
 
+void Service::finish() {
+    if (process_ == 0) return;
+    if (lifeline_ && sys::wait_readable({lifeline_.get()}, std::chrono::milliseconds(0))) bury();
+    if (!lifeline_) start();
+    if (lifeline_) sys::take_leave(lifeline_.get(), std::chrono::seconds(30));
+}
+
 void Service::start() {
     try {
         auto [ours, theirs] = sys::socket_pair();

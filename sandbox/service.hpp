@@ -23,6 +23,8 @@ public:
         return lifeline_ ? std::vector{lifeline_.get()} : sockets;
     }
     void attend();
+    // If the program has ever run, has it clear up, and waits for that.
+    void finish();
 
 private:
     void start();

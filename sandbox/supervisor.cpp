@@ -1,6 +1,7 @@
 #include "sandbox/supervisor.hpp"
 
 #include "policy/log.hpp"
+#include "sandbox/authority.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/socket.hpp"
 
@@ -16,6 +17,9 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
       gateway_("gateway", [this] { return brief_gateway(); }), watch_(briefing_.session, plan) {
     for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
         if (launch.contains(name)) briefing_.site_variables[name] = launch.at(name);
+    for (const auto& credential : session.policy.credentials)
+        if (credential.source == policy::Credential::Source::environment && !step_.is_step)
+            secrets_[credential.from] = sys::lookup(launch, credential.from);
     chaperon_.sockets = {chaperon_socket_.get()};
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
@@ -29,10 +33,20 @@ Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publi
         start_broker(publications);
         endpoints.push_back({policy::inside::broker_socket, broker_socket_.get()});
     }
+    if (plan_.docker) {
+        docker_socket_ = sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK);
+        endpoints.push_back({policy::inside::docker_socket, docker_socket_.get()});
+        give_gateway(docker_socket_.get(), Role::docker);
+    }
+    policy::Layout layout = plan_.layout;
+    if (!plan_.injection.bundles.empty()) {
+        authority_ = make_authority(briefing_.session.policy, plan_.injection.bundles, layout);
+        give_gateway(authority_.get(), Role::authority);
+    }
     auto sockets = seccomp::Sockets::any;
     if (capture == Capture::notification) sockets = seccomp::Sockets::brokered;
     if (capture == Capture::cgroup) sockets = seccomp::Sockets::under_bpf;
-    keeper.start_building(plan_, endpoints);
+    keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
     Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls, sockets),
                             plan_.process_limit,
                             plan_.private_ipc,
@@ -47,6 +61,7 @@ Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publi
 
 sys::Strings Supervisor::finish(Keeper& keeper) {
     keeper.end();
+    if (plan_.docker) gateway_.finish();
     sys::Strings warnings = watch_.changes();
     if (carrier_) sys::append(warnings, carrier_->finish());
     if (!step_.is_step) return warnings;
@@ -59,8 +74,9 @@ sys::Strings Supervisor::finish(Keeper& keeper) {
 }
 
 void Supervisor::give_gateway(int socket, Role role) {
-    (role < Role::user_namespace ? gateway_.sockets : gateway_.extras).push_back(socket);
-    roles_.push_back(role);
+    const bool is_socket = role < Role::user_namespace || role == Role::docker;
+    (is_socket ? gateway_.sockets : gateway_.extras).push_back(socket);
+    (is_socket ? socket_roles_ : extra_roles_).push_back(role);
 }
 
 void Supervisor::watch_capture(int fd, std::function<void()> when_readable) {
@@ -91,9 +107,17 @@ void Supervisor::connect_namespace(const Keeper& keeper, const Entrance& entranc
 }
 
 std::string Supervisor::brief_gateway() const {
-    return sys::encode(policy::GatewayBriefing{briefing_.session, plan_.network, roles_,
-                                               broker_ ? broker_->token : "",
-                                               nodes_ ? nodes_->names : sys::Strings{}});
+    policy::GatewayBriefing briefing{briefing_.session,
+                                     plan_.network,
+                                     socket_roles_,
+                                     broker_ ? broker_->token : "",
+                                     nodes_ ? nodes_->names : sys::Strings{},
+                                     secrets_,
+                                     plan_.injection.source_environment};
+    sys::append(briefing.roles, extra_roles_);
+    if (plan_.docker)
+        std::tie(briefing.layout, briefing.restrictions) = std::tie(plan_.layout, plan_.restrictions);
+    return sys::encode(briefing);
 }
 
 // Each task sends the descriptor on which its stopped calls arrive.

@@ -42,7 +42,7 @@ public:
     // Ends the sandbox, carries its login out, and returns what the user must hear. A job's log gets that.
     sys::Strings finish(Keeper& keeper);
 
-    // For what captures the network. The gateway's sockets must come before its other descriptors.
+    // For what captures the network.
     using Role = policy::GatewayBriefing::Role;
     void give_gateway(int socket, Role role);
     void watch_capture(int fd, std::function<void()> when_readable);
@@ -58,9 +58,10 @@ private:
     const policy::Plan& plan_;
     policy::Briefing briefing_;
     Step step_;
-    sys::Fd chaperon_socket_, broker_socket_;
+    sys::Fd chaperon_socket_, broker_socket_, docker_socket_, authority_;
+    sys::Environment secrets_;
     std::vector<sys::Fd> published_;
-    std::vector<Role> roles_;
+    std::vector<Role> socket_roles_, extra_roles_;
     Service chaperon_, gateway_;
     std::shared_ptr<JobNodes> nodes_;
     std::shared_ptr<Broker> broker_;

@@ -3,6 +3,8 @@
 //     step ticket PROJECT    as the submitter: prints a ticket
 //     step check             as the submitter: reads the config
 //     step supervise         as root, with the descriptors below
+//
+// The first two print a second line, with the variables that hold a credential's secret.
 #pragma once
 
 #include "sandbox/confinement.hpp"

@@ -1,5 +1,6 @@
 // The program that the plugin runs to do its work. See protocol.hpp.
 #include "policy/config.hpp"
+#include "policy/credentials.hpp"
 #include "policy/plan.hpp"
 #include "policy/this_host.hpp"
 #include "policy/ticket.hpp"
@@ -13,6 +14,13 @@
 
 namespace {
 
+void answer(const std::string& ticket, const policy::Session& session, const policy::Host& host) {
+    for (const auto& warning : policy::warnings_for_jobs(session.policy)) sys::report("warning: " + warning);
+    sys::write_all(
+        STDOUT_FILENO,
+        sys::cat(ticket, "\n", sys::join(policy::secret_variables(session.policy, host.environment), " ")));
+}
+
 // Plans too, so that what would fail the job is said now.
 int print_ticket(const std::string& project) {
     const policy::ThisHost host;
@@ -25,15 +33,18 @@ int print_ticket(const std::string& project) {
         warnings.emplace_back(
             "sandbox_modules are not loaded for a job that is submitted by hand; load them in its script");
     for (const auto& warning : warnings) sys::report("warning: " + warning);
-    sys::write_all(STDOUT_FILENO, policy::issue_ticket(session));
+    answer(policy::issue_ticket(session), session, host);
     return 0;
 }
 
 // The project is not known yet, since no plugin is told of --chdir. The job's log gets the warnings.
 int check_config() {
     sys::Strings warnings;
-    policy::load_session(policy::ThisHost(), policy::this_installation(), {sys::current_directory(), "", {}},
-                         warnings);
+    const policy::ThisHost host;
+    answer(
+        "",
+        policy::load_session(host, policy::this_installation(), {sys::current_directory(), "", {}}, warnings),
+        host);
     return 0;
 }
 

@@ -51,6 +51,15 @@ std::vector<gid_t> own_groups() {
     return ids;
 }
 
+// Slurm would store these with the job. What salloc starts is outside the sandbox, and keeps them until it
+// submits.
+constexpr const char* secret_names = "AGENT_SANDBOX_SECRET_NAMES";
+
+void drop_secrets(const std::string& names) {
+    if (is_salloc() && !names.empty()) setenv(secret_names, names.c_str(), 1);
+    for (const auto& name : sys::words(is_salloc() ? "" : names)) unsetenv(name.c_str());
+}
+
 // In a program of its own, to keep the config parser out of this library.
 std::optional<std::string> ask_step_program(const sys::Strings& arguments) {
     sys::Pipe output = sys::make_pipe();
@@ -59,8 +68,11 @@ std::optional<std::string> ask_step_program(const sys::Strings& arguments) {
                                     sys::current_environment(),
                                     {-1, output.write.get(), STDERR_FILENO}});
     output.write.close();
-    const std::string ticket = sys::read_all(output.read.get(), policy::max_ticket_size, "the ticket");
-    return sys::wait_for(child) == 0 ? std::optional(ticket) : std::nullopt;
+    const sys::Strings lines =
+        sys::split(sys::read_all(output.read.get(), 2 * policy::max_ticket_size, "the ticket"), '\n');
+    if (sys::wait_for(child) != 0) return std::nullopt;
+    drop_secrets(lines.at(1));
+    return lines.at(0);
 }
 
 } // namespace
@@ -83,6 +95,7 @@ int prepare_submission(spank_t handle, const Site& site) {
     take_variables();
     const sys::Environment environment = sys::current_environment();
     std::string ticket = sys::lookup(environment, policy::ticket_variable);
+    if (!ticket.empty()) drop_secrets(sys::lookup(environment, secret_names));
     // Such an srun takes its options and environment from a task.
     const bool forced = site.forces(getuid(), site.groups.empty() ? std::vector<gid_t>{} : own_groups());
     if (environment.contains("SLURM_PMI2_SPAWNER_JOBID") &&

@@ -7,6 +7,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,6 +38,14 @@ void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& grou
 void drop_capabilities() { keep_only(0); }
 
 void forbid_new_privileges() { check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs"); }
+
+// A limit of 1 stops a dump into a pipe too, which 0 does not.
+void forbid_core_dumps() {
+    rlimit limit{};
+    check(getrlimit(RLIMIT_CORE, &limit), "cannot read the limit on core dumps");
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, 1);
+    check(setrlimit(RLIMIT_CORE, &limit), "cannot forbid core dumps");
+}
 
 void forbid_tracing() { check(prctl(PR_SET_DUMPABLE, 0), "cannot forbid tracing"); }
 

@@ -16,5 +16,6 @@ void drop_capabilities();
 void forbid_new_privileges();
 // The user's other processes can no longer trace this one or read its memory and descriptors.
 void forbid_tracing();
+void forbid_core_dumps();
 
 } // namespace sys

@@ -97,6 +97,22 @@ std::string percent_decoded(std::string_view text) {
     return result;
 }
 
+std::string percent_encoded(std::string_view text) {
+    constexpr std::string_view digits = "0123456789ABCDEF";
+    std::string result;
+    for (const unsigned char c : text) {
+        if (std::isalnum(c) != 0 || contains(std::string_view("-._~"), c))
+            result += static_cast<char>(c);
+        else
+            result += {'%', digits[c >> 4], digits[c & 0xf]};
+    }
+    return result;
+}
+
+std::string to_padded_base64(std::string_view bytes) {
+    return to_base64(bytes).append((3 - bytes.size() % 3) % 3, '=');
+}
+
 std::string to_base64(std::string_view bytes) {
     std::string text;
     unsigned bits = 0;

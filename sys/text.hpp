@@ -28,7 +28,9 @@ std::string to_hex(std::string_view bytes);
 // Sixteen hexadecimal digits that nobody can guess.
 std::string random_token();
 std::string percent_decoded(std::string_view text);
+std::string percent_encoded(std::string_view text);
 std::string to_base64(std::string_view bytes);
+std::string to_padded_base64(std::string_view bytes);
 std::string from_base64(std::string_view text);
 
 // Shell patterns, in which `*` also matches `/`.

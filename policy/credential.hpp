@@ -1,0 +1,42 @@
+// A [[credential]] section: where a secret comes from, and where it may go. It never holds the secret.
+// Tickets hold these, so add to the end only.
+#pragma once
+
+#include "sys/text.hpp"
+
+#include <tuple>
+
+namespace policy {
+
+struct Credential {
+    struct OAuth {
+        std::string token_url, client_id;
+        bool allow_private = false;
+
+        static auto fields(auto& self) {
+            return std::tie(self.token_url, self.client_id, self.allow_private);
+        }
+        bool operator==(const OAuth&) const = default;
+    };
+    enum class Source : std::uint8_t { environment, file, command, oauth };
+
+    sys::Strings hosts;     // NAME:PORT or *.SUFFIX:PORT
+    sys::Strings variables; // they hold the placeholder inside
+    Source source = Source::environment;
+    std::string from; // the variable, the file, the shell command, or OAuth's token file
+    OAuth oauth;
+    bool in_url = true;
+    std::string origin;
+
+    [[nodiscard]] bool is_for(const std::string& name, std::uint16_t port) const;
+    // How messages name it.
+    [[nodiscard]] std::string name() const;
+
+    static auto fields(auto& self) {
+        return std::tie(self.hosts, self.variables, self.source, self.from, self.oauth, self.in_url,
+                        self.origin);
+    }
+    bool operator==(const Credential&) const = default;
+};
+
+} // namespace policy

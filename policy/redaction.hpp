@@ -1,0 +1,14 @@
+// Every log line passes through here.
+#pragma once
+
+#include <string>
+
+namespace policy {
+
+// From now on, for this process and its children.
+void keep_out_of_logs(const std::string& secret);
+
+// Without those secrets, and without the values of fields that are named like one.
+std::string redacted(std::string line);
+
+} // namespace policy
