@@ -53,4 +53,10 @@ subdir('tests')
 
 install_subdir('etc/agents', install_dir: data)
 install_subdir('etc/examples', install_dir: data)
+configure_file(
+  input: 'etc/apparmor.in',
+  output: 'apparmor',
+  configuration: {'launcher': prefix / get_option('bindir') / 'agent-sandbox', 'entry': prefix / programs / 'entry'},
+  install_dir: data / 'examples',
+)
 install_data('etc/no-mail', 'etc/sandbox-notify', install_dir: programs, install_mode: 'rwxr-xr-x')

@@ -29,6 +29,12 @@ Request describe(const std::string& command, sys::Strings arguments) {
     umask(request.umask);
     for (int resource = 0; resource <= RLIMIT_AS; ++resource)
         if (rlimit limit{}; getrlimit(resource, &limit) == 0) request.soft_limits[resource] = limit.rlim_cur;
+    // A job's sandbox has its own root, or none.
+    if (const std::string root = policy::inside::find(""); !root.empty()) {
+        request.environment.erase(policy::inside::root_variable);
+        for (auto& [name, value] : request.environment) value = sys::replace_all(value, root, "");
+        for (auto& word : request.arguments) word = sys::replace_all(word, root, "");
+    }
     return request;
 }
 
@@ -42,7 +48,8 @@ bool is_in_background() {
 class Stub {
 public:
     explicit Stub(const Request& request)
-        : socket_(sys::connect_to(policy::inside::chaperon_socket, SOCK_STREAM)), request_(request) {
+        : socket_(sys::connect_to(policy::inside::find(policy::inside::chaperon_socket), SOCK_STREAM)),
+          request_(request) {
         const sys::Fd nothing = is_in_background() ? sys::open_file("/dev/null", O_RDONLY) : sys::Fd();
         sys::send(socket_.get(), request,
                   {nothing ? nothing.get() : STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
@@ -134,7 +141,7 @@ private:
 
     [[nodiscard]] int become_held(sys::Environment environment) const {
         environment["SLURM_SUBMIT_DIR"] = request_.directory;
-        environment.insert(request_.environment.begin(), request_.environment.end());
+        environment.merge(sys::current_environment());
         sys::reset_signals();
         sys::check(chdir(held_.text.c_str()), "cannot enter ", held_.text);
         sys::execute(held_.command, environment);

@@ -116,6 +116,8 @@ Json judge_host_config(const Json& request, Mounts& mounts, bool& wanted_network
         "Binds Mounts Tmpfs NetworkMode RestartPolicy MemorySwappiness AutoRemove CapDrop ConsoleSize "
         "CpuPeriod CpuQuota CpuShares Init Memory MemoryReservation MemorySwap NanoCpus PidsLimit "
         "ReadonlyRootfs ShmSize");
+    if (request.contains("PortBindings") && !request["PortBindings"].empty())
+        sys::fail("PortBindings is not allowed: containers have no network");
     for (const auto& bind : take(config, "Binds")) mounts.add_bind(text_of(bind));
     for (const auto& mount : take(config, "Mounts")) mounts.add_mount(mount);
     const Json tmpfs = take(config, "Tmpfs");

@@ -20,9 +20,10 @@ constexpr const char* help = R"(Runs a command, such as a coding agent, in a san
 usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
        agent-sandbox [OPTION...] explain PATH | HOST[:PORT] | '$VARIABLE'
        agent-sandbox [OPTION...] config show | check | init | import [FILE]
+       agent-sandbox [OPTION...] doctor | verify [--slurm]
 
   --project-dir DIR       the directory that is writable (default: the current one)
-  --backend NAME          auto or native
+  --backend NAME          auto (the default), native, bwrap, firejail or landlock
   --network MODE          open, filtered (the default), proxied or isolated
   --publish [ADDR:]PORT   make a server inside reachable: by you on this host, or by anyone at ADDR
   --dry-run               print the plan, and run nothing
@@ -36,6 +37,8 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   config check   load the config and plan a launch, without launching
   config init    write a commented ~/.config/agent-sandbox/sandbox.toml
   config import  convert sandbox.conf, user.conf and conf.d/*.conf to TOML
+  doctor         say what this host can enforce, and how to mend what it cannot
+  verify         plant canaries, and test that a real sandbox keeps from them; with --slurm, jobs too
 
 The exit status is the command's, or 125 if agent-sandbox itself fails.
 )";
@@ -58,6 +61,11 @@ Action action_of(const sys::Strings& operands, std::string& operand) {
             sys::fail("explain takes one PATH, HOST[:PORT] or '$VARIABLE'");
         operand = operands[1];
         return Action::explain;
+    }
+    if (operands[0] != "config") {
+        if (operands.size() > 1)
+            sys::fail(operands[0], " takes no argument; to run a program of that name, put -- before it");
+        return operands[0] == "doctor" ? Action::doctor : Action::verify;
     }
     if (verb == "import" && operands.size() <= 3) {
         operand = operands.size() == 3 ? operands[2] : "";
@@ -85,7 +93,8 @@ sandbox::Publication publication_of(const std::string& text) {
 Arguments parse_arguments(const sys::Strings& words) {
     Arguments arguments;
     const auto rest = end_of_options(words);
-    const bool subcommand = rest != words.end() && (*rest == "explain" || *rest == "config");
+    const bool subcommand =
+        rest != words.end() && sys::contains(sys::words("explain config doctor verify"), *rest);
     if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
 
     CLI::App parser;
@@ -110,6 +119,8 @@ Arguments parse_arguments(const sys::Strings& words) {
     sys::Strings published;
     parser.add_option("--publish", published)->allow_extra_args(false)->take_all();
     parser.add_flag("--json", arguments.json);
+    if (subcommand && (*rest == "doctor" || *rest == "verify"))
+        parser.add_flag("--slurm", arguments.with_jobs);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");
     const CLI::Option* wants_help = parser.add_flag("-h,--help");
     const CLI::Option* wants_version = parser.add_flag("--version");
@@ -139,7 +150,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     if (arguments.action == Action::run && arguments.command.empty())
         sys::fail("name a command to run, as in `agent-sandbox claude`; see agent-sandbox --help");
     if (arguments.action == Action::run && arguments.json)
-        sys::fail("--json goes with --dry-run, explain or config");
+        sys::fail("--json goes with --dry-run or a subcommand");
     return arguments;
 }
 

@@ -14,7 +14,9 @@ struct Arguments {
         config_show,
         config_check,
         config_init,
-        config_import
+        config_import,
+        doctor,
+        verify,
     };
 
     Action action = Action::none; // none after --help and --version, which are printed here
@@ -22,7 +24,7 @@ struct Arguments {
     sys::Strings command;
     std::vector<sandbox::Publication> publications;
     std::string operand; // of a subcommand
-    bool json = false;
+    bool json = false, with_jobs = false;
 };
 
 Arguments parse_arguments(const sys::Strings& words);

@@ -3,8 +3,9 @@
 #include "launcher/config_files.hpp"
 #include "policy/profiles.hpp"
 #include "policy/this_host.hpp"
-#include "sandbox/command.hpp"
 #include "sandbox/creations.hpp"
+#include "sandbox/keeper_program.hpp"
+#include "sandbox/resource_limits.hpp"
 #include "sandbox/supervisor.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
@@ -28,9 +29,9 @@ void close_inherited() {
 std::string banner(const Prepared& prepared) {
     const size_t blocked = prepared.plan.variables.removed.size();
     return sys::cat("project ", prepared.session.project, ", home ",
-                    prepared.session.policy.text("home_access"), ", native backend, ", blocked,
-                    blocked == 1 ? " variable" : " variables", " blocked; the network is ",
-                    prepared.plan.network.mode_name());
+                    prepared.session.policy.text("home_access"), ", ", policy::name_of(prepared.plan.backend),
+                    " backend, ", blocked, blocked == 1 ? " variable" : " variables",
+                    " blocked; the network is ", prepared.plan.network.mode_name());
 }
 
 // The working directory if the sandbox has it, and otherwise the project.
@@ -40,68 +41,72 @@ std::string starting_directory(const Prepared& prepared) {
     return mount != nullptr && mount->shows_host() ? directory : prepared.session.project;
 }
 
-int enter_and_become(const std::string& directory, const sys::Strings& command, sys::Environment environment,
-                     const sys::Strings& modules) {
-    sys::check(chdir(directory.c_str()), "cannot enter ", directory);
-    // A $PWD that goes through a link is kept where it still leads here.
-    struct stat named{};
-    struct stat here{};
-    if (stat(sys::lookup(environment, "PWD").c_str(), &named) < 0 || stat(".", &here) < 0 ||
-        named.st_ino != here.st_ino || named.st_dev != here.st_dev)
-        environment["PWD"] = directory;
-    return sandbox::become(command, environment, modules);
-}
-
-// The ways to capture the network are probed by trying them, each time with a new keeper.
+// The native backend, and its ways to capture the network, are probed by trying them, each time with a new
+// keeper. With another backend there is none.
 Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandbox::Keeper>& keeper) {
     for (policy::Captures captures;;) {
-        keeper = std::make_unique<sandbox::Keeper>(sandbox::Keeper::Right::user_namespace);
+        std::optional<sandbox::Obstacle> to_native;
+        try {
+            keeper = std::make_unique<sandbox::Keeper>(sandbox::Keeper::Right::user_namespace);
+        } catch (const sys::Error& error) {
+            to_native = sandbox::obstacle_in(error);
+        }
         const policy::ThisHost host;
-        Prepared prepared = prepare(host, launch, captures);
+        Prepared prepared = prepare(host, launch, to_native, captures);
         deploy_template(host);
-        if (keeper->open_network(prepared.plan.network, captures)) return prepared;
-        captures.notification = seccomp::can_notify(true);
+        if (prepared.plan.backend != policy::Backend::native) keeper.reset();
+        if (!keeper || keeper->open_network(prepared.plan.network, captures)) return prepared;
+        captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
     }
+}
+
+sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch& launch,
+                                  sys::Strings command) {
+    const policy::Plan& plan = prepared.plan;
+    if (const policy::Agent* agent = policy::launched_agent(prepared.session, launch.command);
+        agent != nullptr && !agent->program.empty() && !agent->arguments.empty())
+        command[0] = sys::lookup(plan.variables.set, policy::inside::root_variable) +
+                     sys::under(policy::inside::programs, agent->name);
+    return {starting_directory(prepared), command, plan.variables.applied_to(sys::current_environment()),
+            prepared.session.policy.texts("sandbox_modules")};
 }
 
 int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications) {
     std::unique_ptr<sandbox::Keeper> keeper;
     Prepared prepared = prepare_with_keeper(launch, keeper);
-    if (!publications.empty() && prepared.plan.network.capture != policy::Network::Capture::own_namespace)
-        prepared.plan.warnings.emplace_back(
+    auto& [session, plan] = prepared;
+    if (!publications.empty() && plan.network.capture != policy::Network::Capture::own_namespace)
+        plan.warnings.emplace_back(
             "--publish cannot keep this host's other users out: the sandbox shares the host's network");
-    const policy::Policy& policy = prepared.session.policy;
-    const sandbox::Placeholders placeholders(prepared.session, prepared.plan);
-
-    report_all(prepared.plan.warnings);
+    else if (!publications.empty() && !keeper)
+        sys::fail("--publish needs the native backend where the network is isolated");
+    const sandbox::ResourceLimits limits(session.id, plan);
+    const sandbox::Placeholders placeholders(session, plan);
+    report_all(plan.warnings);
 
     const sys::Environment environment = sys::current_environment();
-    sandbox::Supervisor supervisor(prepared.session, prepared.plan, environment,
-                                   {sys::lookup(environment, "SLURM_JOB_ID")});
-    const sandbox::Entrance entrance = supervisor.build(*keeper, publications);
-    if (!policy.flag("sandbox_quiet")) sys::report(banner(prepared));
+    std::optional<sandbox::KeeperProgram> program;
+    sandbox::Enclosure& enclosure =
+        keeper ? static_cast<sandbox::Enclosure&>(*keeper) : program.emplace(session, plan);
+    sandbox::Supervisor supervisor(session, plan, environment, {sys::lookup(environment, "SLURM_JOB_ID")});
+    const sandbox::Entrance entrance = supervisor.build(enclosure, publications);
+    if (!session.policy.flag("sandbox_quiet")) sys::report(banner(prepared));
 
-    const std::string directory = starting_directory(prepared);
-    sys::Strings words = command;
-    if (const policy::Agent* agent = policy::launched_agent(prepared.session, launch.command);
-        agent != nullptr && !agent->program.empty() && !agent->arguments.empty())
-        words[0] = sys::under(policy::inside::programs, agent->name);
-    const auto body = [&] {
-        return enter_and_become(directory, words, prepared.plan.variables.applied_to(environment),
-                                policy.texts("sandbox_modules"));
-    };
-    const int status = sandbox::run_confined(entrance, {body, {}},
-                                             [&](const auto& fds) { return supervisor.serve_until(fds); });
-
-    report_all(supervisor.finish(*keeper));
-    if (policy.flag("cleanup_materialized_blocked_files")) report_all(placeholders.remove());
+    const sandbox::Invocation invocation = invocation_of(prepared, launch, command);
+    const sandbox::Waiter serve = [&](const auto& fds) { return supervisor.serve_until(fds); };
+    const int status =
+        program ? program->run(entrance.confinement, invocation, {}, serve)
+                : sandbox::run_confined(entrance, {[&] { return sandbox::become(invocation); }, {}}, serve);
+    report_all(supervisor.finish(enclosure));
+    if (session.policy.flag("cleanup_materialized_blocked_files")) report_all(placeholders.remove());
     return status;
 }
 
 } // namespace
 
-Prepared prepare(const policy::Host& host, const policy::Launch& launch, const policy::Captures& captures) {
+Prepared prepare(const policy::Host& host, const policy::Launch& launch,
+                 const std::optional<sandbox::Obstacle>& to_native, const policy::Captures& captures) {
     const policy::Installation installation = policy::this_installation();
     sys::Strings warnings;
     Prepared prepared{policy::load_session(host, installation, launch, warnings), {}};
@@ -110,6 +115,7 @@ Prepared prepare(const policy::Host& host, const policy::Launch& launch, const p
     needs.captures = captures;
     needs.is_step = false;
     needs.terminal = sandbox::own_terminal();
+    sandbox::choose_backend(prepared.session.policy, to_native, needs);
     prepared.plan = policy::make_plan(prepared.session, host, installation, needs);
     prepared.plan.warnings.insert(prepared.plan.warnings.begin(), warnings.begin(), warnings.end());
     return prepared;
@@ -121,7 +127,7 @@ void run(const policy::Launch& launch, const sys::Strings& command,
     sys::exit_like(run_sandbox(launch, command, publications));
 }
 
-bool is_inside_sandbox() { return access(policy::inside::rules, F_OK) == 0; }
+bool is_inside_sandbox() { return access(policy::inside::find(policy::inside::rules).c_str(), F_OK) == 0; }
 
 void report_all(const sys::Strings& warnings) {
     for (const auto& warning : warnings) sys::report("warning: " + warning);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/config.hpp"
+#include "sandbox/backend_choice.hpp"
 #include "sandbox/supervisor.hpp"
 
 namespace launcher {
@@ -13,7 +14,7 @@ struct Prepared {
 
 // Changes nothing.
 Prepared prepare(const policy::Host& host, const policy::Launch& launch,
-                 const policy::Captures& captures = {});
+                 const std::optional<sandbox::Obstacle>& to_native, const policy::Captures& captures = {});
 
 // Runs COMMAND in a new sandbox, and ends as it does.
 [[noreturn]] void run(const policy::Launch& launch, const sys::Strings& command,

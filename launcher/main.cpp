@@ -15,11 +15,11 @@ namespace {
 
 using Action = Arguments::Action;
 
-policy::Rules rules_for(const policy::Host& host, const Arguments& arguments) {
-    if (is_inside_sandbox())
-        return sys::decode<policy::Rules>(
-            sys::read_all(sys::open_file(policy::inside::rules, O_RDONLY).get(), SIZE_MAX, "the rules"));
-    const Prepared prepared = prepare(host, arguments.launch);
+using ToNative = std::optional<sandbox::Obstacle>;
+
+policy::Rules rules_for(const policy::Host& host, const Arguments& arguments, const ToNative& to_native) {
+    if (is_inside_sandbox()) return policy::rules_inside();
+    const Prepared prepared = prepare(host, arguments.launch, to_native);
     return policy::rules_of(prepared.session, host, prepared.plan);
 }
 
@@ -41,8 +41,8 @@ policy::Explanation explain(const policy::Host& host, const policy::Rules& rules
                                 policy::resolve(host, sys::under(sys::current_directory(), path)).path);
 }
 
-std::string report_plan(const policy::Host& host, const Arguments& arguments) {
-    const Prepared prepared = prepare(host, arguments.launch);
+std::string report_plan(const policy::Host& host, const Arguments& arguments, const ToNative& to_native) {
+    const Prepared prepared = prepare(host, arguments.launch, to_native);
     seccomp::compile_filter(prepared.plan.denied_syscalls);
     if (!arguments.json) report_all(prepared.plan.warnings);
     return arguments.action == Action::dry_run ? show_plan(prepared, arguments.command, arguments.json)
@@ -51,7 +51,7 @@ std::string report_plan(const policy::Host& host, const Arguments& arguments) {
 
 // Needs no valid project, so it works anywhere.
 std::string report_policy(const policy::Host& host, const Arguments& arguments) {
-    if (is_inside_sandbox()) return show_policy(rules_for(host, arguments).policy, arguments.json);
+    if (is_inside_sandbox()) return show_policy(policy::rules_inside().policy, arguments.json);
     sys::Strings warnings;
     const policy::Session session =
         policy::load_session(host, policy::this_installation(), arguments.launch, warnings);
@@ -60,15 +60,24 @@ std::string report_policy(const policy::Host& host, const Arguments& arguments) 
 }
 
 std::string answer(const Arguments& arguments) {
+    const ToNative to_native = is_inside_sandbox() ? std::nullopt : sandbox::obstacle_to_native();
     const policy::ThisHost host;
     switch (arguments.action) {
     case Action::explain:
-        return show_explanation(explain(host, rules_for(host, arguments), arguments.operand), arguments.json);
+        return show_explanation(explain(host, rules_for(host, arguments, to_native), arguments.operand),
+                                arguments.json);
     case Action::config_show: return report_policy(host, arguments);
     case Action::config_init: config_init(host); return {};
     case Action::config_import: config_import(host, arguments.operand); return {};
-    default: return report_plan(host, arguments);
+    default: return report_plan(host, arguments, to_native);
     }
+}
+
+int examine(const Arguments& arguments) {
+    const Findings findings =
+        (arguments.action == Action::doctor ? doctor : verify)(arguments.launch, arguments.with_jobs);
+    sys::write_all(STDOUT_FILENO, show_findings(findings, arguments.json));
+    return std::ranges::any_of(findings, &Finding::is_failure) ? 1 : 0;
 }
 
 } // namespace
@@ -84,6 +93,8 @@ int main(int argc, char** argv) {
             sys::fail("this is a sandbox already; only `explain` and `config show` work inside one");
         if (arguments.action == Action::run)
             launcher::run(arguments.launch, arguments.command, arguments.publications);
+        if (arguments.action == Action::doctor || arguments.action == Action::verify)
+            return launcher::examine(arguments);
         sys::write_all(STDOUT_FILENO, launcher::answer(arguments));
         return 0;
     });

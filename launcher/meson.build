@@ -1,7 +1,9 @@
 executable(
   'agent-sandbox',
-  'arguments.cpp', 'config_files.cpp', 'launch.cpp', 'main.cpp', 'reports.cpp',
+  'arguments.cpp', 'canaries.cpp', 'config_files.cpp', 'doctor.cpp', 'launch.cpp', 'main.cpp', 'reports.cpp', 'trial.cpp',
+  'verify.cpp',
   dependencies: [sandbox, json, dependency('CLI11', include_type: 'system')],
   link_args: self_contained,
   install: true,
 )
+executable('prober', 'prober.cpp', dependencies: sys, link_args: self_contained, install: true, install_dir: programs)

@@ -39,6 +39,7 @@ Json json_of(const policy::Setting& setting, const policy::Value& value) {
     Json typed = value.text;
     if (setting.type == policy::Type::flag) typed = value.text == "true";
     if (setting.type == policy::Type::number) typed = std::stoul(value.text);
+    if (setting.type == policy::Type::decimal) typed = policy::amount_of(value.text);
     return {{"value", typed}, {"origin", origin_of(value)}, {"admin", value.admin}};
 }
 
@@ -64,10 +65,10 @@ Json json_of(const Prepared& prepared, const sys::Strings& command) {
     for (const auto& creation : plan.creations) created.push_back(creation.path);
     return {{"command", command},
             {"project", prepared.session.project},
-            {"backend", "native"},
+            {"backend", policy::name_of(plan.backend)},
             {"network", plan.network.mode_name()},
             {"private_ipc", plan.private_ipc},
-            {"process_limit", plan.process_limit},
+            {"process_limit", plan.own_limits.processes},
             {"mounts", mounts},
             {"pinned", plan.layout.pins},
             {"created", created},
@@ -163,6 +164,23 @@ std::string show_explanation(const policy::Explanation& explanation, bool json) 
     text += sys::cat("  rule: ", sys::printable(rule), "\n");
     if (!advice.empty()) text += sys::cat("  ", sys::printable(advice), line.empty() ? "\n" : ":\n");
     return line.empty() ? text : sys::cat(text, "    ", sys::printable(line), "\n");
+}
+
+std::string show_findings(const Findings& findings, bool json) {
+    const auto failures = std::ranges::count_if(findings, &Finding::is_failure);
+    size_t width = 0;
+    for (const auto& finding : findings) width = std::max(width, finding.check.size() + 2);
+    Json rows = Json::array();
+    std::string text;
+    for (const auto& [check, verdict, detail, remedy] : findings) {
+        rows.push_back(
+            {{"check", check}, {"verdict", sys::lower(verdict)}, {"detail", detail}, {"remedy", remedy}});
+        text += sys::cat(padded(verdict, 10), padded(check, width), sys::printable(detail), "\n");
+        if (!remedy.empty()) text += sys::cat(padded("", 12 + width), sys::printable(remedy), "\n");
+    }
+    if (json) return dump({{"failures", failures}, {"findings", rows}});
+    return sys::cat(text, "\n", failures == 0 ? "No" : sys::cat(failures),
+                    failures == 1 ? " failure.\n" : " failures.\n");
 }
 
 } // namespace launcher

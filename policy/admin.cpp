@@ -14,14 +14,19 @@ Values set_by_admin(const Policy& admin, Key key) {
 void restore_scalar(const Setting& setting, Value& value, const Policy& admin, sys::Strings& warnings) {
     const Value& required = admin.value(setting);
     const bool fixed = sys::contains(admin.texts("locked"), setting.name) || setting.rule == Rule::admin_only;
-    const bool floor = setting.rule == Rule::hardens && required.admin;
+    const bool capped = setting.rule == Rule::ceiling && amount_of(required.text) > 0;
+    const bool floor = (setting.rule == Rule::hardens || capped) && required.admin;
     if (!fixed && !floor) return;
     // A stricter value is still one that the admin's rule stands behind.
     value.admin = true;
-    if (!fixed && strictness(setting, value.text) > strictness(setting, required.text)) return;
+    const bool stricter = capped
+                              ? amount_of(value.text) > 0 && amount_of(value.text) < amount_of(required.text)
+                              : strictness(setting, value.text) > strictness(setting, required.text);
+    if (!fixed && stricter) return;
     if (value.text != required.text)
         warnings.push_back(sys::cat(rule_name(setting, value), " cannot be ", value.text, ": the admin ",
-                                    fixed ? "locked it to " : "requires ", required.text));
+                                    fixed ? "locked it to " : "requires ", !fixed && capped ? "at most " : "",
+                                    required.text));
     value = required;
     value.admin = true;
 }

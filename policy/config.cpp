@@ -226,6 +226,9 @@ Session load_session(const Host& host, const Installation& installation, const L
         loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
     loader.settle();
+    for (const Key key : {Key("bwrap"), Key("firejail")})
+        if (const std::string& program = session.policy.text(key); !program.empty())
+            session.own_files.push_back(sys::tidy(program));
     if (const Agent* agent = launched_agent(session, launch.command))
         warn_without_login(host, session, *agent, warnings);
     return session;

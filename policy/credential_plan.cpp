@@ -96,8 +96,10 @@ void trust_authority(Planning& planning) {
     const std::string fallback = system == system_bundles.end() ? inside::authority : *system;
     planning.table.put({Mount::Kind::text, inside::authority, "", "credentials"});
     injection.bundles.emplace_back(inside::authority);
-    for (const char* name : trust_variables)
-        if (!cover(sys::lookup(planning.host.environment, name))) injection.variables[name] = fallback;
+    for (const char* name : trust_variables) {
+        const std::string own = sys::lookup(planning.host.environment, name);
+        injection.variables[name] = cover(own) ? resolve(planning.host, own).path : fallback;
+    }
 }
 
 // git has no variable for a password, so it gets a helper that gives the placeholder.

@@ -5,7 +5,9 @@
 #include "policy/render.hpp"
 #include "policy/variables.hpp"
 #include "sys/error.hpp"
+#include "sys/file.hpp"
 #include "sys/path.hpp"
+#include "sys/record.hpp"
 
 namespace policy {
 namespace {
@@ -67,9 +69,14 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
 
 } // namespace
 
+Rules rules_inside() {
+    return sys::decode<Rules>(
+        sys::read_regular(sys::open_exact(inside::find(inside::rules)), SIZE_MAX, "the rules"));
+}
+
 Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
-    Rules rules{session.policy,        plan.layout, plan.restrictions, {}, resolve(host, session.home).path,
-                session.config_file(), plan.network};
+    Rules rules{session.policy,        plan.layout,  plan.restrictions, {}, resolve(host, session.home).path,
+                session.config_file(), plan.network, plan.shortfall};
     forget_proxy_password(rules.policy);
     // Values may be secrets that were expanded from blocked variables and then refused.
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);

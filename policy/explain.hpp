@@ -14,12 +14,16 @@ struct Rules {
     std::string home; // canonical
     std::string config_file;
     Network network;
+    std::string shortfall; // the backend's
 
     static auto fields(auto& self) {
         return std::tie(self.policy, self.layout, self.restrictions, self.set_variables, self.home,
-                        self.config_file, self.network);
+                        self.config_file, self.network, self.shortfall);
     }
 };
+
+// Those of the sandbox that this process is in.
+Rules rules_inside();
 
 Rules rules_of(const Session& session, const Host& host, const Plan& plan);
 

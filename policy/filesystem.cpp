@@ -44,6 +44,12 @@ void add_own_programs(Planning& planning, const Installation& installation) {
                canonical(installation.launcher), itself});
     table.put({Kind::read_only, sys::under(inside::programs, "sandbox-notify"),
                canonical(sys::under(installation.programs, "sandbox-notify")), itself});
+    // There, the keeper is a program, and firejail cannot show one in another place.
+    for (const auto& path : plan.backend == Backend::native
+                                ? sys::Strings{}
+                                : sys::Strings{installation.programs, installation.launcher})
+        if (const Route route = resolve(host, path); !table.shows_host(route.path))
+            table.put(route, Kind::read_only, itself);
     if (session.slurm_programs.empty()) return;
     const std::string stub = canonical(sys::under(installation.programs, "stub"));
     table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <string>
 
 namespace policy {
@@ -24,6 +25,13 @@ inline constexpr const char* broker_socket = "/run/agent-sandbox/broker";
 inline constexpr const char* log_socket = "/run/agent-sandbox/job-log";
 inline constexpr const char* docker_socket = "/run/agent-sandbox/docker.sock";
 inline constexpr const char* authority = "/run/agent-sandbox/authority.pem";
+
+// For programs inside: where one of these is, in a sandbox that may be relocated.
+inline constexpr const char* root_variable = "SANDBOX_ROOT";
+inline std::string find(const std::string& path) {
+    const char* root = std::getenv(root_variable);
+    return root == nullptr ? path : root + path;
+}
 } // namespace inside
 
 } // namespace policy

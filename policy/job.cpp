@@ -36,8 +36,15 @@ Job job_from_variables(const sys::Environment& environment) {
 
 sys::Environment job_environment(const Job& job, const sys::Environment& entry, const Variables& variables) {
     sys::Environment environment = job.environment;
+    const std::string root = sys::lookup(variables.set, inside::root_variable);
+    if (!root.empty() && environment.contains("PATH"))
+        environment["PATH"] =
+            sys::replace_all(environment["PATH"], inside::directory, root + inside::directory);
     for (const auto& [name, value] : variables.applied_to(entry)) {
         if (name.starts_with(job_variable)) continue;
+        // What describes this sandbox beats what the submitter's had.
+        if (name == "SANDBOX_BACKEND" || (!root.empty() && name != "PATH" && value.starts_with(root)))
+            environment.erase(name);
         // Slurm gives TMPDIR a value only for want of one.
         if (name == "TMPDIR" || variables.set.contains(name))
             environment.emplace(name, value);

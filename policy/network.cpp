@@ -12,6 +12,7 @@ using Capture = Network::Capture;
 std::optional<Capture> capture_for(Mode mode, const Captures& captures) {
     if (mode == Mode::open) return Capture::none;
     if (captures.own_namespace && (mode != Mode::filtered || captures.tproxy)) return Capture::own_namespace;
+    if (captures.empty_namespace && mode == Mode::isolated) return Capture::own_namespace;
     if (captures.cgroup) return Capture::cgroup;
     return captures.notification ? std::optional(Capture::notification) : std::nullopt;
 }

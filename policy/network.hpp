@@ -30,6 +30,7 @@ struct Network {
 // The ways of capturing that are worth trying on this host.
 struct Captures {
     bool own_namespace = true, tproxy = true, notification = true, cgroup = false;
+    bool empty_namespace = false; // one in which the gateway cannot listen
 };
 
 // In a network namespace with tproxy. Neither is ever routed.

@@ -2,6 +2,7 @@
 
 #include "policy/explain.hpp"
 #include "policy/filesystem.hpp"
+#include "policy/relocation.hpp"
 #include "policy/syscalls.hpp"
 #include "policy/variables.hpp"
 #include "sys/path.hpp"
@@ -10,11 +11,20 @@
 namespace policy {
 namespace {
 
-void check_backend(const Policy& policy) {
-    const Value& backend = policy.value("sandbox_backend");
-    if (backend.text != "auto" && backend.text != "native")
-        sys::fail(rule_name("sandbox_backend", backend), ": this release has no ", backend.text,
-                  " backend; use auto or native");
+void note_shortfall(Plan& plan, const Policy& policy, const Host& host, const Needs& needs) {
+    sys::Strings links = plan.layout.pins;
+    std::erase_if(links, [&](const std::string& path) { return host.inspect(path).type != FileType::link; });
+    sys::Strings parts{needs.passed_over, shortfall_of(plan.backend, policy, links)};
+    std::erase(parts, "");
+    sys::append(plan.warnings, parts);
+    plan.shortfall = sys::join(parts, "; ");
+}
+
+Limits limits_of(const Policy& policy) {
+    const double cores = policy.amount("cpu_limit");
+    return {static_cast<unsigned long>(policy.amount("memory_limit")),
+            cores == 0 ? 0 : static_cast<unsigned long>(std::clamp(cores, 0.01, 1e6) * 1000),
+            policy.number("pids_limit")};
 }
 
 } // namespace
@@ -38,7 +48,9 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
                const Needs& needs) {
     const Policy& policy = session.policy;
     Plan plan;
-    check_backend(policy);
+    plan.backend = needs.backend;
+    plan.root = needs.root;
+    plan.landlock_version = needs.landlock_version;
     plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
     Captures captures = needs.captures;
     // No filter sees the sockets and connections that io_uring makes.
@@ -55,10 +67,15 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
     // An engine's containers would run outside the job's allocation.
     plan.docker = policy.flag("docker") && !needs.is_step;
     if (plan.docker) plan.variables.set["DOCKER_HOST"] = sys::cat("unix://", inside::docker_socket);
-    plan.process_limit = policy.number("sandbox_nproc_limit");
+    plan.variables.set["SANDBOX_BACKEND"] = name_of(plan.backend);
+    plan.own_limits.processes = policy.number("sandbox_nproc_limit");
+    if (!needs.is_step) plan.limits = limits_of(policy); // Slurm limits a job
+    if (plan.backend != Backend::native) note_shortfall(plan, policy, host, needs);
     plan.private_ipc = policy.flag("private_ipc");
     plan.layout.mounts.push_back({Mount::Kind::text, inside::rules,
                                   sys::encode(rules_of(session, host, plan)), "agent-sandbox itself"});
+    if (relocates(plan.backend)) relocate(plan, session, host);
+    if (plan.backend != Backend::native) plan.path_rules = plan_path_rules(plan, host);
     return plan;
 }
 

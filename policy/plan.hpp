@@ -1,6 +1,7 @@
 // A plan is plain data: all that a backend needs to build one sandbox on one host.
 #pragma once
 
+#include "policy/backends.hpp"
 #include "policy/host.hpp"
 #include "policy/installation.hpp"
 #include "policy/network.hpp"
@@ -89,7 +90,32 @@ struct Injection {
     sys::Environment source_environment;
 };
 
+// For Landlock. It holds for all below the path too.
+struct PathRule {
+    enum class Access : std::uint8_t { none, list, read, write };
+    std::string path;
+    Access access = Access::none;
+
+    static auto fields(auto& self) { return std::tie(self.path, self.access); }
+};
+
+// 0 is no limit.
+struct Limits {
+    unsigned long memory = 0, millicores = 0, processes = 0;
+
+    bool operator==(const Limits&) const = default;
+    static auto fields(auto& self) { return std::tie(self.memory, self.millicores, self.processes); }
+};
+
 struct Plan {
+    Backend backend = Backend::native;
+    std::string shortfall; // a warning, unless that enforces the whole policy
+    // The next four are only for the other backends.
+    std::string root; // a directory on the host for the sandbox's own files
+    Layout relocated; // those files, if they cannot be mounted
+    std::vector<PathRule> path_rules;
+    unsigned long landlock_version = 0;
+
     Layout layout;
     std::vector<Restriction> restrictions;
     std::vector<Creation> creations;
@@ -98,7 +124,8 @@ struct Plan {
     sys::Strings agent_state;     // directories that an agent outside uses too
     Variables variables;
     sys::Strings denied_syscalls;
-    unsigned long process_limit = 0;
+    Limits limits;     // of the session as a whole
+    Limits own_limits; // that each process takes on
     bool private_ipc = true;
     Network network;
     Injection injection;
@@ -115,6 +142,10 @@ struct Needs {
     Captures captures = {};
     bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
     bool is_step = true;
+    Backend backend = Backend::native;
+    std::string passed_over = {}; // a warning, if a stronger one was
+    std::string root = {};
+    unsigned long landlock_version = 0;
 };
 
 // Throws if the session must not start on this host.

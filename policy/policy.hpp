@@ -32,6 +32,8 @@ public:
     [[nodiscard]] bool flag(Key key) const { return text(key) == "true"; }
     [[nodiscard]] unsigned long number(Key key) const { return std::stoul(text(key)); }
 
+    [[nodiscard]] double amount(Key key) const { return amount_of(text(key)); }
+
     std::vector<Credential> credentials;
     // The one whose placeholder the variable holds; null if none.
     [[nodiscard]] const Credential* credential_in(const std::string& variable) const;

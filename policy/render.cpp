@@ -48,7 +48,7 @@ std::string toml_string(std::string_view text) {
 }
 
 std::string toml_scalar(const Setting& setting, const std::string& text) {
-    return setting.type == Type::flag || setting.type == Type::number ? text : toml_string(text);
+    return setting.type <= Type::decimal ? text : toml_string(text);
 }
 
 std::string to_toml(const std::vector<Layer>& layers) {

@@ -1,4 +1,5 @@
 #include "policy/filesystem.hpp"
+#include "policy/relocation.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -44,8 +45,8 @@ void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
     for (const auto& path : slurm_secrets)
         hide(path, "the built-in rule for Slurm's keys and config", IfMissing::nothing);
     const uid_t uid = planning.host.account.uid;
-    for (const auto& path : {runtime_directory(uid), sys::cat("/tmp/tmux-", uid), sys::cat("/run/dbus"),
-                             sys::cat("/run/systemd/private")})
+    for (const auto& path : {runtime_directory(uid), sys::cat("/tmp/tmux-", uid), roots_directory(uid),
+                             sys::cat("/run/dbus"), sys::cat("/run/systemd/private")})
         hide(path, "the built-in rule for sockets that run commands", IfMissing::directory);
 }
 

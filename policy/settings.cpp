@@ -4,6 +4,7 @@
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -27,7 +28,31 @@ sys::Strings choices_of(const Setting& setting) {
     return sys::words(setting.type == Type::flag ? "false true" : setting.choices);
 }
 
+constexpr std::string_view units = "KMGT";
+
+std::string check_amount(const Setting& setting, const std::string& value) {
+    const size_t end = std::min(value.find_first_not_of("0123456789."), value.size());
+    std::string number = value.substr(0, end);
+    const std::string unit(sys::trim(value.substr(end)));
+    const size_t power = unit.empty() ? 0 : units.find(static_cast<char>(std::toupper(unit[0]))) + 1;
+    const bool has_unit =
+        setting.type == Type::size && power > 0 && sys::contains(sys::split(",b,ib", ','), unit.substr(1));
+    if (number.find('.') != std::string::npos) number.erase(number.find_last_not_of('0') + 1);
+    if (number.ends_with('.')) number.pop_back();
+    if (!sys::to_number(sys::replace_all(number, ".", "")) || std::ranges::count(number, '.') > 1 ||
+        number.starts_with('.') || (!unit.empty() && !has_unit) ||
+        amount_of(number + (has_unit ? units[power - 1] : ' ')) > 1e15)
+        sys::fail(setting.name, " must be ",
+                  setting.type == Type::size ? "a size like 512M or 8G" : "a number like 2 or 0.5",
+                  ", not \"", value, "\"");
+    return has_unit ? number + units[power - 1] : number;
+}
+
 } // namespace
+
+double amount_of(std::string_view value) {
+    return std::stod(std::string(value)) * std::pow(1024, units.find(value.back()) + 1);
+}
 
 std::string unknown_key(std::string_view name) {
     const std::string folded = sys::lower(name.substr(0, 100));
@@ -49,6 +74,7 @@ std::string check_scalar(const Setting& setting, std::string_view text) {
             sys::fail(setting.name, " must be an absolute path, or start with ~");
         return std::string(sys::trim(text));
     }
+    if (setting.type == Type::decimal || setting.type == Type::size) return check_amount(setting, value);
     if (setting.type == Type::number) {
         const auto number = sys::to_number(value);
         if (!number || *number > 1'000'000'000)

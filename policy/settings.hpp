@@ -11,6 +11,8 @@ namespace policy {
 enum class Type : std::uint8_t {
     flag,
     number,
+    decimal,
+    size, // bytes, perhaps with K, M, G or T
     choice,
     proxy, // a URL, or empty
     path,  // absolute, or empty
@@ -32,6 +34,7 @@ enum class Rule : std::uint8_t {
     admin_only, // only the admin file sets it
     admin_wins, // only the admin file sets it, if there is one
     profile,    // only agent profiles set it
+    ceiling,    // later layers may only lower it; 0 is no limit
 };
 
 struct Setting {
@@ -100,8 +103,17 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"sandbox_modules", Type::words, Rule::open, "",
      "Lmod modules to load inside, before the command."},
     {"sandbox_backend", Type::choice, Rule::open, "auto",
-     "What builds the sandbox. Only native exists so far; naming another refuses the launch.",
-     "auto native bwrap firejail landlock"},
+     "What builds the sandbox; auto takes the first that works.", "auto native bwrap firejail landlock"},
+    {"bwrap", Type::path, Rule::open, "",
+     "The bwrap program, if it is not in /usr/local/bin or /usr/bin."},
+    {"firejail", Type::path, Rule::open, "",
+     "The firejail program, likewise."},
+    {"memory_limit", Type::size, Rule::ceiling, "0",
+     "Memory for a launch and all that it starts on this host, as in 8G; 0 is no limit."},
+    {"cpu_limit", Type::decimal, Rule::ceiling, "0",
+     "CPU time likewise, in cores."},
+    {"pids_limit", Type::number, Rule::ceiling, "0",
+     "Processes and threads likewise."},
     {"private_tmp", Type::flag, Rule::hardens, "true",
      "Give the sandbox its own /tmp and /var/tmp."},
     {"private_ipc", Type::flag, Rule::hardens, "true",
@@ -181,6 +193,9 @@ std::string unknown_key(std::string_view name);
 
 // The canonical spelling of a single value. Throws if the setting does not take it.
 std::string check_scalar(const Setting& setting, std::string_view text);
+
+// What a valid value of a number, a decimal or a size amounts to.
+double amount_of(std::string_view value);
 
 // The position of a value among a flag's or a choice's: higher is stricter.
 size_t strictness(const Setting& setting, std::string_view value);

@@ -110,7 +110,12 @@ private:
             if (!value.is_integer()) wrong_type(setting.name, value, "a whole number");
             return std::to_string(value.as_integer());
         }
-        if (!value.is_string()) wrong_type(setting.name, value, "a string");
+        if (setting.type == Type::decimal || setting.type == Type::size) {
+            if (value.is_integer()) return std::to_string(value.as_integer());
+            if (value.is_floating()) return std::to_string(value.as_floating());
+        }
+        if (!value.is_string())
+            wrong_type(setting.name, value, setting.type == Type::decimal ? "a number" : "a string");
         return value.as_string().str;
     }
 

@@ -52,6 +52,9 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
         if (rule_for_variable(session.policy, name).blocked || sys::contains(secrets, name))
             variables.removed.push_back(name);
 
+    if (host.environment.contains(inside::root_variable))
+        variables.removed.emplace_back(inside::root_variable);
+
     auto& set = variables.set;
     if (const std::string directory = sys::lookup(host.environment, "TMPDIR");
         !directory.empty() && !is_usable(directory, host, layout))
@@ -70,7 +73,7 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
     set["HOME"] = session.home;
     set["XDG_RUNTIME_DIR"] = runtime_directory(host.account.uid);
     set["SANDBOX_ACTIVE"] = "1";
-    set["SANDBOX_BACKEND"] = "native";
+
     set["SANDBOX_PROJECT_DIR"] = session.project;
     return variables;
 }

@@ -27,8 +27,6 @@ constexpr int patience_ms = 30'000;
 
 long result_of(int result) { return result < 0 ? -errno : result; }
 
-int argument(const Notification& call, size_t index) { return static_cast<int>(call.arguments.at(index)); }
-
 long deny(const std::string& what, int code) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
@@ -46,21 +44,12 @@ sys::Fd find_inside(const Notification& call, const std::string& path) {
         static_cast<int>(sys::check(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how), path)));
 }
 
-// Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
-// there.
-bool is_sandboxes(const Notification& call, const std::string& inode) {
-    const sys::Fd proc = find_inside(call, "/proc");
-    struct statfs filesystem{};
-    return fstatfs(proc.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC &&
-           sys::status_of(proc.get()).st_ino == 1 && sys::holds_socket(sys::fd_path(proc.get()), inode);
-}
-
 // Programs make UDP sockets to ask about interfaces and routes. They get one that can never send.
 void make_socket(const Notification& call) {
-    const int family = argument(call, 0);
-    const int flags = argument(call, 1) & (SOCK_NONBLOCK | SOCK_CLOEXEC);
-    const int type = argument(call, 1) & ~flags;
-    const int protocol = argument(call, 2);
+    const int family = call.argument(0);
+    const int flags = call.argument(1) & (SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const int type = call.argument(1) & ~flags;
+    const int protocol = call.argument(2);
     const bool is_ip = family == AF_INET || family == AF_INET6;
     if (family == AF_NETLINK ||
         (is_ip && type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP))) {
@@ -76,33 +65,14 @@ void make_socket(const Notification& call) {
     }
 }
 
-// A path is looked up in the caller's root, and an abstract name must be the sandbox's own.
-long connect_unix(const Notification& call, const sys::Fd& socket, const std::string& bytes) {
-    std::string name = bytes.substr(offsetof(sockaddr_un, sun_path));
-    sys::Fd found;
-    if (name.starts_with('\0')) {
-        const sys::Strings owners = sys::abstract_sockets(name);
-        if (owners.empty()) return -ECONNREFUSED;
-        if (!std::ranges::all_of(owners, [&](const auto& inode) { return is_sandboxes(call, inode); }))
-            return deny("the host's abstract socket " + name.substr(1), ECONNREFUSED);
-    } else {
-        found = find_inside(call, sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"),
-                                             name.substr(0, name.find('\0'))));
-        name = sys::fd_path(found.get());
-    }
-    sockaddr_un address{AF_UNIX, {}};
-    const size_t size =
-        offsetof(sockaddr_un, sun_path) + name.copy(address.sun_path, sizeof address.sun_path);
-    return result_of(
-        connect(socket.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)));
-}
-
 } // namespace
 
-Broker::Broker(const policy::Session& session, std::shared_ptr<JobNodes> nodes,
+Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes,
                std::set<std::uint16_t> published)
     : rules_(session.policy), nodes_(std::move(nodes)), published_(std::move(published)) {
     policy::open_log_when_needed(session, "gateway");
+    if (policy::relocates(plan.backend)) guard.emplace(plan);
+    if (plan.network.capture != policy::Network::Capture::notification) return;
     gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
     try {
         gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
@@ -152,13 +122,47 @@ void Broker::handle(const Notification& call) const noexcept {
         case SYS_socket: make_socket(call); break;
         case SYS_connect: call.answer(make_connection(call)); break;
         case SYS_listen: call.answer(make_listener(call)); break;
-        default: call.answer(deny("a socket call of a 32-bit program", EACCES));
+        default:
+            if (!guard || !guard->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
         }
     } catch (const sys::Error& error) {
         call.answer(error.code() == 0 ? -EACCES : -error.code());
     } catch (const std::exception&) {
         call.answer(-EACCES);
     }
+}
+
+// Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
+// there.
+bool Broker::is_sandboxes(const Notification& call, const std::string& inode) const {
+    if (guard && guard->sees_processes()) return guard->holds_socket(inode);
+    const sys::Fd proc = find_inside(call, "/proc");
+    struct statfs filesystem{};
+    return fstatfs(proc.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC &&
+           sys::status_of(proc.get()).st_ino == 1 && sys::holds_socket(sys::fd_path(proc.get()), inode);
+}
+
+// A path is looked up in the caller's root, and an abstract name must be the sandbox's own.
+long Broker::connect_unix(const Notification& call, const sys::Fd& socket, const std::string& bytes) const {
+    std::string name = bytes.substr(offsetof(sockaddr_un, sun_path));
+    sys::Fd found;
+    if (name.starts_with('\0')) {
+        const sys::Strings owners = sys::abstract_sockets(name);
+        if (owners.empty()) return -ECONNREFUSED;
+        if (!std::ranges::all_of(owners, [&](const auto& inode) { return is_sandboxes(call, inode); }))
+            return deny("the host's abstract socket " + name.substr(1), ECONNREFUSED);
+    } else {
+        found = find_inside(call, sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"),
+                                             name.substr(0, name.find('\0'))));
+        if (guard && !guard->may_connect(found))
+            return deny("the socket " + name.substr(0, name.find('\0')), EACCES);
+        name = sys::fd_path(found.get());
+    }
+    sockaddr_un address{AF_UNIX, {}};
+    const size_t size =
+        offsetof(sockaddr_un, sun_path) + name.copy(address.sun_path, sizeof address.sun_path);
+    return result_of(
+        connect(socket.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)));
 }
 
 long Broker::make_connection(const Notification& call) const {
@@ -179,7 +183,7 @@ long Broker::make_connection(const Notification& call) const {
 }
 
 bool Broker::is_direct(const Notification& call, const sys::IpEndpoint& destination) const {
-
+    if (gateway_listeners.empty()) return true;
     const bool is_local = destination.address.is_loopback();
     if (destination.port == policy::dns_port || (is_local && destination.port == policy::proxy_port))
         return false;
@@ -219,7 +223,7 @@ long Broker::make_listener(const Notification& call) const {
         setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) < 0 &&
         sys::option_of(socket.get(), SO_ACCEPTCONN) == 0)
         return deny("listening on " + local->text(), EACCES);
-    return result_of(listen(socket.get(), argument(call, 1)));
+    return result_of(listen(socket.get(), call.argument(1)));
 }
 
 } // namespace sandbox

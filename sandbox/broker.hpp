@@ -5,6 +5,7 @@
 
 #include "policy/network_rules.hpp"
 #include "policy/session.hpp"
+#include "sandbox/host_guard.hpp"
 #include "sandbox/job_nodes.hpp"
 #include "seccomp/notification.hpp"
 
@@ -18,20 +19,24 @@ namespace sandbox {
 class Broker : public std::enable_shared_from_this<Broker> {
 public:
     // NODES is null outside a job. PUBLISHED are the ports on which other hosts may then reach the sandbox.
-    Broker(const policy::Session& session, std::shared_ptr<JobNodes> nodes,
+    Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes,
            std::set<std::uint16_t> published);
 
     // Answers one task's calls, and those of its children, until they have all gone.
     void adopt(sys::Fd listener);
 
     const std::string token = sys::random_token();
-    std::vector<sys::Fd> gateway_listeners;
+    std::vector<sys::Fd> gateway_listeners; // none if it is there only for the guard
+    std::optional<HostGuard> guard;
 
 private:
     bool in_background(std::function<void()> work);
     void serve(const std::shared_ptr<sys::Fd>& listener);
     void handle(const seccomp::Notification& call) const noexcept;
     [[nodiscard]] long make_connection(const seccomp::Notification& call) const;
+    [[nodiscard]] long connect_unix(const seccomp::Notification& call, const sys::Fd& socket,
+                                    const std::string& bytes) const;
+    [[nodiscard]] bool is_sandboxes(const seccomp::Notification& call, const std::string& inode) const;
     [[nodiscard]] long make_listener(const seccomp::Notification& call) const;
     [[nodiscard]] bool is_direct(const seccomp::Notification& call, const sys::IpEndpoint& destination) const;
     [[nodiscard]] long turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;

@@ -3,6 +3,7 @@
 #include "sys/error.hpp"
 #include "sys/process.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace sandbox {
@@ -25,7 +26,15 @@ exec -- "$@"
 
 } // namespace
 
-int become(const sys::Strings& command, const sys::Environment& environment, const sys::Strings& modules) {
+int become(const Invocation& invocation) {
+    auto [directory, command, environment, modules] = invocation;
+    sys::check(chdir(directory.c_str()), "cannot enter ", directory);
+    // A $PWD that goes through a link is kept where it still leads here.
+    struct stat named{};
+    struct stat here{};
+    if (stat(sys::lookup(environment, "PWD").c_str(), &named) < 0 || stat(".", &here) < 0 ||
+        named.st_ino != here.st_ino || named.st_dev != here.st_dev)
+        environment["PWD"] = directory;
     sys::Strings arguments;
     if (!modules.empty())
         arguments = {"/bin/bash", "--norc", "-c", module_loader, "agent-sandbox", sys::join(modules, " ")};

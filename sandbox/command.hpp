@@ -3,11 +3,23 @@
 
 #include "sys/environment.hpp"
 
+#include <tuple>
+
 namespace sandbox {
 
-// Becomes COMMAND, after Lmod has loaded MODULES. If it cannot, says why and returns a shell's status for
-// that.
-int become(const sys::Strings& command, const sys::Environment& environment, const sys::Strings& modules);
+struct Invocation {
+    std::string directory;
+    sys::Strings command;
+    sys::Environment environment;
+    sys::Strings modules = {}; // for Lmod to load first
+
+    static auto fields(auto& self) {
+        return std::tie(self.directory, self.command, self.environment, self.modules);
+    }
+};
+
+// If it cannot, it says why and returns a shell's status for that.
+int become(const Invocation& invocation);
 
 // The terminal on stdio; empty if there is none.
 std::string own_terminal();

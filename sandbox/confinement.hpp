@@ -1,24 +1,32 @@
 #pragma once
 
-#include "policy/plan.hpp"
+#include "sandbox/expectations.hpp"
 
 namespace sandbox {
 
 // The part of a plan that each process takes on by itself, once it is in the sandbox's namespaces.
 struct Confinement {
     std::string filter;
-    unsigned long process_limit = 0;
+    policy::Limits limits;
     bool private_ipc = true;
     // Processes that apply Landlock separately cannot read each other's memory, which MPI ranks do.
     bool landlock = true;
     policy::Variables variables;
     policy::Network::Capture capture = policy::Network::Capture::none;
+    std::string broker = {}; // its socket, if the filter stops calls for one
+    // These are only for backends other than the native one.
+    std::vector<policy::PathRule> path_rules = {};
+    unsigned long landlock_version = 0;
+    std::vector<Expectation> expectations = {};
 
     static auto fields(auto& self) {
-        return std::tie(self.filter, self.process_limit, self.private_ipc, self.landlock, self.variables,
-                        self.capture);
+        return std::tie(self.filter, self.limits, self.private_ipc, self.landlock, self.variables,
+                        self.capture, self.broker, self.path_rules, self.landlock_version, self.expectations);
     }
 };
+
+bool needs_broker(const policy::Plan& plan);
+Confinement confinement_of(const policy::Plan& plan, bool one_task);
 
 void confine(const Confinement& confinement);
 

@@ -41,9 +41,9 @@ sys::Environment login_environment(const sys::Environment& environment) {
 
 // The submitter was told what the login node enforces, which may be more than this node can.
 void warn_of_shortfall() {
-    const auto rules = sys::decode<policy::Rules>(
-        sys::read_all(sys::open_file(policy::inside::rules, O_RDONLY).get(), SIZE_MAX, "the rules"));
-    if (!rules.network.shortfall.empty()) sys::report("warning: " + rules.network.shortfall);
+    const policy::Rules rules = policy::rules_inside();
+    for (const auto& shortfall : {rules.shortfall, rules.network.shortfall})
+        if (!shortfall.empty()) sys::report("warning: " + shortfall);
 }
 
 class Entry {
@@ -80,7 +80,8 @@ public:
         if (sys::lookup(given, "SLURM_LOCALID") == "0") warn_of_shortfall();
         sys::check(chdir(task.directory.c_str()), "cannot enter the working directory ", task.directory);
         if (is_batch()) {
-            command_.insert(command_.begin(), policy::runtime_directory(getuid()) + "/slurm_script");
+            command_.insert(command_.begin(),
+                            policy::inside::find(policy::runtime_directory(getuid()) + "/slurm_script"));
             sys::create_file(command_[0], policy::unwrap_script(script_), 0700);
         } else if (command_[0].find('/') == std::string::npos) {
             find_in_working_directory(environment);
@@ -115,7 +116,7 @@ int main(int argc, char** argv) {
         Entry entry({argv + 1, argv + argc});
         sys::check(chdir("/"), "cannot enter /"); // a core dump must not land where the agent chose
         if (const auto variables = take_proof()) return entry.run(*variables);
-        sys::exit_like(sandbox::run_wrapped(entry.is_batch(),
+        sys::exit_like(sandbox::run_wrapped({argv + 1, argv + argc},
                                             [&](const auto& variables) { return entry.run(variables); }));
     });
 }

@@ -1,6 +1,7 @@
 #include "sandbox/job_log.hpp"
 
 #include "policy/installation.hpp"
+#include "sys/environment.hpp"
 #include "sys/file.hpp"
 #include "sys/socket.hpp"
 
@@ -45,6 +46,11 @@ void JobLog::add(std::string_view line) const noexcept {
     [[maybe_unused]] const auto written = write(log_.get(), line.data(), line.size());
 }
 
-void send_job_log(int log) { sys::send_descriptor(policy::inside::log_socket, log); }
+void send_job_log(int log) {
+    if (const auto given = sys::to_number(sys::lookup(sys::current_environment(), log_socket_variable)))
+        sys::send_message(sys::Fd(static_cast<int>(*given)).get(), "", {log});
+    else
+        sys::send_descriptor(policy::inside::log_socket, log);
+}
 
 } // namespace sandbox

@@ -25,6 +25,9 @@ private:
     sys::Fd staged_, changes_, socket_, log_;
 };
 
+// Where no datagram socket can be made inside, this has the number of a descriptor that is connected to ours.
+inline constexpr const char* log_socket_variable = "AGENT_SANDBOX_JOB_LOG";
+
 // For the job entry, inside.
 void send_job_log(int log);
 

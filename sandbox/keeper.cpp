@@ -8,7 +8,9 @@
 #include "sys/socket.hpp"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,9 +25,7 @@ struct Order {
     static auto fields(auto& self) { return std::tie(self.layout, self.private_ipc, self.endpoints); }
 };
 
-constexpr const char* ask_for_namespaces =
-    "; this host must allow unprivileged user namespaces (see docs/admin.md)";
-
+// Under AppArmor, a user namespace can be made and yet give no capability.
 void map_own_ids(uid_t uid, gid_t gid) {
     const auto put = [](const char* name, const std::string& text) {
         sys::write_all(sys::open_file(sys::cat("/proc/self/", name), O_WRONLY).get(), text);
@@ -34,8 +34,9 @@ void map_own_ids(uid_t uid, gid_t gid) {
         put("setgroups", "deny");
         put("uid_map", sys::cat(uid, " ", uid, " 1"));
         put("gid_map", sys::cat(gid, " ", gid, " 1"));
+        sys::check(prctl(PR_CAPBSET_DROP, CAP_SYS_BOOT), "it gives no capability");
     } catch (const sys::Error& error) {
-        sys::fail("cannot set up a user namespace: ", error.what(), ask_for_namespaces);
+        sys::fail("cannot set up a user namespace: ", error.what());
     }
 }
 
@@ -83,20 +84,21 @@ void make_network(int socket, const policy::Network& network) {
 }
 
 // A message that has no descriptors is a Network, and one that has is the Order.
-int keep(int socket, const std::function<void()>& prepare) {
+int keep(int socket, const std::function<void(int)>& prepare) {
     sys::close_others({socket});
     sys::silence_stdio();
     setsid();
     sys::reset_signals(); // as PID 1, we then get none from inside
     (void)std::signal(SIGCHLD, SIG_IGN);
     try {
+        prepare(socket);
         auto message = sys::receive_message(socket);
         if (message && message->fds.empty()) {
             make_network(socket, sys::decode<policy::Network>(message->bytes));
             message = sys::receive_message(socket);
         }
         if (!message) return 0;
-        prepare();
+
         sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message)));
     } catch (const std::exception& error) {
         sys::send_message(socket, error.what());
@@ -110,23 +112,27 @@ int keep(int socket, const std::function<void()>& prepare) {
 Keeper::Keeper(Right right) {
     auto sockets = sys::socket_pair();
     const bool own_user = right == Right::user_namespace;
-    const auto prepare = [own_user, uid = getuid(), gid = getgid()] {
-        if (own_user) map_own_ids(uid, gid);
+    const auto prepare = [own_user, uid = getuid(), gid = getgid()](int socket) {
+        if (!own_user) return;
+        map_own_ids(uid, gid);
+        sys::send_message(socket, "");
     };
-    try {
-        pid_ = sys::fork_child([&] { return keep(sockets.second.get(), prepare); },
-                               CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
-    } catch (const sys::Error& error) {
-        sys::fail(error.what(), own_user ? ask_for_namespaces : "");
-    }
+    process = sys::fork_child([&] { return keep(sockets.second.get(), prepare); },
+                              CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
+    sockets.second.close();
     socket_ = std::move(sockets.first);
+    if (!own_user) return;
+    if (const auto reply = await_keeper(socket_.get()); !reply || !reply->bytes.empty()) {
+        end();
+        sys::fail(reply ? reply->bytes : "the sandbox's first process ended unexpectedly");
+    }
 }
 
 void Keeper::end() noexcept {
-    if (pid_ == 0) return;
-    kill(pid_, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
-    pid_ = 0;
+    if (process == 0) return;
+    kill(process, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(process, nullptr, 0));
+    process = 0;
 }
 
 bool Keeper::open_network(const policy::Network& network, policy::Captures& captures) {
@@ -151,12 +157,16 @@ void Keeper::start_building(policy::Layout layout, bool private_ipc, const std::
     sys::send(socket_.get(), order, sockets);
 }
 
-std::vector<sys::Fd> Keeper::await_namespaces() {
+std::optional<sys::Message> await_keeper(int socket) {
     constexpr std::chrono::seconds patience{30};
-    if (!sys::wait_readable({socket_.get()}, patience))
+    if (!sys::wait_readable({socket}, patience))
         sys::fail("the sandbox was not built after ", patience.count(),
                   " seconds; one of the mounts in --dry-run may be hung");
-    auto reply = sys::receive_message(socket_.get());
+    return sys::receive_message(socket);
+}
+
+std::vector<sys::Fd> Keeper::await_namespaces() {
+    auto reply = await_keeper(socket_.get());
     if (!reply) sys::fail("the sandbox's first process ended unexpectedly");
     if (reply->fds.size() != namespace_count + 1) sys::fail(reply->bytes);
     root = std::move(reply->fds.back());

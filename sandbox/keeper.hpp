@@ -1,6 +1,7 @@
 #pragma once
 
-#include "sandbox/root.hpp"
+#include "sandbox/enclosure.hpp"
+#include "sys/socket.hpp"
 
 namespace sandbox {
 
@@ -16,33 +17,32 @@ enum Namespace : std::uint8_t {
 
 // The sandbox's first process. It builds the root and then only reaps orphans. When its owner lets go of it,
 // or dies, it exits, and the kernel ends everything in the sandbox.
-class Keeper {
+class Keeper final : public Enclosure {
 public:
     // Where the right to mount comes from.
     enum class Right : std::uint8_t { user_namespace, capability };
 
     // The process starts at once and waits for its plan, so the caller can drop the capability before it
-    // plans.
+    // plans. Throws if this host allows no user namespace.
     explicit Keeper(Right right);
     Keeper(const Keeper&) = delete;
     Keeper& operator=(const Keeper&) = delete;
-    ~Keeper() { end(); }
-
-    // Returns when nothing runs in the sandbox any more.
-    void end() noexcept;
+    ~Keeper() override { end(); }
 
     // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, strikes
     // that from CAPTURES and returns false, and the keeper is of no more use.
     bool open_network(const policy::Network& network, policy::Captures& captures);
-    std::vector<sys::Fd> network_sockets;
 
-    void start_building(policy::Layout layout, bool private_ipc, const std::vector<Endpoint>& endpoints);
-    std::vector<sys::Fd> await_namespaces();
-    sys::Fd root; // the sandbox's, from then on
+    void start_building(policy::Layout layout, bool private_ipc,
+                        const std::vector<Endpoint>& endpoints) override;
+    std::vector<sys::Fd> await_namespaces() override;
+    void end() noexcept override;
 
 private:
     sys::Fd socket_;
-    pid_t pid_ = 0;
 };
+
+// Its next message; none if it has ended. Throws if it takes too long.
+std::optional<sys::Message> await_keeper(int socket);
 
 } // namespace sandbox

@@ -14,6 +14,8 @@ namespace {
 // From linux/landlock.h, which is missing or out of date on the systems that we build on.
 constexpr long create_ruleset = 444, add_rule = 445, restrict_self = 446;
 constexpr std::uint64_t write_file = 1 << 1, read_file = 1 << 2, refer = 1 << 13, truncate_file = 1 << 14;
+constexpr std::uint64_t execute = 1 << 0, read_directory = 1 << 3, first_rights = (1 << 13) - 1,
+                        resolve_unix = 1 << 16;
 constexpr std::uint64_t scope_sockets = 1 << 0, scope_signals = 1 << 1;
 constexpr int query_version = 1, rule_path_beneath = 1;
 
@@ -31,8 +33,6 @@ long allow(const sys::Fd& ruleset, int fd, std::uint64_t access) {
     return syscall(add_rule, ruleset.get(), rule_path_beneath, &rule, 0);
 }
 
-long landlock_version() { return syscall(create_ruleset, nullptr, 0, query_version); }
-
 sys::Fd make_ruleset(const Ruleset& handled) {
     return sys::Fd(static_cast<int>(
         sys::check(syscall(create_ruleset, &handled, sizeof handled, 0), "cannot use Landlock")));
@@ -42,26 +42,65 @@ void apply(const sys::Fd& ruleset) {
     sys::check(syscall(restrict_self, ruleset.get(), 0), "cannot apply Landlock");
 }
 
-} // namespace
-
-void scope_abstract_sockets() {
-    if (landlock_version() >= 6) apply(make_ruleset({0, 0, scope_sockets}));
+std::uint64_t scopes_of(unsigned long version) {
+    return version >= landlock_has::scopes ? scope_sockets | scope_signals : 0;
 }
 
-void restrict_with_landlock() {
-    const long version = landlock_version();
-    if (version < 2) return; // the first version would forbid every rename between directories
-    const std::uint64_t writing = write_file | (version >= 3 ? truncate_file : 0);
-    const Ruleset handled{read_file | writing | refer, 0, version >= 6 ? scope_sockets | scope_signals : 0};
-    const sys::Fd ruleset = make_ruleset(handled);
+std::uint64_t writing_of(unsigned long version) {
+    return write_file | (version >= landlock_has::truncation ? truncate_file : 0);
+}
 
-    sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), handled.files),
-               "cannot add a Landlock rule");
+void allow_stdio(const sys::Fd& ruleset, unsigned long version) {
     for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
         const int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
         // This fails for pipes and sockets, which Landlock leaves alone.
-        allow(ruleset, fd, (mode == O_WRONLY ? 0 : read_file) | (mode == O_RDONLY ? 0 : writing));
+        allow(ruleset, fd, (mode == O_WRONLY ? 0 : read_file) | (mode == O_RDONLY ? 0 : writing_of(version)));
     }
+}
+
+} // namespace
+
+long landlock_version() { return syscall(create_ruleset, nullptr, 0, query_version); }
+
+void scope_abstract_sockets() {
+    if (std::cmp_greater_equal(landlock_version(), landlock_has::scopes))
+        apply(make_ruleset({0, 0, scope_sockets}));
+}
+
+void restrict_with_landlock() {
+    const auto version = static_cast<unsigned long>(std::max(landlock_version(), 0L));
+    if (version < landlock_has::renames)
+        return; // the first version would forbid every rename between directories
+    const Ruleset handled{read_file | writing_of(version) | refer, 0, scopes_of(version)};
+    const sys::Fd ruleset = make_ruleset(handled);
+    sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), handled.files),
+               "cannot add a Landlock rule");
+    allow_stdio(ruleset, version);
+    apply(ruleset);
+}
+
+void restrict_to(const std::vector<policy::PathRule>& rules, unsigned long version) {
+    const std::uint64_t sockets = version >= landlock_has::unix_sockets ? resolve_unix : 0;
+    const std::uint64_t all =
+        first_rights | writing_of(version) | sockets | (version >= landlock_has::renames ? refer : 0);
+    const std::uint64_t of_files = execute | read_file | writing_of(version) | sockets;
+    const std::array<std::uint64_t, 4> rights{0, read_directory,
+                                              execute | read_file | read_directory | sockets, all};
+    const sys::Fd ruleset = make_ruleset({all, 0, scopes_of(version)});
+    for (const auto& [path, access] : rules) {
+        sys::Fd found;
+        try {
+            found = sys::open_exact(path);
+        } catch (const sys::Error&) {
+            continue; // it is a link, or has gone, and so gets nothing
+        }
+        const bool is_directory = S_ISDIR(sys::status_of(found.get()).st_mode);
+        if (const std::uint64_t given =
+                rights.at(static_cast<size_t>(access)) & (is_directory ? all : of_files);
+            given != 0)
+            sys::check(allow(ruleset, found.get(), given), "cannot add a Landlock rule for ", path);
+    }
+    allow_stdio(ruleset, version);
     apply(ruleset);
 }
 

@@ -1,8 +1,9 @@
 sandbox_library = static_library(
   'sandbox',
-  'authority.cpp', 'broker.cpp', 'carrier.cpp', 'command.cpp', 'confinement.cpp', 'creations.cpp', 'job_log.cpp',
-  'job_nodes.cpp', 'keeper.cpp', 'landlock.cpp', 'mount_flags.cpp', 'netlink.cpp', 'network_namespace.cpp',
-  'project_watch.cpp', 'root.cpp', 'service.cpp', 'supervisor.cpp', 'tender.cpp',
+  'authority.cpp', 'backend_choice.cpp', 'broker.cpp', 'bwrap.cpp', 'carrier.cpp', 'command.cpp', 'confinement.cpp',
+  'confinement_plan.cpp', 'creations.cpp', 'expectations.cpp', 'firejail.cpp', 'host_guard.cpp', 'host_root.cpp',
+  'job_log.cpp', 'job_nodes.cpp', 'keeper.cpp', 'keeper_program.cpp', 'landlock.cpp', 'mount_flags.cpp', 'netlink.cpp',
+  'network_namespace.cpp', 'project_watch.cpp', 'resource_limits.cpp', 'root.cpp', 'service.cpp', 'supervisor.cpp', 'tender.cpp',
   dependencies: [policy, seccomp, json],
 )
 sandbox = declare_dependency(link_with: sandbox_library, dependencies: [policy, seccomp])
@@ -29,6 +30,7 @@ else
 endif
 egress = declare_dependency(sources: egress_sources, dependencies: libbpf)
 
+executable('keeper', 'keeper_main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
 executable(
   'entry',
   'entry.cpp', 'streams.cpp', 'wrapper.cpp',

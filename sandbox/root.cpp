@@ -105,8 +105,7 @@ private:
         try {
             step();
         } catch (const sys::Error& error) {
-            if (mount.optional && (error.code() == ENOENT || error.code() == EACCES)) return;
-            sys::fail("cannot provide ", mount.path, " for ", mount.reason, ": ", error.what());
+            rethrow_unless_optional(mount, error);
         }
     }
 
@@ -126,12 +125,7 @@ private:
     }
 
     void copy(const std::string& source, const std::string& target) const {
-        const sys::Fd found = sys::open_exact(host_.get(), source);
-        const mode_t mode = sys::status_of(found.get()).st_mode;
-        if (!S_ISREG(mode)) sys::fail(source, " is not a regular file");
-        const sys::Fd file = sys::open_file(sys::fd_path(found.get()), O_RDONLY);
-        sys::create_file(target, sys::read_all(file.get(), max_copy_size, source),
-                         (mode & ACCESSPERMS) | S_IWUSR);
+        write_copy(sys::open_exact(host_.get(), source), source, target);
     }
 
     void prepare(const policy::Mount& mount, const std::string& part) {
@@ -152,7 +146,7 @@ private:
             break;
         case Kind::sealed: make_scratch(part, "mode=755", true); break;
         case Kind::text:
-            sys::create_file(part, mount.source, mount.source.starts_with("#!") ? 0755 : 0644);
+            write_text(mount.source, part);
             bind(part, part);
             flags_[part] = MS_RDONLY;
             break;
@@ -221,6 +215,20 @@ private:
 };
 
 } // namespace
+
+void write_text(const std::string& text, const std::string& target) {
+    sys::create_file(target, text, text.starts_with("#!") ? 0755 : 0644);
+}
+
+void write_copy(const sys::Fd& found, const std::string& source, const std::string& target) {
+    sys::create_file(target, sys::read_regular(found, max_copy_size, source),
+                     (sys::status_of(found.get()).st_mode & ACCESSPERMS) | S_IWUSR);
+}
+
+void rethrow_unless_optional(const policy::Mount& mount, const sys::Error& error) {
+    if (!mount.optional || (error.code() != ENOENT && error.code() != EACCES))
+        sys::fail("cannot provide ", mount.path, " for ", mount.reason, ": ", error.what());
+}
 
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints) {
     umask(0);

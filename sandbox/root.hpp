@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/plan.hpp"
+#include "sys/error.hpp"
 #include "sys/fd.hpp"
 
 namespace sandbox {
@@ -14,5 +15,11 @@ struct Endpoint {
 // Builds the layout in this process's own mount namespace and makes it the root. Nothing else of the host
 // stays mounted.
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints);
+
+// The files of a text mount and of a copy, which is of what open_exact has FOUND at SOURCE.
+void write_text(const std::string& text, const std::string& target);
+void write_copy(const sys::Fd& found, const std::string& source, const std::string& target);
+// For a mount that could not be made.
+void rethrow_unless_optional(const policy::Mount& mount, const sys::Error& error);
 
 } // namespace sandbox

@@ -2,7 +2,6 @@
 
 #include "policy/log.hpp"
 #include "sandbox/authority.hpp"
-#include "seccomp/filter.hpp"
 #include "sys/socket.hpp"
 
 namespace sandbox {
@@ -25,11 +24,11 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
 
-Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publications) {
-    const Capture capture = plan_.network.capture;
+Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& publications) {
+
     std::vector<Endpoint> endpoints{{policy::inside::chaperon_socket, chaperon_socket_.get()}};
     if (log_) endpoints.push_back({policy::inside::log_socket, log_->socket()});
-    if (capture == Capture::notification) {
+    if (needs_broker(plan_)) {
         start_broker(publications);
         endpoints.push_back({policy::inside::broker_socket, broker_socket_.get()});
     }
@@ -38,28 +37,23 @@ Entrance Supervisor::build(Keeper& keeper, const std::vector<Publication>& publi
         endpoints.push_back({policy::inside::docker_socket, docker_socket_.get()});
         give_gateway(docker_socket_.get(), Role::docker);
     }
-    policy::Layout layout = plan_.layout;
+    policy::Layout layout = policy::relocates(plan_.backend) ? plan_.relocated : plan_.layout;
     if (!plan_.injection.bundles.empty()) {
         authority_ = make_authority(briefing_.session.policy, plan_.injection.bundles, layout);
         give_gateway(authority_.get(), Role::authority);
     }
-    auto sockets = seccomp::Sockets::any;
-    if (capture == Capture::notification) sockets = seccomp::Sockets::brokered;
-    if (capture == Capture::cgroup) sockets = seccomp::Sockets::under_bpf;
+
     keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
-    Confinement confinement{seccomp::compile_filter(plan_.denied_syscalls, sockets),
-                            plan_.process_limit,
-                            plan_.private_ipc,
-                            step_.one_task,
-                            plan_.variables,
-                            capture};
+    if (broker_ && broker_->guard) broker_->guard->keeper = keeper.process;
+    Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
     Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
     carrier_.emplace(plan_.carried, keeper.root.get());
-    if (capture == Capture::own_namespace) connect_namespace(keeper, entrance, publications);
+    if (plan_.network.capture == Capture::own_namespace && !entrance.namespaces.empty())
+        connect_namespace(keeper, entrance, publications);
     return entrance;
 }
 
-sys::Strings Supervisor::finish(Keeper& keeper) {
+sys::Strings Supervisor::finish(Enclosure& keeper) {
     keeper.end();
     if (plan_.docker) gateway_.finish();
     sys::Strings warnings = watch_.changes();
@@ -89,13 +83,13 @@ void Supervisor::start_broker(const std::vector<Publication>& publications) {
     for (const auto& publication : publications)
         if (publication.address && !publication.address->is_loopback()) ports.insert(publication.port);
 
-    broker_ = std::make_shared<Broker>(briefing_.session, nodes_, ports);
+    broker_ = std::make_shared<Broker>(briefing_.session, plan_, nodes_, ports);
     broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
     watch_capture(broker_socket_.get(), [this] { hear_task(); });
     for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
 }
 
-void Supervisor::connect_namespace(const Keeper& keeper, const Entrance& entrance,
+void Supervisor::connect_namespace(const Enclosure& keeper, const Entrance& entrance,
                                    const std::vector<Publication>& publications) {
     for (const auto& socket : keeper.network_sockets) give_gateway(socket.get(), Role::captured);
     for (const auto& [address, port] : publications) {

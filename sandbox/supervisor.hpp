@@ -35,12 +35,12 @@ public:
     Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch,
                Step step);
 
-    Entrance build(Keeper& keeper, const std::vector<Publication>& publications = {});
+    Entrance build(Enclosure& keeper, const std::vector<Publication>& publications = {});
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
     // Ends the sandbox, carries its login out, and returns what the user must hear. A job's log gets that.
-    sys::Strings finish(Keeper& keeper);
+    sys::Strings finish(Enclosure& keeper);
 
     // For what captures the network.
     using Role = policy::GatewayBriefing::Role;
@@ -50,7 +50,7 @@ public:
 
 private:
     void start_broker(const std::vector<Publication>& publications);
-    void connect_namespace(const Keeper& keeper, const Entrance& entrance,
+    void connect_namespace(const Enclosure& keeper, const Entrance& entrance,
                            const std::vector<Publication>& publications);
     [[nodiscard]] std::string brief_gateway() const;
     void hear_task() noexcept;

@@ -6,8 +6,9 @@
 #include "policy/node_list.hpp"
 #include "policy/this_host.hpp"
 #include "policy/ticket.hpp"
-#include "sandbox/command.hpp"
+#include "sandbox/backend_choice.hpp"
 #include "sandbox/creations.hpp"
+#include "sandbox/keeper_program.hpp"
 #include "sandbox/supervisor.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
@@ -40,12 +41,42 @@ public:
           session_(policy::redeem_ticket(variable(policy::ticket_variable), policy::ThisHost())) {
         if (const std::string terminal = own_terminal(); !terminal.empty()) needs_.terminal = terminal;
         if (const std::string pmix = variable("PMIX_SERVER_TMPDIR"); !pmix.empty()) needs_.writable = {pmix};
-        needs_.captures = {false, false, seccomp::can_notify(true)}; // MPI needs the host's network
-        if (step_.one_task) return;
+        needs_.captures = {
+            false, false,
+            seccomp::can_notify(seccomp::Tracer::namespace_owner)}; // MPI needs the host's network
+        choose_backend(session_.policy, obstacle_to_native(), needs_);
+        if (step_.one_task || !is_native()) return;
         sys::make_directories(session_.staging_directory(), 0700);
         directory_ = sys::open_file(session_.staging_directory(), O_PATH);
         meeting_point_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
                                   sys::host_name(), ".socket");
+    }
+
+    [[nodiscard]] bool is_native() const { return needs_.backend == policy::Backend::native; }
+
+    // With another backend each task has a sandbox of its own, in which the entry runs again, with a proof.
+    int run_alone(sys::Strings arguments, const std::vector<int>& inherited) {
+        if (arguments[0] == "batch") needs_.readable.push_back(arguments[1]);
+        const policy::Installation installation = policy::this_installation();
+        policy::Plan plan = policy::make_plan(session_, policy::ThisHost(environment_), installation, needs_);
+        const Placeholders placeholders(session_, plan);
+        KeeperProgram keeper(session_, plan);
+        Supervisor supervisor(session_, plan, environment_, step_);
+        const Confinement confinement = supervisor.build(keeper).confinement;
+
+        arguments.insert(arguments.begin(), sys::under(installation.programs, "entry"));
+        Invocation invocation{"/", arguments, plan.variables.applied_to(environment_)};
+        const sys::Fd proof = sys::memory_file(proof_name, sys::encode(plan.variables));
+        std::map<int, int> descriptors{{proof.get(), proof.get()}};
+        for (const int fd : inherited) descriptors[fd] = fd;
+        const sys::Fd log = step_.staged_log
+                                ? sys::connect_to(plan.root + policy::inside::log_socket, SOCK_DGRAM)
+                                : sys::Fd();
+        if (log) invocation.environment[log_socket_variable] = sys::cat(descriptors[log.get()] = log.get());
+        const int status = keeper.run(confinement, invocation, descriptors,
+                                      [&](const auto& fds) { return supervisor.serve_until(fds); });
+        supervisor.finish(keeper);
+        return status;
     }
 
     // The connection keeps the sandbox alive.
@@ -162,12 +193,15 @@ private:
 
 } // namespace
 
-int run_wrapped(bool batch, const std::function<int(const policy::Variables&)>& body) {
-    const auto joined = Wrapper(batch).join();
-    const Entrance& entrance = joined.second;
-    Command command{[&] { return body(entrance.confinement.variables); }, {}};
+int run_wrapped(const sys::Strings& arguments, const std::function<int(const policy::Variables&)>& body) {
+    std::vector<int> inherited;
     if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
-        command.inherited.push_back(static_cast<int>(*pmi));
+        inherited.push_back(static_cast<int>(*pmi));
+    Wrapper wrapper(arguments[0] == "batch");
+    if (!wrapper.is_native()) return wrapper.run_alone(arguments, inherited);
+    const auto joined = wrapper.join();
+    const Entrance& entrance = joined.second;
+    const Command command{[&] { return body(entrance.confinement.variables); }, inherited};
     const int status =
         run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
     sys::take_leave(joined.first.get(), std::chrono::seconds(5));

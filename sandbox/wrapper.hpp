@@ -6,6 +6,6 @@
 namespace sandbox {
 
 // Runs BODY in the sandbox that this step's tasks on this node share, and returns its wait status.
-int run_wrapped(bool batch, const std::function<int(const policy::Variables&)>& body);
+int run_wrapped(const sys::Strings& arguments, const std::function<int(const policy::Variables&)>& body);
 
 } // namespace sandbox

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <netinet/in.h>
 #include <seccomp.h>
@@ -28,9 +29,11 @@ std::vector<std::uint32_t> other_entry_points() {
 
 // Instructions that deny a call which the installed libseccomp may be too old to know. Calls this recent
 // have one number on all our architectures, apart from the bit that marks x32.
-std::string deny_recent(const std::string& name) {
+std::string deny_recent(const std::string& name, std::uint32_t error = EPERM) {
     const std::map<std::string, std::uint32_t> numbers{
-        {"mount_setattr", 442}, {"quotactl_fd", 443}, {"open_tree_attr", 467}};
+        {"mount_setattr", 442}, {"quotactl_fd", 443},       {"open_tree_attr", 467}, {"clone3", 435},
+        {"openat2", 437},       {"pidfd_send_signal", 424}, {"fchmodat2", 452},      {"setxattrat", 463},
+        {"removexattrat", 466}, {"file_setattr", 469}};
     constexpr std::uint32_t x32_bit = 0x40000000;
     if (!numbers.contains(name))
         sys::fail("blocked_syscalls: \"", name, "\" is not a system call that libseccomp knows");
@@ -38,7 +41,7 @@ std::string deny_recent(const std::string& name) {
         {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
         {BPF_ALU | BPF_AND | BPF_K, 0, 0, ~x32_bit},
         {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, numbers.at(name)},
-        {BPF_RET | BPF_K, 0, 0, SCMP_ACT_ERRNO(EPERM)},
+        {BPF_RET | BPF_K, 0, 0, SCMP_ACT_ERRNO(error)},
     }};
     return {reinterpret_cast<const char*>(code.data()), sizeof code};
 }
@@ -64,7 +67,7 @@ void add(scmp_filter_ctx filter, std::uint32_t action, int call,
          const std::vector<scmp_arg_cmp>& conditions = {}) {
     check_library(seccomp_rule_add_array(filter, action, call, static_cast<unsigned>(conditions.size()),
                                          conditions.data()),
-                  "the network");
+                  sys::cat("call ", call));
 }
 
 // The kernel reads only the low half of an int.
@@ -96,11 +99,7 @@ void keep_to_ip(scmp_filter_ctx filter) {
 
 void stop_for_broker(scmp_filter_ctx filter) {
     add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket), {{0, SCMP_CMP_NE, AF_UNIX, 0}});
-    add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect));
     add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen));
-    // If the broker's listener were ever closed, the sandbox could answer its own calls with one of its own.
-    add(filter, SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp),
-        {{1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER}});
     // With this flag, sending connects.
     for (const auto& [call, flags] :
          {std::pair{SCMP_SYS(sendto), 3U}, {SCMP_SYS(sendmsg), 2U}, {SCMP_SYS(sendmmsg), 3U}})
@@ -108,9 +107,64 @@ void stop_for_broker(scmp_filter_ctx filter) {
             {{flags, SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, MSG_FASTOPEN}});
 }
 
+void stop_connections(scmp_filter_ctx filter) {
+    add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect));
+    // If the broker's listener were ever closed, the sandbox could answer its own calls with one of its own.
+    add(filter, SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp),
+        {{1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER}});
+}
+
+// Returns instructions to put first. Programs do without a call that seems to be missing.
+std::string add_guards(scmp_filter_ctx filter, const Guards& guards) {
+    std::string missing;
+    const auto each = [&](std::string_view names, std::uint32_t action,
+                          const std::vector<scmp_arg_cmp>& conditions = {}) {
+        for (const auto& name : sys::words(names))
+            add(filter, action, seccomp_syscall_resolve_name(name.c_str()), conditions);
+    };
+    // A raw unix socket is a datagram socket.
+    for (const scmp_datum_t type :
+         guards.unix_datagrams ? std::vector{SOCK_DGRAM, SOCK_RAW} : std::vector<__socket_type>{})
+        each("socket socketpair", SCMP_ACT_ERRNO(EACCES),
+             {is(0, AF_UNIX), {1, SCMP_CMP_MASKED_EQ, 0xf, type}});
+    if (guards.signals) {
+        each("kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", SCMP_ACT_NOTIFY);
+        each("fcntl fcntl64", SCMP_ACT_NOTIFY, {is(1, F_SETOWN)});
+        each("fcntl fcntl64", SCMP_ACT_ERRNO(EPERM), {is(1, F_SETOWN_EX)});
+        // With this flag, a terminal signals its foreground group.
+        each("fcntl fcntl64", SCMP_ACT_ERRNO(EPERM),
+             {is(1, F_SETFL), {2, SCMP_CMP_MASKED_EQ, O_ASYNC, O_ASYNC}});
+        each("ioctl", SCMP_ACT_ERRNO(EPERM), {is(1, FIOASYNC)});
+        for (const scmp_datum_t request : {0x8901, 0x8902})
+            each("ioctl", SCMP_ACT_ERRNO(EPERM), {is(1, request)}); // FIOSETOWN, SIOCSPGRP
+        missing += "pidfd_send_signal ";
+    }
+    const auto deny_opening = [&](scmp_datum_t mask, scmp_datum_t flags) {
+        each("open", SCMP_ACT_ERRNO(EACCES), {{1, SCMP_CMP_MASKED_EQ, mask, flags}});
+        each("openat", SCMP_ACT_ERRNO(EACCES), {{2, SCMP_CMP_MASKED_EQ, mask, flags}});
+    };
+    if (guards.truncation) {
+        each("truncate truncate64", SCMP_ACT_ERRNO(EPERM));
+        deny_opening(O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY);
+    }
+    if (guards.host) {
+        each("chmod fchmod fchmodat chown lchown fchown fchownat chown32 lchown32 fchown32", SCMP_ACT_NOTIFY);
+        each("ioctl", SCMP_ACT_NOTIFY, {is(1, TIOCGPTPEER)});
+        each("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr",
+             SCMP_ACT_ERRNO(EOPNOTSUPP));
+        each("prlimit64", SCMP_ACT_ERRNO(EPERM), {{0, SCMP_CMP_NE, 0, 0}, {2, SCMP_CMP_NE, 0, 0}});
+        deny_opening(O_ACCMODE, O_ACCMODE); // for ioctls alone, which asks Landlock for no right
+        missing += "openat2 fchmodat2 setxattrat removexattrat file_setattr ";
+    }
+    if (guards.cgroups) missing += "clone3";
+    std::string program;
+    for (const auto& name : sys::words(missing)) program += deny_recent(name, ENOSYS);
+    return program;
+}
+
 } // namespace
 
-std::string compile_filter(const sys::Strings& denied, Sockets sockets) {
+std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Guards& guards) {
     const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                                    seccomp_release);
     if (!filter) throw std::bad_alloc();
@@ -132,7 +186,9 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets) {
             "ioctl");
     }
 
-    if (sockets != Sockets::any) close_side_doors(filter.get());
+    if (sockets != Sockets::any || guards.unix_connections) close_side_doors(filter.get());
+    program += add_guards(filter.get(), guards);
+    if (sockets == Sockets::brokered || guards.unix_connections) stop_connections(filter.get());
     if (sockets == Sockets::brokered) stop_for_broker(filter.get());
     if (sockets == Sockets::under_bpf) keep_to_ip(filter.get());
 

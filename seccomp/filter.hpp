@@ -11,10 +11,20 @@ enum class Sockets : std::uint8_t {
     under_bpf, // only the kinds that the egress programs see
 };
 
+// What the filter must close because nothing else does.
+struct Guards {
+    bool unix_connections = false; // they stop for the broker
+    bool unix_datagrams = false;   // each names its own destination, so there can be none
+    bool signals = false;          // they stop too
+    bool truncation = false;
+    bool host = false;    // modes, owners and attributes of files; terminals; other processes' limits
+    bool cgroups = false; // a child cannot be born in another
+};
+
 // A BPF program under which DENIED, and the ioctls that type into a terminal, fail with EPERM on every
 // entry point of this architecture. Throws if a name is no system call.
-
-std::string compile_filter(const sys::Strings& denied, Sockets sockets = Sockets::any);
+std::string compile_filter(const sys::Strings& denied, Sockets sockets = Sockets::any,
+                           const Guards& guards = {});
 
 // Needs no libseccomp, so slurmstepd loads none.
 void load_filter(std::string program);

@@ -26,14 +26,15 @@ sys::Fd open_process(pid_t process) { return sys::Fd(static_cast<int>(syscall(SY
 
 } // namespace
 
-bool can_notify(bool owns_user_namespace) {
+bool can_notify(Tracer tracer) {
     // close_range came with Linux 5.9, as did the last piece that we need, for which there is no harmless
     // try.
     if (syscall(SYS_close_range, ~0U, ~0U, 0) < 0) return false;
     for (const long call : {SYS_pidfd_getfd, SYS_openat2})
         if (syscall(call, -1, 0, 0, 0) < 0 && (errno == ENOSYS || errno == EPERM)) return false;
     const sys::Fd yama(open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC));
-    return !yama || sys::read_all(yama.get(), SIZE_MAX, "ptrace_scope") < (owns_user_namespace ? "3" : "1");
+    return !yama ||
+           sys::read_all(yama.get(), SIZE_MAX, "ptrace_scope") < sys::cat(static_cast<int>(tracer) + 1);
 }
 
 std::optional<Notification> Notification::receive(int listener) {
@@ -80,6 +81,15 @@ std::string Notification::memory(size_t argument, size_t size) const {
         throw sys::Error("bad address", EFAULT);
     confirm();
     return bytes;
+}
+
+std::string Notification::text(size_t argument) const {
+    // The next page may be unmapped.
+    constexpr size_t page = 4096;
+    std::string bytes = memory(argument, page - arguments.at(argument) % page);
+    if (bytes.find('\0') == std::string::npos) bytes = memory(argument, bytes.size() + page);
+    if (bytes.find('\0') == std::string::npos) throw sys::Error("the path is too long", ENAMETOOLONG);
+    return bytes.substr(0, bytes.find('\0'));
 }
 
 void Notification::answer(long result) const {

@@ -10,9 +10,11 @@
 
 namespace seccomp {
 
-// Whether this kernel has all that Notification needs. A supervisor that is not privileged over the sandbox's
-// user namespace also needs the right to trace processes that are not its children.
-bool can_notify(bool owns_user_namespace);
+// What the supervisor is to the sandbox. Each is the highest of Yama's scopes under which it may trace that.
+enum class Tracer : std::uint8_t { stranger, ancestor, namespace_owner };
+
+// Whether this kernel has all that Notification needs.
+bool can_notify(Tracer tracer);
 
 // A stopped call. Another thread of the caller can change its memory and descriptors at any time, so whoever
 // judges those must make the call itself, with the copies that it judged.
@@ -26,6 +28,9 @@ public:
 
     [[nodiscard]] sys::Fd descriptor(size_t argument) const;
     [[nodiscard]] std::string memory(size_t argument, size_t size) const;
+    [[nodiscard]] std::string text(size_t argument) const;
+    [[nodiscard]] int argument(size_t index) const { return static_cast<int>(arguments.at(index)); }
+    [[nodiscard]] pid_t thread() const { return thread_; }
     // The caller's directory in /proc.
     [[nodiscard]] std::string proc() const;
     // Throws if the caller has gone, since its id may then be another process's.

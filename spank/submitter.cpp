@@ -81,7 +81,11 @@ int register_option(spank_t handle) noexcept {
     // spank_option has no const members.
     static std::array<char, 16> name{"agent-sandbox"};
     static std::array<char, 16> argument{"[PROJECT_DIR]"};
-    static std::array<char, 96> usage{"Confine the job to PROJECT_DIR (default: the current directory)."};
+    static std::array<char, 128> usage{};
+    // `agent-sandbox doctor` looks for the release here.
+    (void)std::snprintf(usage.data(), usage.size(),
+                        "Confine the job to PROJECT_DIR, or the current directory (agent-sandbox %s).",
+                        build::version);
     spank_option option{name.data(), argument.data(), usage.data(), 2, 0, take_option};
     if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_ALLOCATOR &&
         spank_context() != S_CTX_REMOTE)

@@ -89,7 +89,7 @@ private:
         // The warden has been loading the programs meanwhile.
         maps_ = sandbox::receive_maps(warden_);
         if (!sandbox::can_fill(maps_)) {
-            needs.captures = {false, false, seccomp::can_notify(false)};
+            needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::stranger)};
             plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
         }
         // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.

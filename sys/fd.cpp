@@ -97,6 +97,14 @@ void close_others(const std::vector<int>& keep) {
         if (fd > STDERR_FILENO && !contains(keep, fd)) close(fd);
 }
 
+void renumber_descriptors(const std::map<int, int>& descriptors) {
+    std::map<int, int> lifted;
+    for (const auto& [number, fd] : descriptors)
+        lifted[number] =
+            check(fcntl(fd, F_DUPFD_CLOEXEC, descriptors.rbegin()->first + 1), "cannot copy a descriptor");
+    for (const auto& [number, fd] : lifted) check(dup2(fd, number), "cannot copy a descriptor");
+}
+
 void occupy_stdio() {
     for (int fd = 0; fd <= STDERR_FILENO; ++fd)
         if (fcntl(fd, F_GETFD) < 0) check(open("/dev/null", O_RDWR), "cannot open /dev/null");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,6 +58,8 @@ std::vector<int> open_descriptors();
 void allow_all_descriptors();
 // Closes everything but stdio and KEEP.
 void close_others(const std::vector<int>& keep);
+// For a process that is about to exec: each key becomes the number of a copy that it passes on.
+void renumber_descriptors(const std::map<int, int>& descriptors);
 // Puts /dev/null on any of stdio that is closed, so that no later file lands there.
 void occupy_stdio();
 // Puts /dev/null on all of stdio.

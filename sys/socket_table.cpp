@@ -52,17 +52,20 @@ Strings abstract_sockets(std::string_view name) {
     return inodes;
 }
 
-bool holds_socket(const std::string& proc, const std::string& inode) {
+bool process_holds_socket(const std::string& process, const std::string& inode) {
     const std::string wanted = cat("socket:[", inode, "]");
+    try {
+        return std::ranges::any_of(list_directory(process + "/fd"), [&](const auto& fd) {
+            return read_link(cat(process, "/fd/", fd)) == wanted;
+        });
+    } catch (const Error&) {
+        return false; // it has gone, or cannot be traced
+    }
+}
+
+bool holds_socket(const std::string& proc, const std::string& inode) {
     return std::ranges::any_of(list_directory(proc), [&](const std::string& process) {
-        const std::string directory = cat(proc, "/", process, "/fd/");
-        try {
-            return to_number(process) && std::ranges::any_of(list_directory(directory), [&](const auto& fd) {
-                       return read_link(directory + fd) == wanted;
-                   });
-        } catch (const Error&) {
-            return false; // it has gone, or cannot be traced
-        }
+        return to_number(process) && process_holds_socket(cat(proc, "/", process), inode);
     });
 }
 

@@ -18,6 +18,8 @@ std::vector<TcpSocket> tcp_sockets(std::uint16_t port);
 // The inodes of the unix sockets with that abstract NAME, which starts with a NUL byte.
 Strings abstract_sockets(std::string_view name);
 
+// PROCESS is its directory in a procfs.
+bool process_holds_socket(const std::string& process, const std::string& inode);
 // Whether a process in the procfs at PROC has that socket open.
 bool holds_socket(const std::string& proc, const std::string& inode);
 

@@ -3,6 +3,7 @@
 //     probe syscall NAME [i386|x32]    with harmless arguments
 //     probe ioctl REQUEST              on stdin
 //     probe without NAME COMMAND...    runs COMMAND as if the kernel lacked that call
+//     probe without-namespaces COMMAND...    or allowed no new namespaces
 //     probe pmi2-spawn COMMAND         asks Slurm's PMI-2 server to start COMMAND
 #include <array>
 #include <cerrno>
@@ -11,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,10 +41,12 @@ int call(const std::string& name, const std::string& entry) {
     return verdict(syscall(number, -1L, -1L, -1L, -1L, -1L, -1L) < 0 ? errno : 0);
 }
 
-int run_without(const char* name, char** command) {
+// With FLAGS, only a call whose first argument has them fails.
+int run_without(const char* name, char** command, scmp_datum_t flags = 0) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    if (seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(ENOSYS), seccomp_syscall_resolve_name(name), 0,
-                               nullptr) < 0 ||
+    const scmp_arg_cmp has_flags{0, SCMP_CMP_MASKED_EQ, flags, flags};
+    if (seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(flags == 0 ? ENOSYS : EPERM),
+                               seccomp_syscall_resolve_name(name), flags == 0 ? 0 : 1, &has_flags) < 0 ||
         seccomp_load(filter) < 0)
         return 2;
     execvp(command[0], command);
@@ -80,5 +84,6 @@ int main(int argc, char** argv) {
         return verdict(syscall(SYS_ioctl, STDIN_FILENO, std::stoul(words[1], nullptr, 0), " ") < 0 ? errno
                                                                                                    : 0);
     if (words[0] == "without" && words.size() > 2) return run_without(argv[2], argv + 3);
+    if (words[0] == "without-namespaces") return run_without("clone", argv + 2, CLONE_NEWPID);
     return words[0] == "pmi2-spawn" ? spawn_through_pmi2(words[1]) : 2;
 }

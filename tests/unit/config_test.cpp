@@ -136,7 +136,7 @@ TEST_CASE("docs/settings.md has each setting's row") {
     const std::string text =
         sys::read_all(sys::open_file("docs/settings.md", O_RDONLY).get(), SIZE_MAX, "the manual");
     constexpr std::array rules = {"",           "entries stay",  "only stricter", "only narrower",
-                                  "admin only", "admin's alone", "profiles only"};
+                                  "admin only", "admin's alone", "profiles only", "only lower"};
     for (const auto& setting : policy::settings) {
         const std::string choices =
             setting.choices.empty()

@@ -56,7 +56,9 @@ public:
     }
 
     policy::Session load() { return policy::load_session(*this, installation_, {project, "", {}}, warnings); }
-    policy::Plan plan() { return policy::make_plan(load(), *this, installation_); }
+    policy::Plan plan(const policy::Needs& needs = {}) {
+        return policy::make_plan(load(), *this, installation_, needs);
+    }
 
     sys::Strings warnings;
 

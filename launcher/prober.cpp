@@ -1,0 +1,59 @@
+// What `verify` runs, inside and outside. It prints the backend, and then for each KIND:TARGET whether that
+// worked.
+#include "sys/environment.hpp"
+#include "sys/file.hpp"
+#include "sys/ip.hpp"
+#include "sys/socket.hpp"
+
+#include <csignal>
+
+#include <fcntl.h>
+#include <linux/keyctl.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace {
+
+// A denied connection may be accepted and then reset, so the server must be heard.
+bool hears(const std::string& target) {
+    const auto server = sys::split_port(target).value_or(sys::HostAndPort{});
+    return std::ranges::any_of(sys::look_up(server.host), [&](const sys::IpAddress& address) {
+        sys::SocketAddress where(sys::IpEndpoint{address, server.port.value_or(0)});
+        const sys::Fd socket = sys::ip_socket(address.family(), SOCK_STREAM);
+        char greeting = 0;
+        return (connect(socket.get(), where.get(), where.size) == 0 || errno == EINPROGRESS) &&
+               sys::wait_readable({socket.get()}, std::chrono::seconds(2)) &&
+               read(socket.get(), &greeting, 1) == 1;
+    });
+}
+
+bool works(const std::string& kind, const std::string& target) try {
+    if (kind == "read")
+        return !sys::read_all(sys::open_file(target, O_RDONLY).get(), SIZE_MAX, target).empty();
+    if (kind == "write") return static_cast<bool>(sys::open_file(target, O_WRONLY));
+    if (kind == "chmod") return chmod(target.c_str(), 0600) == 0;
+    if (kind == "stat") return access(target.c_str(), F_OK) == 0;
+    if (kind == "variable") return sys::current_environment().contains(target);
+    if (kind == "keyring") return syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_USER_KEYRING, 0) >= 0;
+    if (kind == "unix") return static_cast<bool>(sys::connect_to(target, SOCK_STREAM));
+    if (kind == "signal") return kill(std::stoi(target), SIGURG) == 0;
+    if (shmid_ds segment{}; kind == "segment") return shmctl(std::stoi(target), IPC_STAT, &segment) == 0;
+    return kind == "tcp" && hears(target);
+} catch (const sys::Error&) {
+    return false;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    return sys::guarded([&] {
+        std::string answer = "backend=" + sys::lookup(sys::current_environment(), "SANDBOX_BACKEND");
+        for (const std::string& attempt : sys::Strings(argv + 1, argv + argc)) {
+            const size_t colon = attempt.find(':');
+            answer += works(attempt.substr(0, colon), attempt.substr(colon + 1)) ? " worked" : " failed";
+        }
+        sys::write_all(STDOUT_FILENO, answer + "\n");
+        return 0;
+    });
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sys/environment.hpp"
+#include "sys/fd.hpp"
+
+#include <sys/types.h>
+
+namespace launcher {
+
+// A program that runs beside us, for its output.
+class Trial {
+public:
+    explicit Trial(const sys::Strings& words,
+                   const sys::Environment& environment = sys::current_environment());
+    Trial(const Trial&) = delete;
+    Trial& operator=(const Trial&) = delete;
+    ~Trial();
+
+    // Whether it succeeds within that time from its start, and before INTERRUPTION is readable.
+    bool succeeds(std::chrono::seconds patience, int interruption = -1);
+    [[nodiscard]] std::string output() const;
+    // The last that it said on stderr, or that it took too long.
+    [[nodiscard]] std::string complaint() const;
+
+private:
+    sys::Fd output_, errors_;
+    pid_t process_;
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+    std::optional<int> status_;
+};
+
+} // namespace launcher

@@ -1,0 +1,126 @@
+// A site's acceptance test. Each probe runs without a sandbox first, and counts only if it works there.
+#include "launcher/canaries.hpp"
+#include "launcher/findings.hpp"
+#include "launcher/trial.hpp"
+#include "policy/backends.hpp"
+#include "policy/this_host.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/signals.hpp"
+
+#include <filesystem>
+
+namespace launcher {
+namespace {
+
+constexpr std::chrono::seconds patience{45};
+
+class Verifier {
+public:
+    Verifier(const policy::Launch& launch, const policy::Session& session) : slurm_(session.slurm_programs) {
+        canaries_.plant(launch.project, session.home);
+        const policy::Installation installation = policy::this_installation();
+        const std::string prober = canaries_.project + "/prober";
+        std::filesystem::copy_file(installation.programs + "/prober", prober);
+        // The first must work inside, or the rest would prove nothing.
+        prober_ = {prober, "write:" + canaries_.project + "/writable"};
+        sys::create_file(canaries_.project + "/writable", "", 0600);
+        for (const auto& probe : canaries_.probes) prober_.push_back(probe.attempt);
+        launcher_ = {installation.launcher, "--quiet", "--project-dir", canaries_.project};
+        for (const auto& flag : launch.flags.assignments)
+            if (flag.origin == "--backend" || flag.origin == "--network")
+                sys::append(launcher_, {flag.origin, flag.values[0].text});
+        // An agent that is working here could have replaced the copy.
+        sys::Strings unconfined = prober_;
+        unconfined[0] = installation.programs + "/prober";
+        Trial control(unconfined, canaries_.environment);
+        if (!control.succeeds(patience, signals_.get()))
+            sys::fail("cannot run ", unconfined[0], ": ", control.complaint());
+        control_ = sys::words(control.output());
+    }
+
+    void try_launch() {
+        Trial trial(joined(launcher_, prober_), canaries_.environment);
+        judge("launch", trial, 0, false);
+    }
+
+    void try_jobs() {
+        if (slurm_.empty()) return findings.push_back({"jobs", "FAILED", "there is no sbatch on PATH"});
+        const sys::Strings options{"--time=2", "--job-name=" + canaries_.name,
+                                   "--chdir=" + canaries_.project};
+        const std::string probes = sys::shell_words(prober_);
+        sys::create_file(canaries_.project + "/job",
+                         sys::cat("#!/bin/sh\n", probes, "\nsrun --ntasks=1 ", probes, "\n"), 0700);
+        const std::string submit = sys::cat("sbatch --quiet --wait --output=out ", sys::shell_words(options),
+                                            " job >&2; grep ^backend= out");
+        Trial batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
+        Trial step(joined(joined(launcher_, joined({"srun"}, options)), prober_), canaries_.environment);
+        std::optional<Trial> by_hand;
+        if (Trial help({slurm_ + "/srun", "--help"});
+            help.succeeds(patience) && help.output().find("--agent-sandbox") != std::string::npos)
+            by_hand.emplace(
+                joined(joined({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options), prober_),
+                canaries_.environment);
+        judge("sbatch", batch, 0, true);
+        judge("step in a job", batch, 1, true);
+        judge("srun", step, 0, true);
+        if (by_hand) judge("--agent-sandbox", *by_hand, 0, true);
+        Trial({slurm_ + "/scancel", "--quiet", "--name=" + canaries_.name}).succeeds(std::chrono::seconds(5));
+    }
+
+    Findings findings;
+
+private:
+    static sys::Strings joined(sys::Strings words, const sys::Strings& more) {
+        sys::append(words, more);
+        return words;
+    }
+
+    void judge(const std::string& place, Trial& trial, size_t line, bool is_job) {
+        const sys::Strings lines =
+            trial.succeeds(patience, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
+        const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};
+        if (answers.size() != control_.size() || answers[1] != "worked")
+            return findings.push_back(
+                {place, "FAILED", "The probes run, and can write to the project", trial.complaint()});
+        const auto* backend = std::ranges::find_if(
+            policy::backends, [&](auto it) { return answers[0] == "backend=" + policy::name_of(it); });
+        for (size_t i = 0; i < canaries_.probes.size(); ++i) {
+            const Probe& probe = canaries_.probes[i];
+            if (is_job && !probe.in_jobs) continue;
+            if (control_[i + 2] != "worked")
+                findings.push_back({place, "untested", probe.claim, "it fails without a sandbox too"});
+            else if (answers[i + 2] != "worked")
+                findings.push_back({place, "held", probe.claim});
+            else if (backend != policy::backends.end() && !probe.protection.empty() &&
+                     !policy::provides(*backend, probe.protection))
+                findings.push_back(
+                    {place, "absent", probe.claim,
+                     sys::cat("the ", policy::name_of(*backend), " backend does not provide it")});
+            else
+                findings.push_back({place, "FAILED", probe.claim,
+                                    "`agent-sandbox config show` may have the setting that allows it"});
+        }
+    }
+
+    // So that an interrupted run clears up too.
+    sys::Fd signals_ = sys::watch_signals(sys::signal_set({SIGINT, SIGTERM, SIGHUP}));
+    Canaries canaries_;
+    std::string slurm_;
+    sys::Strings prober_, launcher_, control_;
+};
+
+} // namespace
+
+Findings verify(const policy::Launch& launch, bool with_jobs) {
+    sys::Strings warnings;
+    const policy::Session session =
+        policy::load_session(policy::ThisHost(), policy::this_installation(), launch, warnings);
+    Verifier verifier(launch, session);
+    verifier.try_launch();
+    if (with_jobs) verifier.try_jobs();
+    return verifier.findings;
+}
+
+} // namespace launcher

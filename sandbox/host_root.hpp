@@ -1,0 +1,25 @@
+#pragma once
+
+#include "sandbox/root.hpp"
+
+namespace sandbox {
+
+// The directory on the host that has the own files of a sandbox that is not native. See
+// policy/relocation.hpp.
+class HostRoot {
+public:
+    // Also removes those that killed launchers have left.
+    explicit HostRoot(std::string path);
+    HostRoot(const HostRoot&) = delete;
+    HostRoot& operator=(const HostRoot&) = delete;
+    ~HostRoot();
+
+    void add(const policy::Mount& file) const;
+    void add(const Endpoint& endpoint) const;
+
+private:
+    std::string path_;
+    sys::Fd lock_;
+};
+
+} // namespace sandbox

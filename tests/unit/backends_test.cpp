@@ -1,0 +1,83 @@
+#include "policy/relocation.hpp"
+#include "sys/file.hpp"
+#include "tests/unit/failure_of.hpp"
+#include "tests/unit/fake_host.hpp"
+
+#include <fcntl.h>
+
+namespace {
+
+using Access = policy::PathRule::Access;
+
+policy::Plan landlock_plan(FakeHost& host) {
+    policy::Needs needs;
+    needs.backend = policy::Backend::landlock;
+    needs.root = "/tmp/root";
+    return host.plan(needs);
+}
+
+// As Landlock would find it.
+Access access_to(const policy::Plan& plan, const std::string& path) {
+    Access most = Access::none;
+    for (const auto& rule : plan.path_rules)
+        if (sys::within(path, rule.path)) most = std::max(most, rule.access);
+    return most;
+}
+
+} // namespace
+
+TEST_CASE("docs/backends.md has each protection's row") {
+    const std::string text =
+        sys::read_all(sys::open_file("docs/backends.md", O_RDONLY).get(), SIZE_MAX, "the manual");
+    for (const auto& row : policy::protections)
+        CHECK_MESSAGE(text.find(sys::cat("| ", row.what, " | ", row.backends, " |\n")) != std::string::npos,
+                      row.what);
+}
+
+TEST_CASE("Landlock's rules go around what is restricted") {
+    FakeHost host;
+    for (const char* path : {"/data/a/secret", "/data/a/open", "/data/a-b/open", "/home/alice/project/.env",
+                             "/home/alice/project/src/a", "/home/alice/notes"})
+        host.add_file(path, "");
+    host.add_file(FakeHost::user_file,
+                  "readonly_mounts = ['/data']\nblocked_files = ['/data/a/secret', '~/project/.env']");
+    const policy::Plan plan = landlock_plan(host);
+    for (const char* path : {"/data/a/secret", "/home/alice/project/.env", "/home/alice/notes",
+                             "/home/alice/.ssh/key", "/tmp/other"})
+        CHECK_MESSAGE(access_to(plan, path) <= Access::list, path);
+    CHECK(access_to(plan, "/data/a/open") == Access::read);
+    CHECK(access_to(plan, "/data/a-b/open") == Access::read);
+    CHECK(access_to(plan, "/home/alice/project/src/new") == Access::write);
+    CHECK(access_to(plan, "/tmp/root/home/alice/new") == Access::write);
+    CHECK(access_to(plan, "/tmp/root/run/agent-sandbox/rules") == Access::read);
+    CHECK(plan.variables.set.at("HOME") == "/tmp/root/home/alice");
+}
+
+TEST_CASE("what a backend cannot enforce is a warning, and a refusal if the admin set it") {
+    FakeHost host;
+    host.add_file("/home/alice/project/.envrc", "");
+    const policy::Plan plan = landlock_plan(host);
+    CHECK(plan.shortfall ==
+          "the landlock backend cannot enforce protected_paths, private_ipc, filter_passwd");
+    CHECK(access_to(plan, "/home/alice/project/.envrc") == Access::write);
+    host.add_file(FakeHost::admin_file, "protected_paths = ['.envrc']");
+    CHECK(access_to(landlock_plan(host), "/home/alice/project/.envrc") == Access::read);
+    host.add_file(FakeHost::admin_file, "private_ipc = true");
+    CHECK_FAILS(landlock_plan(host), "cannot enforce the admin's private_ipc");
+}
+
+TEST_CASE("a limit has one spelling, and users can only lower the admin's") {
+    const policy::Setting& memory = *policy::find_setting("memory_limit");
+    CHECK(policy::check_scalar(memory, " 1.50 GiB") == "1.5G");
+    CHECK(policy::amount_of("1.5G") == 3UL << 29);
+    for (const char* text : {"G", "-1", "1X", "1.2.3", "1e9", "8 gigs", "99999999T"})
+        CHECK_FAILS(policy::check_scalar(memory, text), "a size like");
+    for (const auto& [asked, given] :
+         std::map<std::string, std::string>{{"'512M'", "512M"}, {"'2G'", "1G"}, {"0", "1G"}}) {
+        FakeHost host;
+        host.add_file(FakeHost::admin_file, "memory_limit = '1G'");
+        host.add_file(FakeHost::user_file, "cpu_limit = 0.5\nmemory_limit = " + asked);
+        CHECK(host.load().policy.text("memory_limit") == given);
+        CHECK(host.load().policy.text("cpu_limit") == "0.5");
+    }
+}
