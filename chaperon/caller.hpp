@@ -1,6 +1,6 @@
 #pragma once
 
-#include "chaperon/protocol.hpp"
+#include "chaperon/pace.hpp"
 #include "policy/briefing.hpp"
 #include "policy/slurm_site.hpp"
 #include "sys/fd.hpp"
@@ -11,6 +11,7 @@ namespace chaperon {
 struct Context : policy::Briefing {
     sys::Account account;
     policy::SlurmSite site;
+    std::unique_ptr<Pace> pace;
 
     // Whether a user name or id, or each of a list of them, is the user's own.
     [[nodiscard]] bool is_self(const std::string& users) const;

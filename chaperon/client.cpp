@@ -14,6 +14,7 @@ namespace chaperon {
 namespace {
 
 constexpr std::chrono::seconds time_to_release{15};
+constexpr std::array fatal = {SIGHUP, SIGINT, SIGTERM};
 constexpr std::array relayable = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
                                   SIGUSR2, SIGALRM, SIGWINCH, SIGSTOP, SIGCONT};
 
@@ -60,7 +61,26 @@ std::string Client::attach(sys::Fd file) {
     return sys::fd_path(static_cast<int>(program.fds.size()) - 1);
 }
 
+int Client::hear_signal() const {
+    const int signal = sys::receive<int>(caller_.socket(), "the stub");
+    if (is_ours && sys::contains(fatal, signal)) sys::fail("interrupted");
+    return is_ours ? 0 : signal;
+}
+
+std::optional<int> Client::await_turn() const {
+    const auto turn =
+        std::chrono::steady_clock::now() +
+        (caller_.context.pace ? caller_.context.pace->take_turn() : std::chrono::milliseconds());
+    for (auto now = std::chrono::steady_clock::now(); now < turn; now = std::chrono::steady_clock::now()) {
+        if (!sys::wait_readable({caller_.socket()}, std::chrono::ceil<std::chrono::milliseconds>(turn - now)))
+            continue;
+        if (const int signal = hear_signal(); sys::contains(fatal, signal)) return signal;
+    }
+    return std::nullopt;
+}
+
 int Client::run() {
+    if (const auto signal = await_turn()) return *signal;
     policy::log(policy::Level::debug, "running " + sys::shell_words(program.arguments));
     const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
     const pid_t child = sys::spawn(program);
@@ -69,8 +89,7 @@ int Client::run() {
         while (true) {
             if (sys::wait_readable({children.get(), caller_.socket()}) == 0) {
                 if (const auto status = reap(child, children)) return *status;
-            } else if (const int signal = sys::receive<int>(caller_.socket(), "the stub");
-                       sys::contains(relayable, signal)) {
+            } else if (const int signal = hear_signal(); sys::contains(relayable, signal)) {
                 kill(child, signal);
             }
         }
@@ -94,6 +113,16 @@ std::string Client::query() {
     if (output.status != 0)
         throw SlurmError(output.err, WIFEXITED(output.status) ? WEXITSTATUS(output.status) : 1);
     return std::move(output.out);
+}
+
+Ask asker_for(const Caller& caller) {
+    return [&caller](const sys::Strings& words, const sys::Environment& variables) {
+        Client client(caller, words.at(0));
+        client.add({words.begin() + 1, words.end()});
+        client.set(variables);
+        client.is_ours = true;
+        return client.query();
+    };
 }
 
 } // namespace chaperon

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "chaperon/caller.hpp"
+#include "chaperon/job_rows.hpp"
 #include "sys/process.hpp"
 
 namespace chaperon {
@@ -29,10 +30,18 @@ public:
     std::string query();
 
     sys::Program program;
+    bool is_ours = false; // it gets none of the caller's signals, and one that would end it ends the request
 
 private:
+    // Returns a signal that came first, and that would have ended the client.
+    [[nodiscard]] std::optional<int> await_turn() const;
+    [[nodiscard]] int hear_signal() const;
+
     const Caller& caller_;
     std::vector<sys::Fd> attached_;
 };
+
+// Queries of our own.
+Ask asker_for(const Caller& caller);
 
 } // namespace chaperon

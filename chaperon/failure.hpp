@@ -15,6 +15,16 @@ template <class... Parts>
     throw Denial(sys::cat(parts...));
 }
 
+// A budget does not allow it.
+struct Excess : Denial {
+    using Denial::Denial;
+};
+
+template <class... Parts>
+[[noreturn]] void exceed(const Parts&... parts) {
+    throw Excess(sys::cat(parts...));
+}
+
 // What the real command would not accept either, in its words and with its exit status.
 struct SlurmError : std::runtime_error {
     explicit SlurmError(const std::string& lines, int exit_status = 1)

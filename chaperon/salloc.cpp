@@ -36,7 +36,7 @@ int salloc(const Caller& caller) {
         submission.client.add({sys::under(policy::this_installation().programs, "chaperon"),
                                std::string(holder_argument), socket});
     }
-    return submission.client.run();
+    return submission.run();
 }
 
 } // namespace chaperon

@@ -7,6 +7,8 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
+#include <unistd.h>
+
 namespace chaperon {
 namespace {
 
@@ -141,7 +143,16 @@ int sbatch(const Caller& caller) {
     if (script.default_name == "sbatch" && !components[0].has("job-name"))
         job.placeholders.emplace_back("SLURM_JOB_NAME");
     submission.enclose(std::move(job));
-    return submission.client.run();
+    if (components[0].has("wait")) return submission.run();
+    const sys::Fd said = sys::memory_file("stdout", "");
+    submission.client.program.fds[STDOUT_FILENO] = said.get();
+    const int status = submission.run();
+    const std::string text = sys::read_regular(said, SIZE_MAX, "sbatch's output");
+    if (const sys::Strings words = sys::words(text); status == 0 && !words.empty())
+        policy::audit(policy::Event::submission, words.back(),
+                      sys::cat("job ", words.back(), " is submitted, named ", name));
+    caller.print(text);
+    return status;
 }
 
 } // namespace chaperon

@@ -1,3 +1,4 @@
+#include "chaperon/budget.hpp"
 #include "chaperon/commands.hpp"
 #include "chaperon/failure.hpp"
 #include "chaperon/job_records.hpp"
@@ -34,8 +35,12 @@ public:
         if (verb == "write") return write_script();
         if (sys::contains(sys::words("ping version help errnumstr errnostr"), verb)) return pass();
         return Scope::with_queue(caller_, [&](Scope& scope) {
-            client_.add(verb == "update" ? check_update(caller_, scope, words_) : check_action(verb, scope));
-            return scope.deliver(caller_, client_.capture());
+            const sys::Strings checked =
+                verb == "update" ? check_update(caller_, scope, words_) : check_action(verb, scope);
+            client_.add(checked);
+            Client::Output output;
+            change_within_budget(caller_, verb, checked, [&] { output = client_.capture(); });
+            return scope.deliver(caller_, output);
         });
     }
 

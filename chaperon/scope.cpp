@@ -10,7 +10,6 @@ namespace {
 // Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
 constexpr unsigned long last_id = 67'108'863;
 constexpr size_t max_stand_ins = 60'000;
-constexpr std::array final_states = {"BF", "CA", "CD", "CG", "DL", "F", "NF", "OOM", "PR", "RV", "SO", "TO"};
 
 std::string no_jobs() { return sys::cat(last_id, ",", last_id - 1); } // squeue complains about a single one
 
@@ -23,16 +22,6 @@ unsigned long number_in(const std::string& cell) {
     const auto number = sys::to_number(text.substr(0, digits_of(text)));
     if (!number) sys::fail("cannot tell which jobs are in scope: Slurm gave \"", text, "\" for a job id");
     return *number;
-}
-
-// Rows of WIDTH cells, each ended by a mark that no job's name or comment can hold.
-std::vector<sys::Strings> rows_of(const std::string& text, const std::string& mark, size_t width) {
-    const sys::Strings cells = sys::split(sys::replace_all(text, mark, {"\0", 1}), '\0');
-    std::vector<sys::Strings> rows;
-    for (auto cell = cells.begin(); cells.end() - cell > static_cast<long>(width);
-         cell += static_cast<long>(width))
-        rows.emplace_back(cell, cell + static_cast<long>(width));
-    return rows;
 }
 
 bool covers(const Context& context, const std::string& project, const KnownJob& job) {
@@ -61,6 +50,8 @@ std::optional<unsigned long> job_of(std::string_view reference) {
     if (rest.starts_with('.')) skip("0123456789+abcdefghijklmnopqrstuvwxyzTBD");
     return rest.empty() && id && *id > 0 && *id <= UINT32_MAX ? id : std::nullopt;
 }
+
+bool is_stand_in(unsigned long id) { return id >= last_id - max_stand_ins && id <= last_id; }
 
 sys::Strings split_references(std::string_view list) {
     sys::Strings references{""};
@@ -93,8 +84,8 @@ Scope Scope::of_queue(const Caller& caller) {
                 "--format=" + sys::replace_all("%A|%i|%k|%j|%K|%t|", "|", mark)});
     std::vector<KnownJob> jobs;
     for (const auto& row : rows_of(client.query(), mark, 6))
-        jobs.push_back({number_in(row[0]), number_in(row[1]), read_tag(row[2]), row[3], row[4],
-                        sys::contains(final_states, row[5])});
+        jobs.push_back(
+            {number_in(row[0]), number_in(row[1]), read_tag(row[2]), row[3], row[4], is_final_state(row[5])});
     return {caller.context, jobs};
 }
 
@@ -110,7 +101,6 @@ int Scope::with_queue(const Caller& caller, const std::function<int(Scope&)>& bo
     return body(scope);
 }
 
-// Accounting keeps comments only at some sites, but always the submit line, in which our tag comes first.
 Scope Scope::of_accounting(const Caller& caller, const Options& options,
                            const std::optional<std::string>& list) {
     const std::string mark = "~" + sys::random_token();
@@ -121,13 +111,8 @@ Scope Scope::of_accounting(const Caller& caller, const Options& options,
                 sys::cat("--user=", caller.context.account.uid), "--format=JobIDRaw,JobID,SubmitLine"});
     if (list) client.add({"--jobs=" + *list});
     std::vector<KnownJob> jobs;
-    for (const auto& row : rows_of(client.query(), mark, 3)) {
-        const sys::Strings words = sys::split(row[2], ' ');
-        constexpr std::string_view option = "--comment=";
-        const bool commented = words.size() > 1 && words[1].starts_with(option);
-        jobs.push_back({number_in(row[0]), number_in(row[1]),
-                        commented ? read_tag(words[1].substr(option.size())) : std::nullopt});
-    }
+    for (const auto& row : rows_of(client.query(), mark, 3))
+        jobs.push_back({number_in(row[0]), number_in(row[1]), tag_in_submit_line(row[2])});
     return {caller.context, jobs};
 }
 

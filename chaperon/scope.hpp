@@ -26,6 +26,9 @@ std::optional<unsigned long> job_of(std::string_view reference);
 // Splits at the commas that are not in brackets.
 sys::Strings split_references(std::string_view list);
 
+// Whether Scope::select has made it up.
+bool is_stand_in(unsigned long id);
+
 class Scope {
 public:
     // Keeps those of the user's JOBS that slurm_scope covers.

@@ -115,7 +115,7 @@ public:
         submission_.enclose(job_);
         client_.program.fds[STDIN_FILENO] = caller_.stdio[STDIN_FILENO].get();
         caller_.order({Order::Kind::relay});
-        return client_.run();
+        return submission_.run();
     }
 
 private:

@@ -84,7 +84,10 @@ void Submission::add_component(const Options& options, const std::string& direct
     tag.session = session.id;
     tag.comment = options.value("comment").value_or("");
 
-    if (!std::exchange(first_, false)) client.add({separator});
+    if (needs_ledger(session.policy) && !options.has("jobid")) tag.reservation = sys::random_token();
+
+    if (!wishes_.empty()) client.add({separator});
+    const auto first = static_cast<long>(client.program.arguments.size());
     client.add({"--comment=" + write_tag(tag)});
     client.add(options.words());
     client.set(options.variables());
@@ -95,6 +98,20 @@ void Submission::add_component(const Options& options, const std::string& direct
         client.add({sys::cat("--", name, "=", is_file ? lend_host_file(*nodes) : *nodes)});
     }
     client.add({"--chdir=" + directory});
+    wishes_.push_back({options,
+                       {client.program.arguments.begin() + first, client.program.arguments.end()},
+                       tag.reservation});
+}
+
+int Submission::run() {
+    const auto all_have = [&](const char* name) {
+        return std::ranges::all_of(wishes_, [&](const Wish& it) { return it.options.has(name); });
+    };
+    if (!has_budget(caller_.context.session.policy) || all_have("jobid") || all_have("test-only"))
+        return client.run();
+    if (std::ranges::any_of(wishes_, [](const Wish& it) { return it.options.has("jobid"); }))
+        exceed("only some components have a --jobid, so the budget cannot tell what is new");
+    return submit_within_budget(caller_, client, wishes_, [&] { return client.run(); });
 }
 
 void Submission::enclose(policy::Job job) {

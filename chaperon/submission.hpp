@@ -1,8 +1,7 @@
 // What sbatch, srun and salloc have in common.
 #pragma once
 
-#include "chaperon/client.hpp"
-#include "chaperon/options.hpp"
+#include "chaperon/budget.hpp"
 #include "chaperon/tag.hpp"
 #include "policy/job.hpp"
 
@@ -34,13 +33,16 @@ public:
     // Sends JOB and a ticket along, in the client's environment.
     void enclose(policy::Job job);
 
+    // Within the budgets, unless it only adds a step to a job. Returns the wait status.
+    int run();
+
     Client client;
 
 private:
     std::string lend_host_file(const std::string& path);
 
     const Caller& caller_;
-    bool first_ = true;
+    std::vector<Wish> wishes_;
 };
 
 } // namespace chaperon

@@ -16,7 +16,8 @@ constexpr auto fields = std::to_array<std::pair<char, std::string Tag::*>>({{'p'
                                                                             {'o', &Tag::output},
                                                                             {'e', &Tag::error},
                                                                             {'i', &Tag::input},
-                                                                            {'c', &Tag::comment}});
+                                                                            {'c', &Tag::comment},
+                                                                            {'r', &Tag::reservation}});
 
 // A tag is then one word in every output format.
 std::string escape(std::string_view value) {

@@ -1,7 +1,7 @@
 // The tag is a job's Slurm comment. It says whose job it is, and what Slurm would show of the job had it been
 // submitted directly. Queued jobs and accounting keep tags, so this is a stored format:
 //
-//     agent-sandbox/1;p=PROJECT_HASH;s=SESSION[;x=COMMAND][;o=OUTPUT][;e=ERROR][;i=INPUT][;c=COMMENT]
+//     agent-sandbox/1;p=PROJECT_HASH;s=SESSION[;x=COMMAND][;o=OUTPUT][;e=ERROR][;i=INPUT][;c=COMMENT][;r=RESERVATION]
 //
 // Values are percent-encoded. Readers skip letters that they do not know.
 #pragma once
@@ -17,6 +17,7 @@ inline constexpr size_t max_tag_size = 1024;
 struct Tag {
     std::string project, session;
     std::string command, output, error, input, comment;
+    std::string reservation = {}; // in the project's ledger
 
     bool operator==(const Tag&) const = default;
 };

@@ -72,8 +72,9 @@ public:
             answer = response_with(404, {{"message", error.what()}});
         } catch (const std::exception& error) {
             if (answered_) throw;
-            policy::log(policy::Level::error, sys::cat("docker: ", request_.method, " ", request_.target,
-                                                       " is refused: ", error.what()));
+            policy::log(
+                policy::Event::docker_denial, request_.target,
+                sys::cat("docker: ", request_.method, " ", request_.target, " is refused: ", error.what()));
             answer = response_with(403, {{"message", "agent-sandbox: " + sys::printable(error.what())}});
         }
         hold_.reset();

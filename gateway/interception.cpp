@@ -53,7 +53,7 @@ public:
             start(run_inward(self));
             co_return co_await self->pass_requests();
         } catch (const Refusal& error) {
-            policy::log(policy::Level::error,
+            policy::log(policy::Event::network_denial, self->destination_.name,
                         sys::cat("a request to ", self->destination_.text(), " is refused: ", error.what()));
             if (self->pending_.empty()) refusal = http_failure(error.status, policy::redacted(error.what()));
         } catch (const std::exception& error) {
@@ -125,7 +125,8 @@ private:
             if (!credential.is_for(destination_.name, destination_.port) ||
                 !mentions(head, placeholder, credential.in_url))
                 continue;
-            policy::log(policy::Level::info, sys::cat(credential.name(), " is used for ", line));
+            policy::log(policy::Event::credential_use, credential.variables[0],
+                        sys::cat(credential.name(), " is used for ", line));
             try {
                 const std::string secret = co_await gateway_.secrets.get(i);
                 inject(head, placeholder, secret, credential.in_url, echoes_);

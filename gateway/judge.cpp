@@ -13,7 +13,8 @@ constexpr size_t max_addresses = 20'000, max_names = 16;
 
 [[noreturn]] void deny(const policy::Destination& destination, const std::string& rule) {
     const std::string message = sys::cat(destination.text(), " is denied by ", rule);
-    policy::log(policy::Level::error, message);
+    policy::log(policy::Event::network_denial,
+                destination.name.empty() ? destination.text() : destination.name, message);
     throw Denied(message);
 }
 

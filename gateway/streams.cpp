@@ -90,8 +90,9 @@ bool is_own_user(Socket& client) {
 
 Task<> serve_visitor(Gateway& gateway, Socket client, std::uint16_t port, bool own_user_only) {
     if (own_user_only && !is_own_user(client)) {
-        policy::log(policy::Level::error, sys::cat("a connection to the published port ", port,
-                                                   " is denied: it is another user's"));
+        policy::log(
+            policy::Event::network_denial, sys::cat("a visitor to port ", port),
+            sys::cat("a connection to the published port ", port, " is denied: it is another user's"));
         co_return client.abort();
     }
     const std::array addresses = {sys::ip("127.0.0.1"), sys::ip("::1"), sys::ip(policy::own_address)};

@@ -1,6 +1,7 @@
 #include "launcher/arguments.hpp"
 
 #include "build_config.hpp"
+#include "sys/account.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
@@ -21,6 +22,8 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
        agent-sandbox [OPTION...] explain PATH | HOST[:PORT] | '$VARIABLE'
        agent-sandbox [OPTION...] config show | check | init | import [FILE]
        agent-sandbox [OPTION...] doctor | verify [--slurm]
+       agent-sandbox log [--follow] [--denied] [SESSION] [--project DIR]
+       agent-sandbox ps | stop  [SESSION] [--project DIR] [--user NAME]
 
   --project-dir DIR       the directory that is writable (default: the current one)
   --backend NAME          auto (the default), native, bwrap, firejail or landlock
@@ -39,6 +42,9 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   config import  convert sandbox.conf, user.conf and conf.d/*.conf to TOML
   doctor         say what this host can enforce, and how to mend what it cannot
   verify         plant canaries, and test that a real sandbox keeps from them; with --slurm, jobs too
+  log            print the audit trail
+  ps             list this host's sessions, and the cluster's sandboxed jobs
+  stop           end sessions, and cancel their jobs
 
 The exit status is the command's, or 125 if agent-sandbox itself fails.
 )";
@@ -79,6 +85,45 @@ Action action_of(const sys::Strings& operands, std::string& operand) {
     return verbs.at(verb);
 }
 
+// The overseer's subcommands have options of their own.
+class Oversight {
+public:
+    Oversight(std::string subcommand, CLI::App& parser) : subcommand_(std::move(subcommand)) {
+        parser.add_option("--project", project_);
+        if (subcommand_ != "log") parser.add_option("--user", user_);
+        if (subcommand_ != "log") return;
+        parser.add_flag_callback("-f,--follow", [this] { flags_.emplace_back("follow"); });
+        parser.add_flag_callback("--denied", [this] { flags_.emplace_back("denied"); });
+    }
+
+    [[nodiscard]] sys::Strings command(const sys::Strings& operands,
+                                       const std::optional<std::string>& project_dir, bool json) const {
+        const std::string session = operands.size() > 1 ? operands[1] : "";
+        const std::string project = project_.value_or(project_dir.value_or(""));
+        if (operands.size() > 2 || (operands.size() == 2 && !sys::is_variable_name("_" + session)))
+            sys::fail(subcommand_, " takes one session's id, as `agent-sandbox ps` shows it; to run a "
+                                   "program of that name, put -- before it");
+        // An empty variable must not widen what is stopped.
+        if (project_ == "" || user_ == "" || (operands.size() == 2 && session.empty()))
+            sys::fail("an argument of ", subcommand_, " is empty");
+        if (subcommand_ == "stop" && session.empty() && project.empty() && !user_)
+            sys::fail("stop takes a SESSION, --project DIR or --user NAME");
+        if (user_ && !sys::user_id(*user_)) sys::fail("there is no user ", *user_);
+        if (user_ && getuid() != 0 && sys::user_id(*user_) != getuid())
+            sys::fail("only root can name another user");
+        sys::Strings words{subcommand_, session,
+                           project.empty() ? "" : sys::tidy(sys::under(sys::current_directory(), project)),
+                           user_.value_or(""), json ? "json" : ""};
+        sys::append(words, flags_);
+        return words;
+    }
+
+private:
+    std::string subcommand_;
+    std::optional<std::string> project_, user_;
+    sys::Strings flags_;
+};
+
 sandbox::Publication publication_of(const std::string& text) {
     if (const auto port = sys::to_port(text)) return {std::nullopt, *port};
     const auto [host, port] = sys::split_port(text).value_or(sys::HostAndPort{});
@@ -94,7 +139,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     Arguments arguments;
     const auto rest = end_of_options(words);
     const bool subcommand =
-        rest != words.end() && sys::contains(sys::words("explain config doctor verify"), *rest);
+        rest != words.end() && sys::contains(sys::words("explain config doctor verify log ps stop"), *rest);
     if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
 
     CLI::App parser;
@@ -121,6 +166,8 @@ Arguments parse_arguments(const sys::Strings& words) {
     parser.add_flag("--json", arguments.json);
     if (subcommand && (*rest == "doctor" || *rest == "verify"))
         parser.add_flag("--slurm", arguments.with_jobs);
+    std::optional<Oversight> oversight;
+    if (subcommand && sys::contains(sys::words("log ps stop"), *rest)) oversight.emplace(*rest, parser);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");
     const CLI::Option* wants_help = parser.add_flag("-h,--help");
     const CLI::Option* wants_version = parser.add_flag("--version");
@@ -139,6 +186,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     if (project == "") sys::fail("--project-dir is empty; name a directory");
     if (!subcommand && !operands.empty())
         sys::fail("unknown option ", operands[0], "; see agent-sandbox --help");
+    if (oversight) return {Action::oversee, {}, oversight->command(operands, project, arguments.json)};
     arguments.launch.project = project && project->starts_with('/')
                                    ? *project
                                    : sys::under(sys::current_directory(), project.value_or("."));

@@ -17,6 +17,7 @@ struct Arguments {
         config_import,
         doctor,
         verify,
+        oversee, // the command is the overseer's
     };
 
     Action action = Action::none; // none after --help and --version, which are printed here

@@ -1,7 +1,6 @@
 // Says what this host can do, by trying it.
 #include "build_config.hpp"
 #include "launcher/findings.hpp"
-#include "launcher/trial.hpp"
 #include "policy/this_host.hpp"
 #include "policy/ticket.hpp"
 #include "sandbox/backend_choice.hpp"
@@ -10,6 +9,7 @@
 #include "sandbox/resource_limits.hpp"
 #include "seccomp/notification.hpp"
 #include "sys/path.hpp"
+#include "sys/trial.hpp"
 
 namespace launcher {
 namespace {
@@ -142,7 +142,7 @@ private:
     // NOLINTNEXTLINE(modernize-use-nodiscard): that it does not throw is an answer too
     std::string ask(sys::Strings words) const {
         words[0] = sys::under(session.slurm_programs, words[0]);
-        Trial trial(words);
+        sys::Trial trial(words);
         if (!trial.succeeds(patience))
             sys::fail(sys::leaf(words[0]), ": ",
                       trial.output().empty() ? trial.complaint() : sys::lines(trial.output())[0]);

@@ -1,7 +1,11 @@
 #include "launcher/launch.hpp"
 
 #include "launcher/config_files.hpp"
+#include "policy/audit.hpp"
+#include "policy/credentials.hpp"
+#include "policy/presence.hpp"
 #include "policy/profiles.hpp"
+#include "policy/redaction.hpp"
 #include "policy/this_host.hpp"
 #include "sandbox/creations.hpp"
 #include "sandbox/keeper_program.hpp"
@@ -12,6 +16,7 @@
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace launcher {
@@ -30,8 +35,8 @@ std::string banner(const Prepared& prepared) {
     const size_t blocked = prepared.plan.variables.removed.size();
     return sys::cat("project ", prepared.session.project, ", home ",
                     prepared.session.policy.text("home_access"), ", ", policy::name_of(prepared.plan.backend),
-                    " backend, ", blocked, blocked == 1 ? " variable" : " variables",
-                    " blocked; the network is ", prepared.plan.network.mode_name());
+                    " backend, ", sys::counted(blocked, "variable"), " blocked; the network is ",
+                    prepared.plan.network.mode_name());
 }
 
 // The working directory if the sandbox has it, and otherwise the project.
@@ -71,6 +76,13 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
             prepared.session.policy.texts("sandbox_modules")};
 }
 
+void summarize(const policy::Presence& presence) {
+    sys::wait_for(sys::spawn({sys::under(policy::this_installation().programs, "overseer"),
+                              {"overseer", "summary", presence.session, sys::cat(presence.start)},
+                              sys::current_environment(),
+                              {-1, -1, STDERR_FILENO}}));
+}
+
 int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications) {
     std::unique_ptr<sandbox::Keeper> keeper;
@@ -86,6 +98,8 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
     report_all(plan.warnings);
 
     const sys::Environment environment = sys::current_environment();
+    for (const auto& name : policy::secret_variables(session.policy, environment))
+        policy::keep_out_of_logs(environment.at(name));
     std::optional<sandbox::KeeperProgram> program;
     sandbox::Enclosure& enclosure =
         keeper ? static_cast<sandbox::Enclosure&>(*keeper) : program.emplace(session, plan);
@@ -93,12 +107,25 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
     const sandbox::Entrance entrance = supervisor.build(enclosure, publications);
     if (!session.policy.flag("sandbox_quiet")) sys::report(banner(prepared));
 
+    constexpr size_t shown = 200;
+    const policy::Presence presence{session.id, session.project,
+                                    policy::redacted(sys::join(command, " ")).substr(0, shown),
+                                    static_cast<unsigned long>(std::time(nullptr))};
+    const sys::Fd sign = sys::memory_file(policy::presence_name, sys::encode(presence));
+    policy::audit(policy::Event::session_start, command[0], sys::shell_words(command));
     const sandbox::Invocation invocation = invocation_of(prepared, launch, command);
     const sandbox::Waiter serve = [&](const auto& fds) { return supervisor.serve_until(fds); };
     const int status =
         program ? program->run(entrance.confinement, invocation, {}, serve)
                 : sandbox::run_confined(entrance, {[&] { return sandbox::become(invocation); }, {}}, serve);
-    report_all(supervisor.finish(enclosure));
+    const sys::Strings warnings = supervisor.finish(enclosure);
+    report_all(warnings);
+    policy::audit(
+        policy::Event::session_end, command[0],
+        sys::cat(sys::describe_status(status), warnings.empty() ? "" : "; ", sys::join(warnings, "; ")));
+    if (supervisor.has_served() && isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0 &&
+        !session.policy.flag("sandbox_quiet"))
+        summarize(presence);
     if (session.policy.flag("cleanup_materialized_blocked_files")) report_all(placeholders.remove());
     return status;
 }

@@ -5,7 +5,7 @@
 #include "seccomp/filter.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
-#include "sys/record.hpp"
+#include "sys/process.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -73,6 +73,12 @@ std::string answer(const Arguments& arguments) {
     }
 }
 
+[[noreturn]] void oversee(sys::Strings words) {
+    words.insert(words.begin(), sys::under(policy::this_installation().programs, "overseer"));
+    errno = sys::execute(words, sys::current_environment());
+    sys::fail_errno("cannot run ", words[0]);
+}
+
 int examine(const Arguments& arguments) {
     const Findings findings =
         (arguments.action == Action::doctor ? doctor : verify)(arguments.launch, arguments.with_jobs);
@@ -93,6 +99,7 @@ int main(int argc, char** argv) {
             sys::fail("this is a sandbox already; only `explain` and `config show` work inside one");
         if (arguments.action == Action::run)
             launcher::run(arguments.launch, arguments.command, arguments.publications);
+        if (arguments.action == Action::oversee) launcher::oversee(arguments.command);
         if (arguments.action == Action::doctor || arguments.action == Action::verify)
             return launcher::examine(arguments);
         sys::write_all(STDOUT_FILENO, launcher::answer(arguments));

@@ -1,6 +1,6 @@
 executable(
   'agent-sandbox',
-  'arguments.cpp', 'canaries.cpp', 'config_files.cpp', 'doctor.cpp', 'launch.cpp', 'main.cpp', 'reports.cpp', 'trial.cpp',
+  'arguments.cpp', 'canaries.cpp', 'config_files.cpp', 'doctor.cpp', 'launch.cpp', 'main.cpp', 'reports.cpp',
   'verify.cpp',
   dependencies: [sandbox, json, dependency('CLI11', include_type: 'system')],
   link_args: self_contained,

@@ -10,13 +10,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using Kind = policy::Mount::Kind;
+using sys::padded;
 
 std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-std::string padded(std::string text, size_t width) {
-    text.resize(std::max(text.size() + 1, width), ' ');
-    return text;
-}
 
 std::string origin_of(const policy::Value& value) { return value.origin.empty() ? "default" : value.origin; }
 
@@ -127,7 +123,7 @@ std::string show_check(const Prepared& prepared, bool json) {
     const sys::Strings& warnings = prepared.plan.warnings;
     if (json) return dump({{"project", prepared.session.project}, {"warnings", warnings}});
     return sys::cat("The config is valid for ", sys::printable(prepared.session.project), ", with ",
-                    warnings.size(), warnings.size() == 1 ? " warning.\n" : " warnings.\n");
+                    sys::counted(warnings.size(), "warning"), ".\n");
 }
 
 std::string show_plan(const Prepared& prepared, const sys::Strings& command, bool json) {

@@ -1,13 +1,13 @@
 // A site's acceptance test. Each probe runs without a sandbox first, and counts only if it works there.
 #include "launcher/canaries.hpp"
 #include "launcher/findings.hpp"
-#include "launcher/trial.hpp"
 #include "policy/backends.hpp"
 #include "policy/this_host.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/signals.hpp"
+#include "sys/trial.hpp"
 
 #include <filesystem>
 
@@ -34,14 +34,14 @@ public:
         // An agent that is working here could have replaced the copy.
         sys::Strings unconfined = prober_;
         unconfined[0] = installation.programs + "/prober";
-        Trial control(unconfined, canaries_.environment);
+        sys::Trial control(unconfined, canaries_.environment);
         if (!control.succeeds(patience, signals_.get()))
             sys::fail("cannot run ", unconfined[0], ": ", control.complaint());
         control_ = sys::words(control.output());
     }
 
     void try_launch() {
-        Trial trial(joined(launcher_, prober_), canaries_.environment);
+        sys::Trial trial(joined(launcher_, prober_), canaries_.environment);
         judge("launch", trial, 0, false);
     }
 
@@ -54,10 +54,10 @@ public:
                          sys::cat("#!/bin/sh\n", probes, "\nsrun --ntasks=1 ", probes, "\n"), 0700);
         const std::string submit = sys::cat("sbatch --quiet --wait --output=out ", sys::shell_words(options),
                                             " job >&2; grep ^backend= out");
-        Trial batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
-        Trial step(joined(joined(launcher_, joined({"srun"}, options)), prober_), canaries_.environment);
-        std::optional<Trial> by_hand;
-        if (Trial help({slurm_ + "/srun", "--help"});
+        sys::Trial batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
+        sys::Trial step(joined(joined(launcher_, joined({"srun"}, options)), prober_), canaries_.environment);
+        std::optional<sys::Trial> by_hand;
+        if (sys::Trial help({slurm_ + "/srun", "--help"});
             help.succeeds(patience) && help.output().find("--agent-sandbox") != std::string::npos)
             by_hand.emplace(
                 joined(joined({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options), prober_),
@@ -66,7 +66,8 @@ public:
         judge("step in a job", batch, 1, true);
         judge("srun", step, 0, true);
         if (by_hand) judge("--agent-sandbox", *by_hand, 0, true);
-        Trial({slurm_ + "/scancel", "--quiet", "--name=" + canaries_.name}).succeeds(std::chrono::seconds(5));
+        sys::Trial({slurm_ + "/scancel", "--quiet", "--name=" + canaries_.name})
+            .succeeds(std::chrono::seconds(5));
     }
 
     Findings findings;
@@ -77,7 +78,7 @@ private:
         return words;
     }
 
-    void judge(const std::string& place, Trial& trial, size_t line, bool is_job) {
+    void judge(const std::string& place, sys::Trial& trial, size_t line, bool is_job) {
         const sys::Strings lines =
             trial.succeeds(patience, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
         const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};

@@ -15,14 +15,17 @@ void restore_scalar(const Setting& setting, Value& value, const Policy& admin, s
     const Value& required = admin.value(setting);
     const bool fixed = sys::contains(admin.texts("locked"), setting.name) || setting.rule == Rule::admin_only;
     const bool capped = setting.rule == Rule::ceiling && amount_of(required.text) > 0;
-    const bool floor = (setting.rule == Rule::hardens || capped) && required.admin;
+    const bool floor =
+        (setting.rule == Rule::hardens || setting.rule == Rule::floor || capped) && required.admin;
     if (!fixed && !floor) return;
     // A stricter value is still one that the admin's rule stands behind.
     value.admin = true;
     const bool stricter = capped
                               ? amount_of(value.text) > 0 && amount_of(value.text) < amount_of(required.text)
                               : strictness(setting, value.text) > strictness(setting, required.text);
-    if (!fixed && stricter) return;
+    if (!fixed &&
+        (stricter || (setting.rule == Rule::floor && amount_of(value.text) > amount_of(required.text))))
+        return;
     if (value.text != required.text)
         warnings.push_back(sys::cat(rule_name(setting, value), " cannot be ", value.text, ": the admin ",
                                     fixed ? "locked it to " : "requires ", !fixed && capped ? "at most " : "",
@@ -60,6 +63,17 @@ void keep_only_admins(const Setting& setting, Values& values, const Policy& admi
     values = admin.list(setting);
 }
 
+void keep_within_admins(const Setting& setting, Values& values, const Policy& admin, sys::Strings& warnings) {
+    const sys::Strings allowed = admin.texts(setting);
+    std::erase_if(values, [&](const Value& value) {
+        if (allowed.empty() || sys::contains(allowed, value.text)) return false;
+        warnings.push_back(sys::cat(value.text, " in ", rule_name(setting, value),
+                                    " is ignored: the admin allows only ", sys::join(allowed, ", ")));
+        return true;
+    });
+    if (values.empty()) values = admin.list(setting);
+}
+
 // The admin's parents and the user's stand side by side, and a project must satisfy both.
 void add_admin_parents(const Setting& setting, Values& values, const Policy& admin) {
     const Values admins = set_by_admin(admin, setting);
@@ -81,6 +95,8 @@ void enforce(Policy& policy, const Policy& admin, sys::Strings& warnings) {
             restore_entries(setting, values, admin, warnings);
         else if (setting.rule == Rule::admin_wins)
             keep_only_admins(setting, values, admin, warnings);
+        else if (setting.rule == Rule::subset)
+            keep_within_admins(setting, values, admin, warnings);
         else if (setting.rule == Rule::narrows)
             add_admin_parents(setting, values, admin);
         else

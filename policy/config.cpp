@@ -164,6 +164,11 @@ std::string config_directory_of(const Host& host) {
     return sys::under(directory_from(host, "XDG_CONFIG_HOME", home_of(host) + "/.config"), "agent-sandbox");
 }
 
+std::string state_directory_of(const Host& host) {
+    return sys::under(directory_from(host, "XDG_STATE_HOME", home_of(host) + "/.local/state"),
+                      "agent-sandbox");
+}
+
 std::vector<ConfigSlot> config_slots(const Host& host) {
     const std::string directory = config_directory_of(host);
     std::vector<ConfigSlot> slots{
@@ -208,8 +213,7 @@ Session load_session(const Host& host, const Installation& installation, const L
     session.project = resolve(host, launch.project).path;
     session.home = home_of(host);
     session.config_directory = config_directory_of(host);
-    session.state_directory =
-        sys::under(directory_from(host, "XDG_STATE_HOME", session.home + "/.local/state"), "agent-sandbox");
+    session.state_directory = state_directory_of(host);
     session.own_files = {installation.launcher, installation.programs, installation.profiles};
     session.entry = sys::under(installation.programs, "entry");
     session.slurm_programs = find_slurm_programs(host, sys::lookup(host.environment, "PATH"));

@@ -23,6 +23,7 @@ struct ConfigSlot {
 
 std::string home_of(const Host& host);
 std::string config_directory_of(const Host& host);
+std::string state_directory_of(const Host& host);
 // The user's layer first, then those of conf.d in lexical order.
 std::vector<ConfigSlot> config_slots(const Host& host);
 // By its name's ending, as TOML or as the bash tool's syntax. None if the file is missing.

@@ -115,8 +115,7 @@ void merge(Policy& policy, const Layer& layer, const Context& context, sys::Stri
         }
         const bool first = seen.insert(&setting).second;
         Values& values = policy.list(setting);
-        if (!setting.is_list() || assignment.replace || (setting.rule == Rule::narrows && first))
-            values.clear();
+        if (!setting.is_list() || assignment.replace || (setting.always_replaces() && first)) values.clear();
         add_entries(values, values_of(assignment, context));
     }
     for (const auto& section : layer.credentials) add_credential(policy, section, context);

@@ -51,6 +51,7 @@ void remove_old(const std::string& directory, unsigned long days) {
 } // namespace
 
 void open_log_when_needed(const Session& session, const std::string& program) {
+    audit_session(session);
     const size_t verbosity =
         strictness(*find_setting("chaperon_log_level"), session.policy.text("chaperon_log_level"));
     current() = {session, program, "", static_cast<Level>(static_cast<size_t>(Level::error) - verbosity), {}};
@@ -86,6 +87,11 @@ void log(Level level, std::string_view message) {
     if (auto& logger = current().logger)
         logger->log(levels.at(static_cast<size_t>(level)), "{}{}",
                     sys::printable(line.substr(0, max_line_size)), line.size() > max_line_size ? "..." : "");
+}
+
+void log(Event event, std::string_view subject, std::string_view message) {
+    log(event >= Event::slurm_denial ? Level::error : Level::info, message);
+    audit(event, subject, message);
 }
 
 } // namespace policy

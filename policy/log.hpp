@@ -1,7 +1,7 @@
 // The logs of the chaperon and the gateway, in the state directory, which no sandbox can see.
 #pragma once
 
-#include "policy/session.hpp"
+#include "policy/audit.hpp"
 
 #include <cstdint>
 
@@ -17,5 +17,7 @@ void tend_log() noexcept;
 
 // Always one line of bounded length, whatever MESSAGE holds.
 void log(Level level, std::string_view message);
+// To the audit trail too.
+void log(Event event, std::string_view subject, std::string_view message);
 
 } // namespace policy

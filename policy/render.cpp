@@ -61,7 +61,7 @@ std::string to_toml(const std::vector<Layer>& layers) {
         for (auto assignment : layer.assignments) {
             const auto is_same = [&](const Assignment& other) { return other.setting == assignment.setting; };
             const bool first = std::ranges::find_if(layer.assignments, is_same)->origin == assignment.origin;
-            const bool narrows = assignment.setting->rule == Rule::narrows && first;
+            const bool narrows = assignment.setting->always_replaces() && first;
             const auto [earlier, added] = folded.emplace(assignment.setting, assignment);
             if (assignment.replace || narrows)
                 earlier->second = std::move(assignment);
@@ -71,7 +71,7 @@ std::string to_toml(const std::vector<Layer>& layers) {
     }
     Values replaced;
     for (const auto& [setting, assignment] : folded) {
-        if (assignment.replace && setting->rule != Rule::narrows)
+        if (assignment.replace && !setting->always_replaces())
             replaced.push_back({std::string(setting->name), ""});
         text += sys::cat(setting->name, " = ", toml_value(assignment), "\n");
     }

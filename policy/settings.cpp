@@ -1,6 +1,7 @@
 #include "policy/settings.hpp"
 
 #include "policy/network.hpp"
+#include "policy/slurm_time.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -51,6 +52,8 @@ std::string check_amount(const Setting& setting, const std::string& value) {
 } // namespace
 
 double amount_of(std::string_view value) {
+    if (value.find(':') != std::string_view::npos)
+        return static_cast<double>(parse_slurm_time(value).value_or(0));
     return std::stod(std::string(value)) * std::pow(1024, units.find(value.back()) + 1);
 }
 
@@ -75,6 +78,13 @@ std::string check_scalar(const Setting& setting, std::string_view text) {
         return std::string(sys::trim(text));
     }
     if (setting.type == Type::decimal || setting.type == Type::size) return check_amount(setting, value);
+    if (setting.type == Type::time) {
+        const auto seconds = parse_slurm_time(value);
+        if (!seconds)
+            sys::fail(setting.name, " must be a time like 8:00:00 or 2-00:00:00, or minutes, not \"", text,
+                      "\"");
+        return *seconds == 0 ? "0" : slurm_time(*seconds);
+    }
     if (setting.type == Type::number) {
         const auto number = sys::to_number(value);
         if (!number || *number > 1'000'000'000)

@@ -13,6 +13,7 @@ enum class Type : std::uint8_t {
     number,
     decimal,
     size, // bytes, perhaps with K, M, G or T
+    time, // as Slurm spells it
     choice,
     proxy, // a URL, or empty
     path,  // absolute, or empty
@@ -35,6 +36,8 @@ enum class Rule : std::uint8_t {
     admin_wins, // only the admin file sets it, if there is one
     profile,    // only agent profiles set it
     ceiling,    // later layers may only lower it; 0 is no limit
+    floor,      // later layers may only raise it
+    subset,     // each layer replaces it, with some of the admin's entries; empty allows all
 };
 
 struct Setting {
@@ -46,6 +49,9 @@ struct Setting {
     std::string_view choices = {};
 
     [[nodiscard]] constexpr bool is_list() const { return type >= Type::paths; }
+    [[nodiscard]] constexpr bool always_replaces() const {
+        return rule == Rule::narrows || rule == Rule::subset;
+    }
 };
 
 // clang-format off
@@ -151,14 +157,32 @@ inline constexpr auto settings = std::to_array<Setting>({
      "The engine's socket. The default is rootless Docker's or Podman's. Only the admin can name one that is not the user's own."},
     {"slurm_scope", Type::choice, Rule::open, "project",
      "Which of the user's jobs Slurm commands see and touch.", "none user project session"},
+    {"slurm_max_jobs", Type::number, Rule::ceiling, "0",
+     "Jobs and array tasks that a project may have queued or running; 0 is no limit."},
+    {"slurm_max_cpu_hours", Type::decimal, Rule::ceiling, "0",
+     "CPU hours that a project may use in any 24 hours."},
+    {"slurm_max_gpu_hours", Type::decimal, Rule::ceiling, "0",
+     "GPU hours, likewise."},
+    {"slurm_max_time", Type::time, Rule::ceiling, "0",
+     "The longest time limit of a job, as in 8:00:00."},
+    {"slurm_partitions", Type::words, Rule::subset, "",
+     "The partitions that jobs may use; empty allows all."},
+    {"slurm_accounts", Type::words, Rule::subset, "",
+     "The accounts, likewise."},
+    {"slurm_requests_per_minute", Type::number, Rule::ceiling, "600",
+     "Real Slurm commands that one sandbox may cause in a minute. Further ones wait."},
+    {"slurm_cache_seconds", Type::decimal, Rule::floor, "1",
+     "For how long identical queries share one answer."},
     {"slurm_site_options", Type::words, Rule::admin_only, "",
      "Options of the site's Slurm plugins to pass on: `name` is a flag, `name=` takes a value, `name[=]` may."},
     {"accept_unsigned_tickets", Type::flag, Rule::admin_only, "false",
      "For sites without munge: make and accept job tickets that carry no signature."},
     {"chaperon_log_level", Type::choice, Rule::open, "info",
-     "How much the chaperon and the gateway log.", "error warn info debug"},
+     "How much is logged. Below info, the audit trail has only denials.", "error warn info debug"},
     {"chaperon_log_retain_days", Type::number, Rule::open, "7",
      "Days for which logs are kept."},
+    {"audit_syslog", Type::flag, Rule::admin_only, "false",
+     "Also send the audit trail to syslog, whatever the log level."},
     {"enabled_agents", Type::words, Rule::open, "claude codex gemini",
      "Agent profiles that apply to every launch. Launching an agent by name applies its profile too."},
     {"suppress_agent_warnings", Type::words, Rule::open, "",
@@ -194,7 +218,7 @@ std::string unknown_key(std::string_view name);
 // The canonical spelling of a single value. Throws if the setting does not take it.
 std::string check_scalar(const Setting& setting, std::string_view text);
 
-// What a valid value of a number, a decimal or a size amounts to.
+// What a valid value of a number, a decimal, a size or a time amounts to.
 double amount_of(std::string_view value);
 
 // The position of a value among a flag's or a choice's: higher is stricter.

@@ -110,7 +110,7 @@ private:
             if (!value.is_integer()) wrong_type(setting.name, value, "a whole number");
             return std::to_string(value.as_integer());
         }
-        if (setting.type == Type::decimal || setting.type == Type::size) {
+        if (setting.type == Type::decimal || setting.type == Type::size || setting.type == Type::time) {
             if (value.is_integer()) return std::to_string(value.as_integer());
             if (value.is_floating()) return std::to_string(value.as_floating());
         }

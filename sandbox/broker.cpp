@@ -30,7 +30,7 @@ long result_of(int result) { return result < 0 ? -errno : result; }
 long deny(const std::string& what, int code) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
-    policy::log(policy::Level::error,
+    policy::log(policy::Event::network_denial, what,
                 what + " is denied by the built-in rule for a sandbox on the host's network");
     return -code;
 }

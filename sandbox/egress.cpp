@@ -83,8 +83,9 @@ void EgressFilter::log(const egress_flow& denial) const noexcept {
             reason = sys::cat("network_filter_mode, which is \"", network_.mode_name(), "\"");
         const std::string protocol =
             denial.protocol == IPPROTO_UDP ? "UDP" : sys::cat("IP protocol ", denial.protocol);
-        policy::log(policy::Level::error, sys::cat(denial.protocol == IPPROTO_TCP ? "" : protocol + " to ",
-                                                   to.text(), " is denied by ", reason));
+        policy::log(policy::Event::network_denial, to.text(),
+                    sys::cat(denial.protocol == IPPROTO_TCP ? "" : protocol + " to ", to.text(),
+                             " is denied by ", reason));
         return 0;
     });
 }

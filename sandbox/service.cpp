@@ -17,7 +17,7 @@ void Service::attend() {
 }
 
 void Service::finish() {
-    if (process_ == 0) return;
+    if (!has_run()) return;
     if (lifeline_ && sys::wait_readable({lifeline_.get()}, std::chrono::milliseconds(0))) bury();
     if (!lifeline_) start();
     if (lifeline_) sys::take_leave(lifeline_.get(), std::chrono::seconds(30));

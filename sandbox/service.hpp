@@ -23,6 +23,7 @@ public:
         return lifeline_ ? std::vector{lifeline_.get()} : sockets;
     }
     void attend();
+    [[nodiscard]] bool has_run() const { return process_ != 0; }
     // If the program has ever run, has it clear up, and waits for that.
     void finish();
 

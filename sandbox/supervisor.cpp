@@ -21,6 +21,7 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
             secrets_[credential.from] = sys::lookup(launch, credential.from);
     chaperon_.sockets = {chaperon_socket_.get()};
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
+    policy::audit_session(session);
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
 
@@ -46,6 +47,10 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
     keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
     if (broker_ && broker_->guard) broker_->guard->keeper = keeper.process;
     Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
+    if (step_.is_step)
+        policy::audit(policy::Event::job_start, step_.job,
+                      sys::cat("a step of job ", step_.job, " starts, with the ",
+                               policy::name_of(plan_.backend), " backend"));
     Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
     carrier_.emplace(plan_.carried, keeper.root.get());
     if (plan_.network.capture == Capture::own_namespace && !entrance.namespaces.empty())
@@ -59,6 +64,9 @@ sys::Strings Supervisor::finish(Enclosure& keeper) {
     sys::Strings warnings = watch_.changes();
     if (carrier_) sys::append(warnings, carrier_->finish());
     if (!step_.is_step) return warnings;
+    policy::audit(policy::Event::job_end, step_.job,
+                  sys::cat("a step of job ", step_.job, " has ended", warnings.empty() ? "" : "; ",
+                           sys::join(warnings, "; ")));
     policy::open_log_when_needed(briefing_.session, "supervisor");
     for (const auto& warning : warnings) {
         policy::log(policy::Level::error, sys::cat("job ", step_.job, ": ", warning));

@@ -46,6 +46,7 @@ public:
     using Role = policy::GatewayBriefing::Role;
     void give_gateway(int socket, Role role);
     void watch_capture(int fd, std::function<void()> when_readable);
+    [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
 
 private:

@@ -1,5 +1,6 @@
 #include "sandbox/tender.hpp"
 
+#include "policy/presence.hpp"
 #include "sandbox/keeper.hpp"
 #include "sys/privilege.hpp"
 #include "sys/process.hpp"
@@ -122,7 +123,8 @@ std::optional<int> stand_in(int tender, int signals, const Waiter& wait) {
     try {
         while (true) {
             if (wait({tender, signals}) == 1) {
-                if (const int signal = sys::read_signal(signals)) sys::send(tender, signal);
+                if (const int signal = sys::read_signal(signals))
+                    sys::send(tender, signal == policy::stop_signal() ? SIGKILL : signal);
                 continue;
             }
             const auto message = sys::receive_message(tender);

@@ -119,6 +119,10 @@ int wait_for(pid_t child) {
     return status;
 }
 
+std::string describe_status(int status) {
+    return WIFEXITED(status) ? cat("exit status ", WEXITSTATUS(status)) : cat("signal ", WTERMSIG(status));
+}
+
 void exit_like(int status) {
     if (!WIFSIGNALED(status)) _exit(WEXITSTATUS(status));
     prctl(PR_SET_DUMPABLE, 0); // the core that matters has been dumped already

@@ -30,6 +30,8 @@ int execute(const Strings& command, const Environment& environment);
 
 // Returns the wait status.
 int wait_for(pid_t child);
+// As in "exit status 1" or "signal 9".
+std::string describe_status(int status);
 // Ends this process as the one with that wait status ended.
 [[noreturn]] void exit_like(int status);
 

@@ -97,6 +97,15 @@ std::string percent_decoded(std::string_view text) {
     return result;
 }
 
+std::string padded(std::string text, size_t width) {
+    text.resize(std::max(text.size() + 1, width), ' ');
+    return text;
+}
+
+std::string counted(size_t count, std::string_view noun) {
+    return cat(count, " ", noun, count == 1 ? "" : "s");
+}
+
 std::string percent_encoded(std::string_view text) {
     constexpr std::string_view digits = "0123456789ABCDEF";
     std::string result;

@@ -22,6 +22,11 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
+// With at least one space after it.
+std::string padded(std::string text, size_t width);
+// As in "1 job" and "2 jobs".
+std::string counted(size_t count, std::string_view noun);
+
 // Decimal digits only.
 std::optional<unsigned long> to_number(std::string_view text);
 std::string to_hex(std::string_view bytes);

@@ -127,7 +127,8 @@ END
   run inside 'strace -e trace=exit_group true; gdb -batch -ex run --args echo debugged'
   has 'exit_group(0)'
   has $'\ndebugged'
-  run inside 'git init -q && git add . && git -c user.name=a -c user.email=a@test commit -qm one && git log --format=%s'
+  outside 'git init -q'
+  run inside 'git add . && git -c user.name=a -c user.email=a@test commit -qm one && git log --format=%s'
   is one
 }
 

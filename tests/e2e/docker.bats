@@ -65,7 +65,7 @@ refused() {
   run inside 'docker create --pid host box true' # an engine without cgroups refuses this itself
   has 'agent-sandbox: PidMode is not allowed'
   request='curl -s --unix-socket ${DOCKER_HOST#*//} http://docker/containers/create -H Content-Type:application/json \
-    -d "{\"Image\": \"box\", \"HostConfig\": {\"Devices\": [{\"PathOnHost\": \"/dev/null\", \"PathInContainer\": \"/x\"}]}}"'
+    -d "{\"Image\": \"box\", \"Cmd\": [\"true\"], \"HostConfig\": {\"Devices\": [{\"PathOnHost\": \"/dev/null\", \"PathInContainer\": \"/x\"}]}}"'
   run inside "$request"
   has 'Devices is not allowed'
   run directly "$request"
@@ -135,13 +135,13 @@ refused() {
 
 @test "the user's rootless engine is found, and what its containers write is the user's" {
   configure_site </dev/null
-  as_root 'install -d -o alice /run/user/5001 /run/user/5001/podman'
+  outside 'mkdir /run/user/5001/podman'
   run outside "$functions"'export STORAGE_DRIVER=vfs XDG_RUNTIME_DIR=/run/user/5001
     tar -C /run/image -c . | podman import -q - docker.io/library/box:latest >/dev/null 2>&1
     podman system service -t 0 >/dev/null 2>&1 & trap "kill $! $(cat $XDG_RUNTIME_DIR/libpod/tmp/pause.pid)" EXIT
     await "ls $XDG_RUNTIME_DIR/podman/podman.sock"
     agent-sandbox --quiet docker run --rm --network none -v "$PWD:/work" box touch /work/made; stat -c %U made'
-  as_root 'rm -rf /run/user/5001'
+  as_root 'rm -rf /run/user/5001/*'
   is alice
 }
 

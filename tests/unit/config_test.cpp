@@ -135,8 +135,16 @@ TEST_CASE("the template changes nothing, and has every setting that a user may s
 TEST_CASE("docs/settings.md has each setting's row") {
     const std::string text =
         sys::read_all(sys::open_file("docs/settings.md", O_RDONLY).get(), SIZE_MAX, "the manual");
-    constexpr std::array rules = {"",           "entries stay",  "only stricter", "only narrower",
-                                  "admin only", "admin's alone", "profiles only", "only lower"};
+    constexpr std::array rules = {"",
+                                  "entries stay",
+                                  "only stricter",
+                                  "only narrower",
+                                  "admin only",
+                                  "admin's alone",
+                                  "profiles only",
+                                  "only lower",
+                                  "only higher",
+                                  "only some"};
     for (const auto& setting : policy::settings) {
         const std::string choices =
             setting.choices.empty()

@@ -1,5 +1,5 @@
 // Queued jobs hold these formats. The literal texts here are what released versions wrote: never change them.
-#include "chaperon/tag.hpp"
+#include "chaperon/ledger.hpp"
 #include "policy/job.hpp"
 #include "policy/ticket.hpp"
 #include "sys/record.hpp"
@@ -37,6 +37,16 @@ TEST_CASE("a version 1 tag opens") {
         chaperon::Tag{"ab", "cd", "./s.sh", "/p/%j", "/p/e", "/p/i", "a b;"});
     CHECK(chaperon::hash_project("abc") == "ba7816bf8f01cfea414140de5dae2223");
     CHECK_FALSE(chaperon::read_tag("a comment"));
+}
+
+TEST_CASE("a version 1 ledger opens") {
+    const chaperon::Ledger ledger = chaperon::read_ledger(
+        "agent-sandbox ledger "
+        "1\n76:73:1:r67:3:10015:1:21:41:14:360038:3:7/030:1:71:71:21:01:41:11:01:04:36001:0");
+    CHECK(ledger.usage(200).jobs == 2);
+    CHECK(ledger.usage(200).cpu_hours == 8);
+    CHECK(chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;r=ef").value_or(chaperon::Tag{}).reservation == "ef");
+    CHECK_FAILS(chaperon::read_ledger("agent-sandbox ledger 2\n"), "newer");
 }
 
 TEST_CASE("no comment can change the rest of a tag") {

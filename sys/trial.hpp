@@ -5,13 +5,12 @@
 
 #include <sys/types.h>
 
-namespace launcher {
+namespace sys {
 
 // A program that runs beside us, for its output.
 class Trial {
 public:
-    explicit Trial(const sys::Strings& words,
-                   const sys::Environment& environment = sys::current_environment());
+    explicit Trial(const Strings& words, const Environment& environment = current_environment());
     Trial(const Trial&) = delete;
     Trial& operator=(const Trial&) = delete;
     ~Trial();
@@ -23,10 +22,10 @@ public:
     [[nodiscard]] std::string complaint() const;
 
 private:
-    sys::Fd output_, errors_;
+    Fd output_, errors_;
     pid_t process_;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::optional<int> status_;
 };
 
-} // namespace launcher
+} // namespace sys

@@ -1,0 +1,41 @@
+#include "oversight/cluster.hpp"
+
+#include "policy/slurm_site.hpp"
+#include "policy/this_host.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+#include "sys/trial.hpp"
+
+#include <unistd.h>
+
+namespace oversight {
+
+chaperon::Ask find_slurm(std::chrono::seconds patience) {
+    const policy::ThisHost host;
+    const std::string programs = policy::find_slurm_programs(host, sys::lookup(host.environment, "PATH"));
+    if (programs.empty()) return {};
+    // Variables like SQUEUE_PARTITION would hide jobs.
+    sys::Environment site = host.environment;
+    std::erase_if(site, [](const auto& variable) { return !variable.first.starts_with("SLURM_CONF"); });
+    return [=](sys::Strings words, sys::Environment variables) {
+        const std::string command = std::exchange(words[0], sys::under(programs, words[0]));
+        variables.insert(site.begin(), site.end());
+        sys::Trial trial(words, variables);
+        if (!trial.succeeds(patience)) sys::fail(command, ": ", trial.complaint());
+        return trial.output();
+    };
+}
+
+std::vector<chaperon::JobRow> find_jobs(const chaperon::Ask& ask, const Selection& selection) {
+    if (!ask) return {};
+    const std::string project = selection.project.empty() ? "" : chaperon::hash_project(selection.project);
+    auto jobs = chaperon::queued_jobs(ask, getuid() == 0 ? selection.user : sys::cat(getuid()));
+    std::erase_if(jobs, [&](const chaperon::JobRow& job) {
+        return (job.run.state == chaperon::Run::State::ended && job.state != "CG") ||
+               (!project.empty() && job.tag.project != project) ||
+               (!selection.session.empty() && job.tag.session != selection.session);
+    });
+    return jobs;
+}
+
+} // namespace oversight

@@ -1,0 +1,20 @@
+// Each returns an exit status.
+#pragma once
+
+#include "sys/text.hpp"
+
+namespace oversight {
+
+// Empty parts match all.
+struct Selection {
+    std::string session, project, user; // the project is canonical
+    bool json = false, follow = false, denied = false;
+};
+
+int print_timeline(const Selection& selection);
+int print_running(const Selection& selection);
+int stop(const Selection& selection);
+// On stderr, when an interactive session has ended.
+int print_summary(const std::string& session, unsigned long start);
+
+} // namespace oversight

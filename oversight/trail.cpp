@@ -1,0 +1,46 @@
+#include "oversight/trail.hpp"
+
+#include "policy/audit.hpp"
+#include "policy/config.hpp"
+#include "policy/this_host.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+namespace oversight {
+
+Trail::Trail(std::string session)
+    : directory_(policy::audit_directory(policy::state_directory_of(policy::ThisHost()))),
+      session_(std::move(session)) {}
+
+std::vector<Record> Trail::read() {
+    std::vector<Record> records;
+    for (const auto& name : sys::list_directory(directory_)) {
+        if (name.find(session_) == std::string::npos && !name.ends_with("_all_session.jsonl")) continue;
+        const sys::Fd file(open(sys::under(directory_, name).c_str(), O_RDONLY | O_CLOEXEC));
+        long& position = positions_[name];
+        if (!file || lseek(file.get(), position, SEEK_SET) < 0) continue;
+        std::string text = sys::read_all(file.get(), SIZE_MAX, name);
+        text.resize(text.rfind('\n') + 1); // the rest is still being written
+        position += static_cast<long>(text.size());
+        for (auto& line : sys::lines(text)) {
+            const auto json = nlohmann::json::parse(line, nullptr, false);
+            const auto field = [&](const char* key) {
+                return json.contains(key) && json[key].is_string() ? json[key].get<std::string>() : "";
+            };
+            // A full disk may have cut one short.
+            if (!field("event").empty() && (session_.empty() || field("session") == session_))
+                records.push_back({field("time"), field("event"), field("session"), field("project"),
+                                   field("host"), field("subject"), field("text"), std::move(line)});
+        }
+    }
+    std::ranges::stable_sort(records, {}, [](const Record& it) {
+        return std::tuple(it.time, it.event != "session_start", it.event == "session_end");
+    });
+    return records;
+}
+
+} // namespace oversight

@@ -1,0 +1,22 @@
+// A launcher holds a memory file of this name while it runs, by which `agent-sandbox ps` finds it.
+#pragma once
+
+#include <csignal>
+#include <string>
+#include <tuple>
+
+namespace policy {
+
+inline constexpr const char* presence_name = "agent-sandbox-session";
+
+struct Presence {
+    std::string session, project, command;
+    unsigned long start = 0; // in seconds since 1970
+
+    static auto fields(auto& self) { return std::tie(self.session, self.project, self.command, self.start); }
+};
+
+// On this, a launcher kills its command and ends as usual. It passes other signals on.
+inline int stop_signal() { return SIGRTMAX; }
+
+} // namespace policy
