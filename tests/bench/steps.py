@@ -31,5 +31,5 @@ def compare(what, rounds, base, other):
 
 compare("a step's start, confined / plain", 41, lambda: start(PLAIN), lambda: start(CONFINED))
 compare("the same with a new ticket", 41, lambda: start(PLAIN), lambda: start(PLAIN, "--agent-sandbox"))
-compare("MPI ping-pong within a node, confined / plain", 15, lambda: ping_pong(PLAIN, 1), lambda: ping_pong(CONFINED, 1))
-compare("MPI ping-pong between nodes, confined / plain", 15, lambda: ping_pong(PLAIN, 2), lambda: ping_pong(CONFINED, 2))
+compare("MPI ping-pong within a node", 15, lambda: ping_pong(PLAIN, 1), lambda: ping_pong(CONFINED, 1))
+compare("MPI ping-pong between nodes", 15, lambda: ping_pong(PLAIN, 2), lambda: ping_pong(CONFINED, 2))
