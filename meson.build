@@ -18,7 +18,7 @@ add_project_arguments(
 )
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'cpp')
 # These programs start often, and inside sandboxes that may not show the compiler's libraries.
-self_contained = ['-static-libstdc++', '-static-libgcc']
+self_contained = ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections', '-Wl,--exclude-libs,ALL']
 
 prefix = get_option('prefix')
 programs = get_option('libexecdir') / 'agent-sandbox'
@@ -60,4 +60,18 @@ configure_file(
   configuration: {'launcher': prefix / get_option('bindir') / 'agent-sandbox', 'entry': prefix / programs / 'entry'},
   install_dir: data / 'examples',
 )
+install_data('etc/completions/agent-sandbox', install_dir: get_option('datadir') / 'bash-completion/completions')
+install_data('etc/completions/_agent-sandbox', install_dir: get_option('datadir') / 'zsh/vendor-completions')
+scdoc = find_program('scdoc', required: false)
+if scdoc.found()
+  custom_target(
+    input: 'docs/agent-sandbox.1.scd',
+    output: 'agent-sandbox.1',
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endif
 install_data('etc/no-mail', 'etc/sandbox-notify', install_dir: programs, install_mode: 'rwxr-xr-x')

@@ -100,8 +100,7 @@ bool has_budget(const policy::Policy& policy) {
 
 // Such a lock works over NFS, ends with its holder, and has the client read afresh. The ledger is replaced
 // whole.
-OpenLedger::OpenLedger(const Caller& caller)
-    : caller_(caller), name_(hash_project(caller.context.session.project)) {
+OpenLedger::OpenLedger(const Caller& caller) : caller_(caller), name_(caller.context.project_hash) {
     const std::string directory = caller.context.session.state_directory + "/ledgers";
     const std::string path = sys::under(directory, name_);
     sys::make_directories(directory, 0700);
@@ -205,7 +204,10 @@ void change_within_budget(const Caller& caller, const std::string& verb, const s
                           const std::function<void()>& act) {
     const policy::Policy& policy = caller.context.session.policy;
     const auto time = verb == "update" && has_budget(policy) ? check_update(policy, words) : std::nullopt;
-    if (!time && !(verb.starts_with("requeue") && needs_ledger(policy))) return act();
+    if (!time && !(verb.starts_with("requeue") && needs_ledger(policy))) {
+        act();
+        return;
+    }
     OpenLedger open(caller);
     Usage more;
     std::map<std::string, Ledger::Entry> stand_ins;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "chaperon/known_jobs.hpp"
 #include "chaperon/pace.hpp"
 #include "policy/briefing.hpp"
 #include "policy/slurm_site.hpp"
@@ -11,7 +12,9 @@ namespace chaperon {
 struct Context : policy::Briefing {
     sys::Account account;
     policy::SlurmSite site;
+    std::string project_hash;
     std::unique_ptr<Pace> pace;
+    KnownJobs known_jobs;
 
     // Whether a user name or id, or each of a list of them, is the user's own.
     [[nodiscard]] bool is_self(const std::string& users) const;

@@ -18,8 +18,10 @@ struct Placement {
 };
 
 std::string word_after(const sys::Strings& words, std::string_view before) {
-    const auto found = std::find(words.rbegin(), words.rend(), before);
-    return found == words.rend() || found == words.rbegin() ? "" : *std::prev(found);
+    std::string last;
+    for (size_t i = 1; i < words.size(); ++i)
+        if (words[i - 1] == before) last = words[i];
+    return last;
 }
 
 unsigned long number_of(const Options& options, const char* name, unsigned long otherwise) {

@@ -100,6 +100,7 @@ Context read_context() {
     const policy::ThisHost host(context.site_variables);
     context.account = host.account;
     context.site = policy::inspect_slurm_site(host);
+    context.project_hash = hash_project(context.session.project); // here, since OpenSSL is slow to start
     context.pace = std::make_unique<Pace>(context.session.policy);
     return context;
 }

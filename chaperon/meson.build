@@ -2,8 +2,8 @@ chaperon_needs = [policy, json, dependency('libcrypto')]
 chaperon_library = static_library(
   'chaperon',
   'budget.cpp', 'caller.cpp', 'client.cpp', 'commands.cpp', 'estimate.cpp', 'exports.cpp', 'holder.cpp',
-  'job_records.cpp', 'job_rows.cpp', 'job_update.cpp', 'keywords.cpp', 'ledger.cpp', 'multi_prog.cpp',
-  'option_table.cpp', 'options.cpp', 'pace.cpp', 'query.cpp', 'queue_format.cpp',
+  'job_records.cpp', 'job_rows.cpp', 'job_update.cpp', 'keywords.cpp', 'known_jobs.cpp', 'ledger.cpp', 'multi_prog.cpp',
+  'option_table.cpp', 'options.cpp', 'pace.cpp', 'query.cpp', 'queue_format.cpp', 'quick_queue.cpp',
   'reports.cpp', 'sacct.cpp', 'sacctmgr.cpp', 'salloc.cpp', 'sbatch.cpp', 'scancel.cpp', 'scontrol.cpp', 'scope.cpp',
   'script.cpp', 'squeue.cpp', 'srun.cpp', 'submission.cpp', 'tag.cpp', 'unmask.cpp', 'unmask_json.cpp',
   dependencies: chaperon_needs,

@@ -14,7 +14,7 @@ int sstat(const Caller& caller) {
         if (option.name == "jobs") jobs.push_back(option.value.value_or(""));
     Client client = query.client();
     if (jobs.empty()) return client.run();
-    return Scope::with_queue(caller, [&](Scope& scope) {
+    return Scope::with_jobs(caller, sys::join(jobs, ","), [&](Scope& scope) {
         client.add({"--jobs=" + scope.select(sys::join(jobs, ","))});
         return scope.deliver(caller, client.capture());
     });

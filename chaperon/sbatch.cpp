@@ -131,8 +131,9 @@ int sbatch(const Caller& caller) {
         submission.client.attach(sys::memory_file("script", policy::wrap_script(session.entry, script.text)));
     const policy::Task task = task_of(submission, components[0]);
     const std::string name = components[0].value("job-name").value_or(script.default_name);
+    Tag tag;
     for (const auto& options : components) {
-        submission.add_component(options, task.directory, display_of(script, components[0], task));
+        tag = submission.add_component(options, task.directory, display_of(script, components[0], task));
         if (!options.has("job-name")) submission.client.add({"--job-name=" + name});
         submission.client.add({"--output=" + staging, "--export=ALL", "--ignore-pbs"});
     }
@@ -148,9 +149,14 @@ int sbatch(const Caller& caller) {
     submission.client.program.fds[STDOUT_FILENO] = said.get();
     const int status = submission.run();
     const std::string text = sys::read_regular(said, SIZE_MAX, "sbatch's output");
-    if (const sys::Strings words = sys::words(text); status == 0 && !words.empty())
+    const sys::Strings words = sys::words(text);
+    if (const auto id = sys::to_number(words.empty() ? "" : words.back()); id && status == 0) {
         policy::audit(policy::Event::submission, words.back(),
-                      sys::cat("job ", words.back(), " is submitted, named ", name));
+                      sys::cat("job ", *id, " is submitted, named ", name));
+        if (components.size() == 1)
+            caller.context.known_jobs.remember(
+                {*id, *id, tag, name, components[0].value("array").value_or("N/A")});
+    }
     caller.print(text);
     return status;
 }

@@ -20,7 +20,7 @@ int scancel(const Caller& caller) {
         return client.run();
     };
     if (!query.operands.empty())
-        return Scope::with_queue(caller, [&](Scope& scope) {
+        return Scope::with_jobs(caller, sys::join(query.operands, ","), [&](Scope& scope) {
             return cancel(scope, split_references(scope.require(caller, sys::join(query.operands, ","))));
         });
 

@@ -34,7 +34,8 @@ public:
         if (verb == "show") return show();
         if (verb == "write") return write_script();
         if (sys::contains(sys::words("ping version help errnumstr errnostr"), verb)) return pass();
-        return Scope::with_queue(caller_, [&](Scope& scope) {
+        // An update writes the tag anew, so it needs the latest.
+        return Scope::with_jobs(caller_, verb == "update" ? "" : sys::join(words_, ","), [&](Scope& scope) {
             const sys::Strings checked =
                 verb == "update" ? check_update(caller_, scope, words_) : check_action(verb, scope);
             client_.add(checked);
@@ -72,15 +73,44 @@ private:
                     word = client_.attach(sys::memory_file("hosts", caller_.read(word)));
             return pass();
         }
-        return Scope::with_queue(caller_, [&](Scope& scope) { return show_jobs(scope); });
+        if (entity == "steps" || words_.size() != 1 || query_.options.has("json") ||
+            !sys::to_number(words_[0]))
+            return Scope::with_queue(
+                caller_, [&](Scope& scope) { return deliver_jobs(scope, ask_for_jobs(client_, scope)); });
+        return show_one_job(entity);
     }
 
-    int show_jobs(Scope& scope) {
+    // What is known of it will do if it is a single job, and its record still has that name and tag.
+    int show_one_job(const std::string& entity) {
+        std::optional<Scope> known = Scope::of_known(caller_, words_[0]);
+        if (const KnownJob* job = known ? known->find(job_of(words_[0])) : nullptr;
+            known && job != nullptr && job->array_index == "N/A") {
+            Client client = query_.client();
+            client.add({"--", "show", entity});
+            const Client::Output output = ask_for_jobs(client, *known);
+            const auto has = [&](const std::string& part) {
+                return output.out.find(part) != std::string::npos;
+            };
+            const char* gap = query_.options.has("oneliner") ? " UserId=" : "\n   UserId=";
+            if (output.out.starts_with(sys::cat("JobId=", job->id, " JobName=", job->name, gap)) &&
+                has("Comment=" + write_tag(job->tag.value_or(Tag{})) + " "))
+                return deliver_jobs(*known, output);
+        }
+        return Scope::with_queue(caller_, [&](Scope& scope) {
+            scope.remember(caller_, words_[0]);
+            return deliver_jobs(scope, ask_for_jobs(client_, scope));
+        });
+    }
+
+    Client::Output ask_for_jobs(Client& client, Scope& scope) const {
         for (const auto& word : words_) {
             if (!job_of(word)) throw SlurmError("scontrol_print_job error: Invalid job id specified\n");
-            client_.add({scope.select(word)});
+            client.add({scope.select(word)});
         }
-        Client::Output output = client_.capture();
+        return client.capture();
+    }
+
+    [[nodiscard]] int deliver_jobs(const Scope& scope, Client::Output output) const {
         const std::string& user = caller_.context.account.name;
         output.out = query_.options.has("json")
                          ? unmask_json(output.out, scope, user)

@@ -24,14 +24,14 @@ unsigned long number_in(const std::string& cell) {
     return *number;
 }
 
-bool covers(const Context& context, const std::string& project, const KnownJob& job) {
+} // namespace
+
+bool covers(const Context& context, const KnownJob& job) {
     const std::string& scope = context.session.policy.text("slurm_scope");
     if (scope == "user" || scope == "none" || context.job == std::to_string(job.id)) return true;
-    return job.tag && job.tag->project == project &&
+    return job.tag && job.tag->project == context.project_hash &&
            (scope == "project" || job.tag->session == context.session.id);
 }
-
-} // namespace
 
 std::optional<unsigned long> job_of(std::string_view reference) {
     const size_t digits = digits_of(reference);
@@ -68,9 +68,8 @@ sys::Strings split_references(std::string_view list) {
 }
 
 Scope::Scope(const Context& context, const std::vector<KnownJob>& jobs) {
-    const std::string project = hash_project(context.session.project);
     for (const auto& job : jobs) {
-        if (!covers(context, project, job)) continue;
+        if (!covers(context, job)) continue;
         jobs_[job.id] = job;
         leaders_[job.leader] = job.id;
     }
@@ -99,6 +98,29 @@ int Scope::with_queue(const Caller& caller, const std::function<int(Scope&)>& bo
         throw;
     }
     return body(scope);
+}
+
+std::optional<Scope> Scope::of_known(const Caller& caller, const std::string& list) {
+    std::vector<KnownJob> jobs;
+    for (const auto& reference : split_references(list)) {
+        const auto job = caller.context.known_jobs.recall(job_of(reference).value_or(0));
+        if (!job || reference.find('+') != std::string::npos) return std::nullopt;
+        jobs.push_back(*job);
+    }
+    return jobs.empty() ? std::nullopt : std::optional(Scope(caller.context, jobs));
+}
+
+int Scope::with_jobs(const Caller& caller, const std::string& list, const std::function<int(Scope&)>& body) {
+    if (auto known = of_known(caller, list)) return body(*known);
+    return with_queue(caller, [&](Scope& scope) {
+        scope.remember(caller, list);
+        return body(scope);
+    });
+}
+
+void Scope::remember(const Caller& caller, const std::string& list) const {
+    for (const auto& reference : split_references(list))
+        if (const KnownJob* job = find(job_of(reference))) caller.context.known_jobs.remember(*job);
 }
 
 Scope Scope::of_accounting(const Caller& caller, const Options& options,

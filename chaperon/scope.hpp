@@ -8,13 +8,8 @@
 
 namespace chaperon {
 
-struct KnownJob {
-    unsigned long id = 0;
-    unsigned long leader = 0; // of its array or heterogeneous job; otherwise its own id
-    std::optional<Tag> tag;
-    std::string name = {}, array_index = {};
-    bool finished = true;
-};
+// Whether slurm_scope covers that job of the user's.
+bool covers(const Context& context, const KnownJob& job);
 
 // The message is the text that names no job.
 struct InvalidReference : std::runtime_error {
@@ -38,6 +33,11 @@ public:
     // Runs BODY with those, and returns its wait status. If the controller does not answer, BODY runs with an
     // empty scope, to fail in its own command's words.
     static int with_queue(const Caller& caller, const std::function<int(Scope&)>& body);
+    // Only the jobs that LIST names, if all are known already.
+    static std::optional<Scope> of_known(const Caller& caller, const std::string& list);
+    // Like with_queue, for a BODY that needs no other jobs than those.
+    static int with_jobs(const Caller& caller, const std::string& list,
+                         const std::function<int(Scope&)>& body);
     // The jobs that sacct finds with these options.
     static Scope of_accounting(const Caller& caller, const Options& options,
                                const std::optional<std::string>& list);
@@ -46,6 +46,8 @@ public:
     [[nodiscard]] const KnownJob* find(std::optional<unsigned long> id) const;
 
     [[nodiscard]] sys::Strings unfinished() const;
+    // Those in LIST, for later requests.
+    void remember(const Caller& caller, const std::string& list) const;
 
     // A value for --jobs: the references in LIST, or else every job. To Slurm, an empty list would mean all
     // jobs. So one that is out of scope is replaced by a stand-in that does not exist, and is reported as

@@ -2,6 +2,7 @@
 #include "chaperon/failure.hpp"
 #include "chaperon/query.hpp"
 #include "chaperon/queue_format.hpp"
+#include "chaperon/quick_queue.hpp"
 
 #include <ctime>
 
@@ -29,7 +30,9 @@ void add_format(const Options& options, Client& client, QueueFormat& format) {
 int show_queue(const Query& query, const std::optional<std::string>& jobs,
                const std::optional<std::string>& steps) {
     const Caller& caller = query.caller;
+    if (const auto status = show_queue_quickly(query, jobs)) return *status;
     Scope scope = Scope::of_queue(caller);
+    scope.remember(caller, jobs.value_or(""));
     Client client = query.client();
     client.add({"--jobs=" + scope.select(jobs)});
     if (steps) client.add({"--steps=" + scope.select(steps)});

@@ -43,7 +43,8 @@ void check_jobs(const Caller& caller, const Options& options) {
             continue;
         if (option.from_variable && &option != options.find("jobid")) continue;
         const std::string job = option.value.value_or("");
-        if (Scope::of_queue(caller).select(job) != job)
+        if (!Scope::of_known(caller, sys::to_number(job) ? job : "") &&
+            Scope::of_queue(caller).select(job) != job)
             deny(option.from_variable ? "$SLURM_JOB_ID=" : "--jobid=", job,
                  " is not allowed: this sandbox's scope has no such job; squeue lists those that it has");
     }

@@ -75,12 +75,12 @@ bool Submission::appends(const Options& options) const {
     return mode ? sys::lower(*mode).starts_with('a') : caller_.context.site.appends_logs;
 }
 
-void Submission::add_component(const Options& options, const std::string& directory, Tag tag) {
+Tag Submission::add_component(const Options& options, const std::string& directory, Tag tag) {
     const policy::Session& session = caller_.context.session;
     if (const auto project = options.value("agent-sandbox");
         project && caller_.resolve(sys::under(caller_.request.directory, *project)) != session.project)
         deny("--agent-sandbox=", *project, " is not allowed: jobs keep this sandbox's project; leave it out");
-    tag.project = hash_project(session.project);
+    tag.project = caller_.context.project_hash;
     tag.session = session.id;
     tag.comment = options.value("comment").value_or("");
 
@@ -101,6 +101,7 @@ void Submission::add_component(const Options& options, const std::string& direct
     wishes_.push_back({options,
                        {client.program.arguments.begin() + first, client.program.arguments.end()},
                        tag.reservation});
+    return tag;
 }
 
 int Submission::run() {

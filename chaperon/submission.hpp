@@ -28,8 +28,8 @@ public:
     [[nodiscard]] bool appends(const Options& options) const;
 
     // Starts the next component on the real command line. TAG has what to display; the scope is filled in
-    // here.
-    void add_component(const Options& options, const std::string& directory, Tag tag);
+    // here, and the whole is returned.
+    Tag add_component(const Options& options, const std::string& directory, Tag tag);
     // Sends JOB and a ticket along, in the client's environment.
     void enclose(policy::Job job);
 

@@ -1,7 +1,7 @@
 // The sandbox's queries go to the host's resolvers, whichever server they were sent to. Only the name and the
 // type go out, in a query of our own.
 #include "gateway/gateway.hpp"
-#include "sys/environment.hpp"
+#include "gateway/question.hpp"
 
 #include <arpa/nameser.h>
 #include <resolv.h>
@@ -10,32 +10,6 @@ namespace gateway {
 namespace {
 
 using namespace std::string_literals;
-
-struct Question {
-    std::string name;
-    int type = 0;
-    size_t end = 0; // in the query
-};
-
-std::optional<Question> question_of(const std::string& query) {
-    Question question;
-    size_t at = NS_HFIXEDSZ;
-    if (query.size() <= at || (query[2] & 0xf8) != 0 || query.substr(4, 2) != "\0\1"s) return std::nullopt;
-    while (at < query.size() && query[at] != 0) {
-        const size_t size = static_cast<unsigned char>(query[at]);
-        const std::string label = query.substr(at + 1, size);
-        if (size > NS_MAXLABEL ||
-            !std::ranges::all_of(label, [](char c) { return sys::is_name_character(c) || c == '-'; }))
-            return std::nullopt;
-        question.name += label + ".";
-        at += size + 1;
-    }
-    question.end = at + 1 + NS_QFIXEDSZ;
-    if (question.end > query.size() || question.name.size() > NS_MAXCDNAME) return std::nullopt;
-    question.name = policy::plain_name(question.name);
-    question.type = static_cast<int>(ns_get16(reinterpret_cast<const unsigned char*>(&query[at + 1])));
-    return question;
-}
 
 // The header and the question, as a response with no records.
 std::string bare_answer(const std::string& query, const Question& question, ns_rcode code) {

@@ -46,6 +46,11 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   ps             list this host's sessions, and the cluster's sandboxed jobs
   stop           end sessions, and cancel their jobs
 
+examples:
+  agent-sandbox claude               run an agent in this directory
+  agent-sandbox sbatch job.sh        submit a script that an agent wrote
+  agent-sandbox explain ~/data       why is that denied?
+
 The exit status is the command's, or 125 if agent-sandbox itself fails.
 )";
 

@@ -94,9 +94,11 @@ public:
     }
 
     void check_slurm(bool with_jobs) {
-        if (session.slurm_programs.empty())
-            return findings.push_back({"Slurm", "note", "no sbatch is on PATH that you cannot change",
-                                       "load the site's Slurm module first"});
+        if (session.slurm_programs.empty()) {
+            findings.push_back({"Slurm", "note", "no sbatch is on PATH that you cannot change",
+                                "load the site's Slurm module first"});
+            return;
+        }
         const bool runs = attempt("Slurm", "mend Slurm's config, or its plugstack.conf",
                                   [&] { return std::string(sys::trim(ask({"sinfo", "--version"}))); });
         if (!runs) return;
@@ -111,9 +113,11 @@ public:
                 });
         check_plugin();
         const std::string programs = policy::this_installation().programs;
-        if (!with_jobs)
-            return findings.push_back({"nodes", "note", sys::cat("they need ", programs, " too"),
-                                       "`agent-sandbox doctor --slurm` asks one"});
+        if (!with_jobs) {
+            findings.push_back({"nodes", "note", sys::cat("they need ", programs, " too"),
+                                "`agent-sandbox doctor --slurm` asks one"});
+            return;
+        }
         attempt("nodes", "install under the same prefix on the nodes, or on a filesystem that they share",
                 [&] {
                     ask({"srun", "--time=1", "--chdir=/", "--job-name=agent-sandbox-doctor", "--quiet",

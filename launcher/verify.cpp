@@ -46,7 +46,10 @@ public:
     }
 
     void try_jobs() {
-        if (slurm_.empty()) return findings.push_back({"jobs", "FAILED", "there is no sbatch on PATH"});
+        if (slurm_.empty()) {
+            findings.push_back({"jobs", "FAILED", "there is no sbatch on PATH"});
+            return;
+        }
         const sys::Strings options{"--time=2", "--job-name=" + canaries_.name,
                                    "--chdir=" + canaries_.project};
         const std::string probes = sys::shell_words(prober_);
@@ -82,9 +85,11 @@ private:
         const sys::Strings lines =
             trial.succeeds(patience, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
         const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};
-        if (answers.size() != control_.size() || answers[1] != "worked")
-            return findings.push_back(
+        if (answers.size() != control_.size() || answers[1] != "worked") {
+            findings.push_back(
                 {place, "FAILED", "The probes run, and can write to the project", trial.complaint()});
+            return;
+        }
         const auto* backend = std::ranges::find_if(
             policy::backends, [&](auto it) { return answers[0] == "backend=" + policy::name_of(it); });
         for (size_t i = 0; i < canaries_.probes.size(); ++i) {

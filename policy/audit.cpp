@@ -129,7 +129,10 @@ void record(Trail& trail, Event event, std::string_view subject, std::string_vie
         size = sys::status_of(file.get()).st_size;
         // Syslog has limits of its own, and gets all but the queries still.
         if (size >= quota && event == Event::slurm_query) return;
-        if (size >= quota && !is_shared) return send_to_syslog(trail, event, line);
+        if (size >= quota && !is_shared) {
+            send_to_syslog(trail, event, line);
+            return;
+        }
         const off_t after = size + static_cast<off_t>(line.size());
         if (after >= quota && !is_shared)
             line += line_of(trail, time, "overflow", kind,

@@ -120,7 +120,7 @@ struct Plan {
     std::vector<Restriction> restrictions;
     std::vector<Creation> creations;
     std::vector<Carried> carried;
-    sys::Strings protected_paths; // present or not
+    sys::Strings protected_paths; // those that are there
     sys::Strings agent_state;     // directories that an agent outside uses too
     Variables variables;
     sys::Strings denied_syscalls;

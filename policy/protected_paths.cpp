@@ -67,10 +67,10 @@ std::vector<ProtectedPath> protected_paths(const Session& session, const Host& h
 void protect_project(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     for (const auto& [path, rule] : protected_paths(session, host)) {
-        plan.protected_paths.push_back(path);
+        const Route route = resolve(host, path);
+        if (route.exists() || !route.links.empty()) plan.protected_paths.push_back(path);
         // With Landlock, enforcing these would leave every git project unable to take a new file.
         if (!rule->admin && !provides(plan.backend, "protected_paths")) continue;
-        const Route route = resolve(host, path);
         if (route.type == FileType::missing || sys::within(session.project, route.path)) {
             if (!route.links.empty()) table.pin(route);
             continue;

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 #include <sys/inotify.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 namespace sandbox {
@@ -77,7 +78,9 @@ void attempt(std::string& failure, const auto& work) {
 } // namespace
 
 Carrier::Carrier(const std::vector<policy::Carried>& files, int root)
-    : changes_(files.empty() ? -1 : inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
+    : delay_(files.empty() ? -1 : timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+    const itimerspec moment{{}, {0, 250'000'000}};
+    timerfd_settime(delay_.get(), 0, &moment, nullptr);
     for (const auto& rule : files) {
         File& file = files_.emplace_back(File{rule, {}, "", ""});
         attempt(file.failure, [&] {
@@ -88,14 +91,23 @@ Carrier::Carrier(const std::vector<policy::Carried>& files, int root)
                 file.seed = inside.read(max_settings_size);
                 return;
             }
-            // Another host's writes raise no event, so a look at the copy is a cue too. Without a watch to
-            // spare, the login is carried at the end.
-            constexpr std::uint32_t written = IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE;
-            inotify_add_watch(changes_.get(), sys::fd_path(inside.directory).c_str(), written | IN_OPEN);
-            inotify_add_watch(changes_.get(), sys::parent(rule.host).c_str(), written);
+
             reconcile(file);
         });
         if (!file.directory) files_.pop_back(); // the sandbox does not have that directory after all
+    }
+}
+
+// Another host's writes raise no event, so a look at the copy is a cue too. Without a watch to spare, the
+// login is carried at the end.
+void Carrier::watch() {
+    delay_.close();
+    changes_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+    constexpr std::uint32_t written = IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE;
+    for (const auto& file : files_) {
+        if (!file.rule.keys.empty()) continue;
+        inotify_add_watch(changes_.get(), sys::fd_path(file.directory.get()).c_str(), written | IN_OPEN);
+        inotify_add_watch(changes_.get(), sys::parent(file.rule.host).c_str(), written);
     }
 }
 
@@ -154,11 +166,14 @@ void Carrier::carry_keys(const File& file) {
 }
 
 void Carrier::update() {
+    const bool first = static_cast<bool>(delay_);
+    if (first) watch();
     alignas(inotify_event) std::array<char, 16384> events{};
     const ssize_t size = read(changes_.get(), events.data(), events.size());
     const std::string_view names(events.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     for (auto& file : files_)
-        if (file.rule.keys.empty() && names.find(sys::leaf(file.rule.inside)) != std::string_view::npos)
+        if (file.rule.keys.empty() &&
+            (first || names.find(sys::leaf(file.rule.inside)) != std::string_view::npos))
             attempt(file.failure, [&] { reconcile(file); });
 }
 

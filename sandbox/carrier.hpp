@@ -13,7 +13,7 @@ public:
     Carrier(const std::vector<policy::Carried>& files, int root);
 
     // What to wait for before calling update().
-    [[nodiscard]] int watched() const { return changes_.get(); }
+    [[nodiscard]] int watched() const { return delay_ ? delay_.get() : changes_.get(); }
     void update();
     // Returns what could not be carried.
     sys::Strings finish();
@@ -31,7 +31,11 @@ private:
     static void save(File& file);
     static void carry_keys(const File& file);
 
+    void watch();
+
     std::vector<File> files_;
+    // Closing a descriptor with watches takes the kernel longer than all else that a brief launch does.
+    sys::Fd delay_;
     sys::Fd changes_;
 };
 

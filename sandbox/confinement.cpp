@@ -42,7 +42,10 @@ void check_egress_programs() {
 
 // The socket is connected first, since the filter may forbid that.
 void load_filter(const Confinement& confinement) {
-    if (confinement.broker.empty()) return seccomp::load_filter(confinement.filter);
+    if (confinement.broker.empty()) {
+        seccomp::load_filter(confinement.filter);
+        return;
+    }
     const sys::Fd broker = sys::connect_to(confinement.broker, SOCK_DGRAM);
     sys::send_message(broker.get(), "", {seccomp::load_notifying_filter(confinement.filter).get()});
 }

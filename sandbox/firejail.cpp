@@ -43,8 +43,10 @@ public:
             return is_host(mount) && sys::within(mount.path, path);
         };
         if (shows(path) || sys::read_link(path) || path == "/run/firejail") return;
-        if (path != "/run" && std::ranges::none_of(plan_.layout.mounts, is_in_it))
-            return add("blacklist", path);
+        if (path != "/run" && std::ranges::none_of(plan_.layout.mounts, is_in_it)) {
+            add("blacklist", path);
+            return;
+        }
         for (const auto& name : sys::list_directory(path)) cover(sys::under(path, name));
     }
 

@@ -65,9 +65,14 @@ sys::Fd HostGuard::writable(const Notification& call, int directory, std::string
 
 // A group may have members outside, as the launcher's own has.
 void HostGuard::signal(const Notification& call, pid_t target) const {
-    if (target > 0 && sys::descends_from(target, keeper)) return call.let_through();
-    if (target > 0 || call.number != SYS_kill)
-        return call.answer(target > 0 && getpgid(target) < 0 ? -ESRCH : -EPERM);
+    if (target > 0 && sys::descends_from(target, keeper)) {
+        call.let_through();
+        return;
+    }
+    if (target > 0 || call.number != SYS_kill) {
+        call.answer(target > 0 && getpgid(target) < 0 ? -ESRCH : -EPERM);
+        return;
+    }
     const pid_t group = target == 0 ? getpgid(call.thread()) : -target;
     std::vector<pid_t> members = sys::descendants_of(keeper);
     std::erase_if(members,

@@ -50,8 +50,9 @@ sys::Strings ProjectWatch::changes() const {
     std::map<std::string, std::string> stamps = stamps_;
     sys::Strings warnings;
     try {
-        for (const auto& it : policy::protected_paths(session_, policy::ThisHost()))
-            stamps.emplace(it.path, "");
+        const policy::ThisHost host;
+        for (const auto& it : policy::protected_paths(session_, host))
+            if (host.inspect(it.path).type != policy::FileType::missing) stamps.emplace(it.path, "");
     } catch (const sys::Error& error) {
         warnings.push_back(sys::cat("cannot look for new protected_paths: ", error.what()));
     }

@@ -14,4 +14,8 @@ unit = executable(
   cpp_args: '-U_FORTIFY_SOURCE',
 )
 test('unit', unit, workdir: meson.project_source_root())
+fuzz_targets = static_library('fuzz_targets', 'fuzz/targets.cpp', dependencies: [chaperon, json], build_by_default: false)
+if get_option('fuzzing')
+  executable('fuzzer', link_whole: fuzz_targets, link_with: gateway_rules, dependencies: chaperon, link_args: '-fsanitize=fuzzer')
+endif
 executable('probe', 'support/probe.cpp', dependencies: dependency('libseccomp'))

@@ -1,15 +1,19 @@
-"""Measures the gateway beside no sandbox, interleaved. ci/bench runs it: `serve` on one host, `compare` on another."""
+"""The gateway, beside no sandbox. ci/bench runs it with `serve` on one host, and without an argument on another."""
+import base64
+import http.client
+import json
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import threading
 import time
+import urllib.parse
 
-SERVER = "198.51.100.80"
-BULK, GREETING = 9009, 9010
-ROUNDS = 9
+from timing import LAUNCHER, compare, configure, peer
+
+SERVER = "web.test"
+PORTS = {"download": 9009, "connections": 9010}
 
 
 def serve(port, pieces, piece):
@@ -20,40 +24,66 @@ def serve(port, pieces, piece):
                 client.sendall(piece)
 
 
-def fetch(port, times):
+def connect(port):
+    """sandbox-runtime has only its proxy."""
+    proxy = urllib.parse.urlsplit(os.environ.get("HTTP_PROXY", ""))
+    if not proxy.port:
+        return socket.create_connection((SERVER, port))
+    login = base64.b64encode(urllib.parse.unquote(proxy.netloc.rpartition("@")[0]).encode()).decode()
+    client = socket.create_connection((proxy.hostname, proxy.port))
+    client.sendall(f"CONNECT {SERVER}:{port} HTTP/1.1\r\nProxy-Authorization: Basic {login}\r\n\r\n".encode())
+    if b" 200 " not in client.recv(13):
+        sys.exit("the peer's proxy refused")
+    return client
+
+
+def fetch(work, times):
     buffer = bytearray(1 << 20)
     start = time.monotonic()
     for _ in range(times):
-        with socket.create_connection((SERVER, port)) as client:
+        with connect(PORTS[work]) as client:
             while client.recv_into(buffer):
                 pass
     return time.monotonic() - start
 
 
-def measure(rules):
-    """The times for one download and for many connections. Without a number of rules, there is no sandbox."""
-    launcher = []
-    if rules is not None:
-        entries = [f'"h{i}.example.org", "10.{i // 250}.{i % 250}.0/24:443",\n' for i in range(rules // 2)]
-        os.makedirs(os.path.expanduser("~/.config/agent-sandbox"), exist_ok=True)
-        with open(os.path.expanduser("~/.config/agent-sandbox/sandbox.toml"), "w") as config:
-            config.write("network_blocklist = [\n" + "".join(entries) + "]\n")
-        launcher = ["agent-sandbox", "--quiet"]
-    return [float(word) for word in subprocess.check_output(launcher + [sys.executable, __file__, "fetch"]).split()]
+def request(times):
+    connection = http.client.HTTPSConnection(SERVER)
+    connection.connect()
+    start = time.monotonic()
+    for _ in range(times):
+        connection.request("GET", "/", headers={"Authorization": os.environ["KEY"]})
+        if connection.getresponse().read() != b"welcome\n":
+            sys.exit("the secret did not arrive")
+    return (time.monotonic() - start) / times
 
 
-def compare():
-    rounds = [[measure(rules) for rules in (None, 100, 10000)] for _ in range(ROUNDS)]
-    for what, index, base, other in [("download, sandbox / none", 0, 0, 1), ("connections, sandbox / none", 1, 0, 1),
-                                     ("connections, 10,000 rules / 100", 1, 1, 2)]:
-        print(f"{what}: {statistics.median(times[base][index] / times[other][index] for times in rounds):.2f}")
+def measure(work, launcher=(), config=""):
+    configure(config)
+    return float(subprocess.check_output([*launcher, sys.executable, __file__, work]))
 
 
-if sys.argv[1] == "serve":
-    threading.Thread(target=serve, args=(BULK, 1024, bytes(1 << 20))).start()
-    serve(GREETING, 1, b"x")
-elif sys.argv[1] == "fetch":
-    fetch(GREETING, 1)
-    print(fetch(BULK, 1), fetch(GREETING, 1000))
+def compare_all():
+    for work, what in ("download", "a download of 1 GiB"), ("connections", "1,000 new connections"):
+        compare(what + " / no sandbox", 9, lambda: measure(work), lambda: measure(work, LAUNCHER))
+        compare("the same under sandbox-runtime", 3, lambda: measure(work), lambda: measure(work, peer()))
+    few, many = (f"network_blocklist = {json.dumps([f'10.{i // 250}.{i % 250}.0/24' for i in range(count)], indent=0)}"
+                 for count in (100, 10000))
+    compare("1,000 new connections with 10,000 rules / with 100", 5,
+            lambda: measure("connections", LAUNCHER, few), lambda: measure("connections", LAUNCHER, many))
+    os.environ["KEY"] = "made-up-secret"
+    credential = f'[[credential]]\nhosts = ["{SERVER}"]\nenv = "KEY"'
+    compare("a request with an injected credential, kept alive / direct TLS", 9,
+            lambda: measure("request"), lambda: measure("request", LAUNCHER, credential))
+
+
+if len(sys.argv) == 1:
+    compare_all()
+elif sys.argv[1] == "serve":
+    threading.Thread(target=serve, args=(PORTS["download"], 1024, bytes(1 << 20))).start()
+    serve(PORTS["connections"], 1, b"x")
+elif sys.argv[1] == "request":
+    print(request(1000))
 else:
-    compare()
+    fetch("connections", 1)
+    print(fetch(sys.argv[1], 1 if sys.argv[1] == "download" else 1000))

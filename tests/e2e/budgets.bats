@@ -133,6 +133,18 @@ job_queries() { as_root 'sdiag' | awk '/REQUEST_JOB_(USER_)?INFO/ { sub(/.*count
   (($(job_queries) - before >= 30))
 }
 
+@test "a plain squeue, and a request about a job that is known to be ours, cost no second query" {
+  configure <<<'slurm_cache_seconds = 0'
+  outside 'sbatch -H --wrap true'
+  before=$(job_queries)
+  run inside 'id=$(sbatch --parsable -H --wrap true); squeue -h | wc -l; squeue -hj $id -o %T; scontrol show job $id | grep -c JobId; scancel $id'
+  is $'1\nPENDING\n1'
+  inside_cost=$(($(job_queries) - before))
+  before=$(job_queries)
+  outside 'id=$(sbatch --parsable -H --wrap true); squeue -h; squeue -hj $id -o %T; scontrol show job $id; scancel $id'
+  ((inside_cost == $(job_queries) - before))
+}
+
 @test "beyond the rate, a call waits and then succeeds" {
   configure <<<$'slurm_requests_per_minute = 2\nslurm_cache_seconds = 0'
   patience=90 run inside 'sinfo -ho %P; sinfo -ho %P; sinfo -ho %P >late & sleep 1; echo "[$(cat late)]"; wait $! && cat late'

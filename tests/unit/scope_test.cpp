@@ -7,7 +7,7 @@ namespace {
 // Jobs 10 and 11 are this project's, and job 12 another's.
 chaperon::Scope example() {
     chaperon::Context context{};
-    context.session.project = "/p";
+    context.project_hash = chaperon::hash_project("/p");
     const chaperon::Tag ours{chaperon::hash_project("/p"), "s", "./s.sh", "/p/o-%j", "", "", "note"};
     return {context,
             {{10, 10, ours},

@@ -1,0 +1,85 @@
+agent-sandbox(1)
+
+# NAME
+
+agent-sandbox - run a coding agent in a sandbox that can still use Slurm
+
+# SYNOPSIS
+
+*agent-sandbox* [_option_...] [*--*] _command_ [_argument_...]
+
+*agent-sandbox* [_option_...] _subcommand_ [_argument_...]
+
+# DESCRIPTION
+
+The command can write to one project and submit jobs. It cannot read your keys
+or the data of others, and all that it submits is confined too.
+
+# OPTIONS
+
+*--project-dir* _dir_
+	The writable directory. The default is the current one.
+
+*--backend* *auto*|*native*|*bwrap*|*firejail*|*landlock*
+	What builds the sandbox.
+
+*--network* *open*|*filtered*|*proxied*|*isolated*
+	How the network is confined.
+
+*--publish* [_address_:]_port_
+	Make a server inside reachable: by you on this host, or by anyone at the address.
+
+*--dry-run*
+	Print the plan, and run nothing.
+
+*--quiet*
+	Leave out the banner and the summary.
+
+*--cleanup-materialized*
+	At exit, remove the placeholders made for blocked paths.
+
+*--json*
+	Print the plan or a report as JSON.
+
+*--help*, *--version*
+	Print that, and exit.
+
+# SUBCOMMANDS
+
+*explain* _path_ | _host_[:_port_] | '$_variable_'
+	Say what the sandbox allows, by which rule, and how to change that.
+
+*config* *show* | *check* | *init* | *import* [_file_]
+	Print the settings, try them, write a template, or convert the bash tool's files.
+
+*doctor* [*--slurm*]
+	Say what this host can enforce, and how to mend what it cannot.
+
+*verify* [*--slurm*]
+	Plant canaries, and test that a real sandbox keeps from them.
+
+*log* [*--follow*] [*--denied*] [_session_] [*--project* _dir_]
+	Print the audit trail.
+
+*ps* | *stop* [_session_] [*--project* _dir_] [*--user* _name_]
+	List sessions and their jobs, or end them.
+
+# FILES
+
+_/etc/agent-sandbox/sandbox.toml_
+	The admin's policy.
+
+_~/.config/agent-sandbox/sandbox.toml_, _conf.d/\*.toml_
+	Your settings. The template describes each.
+
+_~/.local/state/agent-sandbox/_
+	Logs and ledgers.
+
+# EXIT STATUS
+
+The command's. 125 is a failure of agent-sandbox itself, 126 a command that
+cannot run, and 127 one that is not found.
+
+# SEE ALSO
+
+*sbatch*(1), *spank*(8)

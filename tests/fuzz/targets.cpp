@@ -1,0 +1,130 @@
+// One libFuzzer program for all our parsers; $FUZZ_TARGET picks one. Each may refuse its input with an error
+// of ours, and anything else is a fault. ci/fuzz builds and runs it.
+#include "chaperon/failure.hpp"
+#include "chaperon/ledger.hpp"
+#include "chaperon/options.hpp"
+#include "chaperon/protocol.hpp"
+#include "chaperon/scope.hpp"
+#include "chaperon/script.hpp"
+#include "gateway/docker_rules.hpp"
+#include "gateway/injection.hpp"
+#include "gateway/inspector.hpp"
+#include "gateway/question.hpp"
+#include "policy/node_list.hpp"
+#include "policy/slurm_time.hpp"
+#include "policy/ticket.hpp"
+#include "sys/json.hpp"
+#include "sys/record.hpp"
+#include "tests/unit/fake_host.hpp"
+
+namespace {
+
+void require(bool holds) {
+    if (!holds) std::abort();
+}
+
+// What is written out again must be read as the same.
+void options(const std::string& input) {
+    sys::Strings words = sys::split(input, '\0');
+    if (words.empty()) return;
+    const std::string command = policy::slurm_commands.at(words[0].size() % 13);
+    words.erase(words.begin());
+    chaperon::Options first(command);
+    first.parse(words);
+    chaperon::Options again(command);
+    require(again.parse(first.words()).empty() && again.words() == first.words());
+}
+
+void tag(const std::string& input) {
+    if (const auto first = chaperon::read_tag(input); first && input.size() < chaperon::max_tag_size / 4)
+        require(chaperon::read_tag(chaperon::write_tag(*first)) == first);
+}
+
+void lists(const std::string& input) {
+    for (const auto& reference : chaperon::split_references(input)) chaperon::job_of(reference);
+    chaperon::count_tasks(input);
+    chaperon::count_gpus(input);
+    policy::parse_slurm_time(input);
+    policy::expand_node_list(input);
+}
+
+void config(policy::Layer (*parse)(std::string_view, const std::string&), const std::string& input) {
+    policy::Policy merged;
+    sys::Strings warnings;
+    policy::merge(merged, parse(input, "file"), {policy::Author::user, "/home/alice", {{"A", "/a"}}},
+                  warnings);
+    require(sys::decode<policy::Policy>(sys::encode(merged)) == merged);
+}
+
+void stream(const std::string& input) {
+    gateway::Inspector inspector(443);
+    const size_t cut = input.empty() ? 0 : static_cast<unsigned char>(input.back()) % input.size();
+    inspector.feed(input.substr(0, cut));
+    inspector.feed(input.substr(cut));
+}
+
+void http(std::string input) {
+    require(gateway::FrameScrubber(gateway::Echoes{{"secret", "P"}}).feed(input).size() <= input.size());
+    gateway::MessageParser parser(gateway::MessageParser::Kind::request);
+    auto head = parser.take_head(input);
+    if (!head) return;
+    gateway::Echoes echoes;
+    gateway::inject(*head, "PLACE", "secret", true, echoes);
+    parser.take_body(input);
+    parser.take_body(input);
+}
+
+void docker(const std::string& input) {
+    using namespace gateway::docker;
+    static const std::unique_ptr<FakeHost> host = std::make_unique<FakeHost>();
+    static const policy::Plan plan = host->plan();
+    if (input.starts_with('/')) {
+        const std::string target = parse_call("POST", input).target();
+        require(parse_call("POST", target).target() == target);
+    } else if (const Json request = Json::parse(input); sys::is_shallow(request)) {
+        const Json body =
+            judge_container(request, {*host, plan.layout, plan.restrictions, {}, "ours", true}).body;
+        require(body["HostConfig"]["NetworkMode"] == "none" && body["Labels"][session_label] == "ours");
+    }
+}
+
+using Target = void (*)(const std::string&);
+
+Target chosen() {
+    using Text = const std::string&;
+    const std::map<std::string, Target> targets{
+        {"protocol", [](Text input) { sys::decode<chaperon::Request>(input); }},
+        {"options", options},
+        {"directives",
+         [](Text input) { chaperon::check_script(input), chaperon::read_directives(input, "file"); }},
+        {"tag", tag},
+        {"lists", lists},
+        {"ticket", [](Text input) { policy::decode_session(input); }},
+        {"ledger", [](Text input) { (void)chaperon::read_ledger(input).usage(1'000'000); }},
+        {"shell", [](Text input) { config(policy::parse_shell, input); }},
+        {"toml", [](Text input) { config(policy::parse_toml, input); }},
+        {"rules", [](Text input) { policy::parse_network_rule(input); }},
+        {"dns",
+         [](Text input) {
+             require(gateway::question_of(input).value_or(gateway::Question{}).end <= input.size());
+         }},
+        {"hello", stream},
+        {"http", [](Text input) { http(input); }},
+        {"docker", docker},
+    };
+    return targets.at(sys::lookup(sys::current_environment(), "FUZZ_TARGET"));
+}
+
+} // namespace
+
+extern "C" [[gnu::visibility("default")]] int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+    static const Target target = chosen();
+    try {
+        target({data, size});
+    } catch (const std::runtime_error&) {
+        return 0;
+    } catch (const nlohmann::json::exception&) {
+        return 0;
+    }
+    return 0;
+}

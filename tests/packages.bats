@@ -1,0 +1,39 @@
+#!/usr/bin/env bats
+# What ci/package has built runs the main job. Run it with: ci/package && ci/test tests/packages.bats
+source "$BATS_TEST_DIRNAME/support/e2e.bash"
+packages=$BATS_TEST_DIRNAME/../build/packages
+
+# The tests' own installation is hidden meanwhile.
+setup() {
+  needs_cluster
+  TEST_MODE=wrapper make_home
+  for host in login n1 n2; do on $host root 'mount -t tmpfs none /usr/local'; done
+}
+
+teardown() {
+  [[ $TEST_CLUSTER ]] || return 0
+  clean_up
+  for host in login n1 n2; do on $host root 'umount /usr/local; ! mountpoint -q /usr || umount -l /usr'; done
+}
+
+@test "the tarball works wherever it is unpacked, and its module finds it" {
+  cat "$packages"/*.tar.gz | outside 'mkdir ~/anywhere ~/modules && tar -xz -C ~/anywhere &&
+    ln -s ~/anywhere/*/share/agent-sandbox/examples/modulefile.lua ~/modules/agent-sandbox.lua'
+  run outside 'source /usr/share/lmod/lmod/init/bash; module use ~/modules; module load agent-sandbox; agent-sandbox verify --slurm'
+  exits 0
+  has 'held      sbatch'
+}
+
+@test "the Debian packages work, with the plugin" {
+  tar -C "$packages" -c --exclude='*.gz' . | as_root 'tar -x -C /shared'
+  for host in login n1 n2; do
+    on $host root 'mkdir -p /run/usr/{upper,work} && mount -t overlay none -o lowerdir=/usr,upperdir=/run/usr/upper,workdir=/run/usr/work /usr &&
+      mkdir -p /run/dpkg/{info,updates} && cp /var/lib/dpkg/status /run/dpkg && cp /var/lib/dpkg/info/format /run/dpkg/info &&
+      dpkg --admindir=/run/dpkg --log=/dev/null --no-triggers -i /shared/*.deb' >/dev/null 2>&1
+  done
+  as_root 'cp /usr/share/agent-sandbox/examples/plugstack.conf /etc/slurm/plugstack.conf.d/'
+  run outside 'agent-sandbox verify --slurm'
+  as_root 'rm /etc/slurm/plugstack.conf.d/*'
+  exits 0
+  has 'held      --agent-sandbox'
+}
