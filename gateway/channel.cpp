@@ -115,7 +115,7 @@ Task<> Channel::part_with(std::string words) {
     co_await gateway::part_with(socket, nothing);
 }
 
-Task<> Channel::ask(Head request, std::string body) {
+Task<> Channel::ask(Head request, const std::string& body) {
     if (request.get("connection").empty()) request.set("connection", "close");
     if (!body.empty()) request.set("content-length", sys::cat(body.size()));
     return write(request.text() + body);

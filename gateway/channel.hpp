@@ -27,7 +27,7 @@ public:
     Task<> part_with(std::string words);
 
     // Sends a request, with BODY, as the only one on this connection.
-    Task<> ask(Head request, std::string body);
+    Task<> ask(Head request, const std::string& body);
 
     Socket socket;
     std::string unread;

@@ -65,7 +65,7 @@ refused() {
   run inside 'docker create --pid host box true' # an engine without cgroups refuses this itself
   has 'agent-sandbox: PidMode is not allowed'
   request='curl -s --unix-socket ${DOCKER_HOST#*//} http://docker/containers/create -H Content-Type:application/json \
-    -d "{\"Image\": \"box\", \"Cmd\": [\"true\"], \"HostConfig\": {\"Devices\": [{\"PathOnHost\": \"/dev/null\", \"PathInContainer\": \"/x\"}]}}"'
+    -d "{\"Image\": \"box\", \"Cmd\": [\"true\"], \"HostConfig\": {\"Devices\": [{\"PathOnHost\": \"/dev/null\", \"PathInContainer\": \"/x\", \"CgroupPermissions\": \"r\"}]}}"'
   run inside "$request"
   has 'Devices is not allowed'
   run directly "$request"
