@@ -82,7 +82,7 @@ public:
     }
 
 private:
-    Task<Json> inspect(std::string collection, std::string name) {
+    Task<Json> inspect(const std::string& collection, const std::string& name) {
         const std::string target =
             sys::cat("/", collection, "/", name, collection == "volumes" ? "" : "/json");
         return engine_.call("GET", target);

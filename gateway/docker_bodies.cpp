@@ -8,7 +8,7 @@ namespace gateway::docker {
 namespace {
 
 bool is_empty(const Json& value) {
-    if (value.is_structured()) return std::all_of(value.begin(), value.end(), is_empty);
+    if (value.is_structured()) return std::ranges::all_of(value, is_empty);
     return value.is_null() || value == false || value == 0 ||
            (value.is_string() && value.get_ref<const std::string&>().empty());
 }

@@ -138,6 +138,16 @@ sandbox::Publication publication_of(const std::string& text) {
     return {address, *port};
 }
 
+void settle_command(Arguments& arguments) {
+    if (!arguments.command.empty()) arguments.launch.command = arguments.command[0];
+    if (std::string& program = arguments.launch.command; program.find('/') != std::string::npos)
+        program = std::filesystem::absolute(program).lexically_normal();
+    if (arguments.action != Action::run) return;
+    if (arguments.command.empty())
+        sys::fail("name a command to run, as in `agent-sandbox claude`; see agent-sandbox --help");
+    if (arguments.json) sys::fail("--json goes with --dry-run or a subcommand");
+}
+
 } // namespace
 
 Arguments parse_arguments(const sys::Strings& words) {
@@ -197,13 +207,7 @@ Arguments parse_arguments(const sys::Strings& words) {
                                    : sys::under(sys::current_directory(), project.value_or("."));
     arguments.action = *dry_run ? Action::dry_run : Action::run;
     if (subcommand) arguments.action = action_of(operands, arguments.operand);
-    if (!arguments.command.empty()) arguments.launch.command = arguments.command[0];
-    if (std::string& program = arguments.launch.command; program.find('/') != std::string::npos)
-        program = std::filesystem::absolute(program).lexically_normal();
-    if (arguments.action == Action::run && arguments.command.empty())
-        sys::fail("name a command to run, as in `agent-sandbox claude`; see agent-sandbox --help");
-    if (arguments.action == Action::run && arguments.json)
-        sys::fail("--json goes with --dry-run or a subcommand");
+    settle_command(arguments);
     return arguments;
 }
 

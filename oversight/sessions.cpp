@@ -51,7 +51,7 @@ std::vector<Running> find_sessions(const Selection& selection) {
             continue; // it has gone
         }
     }
-    std::ranges::stable_sort(sessions, {}, &Running::start);
+    std::ranges::sort(sessions, {}, &Running::start);
     return sessions;
 }
 

@@ -3,6 +3,7 @@
 #include "policy/audit.hpp"
 #include "policy/config.hpp"
 #include "policy/this_host.hpp"
+#include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
@@ -17,7 +18,7 @@ Trail::Trail(std::string session)
       session_(std::move(session)) {}
 
 std::vector<Record> Trail::read() {
-    std::vector<Record> records;
+    std::multimap<std::string, Record> records; // those of one time stay in the order in which they are read
     for (const auto& name : sys::list_directory(directory_)) {
         if (name.find(session_) == std::string::npos && !name.ends_with("_all_session.jsonl")) continue;
         const sys::Fd file(open(sys::under(directory_, name).c_str(), O_RDONLY | O_CLOEXEC));
@@ -32,15 +33,17 @@ std::vector<Record> Trail::read() {
                 return json.contains(key) && json[key].is_string() ? json[key].get<std::string>() : "";
             };
             // A full disk may have cut one short.
-            if (!field("event").empty() && (session_.empty() || field("session") == session_))
-                records.push_back({field("time"), field("event"), field("session"), field("project"),
+            if (field("event").empty() || (!session_.empty() && field("session") != session_)) continue;
+            const int rank = int{field("event") != "session_start"} + int{field("event") == "session_end"};
+            records.emplace(sys::cat(field("time"), rank),
+                            Record{field("time"), field("event"), field("session"), field("project"),
                                    field("host"), field("subject"), field("text"), std::move(line)});
         }
     }
-    std::ranges::stable_sort(records, {}, [](const Record& it) {
-        return std::tuple(it.time, it.event != "session_start", it.event == "session_end");
-    });
-    return records;
+    std::vector<Record> ordered;
+    ordered.reserve(records.size());
+    for (auto& [key, record] : records) ordered.push_back(std::move(record));
+    return ordered;
 }
 
 } // namespace oversight

@@ -34,7 +34,7 @@ Trail& current() {
 
 std::string time_now() {
     timespec now{};
-    clock_gettime(CLOCK_REALTIME, &now);
+    (void)clock_gettime(CLOCK_REALTIME, &now);
     std::tm parts{};
     std::array<char, 32> text{};
     const size_t size = strftime(text.data(), text.size(), "%FT%T.", gmtime_r(&now.tv_sec, &parts));

@@ -69,7 +69,12 @@ sys::Environment source_environment(const Planning& planning) {
     sys::Strings path = sys::split(sys::lookup(environment, "PATH"), ':');
     std::erase_if(path,
                   [&](const auto& it) { return !it.starts_with('/') || agent_can_change(planning, it); });
-    std::ranges::stable_partition(path, [&](const auto& it) { return !could_be_project(planning, it); });
+    // Those that another project's agent could have filled come last.
+    const auto is_doubtful = [&](const auto& it) { return could_be_project(planning, it); };
+    sys::Strings doubtful;
+    std::ranges::copy_if(path, std::back_inserter(doubtful), is_doubtful);
+    std::erase_if(path, is_doubtful);
+    sys::append(path, doubtful);
     path.emplace_back("/usr/bin");
     std::erase_if(environment, [&](const auto& it) {
         return it.first != "HOME" && it.second.starts_with('/') && agent_can_change(planning, it.second);

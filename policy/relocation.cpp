@@ -64,8 +64,8 @@ void turn_variables(Plan& plan, const Host& host, const std::map<std::string, Mo
         const bool is_ours =
             (files.contains(path) && files.at(path).kind != Kind::link) ||
             (mount != nullptr && mount->kind == Kind::scratch && files.contains(mount->path));
-        value = is_ours ? plan.root + path
-                        : sys::replace_all(value, inside::directory, plan.root + inside::directory);
+        value = is_ours ? sys::cat(plan.root, path)
+                        : sys::replace_all(value, inside::directory, sys::cat(plan.root, inside::directory));
     }
     set[inside::root_variable] = plan.root;
 }

@@ -80,7 +80,7 @@ void attempt(std::string& failure, const auto& work) {
 Carrier::Carrier(const std::vector<policy::Carried>& files, int root)
     : delay_(files.empty() ? -1 : timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
     const itimerspec moment{{}, {0, 250'000'000}};
-    timerfd_settime(delay_.get(), 0, &moment, nullptr);
+    (void)timerfd_settime(delay_.get(), 0, &moment, nullptr);
     for (const auto& rule : files) {
         File& file = files_.emplace_back(File{rule, {}, "", ""});
         attempt(file.failure, [&] {
