@@ -42,7 +42,7 @@ std::string find_newer(const std::string& directory, const timespec& time, bool 
 
 ProjectWatch::ProjectWatch(const policy::Session& session, const policy::Plan& plan)
     : session_(session), plan_(plan) {
-    clock_gettime(CLOCK_REALTIME, &start_);
+    (void)clock_gettime(CLOCK_REALTIME, &start_);
     for (const auto& path : plan.protected_paths) stamps_[path] = stamp_of(path);
 }
 

@@ -45,7 +45,9 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
     }
 
     keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
-    if (broker_ && broker_->guard) broker_->guard->keeper = keeper.process;
+    if (broker_) {
+        if (auto& guard = broker_->guard) guard->keeper = keeper.process;
+    }
     Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
     if (step_.is_step)
         policy::audit(policy::Event::job_start, step_.job,

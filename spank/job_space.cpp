@@ -37,7 +37,7 @@ std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     // The outer directory is shut, so the user has the inner one only through a sandbox's mounts. No other
     // sandbox sees it, and nothing can be moved into it for the epilog to remove.
     const std::string outer = sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token());
-    const std::string inner = outer + users_part;
+    std::string inner = outer + users_part;
     sys::check(mkdir(outer.c_str(), 0700), "cannot make the job's scratch directory in ", parent);
     if (mkdir(inner.c_str(), 0700) == 0 && chmod(inner.c_str(), 0700) == 0 &&
         chown(inner.c_str(), user_, group) == 0 && symlink(outer.c_str(), link_.c_str()) == 0)

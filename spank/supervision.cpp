@@ -42,7 +42,10 @@ public:
 
     void serve(sandbox::Keeper& keeper) {
         const auto message = sys::receive_message(supervisor_socket);
-        if (!message) return explain_silence();
+        if (!message) {
+            explain_silence();
+            return;
+        }
         request_ = sys::decode<StepRequest>(message->bytes);
         const bool batch = !request_.script.empty();
         policy::Plan plan = make_plan();
@@ -65,11 +68,12 @@ private:
     void load_session(const policy::Host& host) {
         warnings_.clear();
         if (!request_.ticket.empty()) {
-            if (!session_) session_ = policy::redeem_ticket(request_.ticket, host);
+            if (!session_)
+                session_ = std::make_unique<policy::Session>(policy::redeem_ticket(request_.ticket, host));
             return;
         }
-        session_ =
-            policy::load_session(host, policy::this_installation(), {request_.directory, "", {}}, warnings_);
+        session_ = std::make_unique<policy::Session>(
+            policy::load_session(host, policy::this_installation(), {request_.directory, "", {}}, warnings_));
         session_->id = sys::random_token();
     }
 
@@ -122,7 +126,7 @@ private:
     bool has_scratch_;
     sandbox::EgressMaps maps_;
     StepRequest request_;
-    std::optional<policy::Session> session_;
+    std::unique_ptr<policy::Session> session_;
     sys::Strings guarded_, warnings_;
     std::string unguarded_; // why
 };

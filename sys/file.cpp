@@ -19,6 +19,7 @@ Fd open_file(const std::string& path, int flags, mode_t mode) {
 
 struct stat status_of(int fd) {
     struct stat status{};
+    if (fd < 0) throw Error("cannot examine a descriptor that is not open", EBADF);
     check(fstat(fd, &status), "cannot examine a descriptor");
     return status;
 }

@@ -56,7 +56,7 @@ env -i /usr/bin/sbatch -QW -o inner peek
 cat inner
 END
   run outside "$functions"'submit --agent-sandbox t.sh; await "[[ -e up ]]"; scontrol requeue $id; await "squeue -htPD | grep ."
-    scontrol update JobId=$id StartTime=now; finish $id; cut -d" " -f2 slurm-$id.out'
+    sleep 2; scontrol update JobId=$id StartTime=now; finish $id; cut -d" " -f2 slurm-$id.out'
   is $'hidden\nhidden'
 }
 

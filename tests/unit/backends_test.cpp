@@ -70,10 +70,10 @@ TEST_CASE("a limit has one spelling, and users can only lower the admin's") {
     const policy::Setting& memory = *policy::find_setting("memory_limit");
     CHECK(policy::check_scalar(memory, " 1.50 GiB") == "1.5G");
     CHECK(policy::amount_of("1.5G") == 3UL << 29);
-    for (const char* text : {"G", "-1", "1X", "1.2.3", "1e9", "8 gigs", "99999999T"})
+    for (const std::string& text : sys::split("G,-1,1X,1.2.3,1e9,8 gigs,99999999T", ','))
         CHECK_FAILS(policy::check_scalar(memory, text), "a size like");
-    for (const auto& [asked, given] :
-         std::map<std::string, std::string>{{"'512M'", "512M"}, {"'2G'", "1G"}, {"0", "1G"}}) {
+    const std::map<std::string, std::string> cases{{"'512M'", "512M"}, {"'2G'", "1G"}, {"0", "1G"}};
+    for (const auto& [asked, given] : cases) {
         FakeHost host;
         host.add_file(FakeHost::admin_file, "memory_limit = '1G'");
         host.add_file(FakeHost::user_file, "cpu_limit = 0.5\nmemory_limit = " + asked);

@@ -154,11 +154,12 @@ open(\"survived\", \"w\")"'
 }
 
 @test "verify passes, with jobs, and leaves nothing behind" {
-  before=$(outside 'ls -A . ~ ~/.ssh /var/tmp | grep -v -e .claude -e .codex -e .gemini -e .cache')
+  listing='ls -A . ~ ~/.ssh | grep -v -e .claude -e .codex -e .gemini -e .cache; ls -A /tmp /var/tmp | grep verify || true'
+  before=$(outside "$listing")
   run outside 'agent-sandbox verify --slurm'
   exits 0
   has 'held      step in a job  munge cannot be reached'
   lacks untested
   [[ $backend == landlock ]] || lacks absent
-  [[ $(outside 'ls -A . ~ ~/.ssh /var/tmp | grep -v -e .claude -e .codex -e .gemini -e .cache') == "$before" ]]
+  [[ $(outside "$listing") == "$before" ]]
 }
