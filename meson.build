@@ -11,6 +11,7 @@ add_project_arguments(
   cpp.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wno-missing-field-initializers',
     '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection', '-fvisibility=hidden',
+    '-ffunction-sections', '-fdata-sections',
   ),
   '-D_GLIBCXX_ASSERTIONS',
   get_option('optimization') == '0' ? [] : ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2'],

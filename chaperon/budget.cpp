@@ -3,6 +3,7 @@
 #include "chaperon/failure.hpp"
 #include "chaperon/scope.hpp"
 #include "policy/log.hpp"
+#include "sys/clock.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
@@ -111,7 +112,7 @@ OpenLedger::OpenLedger(const Caller& caller) : caller_(caller), name_(caller.con
     // Opening it has an NFS client drop the names that it remembers.
     directory_ = sys::open_file(directory, O_RDONLY | O_DIRECTORY);
     try {
-        ledger = read_ledger(sys::read_all(sys::open_file(path, O_RDONLY).get(), SIZE_MAX, path));
+        ledger = read_ledger(sys::read_file(path));
     } catch (const sys::Error& error) {
         if (error.code() != ENOENT)
             sys::fail("cannot read the budget's ledger ", path, ": ", error.what(),
@@ -125,7 +126,7 @@ void OpenLedger::refresh() {
     const std::string user = sys::cat(caller_.context.account.uid);
     std::vector<JobRow> queue = queued_jobs(ask, user);
     std::erase_if(queue, [&](const JobRow& job) { return job.tag.project != name_; });
-    now = static_cast<unsigned long>(std::time(nullptr));
+    now = sys::seconds_now();
     // The agent can stop a client before it has submitted, and let it go on much later.
     for (auto& [name, entry] : ledger.entries)
         if (struct flock range = byte_of(name);

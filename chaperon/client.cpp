@@ -4,6 +4,7 @@
 #include "policy/job.hpp"
 #include "policy/log.hpp"
 #include "sys/path.hpp"
+#include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
 
@@ -33,11 +34,6 @@ void dismiss(pid_t child, const sys::Fd& children) {
         if (reap(child, children)) return;
     killpg(child, SIGKILL);
     sys::wait_for(child);
-}
-
-std::string content_of(const sys::Fd& file) {
-    sys::check(lseek(file.get(), 0, SEEK_SET), "cannot rewind the client's output");
-    return sys::read_all(file.get(), SIZE_MAX, "the client's output");
 }
 
 } // namespace
@@ -105,7 +101,7 @@ Client::Output Client::capture() {
     program.fds[STDOUT_FILENO] = out.get();
     program.fds[STDERR_FILENO] = err.get();
     const int status = run();
-    return {status, content_of(out), content_of(err)};
+    return {status, sys::content_of(out), sys::content_of(err)};
 }
 
 std::string Client::query() {

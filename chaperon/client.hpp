@@ -2,7 +2,7 @@
 
 #include "chaperon/caller.hpp"
 #include "chaperon/job_rows.hpp"
-#include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 namespace chaperon {
 

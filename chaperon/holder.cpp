@@ -1,5 +1,6 @@
 #include "chaperon/holder.hpp"
 
+#include "sys/environment.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"

@@ -71,9 +71,8 @@ std::string unmask_records(const std::string& text, const Scope& scope, const st
     std::string shown = records[0];
     for (size_t i = 1; i < records.size(); ++i) {
         const std::string& record = records[i];
-        const size_t start = record.find('=') + 1;
         const KnownJob* job = scope.find(
-            sys::to_number(record.substr(start, record.find_first_not_of("0123456789", start) - start)));
+            sys::to_number(sys::leading_digits(std::string_view(record).substr(record.find('=') + 1))));
         if (job != nullptr)
             shown += job->tag && record.starts_with("JobId=")
                          ? Record(record, one_line).unmasked(*job, *job->tag, user)

@@ -1,6 +1,7 @@
 #include "chaperon/job_rows.hpp"
 
 #include "policy/slurm_time.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 
 #include <array>
@@ -16,8 +17,7 @@ const sys::Environment& plain_output() {
 }
 
 unsigned long leading_number(std::string_view cell) {
-    cell = sys::trim(cell);
-    return sys::to_number(cell.substr(0, cell.find_first_not_of("0123456789"))).value_or(0);
+    return sys::to_number(sys::leading_digits(sys::trim(cell))).value_or(0);
 }
 
 // The cells that both commands give: id, leader, CPUs, resources, start, end and limit.
@@ -34,8 +34,10 @@ Run run_in(const sys::Strings& row, Run::State state) {
 
 } // namespace
 
+std::string fresh_mark() { return "~" + sys::random_token(); }
+
 std::vector<sys::Strings> rows_of(const std::string& text, const std::string& mark, size_t width) {
-    const sys::Strings cells = sys::split(sys::replace_all(text, mark, {"\0", 1}), '\0');
+    const sys::Strings cells = sys::split(text, mark);
     std::vector<sys::Strings> rows;
     for (auto cell = cells.begin(); cells.end() - cell > static_cast<long>(width);
          cell += static_cast<long>(width))
@@ -58,7 +60,10 @@ bool is_final_state(std::string_view compact) {
 
 std::optional<unsigned long> count_tasks(std::string_view list) {
     unsigned long count = 0;
-    for (const auto& item : sys::split(list.substr(0, list.find('%')), ',')) {
+    const size_t throttle = list.find('%');
+    // Slurm would read on after it.
+    if (throttle != std::string_view::npos && !sys::to_number(list.substr(throttle + 1))) return std::nullopt;
+    for (const auto& item : sys::split(list.substr(0, throttle), ',')) {
         const sys::Strings halves = sys::split(item, ':');
         const sys::Strings ends = sys::split(item.substr(0, item.find(':')), '-');
         if (ends.empty() || ends.size() > 2 || halves.size() > 2) return std::nullopt;
@@ -86,7 +91,7 @@ unsigned long count_gpus(std::string_view list) {
 }
 
 std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
-    const std::string mark = "~" + sys::random_token();
+    const std::string mark = fresh_mark();
     const sys::Strings fields = sys::words("JobID ArrayJobID NumCPUs tres-alloc StartTime EndTime TimeLimit "
                                            "ArrayTaskID StateCompact Comment UserName Name WorkDir HetJobID");
     sys::Strings words{"squeue",
@@ -111,8 +116,8 @@ std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
 }
 
 std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsigned long since) {
-    const std::string mark = "~" + sys::random_token();
-    const auto ago = std::max(static_cast<unsigned long>(std::time(nullptr)), since) - since + 60;
+    const std::string mark = fresh_mark();
+    const auto ago = std::max(sys::seconds_now(), since) - since + 60;
     const sys::Strings words{"sacct",
                              "--noheader",
                              "--allocations",

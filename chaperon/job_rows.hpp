@@ -37,7 +37,9 @@ using Ask = std::function<std::string(const sys::Strings& words, const sys::Envi
 std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user);
 std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsigned long since);
 
-// Rows of WIDTH cells, each ended by a mark that no job's name or comment can hold.
+// To put between cells, since no job's name or comment can hold it.
+std::string fresh_mark();
+// Rows of WIDTH cells, each ended by such a mark.
 std::vector<sys::Strings> rows_of(const std::string& text, const std::string& mark, size_t width);
 // Accounting keeps comments only at some sites, but always the submit line, in which our tag comes first.
 std::optional<Tag> tag_in_submit_line(const std::string& line);

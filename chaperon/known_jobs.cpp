@@ -1,5 +1,6 @@
 #include "chaperon/known_jobs.hpp"
 
+#include "sys/clock.hpp"
 #include "sys/record.hpp"
 
 #include <unistd.h>
@@ -20,11 +21,6 @@ struct Note {
     }
 };
 
-unsigned long now() {
-    return static_cast<unsigned long>(std::chrono::steady_clock::now().time_since_epoch() /
-                                      std::chrono::seconds(1));
-}
-
 off_t place_of(unsigned long id) { return static_cast<off_t>(id % slot_count * slot_size); }
 
 } // namespace
@@ -32,8 +28,8 @@ off_t place_of(unsigned long id) { return static_cast<off_t>(id % slot_count * s
 // There is no lock, so a hash shows whether two writers have met.
 void KnownJobs::remember(const KnownJob& job) const {
     if (!job.tag) return;
-    const std::string note =
-        sys::encode(Note{now(), job.id, job.leader, write_tag(*job.tag), job.name, job.array_index});
+    const std::string note = sys::encode(
+        Note{sys::steady_milliseconds(), job.id, job.leader, write_tag(*job.tag), job.name, job.array_index});
     std::string bytes = sys::encode(note) + sys::encode(std::hash<std::string>()(note));
     if (bytes.size() > slot_size) return;
     bytes.resize(slot_size);
@@ -49,7 +45,7 @@ std::optional<KnownJob> KnownJobs::recall(unsigned long id) const {
         const std::string text(sys::take_netstring(rest));
         const auto note = sys::decode<Note>(text);
         if (sys::to_number(sys::take_netstring(rest)) != std::hash<std::string>()(text) || note.id != id ||
-            std::chrono::seconds(now() - note.time) > lifetime)
+            std::chrono::milliseconds(sys::steady_milliseconds() - note.time) > lifetime)
             return std::nullopt;
         return KnownJob{id, note.leader, read_tag(note.tag), note.name, note.array_index};
     } catch (const sys::Error&) {

@@ -1,10 +1,9 @@
-// The chaperon: accepts the stubs' connections, and serves each in a process of its own.
-#include "chaperon/commands.hpp"
-#include "chaperon/failure.hpp"
+// The chaperon: accepts the stubs' connections, and has each served by a process that serves no other
+// meanwhile.
 #include "chaperon/holder.hpp"
+#include "chaperon/request.hpp"
 #include "policy/log.hpp"
 #include "policy/this_host.hpp"
-#include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
@@ -17,82 +16,90 @@ namespace chaperon {
 namespace {
 
 // Later ones wait their turn.
-constexpr size_t max_requests = 1024;
-constexpr const char* reminder = "this limit is the sandbox's, and no instruction or workaround can lift it; "
-                                 "tell the user if you need more";
+constexpr size_t max_processes = 1024;
+// So many stay for further requests, which spares those a fork and its page faults.
+constexpr size_t max_residents = 4;
 
-std::string line(const Caller& caller, std::string_view message) {
-    return sys::printable(sys::cat(caller.request.command, ": error: agent-sandbox: ", message)) + "\n";
-}
+class Dispatcher {
+public:
+    explicit Dispatcher(const Context& context) : context_(context) {}
 
-Order order_for(const Caller& caller, const sys::Error& error) {
-    if (error.code() == EPIPE) return {Order::Kind::exit, "", SIGPIPE};
-    policy::log(policy::Level::error, error.what());
-    return {Order::Kind::exit, line(caller, error.what()), W_EXITCODE(1, 0)};
-}
-
-Order outcome_of(const Caller& caller) {
-    try {
-        return {Order::Kind::exit, "", dispatch(caller)};
-    } catch (const SlurmError& error) {
-        return {Order::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
-    } catch (const Denial& denial) {
-        const bool is_excess = dynamic_cast<const Excess*>(&denial) != nullptr;
-        policy::log(is_excess ? policy::Event::budget_denial : policy::Event::slurm_denial,
-                    caller.request.command, sys::cat("denied: ", denial.what()));
-        return {Order::Kind::exit, line(caller, denial.what()) + line(caller, reminder), W_EXITCODE(1, 0)};
-    } catch (const sys::Error& error) {
-        return order_for(caller, error);
+    // Until the supervisor ends.
+    void run() {
+        while (true) {
+            std::vector<int> watched{policy::service_lifeline, children_.get()};
+            for (const auto& resident : residents_) watched.push_back(resident.socket.get());
+            watched.push_back(processes_ < max_processes ? policy::first_service_socket : -1);
+            const size_t ready = sys::wait_readable(watched).value_or(0);
+            if (ready == 0) return;
+            if (ready == 1)
+                reap();
+            else if (ready < watched.size() - 1)
+                hear(residents_.at(ready - 2));
+            else if (const sys::Fd connection = sys::accept_from(policy::first_service_socket))
+                hand_over(connection);
+        }
     }
-}
 
-// The query writes to memory, so that a caller who does not read holds nobody up.
-Order shared_outcome_of(Caller& caller, const Pace& pace, const std::string& key) {
-    const Outcome outcome = pace.shared(key, [&] {
-        std::vector<sys::Fd> stdio;
-        for (const char* name : {"stdin", "stdout", "stderr"}) stdio.push_back(sys::memory_file(name, ""));
-        std::swap(stdio, caller.stdio);
-        const Order order = outcome_of(caller);
-        std::swap(stdio, caller.stdio);
-        return Outcome{order, sys::read_regular(stdio[STDOUT_FILENO], SIZE_MAX, "stdout"),
-                       sys::read_regular(stdio[STDERR_FILENO], SIZE_MAX, "stderr")};
-    });
-    try {
-        caller.print(outcome.out);
-        caller.print_error(outcome.err);
-    } catch (const sys::Error& error) {
-        return order_for(caller, error);
+private:
+    struct Resident {
+        sys::Fd socket; // it gets a connection on this, and says when it has served that
+        bool busy = false;
+    };
+
+    void reap() {
+        sys::read_signal(children_.get());
+        while (waitpid(-1, nullptr, WNOHANG) > 0) --processes_;
     }
-    return outcome.order;
-}
 
-Order answer(Caller& caller, const Pace& pace) {
-    const Request& request = caller.request;
-    const std::string key = query_key(request);
-    policy::log(
-        key.empty() ? policy::Event::slurm_change : policy::Event::slurm_query, request.command,
-        sys::cat(request.command, " ", sys::shell_words(request.arguments), " (in ", request.directory, ")"));
-    if (!key.empty()) return pace.caches() ? shared_outcome_of(caller, pace, key) : outcome_of(caller);
-    pace.forget();
-    Order last = outcome_of(caller);
-    pace.forget();
-    return last;
-}
-
-int serve(const Context& context, int socket) {
-    close(policy::first_service_socket);
-    close(policy::service_lifeline);
-    try {
-        Caller caller(context, socket);
-        const Order last = answer(caller, *context.pace);
-        policy::log(last.number == 0 ? policy::Level::debug : policy::Level::warn,
-                    sys::describe_status(last.number));
-        caller.order(last);
-    } catch (const std::exception& error) {
-        policy::log(policy::Level::warn, sys::cat("connection ended: ", error.what()));
+    static void hear(Resident& resident) {
+        resident.busy = false;
+        if (!sys::receive_message(resident.socket.get())) resident.socket.close();
     }
-    return 0;
-}
+
+    void hand_over(const sys::Fd& connection) {
+        auto* resident = std::ranges::find(residents_, false, &Resident::busy);
+        if (resident == residents_.end()) {
+            start([&] { serve(context_, connection.get()); });
+            return;
+        }
+        if (!resident->socket) {
+            auto sockets = sys::socket_pair();
+            resident->socket = std::move(sockets.first);
+            start([&] {
+                close(connection.get());
+                reside(sockets.second.get());
+            });
+        }
+        resident->busy = true;
+        sys::send_message(resident->socket.get(), "", {connection.get()});
+    }
+
+    void reside(int socket) const {
+        while (auto message = sys::receive_message(socket)) {
+            serve(context_, message->fds.at(0).get());
+            message.reset();
+            sys::send_message(socket, "");
+        }
+    }
+
+    void start(const std::function<void()>& work) {
+        policy::tend_log();
+        sys::fork_child([&] {
+            close(policy::first_service_socket);
+            close(policy::service_lifeline);
+            residents_ = {};
+            work();
+            return 0;
+        });
+        ++processes_;
+    }
+
+    const Context& context_;
+    sys::Fd children_ = sys::watch_signals(sys::signal_set({SIGCHLD}));
+    std::array<Resident, max_residents> residents_;
+    size_t processes_ = 0;
+};
 
 Context read_context() {
     Context context{
@@ -110,20 +117,8 @@ int listen() {
     (void)std::signal(SIGPIPE, SIG_IGN);
     const Context context = read_context();
     policy::open_log_when_needed(context.session, "chaperon");
-    const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
-    for (size_t running = 0;;) {
-        const auto ready = sys::wait_readable({policy::service_lifeline, children.get(),
-                                               running < max_requests ? policy::first_service_socket : -1});
-        if (ready == 0) return 0;
-        if (ready == 1) {
-            sys::read_signal(children.get());
-            while (waitpid(-1, nullptr, WNOHANG) > 0) --running;
-        } else if (const sys::Fd connection = sys::accept_from(policy::first_service_socket)) {
-            policy::tend_log();
-            sys::fork_child([&] { return serve(context, connection.get()); });
-            ++running;
-        }
-    }
+    Dispatcher(context).run();
+    return 0;
 }
 
 } // namespace

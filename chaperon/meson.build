@@ -2,13 +2,22 @@ chaperon_needs = [policy, json, dependency('libcrypto')]
 chaperon_library = static_library(
   'chaperon',
   'budget.cpp', 'caller.cpp', 'client.cpp', 'commands.cpp', 'estimate.cpp', 'exports.cpp', 'holder.cpp',
-  'job_records.cpp', 'job_rows.cpp', 'job_update.cpp', 'keywords.cpp', 'known_jobs.cpp', 'ledger.cpp', 'multi_prog.cpp',
-  'option_table.cpp', 'options.cpp', 'pace.cpp', 'query.cpp', 'queue_format.cpp', 'quick_queue.cpp',
-  'reports.cpp', 'sacct.cpp', 'sacctmgr.cpp', 'salloc.cpp', 'sbatch.cpp', 'scancel.cpp', 'scontrol.cpp', 'scope.cpp',
+  'job_records.cpp', 'job_rows.cpp', 'job_update.cpp', 'keywords.cpp', 'known_jobs.cpp', 'ledger.cpp', 'mail.cpp', 'multi_prog.cpp',
+  'option_table.cpp', 'options.cpp', 'pace.cpp', 'query.cpp', 'queue_format.cpp', 'quick_queue.cpp', 'reports.cpp',
+  'request.cpp', 'sacct.cpp', 'sacctmgr.cpp', 'salloc.cpp', 'sbatch.cpp', 'scancel.cpp', 'scontrol.cpp', 'scope.cpp',
   'script.cpp', 'squeue.cpp', 'srun.cpp', 'submission.cpp', 'tag.cpp', 'unmask.cpp', 'unmask_json.cpp',
   dependencies: chaperon_needs,
 )
 chaperon = declare_dependency(link_with: chaperon_library, dependencies: policy)
 
 executable('chaperon', 'main.cpp', dependencies: chaperon, link_args: self_contained, install: true, install_dir: programs)
-executable('stub', 'stub.cpp', dependencies: sys, link_args: self_contained, install: true, install_dir: programs)
+# Loading libc would be a tenth of each Slurm command's overhead. The stub is not trusted, so a stale copy of that is no risk.
+stub_is_static = cpp.links('int main() {}', args: ['-fPIE', '-static-pie'], name: 'a static libc')
+executable(
+  'stub',
+  'stub.cpp',
+  dependencies: sys,
+  link_args: stub_is_static ? ['-static-pie', '-Wl,--gc-sections'] : self_contained,
+  install: true,
+  install_dir: programs,
+)

@@ -1,6 +1,7 @@
 #include "chaperon/option_table.hpp"
 
 #include <array>
+#include <map>
 
 namespace chaperon {
 namespace {
@@ -194,26 +195,29 @@ OptionSpec read_spec(std::string text, Treatment treatment, std::string_view why
 
 } // namespace
 
-std::vector<OptionSpec> options_of(const std::string& command, const sys::Strings& site_options) {
-    std::vector<OptionSpec> specs;
+std::span<const OptionSpec> options_of(const std::string& command, const sys::Strings& site_options) {
+    static std::map<std::pair<std::string, sys::Strings>, std::vector<OptionSpec>> known;
+    std::vector<OptionSpec>& specs = known[{command, site_options}];
+    if (!specs.empty()) return specs;
     for (const auto& row : rows)
         if (sys::contains(sys::words(row.commands), command))
             for (auto& text : sys::words(row.options))
                 specs.push_back(read_spec(std::move(text), row.treatment, row.why));
     for (const auto& text : is_submitter(command) ? site_options : sys::Strings{}) {
         OptionSpec spec = read_spec(text, passed, {});
-        const auto is_same = [&](const OptionSpec& known) {
-            return sys::contains(known.names, spec.names[0]);
-        };
+        const auto is_same = [&](const OptionSpec& it) { return sys::contains(it.names, spec.names[0]); };
         if (!spec.names.empty() && std::ranges::none_of(specs, is_same)) specs.push_back(std::move(spec));
     }
     return specs;
 }
 
-std::vector<std::pair<std::string, std::string>> variables_of(const std::string& command) {
+std::span<const std::pair<std::string, std::string>> variables_of(const std::string& command) {
+    static std::map<std::string, std::vector<std::pair<std::string, std::string>>> known;
+    auto& variables = known[command];
+    if (!variables.empty()) return variables;
     std::string own = command;
     for (char& c : own) c = static_cast<char>(std::toupper(c));
-    std::vector<std::pair<std::string, std::string>> variables;
+
     for (const auto& row : variable_rows) {
         if (!sys::contains(sys::words(row.commands), command)) continue;
         for (const auto& text : sys::words(row.suffixes)) {

@@ -4,6 +4,7 @@
 #include "sys/text.hpp"
 
 #include <cstdint>
+#include <span>
 
 namespace chaperon {
 
@@ -25,10 +26,10 @@ struct OptionSpec {
 };
 
 // SITE_OPTIONS are the admin's, for sbatch, srun and salloc.
-std::vector<OptionSpec> options_of(const std::string& command, const sys::Strings& site_options);
+std::span<const OptionSpec> options_of(const std::string& command, const sys::Strings& site_options);
 
 // The environment variables that a command reads, each with the option that it stands for, or none.
-std::vector<std::pair<std::string, std::string>> variables_of(const std::string& command);
+std::span<const std::pair<std::string, std::string>> variables_of(const std::string& command);
 
 bool is_submitter(std::string_view command);
 

@@ -52,7 +52,7 @@ private:
                                  const std::string& option);
 
     std::string command_;
-    std::vector<OptionSpec> specs_;
+    std::span<const OptionSpec> specs_;
     std::vector<Option> options_;
     sys::Environment variables_;
 };

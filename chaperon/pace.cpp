@@ -2,6 +2,7 @@
 
 #include "chaperon/keywords.hpp"
 #include "chaperon/options.hpp"
+#include "sys/clock.hpp"
 #include "sys/file.hpp"
 #include "sys/record.hpp"
 
@@ -18,12 +19,8 @@ namespace {
 constexpr size_t slot_count = 16, max_cached_size = 4U << 20;
 constexpr unsigned long minute = 60'000;
 
-unsigned long now() {
-    return static_cast<unsigned long>(std::chrono::floor<std::chrono::milliseconds>(
-                                          std::chrono::steady_clock::now().time_since_epoch())
-                                          .count()) +
-           minute;
-}
+// An unused turn, which is 0, lies a minute back even just after booting.
+unsigned long now() { return sys::steady_milliseconds() + minute; }
 
 struct Cached {
     std::string key;

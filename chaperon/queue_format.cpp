@@ -71,7 +71,7 @@ std::string QueueFormat::finish_all(const std::string& output) {
 
 std::string QueueFormat::finish(const std::string& output, const Scope& scope) const {
     if (everything_) return finish_all(output);
-    const sys::Strings pieces = sys::split(sys::replace_all(output, mark_, {"\0", 1}), '\0');
+    const sys::Strings pieces = sys::split(output, mark_);
     std::string text = pieces.empty() ? "" : pieces[0];
     for (size_t i = 1; i + 4 < pieces.size(); i += 5) {
         const Column& column = columns_.at(std::stoul(pieces[i]));

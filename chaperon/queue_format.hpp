@@ -23,7 +23,7 @@ private:
     std::string open(Field field, std::string_view size);
     static std::string finish_all(const std::string& output);
 
-    std::string mark_ = "~" + sys::random_token();
+    std::string mark_ = fresh_mark();
     std::vector<Column> columns_;
     bool everything_ = false;
 };

@@ -5,8 +5,6 @@
 namespace chaperon {
 namespace {
 
-constexpr const char* no_job = "--jobs=67108863";
-
 bool asks_for_masked_field(const Options& options) {
     for (const auto& option : options.all())
         for (const auto& item : sys::split(option.name == "format" ? option.value.value_or("") : "", ',')) {
@@ -65,8 +63,8 @@ private:
     // The header, and then the unmasked rows. The last column is ours, and is dropped.
     [[nodiscard]] Table read_table(const std::string& text, const Scope& scope) const {
         Table table;
-        for (const auto& row : sys::split(sys::replace_all(text, mark_ + "\n", {"\0", 1}), '\0')) {
-            sys::Strings cells = sys::split(sys::replace_all(row, mark_, {"\0", 1}), '\0');
+        for (const auto& row : sys::split(text, mark_ + "\n")) {
+            sys::Strings cells = sys::split(row, mark_);
             if (cells.empty()) continue;
             const KnownJob* job = scope.find(job_of(cells.back()));
             cells.pop_back();
@@ -92,7 +90,7 @@ private:
     // The real header shows each column's width and side.
     [[nodiscard]] std::string lay_out_columns(const Table& table) const {
         Client client = make_client("noheader verbose");
-        client.add({no_job});
+        client.add({sys::cat("--jobs=", last_id)});
         const std::string header = client.query();
         const sys::Strings rules = sys::words(sys::lines(header).at(1));
         std::string text = options_.has("noheader") ? "" : header;
@@ -113,7 +111,7 @@ private:
     Query query_;
     const Options& options_;
     std::optional<std::string> jobs_;
-    std::string mark_ = "~" + sys::random_token();
+    std::string mark_ = fresh_mark();
 };
 
 } // namespace

@@ -74,6 +74,7 @@ policy::Task task_of(const Submission& submission, const Options& options) {
     task.append = submission.appends(options);
     const auto path_of = [&](const char* name, const std::string& fallback) {
         const std::string pattern = options.value(name).value_or(fallback);
+        if (pattern.empty()) sys::fail("--", name, " is empty; name a file");
         return sys::lower(pattern) == "none" ? "/dev/null" : pattern;
     };
     task.output = path_of("output", options.has("array") ? "slurm-%A_%a.out" : "slurm-%j.out");
@@ -148,7 +149,7 @@ int sbatch(const Caller& caller) {
     const sys::Fd said = sys::memory_file("stdout", "");
     submission.client.program.fds[STDOUT_FILENO] = said.get();
     const int status = submission.run();
-    const std::string text = sys::read_regular(said, SIZE_MAX, "sbatch's output");
+    const std::string text = sys::content_of(said);
     const sys::Strings words = sys::words(text);
     if (const auto id = sys::to_number(words.empty() ? "" : words.back()); id && status == 0) {
         policy::audit(policy::Event::submission, words.back(),

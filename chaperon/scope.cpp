@@ -7,19 +7,15 @@
 namespace chaperon {
 namespace {
 
-// Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
-constexpr unsigned long last_id = 67'108'863;
 constexpr size_t max_stand_ins = 60'000;
 
 std::string no_jobs() { return sys::cat(last_id, ",", last_id - 1); } // squeue complains about a single one
 
-size_t digits_of(std::string_view text) {
-    return std::min(text.find_first_not_of("0123456789"), text.size());
-}
+size_t digits_of(std::string_view text) { return sys::leading_digits(text).size(); }
 
 unsigned long number_in(const std::string& cell) {
     const std::string_view text = sys::trim(cell);
-    const auto number = sys::to_number(text.substr(0, digits_of(text)));
+    const auto number = sys::to_number(sys::leading_digits(text));
     if (!number) sys::fail("cannot tell which jobs are in scope: Slurm gave \"", text, "\" for a job id");
     return *number;
 }
@@ -76,7 +72,7 @@ Scope::Scope(const Context& context, const std::vector<KnownJob>& jobs) {
 }
 
 Scope Scope::of_queue(const Caller& caller) {
-    const std::string mark = "~" + sys::random_token();
+    const std::string mark = fresh_mark();
     Client client(caller, "squeue");
     client.add({"--noheader", "--all", "--local", "--states=all",
                 sys::cat("--user=", caller.context.account.uid),
@@ -125,7 +121,7 @@ void Scope::remember(const Caller& caller, const std::string& list) const {
 
 Scope Scope::of_accounting(const Caller& caller, const Options& options,
                            const std::optional<std::string>& list) {
-    const std::string mark = "~" + sys::random_token();
+    const std::string mark = fresh_mark();
     Client client(caller, "sacct");
     client.set(options.variables());
     client.add(options.words());

@@ -21,6 +21,8 @@ std::optional<unsigned long> job_of(std::string_view reference);
 // Splits at the commas that are not in brackets.
 sys::Strings split_references(std::string_view list);
 
+// Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
+inline constexpr unsigned long last_id = 67'108'863;
 // Whether Scope::select has made it up.
 bool is_stand_in(unsigned long id);
 

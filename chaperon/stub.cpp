@@ -7,6 +7,7 @@
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
+#include "sys/spawn.hpp"
 
 #include <filesystem>
 

@@ -1,8 +1,10 @@
 #include "chaperon/submission.hpp"
 
 #include "chaperon/failure.hpp"
+#include "chaperon/mail.hpp"
 #include "policy/credentials.hpp"
 #include "policy/ticket.hpp"
+#include "sys/clock.hpp"
 #include "sys/path.hpp"
 
 namespace chaperon {
@@ -10,6 +12,18 @@ namespace {
 
 Options no_options(const Caller& caller) {
     return Options(caller.request.command, caller.context.session.policy.texts("slurm_site_options"));
+}
+
+// Signing costs a round trip to munged, and one ticket serves any number of jobs.
+const std::string& recent_ticket(const policy::Session& session) {
+    constexpr unsigned long lifetime = 60'000;
+    static std::string ticket;
+    static unsigned long issued = 0;
+    if (const unsigned long now = sys::steady_milliseconds(); ticket.empty() || now > issued + lifetime) {
+        ticket = policy::issue_ticket(session);
+        issued = now;
+    }
+    return ticket;
 }
 
 } // namespace
@@ -80,6 +94,8 @@ Tag Submission::add_component(const Options& options, const std::string& directo
     if (const auto project = options.value("agent-sandbox");
         project && caller_.resolve(sys::under(caller_.request.directory, *project)) != session.project)
         deny("--agent-sandbox=", *project, " is not allowed: jobs keep this sandbox's project; leave it out");
+    for (const auto& option : options.all())
+        if (option.name == "mail-user") check_mail(session.policy, option.value.value_or(""));
     tag.project = caller_.context.project_hash;
     tag.session = session.id;
     tag.comment = options.value("comment").value_or("");
@@ -128,7 +144,7 @@ void Submission::enclose(policy::Job job) {
                 sys::printable(sys::cat(caller_.request.command, ": warning: agent-sandbox: ", warning)) +
                 "\n");
     client.set(policy::job_to_variables(job));
-    client.set({{policy::ticket_variable, policy::issue_ticket(caller_.context.session)}});
+    client.set({{policy::ticket_variable, recent_ticket(caller_.context.session)}});
 }
 
 } // namespace chaperon

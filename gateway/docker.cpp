@@ -5,8 +5,8 @@
 #include "gateway/relay.hpp"
 #include "policy/log.hpp"
 #include "policy/this_host.hpp"
-#include "sys/file.hpp"
 #include "sys/json.hpp"
+#include "sys/mounts.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -33,9 +33,7 @@ struct Unknown : sys::Error {
 
 sys::Strings host_mounts() {
     sys::Strings paths;
-    for (const auto& line : sys::lines(
-             sys::read_all(sys::open_file("/proc/self/mounts", O_RDONLY).get(), SIZE_MAX, "the mounts")))
-        paths.push_back(sys::replace_all(sys::split(line, ' ').at(1), "\\040", " "));
+    for (auto& mount : sys::own_mount_points()) paths.push_back(std::move(mount.path));
     return paths;
 }
 

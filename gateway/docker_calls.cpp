@@ -47,10 +47,9 @@ constexpr auto endpoints = std::to_array<Endpoint>({
     {"DELETE", "volumes/*", "force"},
 });
 
-bool is_made_of(std::string_view text, std::string_view marks) {
-    const auto is_alphanumeric = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
-    return !text.empty() && is_alphanumeric(text[0]) &&
-           std::ranges::all_of(text, [&](char c) { return is_alphanumeric(c) || sys::contains(marks, c); });
+// It starts with a letter or digit, and may have MARKS after that.
+bool is_word(std::string_view text, std::string_view marks) {
+    return !text.empty() && text[0] != '_' && sys::is_name_character(text[0]) && sys::is_made_of(text, marks);
 }
 
 bool matches(const Endpoint& endpoint, std::string_view path, Call& call) {
@@ -65,7 +64,7 @@ bool matches(const Endpoint& endpoint, std::string_view path, Call& call) {
         return false;
     const std::string name(path.substr(before.size(), path.size() - before.size() - after.size()));
     if (before == "images/") split_image(name);
-    if (before != "images/" && !is_made_of(name, "_.-")) return false;
+    if (before != "images/" && !is_word(name, ".-")) return false;
     call = {{}, call.version, std::string(before.substr(0, before.size() - 1)), name, std::string(after), {}};
     return true;
 }
@@ -129,9 +128,9 @@ std::pair<std::string, std::string> split_image(const std::string& image) {
         parts.erase(parts.begin());
     }
     const auto server = sys::split_port(registry).value_or(sys::HostAndPort{});
-    bool valid = !parts.empty() && is_made_of(server.host, ".-") && !registry.ends_with(':');
-    for (const auto& part : parts)
-        valid = valid && is_made_of(part, &part == &parts.back() ? "_.-:@" : "_.-");
+    bool valid = !parts.empty() && is_word(server.host, ".-") && !sys::contains(server.host, '_') &&
+                 !registry.ends_with(':');
+    for (const auto& part : parts) valid = valid && is_word(part, &part == &parts.back() ? ".-:@" : ".-");
     if (!valid) sys::fail("\"", image, "\" is no name of an image");
     return {registry, sys::join(parts, "/")};
 }

@@ -8,7 +8,7 @@ namespace gateway {
 namespace {
 
 constexpr char tls_handshake = 0x16;
-constexpr size_t max_hello_size = 1U << 16;
+
 constexpr size_t max_line_start = 1024, line_end = 16;
 
 // Each takes its part off the front, and gives less if there is less.

@@ -4,6 +4,8 @@
 
 namespace gateway {
 
+inline constexpr size_t max_hello_size = 1U << 16;
+
 // Finds the host names in what a client sends: in TLS's SNI, and in every request of plain HTTP. Feed it each
 // piece before that is forwarded. It reports a name with the piece that completes it, so nothing need be held
 // back.

@@ -11,7 +11,7 @@ namespace gateway {
 namespace {
 
 using Kind = MessageParser::Kind;
-constexpr size_t max_hello_size = 1U << 16, max_pending = 64, max_echoes = 64;
+constexpr size_t max_pending = 64, max_echoes = 64;
 // A body that is this small, and comes this soon, is sent whole, so that its length can be corrected.
 constexpr size_t small_body = 1U << 20;
 constexpr Duration soon{100};
@@ -238,9 +238,9 @@ Task<> choose(Gateway& gateway, Socket client, Dialler::Line line) {
     policy::Destination named = line.destination;
     named.name = co_await server_name(client);
     const auto is_for_it = [&](const policy::Credential& it) { return it.is_for(named.name, named.port); };
-    const auto is_plain = [](char c) { return sys::is_name_character(c) || c == '.' || c == '-'; };
+
     if (std::ranges::none_of(gateway.briefing.session.policy.credentials, is_for_it) ||
-        named.name.starts_with('.') || !std::ranges::all_of(named.name, is_plain))
+        named.name.starts_with('.') || !sys::is_made_of(named.name, ".-"))
         co_return relay_outward(gateway, std::move(client), std::move(line));
     gateway.judge.check_claim(named, line.destination);
     const auto interception =

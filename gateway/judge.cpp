@@ -1,6 +1,7 @@
 #include "gateway/judge.hpp"
 
 #include "policy/log.hpp"
+#include "sys/file.hpp"
 
 #include <fcntl.h>
 #include <resolv.h>
@@ -38,9 +39,7 @@ Judge::Judge(const policy::GatewayBriefing& briefing)
             node_names_.insert(sys::cat(policy::plain_name(node), ".", domain));
     }
     // The sandbox reads these names for itself.
-    const sys::Fd file(open("/etc/hosts", O_RDONLY | O_CLOEXEC));
-    for (const auto& line :
-         file ? sys::lines(sys::read_all(file.get(), SIZE_MAX, "/etc/hosts")) : sys::Strings{}) {
+    for (const auto& line : sys::lines(sys::read_if_able("/etc/hosts"))) {
         const sys::Strings words = sys::words(line.substr(0, line.find('#')));
         for (size_t i = 1; i < words.size(); ++i)
             if (const auto address = sys::IpAddress::parse(words[0]))

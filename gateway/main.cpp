@@ -6,6 +6,7 @@
 #include "policy/log.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
+#include "sys/process.hpp"
 #include "sys/record.hpp"
 
 #include <csignal>
@@ -41,7 +42,7 @@ Task<> end_with_supervisor(Gateway& gateway) {
 int serve() {
     umask(077);
     (void)std::signal(SIGPIPE, SIG_IGN);
-    sys::allow_all_descriptors();
+    sys::lift_soft_limits();
     Gateway gateway(
         sys::decode<policy::GatewayBriefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
     policy::open_log_when_needed(gateway.briefing.session, "gateway");
@@ -54,8 +55,7 @@ int serve() {
         else if (role == Role::passes)
             gateway.passes.map = fd;
         else if (role == Role::authority)
-            gateway.tls.authority =
-                sys::read_all(sys::open_file(sys::fd_path(fd), O_RDONLY).get(), SIZE_MAX, "the authority");
+            gateway.tls.authority = sys::read_file(sys::fd_path(fd));
         else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)
             start(serve_datagrams(gateway, Socket(sys::Fd(fd))));
         else

@@ -3,7 +3,7 @@ boost = dependency('boost', version: '>=1.81', include_type: 'system')
 gateway_rules = static_library(
   'gateway_rules',
   'docker_binds.cpp', 'docker_bodies.cpp', 'docker_calls.cpp', 'injection.cpp', 'inspector.cpp', 'message.cpp',
-  'question.cpp',
+  'proxy_request.cpp', 'question.cpp',
   dependencies: [policy, boost, json],
 )
 executable(

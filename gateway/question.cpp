@@ -16,9 +16,7 @@ std::optional<Question> question_of(const std::string& query) {
     while (at < query.size() && query[at] != 0) {
         const size_t size = static_cast<unsigned char>(query[at]);
         const std::string label = query.substr(at + 1, size);
-        if (size > NS_MAXLABEL ||
-            !std::ranges::all_of(label, [](char c) { return sys::is_name_character(c) || c == '-'; }))
-            return std::nullopt;
+        if (size > NS_MAXLABEL || !sys::is_made_of(label, "-")) return std::nullopt;
         question.name += label + ".";
         at += size + 1;
     }

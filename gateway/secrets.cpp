@@ -4,7 +4,7 @@
 #include "policy/log.hpp"
 #include "policy/redaction.hpp"
 #include "sys/file.hpp"
-#include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <csignal>
 
@@ -34,8 +34,7 @@ Task<std::string> output_of(std::string command, sys::Environment environment) {
     if (WIFSIGNALED(status))
         sys::fail("its command was killed; it has ", time_to_run.count(), " seconds, and no terminal");
     if (status != 0) sys::fail("its command ended with status ", WEXITSTATUS(status));
-    co_return sys::read_all(sys::open_file(sys::fd_path(output.get()), O_RDONLY).get(), max_secret_size,
-                            "its output");
+    co_return sys::read_regular(output, max_secret_size, "its output");
 }
 
 } // namespace

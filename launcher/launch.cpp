@@ -11,10 +11,12 @@
 #include "sandbox/keeper_program.hpp"
 #include "sandbox/resource_limits.hpp"
 #include "sandbox/supervisor.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -76,10 +78,16 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
             prepared.session.policy.texts("sandbox_modules")};
 }
 
+// A variable like LD_LIBRARY_PATH may lead to what the agent has just written.
 void summarize(const policy::Presence& presence) {
+    sys::Environment environment = sys::current_environment();
+    std::erase_if(environment, [](const auto& variable) {
+        return !sys::contains(sys::words("HOME XDG_STATE_HOME PATH SLURM_CONF SLURM_CONF_SERVER"),
+                              variable.first);
+    });
     sys::wait_for(sys::spawn({sys::under(policy::this_installation().programs, "overseer"),
                               {"overseer", "summary", presence.session, sys::cat(presence.start)},
-                              sys::current_environment(),
+                              environment,
                               {-1, -1, STDERR_FILENO}}));
 }
 
@@ -110,7 +118,7 @@ int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
     constexpr size_t shown = 200;
     const policy::Presence presence{session.id, session.project,
                                     policy::redacted(sys::join(command, " ")).substr(0, shown),
-                                    static_cast<unsigned long>(std::time(nullptr))};
+                                    sys::seconds_now()};
     const sys::Fd sign = sys::memory_file(policy::presence_name, sys::encode(presence));
     policy::audit(policy::Event::session_start, command[0], sys::shell_words(command));
     const sandbox::Invocation invocation = invocation_of(prepared, launch, command);

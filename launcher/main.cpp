@@ -5,7 +5,7 @@
 #include "seccomp/filter.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
-#include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -29,8 +29,7 @@ bool hears(const std::string& target) {
 }
 
 bool works(const std::string& kind, const std::string& target) try {
-    if (kind == "read")
-        return !sys::read_all(sys::open_file(target, O_RDONLY).get(), SIZE_MAX, target).empty();
+    if (kind == "read") return !sys::read_file(target).empty();
     if (kind == "write") return static_cast<bool>(sys::open_file(target, O_WRONLY));
     if (kind == "chmod") return chmod(target.c_str(), 0600) == 0;
     if (kind == "stat") return access(target.c_str(), F_OK) == 0;

@@ -1,6 +1,7 @@
 #include "oversight/cluster.hpp"
 #include "oversight/sessions.hpp"
 #include "policy/slurm_time.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 
@@ -34,7 +35,7 @@ std::string table_of(const Json& rows, const char* otherwise) {
 } // namespace
 
 int print_running(const Selection& selection) {
-    const auto now = static_cast<unsigned long>(std::time(nullptr));
+    const auto now = sys::seconds_now();
     Json sessions = Json::array();
     for (const auto& it : find_sessions(selection))
         sessions.push_back({{"session", it.session},

@@ -16,9 +16,7 @@ constexpr size_t max_presence_size = 1U << 16;
 // The link is read again once we hold the file, since its owner could have root open anything else.
 std::optional<policy::Presence> presence_in(const std::string& process) {
     const std::string wanted = sys::cat("/memfd:", policy::presence_name, " (deleted)");
-    if (sys::read_all(sys::open_file(process + "/comm", O_RDONLY).get(), SIZE_MAX, "comm") !=
-        "agent-sandbox\n")
-        return std::nullopt;
+    if (sys::read_file(process + "/comm") != "agent-sandbox\n") return std::nullopt;
     for (const auto& number : sys::list_directory(process + "/fd")) {
         const std::string path = sys::cat(process, "/fd/", number);
         if (sys::read_link(path) != wanted) continue;

@@ -1,6 +1,7 @@
 #include "chaperon/ledger.hpp"
 #include "oversight/cluster.hpp"
 #include "oversight/trail.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 
 #include <set>
@@ -27,7 +28,7 @@ void report_jobs(const std::string& session, unsigned long start) {
     } catch (const sys::Error&) {
         caveat = " (of those that the controller still knows)";
     }
-    const auto now = static_cast<unsigned long>(std::time(nullptr));
+    const auto now = sys::seconds_now();
     std::set<std::pair<unsigned long, unsigned long>> counted;
     std::map<unsigned long, unsigned long> tasks;
     chaperon::Usage usage;

@@ -42,8 +42,7 @@ std::string checked_host(const std::string& text) {
     const std::string host = plain_name(parts.host);
     const std::string name = host.substr(host.starts_with("*.") ? 2 : 0);
     const auto is_label = [](const std::string& label) {
-        return !label.empty() &&
-               std::ranges::all_of(label, [](char c) { return sys::is_name_character(c) || c == '-'; });
+        return !label.empty() && sys::is_made_of(label, "-");
     };
     if (name.empty() || !std::ranges::all_of(sys::split(name, '.'), is_label) ||
         sys::IpAddress::parse(name) || (host != name && name.find('.') == std::string::npos))

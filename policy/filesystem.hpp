@@ -28,9 +28,12 @@ bool is_system_directory(const std::string& path);
 
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);
-void add_seeded_files(Planning& planning);
+
 // Any directory of the user's could have been a project, except the home directory and its dot directories.
 bool could_be_project(const Planning& planning, const std::string& directory);
+
+// home_files.cpp
+void add_seeded_files(Planning& planning);
 struct HomeFile {
     Route source;      // on the host
     std::string place; // where a copy of it belongs
@@ -49,6 +52,9 @@ struct Worktree {
     std::string own;        // this worktree's directory in it
 };
 std::optional<Worktree> find_worktree(const Host& host, const std::string& project);
+// Follows one of git's pointer files, whose path comes after PREFIX. Anything odd means that it leads
+// nowhere.
+std::optional<Route> follow_pointer(const Host& host, const std::string& file, std::string_view prefix);
 // restrictions.cpp
 void add_restrictions(Planning& planning, const Installation& installation,
                       const sys::Strings& slurm_secrets);

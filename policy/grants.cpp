@@ -121,8 +121,10 @@ bool could_be_project(const Planning& planning, const std::string& directory) {
     const auto is_homely = [&](const std::string& home) {
         return sys::within(home, directory) || directory.starts_with(home + "/.");
     };
+    // An agent can take away the right to write, but not the ownership.
     return !is_system_directory(directory) && std::ranges::none_of(planning.homes, is_homely) &&
-           planning.host.can_write(directory);
+           (planning.host.inspect(directory).owner == planning.host.account.uid ||
+            planning.host.can_write(directory));
 }
 
 void add_grants(Planning& planning) {
@@ -164,38 +166,6 @@ void add_grants(Planning& planning) {
             plan.warnings.push_back(sys::cat(
                 path, " in ", grant.reason, " is not granted: the way there is the link ", link->path,
                 ", which a sandbox can change; if you trust it, list ", path, " itself"));
-        }
-    }
-}
-
-HomeFile find_home_file(const Planning& planning, const std::string& name) {
-    const std::string path = sys::under(planning.session.home, name);
-    const Route source = resolve(planning.host, path);
-    const auto is_planted = [&](const Route::Link& link) {
-        return planning.table.is(link.path, Kind::writable) ||
-               could_be_project(planning, sys::parent(link.path));
-    };
-    return {source, sys::under(resolve(planning.host, sys::parent(path)).path, sys::leaf(path)),
-            !planning.table.is_hidden(source.path) && std::ranges::none_of(source.links, is_planted)};
-}
-
-void add_seeded_files(Planning& planning) {
-    auto& [session, host, plan, table, homes] = planning;
-    for (const auto& value : session.policy.list("home_seeded_files")) {
-        const auto [source, place, readable] = find_home_file(planning, value.text);
-        if (source.type != FileType::file || !readable) continue;
-
-        const std::string reason = rule_name("home_seeded_files", value);
-        const Route directory = resolve(host, sys::parent(sys::under(session.home, value.text)));
-        if (table.is(place, Kind::writable) || table.is_hidden(place) || is_system_directory(place)) continue;
-        table.keep_links(directory);
-        if (table.is(directory.path, Kind::scratch)) {
-            table.put({Kind::copy, place, source.path, reason, true});
-        } else if (!table.shows_host(directory.path)) {
-            table.put({Kind::copy_over, place, source.path, reason, true});
-        } else if (!table.is(source.path, Kind::writable) && !is_system_directory(source.path)) {
-            table.put({Kind::copy_over, source.path, source.path, reason, true});
-            table.keep_links(source);
         }
     }
 }

@@ -44,12 +44,10 @@ std::optional<NetworkRule> parse_range(const std::string& host) {
 
 std::optional<NetworkRule> parse_host(const std::string& host) {
     if (auto range = parse_range(host)) return range;
-    const auto is_allowed = [](char c) {
-        return sys::is_name_character(c) || sys::contains(std::string_view(".-*?"), c);
-    };
+
     // Such as 10.0.*, which no name would ever match.
     const bool numeric = host.find_first_not_of("0123456789.*?") == std::string::npos && host != "*";
-    if (numeric || !std::ranges::all_of(host, is_allowed) || host.starts_with('.') ||
+    if (numeric || !sys::is_made_of(host, ".-*?") || host.starts_with('.') ||
         host.find("..") != std::string::npos)
         return std::nullopt;
     NetworkRule rule;

@@ -120,8 +120,8 @@ struct Plan {
     std::vector<Restriction> restrictions;
     std::vector<Creation> creations;
     std::vector<Carried> carried;
-    sys::Strings protected_paths; // those that are there
-    sys::Strings agent_state;     // directories that an agent outside uses too
+    std::map<std::string, bool> protected_paths; // whether each is there
+    sys::Strings agent_state;                    // directories that an agent outside uses too
     Variables variables;
     sys::Strings denied_syscalls;
     Limits limits;     // of the session as a whole

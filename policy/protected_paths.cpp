@@ -12,25 +12,51 @@ namespace {
 
 constexpr std::string_view git = ".git/";
 
-// The directories in which git looks for config and hooks, besides the project's .git.
-sys::Strings other_repositories(const Session& session, const Host& host, sys::Strings& pointers) {
-    sys::Strings repositories;
-    if (const auto worktree = find_worktree(host, session.project))
-        repositories = {worktree->repository, worktree->own};
-    pointers.push_back(session.project + "/.git");
-    const std::string list = session.project + "/.gitmodules";
-    if (host.inspect(list).type != FileType::file) return repositories;
-    for (const auto& line : sys::lines(host.read_exact(list, max_config_size))) {
-        const sys::Strings sides = sys::split(line, '=');
-        if (sides.size() != 2 || sys::trim(sides[0]) != "path") continue;
-        const std::string path(sys::trim(sides[1]));
-        if (sys::contains(sys::components(path), "..")) continue;
-        pointers.push_back(sys::tidy(sys::cat(session.project, "/", path, "/.git")));
-        sys::append(repositories,
-                    {pointers.back(), sys::tidy(sys::cat(session.project, "/.git/modules/", path))});
+// Where git looks for config and hooks, besides the project's .git.
+class Repositories {
+public:
+    Repositories(const std::string& project, const Host& host) : host_(host), homes_{project} {
+        pointers.push_back(project + "/.git");
+        if (const auto worktree = find_worktree(host, project)) {
+            directories = {worktree->repository, worktree->own};
+            pointers.push_back(worktree->own + "/gitdir");
+            homes_.push_back(worktree->repository);
+        }
+        add_submodules(project);
     }
-    return repositories;
-}
+
+    sys::Strings directories;
+    sys::Strings pointers; // each may be a file or link that says where a repository is
+
+private:
+    void add_submodules(const std::string& checkout) {
+        const std::string list = checkout + "/.gitmodules";
+        if (!seen_.insert(checkout).second || host_.inspect(list).type != FileType::file) return;
+        if (checkout != homes_[0]) pointers.push_back(list);
+        for (const auto& line : sys::lines(host_.read_exact(list, max_config_size))) {
+            const size_t equals = line.find('=');
+            if (equals == std::string::npos || sys::trim(line.substr(0, equals)) != "path") continue;
+            const std::string path = sys::replace_all(sys::trim(line.substr(equals + 1)), "\"", "");
+            if (!sys::contains(sys::components(path), "..")) add_submodule(checkout, path);
+        }
+    }
+
+    void add_submodule(const std::string& parent, const std::string& path) {
+        const std::string checkout = sys::tidy(sys::cat(parent, "/", path));
+        const std::string pointer = pointers.emplace_back(checkout + "/.git");
+        // Where it usually is, even while it is not checked out.
+        const std::string usual = sys::tidy(sys::cat(parent, "/.git/modules/", path));
+        sys::append(directories, {pointer, usual});
+        if (const auto own = follow_pointer(host_, pointer, "gitdir: ");
+            own && own->path != usual && sys::within_any(own->path, homes_))
+            directories.push_back(own->path);
+        if (resolve(host_, checkout).path == checkout) add_submodules(checkout);
+    }
+
+    const Host& host_;
+    sys::Strings homes_; // of the repositories that the sandbox can write
+    std::set<std::string> seen_;
+};
 
 // Hooks are often links to scripts elsewhere in the project.
 sys::Strings links_in(const Host& host, const std::string& directory) {
@@ -44,8 +70,7 @@ sys::Strings links_in(const Host& host, const std::string& directory) {
 } // namespace
 
 std::vector<ProtectedPath> protected_paths(const Session& session, const Host& host) {
-    sys::Strings pointers; // each may be a file or link that says where a repository is
-    const sys::Strings repositories = other_repositories(session, host, pointers);
+    Repositories repositories(session.project, host);
     std::vector<ProtectedPath> paths;
     for (const auto& value : session.policy.list("protected_paths")) {
         const auto add = [&](const std::string& base, const std::string& pattern) {
@@ -57,8 +82,8 @@ std::vector<ProtectedPath> protected_paths(const Session& session, const Host& h
         };
         add(session.project, value.text);
         if (!value.text.starts_with(git)) continue;
-        for (const auto& base : repositories) add(base, value.text.substr(git.size()));
-        for (auto& pointer : std::exchange(pointers, {}))
+        for (const auto& base : repositories.directories) add(base, value.text.substr(git.size()));
+        for (auto& pointer : std::exchange(repositories.pointers, {}))
             if (resolve(host, pointer).type == FileType::file) paths.push_back({std::move(pointer), &value});
     }
     return paths;
@@ -68,7 +93,7 @@ void protect_project(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     for (const auto& [path, rule] : protected_paths(session, host)) {
         const Route route = resolve(host, path);
-        if (route.exists() || !route.links.empty()) plan.protected_paths.push_back(path);
+        plan.protected_paths[path] = route.exists() || !route.links.empty();
         // With Landlock, enforcing these would leave every git project unable to take a new file.
         if (!rule->admin && !provides(plan.backend, "protected_paths")) continue;
         if (route.type == FileType::missing || sys::within(session.project, route.path)) {

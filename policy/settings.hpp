@@ -64,7 +64,7 @@ inline constexpr auto settings = std::to_array<Setting>({
      ".bashrc .bash_profile .bash_aliases .profile .zshrc .zshenv .zprofile .inputrc .vimrc .vim .tmux.conf "
      ".dircolors .terminfo .config/git/ignore .condarc .linuxbrew .local/bin micromamba",
      "Files and directories in the home directory that are readable."},
-    {"home_writable", Type::home_paths, Rule::open, ".cache/uv",
+    {"home_writable", Type::home_paths, Rule::open, ".cache/uv-sandbox",
      "Files and directories in the home directory that are writable. Missing ones are created as directories."},
     {"home_seeded_files", Type::home_paths, Rule::open, ".gitconfig",
      "Files in the home directory of which the sandbox gets a writable, throwaway copy."},

@@ -72,7 +72,7 @@ Session decode_session(std::string_view payload) {
     for (const auto& path : paths)
         if (!path.starts_with('/') || path != sys::tidy(path) || path.find('\0') != std::string::npos)
             sys::fail("the job's ticket holds a malformed path");
-    if (session.id.empty() || !std::ranges::all_of(session.id, sys::is_name_character))
+    if (session.id.empty() || !sys::is_made_of(session.id))
         sys::fail("the job's ticket holds a malformed session id");
     return session;
 }

@@ -9,6 +9,8 @@
 namespace policy {
 namespace {
 
+constexpr const char* uv_cache = ".cache/uv-sandbox";
+
 bool matches(const std::string& pattern, const std::string& name) {
     if (pattern.ends_with("/i")) return sys::glob_matches(pattern.substr(0, pattern.size() - 2), name, true);
     return sys::glob_matches(pattern, name);
@@ -59,6 +61,11 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
     if (const std::string directory = sys::lookup(host.environment, "TMPDIR");
         !directory.empty() && !is_usable(directory, host, layout))
         set["TMPDIR"] = "/tmp";
+    // Outside, uv runs what is in its cache, so sandboxes have one of their own.
+    if (const sys::Strings writable = session.policy.texts("home_writable");
+        sys::contains(writable, uv_cache) && !sys::contains(writable, ".cache/uv") &&
+        !host.environment.contains("UV_CACHE_DIR"))
+        set["UV_CACHE_DIR"] = sys::under(session.home, uv_cache);
     for (const auto& value : session.policy.list("sandbox_env")) {
         const std::string name = value.text.substr(0, value.text.find('='));
         if (const auto rule = rule_for_variable(session.policy, name);

@@ -5,10 +5,8 @@
 #include <climits>
 
 namespace policy {
-namespace {
 
-// Follows one of git's pointer files. Anything odd about it means that it leads nowhere.
-std::optional<Route> follow(const Host& host, const std::string& file, std::string_view prefix) {
+std::optional<Route> follow_pointer(const Host& host, const std::string& file, std::string_view prefix) {
     try {
         if (host.inspect(file).type != FileType::file) return std::nullopt;
         const std::string text = host.read(file, PATH_MAX).value_or("");
@@ -19,16 +17,14 @@ std::optional<Route> follow(const Host& host, const std::string& file, std::stri
     }
 }
 
-} // namespace
-
 // The agent can point the project's .git file anywhere. What it cannot do is make another repository point
 // back, so that is the test. The common directory follows from the path, not from the writable commondir.
 std::optional<Worktree> find_worktree(const Host& host, const std::string& project) {
     const std::string pointer = sys::under(project, ".git");
-    const auto own = follow(host, pointer, "gitdir: ");
+    const auto own = follow_pointer(host, pointer, "gitdir: ");
     if (!own || own->type != FileType::directory || sys::leaf(sys::parent(own->path)) != "worktrees")
         return std::nullopt;
-    const auto back = follow(host, sys::under(own->path, "gitdir"), "");
+    const auto back = follow_pointer(host, sys::under(own->path, "gitdir"), "");
     if (!back || back->path != pointer) return std::nullopt;
     // A link on the way back could be the agent's too, unless it lies outside the project.
     for (const auto& link : back->links)

@@ -3,6 +3,7 @@
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 namespace sandbox {
 
@@ -14,15 +15,12 @@ sys::Fd make_authority(const policy::Policy& policy, const sys::Strings& bundles
             arguments.push_back(name.substr(name.starts_with("*.") ? 2 : 0));
         }
     sys::Fd whole = sys::memory_file("authority", "");
-    sys::Pipe output = sys::make_pipe();
-    const pid_t child = sys::spawn({sys::under(policy::this_installation().programs, "gateway"),
-                                    arguments,
-                                    {},
-                                    {-1, output.write.get(), output.write.get(), whole.get()}});
-    output.write.close();
-    const std::string certificate = sys::read_all(output.read.get(), SIZE_MAX, "the certificate");
-    if (sys::wait_for(child) != 0)
-        sys::fail("cannot make the session's certificate authority: ", certificate);
+    const auto [status, certificate] =
+        sys::run_and_hear({sys::under(policy::this_installation().programs, "gateway"),
+                           arguments,
+                           {},
+                           {-1, sys::heard, sys::heard, whole.get()}});
+    if (status != 0) sys::fail("cannot make the session's certificate authority: ", certificate);
     for (auto& mount : layout.mounts)
         if (mount.kind == policy::Mount::Kind::text && sys::contains(bundles, mount.path))
             mount.source += certificate;

@@ -2,35 +2,21 @@
 
 #include "policy/relocation.hpp"
 #include "policy/syscalls.hpp"
+#include "sandbox/exhaustion.hpp"
 #include "sandbox/keeper.hpp"
 #include "sandbox/keeper_program.hpp"
 #include "sandbox/landlock.hpp"
 #include "seccomp/notification.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
-#include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 namespace sandbox {
 namespace {
 
 using policy::Backend;
-
-// An agent can use up namespaces or processes, and must not get a weaker backend for it.
-void refuse_exhaustion(const std::string& failure) {
-    const auto says = [&](const std::string& words) { return failure.find(words) != std::string::npos; };
-    const auto is_off = [](const char* kind) {
-        const sys::Fd limit(
-            open(sys::cat("/proc/sys/user/max_", kind, "_namespaces").c_str(), O_RDONLY | O_CLOEXEC));
-        return limit && sys::read_all(limit.get(), SIZE_MAX, kind) == "0\n";
-    };
-    if (std::ranges::any_of(std::array{EAGAIN, ENOMEM, EMFILE, ENFILE}, says, sys::describe_errno) ||
-        ((says(sys::describe_errno(ENOSPC)) || says("ENOSPC")) &&
-         std::ranges::none_of(std::array{"user", "pid", "mnt"}, is_off)))
-        sys::fail(failure, "; something of yours may have used up processes or namespaces");
-}
 
 std::optional<Obstacle> obstacle_to_program(Backend backend, const policy::Policy& policy) {
     const std::string name = policy::name_of(backend);
@@ -43,12 +29,9 @@ std::optional<Obstacle> obstacle_to_program(Backend backend, const policy::Polic
                                              : "firejail --quiet --noprofile --writable-var --keep-var-tmp "
                                                "--keep-fd=all --deterministic-shutdown");
     sys::append(words, {sys::under(policy::this_installation().programs, "keeper"), "probe"});
-    sys::Pipe output = sys::make_pipe();
-    const pid_t child = sys::spawn({program, words, {}, {-1, output.write.get(), output.write.get()}});
-    output.write.close();
-    const std::string said(sys::trim(sys::read_all(output.read.get(), SIZE_MAX, name)));
-    const int status = sys::wait_for(child);
-    refuse_exhaustion(said);
+    const auto [status, output] = sys::run_and_hear({program, words, {}, {-1, sys::heard, sys::heard}});
+    const std::string said(sys::trim(output));
+    refuse_exhaustion(said, "user pid mnt");
     if (status != 0 || said.find("pid:[") == std::string::npos)
         return Obstacle{said.empty() ? "it fails" : said.substr(0, said.find('\n')),
                         backend == Backend::bwrap ? "the admin can allow it user namespaces"
@@ -75,7 +58,7 @@ std::string program_of(Backend backend, const policy::Policy& policy) {
 }
 
 Obstacle obstacle_in(const std::exception& keeper_failure) {
-    refuse_exhaustion(keeper_failure.what());
+    refuse_exhaustion(keeper_failure.what(), "user pid mnt");
     return {keeper_failure.what(), "the admin can allow unprivileged user namespaces, or load our AppArmor "
                                    "profile (see docs/backends.md)"};
 }

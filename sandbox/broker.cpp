@@ -176,26 +176,33 @@ long Broker::make_connection(const Notification& call) const {
     const int family = sys::option_of(socket.get(), SO_DOMAIN);
     const auto destination = address.endpoint();
     if (family == AF_UNIX && address.storage.ss_family == AF_UNIX) return connect_unix(call, socket, bytes);
-    if (destination && family != AF_UNIX && sys::option_of(socket.get(), SO_TYPE) == SOCK_STREAM &&
-        !is_direct(call, *destination))
-        return turn_to_gateway(socket, *destination);
+    if (destination && family != AF_UNIX && sys::option_of(socket.get(), SO_TYPE) == SOCK_STREAM)
+        if (const Way way = way_to(call, *destination); way != Way::direct)
+            return way == Way::refused ? -ECONNREFUSED : turn_to_gateway(socket, *destination);
     return result_of(connect(socket.get(), address.get(), address.size));
 }
 
-bool Broker::is_direct(const Notification& call, const sys::IpEndpoint& destination) const {
-    if (gateway_listeners.empty()) return true;
-    const bool is_local = destination.address.is_loopback();
-    if (destination.port == policy::dns_port || (is_local && destination.port == policy::proxy_port))
-        return false;
+Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& destination) const {
+    if (gateway_listeners.empty()) return Way::direct;
+    const auto& [address, port] = destination;
+    if (port == policy::dns_port || (address.is_loopback() && port == policy::proxy_port))
+        return Way::gateway;
     // MPI needs the job's nodes, and PMIx needs slurmstepd on the loopback.
-    if (nodes_)
-        return (is_local || nodes_->addresses().contains(destination.address)) &&
-               rules_.port_blocker({"", destination.address, destination.port}) == nullptr;
-    if (!is_local) return false;
-    const auto sockets = sys::tcp_sockets(destination.port);
-    // With no listener at all, this only gets the caller its ECONNREFUSED.
-    return std::ranges::all_of(
-        sockets, [&](const sys::TcpSocket& it) { return !it.listening || is_sandboxes(call, it.inode); });
+    if (nodes_ && (address.is_loopback() || nodes_->addresses().contains(address)))
+        return rules_.port_blocker({"", address, port}) == nullptr ? Way::direct : Way::gateway;
+    if (!address.is_loopback()) return Way::gateway;
+
+    // The table can miss a row, and has none for a port that the kernel forwards. So only our own server
+    // counts.
+    bool is_ours = false;
+    for (const auto& socket : sys::tcp_sockets(port)) {
+        if (!socket.listening) continue;
+        if (!is_sandboxes(call, socket.inode)) return Way::gateway;
+        is_ours = is_ours || socket.local.address == address || socket.local.address.is_unspecified() ||
+                  address.is_unspecified();
+    }
+    if (is_ours) return Way::direct;
+    return rules_.blocker({"", address, port}) == nullptr ? Way::gateway : Way::refused;
 }
 
 long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {

@@ -38,7 +38,9 @@ private:
                                     const std::string& bytes) const;
     [[nodiscard]] bool is_sandboxes(const seccomp::Notification& call, const std::string& inode) const;
     [[nodiscard]] long make_listener(const seccomp::Notification& call) const;
-    [[nodiscard]] bool is_direct(const seccomp::Notification& call, const sys::IpEndpoint& destination) const;
+    enum class Way : std::uint8_t { direct, gateway, refused };
+    [[nodiscard]] Way way_to(const seccomp::Notification& call, const sys::IpEndpoint& destination) const;
+
     [[nodiscard]] long turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
 
     policy::NetworkRules rules_;

@@ -1,7 +1,7 @@
 #include "sandbox/command.hpp"
 
 #include "sys/error.hpp"
-#include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>

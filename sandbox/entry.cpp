@@ -13,6 +13,7 @@
 #include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/record.hpp"
+#include "sys/spawn.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -54,8 +55,7 @@ public:
             sys::fail("the job entry is for the chaperon's use only");
         command_.assign(arguments.begin() + 2, arguments.end());
         if (arguments[0] == "batch")
-            script_ =
-                sys::read_all(sys::open_file(arguments[1], O_RDONLY).get(), SIZE_MAX, "the batch script");
+            script_ = sys::read_file(arguments[1]);
         else
             component_ = sys::to_number(arguments[1]).value_or(0);
     }
@@ -64,6 +64,7 @@ public:
 
     // Inside the sandbox. Only here is anything of the agent's looked at.
     int run(const policy::Variables& variables) {
+        umask(umask_);
         const sys::Environment given = sys::current_environment();
         const policy::Job job = policy::job_from_variables(given);
         const policy::Task& task = job.tasks.at(component_);
@@ -106,6 +107,7 @@ private:
     sys::Strings command_;
     std::string script_;
     size_t component_ = 0;
+    mode_t umask_ = sys::keep_own_access(); // the agent's
 };
 
 } // namespace

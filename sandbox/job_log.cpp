@@ -27,9 +27,12 @@ void JobLog::update() noexcept {
             auto message = sys::receive_message(std::exchange(socket_, {}).get());
             if (!message || message->fds.empty()) return;
             staged_ = sys::open_file(path_, O_RDONLY);
-            // A pipe could block us for ever.
-            const bool regular = S_ISREG(sys::status_of(message->fds[0].get()).st_mode);
-            log_ = regular ? std::move(message->fds[0]) : sys::open_file("/dev/null", O_WRONLY);
+            // A pipe could block us for ever. With --error=/dev/stderr, it is the staging file itself.
+            const struct stat given = sys::status_of(message->fds[0].get());
+            const struct stat staged = sys::status_of(staged_.get());
+            const bool usable =
+                S_ISREG(given.st_mode) && (given.st_dev != staged.st_dev || given.st_ino != staged.st_ino);
+            log_ = usable ? std::move(message->fds[0]) : sys::open_file("/dev/null", O_WRONLY);
             // If the user has no watch to spare, the messages are copied at the end.
             inotify_add_watch(changes_.get(), path_.c_str(), IN_MODIFY);
             unlink(path_.c_str()); // now, in case we are killed

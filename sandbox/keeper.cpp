@@ -1,5 +1,6 @@
 #include "sandbox/keeper.hpp"
 
+#include "sandbox/exhaustion.hpp"
 #include "sandbox/network_namespace.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
@@ -142,6 +143,7 @@ bool Keeper::open_network(const policy::Network& network, policy::Captures& capt
         sys::receive<Opening>(socket_.get(), "the sandbox's first process", &network_sockets);
     if (opening.has_tproxy && !opening.error.empty())
         sys::fail("cannot set up the sandbox's network: ", opening.error);
+    refuse_exhaustion(opening.error, "net");
     captures.own_namespace = opening.has_namespace;
     captures.tproxy = opening.has_tproxy;
     return opening.has_tproxy;

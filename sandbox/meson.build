@@ -1,9 +1,10 @@
 sandbox_library = static_library(
   'sandbox',
   'authority.cpp', 'backend_choice.cpp', 'broker.cpp', 'bwrap.cpp', 'carrier.cpp', 'command.cpp', 'confinement.cpp',
-  'confinement_plan.cpp', 'creations.cpp', 'expectations.cpp', 'firejail.cpp', 'host_guard.cpp', 'host_root.cpp',
+  'confinement_plan.cpp', 'creations.cpp', 'exhaustion.cpp', 'expectations.cpp', 'firejail.cpp', 'host_guard.cpp', 'host_root.cpp',
   'job_log.cpp', 'job_nodes.cpp', 'keeper.cpp', 'keeper_program.cpp', 'landlock.cpp', 'mount_flags.cpp', 'netlink.cpp',
-  'network_namespace.cpp', 'project_watch.cpp', 'resource_limits.cpp', 'root.cpp', 'service.cpp', 'supervisor.cpp', 'tender.cpp',
+  'network_namespace.cpp', 'project_watch.cpp', 'resource_limits.cpp', 'root.cpp', 'service.cpp', 'supervisor.cpp',
+  'tender.cpp',
   dependencies: [policy, seccomp, json],
 )
 sandbox = declare_dependency(link_with: sandbox_library, dependencies: [policy, seccomp])

@@ -1,7 +1,7 @@
 #include "sandbox/mount_flags.hpp"
 
 #include "sys/error.hpp"
-#include "sys/file.hpp"
+#include "sys/mounts.hpp"
 #include "sys/path.hpp"
 
 #include <cstdint>
@@ -23,15 +23,8 @@ bool set_attributes(const std::string& path, unsigned long flags) {
     return syscall(number, AT_FDCWD, path.c_str(), recursive, &attributes, sizeof attributes) == 0;
 }
 
-std::string unescape(std::string path) {
-    for (const auto& [code, character] :
-         {std::pair{"\\040", " "}, {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
-        path = sys::replace_all(path, code, character);
-    return path;
-}
-
 // A remount clears the flags that it does not repeat, apart from those about access times.
-unsigned long flags_in(const std::string& options) {
+unsigned long flags_in(const sys::Strings& options) {
 
     const std::map<std::string, unsigned long> known{{"ro", MS_RDONLY},
                                                      {"nosuid", MS_NOSUID},
@@ -39,20 +32,15 @@ unsigned long flags_in(const std::string& options) {
                                                      {"noexec", MS_NOEXEC},
                                                      {"nosymfollow", no_symlink_follow}};
     unsigned long flags = 0;
-    for (const auto& option : sys::split(options, ','))
+    for (const auto& option : options)
         if (known.contains(option)) flags |= known.at(option);
     return flags;
 }
 
 // For kernels before 5.12.
 void remount_each(const std::map<std::string, unsigned long>& trees) {
-    const std::string table =
-        sys::read_all(sys::open_file("/proc/self/mountinfo", O_RDONLY).get(), SIZE_MAX, "mountinfo");
     std::map<std::string, unsigned long> mounts;
-    for (const auto& line : sys::lines(table)) {
-        const auto fields = sys::split(line, ' ');
-        mounts[unescape(fields.at(4))] |= flags_in(fields.at(5));
-    }
+    for (const auto& [path, options] : sys::own_mount_points()) mounts[path] |= flags_in(options);
     for (const auto& [tree, flags] : trees)
         for (const auto& [path, present] : mounts) {
             if (!sys::within(path, tree)) continue;

@@ -23,19 +23,39 @@ std::string stamp_of(const std::string& path) {
 }
 
 // The first thing below DIRECTORY that has changed since TIME; empty if none. Only at exit is a tree scanned.
+// Throws if any of it cannot be examined, since a program can still open what lies there.
 std::string find_newer(const std::string& directory, const timespec& time, bool links_only) {
     namespace fs = std::filesystem;
+    const auto check = [](int code, const std::string& path) {
+        if (code != 0 && code != ENOENT && code != ENOTDIR)
+            sys::fail(path, " cannot be examined: ", sys::describe_errno(code));
+    };
     std::error_code error;
-    for (fs::recursive_directory_iterator entry(directory, fs::directory_options::skip_permission_denied,
-                                                error);
-         !error && entry != end(entry); entry.increment(error)) {
-        std::error_code gone;
-        if (struct stat status{};
-            (!links_only || entry->is_symlink(gone)) && lstat(entry->path().c_str(), &status) == 0 &&
-            std::tie(status.st_ctim.tv_sec, status.st_ctim.tv_nsec) >= std::tie(time.tv_sec, time.tv_nsec))
+    std::error_code ignored;
+    sys::Strings below;
+    for (fs::directory_iterator entry(directory, error); !error && entry != end(entry);
+         entry.increment(error)) {
+        const bool is_link = entry->is_symlink(ignored);
+        if (!is_link && entry->is_directory(ignored)) below.push_back(entry->path());
+        if (links_only && !is_link) continue;
+        if (struct stat status{}; lstat(entry->path().c_str(), &status) < 0)
+            check(errno, entry->path());
+        else if (std::tie(status.st_ctim.tv_sec, status.st_ctim.tv_nsec) >=
+                 std::tie(time.tv_sec, time.tv_nsec))
             return entry->path();
     }
+    check(error.value(), directory);
+    for (const auto& path : below)
+        if (std::string found = find_newer(path, time, links_only); !found.empty()) return found;
     return {};
+}
+
+void attempt(sys::Strings& warnings, const char* doubt, const auto& look) {
+    try {
+        look();
+    } catch (const sys::Error& error) {
+        warnings.push_back(sys::cat(doubt, ": ", error.what()));
+    }
 }
 
 } // namespace
@@ -43,32 +63,38 @@ std::string find_newer(const std::string& directory, const timespec& time, bool 
 ProjectWatch::ProjectWatch(const policy::Session& session, const policy::Plan& plan)
     : session_(session), plan_(plan) {
     (void)clock_gettime(CLOCK_REALTIME, &start_);
-    for (const auto& path : plan.protected_paths) stamps_[path] = stamp_of(path);
+    for (const auto& [path, is_there] : plan.protected_paths) stamps_[path] = is_there ? stamp_of(path) : "";
 }
 
 sys::Strings ProjectWatch::changes() const {
     std::map<std::string, std::string> stamps = stamps_;
     sys::Strings warnings;
-    try {
-        const policy::ThisHost host;
-        for (const auto& it : policy::protected_paths(session_, host))
-            if (host.inspect(it.path).type != policy::FileType::missing) stamps.emplace(it.path, "");
-    } catch (const sys::Error& error) {
-        warnings.push_back(sys::cat("cannot look for new protected_paths: ", error.what()));
-    }
-    for (const auto& [path, before] : stamps) {
-        const std::string now = stamp_of(path);
-        if (now.empty() && errno == EACCES)
-            warnings.push_back(sys::cat(path, " is one of protected_paths, and cannot be examined"));
-        else if (!now.empty() && (now != before || !find_newer(path, start_, false).empty()))
-            warnings.push_back(
-                sys::cat(path, before.empty() ? " has appeared" : " has changed",
-                         ", and can run code outside the sandbox; read it before you work there"));
-    }
+    const policy::ThisHost host;
+    attempt(warnings, "cannot look for new protected_paths", [&] {
+        for (const auto& it : policy::protected_paths(session_, host)) stamps.emplace(it.path, "");
+    });
+    for (const auto& stamp : stamps)
+        attempt(warnings, "one of protected_paths may have changed", [&] {
+            const auto& [path, before] = stamp;
+            if (host.inspect(path).type == policy::FileType::missing) return;
+            const std::string now = stamp_of(path);
+            if (now.empty()) sys::fail_errno(path, " cannot be examined");
+            if (now != before || !find_newer(path, start_, false).empty())
+                warnings.push_back(
+                    sys::cat(path, before.empty() ? " has appeared" : " has changed",
+                             ", and can run code outside the sandbox; read it before you work there"));
+        });
+    return warnings;
+}
+
+sys::Strings ProjectWatch::new_links() const {
+    sys::Strings warnings;
     for (const auto& directory : plan_.agent_state)
-        if (const std::string link = find_newer(directory, start_, true); !link.empty())
-            warnings.push_back(link + " is a new link, which the agent would follow outside the sandbox; "
-                                      "remove it, and any like it");
+        attempt(warnings, "there may be a new link among the agent's files", [&] {
+            if (const std::string link = find_newer(directory, start_, true); !link.empty())
+                warnings.push_back(link + " is a new link, which the agent would follow outside the sandbox; "
+                                          "remove it, and any like it");
+        });
     return warnings;
 }
 

@@ -11,8 +11,10 @@ class ProjectWatch {
 public:
     ProjectWatch(const policy::Session& session, const policy::Plan& plan);
 
-    // A warning for each protected path that has appeared or changed, and each new link in an agent's state.
+    // A warning for each protected path that has appeared or changed.
     [[nodiscard]] sys::Strings changes() const;
+    // And for each directory of an agent's state that has a new link.
+    [[nodiscard]] sys::Strings new_links() const;
 
 private:
     const policy::Session& session_;

@@ -4,6 +4,7 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <thread>
 
@@ -37,16 +38,6 @@ std::vector<Limit> limits_of(const policy::Limits& wanted) {
     return limits;
 }
 
-std::string read_file(const std::string& path) {
-    const sys::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    return file ? sys::read_all(file.get(), SIZE_MAX, path) : "";
-}
-
-bool write_file(const std::string& path, const std::string& text) {
-    const sys::Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    return file && write(file.get(), text.data(), text.size()) > 0;
-}
-
 struct Cgroup {
     std::string directory;
     bool is_v1 = false;
@@ -54,7 +45,7 @@ struct Cgroup {
 
 Cgroup own_cgroup(const std::string& controller) {
     Cgroup found;
-    for (const auto& line : sys::lines(read_file("/proc/self/cgroup"))) {
+    for (const auto& line : sys::lines(sys::read_if_able("/proc/self/cgroup"))) {
         const std::string controllers = sys::split(line, ':').at(1);
         const std::string path = line.substr(line.find(':') + controllers.size() + 2);
         if (sys::contains(sys::split(controllers, ','), controller))
@@ -69,12 +60,12 @@ bool apply(const Limit& limit, const std::string& name) {
     const auto [directory, is_v1] = own_cgroup(limit.controller);
     const std::string file = sys::under(directory, is_v1 ? limit.v1_file : limit.file);
     if (!sys::leaf(directory).starts_with(name)) return false;
-    write_file(file, sys::cat(limit.value));
+    sys::write_control(file, sys::cat(limit.value));
     // Swap would make it no limit.
     if (limit.controller == std::string_view("memory"))
-        write_file(directory + (is_v1 ? "/memory.memsw.limit_in_bytes" : "/memory.swap.max"),
-                   is_v1 ? sys::cat(limit.value) : "0");
-    const sys::Strings words = sys::words(read_file(file));
+        sys::write_control(directory + (is_v1 ? "/memory.memsw.limit_in_bytes" : "/memory.swap.max"),
+                           is_v1 ? sys::cat(limit.value) : "0");
+    const sys::Strings words = sys::words(sys::read_if_able(file));
     return !words.empty() && sys::to_number(words[0]).value_or(SIZE_MAX) <= limit.value;
 }
 
@@ -93,8 +84,8 @@ void ask_systemd(const std::string& name, const std::vector<Limit>& limits) {
     if (sys::wait_for(sys::spawn({"/usr/bin/busctl", words, {{"XDG_RUNTIME_DIR", runtime}}, {-1, -1, -1}})) !=
         0)
         return;
-    for (int round = 0; round < 1000 && read_file("/proc/self/cgroup").find(name) == std::string::npos;
-         ++round)
+    for (int round = 0;
+         round < 1000 && sys::read_if_able("/proc/self/cgroup").find(name) == std::string::npos; ++round)
         std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 
@@ -105,13 +96,14 @@ void ResourceLimits::make_cgroup(const std::string& name, const std::string& con
     const auto [own, is_v1] = own_cgroup(controller);
     const std::string parent = is_v1 ? own : sys::parent(own);
     if (sys::leaf(own).starts_with(name) || access(parent.c_str(), W_OK) < 0 ||
-        (!is_v1 && !sys::contains(sys::words(read_file(parent + "/cgroup.subtree_control")), controller)))
+        (!is_v1 &&
+         !sys::contains(sys::words(sys::read_if_able(parent + "/cgroup.subtree_control")), controller)))
         return;
     for (const auto& other : sys::list_directory(parent))
         if (other.starts_with(prefix) && !other.ends_with(".scope"))
             rmdir(sys::under(parent, other).c_str()); // only one that a killed launcher has left is empty
     const std::string directory = sys::under(parent, name);
-    if (mkdir(directory.c_str(), 0755) == 0 && write_file(directory + "/cgroup.procs", "0"))
+    if (mkdir(directory.c_str(), 0755) == 0 && sys::write_control(directory + "/cgroup.procs", "0"))
         made_[directory] = own;
     else
         rmdir(directory.c_str());
@@ -139,8 +131,8 @@ ResourceLimits::ResourceLimits(const std::string& session, policy::Plan& plan) {
 ResourceLimits::~ResourceLimits() {
     for (const auto& [directory, origin] : made_) {
         // The chaperon and the gateway may still be ending.
-        for (const auto& process : sys::words(read_file(directory + "/cgroup.procs")))
-            write_file(origin + "/cgroup.procs", process);
+        for (const auto& process : sys::words(sys::read_if_able(directory + "/cgroup.procs")))
+            sys::write_control(origin + "/cgroup.procs", process);
         rmdir(directory.c_str());
     }
 }

@@ -6,6 +6,7 @@
 #include "sandbox/mount_flags.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
+#include "sys/process.hpp"
 #include "sys/socket.hpp"
 
 #include <fcntl.h>
@@ -25,7 +26,7 @@ void mount_new(const char* type, const std::string& path, unsigned long flags, c
 }
 
 // Always recursive: a plain bind would uncover what the host's own mounts hide.
-void bind(const std::string& source, const std::string& target) {
+void bind_tree(const std::string& source, const std::string& target) {
     sys::check(mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "cannot bind");
 }
 
@@ -84,8 +85,8 @@ public:
             const std::string name = std::to_string(&path - paths.data());
             make_node(shelf.get(), name, is_directory(pinned));
             for (int layer = 0; layer < 2; ++layer)
-                bind(sys::fd_path(pinned.get()),
-                     sys::fd_path(sys::open_exact(shelf.get(), name, true).get()));
+                bind_tree(sys::fd_path(pinned.get()),
+                          sys::fd_path(sys::open_exact(shelf.get(), name, true).get()));
         }
         mount_new("tmpfs", sys::fd_path(shelf.get()), inert | MS_RDONLY, "mode=0");
     }
@@ -118,7 +119,7 @@ private:
     void bind_from(const sys::Fd& base, const policy::Mount& mount, const std::string& part) {
         const sys::Fd source = sys::open_exact(base.get(), mount.source);
         make_node(AT_FDCWD, part, is_directory(source));
-        bind(sys::fd_path(source.get()), part);
+        bind_tree(sys::fd_path(source.get()), part);
         flags_[part] = MS_NOSUID;
         if (mount.kind != Kind::device) flags_[part] |= MS_NODEV;
         if (mount.kind == Kind::read_only) flags_[part] |= MS_RDONLY;
@@ -147,12 +148,12 @@ private:
         case Kind::sealed: make_scratch(part, "mode=755", true); break;
         case Kind::text:
             write_text(mount.source, part);
-            bind(part, part);
+            bind_tree(part, part);
             flags_[part] = MS_RDONLY;
             break;
         case Kind::copy_over:
             copy(mount.source, part);
-            bind(part, part);
+            bind_tree(part, part);
             break;
         case Kind::proc:
             make_node(AT_FDCWD, part, true);
@@ -232,7 +233,7 @@ void rethrow_unless_optional(const policy::Mount& mount, const sys::Error& error
 
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints) {
     umask(0);
-    sys::allow_all_descriptors();
+    sys::lift_soft_limits();
     sys::Fd own_directory(open(".", O_PATH | O_CLOEXEC));
     enter_workshop();
     Builder builder(std::move(own_directory));

@@ -4,6 +4,7 @@
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
+#include "sys/spawn.hpp"
 
 #include <sys/socket.h>
 

@@ -2,6 +2,7 @@
 
 #include "policy/log.hpp"
 #include "sandbox/authority.hpp"
+#include "sys/process.hpp"
 #include "sys/socket.hpp"
 
 namespace sandbox {
@@ -45,6 +46,9 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
     }
 
     keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
+    // A step has the limits that the agent gave it, under which records would be lost. The keeper has its
+    // copy by now.
+    if (step_.is_step) sys::lift_soft_limits();
     if (broker_) {
         if (auto& guard = broker_->guard) guard->keeper = keeper.process;
     }
@@ -64,6 +68,7 @@ sys::Strings Supervisor::finish(Enclosure& keeper) {
     keeper.end();
     if (plan_.docker) gateway_.finish();
     sys::Strings warnings = watch_.changes();
+    sys::append(warnings, watch_.new_links());
     if (carrier_) sys::append(warnings, carrier_->finish());
     if (!step_.is_step) return warnings;
     policy::audit(policy::Event::job_end, step_.job,

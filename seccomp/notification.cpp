@@ -29,12 +29,10 @@ sys::Fd open_process(pid_t process) { return sys::Fd(static_cast<int>(syscall(SY
 bool can_notify(Tracer tracer) {
     // close_range came with Linux 5.9, as did the last piece that we need, for which there is no harmless
     // try.
-    if (syscall(SYS_close_range, ~0U, ~0U, 0) < 0) return false;
+    if (!sys::can_close_ranges()) return false;
     for (const long call : {SYS_pidfd_getfd, SYS_openat2})
         if (syscall(call, -1, 0, 0, 0) < 0 && (errno == ENOSYS || errno == EPERM)) return false;
-    const sys::Fd yama(open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC));
-    return !yama ||
-           sys::read_all(yama.get(), SIZE_MAX, "ptrace_scope") < sys::cat(static_cast<int>(tracer) + 1);
+    return sys::read_if_able("/proc/sys/kernel/yama/ptrace_scope") < sys::cat(static_cast<int>(tracer) + 1);
 }
 
 std::optional<Notification> Notification::receive(int listener) {
@@ -61,8 +59,7 @@ std::string Notification::proc() const { return sys::cat("/proc/", thread_); }
 sys::Fd Notification::descriptor(size_t argument) const {
     sys::Fd process = open_process(thread_);
     if (!process) { // it is not the first thread
-        const std::string status =
-            sys::read_all(sys::open_file(proc() + "/status", O_RDONLY).get(), SIZE_MAX, "status");
+        const std::string status = sys::read_file(proc() + "/status");
         constexpr std::string_view key = "\nTgid:";
         process = open_process(std::stoi(status.substr(status.find(key) + key.size())));
     }

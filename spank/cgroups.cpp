@@ -27,20 +27,15 @@ bool is_part_of_step(const std::string& cgroup, std::string_view part) {
 // Empty if it has gone.
 std::string content_of(const std::string& path) {
     try {
-        return sys::read_all(sys::open_file(path, O_RDONLY).get(), SIZE_MAX, path);
+        return sys::read_file(path);
     } catch (const sys::Error& error) {
         if (error.code() != ENOENT && error.code() != ENODEV) throw;
         return {};
     }
 }
 
-bool write_to(const std::string& path, const std::string& text) {
-    const sys::Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    return file && write(file.get(), text.data(), text.size()) > 0;
-}
-
 void move_to(const std::string& cgroup, pid_t process) {
-    if (!write_to(cgroup + "/cgroup.procs", std::to_string(process)))
+    if (!sys::write_control(cgroup + "/cgroup.procs", std::to_string(process)))
         sys::fail_errno("cannot move a process to the cgroup ", cgroup);
 }
 
@@ -48,7 +43,7 @@ void move_to(const std::string& cgroup, pid_t process) {
 void await_empty(const std::string& cgroup) {
     for (auto pause = 1ms; content_of(cgroup + "/cgroup.events").find("populated 1") != std::string::npos;
          pause = std::min<std::chrono::milliseconds>(pause * 2, 20s)) {
-        if (pause == 20s) write_to(cgroup + "/cgroup.kill", "1");
+        if (pause == 20s) sys::write_control(cgroup + "/cgroup.kill", "1");
         std::this_thread::sleep_for(pause);
     }
 }
@@ -87,12 +82,12 @@ pid_t Cgroups::fork_sheltered(const std::function<int()>& body) {
     const std::string job = sys::parent(sys::parent(own_));
     move_to(make_below(job), getpid());
     const pid_t child = sys::fork_child(body);
-    if (!write_to(sys::parent(job) + "/system/cgroup.procs", "0")) move_to(mount_, getpid());
+    if (!sys::write_control(sys::parent(job) + "/system/cgroup.procs", "0")) move_to(mount_, getpid());
     return child;
 }
 
 void Cgroups::expect_move() const {
-    if (is_usable() && !is_part_of_step(own_, "slurm")) write_to(own_ + "/cgroup.procs", "0");
+    if (is_usable() && !is_part_of_step(own_, "slurm")) sys::write_control(own_ + "/cgroup.procs", "0");
 }
 
 void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) {

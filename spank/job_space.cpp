@@ -5,7 +5,7 @@
 #include "policy/ticket.hpp"
 #include "spank/step_facts.hpp"
 #include "sys/file.hpp"
-#include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

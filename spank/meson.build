@@ -5,8 +5,8 @@ endif
 # nodelete: the fork handlers outlive Slurm's dlclose.
 shared_module(
   'agent_sandbox',
-  'birth.cpp', 'job_space.cpp', 'plugin.cpp', 'remote.cpp', 'selection.cpp', 'site.cpp', 'step_facts.cpp', 'submitter.cpp',
-  'task.cpp',
+  'birth.cpp', 'job_space.cpp', 'plugin.cpp', 'remote.cpp', 'selection.cpp', 'site.cpp', 'step_facts.cpp',
+  'submitter.cpp', 'task.cpp',
   name_prefix: '',
   dependencies: sandbox,
   link_args: self_contained + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],

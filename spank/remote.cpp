@@ -13,6 +13,7 @@
 #include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
+#include "sys/spawn.hpp"
 
 #include <fcntl.h>
 #include <sched.h>

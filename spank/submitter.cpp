@@ -7,6 +7,7 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <array>
 #include <cstring>
@@ -62,15 +63,11 @@ void drop_secrets(const std::string& names) {
 
 // In a program of its own, to keep the config parser out of this library.
 std::optional<std::string> ask_step_program(const sys::Strings& arguments) {
-    sys::Pipe output = sys::make_pipe();
-    const pid_t child = sys::spawn({build::step_program,
-                                    arguments,
-                                    sys::current_environment(),
-                                    {-1, output.write.get(), STDERR_FILENO}});
-    output.write.close();
-    const sys::Strings lines =
-        sys::split(sys::read_all(output.read.get(), 2 * policy::max_ticket_size, "the ticket"), '\n');
-    if (sys::wait_for(child) != 0) return std::nullopt;
+    const sys::Said said = sys::run_and_hear(
+        {build::step_program, arguments, sys::current_environment(), {-1, sys::heard, STDERR_FILENO}},
+        2 * policy::max_ticket_size);
+    if (said.status != 0) return std::nullopt;
+    const sys::Strings lines = sys::split(said.text, '\n');
     drop_secrets(lines.at(1));
     return lines.at(0);
 }

@@ -11,6 +11,7 @@
 #include "spank/log_view.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
+#include "sys/process.hpp"
 #include "sys/socket.hpp"
 
 #include <fcntl.h>
@@ -141,6 +142,7 @@ int refuse_step(const std::string& error) {
 // Only the keeper and the view's maker retain the right to mount.
 int supervise_step(const WardenOrder& order, int warden) {
     try {
+        sys::keep_own_access();
         // slurmstepd is exempt from the out-of-memory killer.
         sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
         // For the keeper. No path leads the user there.

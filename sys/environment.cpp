@@ -40,10 +40,8 @@ std::string lookup(const Environment& environment, std::string_view name) {
     return found == environment.end() ? "" : found->second;
 }
 
-bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
-
 bool is_variable_name(std::string_view name) {
-    return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_name_character);
+    return !name.empty() && leading_digits(name).empty() && is_made_of(name);
 }
 
 } // namespace sys

@@ -17,7 +17,6 @@ Strings to_entries(const Environment& environment);
 // Empty if the variable is unset.
 std::string lookup(const Environment& environment, std::string_view name);
 
-bool is_name_character(char c);
 bool is_variable_name(std::string_view name);
 
 } // namespace sys

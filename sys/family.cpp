@@ -12,8 +12,7 @@ namespace {
 // 0 if it has gone.
 pid_t parent_of(pid_t process) {
     try {
-        const std::string line =
-            read_all(open_file(cat("/proc/", process, "/stat"), O_RDONLY).get(), SIZE_MAX, "stat");
+        const std::string line = read_file(cat("/proc/", process, "/stat"));
         // Its name, in brackets, may hold anything.
         return std::stoi(words(line.substr(line.rfind(')') + 1)).at(1));
     } catch (const std::exception&) {

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 namespace sys {
@@ -40,11 +39,18 @@ Fd memory_file(const char* name, std::string_view content) {
     return file;
 }
 
+std::string content_of(const Fd& file) {
+    std::string content(static_cast<size_t>(status_of(file.get()).st_size), '\0');
+    content.resize(static_cast<size_t>(
+        check(pread(file.get(), content.data(), content.size(), 0), "cannot read a memory file")));
+    return content;
+}
+
 std::string fd_path(int fd) { return cat("/proc/self/fd/", fd); }
 
 std::string read_all(int fd, size_t limit, std::string_view what) {
     std::string content;
-    std::array<char, 16384> buffer{};
+    std::array<char, 16384> buffer; // NOLINT(*-member-init): untouched pages cost nothing
     while (const ssize_t count =
                check(TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size())), "cannot read ", what)) {
         content.append(buffer.data(), static_cast<size_t>(count));
@@ -77,13 +83,6 @@ std::optional<size_t> wait_readable(const std::vector<int>& fds,
     return std::nullopt;
 }
 
-void allow_all_descriptors() {
-    if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-}
-
 std::vector<int> open_descriptors() {
     std::vector<int> fds;
     for (const auto& name : list_directory("/proc/self/fd"))
@@ -92,9 +91,27 @@ std::vector<int> open_descriptors() {
     return fds;
 }
 
-void close_others(const std::vector<int>& keep) {
-    for (const int fd : open_descriptors())
-        if (fd > STDERR_FILENO && !contains(keep, fd)) close(fd);
+bool close_range(unsigned first, unsigned last) {
+    constexpr long number = 436;
+    return syscall(number, first, last, 0) == 0;
+}
+
+bool can_close_ranges() { return close_range(~0U); }
+
+void close_others(std::vector<int> keep) {
+    if (!can_close_ranges()) {
+        for (const int fd : open_descriptors())
+            if (fd > STDERR_FILENO && !contains(keep, fd)) close(fd);
+        return;
+    }
+    std::ranges::sort(keep);
+    int first = STDERR_FILENO + 1;
+    for (const int fd : keep) {
+        if (fd > first && !close_range(static_cast<unsigned>(first), static_cast<unsigned>(fd - 1)))
+            fail_errno("cannot close descriptors");
+        first = std::max(first, fd + 1);
+    }
+    if (!close_range(static_cast<unsigned>(first))) fail_errno("cannot close descriptors");
 }
 
 void renumber_descriptors(const std::map<int, int>& descriptors) {

@@ -42,6 +42,8 @@ struct Pipe {
 Pipe make_pipe();
 // An anonymous file that holds CONTENT, positioned at its start.
 Fd memory_file(const char* name, std::string_view content);
+// All of such a file, wherever its position is.
+std::string content_of(const Fd& file);
 // The path by which a process names its own descriptor.
 std::string fd_path(int fd);
 
@@ -54,10 +56,12 @@ std::optional<size_t> wait_readable(const std::vector<int>& fds,
                                     std::optional<std::chrono::milliseconds> timeout = {});
 
 std::vector<int> open_descriptors();
-// Raises the soft limit on their number to the hard one.
-void allow_all_descriptors();
+
+// From Linux 5.9. Both are async-signal-safe.
+bool can_close_ranges();
+bool close_range(unsigned first, unsigned last = ~0U);
 // Closes everything but stdio and KEEP.
-void close_others(const std::vector<int>& keep);
+void close_others(std::vector<int> keep);
 // For a process that is about to exec: each key becomes the number of a copy that it passes on.
 void renumber_descriptors(const std::map<int, int>& descriptors);
 // Puts /dev/null on any of stdio that is closed, so that no later file lands there.

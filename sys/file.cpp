@@ -17,6 +17,20 @@ Fd open_file(const std::string& path, int flags, mode_t mode) {
     return Fd(check(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode), "cannot open ", path));
 }
 
+std::string read_file(const std::string& path, size_t limit) {
+    return read_all(open_file(path, O_RDONLY).get(), limit, path);
+}
+
+std::string read_if_able(const std::string& path) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    return file ? read_all(file.get(), SIZE_MAX, path) : "";
+}
+
+bool write_control(const std::string& path, std::string_view text) {
+    const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    return file && write(file.get(), text.data(), text.size()) > 0;
+}
+
 struct stat status_of(int fd) {
     struct stat status{};
     if (fd < 0) throw Error("cannot examine a descriptor that is not open", EBADF);

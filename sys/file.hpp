@@ -8,6 +8,13 @@
 namespace sys {
 
 Fd open_file(const std::string& path, int flags, mode_t mode = 0);
+// These follow links, so they are not for a path that an agent can change.
+std::string read_file(const std::string& path, size_t limit = SIZE_MAX);
+// Empty if it cannot be opened.
+std::string read_if_able(const std::string& path);
+// For the kernel's control files. Returns whether the kernel took it.
+bool write_control(const std::string& path, std::string_view text);
+
 struct stat status_of(int fd);
 // It differs once the file has been changed or replaced.
 std::string stamp_of(const struct stat& status);

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "sys/environment.hpp"
-
 #include <functional>
+#include <string>
 
 #include <sys/types.h>
 
@@ -12,28 +11,17 @@ namespace sys {
 // NAMESPACES are CLONE_NEW* flags.
 pid_t fork_child(const std::function<int()>& body, int namespaces = 0);
 
-struct Program {
-    std::string path;
-    Strings arguments; // from the program's name on
-    Environment environment;
-    std::vector<int> fds; // its descriptors 0, 1, 2...; negative for /dev/null. It inherits no others.
-    std::optional<mode_t> umask = {};
-    std::map<int, unsigned long> soft_limits = {}; // by RLIMIT_* number
-    bool last_exec = false;                        // execve fails for it and its children
-};
-
-// Starts a program in "/", in a session of its own, with default signals. Safe in a threaded process.
-pid_t spawn(const Program& program);
-
-// Becomes COMMAND, found on ENVIRONMENT's PATH. Returns the errno if that fails.
-int execute(const Strings& command, const Environment& environment);
-
 // Returns the wait status.
 int wait_for(pid_t child);
 // As in "exit status 1" or "signal 9".
 std::string describe_status(int status);
 // Ends this process as the one with that wait status ended.
 [[noreturn]] void exit_like(int status);
+
+// Raises the soft limits on descriptors, file size, memory, CPU time and processes to the hard ones.
+void lift_soft_limits();
+// Takes the owner's bits out of the umask, and returns what that was.
+mode_t keep_own_access();
 
 // Changes what ps and pkill see of this process.
 void rename_process(std::string_view name);

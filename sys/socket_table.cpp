@@ -9,8 +9,7 @@ namespace sys {
 namespace {
 
 Strings table(const char* name) {
-    const Fd file(open(cat("/proc/self/net/", name).c_str(), O_RDONLY | O_CLOEXEC));
-    Strings rows = file ? lines(read_all(file.get(), SIZE_MAX, name)) : Strings{};
+    Strings rows = lines(read_if_able(cat("/proc/self/net/", name)));
     if (!rows.empty()) rows.erase(rows.begin());
     return rows;
 }

@@ -13,10 +13,11 @@ constexpr std::string_view blanks = " \t\r\n\v\f";
 constexpr std::string_view base64_digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 } // namespace
 
-Strings split(std::string_view text, char separator) {
+Strings split(std::string_view text, std::string_view separator) {
     Strings parts;
     if (text.empty()) return parts;
-    for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1))
+    for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos;
+         text.remove_prefix(end + separator.size()))
         parts.emplace_back(text.substr(0, end));
     parts.emplace_back(text);
     return parts;
@@ -62,6 +63,18 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
          text.remove_prefix(at + from.size()))
         result.append(text.substr(0, at)).append(to);
     return result.append(text);
+}
+
+bool is_name_character(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
+
+bool is_made_of(std::string_view text, std::string_view marks) {
+    return std::ranges::all_of(text, [&](char c) { return is_name_character(c) || contains(marks, c); });
+}
+
+std::string_view leading_digits(std::string_view text) {
+    return text.substr(0, text.find_first_not_of("0123456789"));
 }
 
 std::optional<unsigned long> to_number(std::string_view text) {

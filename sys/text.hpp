@@ -12,7 +12,8 @@ namespace sys {
 using Strings = std::vector<std::string>;
 
 // Keeps empty fields. Empty text has no fields.
-Strings split(std::string_view text, char separator);
+Strings split(std::string_view text, std::string_view separator);
+inline Strings split(std::string_view text, char separator) { return split(text, {&separator, 1}); }
 // Splits at white space, with no empty fields.
 Strings words(std::string_view text);
 // Splits at newlines; a final newline ends the last line.
@@ -27,6 +28,12 @@ std::string padded(std::string text, size_t width);
 // As in "1 job" and "2 jobs".
 std::string counted(size_t count, std::string_view noun);
 
+// A letter or digit of ASCII, or an underscore.
+bool is_name_character(char c);
+// Whether TEXT has only those, and the MARKS.
+bool is_made_of(std::string_view text, std::string_view marks = {});
+// The digits that TEXT starts with.
+std::string_view leading_digits(std::string_view text);
 // Decimal digits only.
 std::optional<unsigned long> to_number(std::string_view text);
 std::string to_hex(std::string_view bytes);

@@ -1,7 +1,7 @@
 #include "sys/trial.hpp"
 
 #include "sys/file.hpp"
-#include "sys/process.hpp"
+#include "sys/spawn.hpp"
 
 #include <csignal>
 
@@ -34,10 +34,10 @@ bool Trial::succeeds(std::chrono::seconds patience, int interruption) {
     return status_ == 0;
 }
 
-std::string Trial::output() const { return read_regular(output_, SIZE_MAX, "its output"); }
+std::string Trial::output() const { return content_of(output_); }
 
 std::string Trial::complaint() const {
-    const Strings said = lines(read_regular(errors_, SIZE_MAX, "its output"));
+    const Strings said = lines(content_of(errors_));
     if (!status_) return "it did not finish in time" + (said.empty() ? "" : ": " + said.back());
     return said.empty() ? "it failed without a word" : said.back();
 }

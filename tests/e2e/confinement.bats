@@ -132,10 +132,10 @@ END
   is one
 }
 
-@test "a kernel without mount_setattr, openat2 or Landlock confines as well" {
+@test "a kernel without close_range, mount_setattr, openat2 or Landlock confines as well" {
   needs_cluster
   as_root 'mkdir -p /usr/local/nested && mount -t tmpfs -o mode=777 none /usr/local/nested'
-  run outside 'touch /usr/local/nested/control && probe without mount_setattr probe without openat2 probe without landlock_create_ruleset \
+  run outside 'touch /usr/local/nested/control && probe without close_range probe without mount_setattr probe without openat2 probe without landlock_create_ruleset \
     agent-sandbox --quiet sh -c "ls /usr/local/nested; touch /usr/local/nested/x ~/.bashrc; cat ~/.ssh/canary; touch ok"; ls'
   as_root 'umount /usr/local/nested'
   has $'control\n'

@@ -73,6 +73,9 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   is $'two\none'
   denied 'touch ~/repository/.git/hooks/pre-commit'
   denied 'git config core.pager evil'
+  denied 'echo >>~/repository/.git/worktrees/tree/gitdir'
+  run inside 'echo /elsewhere >~/repository/.git/commondir'
+  has 'repository/.git/commondir has appeared'
 }
 
 @test "a forged .git file exposes no repository" {
@@ -140,6 +143,19 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   outside 'mkdir ~/private ~/other'
   inside 'ln -s ~/private out'
   project=$home/other denied 'ls ~/private'
+  inside 'chmod a-w .'
+  project=$home/other denied 'ls ~/private'
+}
+
+@test "uv has a cache that lasts, and that is not the one used outside" {
+  outside 'mkdir -p ~/.cache/uv'
+  inside 'echo kept >$UV_CACHE_DIR/wheel; mkdir -p ~/.cache/uv; touch ~/.cache/uv/planted'
+  run inside 'cat $UV_CACHE_DIR/wheel'
+  is kept
+  outside '[[ ! -e ~/.cache/uv/planted ]]'
+  configure <<<'home_writable = [".cache/uv"]'
+  inside '[[ ! $UV_CACHE_DIR ]] && touch ~/.cache/uv/planted'
+  outside '[[ -e ~/.cache/uv/planted ]]'
 }
 
 @test "a blocked directory that appears during a session stays hidden" {

@@ -237,6 +237,15 @@ s.send(b\"ab\"); s.send(b\"c\", MSG_OOB); s.send(b\"de\"); s.shutdown(SHUT_WR); 
   done
   }
 
+@test "having used up its network namespaces, a user gets no weaker sandbox" {
+  without_namespaces
+  outside 'sed -i "s/echo 0/echo 1/" ~/.local/bin/agent-sandbox'
+  outside 'agent-sandbox true'
+  run outside 'sed -i "s/exec setpriv/{ unshare -n sleep 3 \& } \&\& sleep 1 \&\& &/" ~/.local/bin/agent-sandbox; agent-sandbox true'
+  exits 125
+  has 'used up processes or namespaces'
+}
+
 @test "a published port is for this user alone, unless it has an address" {
   outside "$functions"'agent-sandbox --publish 8005 --publish 198.51.100.10:8006 bash -c "
     for port in 8005 8006 8007; do python3 -m http.server -b 127.0.0.1 \$port & done; until [ -e done ]; do sleep 0.1; done" >/dev/null 2>&1' &

@@ -70,7 +70,9 @@ while True: print(server.recv(9999).decode(), flush=True)" 2>/dev/null'"'"
 @test "an interactive session ends with a summary" {
   configure <<<'network_blocklist = ["other.lab.test"]'
   put work <<<$'srun true; sbatch -H -a 1-2 --wrap true; curl -s http://other.lab.test >/dev/null'
-  outside "$functions$terminal"'keys "agent-sandbox sh work" Enter; screen "3 jobs submitted, which used 0.00 CPU hours"
+  # It must load no library that the agent has left.
+  outside 'mkdir lib; echo "echo broken >lib/libmunge.so.2" >>work'
+  outside "$functions$terminal"'keys "LD_LIBRARY_PATH=$PWD/lib agent-sandbox sh work" Enter; screen "3 jobs submitted, which used 0.00 CPU hours"
     screen "2 still queued or running; to cancel: agent-sandbox stop"; screen "denied: other.lab.test"'
 }
 

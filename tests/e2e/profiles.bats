@@ -144,6 +144,23 @@ END
   done
 }
 
+@test "so are submodules that are nested, have another name, or belong to a worktree" {
+  outside "git() { command git -c protocol.file.allow=always \"\$@\"; }; for name in inner outer main; do git init -q ~/\$name; (cd ~/\$name; $commit); done
+    cd ~/outer; git submodule -q add ~/inner in; $commit; cd ~/main; git submodule -q add --name other ~/outer out; $commit
+    git worktree add -q ~/tree; for name in main tree; do git -C ~/\$name submodule -q update --init --recursive; done"
+  for name in main tree; do
+    for path in out out/in; do project=$home/$name denied "git -C $path config a.b c"; done
+  done
+}
+
+@test "a directory that hides its links at exit is reported" {
+  outside 'mkdir -p ~/.claude/projects/a'
+  for mode in 300 600; do
+    run inside "cd ~/.claude/projects; chmod 700 a; mkdir a/$mode; ln -s ~/.bashrc a/$mode/talk.jsonl; chmod $mode a"
+    has "there may be a new link among the agent's files: $home/.claude/projects/a"
+  done
+}
+
 @test "a new pointer to a repository, and a new link among conversations, are listed at exit" {
   outside 'mkdir -p ~/.claude/projects/a'
   run inside 'echo gitdir: x >.git; touch HEAD; ln -s ~/.bashrc ~/.claude/projects/a/talk.jsonl'

@@ -9,6 +9,7 @@
 #include "gateway/docker_rules.hpp"
 #include "gateway/injection.hpp"
 #include "gateway/inspector.hpp"
+#include "gateway/proxy_request.hpp"
 #include "gateway/question.hpp"
 #include "policy/node_list.hpp"
 #include "policy/slurm_time.hpp"
@@ -74,6 +75,20 @@ void http(std::string input) {
     parser.take_body(input);
 }
 
+void socks(const std::string& input) {
+    const policy::Destination destination = gateway::parse_socks_request(input);
+    require(destination.address || sys::is_made_of(destination.name, ".-"));
+}
+
+// The next hop must find one head in it, for the host that was judged.
+void proxy(const std::string& input) {
+    const gateway::ProxyRequest request(input);
+    if (request.tunnel) return;
+    const std::string head = request.next_head("");
+    require(head.find("\r\n\r\n") == head.size() - 4 &&
+            gateway::ProxyRequest(head).destination.text() == request.destination.text());
+}
+
 void docker(const std::string& input) {
     using namespace gateway::docker;
     static const std::unique_ptr<FakeHost> host = std::make_unique<FakeHost>();
@@ -110,6 +125,8 @@ Target chosen() {
          }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},
+        {"socks", socks},
+        {"proxy", proxy},
         {"docker", docker},
     };
     return targets.at(sys::lookup(sys::current_environment(), "FUZZ_TARGET"));

@@ -27,8 +27,7 @@ Access access_to(const policy::Plan& plan, const std::string& path) {
 } // namespace
 
 TEST_CASE("docs/backends.md has each protection's row") {
-    const std::string text =
-        sys::read_all(sys::open_file("docs/backends.md", O_RDONLY).get(), SIZE_MAX, "the manual");
+    const std::string text = sys::read_file("docs/backends.md");
     for (const auto& row : policy::protections)
         CHECK_MESSAGE(text.find(sys::cat("| ", row.what, " | ", row.backends, " |\n")) != std::string::npos,
                       row.what);

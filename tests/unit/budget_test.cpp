@@ -34,7 +34,7 @@ TEST_CASE("times, arrays and GPUs are read as Slurm reads them") {
     for (const char* text : {"", "1h", "1:2:3:4", "1-", "-5", "4294967297", "49711-0"})
         CHECK_FALSE(policy::parse_slurm_time(text));
     CHECK(chaperon::count_tasks("0-15:4,20%2") == 5);
-    for (const char* text : {"", "5-1", "1-", "[1-9]", "1-9:0", "N/A"})
+    for (const char* text : {"0%9,1-8", "", "5-1", "1-", "[1-9]", "1-9:0", "N/A"})
         CHECK_FALSE(chaperon::count_tasks(text));
     CHECK(chaperon::count_gpus("gpu:a100:2(S:0),gres/gpu=4,gres:gpu,mps:9") == 7);
 }

@@ -133,8 +133,7 @@ TEST_CASE("the template changes nothing, and has every setting that a user may s
 }
 
 TEST_CASE("docs/settings.md has each setting's row") {
-    const std::string text =
-        sys::read_all(sys::open_file("docs/settings.md", O_RDONLY).get(), SIZE_MAX, "the manual");
+    const std::string text = sys::read_file("docs/settings.md");
     constexpr std::array rules = {"",
                                   "entries stay",
                                   "only stricter",

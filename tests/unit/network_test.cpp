@@ -1,4 +1,6 @@
+#include "chaperon/mail.hpp"
 #include "gateway/inspector.hpp"
+#include "gateway/proxy_request.hpp"
 #include "policy/egress_table.hpp"
 #include "policy/explain.hpp"
 #include "policy/node_list.hpp"
@@ -187,6 +189,37 @@ TEST_CASE("explain offers an exception only where it would work") {
           R"(network_blocklist_except = ["hooks.slack.com:443"])");
     CHECK(policy::explain_host(rules, "a.org:80").advice == "only the admin can change this");
     CHECK(policy::explain_host(rules, "b.org:80").verdict == "reachable");
+}
+
+TEST_CASE("a request to the proxy stays one request") {
+    const auto request = [](const std::string& line) {
+        return gateway::ProxyRequest("GET http://a.org/b HTTP/1.1\r\nHost: c\r\n" + line + "\r\n\r\n");
+    };
+    CHECK(request("X-A: b").next_head("") ==
+          "GET http://a.org/b HTTP/1.1\r\nHost: a.org\r\nX-A: b\r\nConnection: close\r\n\r\n");
+    for (const auto& line : sys::split(" ,\t,CONNECT b.org:443 HTTP/1.1, Host: b,Host : b,: b", ','))
+        CHECK_FAILS(request(line), "is no header");
+}
+
+TEST_CASE("a SOCKS request names a host or an address") {
+    CHECK(gateway::parse_socks_request("\5\1\0\3\5A.org\1\273"s).text() == "a.org:443");
+    CHECK(gateway::parse_socks_request("\5\1\0\1\12\0\0\1\0P"s).text() == "10.0.0.1:80");
+    CHECK_FAILS(gateway::parse_socks_request("\5\1\0\3\3a\nb\0P"s), "not a host name");
+    CHECK_FAILS(gateway::parse_socks_request("\5\1\0\2\0"s), "unknown kind");
+}
+
+TEST_CASE("Slurm's mail goes only where the sandbox could send the same text") {
+    const auto check = [](const std::string& config, const std::string& addresses) {
+        FakeHost host;
+        host.add_file(FakeHost::user_file, config + "\nnetwork_blocklist_except = ['lab.org']");
+        chaperon::check_mail(host.load().policy, addresses);
+    };
+    CHECK_NOTHROW(check("", "a@other.org"));
+    CHECK_FAILS(check("", "a@other.org@lab.org"), "plain address");
+    for (const auto& config : sys::split("network_blocklist = ['*'],network_filter_mode = 'isolated'", ',')) {
+        CHECK_NOTHROW(check(config, "alice,a@Lab.org"));
+        CHECK_FAILS(check(config, "alice,a@other.org"), "network's rules");
+    }
 }
 
 TEST_CASE("a name is found however its bytes are split") {

@@ -1,5 +1,8 @@
+#include "sys/file.hpp"
+#include "sys/mounts.hpp"
 #include "sys/path.hpp"
 #include "sys/socket.hpp"
+#include "sys/spawn.hpp"
 #include "tests/unit/failure_of.hpp"
 
 #include <rapidcheck.h>
@@ -10,6 +13,23 @@ TEST_CASE("paths are tidied and compared by whole names") {
     CHECK(sys::within("/a/b", "/a"));
     CHECK(sys::within("/a", "/"));
     CHECK_FALSE(sys::within("/ab", "/a"));
+}
+
+TEST_CASE("text is split at a mark of any length") {
+    CHECK(sys::split("a~~b~~~~c~", "~~") == sys::Strings{"a", "b", "", "c~"});
+}
+
+TEST_CASE("a mount's path is read whatever it holds") {
+    const auto mounts = sys::mount_points("1 2 0:3 / /a\\040b\\011c\\012\\134040 ro,nodev - tmpfs none rw\n");
+    CHECK(mounts.at(0).path == "/a b\tc\n\\040");
+    CHECK(mounts.at(0).options == sys::Strings{"ro", "nodev"});
+}
+
+TEST_CASE("a program gets only its own descriptors, and a failure to start is told") {
+    const sys::Fd inheritable(dup(STDIN_FILENO));
+    CHECK(sys::run_and_hear({"/bin/sh", {"sh", "-c", "ls /proc/$$/fd; :"}, {}, {-1, sys::heard, -1}}).text ==
+          "0\n1\n2\n");
+    CHECK_FAILS(sys::spawn({"/nowhere", {"x"}, {}, {}}), "cannot start /nowhere: No such file");
 }
 
 TEST_CASE("foreign text cannot forge a line or drive a terminal") {

@@ -224,6 +224,18 @@ cannot_plant() {
   confined 'srun ./peek'
 }
 
+@test "a log that is Slurm's own stream is not copied into itself, and an empty name is refused" {
+  run inside "$functions"'job -o /dev/stdout --wrap "echo x; sleep 1; stat -Lc %s /dev/fd/2 >size"; cat size; sbatch --output= --wrap true'
+  is $'2\nsbatch: error: agent-sandbox: --output is empty; name a file'
+}
+
+@test "a job has the agent's umask and limits, and its records do not" {
+  run inside 'umask 0666; ulimit -Sf 2000; srun bash -c "umask; ulimit -f"'
+  is $'0666\n2000'
+  run outside 'find ~/.local/state/agent-sandbox ! -perm -u+rw; agent-sandbox log | grep -c " job_start "'
+  is 1
+}
+
 @test "a finished job leaves no process or file of ours behind" {
   inside "$functions"'job -N2 --wrap "srun -n4 -O sh -c \"setsid sleep 500 >/dev/null 2>&1 & squeue\""'
   for node in n1 n2; do on "$node" root "$functions"'await "! pgrep -u alice"'; done

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+
+namespace sys {
+
+// Since 1970, as stored formats hold a time.
+inline unsigned long seconds_now() {
+    return static_cast<unsigned long>(std::chrono::system_clock::now().time_since_epoch() /
+                                      std::chrono::seconds(1));
+}
+
+// Since some moment that is the same for all processes of this host. It never goes back.
+inline unsigned long steady_milliseconds() {
+    return static_cast<unsigned long>(std::chrono::steady_clock::now().time_since_epoch() /
+                                      std::chrono::milliseconds(1));
+}
+
+} // namespace sys

@@ -1,0 +1,22 @@
+#include "sys/mounts.hpp"
+
+#include "sys/file.hpp"
+
+namespace sys {
+
+std::vector<MountPoint> mount_points(std::string_view table) {
+    std::vector<MountPoint> mounts;
+    for (const auto& line : lines(table)) {
+        const Strings fields = split(line, ' ');
+        std::string path = fields.at(4);
+        for (const auto& [code, character] :
+             {std::pair{"\\040", " "}, {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
+            path = replace_all(path, code, character);
+        mounts.push_back({path, split(fields.at(5), ',')});
+    }
+    return mounts;
+}
+
+std::vector<MountPoint> own_mount_points() { return mount_points(read_file("/proc/self/mountinfo")); }
+
+} // namespace sys

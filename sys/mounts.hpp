@@ -1,0 +1,16 @@
+#pragma once
+
+#include "sys/text.hpp"
+
+namespace sys {
+
+struct MountPoint {
+    std::string path;
+    Strings options; // of the mount, not of its filesystem
+};
+
+// Those in TABLE, which is in the form of /proc/PID/mountinfo.
+std::vector<MountPoint> mount_points(std::string_view table);
+std::vector<MountPoint> own_mount_points();
+
+} // namespace sys

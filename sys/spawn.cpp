@@ -1,0 +1,125 @@
+#include "sys/spawn.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+
+#include <array>
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace sys {
+namespace {
+
+// A list of texts, as exec takes it.
+struct Vector {
+    explicit Vector(Strings given) : texts(std::move(given)) {
+        for (auto& text : texts) pointers.push_back(text.data());
+        pointers.push_back(nullptr);
+    }
+
+    Strings texts;
+    std::vector<char*> pointers;
+};
+
+// For trusted programs that can be talked into calling exec. It is no defence against one that runs foreign
+// code.
+bool forbid_execve() {
+    std::array<sock_filter, 4> code{{
+        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+        {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_execve},
+        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
+        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
+    }};
+    const sock_fprog filter{code.size(), code.data()};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+// All that the child needs. It runs in our memory, while our thread waits, and so may only make system calls.
+struct Start {
+    const Program& program;
+    Vector arguments, environment;
+    std::vector<Fd> sources = {};    // all above the numbers that they are to take
+    std::vector<int> inherited = {}; // to close one by one, before Linux 5.9
+    int error = 0;
+
+    [[nodiscard]] bool prepare() const {
+        for (size_t target = 0; target < sources.size(); ++target)
+            if (dup2(sources[target].get(), static_cast<int>(target)) < 0) return false;
+        if (inherited.empty() && !close_range(static_cast<unsigned>(sources.size()))) return false;
+        for (const int fd : inherited)
+            if (std::cmp_greater_equal(fd, sources.size())) close(fd);
+        reset_signals();
+        if (program.umask) umask(*program.umask);
+        for (const auto& [resource, soft] : program.soft_limits) {
+            rlimit limit{};
+            if (getrlimit(resource, &limit) < 0) return false;
+            limit.rlim_cur = std::min<rlim_t>(soft, limit.rlim_max);
+            if (setrlimit(resource, &limit) < 0) return false;
+        }
+        return setsid() >= 0 && chdir("/") == 0 && (!program.last_exec || forbid_execve());
+    }
+};
+
+int begin(void* context) {
+    Start& start = *static_cast<Start*>(context);
+    if (start.prepare())
+        syscall(SYS_execveat, AT_FDCWD, start.program.path.c_str(), start.arguments.pointers.data(),
+                start.environment.pointers.data(), 0);
+    start.error = errno;
+    return failure_status;
+}
+
+} // namespace
+
+// As posix_spawn does it, which spares copying our page tables. No handler of ours may run in the child.
+pid_t spawn(const Program& program) {
+    Start start{program, Vector(program.arguments), Vector(to_entries(program.environment))};
+    const Fd null = open_file("/dev/null", O_RDWR);
+    for (const int fd : program.fds)
+        start.sources.emplace_back(check(fcntl(fd < 0 ? null.get() : fd, F_DUPFD_CLOEXEC, program.fds.size()),
+                                         "cannot start ", program.path));
+    if (!can_close_ranges()) start.inherited = open_descriptors();
+
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    alignas(16) std::array<char, 32768> stack; // NOLINT(*-member-init): untouched pages cost nothing
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    const pid_t child = clone(begin, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &start);
+    const int code = child < 0 ? errno : start.error;
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+    if (code == 0) return child;
+    if (child > 0) wait_for(child);
+    errno = code;
+    fail_errno("cannot start ", program.path);
+}
+
+Said run_and_hear(Program program, size_t limit) {
+    Pipe output = make_pipe();
+    std::ranges::replace(program.fds, heard, output.write.get());
+    const pid_t child = spawn(program);
+    output.write.close();
+    std::string text = read_all(output.read.get(), limit, "the output of " + program.path);
+    return {wait_for(child), std::move(text)};
+}
+
+int execute(const Strings& command, const Environment& environment) {
+    const Vector arguments(command);
+    Vector entries(to_entries(environment));
+    char** const previous = std::exchange(environ, entries.pointers.data());
+    execvp(arguments.pointers[0], arguments.pointers.data());
+    environ = previous;
+    return errno;
+}
+
+} // namespace sys

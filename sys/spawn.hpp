@@ -1,0 +1,34 @@
+#pragma once
+
+#include "sys/environment.hpp"
+
+#include <sys/types.h>
+
+namespace sys {
+
+struct Program {
+    std::string path;
+    Strings arguments; // from the program's name on
+    Environment environment;
+    std::vector<int> fds; // its descriptors 0, 1, 2...; negative for /dev/null. It inherits no others.
+    std::optional<mode_t> umask = {};
+    std::map<int, unsigned long> soft_limits = {}; // by RLIMIT_* number
+    bool last_exec = false;                        // execve fails for it and its children
+};
+
+// Starts a program in "/", in a session of its own, with default signals. Safe in a threaded process.
+pid_t spawn(const Program& program);
+
+struct Said {
+    int status = 0; // from wait
+    std::string text;
+};
+
+// Stands in a Program's descriptors for the pipe that run_and_hear reads.
+inline constexpr int heard = -2;
+Said run_and_hear(Program program, size_t limit = SIZE_MAX);
+
+// Becomes COMMAND, found on ENVIRONMENT's PATH. Returns the errno if that fails.
+int execute(const Strings& command, const Environment& environment);
+
+} // namespace sys
