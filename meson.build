@@ -3,7 +3,8 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'optimization=2', 'b_pie=true', 'libdir=lib'],
+  # These programs spend their time in the kernel, much of it on their own page faults. So small is fast.
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'debug=false', 'optimization=s', 'b_pie=true', 'libdir=lib'],
 )
 
 cpp = meson.get_compiler('cpp')

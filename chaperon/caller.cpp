@@ -35,8 +35,10 @@ Caller::Caller(const Context& shared, int socket) : context(shared), socket_(soc
 std::string Caller::ask(const Order& question, std::vector<sys::Fd>* fds) const {
     order(question);
     auto answer = sys::receive<Answer>(socket_, "the stub", fds);
+    const std::string name = question.text.empty() ? "stdin" : question.text;
+    if (answer.error == EFBIG) sys::fail(name, " is larger than the limit of ", max_file_size, " bytes");
     errno = answer.error;
-    if (answer.error != 0) sys::fail_errno("cannot open ", question.text.empty() ? "stdin" : question.text);
+    if (answer.error != 0) sys::fail_errno("cannot open ", name);
     return std::move(answer.text);
 }
 

@@ -14,7 +14,7 @@
 namespace chaperon {
 namespace {
 
-constexpr std::chrono::seconds time_to_release{15};
+constexpr int seconds_to_release = 15;
 constexpr std::array fatal = {SIGHUP, SIGINT, SIGTERM};
 constexpr std::array relayable = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
                                   SIGUSR2, SIGALRM, SIGWINCH, SIGSTOP, SIGCONT};
@@ -25,13 +25,14 @@ std::optional<int> reap(pid_t child, const sys::Fd& children) {
     return waitpid(child, &status, WNOHANG) == child ? std::optional(status) : std::nullopt;
 }
 
+// More than once, since srun loses a signal that comes between its allocation and its step.
 void dismiss(pid_t child, const sys::Fd& children) {
-    kill(child, SIGTERM);
-    kill(child, SIGCONT);
-    const auto deadline = std::chrono::steady_clock::now() + time_to_release;
-    while (sys::wait_readable({children.get()}, std::chrono::ceil<std::chrono::milliseconds>(
-                                                    deadline - std::chrono::steady_clock::now())))
-        if (reap(child, children)) return;
+    for (int second = 0; second < seconds_to_release; ++second) {
+        kill(child, SIGTERM);
+        kill(child, SIGCONT);
+        while (sys::wait_readable({children.get()}, std::chrono::seconds(1)))
+            if (reap(child, children)) return;
+    }
     killpg(child, SIGKILL);
     sys::wait_for(child);
 }

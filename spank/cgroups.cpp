@@ -86,8 +86,13 @@ pid_t Cgroups::fork_sheltered(const std::function<int()>& body) {
     return child;
 }
 
-void Cgroups::expect_move() const {
-    if (is_usable() && !is_part_of_step(own_, "slurm")) sys::write_control(own_ + "/cgroup.procs", "0");
+void Cgroups::expect_move(int orders) const {
+    if (!is_usable() || is_part_of_step(own_, "slurm")) return;
+    // Newer kernels take a short cut for a process with one thread, which would not help the task's move.
+    const std::jthread second([&] {
+        for (int round = 0; round < 20; ++round)
+            if (!sys::write_control(own_ + "/cgroup.procs", "0") || sys::wait_readable({orders}, 2ms)) return;
+    });
 }
 
 void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) {

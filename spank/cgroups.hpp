@@ -23,8 +23,9 @@ public:
     // job.
     pid_t fork_sheltered(const std::function<int()>& body);
 
-    // A move waits some 15 ms for the kernel, unless another has just been made. This makes one to no effect.
-    void expect_move() const;
+    // A move waits some 15 ms for the kernel, unless another has just been made. So while the sandbox is
+    // being built, this makes some to no effect, until ORDERS is readable.
+    void expect_move(int orders) const;
     void hold(pid_t task, const std::vector<sys::CgroupProgram>& programs);
 
     // Waits until their processes have gone.

@@ -18,6 +18,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace spank::remote {
@@ -30,6 +31,7 @@ struct State {
     std::string error;
     StepRequest request;
     sys::Fd supervisor, warden;
+    pid_t starter = 0;  // it detaches the warden, and ends
     sys::Fd own_mounts; // while this thread is in the log view
     sys::Message reply;
     std::optional<Whereabouts> entered;
@@ -88,6 +90,7 @@ std::string step_terminal() {
 
 int build() noexcept {
     attempt([] {
+        if (state.starter > 0) waitpid(std::exchange(state.starter, 0), nullptr, 0);
         // Slurm is in the working directory by now.
         state.request.directory = sys::read_link("/proc/thread-self/cwd").value_or("");
         if (state.own_mounts) switch_mounts(std::exchange(state.own_mounts, {}));
@@ -127,10 +130,10 @@ void start_step_program(spank_t handle, const std::string& scratch) {
     auto [supervisor, supervisors_end] = impatient_sockets();
     auto [warden, wardens_end] = impatient_sockets();
     auto [view, views_end] = impatient_sockets();
-    sys::wait_for(sys::spawn({build::step_program,
-                              {"agent-sandbox", "supervise"},
-                              {},
-                              {-1, -1, -1, supervisors_end.get(), wardens_end.get(), views_end.get()}}));
+    state.starter = sys::spawn({build::step_program,
+                                {"agent-sandbox", "supervise"},
+                                {},
+                                {-1, -1, -1, supervisors_end.get(), wardens_end.get(), views_end.get()}});
     for (sys::Fd* end : {&supervisors_end, &wardens_end, &views_end}) end->close();
     state.supervisor = std::move(supervisor);
     state.warden = std::move(warden);

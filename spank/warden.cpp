@@ -8,7 +8,6 @@
 #include "sys/socket.hpp"
 
 #include <csignal>
-#include <thread>
 
 #include <unistd.h>
 
@@ -53,9 +52,9 @@ int be_warden() {
     close(supervisor_socket);
     close(view_socket);
     sys::guarded([&] {
-        const std::jthread beside([&] { cgroups.expect_move(); });
         if (cgroups.is_usable()) egress = sandbox::load_egress();
         sandbox::send_maps(lifeline.get(), egress.maps);
+        cgroups.expect_move(warden_socket);
         hold_tasks(cgroups, egress);
         return 0;
     });

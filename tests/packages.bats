@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What ci/package has built runs the main job. Run it with: ci/package && ci/test tests/packages.bats
+# What ci/package has built, and a build from a clone, run the main job. Run it with: ci/package && ci/test tests/packages.bats
 source "$BATS_TEST_DIRNAME/support/e2e.bash"
 packages=$BATS_TEST_DIRNAME/../build/packages
 
@@ -21,6 +21,15 @@ teardown() {
     ln -s ~/anywhere/*/share/agent-sandbox/examples/modulefile.lua ~/modules/agent-sandbox.lua'
   run outside 'source /usr/share/lmod/lmod/init/bash; module use ~/modules; module load agent-sandbox; agent-sandbox verify --slurm'
   exits 0
+  has 'held      sbatch'
+}
+
+@test "a clone works when it is installed under ~/.local as the README says, and then removed" {
+  git -C "$packages" bundle create --quiet - HEAD | put '~/repository'
+  patience=3000 outside "git clone --quiet ~/repository ~/clone && cd ~/clone && $(grep '^meson setup' "$packages/../../README.md")" >/dev/null
+  run outside 'rm -rf ~/clone; command -v agent-sandbox; agent-sandbox verify --slurm'
+  exits 0
+  has /home/alice/.local/bin/agent-sandbox
   has 'held      sbatch'
 }
 

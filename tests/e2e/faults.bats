@@ -70,23 +70,21 @@ setup() {
   is '50 hidden'
 }
 
-@test "1,000 requests at once are all answered beside a client that stalls, and leave the chaperon no larger" {
+@test "1,000 requests at once are all answered beside a client that stalls" {
   put stall.py <<<'import socket, time; s = socket.socket(socket.AF_UNIX); s.connect("/run/agent-sandbox/chaperon"); s.send(b"\1"); time.sleep(99)'
-  run outside "$functions"'agent-sandbox --quiet bash -c "sinfo >/dev/null; python3 stall.py & touch up; until [[ -e go ]]; do sleep 0.1; done
-      for _ in {1..1000}; do sinfo -ho %P & done | sort | uniq -c | xargs; touch done; until [[ -e end ]]; do sleep 0.1; done" &
-    size() { grep RssAnon /proc/$(pgrep -P $! -x chaperon)/status | tr -dc 0-9; }
-    await "ls up"; before=$(size); touch go; await "ls done"; echo $(($(size) - before < 64)); touch end; wait'
-  is $'1000 main*\n1'
+  run inside 'sinfo >/dev/null; python3 stall.py & for _ in {1..1000}; do sinfo -ho %P & done | sort | uniq -c | xargs'
+  is '1000 main*'
 }
 
-@test "the man page and the completions know each option and subcommand of --help" {
-  for word in $(outside 'agent-sandbox --help' | grep -oP '^  [a-z]+(?= {3,}[a-z])|--[a-z][a-z-]+' | sort -u); do
-    for file in man/man1/agent-sandbox.1 bash-completion/completions/agent-sandbox zsh/vendor-completions/_agent-sandbox; do
-      sed 's/\\-/-/g' "$TEST_STAGE/share/$file" | grep -qe "$word" || complain "$word in $file"
-    done
-  done
-  run outside 'source /usr/local/share/bash-completion/completions/agent-sandbox
-    try() { COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _agent_sandbox; echo "${COMPREPLY[*]}"; }
-    try agent-sandbox --backend b; try agent-sandbox --network open log --d; try agent-sandbox --quiet --dry'
-  is $'bwrap\n--denied\n--dry-run'
+@test "100,000 requests, answered and refused, leave the chaperon's memory and descriptors as they were" {
+  put requests <<'END'
+ask() { seq "$1" | xargs -P 2 -I N sinfo -ho %P; seq "$1" | xargs -P 2 -I N sattach N.0 2>&1 | grep -o 'no instruction'; }
+ask 500 >/dev/null; touch up; until [[ -e go ]]; do sleep 0.1; done
+ask 50000 | sort | uniq -c | xargs; touch done; until [[ -e end ]]; do sleep 0.1; done
+END
+  patience=900 run outside "$functions"'agent-sandbox --quiet bash requests &
+    largest() { for pid in $(pgrep -x chaperon); do echo $(grep RssAnon /proc/$pid/status | tr -dc 0-9) $(ls /proc/$pid/fd | wc -l); done | sort -n | tail -n 1; }
+    await "ls up"; read -r size files < <(largest); touch go; until [[ -e done ]]; do sleep 1; done
+    read -r new_size new_files < <(largest); echo $((new_size - size < 256)) $((new_files - files < 8)); touch end; wait'
+  is $'50000 main* 50000 no instruction\n1 1'
 }

@@ -166,7 +166,8 @@ while not os.path.exists("end"):
 print(len(got), flush=True)
 END
   local script='rm -f up* end; submit $option -n2 -N1 --acctg-freq=1 --wrap "$command"; await "[[ -e up0 ]]"; sleep 1.5
-    sstat -naP -j $id -o maxrss | numfmt --from=iec --to-unit=1024 --invalid=ignore | grep -c "^[5-9][0-9]\{4\}$"; scancel $scope -s USR1 $id; sleep 0.5; touch end; finish $id; cat slurm-$id.out'
+    large() { sstat -naP -j $id -o maxrss | numfmt --from=iec --to-unit=1024 --invalid=ignore | grep -c "^[5-9][0-9]\{4\}$"; }
+    await large; large; scancel $scope -s USR1 $id; sleep 0.5; touch end; finish $id; cat slurm-$id.out'
   for case in 'scope=--batch command="exec python3 count.py"' 'scope=--full command="exec python3 count.py"' 'command="srun python3 count.py"'; do
     run outside "$functions $case option=--agent-sandbox; $script"
     [[ $output == $'1\n1' || $output == $'1\n1\n1' ]] || complain "one step of 50 MB, and one signal in each task, for $case"

@@ -31,6 +31,67 @@ TEST_CASE("a ticket carries the whole session, and is validated") {
     CHECK_FAILS(policy::decode_session(policy::encode_session(session)), "home_access");
 }
 
+TEST_CASE("a first-release config opens with each of its keys, as does one of the bash tool's") {
+    FakeHost host;
+    host.add_directory("/home/alice/d");
+    host.add_file(FakeHost::admin_file, R"(
+        allowed_project_parents = ["~"]
+        denied_writable_paths = ["/data/closed"]
+        slurm_site_options = ["licence="]
+        accept_unsigned_tickets = true
+        allowed_syscalls = ["keyctl"]
+        locked = ["private_tmp"]
+        private_tmp = true)");
+    host.add_file(FakeHost::user_file, R"(
+        replace = ["devices"]
+        home_access = "read"
+        home_readonly = ["a"]
+        home_writable = [".cache/uv"]
+        home_seeded_files = ["c"]
+        readonly_mounts = ["/data"]
+        extra_writable_paths = ["~/d"]
+        extra_blocked_paths = ["/data/e"]
+        blocked_files = ["$SANDBOX_PROJECT_DIR/.env"]
+        cleanup_materialized_blocked_files = true
+        devices = ["/dev/fuse"]
+        devices_blacklist = ["/dev/f"]
+        bind_dev_pts = false
+        blocked_env_vars = ["G"]
+        blocked_env_patterns = ["h_*/i"]
+        allowed_env_vars = ["I_TOKEN"]
+        sandbox_env = ["J=$HOME"]
+        sandbox_modules = ["gcc/12"]
+        sandbox_backend = "native"
+        private_ipc = false
+        filter_passwd = false
+        sandbox_nproc_limit = 500
+        blocked_syscalls = ["ptrace"]
+        sandbox_quiet = true
+        network_filter_mode = "proxied"
+        network_filter_fallback = "strict"
+        network_blocklist = ["*"]
+        network_blocklist_except = ["10.0.0.0/8:443"]
+        network_upstream_proxy = "http://proxy:3128"
+        network_upstream_bypass = ["*.lab"]
+        network_mail_block = "off"
+        slurm_scope = "session"
+        chaperon_log_level = "debug"
+        chaperon_log_retain_days = 30
+        enabled_agents = ["claude"]
+        suppress_agent_warnings = ["all"])");
+    const policy::Policy policy = host.load().policy;
+    CHECK(sys::join(host.warnings, "\n") == "");
+    CHECK(policy.texts("devices") == sys::Strings{"/dev/fuse"});
+    CHECK(policy.texts("blocked_files") == sys::Strings{sys::cat(FakeHost::project, "/.env")});
+    CHECK(policy.number("chaperon_log_retain_days") == 30);
+    CHECK(policy.flag("accept_unsigned_tickets"));
+
+    FakeHost older;
+    older.add_file("/home/alice/.config/agent-sandbox/user.conf", "DEVICES=(/dev/fuse)\nHOME_ACCESS=read\n");
+    CHECK(older.load().policy.texts("devices") == policy.texts("devices"));
+    CHECK(older.load().policy.text("home_access") == "read");
+}
+
 TEST_CASE("a version 1 tag opens") {
     CHECK(
         chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;x=./s.sh;o=/p/%25j;e=/p/e;i=/p/i;z=later;c=a%20b%3b") ==
