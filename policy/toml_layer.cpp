@@ -70,19 +70,30 @@ unsigned long line_of(const toml::exception& error) {
 
 class Reader {
 public:
-    explicit Reader(std::string file) : file_(std::move(file)) {}
+    Reader(std::string file, std::string_view source) : file_(std::move(file)) {
+        for (size_t at = 0; (at = source.find('\n', at)) != std::string_view::npos; ++at)
+            line_ends_.push_back(static_cast<std::ptrdiff_t>(at));
+    }
 
     Layer read(const toml::table& table) {
-        std::multimap<unsigned, const toml::table::value_type*> by_line;
-        for (const auto& entry : table) by_line.emplace(entry.second.location().line(), &entry);
-        for (const auto& [line, entry] : by_line) read_key(entry->first, entry->second);
+        std::multimap<std::ptrdiff_t, const toml::table::value_type*> by_line;
+        for (const auto& entry : table) by_line.emplace(line(entry.second), &entry);
+        for (const auto& [number, entry] : by_line) read_key(entry->first, entry->second);
         for (const auto& name : replace_) mark_replaced(name);
         return std::move(layer_);
     }
 
 private:
+    // toml11's own way counts from the file's start for each value, which takes seconds for a long list.
+    [[nodiscard]] std::ptrdiff_t line(const toml::value& value) const {
+        const auto* region = dynamic_cast<const toml::detail::region*>(toml::detail::get_region(value));
+        if (region == nullptr) return value.location().line();
+        return std::ranges::lower_bound(line_ends_, region->first() - region->begin()) - line_ends_.begin() +
+               1;
+    }
+
     [[nodiscard]] std::string origin(const toml::value& value) const {
-        return sys::cat(file_, ":", value.location().line());
+        return sys::cat(file_, ":", line(value));
     }
 
     [[noreturn]] void wrong_type(std::string_view key, const toml::value& value,
@@ -243,6 +254,7 @@ private:
     }
 
     std::string file_;
+    std::vector<std::ptrdiff_t> line_ends_;
     Layer layer_;
     Values replace_;
     std::set<std::string> keys_;
@@ -255,7 +267,7 @@ Layer parse_toml(std::string_view text, const std::string& file) {
     if (sys::trim(source).empty()) return {};
     std::istringstream stream(source);
     try {
-        return Reader(file).read(toml::parse(stream, file).as_table());
+        return Reader(file, source).read(toml::parse(stream, file).as_table());
     } catch (const toml::exception& error) {
         sys::fail(file, ":", line_of(error), ": not valid TOML: ", summary(error.what()));
     }

@@ -25,7 +25,7 @@ teardown() {
 }
 
 @test "a clone works when it is installed under ~/.local as the README says, and then removed" {
-  git -C "$packages" bundle create --quiet - HEAD | put '~/repository'
+  git -C "$packages" bundle create --quiet - HEAD | put ../repository
   patience=3000 outside "git clone --quiet ~/repository ~/clone && cd ~/clone && $(grep '^meson setup' "$packages/../../README.md")" >/dev/null
   run outside 'rm -rf ~/clone; command -v agent-sandbox; agent-sandbox verify --slurm'
   exits 0

@@ -69,6 +69,14 @@ TEST_CASE("an unknown key is a warning for the user and an error for the admin")
     CHECK_FAILS(host.load(), "did you mean");
 }
 
+TEST_CASE("each entry of a list knows its line") {
+    const policy::Layer layer =
+        policy::parse_toml("# one\r\n\ndevices = ['/a', # three\n'/b',\n\n  '/c']", "f");
+    sys::Strings origins;
+    for (const auto& value : layer.assignments.at(0).values) origins.push_back(value.origin);
+    CHECK(origins == sys::Strings{"f:3", "f:4", "f:6"});
+}
+
 TEST_CASE("huge and deeply nested files are refused") {
     CHECK_FAILS(from_toml(std::string(policy::max_config_size + 1, '#')), "larger");
     CHECK_FAILS(from_toml("a = " + std::string(100'000, '[')), "nest");
