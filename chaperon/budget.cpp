@@ -61,7 +61,12 @@ std::vector<std::pair<Run, Grant>> grants_in(const Ledger& ledger, const std::st
     return grants;
 }
 
-// Returns the new time limit, or what is added to the old.
+// The new time limit, or (with true) what is added to the old. A decrease adds nothing.
+std::pair<unsigned long, bool> time_change(const std::string& change) {
+    if (change.starts_with('-') && change != "-1") return {0, true};
+    return {seconds_in(change.substr(change.starts_with('+') ? 1 : 0)), change.starts_with('+')};
+}
+
 std::optional<std::pair<unsigned long, bool>> check_update(const policy::Policy& policy,
                                                            const sys::Strings& words) {
     std::optional<std::pair<unsigned long, bool>> time;
@@ -79,11 +84,7 @@ std::optional<std::pair<unsigned long, bool>> check_update(const policy::Policy&
                    " could change what the job takes from the budget; cancel it, and submit it anew");
         if (key != "TimeLimit" || !limits_time) continue;
         if (time) exceed("TimeLimit is given twice");
-        const std::string change = sys::replace_all(word.substr(key.size()), "=", "");
-        time = change.starts_with('-') && change != "-1"
-                   ? std::pair(0UL, true)
-                   : std::pair(seconds_in(change.substr(change.starts_with('+') ? 1 : 0)),
-                               change.starts_with('+'));
+        time = time_change(sys::replace_all(word.substr(key.size()), "=", ""));
     }
     return time;
 }

@@ -6,11 +6,11 @@
 namespace chaperon {
 namespace {
 
-bool is_blocked(const policy::Policy& policy, const std::string& domain) {
+bool is_blocked(policy::Policy policy, const std::string& domain) {
     const std::string& mode = policy.text("network_filter_mode");
     if (mode == "open") return false;
-    return policy::NetworkRules(policy).lookup_blocker(domain) != nullptr ||
-           (mode == "isolated" && !sys::contains(policy.texts("network_blocklist_except"), domain));
+    if (mode == "isolated") policy.list("network_blocklist").push_back({"*", "the mode"});
+    return policy::NetworkRules(policy).lookup_blocker(domain) != nullptr;
 }
 
 } // namespace

@@ -17,18 +17,35 @@ class Repositories {
 public:
     Repositories(const std::string& project, const Host& host) : host_(host), homes_{project} {
         pointers.push_back(project + "/.git");
-        if (const auto worktree = find_worktree(host, project)) {
+        const auto worktree = find_worktree(host, project);
+        if (worktree) {
             directories = {worktree->repository, worktree->own};
             pointers.push_back(worktree->own + "/gitdir");
             homes_.push_back(worktree->repository);
         }
+        add_stored((worktree ? worktree->own : project + "/.git") + "/modules");
         add_submodules(project);
     }
 
-    sys::Strings directories;
+    std::set<std::string> directories;
+    sys::Strings links;    // among the submodules' repositories
     sys::Strings pointers; // each may be a file or link that says where a repository is
 
 private:
+    // Git keeps a submodule's repository under its name, which may have slashes, and uses it again when the
+    // submodule is next checked out.
+    void add_stored(const std::string& store) {
+        const FileType type = host_.inspect(store).type;
+        if (type == FileType::link) links.push_back(store);
+        if (type != FileType::directory) return;
+        for (const auto& name : host_.list(store)) {
+            const std::string path = sys::under(store, name);
+            const bool is_repository = host_.inspect(path + "/HEAD").type != FileType::missing;
+            if (is_repository) directories.insert(path);
+            add_stored(is_repository ? path + "/modules" : path);
+        }
+    }
+
     void add_submodules(const std::string& checkout) {
         const std::string list = checkout + "/.gitmodules";
         if (!seen_.insert(checkout).second || host_.inspect(list).type != FileType::file) return;
@@ -44,12 +61,11 @@ private:
     void add_submodule(const std::string& parent, const std::string& path) {
         const std::string checkout = sys::tidy(sys::cat(parent, "/", path));
         const std::string pointer = pointers.emplace_back(checkout + "/.git");
-        // Where it usually is, even while it is not checked out.
-        const std::string usual = sys::tidy(sys::cat(parent, "/.git/modules/", path));
-        sys::append(directories, {pointer, usual});
+        // Where it usually is, whatever has been put in the way.
+        directories.insert({pointer, sys::tidy(sys::cat(parent, "/.git/modules/", path))});
         if (const auto own = follow_pointer(host_, pointer, "gitdir: ");
-            own && own->path != usual && sys::within_any(own->path, homes_))
-            directories.push_back(own->path);
+            own && sys::within_any(own->path, homes_))
+            directories.insert(own->path);
         if (resolve(host_, checkout).path == checkout) add_submodules(checkout);
     }
 
@@ -83,6 +99,7 @@ std::vector<ProtectedPath> protected_paths(const Session& session, const Host& h
         add(session.project, value.text);
         if (!value.text.starts_with(git)) continue;
         for (const auto& base : repositories.directories) add(base, value.text.substr(git.size()));
+        for (auto& link : std::exchange(repositories.links, {})) paths.push_back({std::move(link), &value});
         for (auto& pointer : std::exchange(repositories.pointers, {}))
             if (resolve(host, pointer).type == FileType::file) paths.push_back({std::move(pointer), &value});
     }

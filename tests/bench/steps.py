@@ -22,5 +22,7 @@ compare("a confined step's start / a plain one's", 31, lambda: start(PLAIN), lam
 for work in "ping-pong", "allreduce":
     for nodes, where in (1, "within a node"), (2, "between nodes"):
         words = ["--mpi=pmix", "-n2", f"-N{nodes}", "./mpi", work]
-        compare(f"MPI {work} {where} / a plain job", 11,
+        compare(f"MPI {work} {where} / a plain job", 21,
                 lambda: srun(PLAIN, *words), lambda: srun(CONFINED, *words), 0.1)
+        compare("the noise: a plain job / a plain job", 21,
+                lambda: srun(PLAIN, *words), lambda: srun(PLAIN, *words), 0.1)

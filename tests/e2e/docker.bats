@@ -72,7 +72,7 @@ refused() {
   has '"Id"'
   refused 'volume create -o type=none -o o=bind -o device=/home host' DriverOpts
   refused 'tag box other' 'is not allowed'
-  refused 'save box -o /dev/null' 'is not allowed'
+  refused 'save box -o saved' 'is not allowed'
 }
 
 @test "a bind gives no more than the sandbox has" {

@@ -144,13 +144,19 @@ END
   done
 }
 
-@test "so are submodules that are nested, have another name, or belong to a worktree" {
+@test "so are submodules that are nested, have another name, belong to a worktree, or are not checked out" {
   outside "git() { command git -c protocol.file.allow=always \"\$@\"; }; for name in inner outer main; do git init -q ~/\$name; (cd ~/\$name; $commit); done
     cd ~/outer; git submodule -q add ~/inner in; $commit; cd ~/main; git submodule -q add --name other ~/outer out; $commit
     git worktree add -q ~/tree; for name in main tree; do git -C ~/\$name submodule -q update --init --recursive; done"
   for name in main tree; do
     for path in out out/in; do project=$home/$name denied "git -C $path config a.b c"; done
+    project=$home/$name outside 'git submodule -q deinit -f out'
+    for path in other other/modules/in; do project=$home/$name denied "touch \$(git rev-parse --git-dir)/modules/$path/hooks/post-checkout"; done
   done
+  run inside 'git init -q; git init -q --bare .git/modules/a/b'
+  has '/.git/modules/a/b/hooks has appeared'
+  run inside 'mkdir elsewhere; ln -s ../../elsewhere .git/modules/c'
+  has '/.git/modules/c has appeared'
 }
 
 @test "a directory that hides its links at exit is reported" {

@@ -211,13 +211,13 @@ TEST_CASE("a SOCKS request names a host or an address") {
 TEST_CASE("Slurm's mail goes only where the sandbox could send the same text") {
     const auto check = [](const std::string& config, const std::string& addresses) {
         FakeHost host;
-        host.add_file(FakeHost::user_file, config + "\nnetwork_blocklist_except = ['lab.org']");
+        host.add_file(FakeHost::user_file, config + "\nnetwork_blocklist_except = ['lab.org', '*.Uni.edu']");
         chaperon::check_mail(host.load().policy, addresses);
     };
     CHECK_NOTHROW(check("", "a@other.org"));
     CHECK_FAILS(check("", "a@other.org@lab.org"), "plain address");
     for (const auto& config : sys::split("network_blocklist = ['*'],network_filter_mode = 'isolated'", ',')) {
-        CHECK_NOTHROW(check(config, "alice,a@Lab.org"));
+        CHECK_NOTHROW(check(config, "alice,a@Lab.org,b@cs.uni.edu"));
         CHECK_FAILS(check(config, "alice,a@other.org"), "network's rules");
     }
 }
