@@ -115,6 +115,22 @@ sys::Strings writable_places(const Planning& planning, const std::vector<Grant>&
     return places;
 }
 
+// A link that a sandbox could have made leads only to what is granted anyway.
+void add_through_link(Planning& planning, const Grant& grant, const Route::Link& link) {
+    auto& [session, host, plan, table, homes] = planning;
+    const std::string& path = grant.route.path;
+    if (table.is(path, Kind::writable) || (grant.kind == Kind::read_only && table.shows_host(path))) {
+        table.keep_links(grant.route);
+        if (grant.kind == Kind::read_only && session.policy.text("home_access") != "write" &&
+            path != session.project)
+            add_grant(planning, grant);
+    } else {
+        plan.warnings.push_back(
+            sys::cat(path, " in ", grant.reason, " is not granted: the way there is the link ", link.path,
+                     ", which a sandbox can change; if you trust it, list ", path, " itself"));
+    }
+}
+
 } // namespace
 
 bool could_be_project(const Planning& planning, const std::string& directory) {
@@ -154,20 +170,10 @@ void add_grants(Planning& planning) {
             table.is(sys::parent(grant.route.path), Kind::writable))
             plan.creations.push_back({grant.route.path, true, true});
 
-    for (const auto& grant : grants) {
-        const Route::Link* link = planted_link(planning, grant.route, writable);
-        if (link == nullptr || !grant.route.exists()) continue;
-        const std::string& path = grant.route.path;
-        if (table.is(path, Kind::writable) || (grant.kind == Kind::read_only && table.shows_host(path))) {
-            table.keep_links(grant.route);
-            if (grant.kind == Kind::read_only && !home_is_writable && path != session.project)
-                add_grant(planning, grant);
-        } else {
-            plan.warnings.push_back(sys::cat(
-                path, " in ", grant.reason, " is not granted: the way there is the link ", link->path,
-                ", which a sandbox can change; if you trust it, list ", path, " itself"));
-        }
-    }
+    for (const auto& grant : grants)
+        if (const Route::Link* link = planted_link(planning, grant.route, writable);
+            link != nullptr && grant.route.exists())
+            add_through_link(planning, grant, *link);
 }
 
 } // namespace policy

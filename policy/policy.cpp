@@ -9,16 +9,21 @@
 namespace policy {
 namespace {
 
+bool is_scalar(const std::string& name) {
+    const Setting* setting = find_setting(name);
+    return setting != nullptr && !setting->is_list();
+}
+
 // What is wrong with the entry, or nothing.
 std::string_view fault_in(const Setting& setting, const std::string& text) {
     const bool is_path = setting.type == Type::paths || setting.type == Type::home_paths;
     if (text.find('\0') != std::string::npos) return "holds a NUL byte";
     if (is_path && text.find('*') != std::string::npos) return "is a pattern; name each path in full";
+    const bool leads_out = text.starts_with('/') || sys::contains(sys::components(text), "..");
     if (setting.type == Type::home_paths) {
-        if (text.empty() || text[0] == '/' || sys::contains(sys::components(text), ".."))
-            return "must name something inside the home directory";
+        if (text.empty() || leads_out) return "must name something inside the home directory";
     } else if (setting.type == Type::project_patterns) {
-        if (sys::components(text).empty() || text[0] == '/' || sys::contains(sys::components(text), ".."))
+        if (sys::components(text).empty() || leads_out)
             return "must name something inside the project, relative to it";
     } else if (setting.type == Type::paths || setting.type == Type::patterns) {
         if (!text.starts_with('/')) return "must be an absolute path, or start with ~";
@@ -28,9 +33,8 @@ std::string_view fault_in(const Setting& setting, const std::string& text) {
             return "must have the form NAME=VALUE";
     } else if (sys::words(text) != sys::Strings{text}) {
         return "must be a single word";
-    } else if (setting.name == "locked") {
-        const Setting* locked = find_setting(text);
-        if (locked == nullptr || locked->is_list()) return "is not a setting with a single value";
+    } else if (setting.name == "locked" && !is_scalar(text)) {
+        return "is not a setting with a single value";
     } else if (setting.name == "enabled_agents" && text.find('/') != std::string::npos) {
         return "must be a profile's name, not a path";
     }
