@@ -12,7 +12,7 @@ chaperon = declare_dependency(link_with: chaperon_library, dependencies: policy)
 
 executable('chaperon', 'main.cpp', dependencies: chaperon, link_args: self_contained, install: true, install_dir: programs)
 # Loading libc would be a tenth of each Slurm command's overhead. The stub is not trusted, so a stale copy of that is no risk.
-stub_is_static = cpp.links('int main() {}', args: ['-fPIE', '-static-pie'], name: 'a static libc')
+stub_is_static = get_option('static_stub') and cpp.links('int main() {}', args: ['-fPIE', '-static-pie'], name: 'a static libc')
 executable(
   'stub',
   'stub.cpp',

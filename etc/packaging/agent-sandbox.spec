@@ -25,7 +25,7 @@ Adds --agent-sandbox to sbatch, srun and salloc, once it is named in plugstack.c
 %autosetup
 
 %build
-%meson -Dtests=disabled
+%meson -Dtests=disabled -Dstatic_stub=false
 %meson_build
 
 %install
