@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
 # What ci/package has built, and a build from a clone, run the main job. Run it with: ci/package && ci/test tests/packages.bats
 source "$BATS_TEST_DIRNAME/support/e2e.bash"
-packages=$BATS_TEST_DIRNAME/../build/packages
+top=$BATS_TEST_DIRNAME/..
+packages=$top/build/packages
 
 # The tests' own installation is hidden meanwhile.
 setup() {
@@ -25,8 +26,9 @@ teardown() {
 }
 
 @test "a clone works when it is installed under ~/.local as the README says, and then removed" {
-  git -C "$packages" bundle create --quiet - HEAD | put ../repository
-  patience=3000 outside "git clone --quiet ~/repository ~/clone && cd ~/clone && $(grep '^meson setup' "$packages/../../README.md")" >/dev/null
+  git -C "$top" bundle create --quiet "$BATS_TEST_TMPDIR/repository" HEAD
+  put ../repository <"$BATS_TEST_TMPDIR/repository"
+  patience=3000 outside "git clone --quiet ~/repository ~/clone && cd ~/clone && $(grep '^meson setup' "$top/README.md")" >/dev/null
   run outside 'rm -rf ~/clone; command -v agent-sandbox; agent-sandbox verify --slurm'
   exits 0
   has /home/alice/.local/bin/agent-sandbox

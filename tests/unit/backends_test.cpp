@@ -66,11 +66,15 @@ TEST_CASE("what a backend cannot enforce is a warning, and a refusal if the admi
 }
 
 TEST_CASE("a limit has one spelling, and users can only lower the admin's") {
-    const policy::Setting& memory = *policy::find_setting("memory_limit");
-    CHECK(policy::check_scalar(memory, " 1.50 GiB") == "1.5G");
+    const auto spelling = [](const std::string& text) {
+        FakeHost host;
+        host.add_file(FakeHost::user_file, "memory_limit = '" + text + "'");
+        return host.load().policy.text("memory_limit");
+    };
+    CHECK(spelling(" 1.50 GiB") == "1.5G");
     CHECK(policy::amount_of("1.5G") == 3UL << 29);
     for (const std::string& text : sys::split("G,-1,1X,1.2.3,1e9,8 gigs,99999999T", ','))
-        CHECK_FAILS(policy::check_scalar(memory, text), "a size like");
+        CHECK_FAILS(spelling(text), "a size like");
     const std::map<std::string, std::string> cases{{"'512M'", "512M"}, {"'2G'", "1G"}, {"0", "1G"}};
     for (const auto& [asked, given] : cases) {
         FakeHost host;
