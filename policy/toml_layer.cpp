@@ -49,6 +49,14 @@ std::string without_comments(std::string_view text, const std::string& file) {
     return result;
 }
 
+// toml11 reads out of bounds when it finds this fault itself.
+void check_encoding(const std::string& source, const std::string& file) {
+    if (std::ranges::all_of(source, [](unsigned char byte) { return byte < 0x80; })) return;
+    if (const auto at = toml::detail::check_utf8_validity(source); at >= 0)
+        sys::fail(file, ":", std::count(source.begin(), source.begin() + at, '\n') + 1,
+                  ": this is not UTF-8 text; save the file as UTF-8");
+}
+
 // toml11's message is a drawing of several lines, whose first says what is wrong.
 std::string summary(std::string_view message) {
     message = message.substr(0, message.find('\n'));
@@ -265,6 +273,7 @@ private:
 Layer parse_toml(std::string_view text, const std::string& file) {
     const std::string source = without_comments(plain_text(text, file), file);
     if (sys::trim(source).empty()) return {};
+    check_encoding(source, file);
     std::istringstream stream(source);
     try {
         return Reader(file, source).read(toml::parse(stream, file).as_table());

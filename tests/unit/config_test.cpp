@@ -69,6 +69,16 @@ TEST_CASE("an unknown key is a warning for the user and an error for the admin")
     CHECK_FAILS(host.load(), "did you mean");
 }
 
+TEST_CASE("a string that is not UTF-8 is an error with its line, and such a comment is not") {
+    for (const std::string quote : {"'", "\"", "'''", R"(""")"}) {
+        const auto config = [&](const char* name) {
+            return sys::cat("# \xe9\ndevices = [", quote, name, quote, "]");
+        };
+        CHECK_FAILS(from_toml(config("/\xe9")), "f:2: this is not UTF-8");
+        CHECK(from_toml(config("/\xc3\xa9")).texts("devices").back() == "/\xc3\xa9");
+    }
+}
+
 TEST_CASE("each entry of a list knows its line") {
     const policy::Layer layer =
         policy::parse_toml("# one\r\n\ndevices = ['/a', # three\n'/b',\n\n  '/c']", "f");
