@@ -1,5 +1,7 @@
 # git archive --prefix=agent-sandbox-0.1.0/ -o ~/rpmbuild/SOURCES/agent-sandbox-0.1.0.tar.gz HEAD && rpmbuild -bb THIS_FILE
 %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | cut -d. -f1,2)
+# Otherwise the main package has a dangling link to the program that it leaves to the plugin's.
+%global _build_id_links alldebug
 
 Name:           agent-sandbox
 Version:        0.1.0
