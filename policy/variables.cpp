@@ -66,6 +66,8 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
         sys::contains(writable, uv_cache) && !sys::contains(writable, ".cache/uv") &&
         !host.environment.contains("UV_CACHE_DIR"))
         set["UV_CACHE_DIR"] = sys::under(session.home, uv_cache);
+    // uv warns at every install that it cannot make hard links from one mount to another.
+    if (!host.environment.contains("UV_LINK_MODE")) set["UV_LINK_MODE"] = "copy";
     for (const auto& value : session.policy.list("sandbox_env")) {
         const std::string name = value.text.substr(0, value.text.find('='));
         if (const auto rule = rule_for_variable(session.policy, name);

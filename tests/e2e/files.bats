@@ -158,6 +158,13 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   outside '[[ -e ~/.cache/uv/planted ]]'
 }
 
+@test "uv copies from its cache, unless the user chose another way" {
+  run inside 'echo $UV_LINK_MODE'
+  is copy
+  run outside 'UV_LINK_MODE=symlink agent-sandbox --quiet printenv UV_LINK_MODE'
+  is symlink
+}
+
 @test "a blocked directory that appears during a session stays hidden" {
   run outside "$functions"'HOME_ACCESS=read agent-sandbox --quiet sh -c "touch up; until [ -e go ]; do sleep 0.1; done; cat ~/.aws/key ~/control" &
     await "[[ -e up ]]"; mkdir -p ~/.aws; echo secret >~/.aws/key; echo visible >~/control; touch go; wait'
