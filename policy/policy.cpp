@@ -14,6 +14,14 @@ bool is_scalar(const std::string& name) {
     return setting != nullptr && !setting->is_list();
 }
 
+std::string_view fault_in_word(const Setting& setting, const std::string& text) {
+    if (sys::words(text) != sys::Strings{text}) return "must be a single word";
+    if (setting.name == "locked" && !is_scalar(text)) return "is not a setting with a single value";
+    if (setting.name == "enabled_agents" && text.find('/') != std::string::npos)
+        return "must be a profile's name, not a path";
+    return {};
+}
+
 // What is wrong with the entry, or nothing.
 std::string_view fault_in(const Setting& setting, const std::string& text) {
     const bool is_path = setting.type == Type::paths || setting.type == Type::home_paths;
@@ -31,12 +39,8 @@ std::string_view fault_in(const Setting& setting, const std::string& text) {
         const size_t equals = text.find('=');
         if (equals == std::string::npos || !sys::is_variable_name(text.substr(0, equals)))
             return "must have the form NAME=VALUE";
-    } else if (sys::words(text) != sys::Strings{text}) {
-        return "must be a single word";
-    } else if (setting.name == "locked" && !is_scalar(text)) {
-        return "is not a setting with a single value";
-    } else if (setting.name == "enabled_agents" && text.find('/') != std::string::npos) {
-        return "must be a profile's name, not a path";
+    } else {
+        return fault_in_word(setting, text);
     }
     return {};
 }
