@@ -89,9 +89,9 @@ void Broker::adopt(sys::Fd listener) {
 
 bool Broker::in_background(std::function<void()> work) {
     if (threads_ >= max_threads) return false;
+    ++threads_;
     try {
         std::thread([self = shared_from_this(), work = std::move(work)] {
-            ++self->threads_;
             sys::guarded([&] {
                 work();
                 return 0;
@@ -100,6 +100,7 @@ bool Broker::in_background(std::function<void()> work) {
         }).detach();
         return true;
     } catch (const std::system_error&) {
+        --threads_;
         return false;
     }
 }

@@ -133,7 +133,10 @@ std::string Supervisor::brief_gateway() const {
 void Supervisor::hear_task() noexcept {
     try {
         auto message = sys::receive_message(broker_socket_.get());
-        if (message && !message->fds.empty()) broker_->adopt(std::move(message->fds[0]));
+        if (!message || message->fds.empty()) return;
+        // The broker holds descriptors for each call. The task has inherited the user's limits by now.
+        sys::lift_soft_limits();
+        broker_->adopt(std::move(message->fds[0]));
     } catch (const std::exception&) {
         return; // the agent can send anything here
     }

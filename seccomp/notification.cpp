@@ -62,6 +62,7 @@ sys::Fd Notification::descriptor(size_t argument) const {
         const std::string status = sys::read_file(proc() + "/status");
         constexpr std::string_view key = "\nTgid:";
         process = open_process(std::stoi(status.substr(status.find(key) + key.size())));
+        if (!process) sys::fail_errno("cannot open the caller's process");
     }
     confirm();
     return sys::Fd(static_cast<int>(

@@ -2,16 +2,6 @@
 # The network on a login node.
 source "$BATS_TEST_DIRNAME/../support/world.bash"
 
-# As a site does it, but for one launch: in a user namespace whose limit is 0.
-without_namespaces() {
-  put '~/.local/bin/agent-sandbox' <<'END'
-#!/bin/sh
-exec unshare --map-current-user --keep-caps sh -c 'echo 0 >/proc/sys/user/max_net_namespaces &&
-  exec setpriv --ambient-caps -all --inh-caps -all $PROBE /usr/local/bin/agent-sandbox "$@"' - "$@"
-END
-  outside 'chmod +x ~/.local/bin/agent-sandbox'
-}
-
 # Runs the checks with a network namespace, and then with the broker.
 both_ways() {
   "$@"

@@ -42,3 +42,14 @@ setup() {
 }
 
 teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
+
+# As a site does it, but for one launch: in a user namespace whose limit is 0.
+# shellcheck disable=SC2088
+without_namespaces() {
+  put '~/.local/bin/agent-sandbox' <<'END'
+#!/bin/sh
+exec unshare --map-current-user --keep-caps sh -c 'echo 0 >/proc/sys/user/max_net_namespaces &&
+  exec setpriv --ambient-caps -all --inh-caps -all $PROBE /usr/local/bin/agent-sandbox "$@"' - "$@"
+END
+  outside 'chmod +x ~/.local/bin/agent-sandbox'
+}
