@@ -35,7 +35,8 @@ use_mode() {
 make_home() {
   if [[ $TEST_CLUSTER ]]; then
     home=/home/alice
-    as_root 'rm -rf /etc/agent-sandbox; find /home/alice /home/bob /shared /tmp -mindepth 1 -delete' </dev/null
+    # An installed agent has up to 20,000 files, which take a minute to delete on a disk that discards as it goes.
+    patience=600 as_root 'rm -rf /etc/agent-sandbox; find /home/alice /home/bob /shared /tmp -mindepth 1 -delete' </dev/null
     use_mode "$TEST_MODE" </dev/null
   else
     home=$(mktemp -d /var/tmp/agent-sandbox-test.XXXXXX)
