@@ -52,6 +52,10 @@ static __always_inline struct egress_endpoint v4(__u32 address, __u32 port) {
     return (struct egress_endpoint){{0, 0, bpf_htonl(0xffff), address}, port};
 }
 
+static __always_inline struct egress_endpoint v6(const __u32 address[4], __u32 port) {
+    return (struct egress_endpoint){{address[0], address[1], address[2], address[3]}, port};
+}
+
 static __always_inline bool is_v4(const struct egress_endpoint* it) {
     return (it->address[0] | it->address[1]) == 0 && it->address[2] == bpf_htonl(0xffff);
 }
@@ -144,16 +148,17 @@ static __always_inline bool read_packet(struct __sk_buff* packet, struct egress_
     __u32 size = 0;
     if (packet->protocol == bpf_htons(ETH_P_IP)) {
         struct iphdr header;
-        if (bpf_skb_load_bytes(packet, 0, &header, size = sizeof header) < 0) return false;
+        size = sizeof header;
+        if (bpf_skb_load_bytes(packet, 0, &header, size) < 0) return false;
         *flow = (struct egress_flow){v4(header.saddr, 0), header.protocol, 0};
         *to = v4(header.daddr, 0);
         if (header.ihl * 4 != size) return false;
     } else {
         struct ipv6hdr header;
-        if (bpf_skb_load_bytes(packet, 0, &header, size = sizeof header) < 0) return false;
-        __builtin_memcpy(flow->endpoint.address, &header.saddr, sizeof header.saddr);
-        __builtin_memcpy(to->address, &header.daddr, sizeof header.daddr);
-        flow->protocol = header.nexthdr;
+        size = sizeof header;
+        if (bpf_skb_load_bytes(packet, 0, &header, size) < 0) return false;
+        *flow = (struct egress_flow){v6(header.saddr.s6_addr32, 0), header.nexthdr, 0};
+        *to = v6(header.daddr.s6_addr32, 0);
     }
     if (flow->protocol != IPPROTO_TCP && flow->protocol != IPPROTO_UDP)
         return flow->protocol == IPPROTO_ICMP || flow->protocol == IPPROTO_ICMPV6;
