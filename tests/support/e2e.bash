@@ -59,6 +59,17 @@ clean_up() {
 setup() { make_home; }
 teardown() { clean_up; }
 
+# srun queues, and says so, whenever it comes before the last job has left the node. That is a matter of
+# milliseconds, so `run` leaves those two notices out.
+without_queue_notices() {
+  "$@" 2>&1 | LC_ALL=C sed -E '/^srun: job [0-9]+ (queued and waiting for|has been allocated) resources$/d'
+  return "${PIPESTATUS[0]}"
+}
+if [[ $(type -t run) == function && ! $(type -t plain_run) ]]; then
+  eval "plain_$(declare -f run)"
+  run() { plain_run without_queue_notices "$@"; }
+fi
+
 # Assertions on the last `run`.
 complain() { printf 'expected: %s\n     got: %s (status %s)\n' "$1" "${output:-}" "${status:-}" >&2 && return 1; }
 is() { [[ ${output:-} == "$1" ]] || complain "$1"; }
