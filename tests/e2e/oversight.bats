@@ -19,6 +19,18 @@ trail='~/.local/state/agent-sandbox/audit'
   is ''
 }
 
+@test "a version 1 trail opens" {
+  start='{"v":1,"time":"2026-01-31T12:00:00.000Z","event":"session_start","session":"0123abcd","project":"/p","host":"login","subject":"sh","text":"sh go"}'
+  denial='{"v":1,"time":"2026-01-31T12:00:05.250Z","event":"network_denial","session":"0123abcd","project":"/p","host":"n1","subject":"a.test","text":"no"}'
+  put "$trail/2026-01-31_login_all_session.jsonl" <<<"$start"
+  put "$trail/2026-01-31_n1_0123abcd_network_denial.jsonl" <<<"$denial"
+  run outside 'agent-sandbox log --json 0123abcd'
+  is "$start"$'\n'"$denial"
+  run outside 'agent-sandbox log --project /p'
+  is '2026-01-31T12:00:00Z  0123abcd  login    session_start   sh go (in /p)
+2026-01-31T12:00:05Z  0123abcd  n1       network_denial  no'
+}
+
 @test "--follow shows records as they come" {
   outside "$functions"'agent-sandbox log --follow >seen & trap "kill $!" EXIT; agent-sandbox --quiet sinfo; await "grep slurm_query seen"'
 }
