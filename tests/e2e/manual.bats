@@ -34,6 +34,16 @@ replay() {
   [[ $(cat "$top"/docs/*.md | grep -c '^```toml') == 7 ]] # the seventh is the profile
 }
 
+@test "each preset has the variables and hosts of its row, and only google's secret goes in a URL" {
+  rows=$(sed -n '/^| Preset |/,/^$/{/`/p}' "$top/docs/credentials.md" | tr -d '`')
+  put '~/.keys/key' <<<made-up
+  awk '{ printf "[[credential]]\npreset = \"%s\"\nfrom_file = \"~/.keys/key\"\n", $2 }' <<<"$rows" | configure
+  put row.jq <<<'.credential[] | "| \(.env | join(", ")) | \(.hosts | map(rtrimstr(":443")) | join(", ")) |\(if .in_url then " URL" else "" end)"'
+  run outside 'agent-sandbox config show --json | jq -rf row.jq'
+  is "$(sed '/^| google /s/$/ URL/; s/^| [a-z]* //' <<<"$rows")"
+  has api.openai.com
+}
+
 @test "the example of a profile" {
   example docs/agents.md toml | put '~/.config/agent-sandbox/agents/robot.toml'
   put '~/.local/bin/robot' <<<$'#!/bin/sh\necho "$* $ROBOT_API_KEY"; grep -c -m 1 agent-sandbox ~/.robot/AGENTS.md'
