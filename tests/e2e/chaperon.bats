@@ -197,3 +197,10 @@ END
     agent-sandbox --quiet sinfo >/dev/null; cat $logs/*; ls $logs | grep -v ^login_'
   is new.log
 }
+
+@test "beyond 50 MiB, the oldest logs are removed" {
+  run outside 'logs=~/.local/state/agent-sandbox/chaperon; mkdir -p $logs
+    for age in {1..7}; do truncate -s 10M $logs/$age.log; touch -d "$age hours ago" $logs/$age.log; done
+    agent-sandbox --quiet sinfo >/dev/null; ls $logs | grep -v ^login_'
+  is "$(printf '%s.log\n' {1..5})"
+}
