@@ -23,8 +23,10 @@ struct Planning {
 void check_project(Planning& planning);
 // Whether mounting the host's PATH would undo the sandbox: /proc, /dev, /run and the like.
 bool is_reserved(const std::string& path);
-// Nothing that the sandbox can write may stand in for these: under the plugin, root runs in the same mounts.
+// Nothing that the sandbox can write may stand in for these, since a site's TaskProlog runs inside.
 bool is_system_directory(const std::string& path);
+// Whether the user may have the sandbox's own files put in the place of what the route leads to.
+bool may_cover(const Host& host, const Route& route);
 
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);

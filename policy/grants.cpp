@@ -64,7 +64,11 @@ void add_home(Planning& planning) {
 
 void add_grant(Planning& planning, const Grant& grant) {
     const Route& route = grant.route;
-    if (grant.kind == Kind::scratch && is_system_directory(route.path)) return;
+    if (grant.kind == Kind::scratch && !may_cover(planning.host, route)) {
+        planning.plan.warnings.push_back(
+            sys::cat(route.path, " in ", grant.reason, " gets no private directory: it is not yours"));
+        return;
+    }
     if (is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
         planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
                                                   is_reserved(route.path)

@@ -31,7 +31,7 @@ void add_seeded_files(Planning& planning) {
             table.put({Kind::copy, place, source.path, reason, true});
         } else if (!table.shows_host(directory.path)) {
             table.put({Kind::copy_over, place, source.path, reason, true});
-        } else if (!table.is(source.path, Kind::writable) && !is_system_directory(source.path)) {
+        } else if (!table.is(source.path, Kind::writable) && may_cover(host, source)) {
             table.put({Kind::copy_over, source.path, source.path, reason, true});
             table.keep_links(source);
         }

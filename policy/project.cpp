@@ -44,6 +44,13 @@ bool is_system_directory(const std::string& path) {
            sys::within_any(path, sys::words("/usr /etc /bin /sbin /lib /lib32 /lib64 /boot /sys /run"));
 }
 
+// Some sites let root own the home directories, but then it is the admin who has named them.
+bool may_cover(const Host& host, const Route& route) {
+    return !is_system_directory(route.path) &&
+           (!route.exists() || host.inspect(route.path).owner == host.account.uid ||
+            route.path == resolve(host, host.account.home).path);
+}
+
 bool is_reserved(const std::string& path) {
     if (sys::contains(sys::words("/ /run /run/user /tmp /var/tmp /dev/shm"), path)) return true;
     return !sys::within(path, "/dev/shm") && sys::within_any(path, {"/proc", "/dev", inside::directory});
@@ -64,6 +71,8 @@ void check_project(Planning& planning) {
         sys::fail(project, " is a system directory and cannot be the project", remedy);
     if (is_system_directory(homes[0]))
         sys::fail("the home directory ", homes[0], " is a system directory; set HOME to your own");
+    if (!may_cover(host, resolve(host, homes[0])))
+        sys::fail("the home directory ", homes[0], " is not yours; set HOME to your own");
     for (const auto& home : homes)
         if (sys::within(home, project) && session.policy.text("home_access") != "write")
             sys::fail(project,

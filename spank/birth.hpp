@@ -15,4 +15,7 @@ void watch_forks(std::function<int()> prepare);
 void begin_births();
 void end_births();
 
+// In a task: returns once every task of the step on this node has called it, or has ended.
+void await_other_tasks();
+
 } // namespace spank

@@ -44,7 +44,7 @@ int slurm_spank_user_init(spank_t handle, int /*count*/, char** /*arguments*/) {
 }
 
 int slurm_spank_task_init_privileged(spank_t /*handle*/, int /*count*/, char** /*arguments*/) {
-    return spank::remote::enter();
+    return spank::remote::prepare_entry();
 }
 
 int slurm_spank_task_post_fork(spank_t handle, int /*count*/, char** /*arguments*/) {

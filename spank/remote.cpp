@@ -11,6 +11,7 @@
 #include "spank/step_facts.hpp"
 #include "spank/task.hpp"
 #include "sys/file.hpp"
+#include "sys/privilege.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 #include "sys/spawn.hpp"
@@ -34,7 +35,6 @@ struct State {
     pid_t starter = 0;  // it detaches the warden, and ends
     sys::Fd own_mounts; // while this thread is in the log view
     sys::Message reply;
-    std::optional<Whereabouts> entered;
 };
 State state; // NOLINT(*-avoid-non-const-global-variables): Slurm's hooks carry no state
 
@@ -188,13 +188,7 @@ int expect_tasks(spank_t handle) noexcept {
     });
 }
 
-int enter() noexcept {
-    return attempt([] {
-        const std::vector<sys::Fd> namespaces = std::move(state.reply.fds);
-        if (state.error.empty() && namespaces.size() == sandbox::namespace_count)
-            state.entered = enter_namespaces(namespaces);
-    });
-}
+int prepare_entry() noexcept { return attempt(sys::keep_capabilities); }
 
 int hold(spank_t handle) noexcept {
     if (!state.wanted) return 0;
@@ -217,7 +211,8 @@ int confine(spank_t handle) noexcept {
         if (!state.error.empty()) return;
         if (state.reply.bytes.empty())
             sys::fail("Slurm started the task in a way that the plugin does not know");
-        confine_task(handle, state.request, sys::decode<StepReply>(state.reply.bytes), state.entered);
+        confine_task(handle, state.request, sys::decode<StepReply>(state.reply.bytes),
+                     std::move(state.reply.fds));
     });
     if (state.error.empty()) return 0;
     sys::report(state.error);

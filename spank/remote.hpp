@@ -14,11 +14,12 @@ namespace spank::remote {
 int start(spank_t handle, std::span<char*> arguments) noexcept;
 // The next fork has the sandbox built, and the tasks are born in its PID namespace.
 int expect_tasks(spank_t handle) noexcept;
-// In each task, as root: joins the other namespaces.
-int enter() noexcept;
+// In each task, as root. It must not enter the sandbox yet, since the user has shaped the files there and the
+// privileged hooks of later plugins are still to run. So it only keeps the right to enter.
+int prepare_entry() noexcept;
 // For each task, once all are forked and this one is in Slurm's cgroups: puts it under the egress programs.
 int hold(spank_t handle) noexcept;
-// In each task, as the user.
+// In each task, as the user: enters the sandbox.
 int confine(spank_t handle) noexcept;
 // Ends the sandbox.
 int finish() noexcept;

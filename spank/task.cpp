@@ -2,14 +2,17 @@
 
 #include "policy/job.hpp"
 #include "sandbox/keeper.hpp"
+#include "spank/birth.hpp"
 #include "spank/step_facts.hpp"
 #include "sys/file.hpp"
+#include "sys/privilege.hpp"
 #include "sys/record.hpp"
 
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 namespace spank {
 namespace {
@@ -18,13 +21,6 @@ std::pair<dev_t, ino_t> identity_of(const std::string& path) {
     struct stat status{};
     return stat(path.c_str(), &status) == 0 ? std::pair(status.st_dev, status.st_ino)
                                             : std::pair<dev_t, ino_t>{};
-}
-
-Whereabouts whereabouts() {
-    Whereabouts found{identity_of("/")};
-    for (const char* name : {"user", "mnt", "ipc", "pid_for_children", "net"})
-        found.push_back(identity_of(sys::cat("/proc/self/ns/", name)));
-    return found;
 }
 
 // The supervisor runs as the user, who could fill a namespace of their own with anything.
@@ -43,23 +39,42 @@ void apply_variables(spank_t handle, const policy::Variables& variables) {
             sys::fail("cannot set $", name);
 }
 
-} // namespace
-
-Whereabouts enter_namespaces(const std::vector<sys::Fd>& namespaces) {
+void enter_namespaces(const std::vector<sys::Fd>& namespaces) {
     if (identity_of("/proc/self/ns/pid") !=
         identity_of(sys::fd_path(namespaces[sandbox::pid_namespace].get())))
         sys::fail("the task was not born in its sandbox's PID namespace");
+    sys::use_capabilities_to_enter();
     join(namespaces[sandbox::ipc_namespace], CLONE_NEWIPC);
     join(namespaces[sandbox::mount_namespace], CLONE_NEWNS);
-    return whereabouts();
+    sys::drop_capabilities();
 }
 
+// A process that another plugin has started for a task is in the sandbox's PID namespace, but has the host's
+// files. If it runs as the user, the sandbox could take it over. The other tasks cannot be examined until
+// they run their commands, and by then they are inside.
+void check_neighbours() {
+    const auto own = sys::read_link("/proc/self/ns/mnt");
+    for (const auto& process : sys::list_directory("/proc")) {
+        const auto mounts =
+            sys::to_number(process) ? sys::read_link(sys::cat("/proc/", process, "/ns/mnt")) : std::nullopt;
+        const auto user = mounts ? sys::read_link(sys::cat("/proc/", process, "/ns/user")) : std::nullopt;
+        // A task that is running already may have made namespaces of its own, which needs a user namespace.
+        if (user && mounts != own && user == sys::read_link("/proc/self/ns/user"))
+            sys::fail(
+                "another Slurm plugin has left a process among the tasks that is outside their sandbox; "
+                "submit without that plugin's options, or tell the admin");
+    }
+}
+
+} // namespace
+
 void confine_task(spank_t handle, const StepRequest& request, const StepReply& reply,
-                  const std::optional<Whereabouts>& entered) {
-    if (!entered) sys::fail(reply.error.empty() ? "the task did not enter its sandbox" : reply.error);
-    if (whereabouts() != *entered)
-        sys::fail("another Slurm plugin has moved the task out of its sandbox; submit without that plugin's "
-                  "options, or tell the admin");
+                  std::vector<sys::Fd> namespaces) {
+    if (namespaces.size() != sandbox::namespace_count) sys::fail(reply.error);
+    enter_namespaces(namespaces);
+    namespaces.clear();
+    await_other_tasks();
+    check_neighbours();
     sandbox::confine(reply.confinement);
     if (policy::is_from_chaperon(request.environment)) { // the task is the job entry, which does the rest
         const int proof =
@@ -67,8 +82,7 @@ void confine_task(spank_t handle, const StepRequest& request, const StepReply& r
         sys::check(fcntl(proof, F_SETFD, 0), "cannot leave the proof of confinement");
         return;
     }
-    // Slurm falls back to /tmp if it cannot enter the directory.
-    if (sys::current_directory() == "/tmp" && request.directory != "/tmp")
+    if (chdir(request.directory.c_str()) < 0)
         sys::fail("the job's working directory is not in the sandbox; work in the project, or name the "
                   "project with --agent-sandbox=DIR");
     apply_variables(handle, reply.confinement.variables);

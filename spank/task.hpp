@@ -7,13 +7,9 @@
 
 namespace spank {
 
-// The devices and inodes of a process's namespaces and root.
-using Whereabouts = std::vector<std::pair<dev_t, ino_t>>;
-
-// As root.
-Whereabouts enter_namespaces(const std::vector<sys::Fd>& namespaces);
-// As the user. Throws unless the task is still where it ENTERED.
+// As the user, with the capabilities that sys::keep_capabilities has left dormant, and which are gone
+// afterwards. No other plugin's code runs with privilege after this, whatever the order of the plugins.
 void confine_task(spank_t handle, const StepRequest& request, const StepReply& reply,
-                  const std::optional<Whereabouts>& entered);
+                  std::vector<sys::Fd> namespaces);
 
 } // namespace spank

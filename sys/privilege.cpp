@@ -26,13 +26,20 @@ void keep_only(unsigned capabilities) {
 } // namespace
 
 void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
-    check(prctl(PR_SET_KEEPCAPS, 1), "cannot keep a capability");
+    keep_capabilities();
     check(setgroups(groups.size(), groups.data()), "cannot take the user's groups");
     check(setresgid(gid, gid, gid), "cannot take group id ", gid);
     check(setresuid(uid, uid, uid), "cannot take user id ", uid);
     forbid_tracing();
     keep_only(1U << CAP_SYS_ADMIN);
     if (uid != 0 && setuid(0) == 0) fail("root could be regained after it was dropped");
+}
+
+void keep_capabilities() { check(prctl(PR_SET_KEEPCAPS, 1), "cannot keep a capability"); }
+
+void use_capabilities_to_enter() {
+    forbid_tracing(); // or the user could trace this process once the capabilities are gone
+    keep_only(1U << CAP_SYS_ADMIN | 1U << CAP_SYS_CHROOT);
 }
 
 void drop_capabilities() { keep_only(0); }

@@ -10,6 +10,11 @@ namespace sys {
 // with the user's rights and no more, also on NFS with root squash and on FUSE.
 void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& groups);
 
+// This process's capabilities stay, though not in effect, when it gives up root's user id. An exec ends them.
+void keep_capabilities();
+// Puts those into effect that joining a mount namespace needs, and gives up the others.
+void use_capabilities_to_enter();
+
 // Gives up every capability, and checks that they are gone.
 void drop_capabilities();
 // No setuid program or file capability takes effect from here on.

@@ -18,6 +18,35 @@ with_forged_path() {
     SLURM_SPANK_AGENT_TICKET=$(<ticket) srun sh -c '"${3@Q}"
 }
 
+@test "another plugin's privileged hook runs in the host's mounts, in either order" {
+  as_root 'install -D /dev/stdin /shared/site/helper' <<<$'#!/bin/sh\necho $(id -u) $(readlink /proc/self/ns/mnt) >>/shared/hook'
+  own=$(on n1 root 'readlink /proc/self/ns/mnt')
+  for place in a z; do
+    second_plugin $place helper
+    run outside 'srun -w n1 ./peek; srun -w n1 --agent-sandbox ./peek; agent-sandbox --quiet srun -w n1 ./peek'
+    is $'n1 secret\nn1 hidden\nn1 hidden'
+    run as_root 'cat /shared/hook; rm /shared/hook'
+    is "0 $own"$'\n'"0 $own"$'\n'"0 $own"
+  done
+}
+
+@test "a user's home or private directory never covers another's" {
+  as_root 'mkdir -p /shared/site/bin; touch /shared/site/bin/helper'
+  for launch in 'agent-sandbox' 'srun --agent-sandbox'; do
+    run outside "HOME=/shared/site $launch echo ran"
+    has 'the home directory /shared/site is not yours'
+    lacks ran
+  done
+  configure <<<$'readonly_mounts = ["/shared"]\nenabled_agents = ["robot"]'
+  put '~/.config/agent-sandbox/agents/robot.toml' <<<'agent_private_dirs = [".way/bin"]'
+  run outside 'ln -s /shared/site ~/.way; srun --agent-sandbox sh -c "ls /shared/site/bin; touch /shared/site/bin/planted"'
+  has 'gets no private directory: it is not yours'
+  has $'helper\n'
+  has 'Read-only file system'
+  run outside 'rm ~/.way; mkdir -p ~/.way/bin; touch ~/.way/bin/own; srun --agent-sandbox sh -c "touch ~/.way/bin/new; ls ~/.way/bin"'
+  is new
+}
+
 @test "a policy reveals nothing that the user cannot reach" {
   on_nodes 'echo roots-secret >/run/secret; chmod 600 /run/secret; mkdir -p /run/shut/open; chmod 700 /run/shut; echo roots-secret >/run/shut/open/file'
   outside 'ln -s /home/bob/private/open ~/link'

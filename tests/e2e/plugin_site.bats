@@ -114,20 +114,29 @@ free() { run both_forms "${1:-}" && is 'secret secret secret'; }
   nothing_is_left
 }
 
-@test "a plugin that moves the task out of its sandbox fails the job" {
-  as_root 'cc -x c -shared -fPIC -o /usr/local/lib/rival.so -' <"$support/rival.c"
-  as_root 'echo required /usr/local/lib/rival.so >/etc/slurm/plugstack.conf.d/z.conf'
-  run outside 'srun ./peek; srun ~/.local/bin/probe syscall setns'
-  is $'n1 secret\nBad file descriptor'
-  for submit in 'srun --agent-sandbox' 'agent-sandbox srun'; do
-    run outside "$submit $project/peek"
-    exits 1
-    has 'another Slurm plugin has moved the task out of its sandbox'
-    lacks secret
+@test "a plugin that moves the task to other mounts does not take it out of its sandbox, in either order" {
+  for place in a z; do
+    second_plugin $place move
+    run outside 'srun ./peek; srun ~/.local/bin/probe syscall setns'
+    is $'n1 secret\nBad file descriptor'
+    for submit in 'srun --agent-sandbox' 'agent-sandbox --quiet srun'; do
+      run outside "$submit ./peek; $submit ~/.local/bin/probe syscall setns"
+      has $'n1 hidden\nOperation not permitted'
+    done
   done
-  as_root 'mv /etc/slurm/plugstack.conf.d/{z,a}.conf'
-  run outside 'srun --agent-sandbox ./peek; srun --agent-sandbox ~/.local/bin/probe syscall setns'
-  has $'n1 hidden\nOperation not permitted'
+}
+
+@test "a process that another plugin leaves among the tasks is inside, or the step fails" {
+  second_plugin a daemon
+  run outside 'srun -w n1 -n2 ./peek'
+  is $'n1 secret\nn1 secret'
+  run outside 'srun --agent-sandbox -n2 echo ran'
+  exits 1
+  has 'another Slurm plugin has left a process among the tasks'
+  lacks ran
+  second_plugin z daemon
+  run outside 'srun --agent-sandbox -w n1 -n2 ./peek'
+  is $'n1 hidden\nn1 hidden'
 }
 
 @test "GPU and InfiniBand device nodes are as outside" {

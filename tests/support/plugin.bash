@@ -4,6 +4,13 @@
 on_nodes() { on n1 root "$1" && on n2 root "$1"; }
 plugin_arguments() { as_root "echo 'required /usr/local/lib/slurm/agent_sandbox.so $1' >/etc/slurm/plugstack.conf.d/plugstack.conf"; }
 
+# second_plugin a|z ARGUMENT: puts rival.c before or after ours.
+# shellcheck disable=SC2154
+second_plugin() {
+  as_root 'cc -x c -shared -fPIC -o /usr/local/lib/rival.so -' <"$support/rival.c"
+  as_root "cd /etc/slurm/plugstack.conf.d; rm -f ?.conf; echo required /usr/local/lib/rival.so $2 >$1.conf"
+}
+
 # ./peek prints the node's name, and whether it can read the canary.
 make_plugin_home() {
   needs_cluster

@@ -1,8 +1,15 @@
-/* A SPANK plugin that takes every task back to slurmstepd's mount namespace. */
+/* A second SPANK plugin, as a site might have. Its argument says what it does to each task.
+ *
+ *     move      as root, takes it to slurmstepd's mount namespace
+ *     helper    as root, runs /shared/site/helper
+ *     daemon    as the user, starts a process that stays
+ */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <sched.h>
 #include <slurm/spank.h>
+#include <stdlib.h>
+#include <string.h>
 
 SPANK_PLUGIN(rival, 1)
 
@@ -14,5 +21,10 @@ int slurm_spank_init(spank_t handle, int count, char** arguments) {
 }
 
 int slurm_spank_task_init_privileged(spank_t handle, int count, char** arguments) {
-    return setns(mounts, CLONE_NEWNS);
+    if (strcmp(arguments[0], "move") == 0) return setns(mounts, CLONE_NEWNS);
+    return strcmp(arguments[0], "helper") == 0 ? -system("/shared/site/helper") : 0;
+}
+
+int slurm_spank_task_init(spank_t handle, int count, char** arguments) {
+    return strcmp(arguments[0], "daemon") == 0 ? -system("/bin/sleep 5 >/dev/null 2>&1 & /bin/sleep 0.2") : 0;
 }
