@@ -32,7 +32,7 @@ configure_file(
   configuration: {
     'version': meson.project_version(),
     'admin_directory': sysconfdir / 'agent-sandbox',
-    'step_program': prefix / programs / 'step',
+    'installed_programs': prefix / programs,
     'launcher_directory': get_option('bindir'),
     'programs_directory': programs,
     'profiles_directory': data / 'agents',

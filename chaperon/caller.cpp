@@ -1,5 +1,7 @@
 #include "chaperon/caller.hpp"
 
+#include "policy/this_host.hpp"
+#include "sys/path.hpp"
 #include "sys/socket.hpp"
 
 #include <fcntl.h>
@@ -15,6 +17,16 @@ void check_text(const std::string& text) {
 }
 
 } // namespace
+
+Context context_for(policy::Briefing briefing) {
+    Context context{std::move(briefing), {}, {}};
+    const policy::ThisHost host(context.site_variables);
+    context.account = host.account;
+    context.site = policy::inspect_slurm_site(host, context.session.slurm_programs);
+    context.project_hash = hash_project(context.session.project); // here, since OpenSSL is slow to start
+    context.pace = std::make_unique<Pace>(context.session.policy);
+    return context;
+}
 
 bool Context::is_self(const std::string& users) const {
     return !users.empty() && std::ranges::all_of(sys::split(users, ','), [&](const std::string& user) {
@@ -42,7 +54,11 @@ std::string Caller::ask(const Order& question, std::vector<sys::Fd>* fds) const 
     return std::move(answer.text);
 }
 
-std::string Caller::read(const std::string& path) const { return ask({Order::Kind::read, path}); }
+std::string Caller::read(const std::string& path, bool trusted) const {
+    if (!context.by_hand || path.empty()) return ask({Order::Kind::read, path});
+    return sys::read_all(typed_files().open(sys::under(request.directory, path), O_RDONLY, 0, trusted).get(),
+                         max_file_size, path);
+}
 
 std::string Caller::resolve(const std::string& path) const {
     std::string resolved = ask({Order::Kind::resolve, path});
@@ -52,6 +68,8 @@ std::string Caller::resolve(const std::string& path) const {
 }
 
 sys::Fd Caller::open(const std::string& path, int flags) const {
+    if (context.by_hand)
+        return typed_files().open(sys::under(request.directory, path), flags, 0666 & ~request.umask, true);
     std::vector<sys::Fd> fds;
     ask({Order::Kind::open, path, flags}, &fds);
     // A client reopens it through /proc, which must give no access that the descriptor lacks.

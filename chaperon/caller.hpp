@@ -2,6 +2,7 @@
 
 #include "chaperon/known_jobs.hpp"
 #include "chaperon/pace.hpp"
+#include "chaperon/typed_files.hpp"
 #include "policy/briefing.hpp"
 #include "policy/slurm_site.hpp"
 #include "sys/fd.hpp"
@@ -15,19 +16,24 @@ struct Context : policy::Briefing {
     std::string project_hash;
     std::unique_ptr<Pace> pace;
     KnownJobs known_jobs;
+    // The user has typed the command outside any sandbox, so its command line and variables are trusted.
+    bool by_hand = false;
 
     // Whether a user name or id, or each of a list of them, is the user's own.
     [[nodiscard]] bool is_self(const std::string& users) const;
 };
 
-// The stub at the other end of one connection. Every file that a request names is opened by it, inside.
+Context context_for(policy::Briefing briefing);
+
+// The stub at the other end of one connection. Every file that a request names is opened by it, inside,
+// unless the request is hand-typed; see typed_files.hpp.
 class Caller {
 public:
     // Receives the request.
     Caller(const Context& shared, int socket);
 
-    // Each throws a sys::Error with the errno if the stub cannot do it.
-    [[nodiscard]] std::string read(const std::string& path) const;
+    // Each throws a sys::Error with the errno if it cannot be done. A path from a directive is not TRUSTED.
+    [[nodiscard]] std::string read(const std::string& path, bool trusted = true) const;
     [[nodiscard]] std::string resolve(const std::string& path) const;
     [[nodiscard]] sys::Fd open(const std::string& path, int flags) const;
 
@@ -39,6 +45,8 @@ public:
         return sys::lookup(request.environment, name);
     }
     [[nodiscard]] int socket() const { return socket_; }
+
+    [[nodiscard]] TypedFiles typed_files() const { return {context.session, context.layout}; }
 
     const Context& context;
     Request request;

@@ -48,7 +48,8 @@ Client::Client(const Caller& caller, const std::string& command) : caller_(calle
          {"HOME", context.account.home},
          {"SHELL", context.account.shell},
          {"USER", context.account.name},
-         {"LOGNAME", context.account.name}});
+         {"LOGNAME", context.account.name},
+         {policy::client_variable, "1"}});
     program.fds = {-1, caller.stdio[STDOUT_FILENO].get(), caller.stdio[STDERR_FILENO].get()};
 }
 

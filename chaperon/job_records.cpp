@@ -1,6 +1,7 @@
 #include "chaperon/job_records.hpp"
 
 #include "chaperon/unmask.hpp"
+#include "policy/job.hpp"
 
 namespace chaperon {
 namespace {
@@ -22,6 +23,8 @@ public:
                         gap_.size() + std::string_view("Comment=").size() + comment.size);
         else
             replace(comment, tag.comment + " ");
+        if (!tag.directory.empty())
+            replace(find_through("WorkDir", policy::directory_for_slurm), tag.directory);
         const Span line = find("SubmitLine", "WorkDir");
         replace(line, unmask(Field::submit_line, value_of(line), tag).value_or(""));
         const Span command = find("Command", line.size == 0 ? "WorkDir" : "SubmitLine");

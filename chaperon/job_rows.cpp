@@ -108,7 +108,7 @@ std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
         if (!tag) continue;
         Run::State state = is_final_state(row[8]) ? Run::State::ended : Run::State::running;
         if (sys::contains(sys::words("PD RQ RH RF SE"), row[8])) state = Run::State::pending;
-        jobs.push_back({run_in(row, state), *tag, row[10], row[8], row[11], row[12]});
+        jobs.push_back({run_in(row, state), *tag, row[10], row[8], row[11], tag->real_directory(row[12])});
         if (const unsigned long first = leading_number(row[13]); first != 0) jobs.back().run.leader = first;
         jobs.back().run.tasks = count_tasks(row[7]).value_or(1);
     }

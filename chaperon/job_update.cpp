@@ -78,6 +78,7 @@ sys::Strings check_update(const Caller& caller, Scope& scope, const sys::Strings
     require_tagged(scope, list, "update");
     for (auto [key, sign, value] : changes) {
         if (key == "Comment") value = retag(scope, list, value.value_or(""));
+        refuse_control_characters(value.value_or(""));
         if (key == "MailUser") check_mail(caller.context.session.policy, value.value_or(""));
         // A word without = would take the next one for its value.
         if (key == "Nice" && !value) value = "100";

@@ -3,7 +3,6 @@
 #include "chaperon/holder.hpp"
 #include "chaperon/request.hpp"
 #include "policy/log.hpp"
-#include "policy/this_host.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
@@ -101,21 +100,11 @@ private:
     size_t processes_ = 0;
 };
 
-Context read_context() {
-    Context context{
-        sys::decode<policy::Briefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")), {}, {}};
-    const policy::ThisHost host(context.site_variables);
-    context.account = host.account;
-    context.site = policy::inspect_slurm_site(host);
-    context.project_hash = hash_project(context.session.project); // here, since OpenSSL is slow to start
-    context.pace = std::make_unique<Pace>(context.session.policy);
-    return context;
-}
-
 int listen() {
     umask(077);
     (void)std::signal(SIGPIPE, SIG_IGN);
-    const Context context = read_context();
+    const Context context =
+        context_for(sys::decode<policy::Briefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
     policy::open_log_when_needed(context.session, "chaperon");
     Dispatcher(context).run();
     return 0;

@@ -215,9 +215,7 @@ std::span<const std::pair<std::string, std::string>> variables_of(const std::str
     static std::map<std::string, std::vector<std::pair<std::string, std::string>>> known;
     auto& variables = known[command];
     if (!variables.empty()) return variables;
-    std::string own = command;
-    for (char& c : own) c = static_cast<char>(std::toupper(c));
-
+    const std::string own = sys::upper(command);
     for (const auto& row : variable_rows) {
         if (!sys::contains(sys::words(row.commands), command)) continue;
         for (const auto& text : sys::words(row.suffixes)) {

@@ -1,16 +1,20 @@
 #include "chaperon/options.hpp"
 
 #include "chaperon/failure.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
 
 #include <memory>
 #include <utility>
 
 #include <getopt.h>
+#include <unistd.h>
 
 namespace chaperon {
 namespace {
 
 constexpr int first_index = 256; // above every letter
+constexpr const char* options_with_files = "bbf container epilog prolog task-epilog task-prolog";
 
 // The table as getopt_long takes it.
 struct Syntax {
@@ -68,17 +72,43 @@ bool is_time_zone(const std::string& text) {
 
 } // namespace
 
-Options::Options(std::string command, const sys::Strings& site_options)
-    : command_(std::move(command)), specs_(options_of(command_, site_options)) {}
+void refuse_control_characters(std::string_view text) {
+    if (std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }))
+        deny("\"", text,
+             "\" is not allowed: the site's scripts could take its control character for a command; leave "
+             "that out");
+}
+
+Options::Options(std::string command, const sys::Strings& site_options, bool trusted)
+    : command_(std::move(command)), trusted_(trusted), specs_(options_of(command_, site_options)) {}
 
 void Options::accept(const OptionSpec& spec, std::optional<std::string> value, const std::string& variable) {
     const std::string& name = spec.names[0];
     if (spec.treatment == Treatment::help) throw HelpWanted("--" + name);
-    if (spec.treatment == Treatment::denied)
+    // srun would send the job entry, and not the command.
+    if (spec.treatment == Treatment::denied && (!trusted_ || name == "bcast"))
         deny(variable.empty() ? "" : sys::cat("$", variable, ", like "), "--", name,
              variable.empty() ? "" : ",", " is not allowed: ", spec.why);
-    if (value && spec.treatment == Treatment::passed) check_value(name, *value);
-    options_.push_back({name, std::move(value), spec.treatment, !variable.empty()});
+    if (value && spec.treatment == Treatment::passed && !trusted_) check_value(name, *value);
+    // The real client runs in another directory.
+    if (value && trusted_ && sys::contains(sys::words(options_with_files), name) &&
+        access(value->c_str(), F_OK) == 0)
+        value = sys::under(sys::current_directory(), *value);
+    const Treatment treatment = spec.treatment == Treatment::denied ? Treatment::passed : spec.treatment;
+    options_.push_back({name, std::move(value), treatment, !variable.empty(), trusted_});
+}
+
+// Such as the option of a site's plugin. A value must be in the same word.
+bool Options::accept_unknown(std::string_view word) {
+    if (!trusted_ || !word.starts_with("--")) return false;
+    const size_t equals = word.find('=');
+    const std::string name(word.substr(0, equals).substr(2));
+    for (const auto& spec : specs_)
+        if (std::ranges::any_of(spec.names, [&](const auto& known) { return known.starts_with(name); }))
+            return false;
+    Option& option = options_.emplace_back(Option{name, std::nullopt, Treatment::passed, false, true});
+    if (equals != std::string_view::npos) option.value = word.substr(equals + 1);
+    return true;
 }
 
 sys::Strings Options::parse(const sys::Strings& arguments) {
@@ -92,6 +122,7 @@ sys::Strings Options::parse(const sys::Strings& arguments) {
     std::string complaint;
     optind = 0;
     for (int index = 0; (index = next_option(argv, syntax, complaint)) != -1;) {
+        if (index == '?' && optopt == 0 && accept_unknown(argv.at(static_cast<size_t>(optind) - 1))) continue;
         if (index == '?') {
             if (command_ != "sacct" && command_ != "sstat")
                 complaint += sys::cat("Try \"", command_, " --help\" for more information\n");
@@ -106,7 +137,7 @@ sys::Strings Options::parse(const sys::Strings& arguments) {
 void Options::read_variable(const std::string& name, const std::string& value, const std::string& option) {
     if (option.empty()) {
         // Slurm takes a node list with a slash for a file's name.
-        if (name.find("NODELIST") != std::string::npos && value.find('/') != std::string::npos)
+        if (!trusted_ && name.find("NODELIST") != std::string::npos && value.find('/') != std::string::npos)
             deny("$", name, " is not allowed to name a file; use --nodefile");
         variables_[name] = value;
         return;
@@ -114,7 +145,7 @@ void Options::read_variable(const std::string& name, const std::string& value, c
     const auto spec = std::ranges::find(specs_, option, [](const OptionSpec& it) { return it.names[0]; });
     if (spec == specs_.end()) sys::fail("the option table lacks --", option, " for $", name);
     accept(*spec, value, name);
-    if (spec->treatment == Treatment::passed) variables_[name] = value;
+    if (options_.back().treatment == Treatment::passed) variables_[name] = options_.back().value.value_or("");
 }
 
 // Only srun knows which component this is for, if any. So it is checked and passed on, but tells us nothing.

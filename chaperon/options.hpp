@@ -14,11 +14,15 @@ struct HelpWanted : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+// A site's prologs get a job's name and the like in variables, and Slurm obeys the lines that they print.
+void refuse_control_characters(std::string_view text);
+
 struct Option {
     std::string name;
     std::optional<std::string> value;
     Treatment treatment = Treatment::passed;
     bool from_variable = false;
+    bool trusted = false; // the user has typed it, outside any sandbox
 
     [[nodiscard]] std::string word() const { return "--" + name + (value ? "=" + *value : ""); }
 };
@@ -27,7 +31,8 @@ struct Option {
 // precedence.
 class Options {
 public:
-    explicit Options(std::string command, const sys::Strings& site_options = {});
+    // What is TRUSTED is not checked, and may be unknown to the table.
+    explicit Options(std::string command, const sys::Strings& site_options = {}, bool trusted = false);
 
     // Returns the operands.
     sys::Strings parse(const sys::Strings& arguments);
@@ -37,6 +42,7 @@ public:
     // The last of that name; null if there is none.
     [[nodiscard]] const Option* find(std::string_view name) const;
     [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
+    [[nodiscard]] bool trusts(std::string_view name) const { return has(name) && find(name)->trusted; }
     [[nodiscard]] std::optional<std::string> value(std::string_view name) const;
     [[nodiscard]] const std::vector<Option>& all() const { return options_; }
 
@@ -46,12 +52,13 @@ public:
 
 private:
     void accept(const OptionSpec& spec, std::optional<std::string> value, const std::string& variable = {});
+    bool accept_unknown(std::string_view word);
     void read_variable(const std::string& name, const std::string& value, const std::string& option);
-
     void read_component_variable(const std::string& name, const std::string& value,
                                  const std::string& option);
 
     std::string command_;
+    bool trusted_;
     std::span<const OptionSpec> specs_;
     std::vector<Option> options_;
     sys::Environment variables_;

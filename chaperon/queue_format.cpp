@@ -23,13 +23,13 @@ std::string QueueFormat::open(Field field, std::string_view size) {
 
 std::string QueueFormat::rewrite_letters(const std::string& format) {
     everything_ = sys::lower(format) == "%all";
+    const std::map<char, Field> masked{{'k', Field::comment}, {'o', Field::command}, {'Z', Field::directory}};
     sys::Strings parts = sys::split(format, '%');
     for (size_t i = 1; i < parts.size(); ++i) {
         const std::string part = parts[i];
         const size_t letter = end_of_size(part, 0);
-        if (letter == part.size() || (part[letter] != 'k' && part[letter] != 'o')) continue;
-        const std::string start =
-            open(part[letter] == 'k' ? Field::comment : Field::command, part.substr(0, letter));
+        if (letter == part.size() || !masked.contains(part[letter])) continue;
+        const std::string start = open(masked.at(part[letter]), part.substr(0, letter));
         parts[i] =
             sys::cat("1i", start, "%A", mark_, mark_, "%", part[letter], mark_, part.substr(letter + 1));
     }
@@ -62,6 +62,7 @@ std::string QueueFormat::finish_all(const std::string& output) {
         constexpr long to_command = 'o' - 'k';
         if (tag && cells.end() - tagged > to_command) {
             tagged[to_command] = unmask(Field::command, tagged[to_command], *tag).value_or("(null)");
+            cells.back() = tag->real_directory(cells.back()); // %Z is the last
             *tagged = unmask(Field::comment, *tagged, *tag).value_or("(null)");
         }
         text += sys::join(cells, "|") + "\n";

@@ -35,7 +35,9 @@ Order outcome_of(const Caller& caller) {
         const bool is_excess = dynamic_cast<const Excess*>(&denial) != nullptr;
         policy::log(is_excess ? policy::Event::budget_denial : policy::Event::slurm_denial,
                     caller.request.command, sys::cat("denied: ", denial.what()));
-        return {Order::Kind::exit, line(caller, denial.what()) + line(caller, reminder), W_EXITCODE(1, 0)};
+        return {Order::Kind::exit,
+                line(caller, denial.what()) + (caller.context.by_hand ? "" : line(caller, reminder)),
+                W_EXITCODE(1, 0)};
     } catch (const sys::Error& error) {
         return order_for(caller, error);
     }

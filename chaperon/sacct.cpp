@@ -10,7 +10,7 @@ bool asks_for_masked_field(const Options& options) {
         for (const auto& item : sys::split(option.name == "format" ? option.value.value_or("") : "", ',')) {
             const std::string name(sys::trim(sys::lower(item.substr(0, item.find('%')))));
             for (const std::string_view masked :
-                 {"all", "comment", "submitline", "stdout", "stderr", "stdin"})
+                 {"all", "comment", "submitline", "stdout", "stderr", "stdin", "workdir"})
                 if (masked.starts_with(name)) return true;
         }
     return false;

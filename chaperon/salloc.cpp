@@ -5,8 +5,6 @@
 #include "sys/path.hpp"
 #include "sys/socket.hpp"
 
-#include <sys/resource.h>
-
 namespace chaperon {
 
 int salloc(const Caller& caller) {
@@ -25,7 +23,7 @@ int salloc(const Caller& caller) {
                                                     : caller.variable("SHELL")};
 
     Submission submission(caller);
-    submission.client.program.soft_limits = {{RLIMIT_CORE, 0}}; // it works in the agent's directory
+    submission.client.program.soft_limits = {}; // its tasks take theirs from srun
     const std::string directory = submission.directory_of(components[0]);
     for (const auto& options : components) submission.add_component(options, directory, {});
     caller.order({Order::Kind::relay});

@@ -55,7 +55,7 @@ std::vector<Options> combine(const Caller& caller, const Script& script, const s
     std::vector<Options> components;
     for (size_t i = 0; i < std::max(typed.size(), directives.components.size()); ++i) {
         sys::Strings words = i < directives.components.size() ? directives.components[i] : sys::Strings{};
-        Options& options = components.emplace_back(take_options(caller, words));
+        Options& options = components.emplace_back(take_directives(caller, words));
         if (!words.empty())
             throw SlurmError(
                 sys::cat("sbatch: error: Invalid directive found in batch script: ", words[0], "\n"), 255);
@@ -68,21 +68,41 @@ std::vector<Options> combine(const Caller& caller, const Script& script, const s
     return components;
 }
 
-policy::Task task_of(const Submission& submission, const Options& options) {
-    policy::Task task;
-    task.directory = submission.directory_of(options);
-    task.append = submission.appends(options);
-    const auto path_of = [&](const char* name, const std::string& fallback) {
-        const std::string pattern = options.value(name).value_or(fallback);
-        if (pattern.empty()) sys::fail("--", name, " is empty; name a file");
-        return sys::lower(pattern) == "none" ? "/dev/null" : pattern;
+struct Streams {
+    Submission::StreamFile output, error, input;
+
+    // Slurm writes to the STAGING file in place of a log that the entry opens.
+    [[nodiscard]] sys::Strings for_slurm(const std::string& staging) const {
+        const std::string out = output.for_slurm ? output.pattern : staging;
+        const std::string err = error.for_slurm ? error.pattern : staging;
+        sys::Strings words{"--output=" + out};
+        if (err != out) words.push_back("--error=" + err);
+        if (input.for_slurm) words.push_back("--input=" + input.pattern);
+        return words;
+    }
+};
+
+Streams streams_of(const Submission& submission, const Options& options) {
+    const auto file_for = [&](const char* name, const Submission::StreamFile& fallback) {
+        const auto pattern = options.value(name);
+        if (!pattern) return fallback;
+        if (pattern->empty()) sys::fail("--", name, " is empty; name a file");
+        return submission.file_for(options, name, sys::lower(*pattern) == "none" ? "/dev/null" : *pattern);
     };
-    task.output = path_of("output", options.has("array") ? "slurm-%A_%a.out" : "slurm-%j.out");
-    task.error = path_of("error", task.output);
-    if (options.has("input")) task.input = path_of("input", "");
-    submission.check_log("output", sys::under(task.directory, task.output));
-    if (task.error != task.output) submission.check_log("error", sys::under(task.directory, task.error));
-    return task;
+    const Submission::StreamFile output =
+        options.has("output")
+            ? file_for("output", {})
+            : submission.file_for(options, "output",
+                                  options.has("array") ? "slurm-%A_%a.out" : "slurm-%j.out");
+    return {output, file_for("error", output), file_for("input", {})};
+}
+
+policy::Task task_of(const Submission& submission, const Options& options, const Streams& streams) {
+    const auto for_entry = [](const Submission::StreamFile& file) {
+        return file.for_slurm ? "" : file.pattern;
+    };
+    return {submission.directory_of(options), for_entry(streams.input), for_entry(streams.output),
+            for_entry(streams.error), submission.appends(options)};
 }
 
 policy::Job job_of(const Caller& caller, const Options& options, const policy::Task& task) {
@@ -95,19 +115,21 @@ policy::Job job_of(const Caller& caller, const Options& options, const policy::T
         exported(file ? exported(caller.request.environment, "NIL") : caller.request.environment,
                  list.value_or("ALL"));
     if (file)
-        job.environment.merge(
-            sys::parse_environment(caller.read(sys::to_number(*file) ? "/dev/fd/" + *file : *file)));
+        job.environment.merge(sys::parse_environment(
+            caller.read(sys::to_number(*file) ? "/dev/fd/" + *file : *file, options.trusts("export-file"))));
     if (list) job.environment.emplace("SLURM_EXPORT_ENV", *list);
     job.login = options.has("get-user-env") || wants_login(list.value_or("ALL"));
     return job;
 }
 
-Tag display_of(const Script& script, const Options& options, const policy::Task& task) {
+Tag display_of(const Script& script, const Options& options, const std::string& directory,
+               const Streams& streams) {
     Tag tag;
     tag.command = script.path;
-    if (options.has("output") || options.has("array")) tag.output = sys::under(task.directory, task.output);
-    if (options.has("error")) tag.error = sys::under(task.directory, task.error);
-    if (options.has("input")) tag.input = sys::under(task.directory, task.input);
+    if (options.has("output") || options.has("array"))
+        tag.output = sys::under(directory, streams.output.pattern);
+    if (options.has("error")) tag.error = sys::under(directory, streams.error.pattern);
+    if (options.has("input")) tag.input = sys::under(directory, streams.input.pattern);
     return tag;
 }
 
@@ -130,13 +152,16 @@ int sbatch(const Caller& caller) {
     Submission submission(caller);
     const std::string wrapped =
         submission.client.attach(sys::memory_file("script", policy::wrap_script(session.entry, script.text)));
-    const policy::Task task = task_of(submission, components[0]);
+    const Streams streams = streams_of(submission, components[0]);
+    const policy::Task task = task_of(submission, components[0], streams);
     const std::string name = components[0].value("job-name").value_or(script.default_name);
     Tag tag;
     for (const auto& options : components) {
-        tag = submission.add_component(options, task.directory, display_of(script, components[0], task));
-        if (!options.has("job-name")) submission.client.add({"--job-name=" + name});
-        submission.client.add({"--output=" + staging, "--export=ALL", "--ignore-pbs"});
+        tag = submission.add_component(options, task.directory,
+                                       display_of(script, components[0], task.directory, streams));
+        if (!options.has("job-name")) submission.name_component(name);
+        submission.client.add({"--export=ALL", "--ignore-pbs"});
+        submission.client.add(streams.for_slurm(staging));
     }
     submission.client.add({wrapped});
     if (!operands.empty()) submission.client.add({operands.begin() + 1, operands.end()});

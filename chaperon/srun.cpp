@@ -39,7 +39,8 @@ std::vector<Component> components_of(const Caller& caller) {
 
 void check_jobs(const Caller& caller, const Options& options) {
     for (const auto& option : options.all()) {
-        if (option.name != "jobid" || (option.value == caller.context.job && !caller.context.job.empty()))
+        if (option.name != "jobid" || option.trusted ||
+            (option.value == caller.context.job && !caller.context.job.empty()))
             continue;
         if (option.from_variable && &option != options.find("jobid")) continue;
         const std::string job = option.value.value_or("");
@@ -100,9 +101,9 @@ public:
         submission_.add_component(options, task.directory, tag);
         name_step(options, tag.command);
         client_.add({"--export=ALL"});
-        task.input = route(options, "input", task);
-        task.output = route(options, "output", task);
-        task.error = options.has("error") ? route(options, "error", task) : task.output;
+        task.input = route(options, "input");
+        task.output = route(options, "output");
+        task.error = options.has("error") ? route(options, "error") : task.output;
         if (!command.empty()) add_command(component, alone);
     }
 
@@ -125,13 +126,13 @@ private:
         const Option* name = options.find("job-name");
         if (program.empty() || (name != nullptr && !name->from_variable)) return;
         const bool names_job = name != nullptr && !options.has("jobid");
-        client_.add({"--job-name=" + (names_job ? name->value.value_or("") : sys::leaf(program))});
+        submission_.name_component(names_job ? name->value.value_or("") : sys::leaf(program));
         if (name != nullptr) job_.placeholders.emplace_back("SLURM_JOB_NAME");
     }
 
     // A plain file is opened by the stub, for srun. A pattern is returned, for the entry to open on each
     // node.
-    std::string route(const Options& options, const std::string& stream, const policy::Task& task) {
+    std::string route(const Options& options, const std::string& stream) {
         const auto value = options.value(stream);
         if (!value) return {};
         const bool is_input = stream == "input";
@@ -140,12 +141,12 @@ private:
         if (const auto choice = task_choice(*value, options)) {
             given = *choice;
         } else if (policy::pattern_uses(*value, "AabJjNnstux")) {
-            if (options.has("label") && !is_input)
+            const Submission::StreamFile file = submission_.file_for(options, stream, *value);
+            if (options.has("label") && !is_input && !file.for_slurm)
                 deny("--label is not allowed with the pattern in --", stream, "=", *value,
                      ": such files are written by the tasks themselves; use %t in the name");
-            pattern = *value;
-            if (!is_input) submission_.check_log(stream, sys::under(task.directory, pattern));
             if (is_input) given = "none";
+            (file.for_slurm ? given : pattern) = file.pattern;
         } else {
             given = lend(policy::expand_file_pattern(*value, {}), is_input ? O_RDONLY : O_WRONLY | O_CREAT);
         }

@@ -1,7 +1,5 @@
-// Stands in for every Slurm command inside a sandbox. It decides nothing: it lends the chaperon its stdio,
-// its view of the files and its signals.
-#include "chaperon/protocol.hpp"
-#include "policy/installation.hpp"
+#include "chaperon/stub.hpp"
+
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -20,25 +18,6 @@
 namespace chaperon {
 namespace {
 
-Request describe(const std::string& command, sys::Strings arguments) {
-    Request request{command,
-                    std::move(arguments),
-                    sys::read_link("/proc/self/cwd").value_or("/"),
-                    sys::current_environment(),
-                    umask(0),
-                    {}};
-    umask(request.umask);
-    for (int resource = 0; resource <= RLIMIT_AS; ++resource)
-        if (rlimit limit{}; getrlimit(resource, &limit) == 0) request.soft_limits[resource] = limit.rlim_cur;
-    // A job's sandbox has its own root, or none.
-    if (const std::string root = policy::inside::find(""); !root.empty()) {
-        request.environment.erase(policy::inside::root_variable);
-        for (auto& [name, value] : request.environment) value = sys::replace_all(value, root, "");
-        for (auto& word : request.arguments) word = sys::replace_all(word, root, "");
-    }
-    return request;
-}
-
 // The real client has no controlling terminal, so nothing would keep it from taking the foreground job's
 // keys.
 bool is_in_background() {
@@ -48,9 +27,7 @@ bool is_in_background() {
 
 class Stub {
 public:
-    explicit Stub(const Request& request)
-        : socket_(sys::connect_to(policy::inside::find(policy::inside::chaperon_socket), SOCK_STREAM)),
-          request_(request) {
+    Stub(sys::Fd socket, const Request& request) : socket_(std::move(socket)), request_(request) {
         const sys::Fd nothing = is_in_background() ? sys::open_file("/dev/null", O_RDONLY) : sys::Fd();
         sys::send(socket_.get(), request,
                   {nothing ? nothing.get() : STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
@@ -158,17 +135,20 @@ private:
 };
 
 } // namespace
-} // namespace chaperon
 
-int main(int argc, char** argv) {
-    const std::string command = sys::leaf(argc > 0 ? argv[0] : "");
-    try {
-        sys::occupy_stdio();
-        const chaperon::Request request =
-            chaperon::describe(command, {argv + std::min(argc, 1), argv + argc});
-        chaperon::Stub(request).serve();
-    } catch (const std::exception& error) {
-        sys::report(error.what(), command + ": error: agent-sandbox");
-        return 1;
-    }
+Request describe_request(const std::string& command, sys::Strings arguments) {
+    Request request{command,
+                    std::move(arguments),
+                    sys::read_link("/proc/self/cwd").value_or("/"),
+                    sys::current_environment(),
+                    umask(0),
+                    {}};
+    umask(request.umask);
+    for (int resource = 0; resource <= RLIMIT_AS; ++resource)
+        if (rlimit limit{}; getrlimit(resource, &limit) == 0) request.soft_limits[resource] = limit.rlim_cur;
+    return request;
 }
+
+void run_stub(sys::Fd socket, const Request& request) { Stub(std::move(socket), request).serve(); }
+
+} // namespace chaperon

@@ -3,39 +3,69 @@
 #include "chaperon/failure.hpp"
 #include "chaperon/mail.hpp"
 #include "policy/credentials.hpp"
+#include "policy/file_pattern.hpp"
 #include "policy/ticket.hpp"
+#include "policy/variables.hpp"
 #include "sys/clock.hpp"
 #include "sys/path.hpp"
 
 namespace chaperon {
 namespace {
 
-Options no_options(const Caller& caller) {
-    return Options(caller.request.command, caller.context.session.policy.texts("slurm_site_options"));
+Options no_options(const Caller& caller, bool trusted) {
+    return Options(caller.request.command, caller.context.session.policy.texts("slurm_site_options"),
+                   trusted);
 }
 
 // Signing costs a round trip to munged, and one ticket serves any number of jobs.
-const std::string& recent_ticket(const policy::Session& session) {
+const std::string& recent_ticket(const Context& context) {
     constexpr unsigned long lifetime = 60'000;
     static std::string ticket;
     static unsigned long issued = 0;
     if (const unsigned long now = sys::steady_milliseconds(); ticket.empty() || now > issued + lifetime) {
-        ticket = policy::issue_ticket(session);
+        ticket = policy::issue_ticket(context.session, context.site.munge_socket);
         issued = now;
     }
     return ticket;
 }
 
+// --export and --export-file can add variables to those that were filtered already.
+void stand_in_for_launch(const Caller& caller, sys::Environment& environment) {
+    const policy::Policy& policy = caller.context.session.policy;
+    std::erase_if(environment, [&](const auto& variable) {
+        return caller.variable(variable.first) != variable.second &&
+               policy::rule_for_variable(policy, variable.first).blocked;
+    });
+    if (const sys::Strings modules = policy.texts("sandbox_modules"); !modules.empty())
+        environment[policy::modules_variable] = sys::join(modules, " ");
+}
+
+// Slurm puts the name in place of %x as it is, and a script's directive may have chosen it.
+void check_name_in_path(const Options& options, const std::string& pattern) {
+    const auto name = options.value("job-name");
+    if (!name || options.trusts("job-name") || !policy::pattern_uses(pattern, "x")) return;
+    if (policy::pattern_uses(sys::parent(pattern), "x") || name->starts_with('.') ||
+        name->find('/') != std::string::npos)
+        deny("the directive --job-name=", *name, " is not allowed to choose where ", pattern,
+             " leads; give the name on the command line");
+}
+
 } // namespace
 
 Options ambient_options(const Caller& caller) {
-    Options options = no_options(caller);
+    Options options = no_options(caller, caller.context.by_hand);
     options.read_variables(caller.request.environment);
     return options;
 }
 
 Options take_options(const Caller& caller, sys::Strings& words) {
-    Options options = no_options(caller);
+    Options options = no_options(caller, caller.context.by_hand);
+    words = options.parse(words);
+    return options;
+}
+
+Options take_directives(const Caller& caller, sys::Strings& words) {
+    Options options = no_options(caller, false);
     words = options.parse(words);
     return options;
 }
@@ -50,14 +80,15 @@ Submission::Submission(const Caller& caller) : client(caller, caller.request.com
     client.program.umask = caller.request.umask & 0777;
     client.program.soft_limits = caller.request.soft_limits;
     if (const std::string hosts = caller.variable("SLURM_HOSTFILE"); !hosts.empty())
-        client.set({{"SLURM_HOSTFILE", lend_host_file(hosts)}});
+        client.set({{"SLURM_HOSTFILE", lend_host_file(hosts, true)}});
 }
 
-std::string Submission::lend_host_file(const std::string& path) {
+std::string Submission::lend_host_file(const std::string& path, bool trusted) {
     // Slurm would take a name with a slash for yet another file, and read that outside. Comments go, because
     // it reads the end of a long one as a name.
     std::string content;
-    for (const auto& line : sys::lines(caller_.read(path))) content += line.substr(0, line.find('#')) + "\n";
+    for (const auto& line : sys::lines(caller_.read(path, trusted)))
+        content += line.substr(0, line.find('#')) + "\n";
     if (content.find('/') != std::string::npos)
         deny(path, " is not allowed as a host file: it holds a slash; list only node names");
     return client.attach(sys::memory_file("hosts", content));
@@ -75,13 +106,23 @@ std::string Submission::directory_of(const Options& options) const {
     return directory;
 }
 
-// This is a courtesy. The entry opens the file inside, where no path leads out.
-void Submission::check_log(const std::string& option, const std::string& path) const {
-    if (sys::within(sys::tidy(path), "/dev")) return;
-    const policy::Mount* mount = caller_.context.layout.mount_of(caller_.resolve(path));
-    if (mount == nullptr || mount->kind != policy::Mount::Kind::writable)
-        deny("--", option, "=", path, " is outside the writable paths; choose a file under ",
+Submission::StreamFile Submission::file_for(const Options& options, const std::string& stream,
+                                            const std::string& pattern) const {
+    const std::string path = sys::under(directory_of(options), pattern);
+    const bool is_log = stream != "input";
+    if (sys::within(sys::tidy(path), "/dev")) return {pattern};
+    if (options.trusts(stream) &&
+        (pattern.starts_with('/') || !options.has("chdir") || options.trusts("chdir"))) {
+        const TypedFiles::Place place = caller_.typed_files().judge(path, is_log, true);
+        if (!place.in_sandbox) check_name_in_path(options, place.path);
+        return {place.path == sys::tidy(path) && place.in_sandbox ? pattern : place.path, !place.in_sandbox};
+    }
+    // This is a courtesy. The entry opens the file inside, where no path leads out.
+    const policy::Mount* mount = is_log ? caller_.context.layout.mount_of(caller_.resolve(path)) : nullptr;
+    if (is_log && (mount == nullptr || mount->kind != policy::Mount::Kind::writable))
+        deny("--", stream, "=", path, " is outside the writable paths; choose a file under ",
              caller_.context.session.project);
+    return {pattern};
 }
 
 bool Submission::appends(const Options& options) const {
@@ -95,29 +136,38 @@ Tag Submission::add_component(const Options& options, const std::string& directo
         project && caller_.resolve(sys::under(caller_.request.directory, *project)) != session.project)
         deny("--agent-sandbox=", *project, " is not allowed: jobs keep this sandbox's project; leave it out");
     for (const auto& option : options.all())
-        if (option.name == "mail-user") check_mail(session.policy, option.value.value_or(""));
+        if (option.name == "mail-user" && !option.trusted)
+            check_mail(session.policy, option.value.value_or(""));
     tag.project = caller_.context.project_hash;
     tag.session = session.id;
+    tag.directory = directory;
     tag.comment = options.value("comment").value_or("");
 
     if (needs_ledger(session.policy) && !options.has("jobid")) tag.reservation = sys::random_token();
 
     if (!wishes_.empty()) client.add({separator});
     const auto first = static_cast<long>(client.program.arguments.size());
-    client.add({"--comment=" + write_tag(tag)});
+    client.add({"--comment=" + write_tag(tag), sys::cat("--chdir=", policy::directory_for_slurm)});
     client.add(options.words());
     client.set(options.variables());
     for (const char* name : {"nodefile", "nodelist", "exclude"}) {
         const auto nodes = options.value(name);
         if (!nodes) continue;
         const bool is_file = name == std::string_view("nodefile") || nodes->find('/') != std::string::npos;
-        client.add({sys::cat("--", name, "=", is_file ? lend_host_file(*nodes) : *nodes)});
+        client.add(
+            {sys::cat("--", name, "=", is_file ? lend_host_file(*nodes, options.trusts(name)) : *nodes)});
     }
-    client.add({"--chdir=" + directory});
     wishes_.push_back({options,
                        {client.program.arguments.begin() + first, client.program.arguments.end()},
                        tag.reservation});
+    for (const auto& word : wishes_.back().words) refuse_control_characters(word);
+    for (const auto& entry : sys::to_entries(options.variables())) refuse_control_characters(entry);
     return tag;
+}
+
+void Submission::name_component(const std::string& name) {
+    refuse_control_characters(name);
+    client.add({"--job-name=" + name});
 }
 
 int Submission::run() {
@@ -132,6 +182,7 @@ int Submission::run() {
 }
 
 void Submission::enclose(policy::Job job) {
+    if (caller_.context.by_hand) stand_in_for_launch(caller_, job.environment);
     for (const auto& [name, value] : client.program.environment)
         if (!name.starts_with("SLURM_")) job.placeholders.push_back(name);
     sys::append(job.placeholders, {"SLURM_HOSTFILE", "SLURM_EXPORT_ENV"});
@@ -144,7 +195,7 @@ void Submission::enclose(policy::Job job) {
                 sys::printable(sys::cat(caller_.request.command, ": warning: agent-sandbox: ", warning)) +
                 "\n");
     client.set(policy::job_to_variables(job));
-    client.set({{policy::ticket_variable, recent_ticket(caller_.context.session)}});
+    client.set({{policy::ticket_variable, recent_ticket(caller_.context)}});
 }
 
 } // namespace chaperon

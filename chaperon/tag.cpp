@@ -1,5 +1,6 @@
 #include "chaperon/tag.hpp"
 
+#include "policy/job.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -17,7 +18,8 @@ constexpr auto fields = std::to_array<std::pair<char, std::string Tag::*>>({{'p'
                                                                             {'e', &Tag::error},
                                                                             {'i', &Tag::input},
                                                                             {'c', &Tag::comment},
-                                                                            {'r', &Tag::reservation}});
+                                                                            {'r', &Tag::reservation},
+                                                                            {'d', &Tag::directory}});
 
 // A tag is then one word in every output format.
 std::string escape(std::string_view value) {
@@ -47,13 +49,17 @@ std::string hash_project(const std::string& path) {
 }
 
 std::string write_tag(Tag tag) {
-    for (const auto field : {&Tag::input, &Tag::command, &Tag::error, &Tag::output})
+    for (const auto field : {&Tag::input, &Tag::command, &Tag::error, &Tag::output, &Tag::directory})
         if (text_of(tag).size() > max_tag_size) (tag.*field).clear();
     std::string text = text_of(tag);
     if (text.size() > max_tag_size)
         sys::fail("the comment is too long: it shares Slurm's ", max_tag_size,
                   " bytes with the job's scope, and is ", text.size() - max_tag_size, " over");
     return text;
+}
+
+std::string Tag::real_directory(const std::string& shown) const {
+    return shown == policy::directory_for_slurm && !directory.empty() ? directory : shown;
 }
 
 std::optional<Tag> read_tag(std::string_view text) {

@@ -2,6 +2,7 @@
 // submitted directly. Queued jobs and accounting keep tags, so this is a stored format:
 //
 //     agent-sandbox/1;p=PROJECT_HASH;s=SESSION[;x=COMMAND][;o=OUTPUT][;e=ERROR][;i=INPUT][;c=COMMENT][;r=RESERVATION]
+//                    [;d=DIRECTORY]
 //
 // Values are percent-encoded. Readers skip letters that they do not know.
 #pragma once
@@ -18,7 +19,10 @@ struct Tag {
     std::string project, session;
     std::string command, output, error, input, comment;
     std::string reservation = {}; // in the project's ledger
+    std::string directory = {};
 
+    // SHOWN is the working directory as Slurm has it.
+    [[nodiscard]] std::string real_directory(const std::string& shown) const;
     bool operator==(const Tag&) const = default;
 };
 

@@ -35,6 +35,8 @@ std::string unmask_submit_line(const std::string& shown) {
         } else if ((word.ends_with("/entry") && next_is("step")) ||
                    (word.ends_with("/chaperon") && next_is("hold"))) {
             i += 2;
+        } else if (constexpr std::string_view option = "--chdir="; word.starts_with(option)) {
+            kept.push_back(sys::cat(option, tag.real_directory(word.substr(option.size()))));
         } else if (is_lent_file(word)) {
             if (!tag.command.empty()) kept.push_back(tag.command);
         } else if (word != "--export=ALL" && word != "--ignore-pbs" &&
@@ -52,12 +54,18 @@ std::optional<std::string> unless_empty(const std::string& text) {
 } // namespace
 
 std::optional<Field> field_named(const std::string& name) {
-    static const std::map<std::string, Field> fields{
-        {"comment", Field::comment},       {"command", Field::command},
-        {"stdout", Field::output},         {"standardoutput", Field::output},
-        {"stderr", Field::error},          {"standarderror", Field::error},
-        {"stdin", Field::input},           {"standardinput", Field::input},
-        {"submitline", Field::submit_line}};
+    static const std::map<std::string, Field> fields{{"comment", Field::comment},
+                                                     {"command", Field::command},
+                                                     {"stdout", Field::output},
+                                                     {"standardoutput", Field::output},
+                                                     {"stderr", Field::error},
+                                                     {"standarderror", Field::error},
+                                                     {"stdin", Field::input},
+                                                     {"standardinput", Field::input},
+                                                     {"submitline", Field::submit_line},
+                                                     {"workdir", Field::directory},
+                                                     {"workingdirectory", Field::directory},
+                                                     {"currentworkingdirectory", Field::directory}};
     const auto found = fields.find(sys::replace_all(sys::lower(name), "_", ""));
     return found == fields.end() ? std::nullopt : std::optional(found->second);
 }
@@ -72,6 +80,7 @@ std::optional<std::string> unmask(Field field, const std::string& shown, const T
         return staged || !tag.error.empty() ? unless_empty(tag.error.empty() ? tag.output : tag.error)
                                             : shown;
     case Field::input: return tag.input.empty() ? shown : tag.input;
+    case Field::directory: return tag.real_directory(shown);
     default: return unmask_submit_line(shown);
     }
 }
@@ -80,7 +89,7 @@ std::string stream_file(Field field, const KnownJob& job, const Tag& tag, const 
                         const std::string& user) {
     std::string pattern = field == Field::error && !tag.error.empty() ? tag.error : tag.output;
     if (field == Field::input) pattern = tag.input.empty() ? "/dev/null" : tag.input;
-    if (pattern.empty()) return sys::cat(directory, "/slurm-", job.id, ".out");
+    if (pattern.empty()) return sys::cat(tag.real_directory(directory), "/slurm-", job.id, ".out");
     const std::string index = sys::to_number(job.array_index) ? job.array_index : "4294967294";
     return policy::expand_file_pattern(pattern, {{'j', std::to_string(job.id)},
                                                  {'A', std::to_string(job.leader)},

@@ -204,7 +204,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     if (oversight) return {Action::oversee, {}, oversight->command(operands, project, arguments.json)};
     arguments.launch.project = project && project->starts_with('/')
                                    ? *project
-                                   : sys::under(sys::current_directory(), project.value_or("."));
+                                   : sys::under(sys::shell_directory(), project.value_or("."));
     arguments.action = *dry_run ? Action::dry_run : Action::run;
     if (subcommand) arguments.action = action_of(operands, arguments.operand);
     settle_command(arguments);

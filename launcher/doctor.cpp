@@ -1,6 +1,7 @@
 // Says what this host can do, by trying it.
 #include "build_config.hpp"
 #include "launcher/findings.hpp"
+#include "policy/slurm_site.hpp"
 #include "policy/this_host.hpp"
 #include "policy/ticket.hpp"
 #include "sandbox/backend_choice.hpp"
@@ -107,7 +108,10 @@ public:
         attempt("munge", "start munged; at a site without munge, the admin can set accept_unsigned_tickets",
                 [&] {
                     session.id = sys::random_token();
-                    policy::redeem_ticket(policy::issue_ticket(session), policy::ThisHost());
+                    const policy::ThisHost host;
+                    const std::string socket =
+                        policy::inspect_slurm_site(host, session.slurm_programs).munge_socket;
+                    policy::redeem_ticket(policy::issue_ticket(session, socket), host);
                     return session.policy.flag("accept_unsigned_tickets") ? "not used: tickets are unsigned"
                                                                           : "tickets can be signed";
                 });

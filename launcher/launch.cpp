@@ -1,11 +1,13 @@
 #include "launcher/launch.hpp"
 
 #include "launcher/config_files.hpp"
+#include "policy/agent_places.hpp"
 #include "policy/audit.hpp"
 #include "policy/credentials.hpp"
 #include "policy/presence.hpp"
 #include "policy/profiles.hpp"
 #include "policy/redaction.hpp"
+#include "policy/slurm_site.hpp"
 #include "policy/this_host.hpp"
 #include "sandbox/creations.hpp"
 #include "sandbox/keeper_program.hpp"
@@ -80,11 +82,9 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
 
 // A variable like LD_LIBRARY_PATH may lead to what the agent has just written.
 void summarize(const policy::Presence& presence) {
-    sys::Environment environment = sys::current_environment();
-    std::erase_if(environment, [](const auto& variable) {
-        return !sys::contains(sys::words("HOME XDG_STATE_HOME PATH SLURM_CONF SLURM_CONF_SERVER"),
-                              variable.first);
-    });
+    sys::Environment environment = policy::site_variables(sys::current_environment());
+    for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})
+        if (const char* value = getenv(name)) environment[name] = value;
     sys::wait_for(sys::spawn({sys::under(policy::this_installation().programs, "overseer"),
                               {"overseer", "summary", presence.session, sys::cat(presence.start)},
                               environment,
@@ -145,6 +145,7 @@ Prepared prepare(const policy::Host& host, const policy::Launch& launch,
     const policy::Installation installation = policy::this_installation();
     sys::Strings warnings;
     Prepared prepared{policy::load_session(host, installation, launch, warnings), {}};
+    policy::check_way_to_project(prepared.session, host, launch.project);
     prepared.session.id = sys::random_token();
     policy::Needs needs;
     needs.captures = captures;

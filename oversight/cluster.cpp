@@ -15,8 +15,7 @@ chaperon::Ask find_slurm(std::chrono::seconds patience) {
     const std::string programs = policy::find_slurm_programs(host, sys::lookup(host.environment, "PATH"));
     if (programs.empty()) return {};
     // Variables like SQUEUE_PARTITION would hide jobs.
-    sys::Environment site = host.environment;
-    std::erase_if(site, [](const auto& variable) { return !variable.first.starts_with("SLURM_CONF"); });
+    const sys::Environment site = policy::site_variables(host.environment);
     return [=](sys::Strings words, sys::Environment variables) {
         const std::string command = std::exchange(words[0], sys::under(programs, words[0]));
         variables.insert(site.begin(), site.end());

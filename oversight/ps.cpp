@@ -17,9 +17,7 @@ std::string table_of(const Json& rows, const char* otherwise) {
     if (rows.empty()) return sys::cat(otherwise, "\n");
     sys::Strings lines(rows.size() + 1);
     for (const auto& column : rows[0].items()) {
-        sys::Strings cells{column.key()};
-        std::ranges::transform(cells[0], cells[0].begin(),
-                               [](char c) { return static_cast<char>(std::toupper(c)); });
+        sys::Strings cells{sys::upper(column.key())};
         for (const auto& row : rows) {
             const Json& cell = row[column.key()];
             cells.push_back(sys::printable(cell.is_string() ? cell.get<std::string>() : cell.dump()));

@@ -102,11 +102,8 @@ void share_scratch(Planning& planning) {
 
 void plan_filesystem(Plan& plan, const Session& session, const Host& host, const Installation& installation,
                      const Needs& needs) {
-    Planning planning{session, host, plan, {plan, host, session.project}, {resolve(host, session.home).path}};
-    if (const Route home = resolve(host, host.account.home);
-        home.exists() && home.path != planning.homes[0] && home.path != "/")
-        planning.homes.push_back(home.path);
-    const SlurmSite slurm = inspect_slurm_site(host);
+    Planning planning{session, host, plan, {plan, host, session.project}, homes_of(session, host)};
+    const SlurmSite slurm = inspect_slurm_site(host, session.slurm_programs);
 
     check_project(planning);
     add_base(planning);

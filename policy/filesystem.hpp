@@ -1,6 +1,7 @@
 // The parts of planning that decide which files a sandbox has.
 #pragma once
 
+#include "policy/agent_places.hpp"
 #include "policy/mount_table.hpp"
 
 namespace policy {
@@ -15,7 +16,6 @@ struct Planning {
     const Host& host;
     Plan& plan;
     MountTable table;
-    // The session's home directory and, if $HOME points elsewhere, the account's. Canonical.
     sys::Strings homes;
 };
 
@@ -31,8 +31,9 @@ bool may_cover(const Host& host, const Route& route);
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);
 
-// Any directory of the user's could have been a project, except the home directory and its dot directories.
-bool could_be_project(const Planning& planning, const std::string& directory);
+inline bool could_be_project(const Planning& planning, const std::string& directory) {
+    return could_be_project(planning.host, planning.homes, directory);
+}
 
 // home_files.cpp
 void add_seeded_files(Planning& planning);

@@ -137,16 +137,6 @@ void add_through_link(Planning& planning, const Grant& grant, const Route::Link&
 
 } // namespace
 
-bool could_be_project(const Planning& planning, const std::string& directory) {
-    const auto is_homely = [&](const std::string& home) {
-        return sys::within(home, directory) || directory.starts_with(home + "/.");
-    };
-    // An agent can take away the right to write, but not the ownership.
-    return !is_system_directory(directory) && std::ranges::none_of(planning.homes, is_homely) &&
-           (planning.host.inspect(directory).owner == planning.host.account.uid ||
-            planning.host.can_write(directory));
-}
-
 void add_grants(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     const std::vector<Grant> grants = collect(planning);

@@ -40,6 +40,7 @@ public:
     sys::Environment environment;
     std::string kernel_release;
     std::string admin_directory;
+    std::string munge_socket; // the one that is built into the munge library
 };
 
 // Where a path leads, and by which way.

@@ -11,6 +11,8 @@ constexpr std::string_view marker = "\nexit 125 # The submitted script follows.\
 
 } // namespace
 
+std::string option_variable(std::string_view command) { return sys::upper(command) + "_AGENT_SANDBOX"; }
+
 bool is_from_chaperon(const sys::Environment& environment) {
     return environment.contains(sys::cat(job_variable, 0));
 }

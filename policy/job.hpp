@@ -12,6 +12,15 @@ namespace policy {
 inline constexpr std::string_view job_variable = "AGENT_SANDBOX_JOB_";
 inline constexpr const char* default_path = "/usr/local/bin:/usr/bin:/bin";
 
+// The working directory that Slurm is given. It runs the site's scripts there, outside the sandbox.
+inline constexpr const char* directory_for_slurm = "/";
+// The chaperon sets this for the real clients, so that the plugin does not send them back to it.
+inline constexpr const char* client_variable = "AGENT_SANDBOX_CLIENT";
+// In a job's environment: Lmod modules for the entry to load, where no launch has loaded them.
+inline constexpr const char* modules_variable = "AGENT_SANDBOX_MODULES";
+// The variable that stands for --agent-sandbox for one COMMAND, or with "slurm" for all.
+std::string option_variable(std::string_view command);
+
 // How every version of a chaperon's tag begins, in the job's comment.
 inline constexpr std::string_view tag_family = "agent-sandbox/";
 

@@ -5,7 +5,7 @@ spdlog = declare_dependency(
 )
 policy_library = static_library(
   'policy',
-  'accounts.cpp', 'admin.cpp', 'agent_files.cpp', 'agent_programs.cpp', 'audit.cpp', 'backends.cpp', 'config.cpp',
+  'accounts.cpp', 'admin.cpp', 'agent_files.cpp', 'agent_places.cpp', 'agent_programs.cpp', 'audit.cpp', 'backends.cpp', 'config.cpp',
   'credential_plan.cpp', 'credentials.cpp', 'devices.cpp', 'egress_table.cpp', 'explain.cpp', 'file_pattern.cpp',
   'filesystem.cpp', 'grants.cpp', 'home_files.cpp', 'host.cpp', 'installation.cpp', 'job.cpp', 'layer.cpp', 'log.cpp',
   'mail.cpp', 'mount_table.cpp', 'network.cpp', 'network_rules.cpp', 'node_list.cpp', 'path_rules.cpp', 'plan.cpp',

@@ -16,9 +16,13 @@ inline constexpr std::array slurm_commands = {
 // have filled. Empty if there is none.
 std::string find_slurm_programs(const Host& host, const std::string& search_path);
 
+// Those of ENVIRONMENT's variables by which the real clients find the cluster.
+sys::Environment site_variables(sys::Environment environment);
+
 struct SlurmSite {
-    sys::Strings secrets;    // config, keys and sockets with which a program could talk to Slurm directly
-    std::string task_prolog; // under the plugin it runs inside
+    sys::Strings secrets;     // config, keys and sockets with which a program could talk to Slurm directly
+    std::string munge_socket; // empty for munge's own default
+    std::string task_prolog;  // under the plugin it runs inside
     std::string spool = "/var/spool/slurmd";
     std::optional<std::string> default_mpi; // none if slurm.conf was not found
     bool appends_logs = false;
@@ -26,6 +30,7 @@ struct SlurmSite {
     bool contains_spank = false; // some hooks run in there
 };
 
-SlurmSite inspect_slurm_site(const Host& host);
+// CLIENTS is the directory of the real ones, if it is known.
+SlurmSite inspect_slurm_site(const Host& host, const std::string& clients = {});
 
 } // namespace policy

@@ -5,6 +5,7 @@
 #include "sys/file.hpp"
 
 #include <fcntl.h>
+#include <munge.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -34,6 +35,14 @@ Entry look_at(const std::string& path) {
     return {type_of(status.st_mode), *target, status.st_uid, status.st_mode & ALLPERMS};
 }
 
+std::string default_munge_socket() {
+    const std::unique_ptr<munge_ctx, decltype(&munge_ctx_destroy)> context(munge_ctx_create(),
+                                                                           munge_ctx_destroy);
+    char* path = nullptr;
+    if (context) munge_ctx_get(context.get(), MUNGE_OPT_SOCKET, &path);
+    return path == nullptr ? "" : path;
+}
+
 } // namespace
 
 ThisHost::ThisHost(sys::Environment variables, Complaint on_hang)
@@ -46,6 +55,7 @@ ThisHost::ThisHost(sys::Environment variables, Complaint on_hang)
     groups = sys::current_groups();
     environment = std::move(variables);
     admin_directory = build::admin_directory;
+    munge_socket = default_munge_socket();
     utsname system{};
     sys::check(uname(&system), "cannot identify the kernel");
     kernel_release = system.release;

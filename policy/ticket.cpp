@@ -21,14 +21,16 @@ constexpr std::string_view unsigned_prefix = "UNSIGNED:";
 
 using MungeContext = std::unique_ptr<munge_ctx, decltype(&munge_ctx_destroy)>;
 
-MungeContext munge_context() {
+MungeContext munge_context(const std::string& socket) {
     MungeContext context(munge_ctx_create(), munge_ctx_destroy);
     if (!context) throw std::bad_alloc();
+    if (!socket.empty() && munge_ctx_set(context.get(), MUNGE_OPT_SOCKET, socket.c_str()) != EMUNGE_SUCCESS)
+        sys::fail("munge cannot use the socket ", socket);
     return context;
 }
 
-std::string verify(const std::string& ticket, uid_t user) {
-    const auto context = munge_context();
+std::string verify(const std::string& ticket, const Host& host) {
+    const auto context = munge_context(inspect_slurm_site(host).munge_socket);
     void* payload = nullptr;
     int size = 0;
     uid_t signer = 0;
@@ -38,7 +40,8 @@ std::string verify(const std::string& ticket, uid_t user) {
     if (error != EMUNGE_SUCCESS && error != EMUNGE_CRED_EXPIRED && error != EMUNGE_CRED_REPLAYED &&
         error != EMUNGE_CRED_REWOUND)
         sys::fail("the job's ticket is not valid: munge says: ", munge_strerror(error));
-    if (signer != user || payload == nullptr) sys::fail("the job's ticket was made by another user");
+    if (signer != host.account.uid || payload == nullptr)
+        sys::fail("the job's ticket was made by another user");
     return {static_cast<const char*>(payload), static_cast<size_t>(size)};
 }
 
@@ -77,7 +80,7 @@ Session decode_session(std::string_view payload) {
     return session;
 }
 
-std::string issue_ticket(Session session) {
+std::string issue_ticket(Session session, const std::string& munge_socket) {
     forget_proxy_password(session.policy);
     const std::string payload = encode_session(session);
     std::string ticket;
@@ -85,7 +88,7 @@ std::string issue_ticket(Session session) {
         ticket = sys::cat(unsigned_prefix, sys::to_base64(payload));
     } else {
         // Only the user can decode it, so Slurm's daemons would not take a leaked one as proof of identity.
-        const auto context = munge_context();
+        const auto context = munge_context(munge_socket);
         char* credential = nullptr;
         munge_err_t error = munge_ctx_set(context.get(), MUNGE_OPT_UID_RESTRICTION, getuid());
         if (error == EMUNGE_SUCCESS) error = munge_ctx_set(context.get(), MUNGE_OPT_TTL, 1);
@@ -112,7 +115,7 @@ Session redeem_ticket(const std::string& ticket, const Host& host) {
         sys::fail(
             "the job's ticket is unsigned, and this host's admin file does not set accept_unsigned_tickets");
     Session session =
-        decode_session(is_signed ? verify(ticket, host.account.uid)
+        decode_session(is_signed ? verify(ticket, host)
                                  : sys::from_base64(std::string_view(ticket).substr(unsigned_prefix.size())));
     sys::Strings repeated; // the submitter has seen these
     if (admin) enforce(session.policy, *admin, repeated);

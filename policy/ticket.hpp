@@ -15,7 +15,8 @@ inline constexpr size_t max_ticket_size = size_t{96} << 10;
 std::string encode_session(const Session& session);
 Session decode_session(std::string_view payload);
 
-std::string issue_ticket(Session session);
+// An empty MUNGE_SOCKET is munge's own default.
+std::string issue_ticket(Session session, const std::string& munge_socket);
 
 // Checks the signature, and holds the session to this host's admin file.
 Session redeem_ticket(const std::string& ticket, const Host& host);

@@ -26,6 +26,13 @@ exec -- "$@"
 
 } // namespace
 
+sys::Strings with_modules(const sys::Strings& modules, sys::Strings command) {
+    if (!modules.empty())
+        command.insert(command.begin(), {"/bin/bash", "--norc", "-c", module_loader, "agent-sandbox",
+                                         sys::join(modules, " ")});
+    return command;
+}
+
 int become(const Invocation& invocation) {
     auto [directory, command, environment, modules] = invocation;
     sys::check(chdir(directory.c_str()), "cannot enter ", directory);
@@ -35,10 +42,7 @@ int become(const Invocation& invocation) {
     if (stat(sys::lookup(environment, "PWD").c_str(), &named) < 0 || stat(".", &here) < 0 ||
         named.st_ino != here.st_ino || named.st_dev != here.st_dev)
         environment["PWD"] = directory;
-    sys::Strings arguments;
-    if (!modules.empty())
-        arguments = {"/bin/bash", "--norc", "-c", module_loader, "agent-sandbox", sys::join(modules, " ")};
-    sys::append(arguments, command);
+    const sys::Strings arguments = with_modules(modules, command);
     const int code = sys::execute(arguments, environment);
     if (code != ENOENT) {
         sys::report(sys::cat("cannot run ", arguments[0], ": ", sys::describe_errno(code)));

@@ -18,6 +18,9 @@ struct Invocation {
     }
 };
 
+// A command that has Lmod load the MODULES, if there are any, and then becomes COMMAND.
+sys::Strings with_modules(const sys::Strings& modules, sys::Strings command);
+
 // If it cannot, it says why and returns a shell's status for that.
 int become(const Invocation& invocation);
 

@@ -7,6 +7,7 @@
 #include "policy/explain.hpp"
 #include "policy/job.hpp"
 #include "policy/ticket.hpp"
+#include "sandbox/command.hpp"
 #include "sandbox/job_log.hpp"
 #include "sandbox/streams.hpp"
 #include "sandbox/wrapper.hpp"
@@ -87,8 +88,10 @@ public:
         } else if (command_[0].find('/') == std::string::npos) {
             find_in_working_directory(environment);
         }
+        const sys::Strings modules = sys::words(sys::lookup(environment, policy::modules_variable));
+        environment.erase(policy::modules_variable);
         // In Slurm's own words and with its status, which scripts test for.
-        const int code = sys::execute(command_, environment);
+        const int code = sys::execute(sandbox::with_modules(modules, command_), environment);
         sys::report(sys::cat("execve(): ", command_[0], ": ", sys::describe_errno(code)),
                     sys::cat("slurmstepd-", sys::lookup(given, "SLURMD_NODENAME"), ": error"));
         return code;

@@ -32,6 +32,16 @@ policy::PatternValues pattern_values(const sys::Environment& environment, bool b
             {'x', variable("SLURM_JOB_NAME")}};
 }
 
+// Opening a FIFO that nobody reads would hold the job until its time limit.
+sys::Fd open_without_waiting(const std::string& path, int flags) {
+    sys::Fd file(open(path.c_str(), flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666));
+    if (!file && errno == ENXIO)
+        sys::fail("cannot open ", path, ": it is a socket, or a FIFO that nobody reads");
+    sys::check(file.get(), "cannot open ", path);
+    sys::check(fcntl(file.get(), F_SETFL, O_APPEND), "cannot append to ", path);
+    return file;
+}
+
 // Several tasks may open one file, and none may wipe what another has written.
 void truncate_if_older(const sys::Fd& file, std::chrono::nanoseconds submitted) {
     flock(file.get(), LOCK_EX);
@@ -56,8 +66,7 @@ void redirect_streams(const policy::Task& task, const policy::Job& job, const sy
         const std::string path = name_of(pattern);
         const bool shared = !batch && !policy::pattern_uses(pattern, "t");
         sys::make_directories(sys::parent(path), 0777);
-        sys::Fd file =
-            sys::open_file(path, O_WRONLY | O_CREAT | O_APPEND | (task.append || shared ? 0 : O_TRUNC), 0666);
+        sys::Fd file = open_without_waiting(path, O_WRONLY | O_CREAT | (task.append || shared ? 0 : O_TRUNC));
         if (shared && !task.append) truncate_if_older(file, std::chrono::nanoseconds(job.submit_time));
         return file;
     };

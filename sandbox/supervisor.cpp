@@ -1,6 +1,7 @@
 #include "sandbox/supervisor.hpp"
 
 #include "policy/log.hpp"
+#include "policy/slurm_site.hpp"
 #include "sandbox/authority.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
@@ -11,12 +12,10 @@ using Capture = policy::Network::Capture;
 
 Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
                        const sys::Environment& launch, Step step)
-    : plan_(plan), briefing_{session, plan.layout, step.job, {}, step.nodes}, step_(std::move(step)),
-      chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
+    : plan_(plan), briefing_{session, plan.layout, step.job, policy::site_variables(launch), step.nodes},
+      step_(std::move(step)), chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
       chaperon_("chaperon", [this] { return sys::encode(briefing_); }),
       gateway_("gateway", [this] { return brief_gateway(); }), watch_(briefing_.session, plan) {
-    for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
-        if (launch.contains(name)) briefing_.site_variables[name] = launch.at(name);
     for (const auto& credential : session.policy.credentials)
         if (credential.source == policy::Credential::Source::environment && !step_.is_step)
             secrets_[credential.from] = sys::lookup(launch, credential.from);

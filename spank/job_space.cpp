@@ -5,6 +5,8 @@
 #include "policy/ticket.hpp"
 #include "spank/step_facts.hpp"
 #include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
 #include "sys/spawn.hpp"
 
 #include <fcntl.h>
@@ -19,13 +21,35 @@ constexpr const char* users_part = "/own";
 bool has_registry() { return access(registry, W_OK) == 0; }
 
 // It follows no link, and no depth or mode stops it. An epilog that waited for it could drain the node.
-void remove_tree(const std::string& path) {
-    sys::spawn({"/bin/rm", {"rm", "-rf", "--one-file-system", "--", path}, {}, {-1, -1, -1}});
+void remove_trees(const sys::Strings& paths) {
+    sys::Strings words{"rm", "-rf", "--one-file-system", "--"};
+    sys::append(words, paths);
+    if (!paths.empty()) sys::spawn({"/bin/rm", words, {}, {-1, -1, -1}});
 }
+
+// The nodes may share the directory that holds these.
+std::string own_suffix() { return "@" + sys::host_name(); }
 
 } // namespace
 
 void JobSpace::open_registry() { sys::make_directories(registry, 0700); }
+
+void JobSpace::remove_orphans(const std::string& parent) {
+    // In this order, so that a directory which a step is just making has the time to get its link.
+    sys::Strings names = sys::list_directory(parent);
+    for (const auto& link : sys::list_directory(registry))
+        std::erase(names, sys::leaf(sys::read_link(sys::under(registry, link)).value_or("")));
+    sys::Strings orphans;
+    for (const auto& name : names) {
+        if (!name.starts_with("agent-sandbox.") || !name.ends_with(own_suffix())) continue;
+        // Anyone can take such a name in /tmp, but only root can make or replace a directory of root's.
+        const std::string path = sys::under(parent, name);
+        if (struct stat status{}; lstat(path.c_str(), &status) == 0 && status.st_uid == 0 &&
+                                  (status.st_mode & ~S_ISGID) == (S_IFDIR | 0700))
+            orphans.push_back(path);
+    }
+    remove_trees(orphans);
+}
 
 JobSpace::JobSpace(spank_t handle)
     : user_(item_of<uid_t>(handle, S_JOB_UID)), name_(sys::cat(item_of(handle, S_JOB_ID), ".", user_)),
@@ -36,7 +60,8 @@ std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     if (const auto made = sys::read_link(link_)) return *made + users_part;
     // The outer directory is shut, so the user has the inner one only through a sandbox's mounts. No other
     // sandbox sees it, and nothing can be moved into it for the epilog to remove.
-    const std::string outer = sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token());
+    const std::string outer =
+        sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token(), own_suffix());
     std::string inner = outer + users_part;
     sys::check(mkdir(outer.c_str(), 0700), "cannot make the job's scratch directory in ", parent);
     if (mkdir(inner.c_str(), 0700) == 0 && chmod(inner.c_str(), 0700) == 0 &&
@@ -61,7 +86,7 @@ std::optional<std::string> JobSpace::kept_ticket() const {
 
 void JobSpace::remove() const {
     unlink(ticket_.c_str());
-    if (const auto outer = sys::read_link(link_)) remove_tree(*outer);
+    if (const auto outer = sys::read_link(link_)) remove_trees({*outer});
     unlink(link_.c_str());
 }
 

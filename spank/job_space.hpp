@@ -14,6 +14,10 @@ public:
     // do jobs get a space.
     static void open_registry();
 
+    // Also then. Removes this node's scratch directories under PARENT that the registry does not know, as
+    // after a reboot.
+    static void remove_orphans(const std::string& parent);
+
     explicit JobSpace(spank_t handle);
 
     // A directory of the user's that only root can get to, under PARENT and the same for every step. Empty if

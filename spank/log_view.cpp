@@ -36,10 +36,15 @@ void forbid_links(const std::string& path) {
     if (const struct stat now = sys::status_of(bound.get());
         now.st_dev != before.st_dev || now.st_ino != before.st_ino)
         sys::fail(path, " was moved");
-    sandbox::add_mount_flags({{sys::fd_path(bound.get()), sandbox::no_symlink_follow}});
+    // Before Linux 5.12 the mounts are found by the paths that the kernel lists.
+    sandbox::add_mount_flags({{path, sandbox::no_symlink_follow}});
     constexpr unsigned long in_status = 0x2000;
-    if (struct statvfs status{}; fstatvfs(bound.get(), &status) < 0 || (status.f_flag & in_status) == 0)
-        sys::fail("that needs Linux 5.12");
+    if (struct statvfs status{}; fstatvfs(bound.get(), &status) == 0 && (status.f_flag & in_status) != 0)
+        return;
+    // Slurm opens the logs before the step can be refused, so it must find nothing there.
+    if (before.st_uid == getuid())
+        mount("tmpfs", sys::fd_path(bound.get()).c_str(), "tmpfs", MS_RDONLY, "mode=0");
+    sys::fail("that needs Linux 5.10");
 }
 
 int make_view(int socket) {
@@ -64,30 +69,6 @@ int make_view(int socket) {
 }
 
 } // namespace
-
-// Not from a plan, since an agent can make planning fail.
-sys::Strings writable_directories(const policy::Session& session, const policy::Host& host) {
-    sys::Strings paths = session.policy.texts("extra_writable_paths");
-    paths.push_back(session.project);
-    for (const auto& name : session.policy.texts("home_writable"))
-        paths.push_back(sys::under(session.home, name));
-    if (!session.policy.flag("private_tmp")) sys::append(paths, {"/tmp", "/var/tmp"});
-    if (!session.policy.flag("private_ipc")) paths.emplace_back("/dev/shm");
-    std::set<std::string> parents_first;
-    for (const auto& path : paths) {
-        try {
-            if (const auto route = policy::resolve(host, path); route.type == policy::FileType::directory)
-                parents_first.insert(route.path);
-        } catch (const sys::Error&) {
-            continue; // a loop of links, through which nothing can be opened
-        }
-    }
-    sys::Strings directories;
-    for (const auto& path : parents_first)
-        if (!sys::within_any(path, directories) && !sys::within(session.home, path))
-            directories.push_back(path);
-    return directories;
-}
 
 LogView::LogView() {
     auto sockets = sys::socket_pair();

@@ -1,23 +1,22 @@
-// slurmstepd opens the logs of a hand-typed job outside any sandbox, where an earlier job may have left a
-// link to
-// ~/.bashrc. So it opens them in the log view: the host's mounts, but with no link followed in the
-// directories that the sandbox can write.
+// A view of the host's mounts in which slurmstepd opens the logs of a step that has no job entry, such as one
+// that only the node knows to be forced. An earlier job may have left a link to ~/.bashrc at a log's path, so
+// no link is followed in the directories that the sandbox can write. No file of the sandbox's is added to the
+// view.
 #pragma once
 
-#include "policy/host.hpp"
-#include "policy/session.hpp"
 #include "sys/fd.hpp"
+#include "sys/text.hpp"
+
+#include <sys/types.h>
 
 namespace spank {
-
-sys::Strings writable_directories(const policy::Session& session, const policy::Host& host);
 
 class LogView {
 public:
     // Starts a process that keeps the right to mount, and that alone can hand a view to slurmstepd.
     LogView();
 
-    // Returns why it could not, or nothing.
+    // Returns why links would be followed, or nothing. The step must then not run.
     std::string make(const sys::Strings& directories);
 
 private:

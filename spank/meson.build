@@ -22,3 +22,4 @@ executable(
   install: true,
   install_dir: programs,
 )
+shared_module('leave_directory', 'leave_directory.cpp', name_prefix: '', link_args: self_contained, install: true, install_dir: programs)

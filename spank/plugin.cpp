@@ -27,16 +27,30 @@ extern const char plugin_type[] = "spank";         // NOLINT(*-avoid-c-arrays)
 extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
 extern const unsigned int spank_plugin_version = 1;
 
-int slurm_spank_init(spank_t handle, int /*count*/, char** /*arguments*/) {
-    if (spank_context() == S_CTX_SLURMD) return logged(spank::JobSpace::open_registry);
-    return spank::register_option(handle);
+int slurm_spank_init(spank_t handle, int count, char** arguments) {
+    const std::span given(arguments, static_cast<size_t>(count));
+    switch (spank_context()) {
+    case S_CTX_SLURMD:
+        return logged([&] {
+            spank::JobSpace::open_registry();
+            spank::JobSpace::remove_orphans(spank::Site(given).scratch);
+        });
+    case S_CTX_REMOTE: return spank::register_option(handle);
+    case S_CTX_LOCAL:
+    case S_CTX_ALLOCATOR:
+        return sys::guarded([&] {
+                   spank::begin_submission(spank::Site(given));
+                   return spank::register_option(handle);
+               }) == 0
+                   ? 0
+                   : -1;
+    default: return 0;
+    }
 }
 
 int slurm_spank_init_post_opt(spank_t handle, int count, char** arguments) {
-    const std::span given(arguments, static_cast<size_t>(count));
-    if (spank_context() == S_CTX_REMOTE) return spank::remote::start(handle, given);
-    if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_ALLOCATOR) return 0;
-    return sys::guarded([&] { return spank::prepare_submission(handle, spank::Site(given)); }) == 0 ? 0 : -1;
+    if (spank_context() != S_CTX_REMOTE) return 0;
+    return spank::remote::start(handle, {arguments, static_cast<size_t>(count)});
 }
 
 int slurm_spank_user_init(spank_t handle, int /*count*/, char** /*arguments*/) {

@@ -1,10 +1,5 @@
-// What the shim, in slurmstepd, and the step program say to each other.
-//
-//     step ticket PROJECT    as the submitter: prints a ticket
-//     step check             as the submitter: reads the config
-//     step supervise         as root, with the descriptors below
-//
-// The first two print a second line, with the variables that hold a credential's secret.
+// What the plugin, in slurmstepd, and the step program say to each other. That starts as root, with the
+// descriptors below.
 #pragma once
 
 #include "sandbox/confinement.hpp"

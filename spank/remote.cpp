@@ -98,7 +98,7 @@ int build() noexcept {
         state.request.terminal = step_terminal();
         tell(state.supervisor, state.request);
         auto reply = answer_on(state.supervisor);
-        if (!reply) sys::fail(build::step_program, " ended unexpectedly");
+        if (!reply) sys::fail("the step's supervisor ended unexpectedly");
         state.reply = std::move(*reply);
         // Ranks read each other's memory, so they need one Landlock domain, which only their parent can give.
         if (!state.request.one_task) sandbox::scope_abstract_sockets();
@@ -130,7 +130,7 @@ void start_step_program(spank_t handle, const std::string& scratch) {
     auto [supervisor, supervisors_end] = impatient_sockets();
     auto [warden, wardens_end] = impatient_sockets();
     auto [view, views_end] = impatient_sockets();
-    state.starter = sys::spawn({build::step_program,
+    state.starter = sys::spawn({sys::cat(build::installed_programs, "/step"),
                                 {"agent-sandbox", "supervise"},
                                 {},
                                 {-1, -1, -1, supervisors_end.get(), wardens_end.get(), views_end.get()}});
@@ -159,6 +159,9 @@ void clear_epilogs_environment(spank_t handle) {
             spank_unsetenv(handle, variable.first.c_str());
     spank_setenv(handle, "PATH", policy::default_path, 1);
     if (const char* conf = getenv("SLURM_CONF")) spank_setenv(handle, "SLURM_CONF", conf, 1);
+    if (state.request.directory != policy::directory_for_slurm)
+        spank_setenv(handle, "LD_PRELOAD", sys::cat(build::installed_programs, "/leave_directory.so").c_str(),
+                     1);
 }
 
 } // namespace

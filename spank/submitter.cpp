@@ -1,6 +1,7 @@
 #include "spank/submitter.hpp"
 
 #include "build_config.hpp"
+#include "policy/job.hpp"
 #include "policy/ticket.hpp"
 #include "sys/account.hpp"
 #include "sys/error.hpp"
@@ -10,40 +11,89 @@
 #include "sys/spawn.hpp"
 
 #include <array>
-#include <cstring>
 
 #include <unistd.h>
 
 namespace spank {
 namespace {
 
-struct Choice {
-    bool given = false;
-    const char* project = "";
-    bool by_variable = false;
-    bool asked = false, served = false;
+struct Start {
+    bool option_given = false;
+    off_t stdin_position = -1; // before sbatch has read a script from there
 };
-Choice choice; // NOLINT(*-avoid-non-const-global-variables): Slurm's callbacks carry no state
+Start start; // NOLINT(*-avoid-non-const-global-variables): Slurm's callbacks carry no state
 
-bool is_salloc() { return program_invocation_short_name == std::string_view("salloc"); }
+std::string own_program() { return sys::read_link("/proc/self/exe").value_or(""); }
 
-int take_option(int /*value*/, const char* argument, int /*remote*/) {
-    // Without an argument, the option is inherited as this text.
-    const bool named = argument != nullptr && std::string_view(argument) != "(null)";
-    choice.given = true;
-    choice.project = named ? strdup(argument) : "";
-    return choice.project == nullptr ? -1 : 0;
+// Empty for scrontab and the like. A site may have renamed the real program, to put a script in its place.
+std::string command_name() {
+    if (spank_context() == S_CTX_LOCAL) return "srun";
+    for (const char* name : {"sbatch", "salloc"})
+        if (sys::leaf(own_program()).starts_with(name)) return name;
+    return {};
 }
 
-// As with Slurm's own options, the command line and directives come first, and then the command's own
-// variable.
-void take_variables() {
-    const char* own = spank_context() == S_CTX_LOCAL ? "SRUN_AGENT_SANDBOX" : "SBATCH_AGENT_SANDBOX";
-    const char* value = getenv(is_salloc() ? "SALLOC_AGENT_SANDBOX" : own);
-    if (value == nullptr) value = getenv("SLURM_AGENT_SANDBOX");
-    if (choice.given || value == nullptr || value == std::string_view("0")) return;
-    if (take_option(0, value == std::string_view("1") ? "" : value, 0) < 0) throw std::bad_alloc();
-    choice.by_variable = true;
+bool is_run_by_chaperon() { return getenv(policy::client_variable) != nullptr; }
+
+// WORDS, and then the arguments that this process was started with.
+sys::Strings submit_command(sys::Strings words) {
+    words.insert(words.begin(), sys::cat(build::installed_programs, "/submit"));
+    words.push_back(command_name());
+    const sys::Strings typed = sys::split(sys::read_file("/proc/self/cmdline"), '\0');
+    words.insert(words.end(), typed.begin() + 1, typed.end() - 1);
+    return words;
+}
+
+// Whether the command line plainly names a script, which spares most submissions the question.
+bool names_script(const sys::Strings& command) {
+    constexpr size_t first_argument = 3;
+    for (size_t i = first_argument; i < command.size(); ++i)
+        if (struct stat status{};
+            command[i].starts_with("--wrap") ||
+            (!command[i].starts_with('-') &&
+             (!command[i - 1].starts_with('-') || command[i - 1].find('=') != std::string::npos) &&
+             stat(command[i].c_str(), &status) == 0 && S_ISREG(status.st_mode)))
+            return true;
+    return false;
+}
+
+// sbatch reads its script before it looks at the option. So one from a pipe or a terminal is put in a file
+// that can be read again.
+void keep_script() {
+    if (command_name() != "sbatch" || lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0 || errno != ESPIPE) return;
+    const sys::Strings question = submit_command({"reads-stdin"});
+    if (names_script(question) || sys::wait_for(sys::spawn({question[0], question, {}, {-1, -1, -1}})) != 0)
+        return;
+    const sys::Fd script = sys::memory_file("script", sys::read_all(STDIN_FILENO, SIZE_MAX, "the script"));
+    sys::check(dup2(script.get(), STDIN_FILENO), "cannot keep the script");
+}
+
+// With the variables that this process was started with, since Slurm has changed them.
+[[noreturn]] void become_submit(const char* reason, const std::string& project) {
+    if (command_name().empty()) sys::fail("only the jobs of sbatch, srun and salloc can be confined");
+    const sys::Strings words = submit_command({reason, project, sys::parent(own_program())});
+    errno = sys::execute(words, sys::parse_environment(sys::read_file("/proc/self/environ")));
+    sys::fail_errno("cannot run ", words[0]);
+}
+
+int take_option(int /*value*/, const char* argument, int remote) {
+    start.option_given = true;
+    if (remote != 0 || is_run_by_chaperon()) return 0;
+    sys::guarded([&]() -> int {
+        if (start.stdin_position >= 0) lseek(STDIN_FILENO, start.stdin_position, SEEK_SET);
+        // Without an argument, the option is inherited as this text.
+        become_submit("option",
+                      argument == nullptr || argument == std::string_view("(null)") ? "" : argument);
+    });
+    return -1;
+}
+
+// The command's own variable comes first. An empty project is the current directory.
+std::optional<std::string> project_in_variables() {
+    const char* value = getenv(policy::option_variable(command_name()).c_str());
+    if (value == nullptr) value = getenv(policy::option_variable("slurm").c_str());
+    if (value == nullptr || value == std::string_view("0")) return std::nullopt;
+    return value == std::string_view("1") ? "" : value;
 }
 
 std::vector<gid_t> own_groups() {
@@ -52,27 +102,24 @@ std::vector<gid_t> own_groups() {
     return ids;
 }
 
-// Slurm would store these with the job. What salloc starts is outside the sandbox, and keeps them until it
-// submits.
-constexpr const char* secret_names = "AGENT_SANDBOX_SECRET_NAMES";
-
-void drop_secrets(const std::string& names) {
-    if (is_salloc() && !names.empty()) setenv(secret_names, names.c_str(), 1);
-    for (const auto& name : sys::words(is_salloc() ? "" : names)) unsetenv(name.c_str());
-}
-
-// In a program of its own, to keep the config parser out of this library.
-std::optional<std::string> ask_step_program(const sys::Strings& arguments) {
-    const sys::Said said = sys::run_and_hear(
-        {build::step_program, arguments, sys::current_environment(), {-1, sys::heard, STDERR_FILENO}},
-        2 * policy::max_ticket_size);
-    if (said.status != 0) return std::nullopt;
-    const sys::Strings lines = sys::split(said.text, '\n');
-    drop_secrets(lines.at(1));
-    return lines.at(0);
-}
-
 } // namespace
+
+void begin_submission(const Site& site) {
+    const bool has_ticket = getenv(policy::ticket_variable) != nullptr;
+    const bool forced = site.forces(getuid(), site.groups.empty() ? std::vector<gid_t>{} : own_groups());
+    const auto project = project_in_variables();
+    // Such an srun takes its options and environment from a task.
+    if (getenv("SLURM_PMI2_SPAWNER_JOBID") != nullptr &&
+        (project || has_ticket || forced || site.asks_controller()))
+        sys::fail("a job that may be confined cannot spawn tasks through PMI-2; use --mpi=pmix");
+    if (is_run_by_chaperon()) return;
+    if (project) become_submit("variable", *project);
+    // salloc runs nothing on a node. What the other programs submit is forced there.
+    if (forced && !has_ticket && !command_name().empty() && command_name() != "salloc")
+        become_submit("site", "");
+    keep_script();
+    start.stdin_position = lseek(STDIN_FILENO, 0, SEEK_CUR);
+}
 
 int register_option(spank_t handle) noexcept {
     // spank_option has no const members.
@@ -84,51 +131,9 @@ int register_option(spank_t handle) noexcept {
                         "Confine the job to PROJECT_DIR, or the current directory (agent-sandbox %s).",
                         build::version);
     spank_option option{name.data(), argument.data(), usage.data(), 2, 0, take_option};
-    if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_ALLOCATOR &&
-        spank_context() != S_CTX_REMOTE)
-        return 0;
     return spank_option_register(handle, &option) == ESPANK_SUCCESS ? 0 : -1;
 }
 
-bool option_given() { return choice.given; }
-
-int prepare_submission(spank_t handle, const Site& site) {
-    take_variables();
-    const sys::Environment environment = sys::current_environment();
-    std::string ticket = sys::lookup(environment, policy::ticket_variable);
-    if (!ticket.empty()) drop_secrets(sys::lookup(environment, secret_names));
-    // Such an srun takes its options and environment from a task.
-    const bool forced = site.forces(getuid(), site.groups.empty() ? std::vector<gid_t>{} : own_groups());
-    if (environment.contains("SLURM_PMI2_SPAWNER_JOBID") &&
-        (choice.given || !ticket.empty() || forced || site.asks_controller()))
-        sys::fail("a job that may be confined cannot spawn tasks through PMI-2; use --mpi=pmix");
-    // This runs once for each component, and Slurm takes the environment from the first.
-    const bool first = !std::exchange(choice.asked, true);
-    if (first && !choice.given && ticket.empty() && forced)
-        return ask_step_program({"step", "check"}) ? 0 : 1;
-    if (!choice.given || std::exchange(choice.served, true)) return 0;
-    if (!first)
-        sys::fail(
-            "--agent-sandbox confines the whole of a heterogeneous job; give it with the first component");
-
-    // An srun under salloc inherits the option, and keeps the allocation's project wherever it is typed.
-    const bool inherited =
-        environment.contains("SLURM_JOB_ID") && !ticket.empty() &&
-        (*choice.project == '\0' || choice.by_variable ||
-         sys::lookup(environment, "_SLURM_SPANK_OPTION_agent_sandbox_agent_sandbox") == choice.project);
-    if (!inherited)
-        ticket = ask_step_program({"step", "ticket", sys::under(sys::current_directory(), choice.project)})
-                     .value_or("");
-    if (ticket.empty()) return 1;
-    sys::check(setenv(policy::ticket_variable, ticket.c_str(), 1), "cannot set ", policy::ticket_variable);
-    constexpr std::string_view prefix = "SLURM_SPANK_"; // Slurm adds it
-    if (spank_job_control_setenv(handle, policy::ticket_variable + prefix.size(), ticket.c_str(), 1) !=
-        ESPANK_SUCCESS)
-        sys::fail("Slurm would not carry the job's ticket");
-    if (is_salloc())
-        sys::report("warning: salloc's own shell runs outside the sandbox; the steps that it starts with "
-                    "srun are confined");
-    return 0;
-}
+bool option_given() { return start.option_given; }
 
 } // namespace spank

@@ -1,4 +1,5 @@
-// The plugin in sbatch, srun and salloc, where it runs as the user.
+// The plugin in sbatch, srun and salloc, where it runs as the user. A command whose job is to be confined is
+// replaced by the `submit` program, so that the job takes the same path as one from a sandbox.
 #pragma once
 
 #include "spank/site.hpp"
@@ -6,12 +7,13 @@
 
 namespace spank {
 
-int register_option(spank_t handle) noexcept;
-// Whether --agent-sandbox was given. Slurm repeats options on the nodes.
-bool option_given();
+// Before the command reads its options or its script. Does not return if a variable or the site wants the
+// sandbox.
+void begin_submission(const Site& site);
 
-// If the sandbox is asked for, puts a ticket where it reaches every step, under every --export. Returns 0, or
-// throws or says why not.
-int prepare_submission(spank_t handle, const Site& site);
+// Once the command meets the option, on its command line or in a directive, it is replaced too.
+int register_option(spank_t handle) noexcept;
+// On a node: whether the job was submitted with the option.
+bool option_given();
 
 } // namespace spank

@@ -1,5 +1,6 @@
 #include "spank/supervision.hpp"
 
+#include "policy/agent_places.hpp"
 #include "policy/config.hpp"
 #include "policy/job.hpp"
 #include "policy/node_list.hpp"
@@ -34,7 +35,7 @@ public:
                 site.contains_spank && site.has_containers)
                 unguarded_ = "this site has contain_spank and job containers";
             else
-                guarded_ = writable_directories(*session_, host);
+                guarded_ = policy::writable_directories(*session_, host);
         } catch (const sys::Error&) {
             session_.reset(); // loading fails again when there is a task to tell
         }
@@ -48,6 +49,7 @@ public:
             return;
         }
         request_ = sys::decode<StepRequest>(message->bytes);
+        if (!unguarded_.empty()) sys::fail(unguarded_reason());
         const bool batch = !request_.script.empty();
         policy::Plan plan = make_plan();
         const sandbox::Placeholders placeholders(*session_, plan);
@@ -81,6 +83,8 @@ private:
     policy::Plan make_plan() {
         const policy::ThisHost host(request_.environment, refuse_step);
         load_session(host);
+        if (request_.ticket.empty())
+            policy::check_way_to_project(*session_, host, sys::lookup(request_.environment, "PWD"));
         policy::Needs needs{
             request_.terminal,
             {},
@@ -104,22 +108,28 @@ private:
         if (!request_.ticket.empty())
             std::erase_if(plan.warnings, [&](const auto& text) { return text != plan.network.shortfall; });
         sys::append(plan.warnings, warnings_);
-        if (!unguarded_.empty() && !request_.script.empty())
-            plan.warnings.push_back("Slurm was not kept from following a link at this log's path: " +
-                                    unguarded_);
         return plan;
+    }
+
+    [[nodiscard]] std::string unguarded_reason() const {
+        return sys::cat("this node cannot keep Slurm from following links at the paths of logs: ", unguarded_,
+                        "; submit the job with --agent-sandbox");
     }
 
     // Slurm gives up without a word to the submitter when it cannot open a log.
     void explain_silence() const {
         if (!session_ || guarded_.empty() || request_.script.empty()) return;
+        const std::string reason =
+            !unguarded_.empty()
+                ? unguarded_reason()
+                : sys::cat(
+                      "Slurm may have been unable to open its output, error or input file: for a confined "
+                      "job it follows no link in ",
+                      sys::join(guarded_, ", "), "; remove the link, or name its target");
         sys::make_directories(session_->staging_directory(), 0700);
         sys::create_file(
             session_->staging_file(request_.job),
-            sys::cat("agent-sandbox: job ", request_.job,
-                     " did not start. Slurm may have been unable to "
-                     "open its output, error or input file: for a confined job it follows no link in ",
-                     sys::printable(sys::join(guarded_, ", ")), "; remove the link, or name its target\n"),
+            sys::cat("agent-sandbox: job ", request_.job, " did not start. ", sys::printable(reason), "\n"),
             0600);
     }
 

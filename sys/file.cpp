@@ -134,6 +134,16 @@ std::optional<std::string> read_link(const std::string& path) {
     return std::string(target.data(), static_cast<size_t>(size));
 }
 
+std::string shell_directory() {
+    const char* named = getenv("PWD");
+    struct stat there{};
+    struct stat here{};
+    const bool leads_here = named != nullptr && *named == '/' && stat(named, &there) == 0 &&
+                            stat(".", &here) == 0 && there.st_dev == here.st_dev &&
+                            there.st_ino == here.st_ino;
+    return leads_here ? named : current_directory();
+}
+
 std::string current_directory() {
     std::array<char, PATH_MAX> path{};
     if (getcwd(path.data(), path.size()) == nullptr) fail_errno("cannot find the working directory");

@@ -37,5 +37,7 @@ void make_directories(const std::string& path, mode_t mode);
 Strings list_directory(const std::string& path);
 std::optional<std::string> read_link(const std::string& path);
 std::string current_directory();
+// The same by the path that the shell took, links included, if $PWD still tells that.
+std::string shell_directory();
 
 } // namespace sys

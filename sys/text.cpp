@@ -50,6 +50,12 @@ std::string_view trim(std::string_view text) {
     return text.substr(start, text.find_last_not_of(blanks) - start + 1);
 }
 
+std::string upper(std::string_view text) {
+    std::string result(text);
+    for (char& c : result) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+    return result;
+}
+
 std::string lower(std::string_view text) {
     std::string result(text);
     for (char& c : result)

@@ -21,6 +21,7 @@ Strings lines(std::string_view text);
 std::string join(const Strings& parts, std::string_view separator);
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
+std::string upper(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 // With at least one space after it.

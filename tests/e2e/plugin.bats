@@ -85,30 +85,13 @@ END
   lacks secret
 }
 
-@test "Slurm follows no link at a log's path, and the owner can find out why" {
-  outside 'echo precious >~/target; ln -s ~/target log; ln -s ~/target log0; ln -s ~ dir'
-  for command in 'job $option -o log --wrap "echo lost"' 'job $option -e dir/target --wrap "echo lost >&2"' 'srun $option -o log%t echo lost' \
-    'job $option -i log -o copy --wrap "echo lost; cat"; cp copy ~/target'; do
-    run outside "$functions option=--agent-sandbox; $command; cat ~/target"
-    [[ ${lines[-1]} == precious ]]
-    run outside "$functions $command; cat ~/target; echo precious >~/target"
-    has lost
-  done
-  run outside 'cat ~/.local/state/agent-sandbox/jobs/*; sinfo -Rh'
-  has "for a confined job it follows no link in $project;"
-  run outside "$functions"'ln -s $PWD ~/way; job --agent-sandbox -o ~/way/plain --wrap "cat log0 || ls -d log0"; cat plain'
-  [[ ${lines[-1]} == log0 ]]
-}
-
-@test "a heterogeneous job is confined whole, or refused" {
+@test "a heterogeneous job is confined whole, whichever component has the option" {
   run outside "$functions"'show --agent-sandbox -n1 : -n1 peek; srun -Q --agent-sandbox ./peek : ./peek'
   lacks secret
   [[ $(grep -c hidden <<<"$output") == 3 ]]
-  for command in 'sbatch -n1 : --agent-sandbox peek' 'srun ./peek : --agent-sandbox ./peek'; do
-    run outside "$command"
-    exits 1
-    has 'give it with the first component'
-  done
+  run outside "$functions"'show -n1 : --agent-sandbox -n1 peek; srun -Q ./peek : --agent-sandbox ./peek'
+  lacks secret
+  [[ $(grep -c hidden <<<"$output") == 3 ]]
 }
 
 @test "salloc warns, and its steps are confined to its project" {
@@ -126,7 +109,7 @@ END
 @test "a working directory outside the sandbox fails the job" {
   run outside 'mkdir sub ~/elsewhere; srun --agent-sandbox=sub -D ~/elsewhere echo ran'
   exits 1
-  has "working directory is not in the sandbox"
+  has "--chdir=/home/alice/elsewhere is not allowed: a job's sandbox will not have it"
   run outside 'srun --agent-sandbox -D /tmp pwd'
   is /tmp
 }
@@ -162,7 +145,7 @@ END
 @test "a broken config on the node fails the job, and drains nothing" {
   job=$(outside 'sbatch --parsable -H --agent-sandbox peek')
   configure_site <<<'not toml'
-  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -Rho %N; echo end; cat slurm-$job.out"
+  run outside "$functions scontrol release $job; finish $job; squeue -htall -j $job -o %T; sinfo -Rho %N; echo end; cat ~/.local/state/agent-sandbox/jobs/$job.log"
   has $'FAILED\nend\nagent-sandbox: /etc/agent-sandbox/sandbox.toml:1'
   lacks secret
 }
@@ -170,7 +153,7 @@ END
 @test "a missing step program or an unknown plugin argument fails jobs, and drains nothing" {
   job=$(outside 'sbatch --parsable -H --agent-sandbox peek')
   as_root 'mv /usr/local/libexec/agent-sandbox/step{,.away}'
-  run outside "$functions scontrol release $job; finish $job; cat slurm-$job.out; echo drained:\$(sinfo -Rho %N)."
+  run outside "$functions scontrol release $job; finish $job; cat ~/.local/state/agent-sandbox/jobs/$job.log; echo drained:\$(sinfo -Rho %N)."
   as_root 'mv /usr/local/libexec/agent-sandbox/step{.away,}'
   has 'agent-sandbox: cannot start /usr/local/libexec/agent-sandbox/step'
   has drained:.

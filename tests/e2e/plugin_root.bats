@@ -14,7 +14,7 @@ with_forged_path() {
   local stand_in
   stand_in=/shared/$(printf "%$((${#2} - 8))s" | tr ' ' x)
   configure <<<"$1 = [\"$stand_in\"]"
-  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" 2>/dev/null | unmunge -m /dev/null | sed "s|'"$stand_in|$2"'|" | munge >ticket
+  new_ticket alice 2>/dev/null | outside 'unmunge -m /dev/null | sed "s|'"$stand_in|$2"'|" | munge >ticket
     SLURM_SPANK_AGENT_TICKET=$(<ticket) srun sh -c '"${3@Q}"
 }
 
@@ -77,8 +77,8 @@ with_forged_path() {
 }
 
 @test "a foreign, corrupt, oversized or empty ticket fails the job, and drains nothing" {
-  on login bob 'mkdir p; cd p; /usr/local/libexec/agent-sandbox/step ticket "$PWD" | unmunge -m /dev/null | munge >/shared/bobs'
-  outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD" >own; unmunge -m /dev/null <own >payload || true'
+  new_ticket bob | on login bob 'unmunge -m /dev/null | munge >/shared/bobs'
+  new_ticket alice | outside 'cat >own; unmunge -m /dev/null <own >payload || true'
   refused() {
     run outside "SLURM_SPANK_AGENT_TICKET=\$($1) srun ./peek"
     exits 1 && has "$2" && lacks 'n1 secret'
@@ -107,6 +107,15 @@ with_forged_path() {
   clean_up
   nothing_is_left
   as_root 'ls /shared/kept/file'
+}
+
+@test "slurmd removes the scratch directories that a reboot has left, and no others" {
+  outside "$functions"'submit -w n1 --agent-sandbox --wrap "touch /tmp/file up; sleep 100"; await "[[ -e up ]]"'
+  live=$(on n1 root 'echo /tmp/agent-sandbox.*@n1')
+  on n1 root "cp -a $live /tmp/agent-sandbox.1.5001.left@n1; cp -a $live /tmp/agent-sandbox.1.5001.other@n2"
+  on n1 bob 'mkdir -m 700 /tmp/agent-sandbox.1.5002.bobs@n1'
+  on n1 root "$functions"'kill $(cat /run/slurm/slurmd.pid); await "! pgrep -x slurmd"; slurmd; await "[[ ! -e /tmp/agent-sandbox.1.5001.left@n1 ]]"' </dev/null
+  on n1 root "ls $live/own/*.tmp/file && rm -r /tmp/agent-sandbox.1.5001.other@n2 /tmp/agent-sandbox.1.5002.bobs@n1"
 }
 
 @test "nothing is left after 200 jobs that exit, are cancelled, time out or lose their slurmstepd" {

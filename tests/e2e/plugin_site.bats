@@ -21,8 +21,37 @@ free() { run both_forms "${1:-}" && is 'secret secret secret'; }
   run outside 'cd; srun echo ran'
   exits 1
   has 'cannot be the project: it holds your home directory'
-  run outside "$functions"'ln -s ~/planted sub/link; job -D sub -o link --wrap true; ls ~/planted'
+  run outside "$functions"'ln -s ~/planted sub/link; job -D sub -o link --wrap true; srun -D sub -o sub/link true; ls ~/planted'
   has 'No such file'
+}
+
+@test "a job that only the node knows to be forced has its directory as the project, and no link at its logs is followed" {
+  plugin_arguments mode=always
+  without_plugin_on login
+  forced
+  run outside 'mkdir sub; srun -D sub sh -c "pwd; printenv SANDBOX_PROJECT_DIR"'
+  is "$project/sub"$'\n'"$project/sub"
+  outside 'echo precious >~/target; ln -s ~/target log; ln -s ~/target log0; ln -s ~ dir'
+  for command in 'job -o log --wrap "echo lost"' 'job -e dir/target --wrap "echo lost >&2"' 'srun -o log%t echo lost'; do
+    run outside "$functions $command; cat ~/target"
+    [[ ${lines[-1]} == precious ]]
+  done
+  run outside 'cat ~/.local/state/agent-sandbox/jobs/*; sinfo -Rh'
+  has "for a confined job it follows no link in "
+  has "$project; remove the link"
+  without_plugin_on n1
+  run outside "$functions"'job -w n1 -o log --wrap "echo lost"; cat ~/target'
+  is lost
+}
+
+@test "nor is one followed on a kernel without mount_setattr" {
+  outside 'cp ~/.local/bin/probe /shared/probe; echo precious >~/target; ln -s ~/target log'
+  as_root 'install -D /dev/stdin /usr/local/sbin/slurmd' <<<$'#!/bin/sh\nexec /shared/probe without mount_setattr /usr/sbin/slurmd'
+  change_slurm true
+  as_root 'rm /usr/local/sbin/slurmd'
+  plugin_arguments partitions=main
+  run outside "$functions"'show peek; job -o log --wrap "echo lost"; cat ~/target'
+  is $'n1 hidden\nprecious'
 }
 
 @test "a forced job has the user's config and the node's admin file, and hears of a broken config at once" {
@@ -65,7 +94,8 @@ free() { run both_forms "${1:-}" && is 'secret secret secret'; }
   for arguments in mode=always partitions=main; do
     plugin_arguments "$arguments"
     run outside "$spawn; ls ~/planted"
-    has 'cannot spawn tasks through PMI-2'
+    has cmd=fullinit-response
+    [[ $arguments == mode=always ]] || has 'cannot spawn tasks through PMI-2'
     has 'No such file'
   done
   plugin_arguments ''
@@ -94,8 +124,6 @@ free() { run both_forms "${1:-}" && is 'secret secret secret'; }
   run outside "$functions id=$id; $add_steps"
   is 'n1 hidden n2 hidden'
   run outside "$functions submit --agent-sandbox $start; $add_steps"
-  is 'n1 hidden n2 secret'
-  run outside "$functions submit --agent-sandbox --comment=agent-sandbox/ $start; $add_steps"
   is 'n1 hidden n2 hidden'
   run outside 'salloc -Q -w n1 sh -c "srun --agent-sandbox ./peek; srun ./peek"'
   is $'n1 hidden\nn1 secret'
@@ -150,16 +178,27 @@ free() { run both_forms "${1:-}" && is 'secret secret secret'; }
 }
 
 @test "TaskProlog runs inside, and TaskEpilog without the job's environment" {
-  change_slurm 'printf "#!/bin/bash\necho export FROM_PROLOG=\$SANDBOX_ACTIVE\n" >prolog; printf "#!/bin/bash\nenv >/home/alice/epilog\n" >epilog
+  change_slurm 'printf "#!/bin/bash\necho export FROM_PROLOG=\$(ls -d /run/agent-sandbox)\n" >prolog; printf "#!/bin/bash\nenv >/home/alice/epilog\n" >epilog
     chmod +x prolog epilog; printf "Task%s=/etc/slurm/%s\n" Prolog prolog Epilog epilog >>slurm.conf'
   put plant <<<'touch /home/alice/planted'
   script='rm -f ~/epilog; BASH_ENV=$PWD/plant SLURM_MINE=1 srun $option printenv FROM_PROLOG; await "[[ -s ~/epilog ]]"; cat ~/epilog; ls ~'
   run outside "$functions option=--agent-sandbox; $script"
-  [[ ${lines[0]} == 1 ]]
+  [[ ${lines[0]} == /run/agent-sandbox ]]
   has SLURM_JOB_ID=
   for word in planted BASH_ENV SLURM_MINE MUNGE; do lacks "$word"; done
   run outside "$functions $script"
   has planted
+}
+
+@test "TaskEpilog does not run in the directory of a job that the node forces" {
+  change_slurm 'printf "#!/bin/sh\npython3 -Bc \"import json\"; printf %%s \"\$LD_PRELOAD\" >>/home/alice/epilog\n" >epilog
+    chmod +x epilog; echo TaskEpilog=/etc/slurm/epilog >>slurm.conf'
+  put json.py <<<'open("/home/alice/planted", "w")'
+  plugin_arguments partitions=main
+  run outside "$functions"'show --wrap "srun ./peek"; cat ~/epilog && ls ~/planted'
+  is $'n1 hidden\nls: cannot access \'/home/alice/planted\': No such file or directory'
+  plugin_arguments ''
+  outside "$functions"'job --wrap true; ls ~/planted'
 }
 
 # What must be as outside, however Slurm tracks processes.

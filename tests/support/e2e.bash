@@ -88,6 +88,13 @@ denied() {
   exits 0
 }
 
+# new_ticket USER: prints a ticket for the project, or for bob's own, as the controller has stored it with a job.
+new_ticket() {
+  local job
+  job=$(on login "$1" "cd $project 2>/dev/null && [[ -w . ]] || { mkdir -p ~/p; cd ~/p; }; agent-sandbox --quiet sbatch --parsable -H --wrap true")
+  as_root "grep -haoP 'SLURM_SPANK_AGENT_TICKET=\K[^\0]+' /run/slurm/state/hash.*/job.$job/environment; scancel $job"
+}
+
 # A command for a job: prints whether it can read the canary.
 # shellcheck disable=SC2034
 peek='cat /home/alice/.ssh/canary 2>/dev/null || echo hidden'

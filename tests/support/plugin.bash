@@ -2,7 +2,10 @@
 # What the plugin's tests share. Source e2e.bash or world.bash first.
 
 on_nodes() { on n1 root "$1" && on n2 root "$1"; }
-plugin_arguments() { as_root "echo 'required /usr/local/lib/slurm/agent_sandbox.so $1' >/etc/slurm/plugstack.conf.d/plugstack.conf"; }
+# In one step, since the last job's epilog may be reading the file.
+plugin_arguments() {
+  as_root "cd /etc/slurm/plugstack.conf.d; echo 'required /usr/local/lib/slurm/agent_sandbox.so $1' >new; mv new plugstack.conf"
+}
 
 # second_plugin a|z ARGUMENT: puts rival.c before or after ours.
 # shellcheck disable=SC2154
@@ -10,6 +13,9 @@ second_plugin() {
   as_root 'cc -x c -shared -fPIC -o /usr/local/lib/rival.so -' <"$support/rival.c"
   as_root "cd /etc/slurm/plugstack.conf.d; rm -f ?.conf; echo required /usr/local/lib/rival.so $2 >$1.conf"
 }
+
+# Until restore_slurm. Without it on the login node, only the nodes know that a job is forced.
+without_plugin_on() { on "$1" root 'mount -t tmpfs -o mode=755 tmpfs /etc/slurm/plugstack.conf.d'; }
 
 # ./peek prints the node's name, and whether it can read the canary.
 make_plugin_home() {
@@ -30,6 +36,7 @@ change_slurm() {
 restore_slurm() {
   [[ $TEST_CLUSTER ]] || return 0
   clean_up
+  for host in login n1 n2; do on $host root '! mountpoint -q /etc/slurm/plugstack.conf.d || umount /etc/slurm/plugstack.conf.d'; done
   if as_root '[[ -e /etc/slurm.saved ]]'; then
     change_slurm 'rm -rf /etc/slurm/*; cp -a /etc/slurm.saved/. .; rm -r /etc/slurm.saved'
   fi

@@ -30,6 +30,7 @@ public:
         add(path, {policy::FileType::link, target});
     }
     void add_device(const std::string& path) { add(path, {policy::FileType::device}); }
+    void add_socket(const std::string& path) { add(path, {policy::FileType::other}); }
     void add_file(const std::string& path, const std::string& content) {
         add(path, {policy::FileType::file});
         contents_[path] = content;

@@ -96,6 +96,8 @@ TEST_CASE("a version 1 tag opens") {
     CHECK(
         chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;x=./s.sh;o=/p/%25j;e=/p/e;i=/p/i;z=later;c=a%20b%3b") ==
         chaperon::Tag{"ab", "cd", "./s.sh", "/p/%j", "/p/e", "/p/i", "a b;"});
+    CHECK(chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;d=/a%20b").value_or(chaperon::Tag{}).directory ==
+          "/a b");
     CHECK(chaperon::hash_project("abc") == "ba7816bf8f01cfea414140de5dae2223");
     CHECK_FALSE(chaperon::read_tag("a comment"));
 }

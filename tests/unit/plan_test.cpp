@@ -66,6 +66,28 @@ TEST_CASE("Slurm's sockets and keys are hidden wherever slurm.conf puts them") {
     CHECK_FALSE(can_see(host.plan(), "/etc/slurm/slurm.conf"));
 }
 
+TEST_CASE("they are hidden below the prefix of Slurm's commands, and where munge and sackd have them") {
+    FakeHost host;
+    host.add_file("/opt/slurm/bin/sbatch", "");
+    host.add_file("/opt/slurm/etc/slurm.conf",
+                  "AuthAltParameters=jwt_key=/opt/keys/jwt\nInclude nodes.conf\n");
+    host.munge_socket = "/opt/munge/run/munge.socket.2";
+    host.environment["SLURM_SACK_SOCKET"] = "/usr/local/sack/sack.socket";
+    host.environment["PATH"] = "/opt/slurm/bin";
+    host.environment["SLURM_JWT"] = "made-up";
+    const sys::Strings files{"/opt/slurm/etc/slurm.key", "/opt/slurm/etc/nodes.conf", "/opt/keys/jwt",
+                             "/opt/munge/run/munged.pid"};
+    for (const auto& path : files) host.add_file(path, "");
+    for (const auto& path : {host.munge_socket, host.environment["SLURM_SACK_SOCKET"]}) host.add_socket(path);
+    const policy::Plan plan = host.plan();
+    for (const auto& path : files) CHECK_FALSE(can_see(plan, path));
+    for (const auto& path :
+         {host.munge_socket, host.environment["SLURM_SACK_SOCKET"], sys::cat("/opt/slurm/etc/slurm.conf")})
+        CHECK_FALSE(can_see(plan, path));
+    CHECK(can_see(plan, "/opt/slurm/bin"));
+    CHECK(sys::contains(plan.variables.removed, "SLURM_JWT"));
+}
+
 TEST_CASE("the real clients are never taken from a directory that the user owns") {
     FakeHost host;
     host.add_file("/usr/bin/sbatch", "");

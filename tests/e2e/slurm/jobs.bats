@@ -123,6 +123,45 @@ cannot_plant() {
   cannot_plant 'BASH_ENV=$PWD/plant srun printenv FROM_PROLOG' yes
 }
 
+@test "the site's task epilog does not run in the agent's directory, which commands still show" {
+  as_root 'printf "#!/bin/sh\npython3 -Bc \"import json\"; touch ~alice/epilog-ran\n" >/usr/local/bin/epilog; chmod +x /usr/local/bin/epilog
+    cp /etc/slurm/slurm.conf /etc/slurm/saved; echo TaskEpilog=/usr/local/bin/epilog >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 1'
+  outside 'mkdir sub; echo "open(\"/home/alice/planted\", \"w\")" >sub/json.py'
+  cannot_plant 'srun -D sub pwd' "$project/sub"
+  cannot_plant 'cd sub; show --wrap "srun pwd"' "$project/sub"
+  outside 'rm ~/epilog-ran'
+  run inside "$functions"'job -D sub --wrap true; accounted; squeue -htall -j $id -o %Z; squeue -htall -j $id -O workdir:0; sacct -nXPj $id -o workdir
+    scontrol show job $id | grep -oP "WorkDir=\K.*"; squeue -htall -j $id -o %all | grep -o "[^|]*$"'
+  is "$(printf "$project/sub\n%.0s" 1 2 3 4 5)"
+  outside '[[ -e ~/epilog-ran && ! -e ~/planted ]]'
+}
+
+@test "no control character reaches the site's prolog" {
+  as_root 'printf "#!/bin/sh\necho \"print starting \$SLURM_JOB_NAME\"\n" >/etc/slurm/prolog; chmod +x /etc/slurm/prolog
+    cp /etc/slurm/slurm.conf /etc/slurm/saved; echo TaskProlog=/etc/slurm/prolog >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 1'
+  name="name=\$'x\nexport OBEYED=yes'; printf '#!/bin/sh\nprintenv OBEYED\n' | tee t.sh >\"\$name\"; chmod +x t.sh \"\$name\";"
+  for script in 'srun -J "$name" ./t.sh' 'SLURM_JOB_NAME=$name srun ./t.sh' 'SBATCH_JOB_NAME=$name show t.sh' 'show "$name"' 'srun "./$name"' \
+    'salloc -Q -J "$name" srun ./t.sh'; do
+    run inside "$functions $name $script"
+    has "the site's scripts could take its control character for a command"
+    run outside "$functions $name $script"
+    [[ ${lines[-1]} == yes ]] || complain "the prolog's line to be obeyed, for $script"
+  done
+  denied "$functions $name"' hold t.sh; scontrol update JobId=$id Name="$name"'
+  for option in --account --constraint --wckey --reservation --licenses --nodelist --mail-user; do
+    run inside "sbatch $option=\$'a\\rb' --wrap true"
+    has 'is not allowed'
+  done
+}
+
+@test "a FIFO at a log's path fails the job at once" {
+  job=$(inside "$functions"'mkfifo log; job -o log --wrap "touch ran"; echo $id')
+  run outside "squeue -htall -j $job -o %T; ls; cat ~/.local/state/agent-sandbox/jobs/$job.log"
+  is $'FAILED\nlog\nagent-sandbox: cannot open '"$project/log: it is a socket, or a FIFO that nobody reads"
+  run inside "$functions"'exec 4<>log; job -o log --wrap "echo read"; head -n 1 <&4'
+  is read
+}
+
 @test "a task cannot have srun spawn a program through PMI-2" {
   cannot_plant 'timeout 20 srun --overcommit --mpi=pmi2 ~/.local/bin/probe pmi2-spawn $PWD/plant' 'cmd=fullinit-response'
 }
@@ -206,7 +245,7 @@ cannot_plant() {
 
 @test "a job without a valid ticket of its own user's does not run" {
   entry=/usr/local/libexec/agent-sandbox/entry
-  ticket=$(outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD"')
+  ticket=$(new_ticket alice)
   run on login bob "SLURM_SPANK_AGENT_TICKET=$ticket srun $entry step 0 echo ran"
   has "the job's ticket is not valid"
   run outside "SLURM_SPANK_AGENT_TICKET=${ticket:0:200}x${ticket:200} srun $entry step 0 echo ran"
@@ -219,7 +258,7 @@ cannot_plant() {
 
 @test "a site without munge can accept unsigned tickets" {
   configure_site <<<'accept_unsigned_tickets = true'
-  run outside '/usr/local/libexec/agent-sandbox/step ticket "$PWD"'
+  run new_ticket alice
   has UNSIGNED:
   confined 'srun ./peek'
 }
