@@ -61,7 +61,7 @@ public:
 private:
     using Flows = std::map<std::pair<sys::IpEndpoint, sys::IpEndpoint>, Socket>;
 
-    [[nodiscard]] bool is_redirected() const { return gateway_.passes.map >= 0; }
+    [[nodiscard]] bool is_redirected() const { return gateway_.passes.socket >= 0; }
 
     int voice_of(const sys::IpEndpoint& from) {
         if (is_redirected()) return listener_;

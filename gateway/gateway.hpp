@@ -15,7 +15,7 @@ struct Inside {
 
 // What the egress programs have turned to the gateway. The host's other users can reach its ports too.
 struct Passes {
-    int map = -1;
+    int socket = -1; // to the root process that holds their map
 
     // Where the connection, or the DNS QUERY over UDP, was meant to go. Throws unless the job sent it.
     [[nodiscard]] sys::IpEndpoint take(const sys::IpEndpoint& source,

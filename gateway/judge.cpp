@@ -1,7 +1,9 @@
 #include "gateway/judge.hpp"
 
 #include "policy/log.hpp"
+#include "policy/project_servers.hpp"
 #include "sys/file.hpp"
+#include "sys/socket_table.hpp"
 
 #include <fcntl.h>
 #include <resolv.h>
@@ -32,7 +34,8 @@ sys::Strings search_domains() {
 } // namespace
 
 Judge::Judge(const policy::GatewayBriefing& briefing)
-    : rules_(briefing.session.policy), network_(briefing.network), domains_(search_domains()) {
+    : rules_(briefing.session.policy), network_(briefing.network), closed_(network_, sys::own_addresses()),
+      project_(briefing.session.project), domains_(search_domains()) {
     for (const auto& node : briefing.job_nodes) {
         node_names_.insert(policy::plain_name(node));
         for (const auto& domain : domains_)
@@ -53,6 +56,20 @@ void Judge::check_mode(const policy::Destination& destination, Mode strictest) c
 }
 
 void Judge::check(const policy::Destination& destination) const {
+    check_rules(destination);
+    if (closed_.closes(destination, rules_)) deny(destination, policy::ClosedHosts::rule);
+}
+
+bool Judge::is_jobs_server(const sys::IpEndpoint& endpoint) const {
+    if (endpoint.address.is_loopback() && sys::contains(network_.slurm_ports, endpoint.port)) return true;
+    const auto is_projects = [&](const std::string& inode) {
+        return sys::holder_of(inode, policy::project_processes(project_)).has_value();
+    };
+    return network_.capture == policy::Network::Capture::cgroup &&
+           policy::listener_at(endpoint, is_projects) == policy::Listener::own;
+}
+
+void Judge::check_rules(const policy::Destination& destination) const {
     check_mode(destination, Mode::proxied);
     if (const policy::NetworkRule* rule = rules_.blocker(destination)) deny(destination, rule->source);
 }
@@ -87,7 +104,9 @@ policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const 
         const policy::Destination named{name, endpoint.address, endpoint.port};
         const policy::NetworkRule* rule = rules_.blocker(named);
         if (rule != nullptr && rule->kind != policy::NetworkRule::Kind::any) deny(named, rule->source);
-        if (rule == nullptr || chosen.name.empty()) chosen = named;
+        if (chosen.name.empty() ||
+            (rule == nullptr && !(rules_.names_server(chosen) && rules_.blocker(chosen) == nullptr)))
+            chosen = named;
     }
     check(chosen);
     return chosen;
@@ -95,7 +114,7 @@ policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const 
 
 void Judge::check_claim(policy::Destination claim, const policy::Destination& connection) const {
     if (!claim.address) claim.address = connection.address;
-    check(claim);
+    check_rules(claim);
 }
 
 void Judge::remember(const std::string& name, const sys::IpAddress& address) {

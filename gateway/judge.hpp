@@ -1,7 +1,7 @@
 #pragma once
 
 #include "policy/briefing.hpp"
-#include "policy/network_rules.hpp"
+#include "policy/closed_hosts.hpp"
 #include "sys/error.hpp"
 
 #include <deque>
@@ -28,14 +28,23 @@ public:
     [[nodiscard]] policy::Destination check_address(const sys::IpEndpoint& endpoint) const;
     // For a name that a client sent on an allowed connection.
     void check_claim(policy::Destination claim, const policy::Destination& connection) const;
+    // Whether it is slurmstepd's, or in a job on the host's network, one of the project's on this node. No
+    // mode or rule keeps a job from those. It may block.
+    [[nodiscard]] bool is_jobs_server(const sys::IpEndpoint& endpoint) const;
+    [[nodiscard]] bool is_on_node(const sys::IpEndpoint& endpoint) const {
+        return !node_names_.empty() && closed_.is_this_host(endpoint.address);
+    }
 
     void remember(const std::string& name, const sys::IpAddress& address);
 
 private:
+    void check_rules(const policy::Destination& destination) const;
     void check_mode(const policy::Destination& destination, policy::Network::Mode strictest) const;
 
     policy::NetworkRules rules_;
     policy::Network network_;
+    policy::ClosedHosts closed_;
+    std::string project_;
     sys::Strings domains_;
     std::set<std::string> node_names_;
     std::multimap<sys::IpAddress, std::string> hosts_file_;

@@ -53,7 +53,7 @@ int serve() {
         else if (role == Role::network_namespace)
             gateway.inside.network_namespace = fd;
         else if (role == Role::passes)
-            gateway.passes.map = fd;
+            gateway.passes.socket = fd;
         else if (role == Role::authority)
             gateway.tls.authority = sys::read_file(sys::fd_path(fd));
         else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)

@@ -1,16 +1,15 @@
 #include "gateway/gateway.hpp"
+#include "policy/egress_requests.hpp"
 #include "policy/egress_table.hpp"
-#include "sys/bpf.hpp"
 
 namespace gateway {
 
 sys::IpEndpoint Passes::take(const sys::IpEndpoint& source, std::optional<std::string_view> query) const {
     egress_flow flow{policy::to_kernel(source), query ? IPPROTO_UDP : IPPROTO_TCP, 0};
     if (query) query->copy(reinterpret_cast<char*>(&flow.query), 2);
-    egress_endpoint destination{};
-    if (!sys::find_in_map(map, &flow, &destination) || !sys::erase_from_map(map, &flow))
-        sys::fail("what came to the gateway from ", source.text(), " is not the job's");
-    return policy::from_kernel(destination);
+    const auto destination = policy::take_pass(socket, flow);
+    if (!destination) sys::fail("what came to the gateway from ", source.text(), " is not the job's");
+    return policy::from_kernel(*destination);
 }
 
 } // namespace gateway

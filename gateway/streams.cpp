@@ -46,12 +46,26 @@ Task<> serve_dns(Gateway& gateway, Socket client) {
     }
 }
 
+Task<bool> is_jobs_server(const Gateway& gateway, sys::IpEndpoint destination) {
+    bool is = false;
+    const std::function<void()> work = [&] {
+        is = sys::guarded([&] { return gateway.judge.is_jobs_server(destination) ? 0 : 1; }) == 0;
+    };
+    if (gateway.judge.is_on_node(destination)) co_await off_thread(work);
+    co_return is;
+}
+
 Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destination) {
     if (destination.port == policy::dns_port) co_return co_await serve_dns(gateway, std::move(client));
     if (destination.port == policy::proxy_port && destination.address.is_loopback())
         co_return co_await serve_proxy(gateway, std::move(client));
     std::string reason;
     try {
+        if (co_await is_jobs_server(gateway, destination)) {
+            Socket server(sys::ip_socket(destination.address.family(), SOCK_STREAM));
+            co_await server.connect(destination);
+            co_return relay(std::move(client), std::move(server));
+        }
         const policy::Destination named = gateway.judge.check_address(destination);
         Dialler::Line line = co_await gateway.dialler.dial(named);
         pass_outward(gateway, std::move(client), std::move(line));

@@ -44,8 +44,8 @@ public:
 
     void check_kernel() {
         findings.push_back({"kernel", "ok", "Linux " + policy::ThisHost().kernel_release});
-        if (const long version = sandbox::landlock_version();
-            std::cmp_greater_equal(version, sandbox::landlock_has::scopes))
+        if (const unsigned long version = sandbox::landlock_version();
+            version >= sandbox::landlock_has::scopes)
             findings.push_back({"Landlock", "ok", sys::cat("version ", version)});
         else
             findings.push_back(
@@ -56,9 +56,11 @@ public:
         if (seccomp::can_notify(seccomp::Tracer::ancestor))
             findings.push_back({"seccomp notification", "ok", "works"});
         else
-            findings.push_back({"seccomp notification", "note",
-                                "missing, so only a network namespace or BPF can enforce network rules",
-                                "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2"});
+            findings.push_back(
+                {"seccomp notification", "note",
+                 "missing, so only a network namespace or BPF can enforce network rules, and of the sockets "
+                 "in read-only grants only those that are there at the start are closed",
+                 "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2"});
     }
 
     void check_backends() {

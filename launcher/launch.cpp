@@ -53,7 +53,7 @@ std::string starting_directory(const Prepared& prepared) {
 // The native backend, and its ways to capture the network, are probed by trying them, each time with a new
 // keeper. With another backend there is none.
 Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandbox::Keeper>& keeper) {
-    for (policy::Captures captures;;) {
+    for (policy::Captures captures{.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner)};;) {
         std::optional<sandbox::Obstacle> to_native;
         try {
             keeper = std::make_unique<sandbox::Keeper>(sandbox::Keeper::Right::user_namespace);
@@ -65,7 +65,6 @@ Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandb
         deploy_template(host);
         if (prepared.plan.backend != policy::Backend::native) keeper.reset();
         if (!keeper || keeper->open_network(prepared.plan.network, captures)) return prepared;
-        captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
     }
 }
 
@@ -91,8 +90,10 @@ void summarize(const policy::Presence& presence) {
                               {-1, -1, STDERR_FILENO}}));
 }
 
-int run_sandbox(const policy::Launch& launch, const sys::Strings& command,
+int run_sandbox(policy::Launch launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications) {
+    for (const auto& [address, port] : publications)
+        if (address && !address->is_loopback()) launch.published.push_back(port);
     std::unique_ptr<sandbox::Keeper> keeper;
     Prepared prepared = prepare_with_keeper(launch, keeper);
     auto& [session, plan] = prepared;
@@ -152,6 +153,7 @@ Prepared prepare(const policy::Host& host, const policy::Launch& launch,
     needs.is_step = false;
     needs.terminal = sandbox::own_terminal();
     sandbox::choose_backend(prepared.session.policy, to_native, needs);
+    prepared.session.backend = needs.backend;
     prepared.plan = policy::make_plan(prepared.session, host, installation, needs);
     prepared.plan.warnings.insert(prepared.plan.warnings.begin(), warnings.begin(), warnings.end());
     return prepared;

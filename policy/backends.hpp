@@ -36,6 +36,11 @@ inline constexpr auto protections = std::to_array<Protection>({
 });
 // clang-format on
 
+// The versions of Landlock that first judge each.
+namespace landlock_has {
+inline constexpr unsigned long renames = 2, truncation = 3, scopes = 6, unix_sockets = 9;
+}
+
 bool provides(Backend backend, std::string_view protection);
 
 // These cannot put a file of ours in the place of the host's. See relocation.hpp.

@@ -31,7 +31,7 @@ struct GatewayBriefing {
         redirected, // a TCP or UDP socket on the host's loopback, to which the egress programs turn traffic
         user_namespace,
         network_namespace,
-        passes,    // their map of what they have turned
+        passes,    // where to ask what they have turned; see egress_requests.hpp
         authority, // a memory file with the key and certificate of the session's
         docker,    // a listener in the sandbox
     };

@@ -211,12 +211,15 @@ Session load_session(const Host& host, const Installation& installation, const L
                      sys::Strings& warnings) {
     Session session;
     session.project = resolve(host, launch.project).path;
+    session.published = launch.published;
     session.home = home_of(host);
     session.config_directory = config_directory_of(host);
     session.state_directory = state_directory_of(host);
     session.own_files = {installation.launcher, installation.programs, installation.profiles};
     session.entry = sys::under(installation.programs, "entry");
     session.slurm_programs = find_slurm_programs(host, sys::lookup(host.environment, "PATH"));
+    for (const auto& address : host.addresses())
+        if (!address.is_loopback()) session.launch_addresses.push_back(address.text());
 
     const auto admin = load_admin_policy(host);
     if (admin) session.policy = *admin;

@@ -13,6 +13,7 @@ struct Launch {
     std::string project; // absolute
     std::string command;
     Layer flags;
+    std::vector<std::uint16_t> published = {}; // on an address other than the loopback
 };
 
 // The files that make up one layer of the user's: its TOML file, or else the bash tool's.

@@ -9,6 +9,8 @@ enum egress_verdict {
     EGRESS_RELAYED,  // TCP goes to the gateway, which judges its names; UDP passes
     EGRESS_RESOLVER, // both go to the gateway
     EGRESS_DIRECT,
+    EGRESS_LOCAL, // UDP passes, and TCP to the step's own listeners; for another listener, the gateway
+                  // decides
 };
 
 struct egress_endpoint {

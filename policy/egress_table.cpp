@@ -1,5 +1,7 @@
 #include "policy/egress_table.hpp"
 
+#include "policy/closed_hosts.hpp"
+
 #include <cstring>
 
 namespace policy {
@@ -33,12 +35,15 @@ bool lies_in(const Range& range, const std::vector<Range>& others) {
 // Every range and port that anything names. Within each, less the narrower ones, all has one verdict.
 class Flattener {
 public:
-    Flattener(const NetworkRules& rules, Network::Mode mode, const std::set<sys::IpAddress>& nodes,
-              const sys::Strings& fabric)
-        : rules_(rules), mode_(mode), nodes_(nodes), fabric_(ranges_of(fabric)) {
+    Flattener(const NetworkRules& rules, const Network& network, const JobAddresses& addresses)
+        : rules_(rules), network_(network), closed_(network, addresses.own), nodes_(addresses.nodes),
+          fabric_(ranges_of(addresses.fabric)) {
         for (const auto& some : {loopback_, fabric_, ranges_of({"::/0", "0.0.0.0/0", sinkhole.text()})})
             ranges_.insert(some.begin(), some.end());
-        for (const auto& node : nodes) ranges_.insert({all_bits, node});
+        for (const auto& hosts : {nodes_, closed_.addresses()})
+            for (const auto& address : hosts) ranges_.insert({all_bits, address});
+        for (const auto& some : {network.published, network.slurm_ports})
+            ports_.insert(some.begin(), some.end());
         for (const NetworkRule* rule : rules.all()) {
             ports_.insert(rule->port);
             if (rule->kind == Kind::range) ranges_.insert({rule->bits, rule->address});
@@ -68,15 +73,26 @@ private:
         const bool is_local = lies_in(range, loopback_);
         if (port == dns_port) return EGRESS_RESOLVER;
         if (is_local && port == proxy_port) return EGRESS_RELAYED;
-        if (is_local || (range.bits == all_bits && nodes_.contains(range.address)))
-            return rules_.port_blocker(destination) == nullptr ? EGRESS_DIRECT : EGRESS_DENIED;
+        const bool is_host = range.bits == all_bits;
+        const bool is_here = is_local || (is_host && closed_.is_this_host(range.address));
+        if (is_here || (is_host && nodes_.contains(range.address))) {
+            if (rules_.port_blocker(destination) != nullptr) return EGRESS_DENIED;
+            return !is_here || is_open_here(destination, is_local) ? EGRESS_DIRECT : EGRESS_LOCAL;
+        }
         if (range == Range{all_bits, sinkhole}) return EGRESS_BY_NAME;
-        if (mode_ != Network::Mode::filtered) return EGRESS_DENIED;
+        if (network_.mode != Network::Mode::filtered) return EGRESS_DENIED;
         const NetworkRule* block = rules_.blocker(destination);
+        if (block == nullptr && is_host && closed_.closes(destination, rules_)) return EGRESS_BY_NAME;
         if (block == nullptr) return lies_in(range, fabric_) ? EGRESS_DIRECT : EGRESS_RELAYED;
         const bool liftable =
             excepted_by_name_.contains(port) || (block->port == 0 && excepted_by_name_.contains(0));
         return block->kind == Kind::any && liftable ? EGRESS_BY_NAME : EGRESS_DENIED;
+    }
+
+    [[nodiscard]] bool is_open_here(const Destination& destination, bool is_loopback) const {
+        return (is_loopback && sys::contains(network_.slurm_ports, destination.port)) ||
+               (network_.mode != Network::Mode::isolated && rules_.names_server(destination) &&
+                rules_.blocker(destination) == nullptr);
     }
 
     [[nodiscard]] std::optional<egress_verdict> look_up(const Range& range, std::uint16_t port) const {
@@ -88,7 +104,8 @@ private:
     }
 
     const NetworkRules& rules_;
-    Network::Mode mode_;
+    const Network& network_;
+    ClosedHosts closed_;
     const std::set<sys::IpAddress>& nodes_;
     std::vector<Range> fabric_, loopback_ = ranges_of({"127.0.0.0/8", "0.0.0.0", "::1", "::"});
     std::set<Range> ranges_;
@@ -99,9 +116,9 @@ private:
 
 } // namespace
 
-std::vector<EgressEntry> egress_table(const NetworkRules& rules, Network::Mode mode,
-                                      const std::set<sys::IpAddress>& nodes, const sys::Strings& fabric) {
-    return Flattener(rules, mode, nodes, fabric).flatten();
+std::vector<EgressEntry> egress_table(const NetworkRules& rules, const Network& network,
+                                      const JobAddresses& addresses) {
+    return Flattener(rules, network, addresses).flatten();
 }
 
 egress_endpoint to_kernel(const sys::IpEndpoint& endpoint) {

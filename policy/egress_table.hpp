@@ -15,10 +15,14 @@ struct EgressEntry {
     egress_verdict verdict = EGRESS_DENIED;
 };
 
-// The loopback and the job's NODES are direct in every mode, apart from blocked ports. In the ranges of
-// FABRIC, so is all that the rules allow.
-std::vector<EgressEntry> egress_table(const NetworkRules& rules, Network::Mode mode,
-                                      const std::set<sys::IpAddress>& nodes, const sys::Strings& fabric);
+struct JobAddresses {
+    std::vector<sys::IpAddress> own; // where it depends on who listens
+    std::set<sys::IpAddress> nodes;  // the others are direct in every mode, apart from blocked ports
+    sys::Strings fabric;             // in these ranges, all that the rules allow is direct
+};
+
+std::vector<EgressEntry> egress_table(const NetworkRules& rules, const Network& network,
+                                      const JobAddresses& addresses);
 
 egress_endpoint to_kernel(const sys::IpEndpoint& endpoint);
 sys::IpEndpoint from_kernel(const egress_endpoint& endpoint);

@@ -1,5 +1,6 @@
 #include "policy/explain.hpp"
 
+#include "policy/closed_hosts.hpp"
 #include "policy/filesystem.hpp"
 #include "policy/network_rules.hpp"
 #include "policy/render.hpp"
@@ -176,6 +177,12 @@ Explanation explain_host(const Rules& rules, const std::string& target) {
     const NetworkRules engine(rules.policy);
     const NetworkRule* rule =
         rules.network.mode == Network::Mode::open ? nullptr : engine.blocker(destination);
+    if (rule == nullptr && rules.network.mode != Network::Mode::open &&
+        ClosedHosts(rules.network, {}).closes(destination, engine)) {
+        explanation.rule = ClosedHosts::rule;
+        advise(explanation, rules, "reach it", "network_blocklist_except", destination.text());
+        return explanation;
+    }
     if (rule == nullptr)
         return {target,
                 "reachable",

@@ -1,5 +1,6 @@
 #include "policy/filesystem.hpp"
 
+#include "policy/project_servers.hpp"
 #include "policy/slurm_site.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -50,6 +51,7 @@ void add_own_programs(Planning& planning, const Installation& installation) {
                                 : sys::Strings{installation.programs, installation.launcher})
         if (const Route route = resolve(host, path); !table.shows_host(route.path))
             table.put(route, Kind::read_only, itself);
+    table.put({Kind::text, project_marker(session.project), "", itself});
     if (session.slurm_programs.empty()) return;
     const std::string stub = canonical(sys::under(installation.programs, "stub"));
     table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});
@@ -112,6 +114,7 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     add_devices(planning);
     protect_project(planning);
     add_restrictions(planning, installation, slurm.secrets);
+    if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);
     guard_credentials(planning);
     add_seeded_files(planning);
     add_agent_files(planning, installation);

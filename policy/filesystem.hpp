@@ -61,6 +61,7 @@ std::optional<Route> follow_pointer(const Host& host, const std::string& file, s
 // restrictions.cpp
 void add_restrictions(Planning& planning, const Installation& installation,
                       const sys::Strings& slurm_secrets);
+void mask_sockets(Planning& planning);
 // credential_plan.cpp
 void guard_credentials(Planning& planning);
 // devices.cpp

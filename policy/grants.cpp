@@ -77,6 +77,8 @@ void add_grant(Planning& planning, const Grant& grant) {
     } else if (route.exists()) {
         if (grant.kind != Kind::scratch || route.type == FileType::directory)
             planning.table.put(route, grant.kind, grant.reason);
+        if (grant.kind != Kind::scratch && route.type == FileType::other)
+            planning.plan.sockets.push_back(route.path);
         planning.table.pin(route);
     } else if (route.type == FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
         if (grant.create) planning.plan.creations.push_back({route.path, !grant.is_file});

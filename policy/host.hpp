@@ -4,6 +4,7 @@
 
 #include "sys/account.hpp"
 #include "sys/environment.hpp"
+#include "sys/ip.hpp"
 
 #include <optional>
 
@@ -34,6 +35,8 @@ public:
     // Sorted names. A missing directory is empty.
     [[nodiscard]] virtual sys::Strings list(const std::string& path) const = 0;
     [[nodiscard]] virtual bool can_write(const std::string& path) const = 0;
+    // Of its network interfaces.
+    [[nodiscard]] virtual std::vector<sys::IpAddress> addresses() const = 0;
 
     sys::Account account;
     std::vector<sys::Group> groups;

@@ -23,10 +23,11 @@ bool has_admin_rule(const Policy& policy) {
            std::ranges::any_of(policy.list("network_blocklist"), &Value::admin);
 }
 
-// An admin's rule implies "stricter", unless the admin file itself says "open".
+// Somebody must have asked for "open", and where the admin has a rule, the admin. A ticket can hold it as a
+// default.
 std::string fallback_of(const Policy& policy) {
     const Value& fallback = policy.value("network_filter_fallback");
-    return fallback.text == "open" && has_admin_rule(policy) && (!fallback.admin || fallback.origin.empty())
+    return fallback.text == "open" && (fallback.origin.empty() || (has_admin_rule(policy) && !fallback.admin))
                ? "stricter"
                : fallback.text;
 }
@@ -49,7 +50,7 @@ Network choose_mode(const Policy& policy, const Captures& captures, sys::Strings
         }
         if (fallback == "strict") break;
     }
-    sys::fail(problem, "; to launch with a more open network, ",
+    sys::fail(problem, "; to run with a more open network, ",
               has_admin_rule(policy) ? "the admin must set" : "set", R"( network_filter_fallback = "open")");
 }
 

@@ -193,6 +193,14 @@ const NetworkRule* NetworkRules::port_blocker(const Destination& destination) co
     return first_block(matching(destination), true);
 }
 
+bool NetworkRules::names_server(const Destination& destination) const {
+    return std::ranges::any_of(matching(destination), [](const NetworkRule* rule) {
+        const bool by_address = rule->kind == Kind::range &&
+                                (rule->port != 0 || (rule->bits == all_bits && !rule->address.is_loopback()));
+        return rule->exception && (rule->kind == Kind::name || by_address);
+    });
+}
+
 const NetworkRule* NetworkRules::lookup_blocker(const std::string& name) const {
     const NetworkRule* rule = blocker({name, std::nullopt, 0});
     const auto opens_port = [&](const NetworkRule* other) {

@@ -49,6 +49,9 @@ public:
     [[nodiscard]] const NetworkRule* blocker(const Destination& destination) const;
     // The same, counting only the rules that name a port.
     [[nodiscard]] const NetworkRule* port_blocker(const Destination& destination) const;
+    // Whether an exception is for this very server: by its host's exact name or address, or by a range and a
+    // port.
+    [[nodiscard]] bool names_server(const Destination& destination) const;
     // The rule that blocks the name on every port, so that it need not be looked up.
     [[nodiscard]] const NetworkRule* lookup_blocker(const std::string& name) const;
 

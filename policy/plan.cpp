@@ -20,6 +20,16 @@ void note_shortfall(Plan& plan, const Policy& policy, const Host& host, const Ne
     plan.shortfall = sys::join(parts, "; ");
 }
 
+// Tasks that apply Landlock separately cannot read each other's memory. Beside another backend's rules,
+// Landlock would open a read-only grant's sockets wherever that lies in a writable directory, as those in the
+// home directory do.
+SocketGuard choose_socket_guard(const Needs& needs, const Captures& captures) {
+    if (needs.backend == Backend::native && needs.one_task &&
+        needs.landlock_version >= landlock_has::unix_sockets)
+        return SocketGuard::landlock;
+    return captures.notification || relocates(needs.backend) ? SocketGuard::broker : SocketGuard::masks;
+}
+
 Limits limits_of(const Policy& policy) {
     const double cores = policy.amount("cpu_limit");
     return {static_cast<unsigned long>(policy.amount("memory_limit")),
@@ -57,6 +67,10 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
     if (!sys::contains(plan.denied_syscalls, "io_uring_setup"))
         captures.notification = captures.cgroup = false;
     plan.network = plan_network(policy, captures, plan.warnings);
+    plan.network.launch_addresses = session.launch_addresses;
+    plan.network.published = session.published;
+    plan.network.slurm_ports = needs.slurm_ports;
+    plan.socket_guard = choose_socket_guard(needs, captures);
     plan_filesystem(plan, session, host, installation, needs);
     plan.variables = plan_variables(session, host, plan.layout, plan.warnings);
     for (const auto& [name, value] : network_variables(policy, plan.network)) {

@@ -107,14 +107,24 @@ struct Limits {
     static auto fields(auto& self) { return std::tie(self.memory, self.millicores, self.processes); }
 };
 
+// What keeps the sandbox from the unix sockets that servers outside have in read-only grants.
+enum class SocketGuard : std::uint8_t {
+    landlock,
+    broker, // which also keeps it from the host's abstract sockets
+    masks,  // over those that are there at the start
+};
+
 struct Plan {
     Backend backend = Backend::native;
     std::string shortfall; // a warning, unless that enforces the whole policy
-    // The next four are only for the other backends.
+    // The next three are only for the other backends.
     std::string root; // a directory on the host for the sandbox's own files
     Layout relocated; // those files, if they cannot be mounted
     std::vector<PathRule> path_rules;
+
     unsigned long landlock_version = 0;
+    SocketGuard socket_guard = SocketGuard::landlock;
+    sys::Strings sockets; // that a grant names themselves, and that can be connected to
 
     Layout layout;
     std::vector<Restriction> restrictions;
@@ -146,6 +156,9 @@ struct Needs {
     std::string passed_over = {}; // a warning, if a stronger one was
     std::string root = {};
     unsigned long landlock_version = 0;
+    bool one_task = true;
+    std::vector<std::uint16_t> slurm_ports = {};
+    Backend weakest_backend = Backend::landlock; // that "auto" may fall to
 };
 
 // Throws if the session must not start on this host.

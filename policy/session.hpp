@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/agent.hpp"
+#include "policy/backends.hpp"
 #include "policy/policy.hpp"
 #include "sys/environment.hpp"
 
@@ -20,12 +21,15 @@ struct Session {
     std::string slurm_programs; // the directory of the real clients; empty without Slurm
     std::string entry;          // the job entry that submissions name
     std::vector<Agent> agents;
-    sys::Environment source_environment; // what a credential's command gets of the launch's
+    sys::Environment source_environment;  // what a credential's command gets of the launch's
+    sys::Strings launch_addresses;        // of the host where it began, apart from the loopback's
+    std::vector<std::uint16_t> published; // the ports there that lead into the sandbox
+    Backend backend = Backend::native;    // that the launch has
 
     static auto fields(auto& self) {
         return std::tie(self.policy, self.id, self.project, self.home, self.config_directory,
                         self.state_directory, self.own_files, self.slurm_programs, self.entry, self.agents,
-                        self.source_environment);
+                        self.source_environment, self.launch_addresses, self.published, self.backend);
     }
     bool operator==(const Session&) const = default;
 

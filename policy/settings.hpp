@@ -137,7 +137,7 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"network_filter_mode", Type::choice, Rule::hardens, "filtered",
      "How the network is confined.",
      "open filtered proxied isolated"},
-    {"network_filter_fallback", Type::choice, Rule::hardens, "open",
+    {"network_filter_fallback", Type::choice, Rule::hardens, "stricter",
      "Where the mode cannot be enforced: take a more open one, take a stricter one, or refuse.", "open stricter strict"},
     {"network_blocklist", Type::words, Rule::enforced, "",
      "Destinations to deny, besides the built-in ones."},

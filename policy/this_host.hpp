@@ -20,6 +20,7 @@ public:
     [[nodiscard]] std::string read_exact(const std::string& path, size_t limit) const override;
     [[nodiscard]] sys::Strings list(const std::string& path) const override;
     [[nodiscard]] bool can_write(const std::string& path) const override;
+    [[nodiscard]] std::vector<sys::IpAddress> addresses() const override { return sys::own_addresses(); }
 
 private:
     void touch(const std::string& what) const;

@@ -75,6 +75,9 @@ Session decode_session(std::string_view payload) {
     for (const auto& path : paths)
         if (!path.starts_with('/') || path != sys::tidy(path) || path.find('\0') != std::string::npos)
             sys::fail("the job's ticket holds a malformed path");
+    if (!std::ranges::all_of(session.launch_addresses,
+                             [](const auto& text) { return sys::IpAddress::parse(text).has_value(); }))
+        sys::fail("the job's ticket holds a malformed address");
     if (session.id.empty() || !sys::is_made_of(session.id))
         sys::fail("the job's ticket holds a malformed session id");
     return session;

@@ -90,10 +90,14 @@ std::optional<Obstacle> obstacle_to(Backend backend, const policy::Policy& polic
 void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>& to_native,
                     policy::Needs& needs) {
     const policy::Value& wanted = policy.value("sandbox_backend");
+    needs.landlock_version = landlock_version();
     sys::Strings reasons;
     for (const Backend backend : policy::backends) {
         const std::string name = policy::name_of(backend);
         if (wanted.text != "auto" && wanted.text != name) continue;
+        if (wanted.text == "auto" && backend > needs.weakest_backend)
+            sys::fail("this node has only backends that are weaker than the launch's: ",
+                      sys::join(reasons, "; "), "; to allow one, name it in sandbox_backend");
         if (const auto obstacle = backend == Backend::native ? to_native : obstacle_to(backend, policy)) {
             reasons.push_back(sys::cat(name, ": ", obstacle->problem));
             if (wanted.text == "auto") continue;
@@ -106,7 +110,6 @@ void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>&
             needs.passed_over =
                 sys::cat("using the ", name, " backend, and not ", sys::join(reasons, "; nor "));
         needs.root = sys::under(policy::roots_directory(getuid()), sys::random_token());
-        needs.landlock_version = static_cast<unsigned long>(std::max(landlock_version(), 0L));
         needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::ancestor), false,
                           backend != Backend::landlock && !needs.is_step};
         return;

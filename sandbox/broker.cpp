@@ -2,7 +2,9 @@
 
 #include "policy/briefing.hpp"
 #include "policy/log.hpp"
+#include "policy/project_servers.hpp"
 #include "sys/error.hpp"
+#include "sys/family.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/socket_table.hpp"
@@ -13,6 +15,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <poll.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/vfs.h>
@@ -31,7 +34,7 @@ long deny(const std::string& what, int code) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
     policy::log(policy::Event::network_denial, what,
-                what + " is denied by the built-in rule for a sandbox on the host's network");
+                what + " is denied by the built-in rule for the host's sockets");
     return -code;
 }
 
@@ -67,9 +70,9 @@ void make_socket(const Notification& call) {
 
 } // namespace
 
-Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes,
-               std::set<std::uint16_t> published)
-    : rules_(session.policy), nodes_(std::move(nodes)), published_(std::move(published)) {
+Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes)
+    : rules_(session.policy), nodes_(std::move(nodes)), network_(plan.network),
+      closed_(network_, sys::own_addresses()), project_(session.project), sockets_(plan.sockets) {
     policy::open_log_when_needed(session, "gateway");
     if (policy::relocates(plan.backend)) guard.emplace(plan);
     if (plan.network.capture != policy::Network::Capture::notification) return;
@@ -136,28 +139,71 @@ void Broker::handle(const Notification& call) const noexcept {
 // Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
 // there.
 bool Broker::is_sandboxes(const Notification& call, const std::string& inode) const {
-    if (guard && guard->sees_processes()) return guard->holds_socket(inode);
+    if (guard && guard->sees_processes())
+        return sys::holder_of(inode, sys::descendants_of(guard->keeper)).has_value();
     const sys::Fd proc = find_inside(call, "/proc");
     struct statfs filesystem{};
     return fstatfs(proc.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC &&
            sys::status_of(proc.get()).st_ino == 1 && sys::holds_socket(sys::fd_path(proc.get()), inode);
 }
 
-// A path is looked up in the caller's root, and an abstract name must be the sandbox's own.
+std::vector<pid_t> Broker::own_processes() const {
+    std::vector<pid_t> processes = policy::project_processes(project_);
+    if (guard) sys::append(processes, sys::descendants_of(guard->keeper));
+    return processes;
+}
+
+// The kernel's table only says where to look, since it can be out of date. While we hold the socket, no other
+// of its type can have the name.
+sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
+    for (const auto& inode : sys::abstract_sockets(name)) {
+        const auto holder = sys::holder_of(inode, own_processes());
+        if (!holder) continue;
+        sys::Fd socket = seccomp::borrow_descriptor(holder->process, holder->descriptor);
+        sockaddr_un bound{};
+        socklen_t size = sizeof bound;
+        // A connection that was accepted has its listener's name too, but does not keep that taken.
+        if (getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size) == 0 &&
+            bound.sun_family == AF_UNIX &&
+            name == std::string_view(bound.sun_path, size - offsetof(sockaddr_un, sun_path)) &&
+            sys::option_of(socket.get(), SO_TYPE) == type &&
+            (type == SOCK_DGRAM || sys::option_of(socket.get(), SO_ACCEPTCONN) != 0))
+            return socket;
+    }
+    return {};
+}
+
+// A read-only mount is known by its flag, since the sandbox can rename the directories above it.
+bool Broker::may_connect(const sys::Fd& found) const {
+    const struct stat status = sys::status_of(found.get());
+    const auto is_it = [&](const std::string& path) {
+        struct stat named{};
+        return lstat(path.c_str(), &named) == 0 && named.st_dev == status.st_dev &&
+               named.st_ino == status.st_ino;
+    };
+    if (!S_ISSOCK(status.st_mode) || std::ranges::any_of(sockets_, is_it)) return true;
+    if (guard) return guard->may_connect(found);
+    struct statvfs mount{};
+    return (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0) ||
+           sys::within(sys::read_link(sys::fd_path(found.get())).value_or(""), policy::inside::directory);
+}
+
+// A path is looked up in the caller's root. On the host's network, an abstract name must be the sandbox's
+// own.
 long Broker::connect_unix(const Notification& call, const sys::Fd& socket, const std::string& bytes) const {
     std::string name = bytes.substr(offsetof(sockaddr_un, sun_path));
     sys::Fd found;
-    if (name.starts_with('\0')) {
-        const sys::Strings owners = sys::abstract_sockets(name);
-        if (owners.empty()) return -ECONNREFUSED;
-        if (!std::ranges::all_of(owners, [&](const auto& inode) { return is_sandboxes(call, inode); }))
-            return deny("the host's abstract socket " + name.substr(1), ECONNREFUSED);
-    } else {
-        found = find_inside(call, sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"),
-                                             name.substr(0, name.find('\0'))));
-        if (guard && !guard->may_connect(found))
-            return deny("the socket " + name.substr(0, name.find('\0')), EACCES);
+    if (!name.starts_with('\0')) {
+        name.resize(std::min(name.find('\0'), name.size()));
+        found = find_inside(call, sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"), name));
+        if (!may_connect(found)) return deny("the socket " + name, EACCES);
         name = sys::fd_path(found.get());
+    } else if (network_.capture != policy::Network::Capture::own_namespace) {
+        found = own_abstract_socket(name, sys::option_of(socket.get(), SO_TYPE));
+        if (!found)
+            return sys::abstract_sockets(name).empty()
+                       ? -ECONNREFUSED
+                       : deny("the host's abstract socket " + name.substr(1), ECONNREFUSED);
     }
     sockaddr_un address{AF_UNIX, {}};
     const size_t size =
@@ -188,22 +234,19 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
     const auto& [address, port] = destination;
     if (port == policy::dns_port || (address.is_loopback() && port == policy::proxy_port))
         return Way::gateway;
-    // MPI needs the job's nodes, and PMIx needs slurmstepd on the loopback.
-    if (nodes_ && (address.is_loopback() || nodes_->addresses().contains(address)))
-        return rules_.port_blocker({"", address, port}) == nullptr ? Way::direct : Way::gateway;
-    if (!address.is_loopback()) return Way::gateway;
+    if (nodes_ && rules_.port_blocker({"", address, port}) != nullptr) return Way::gateway;
+    // MPI needs the job's other nodes, and PMIx needs slurmstepd.
+    if (!closed_.is_this_host(address))
+        return nodes_ && nodes_->addresses().contains(address) ? Way::direct : Way::gateway;
+    if (address.is_loopback() && sys::contains(network_.slurm_ports, port)) return Way::direct;
 
-    // The table can miss a row, and has none for a port that the kernel forwards. So only our own server
-    // counts.
-    bool is_ours = false;
-    for (const auto& socket : sys::tcp_sockets(port)) {
-        if (!socket.listening) continue;
-        if (!is_sandboxes(call, socket.inode)) return Way::gateway;
-        is_ours = is_ours || socket.local.address == address || socket.local.address.is_unspecified() ||
-                  address.is_unspecified();
-    }
-    if (is_ours) return Way::direct;
-    return rules_.blocker({"", address, port}) == nullptr ? Way::gateway : Way::refused;
+    const policy::Listener listener = policy::listener_at(destination, [&](const std::string& inode) {
+        return is_sandboxes(call, inode) || (nodes_ && sys::holder_of(inode, own_processes()));
+    });
+    if (listener == policy::Listener::own) return Way::direct;
+    // A program that waits for its own server to start must not find the gateway answering.
+    return listener == policy::Listener::foreign || rules_.names_server({"", address, port}) ? Way::gateway
+                                                                                             : Way::refused;
 }
 
 long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {
@@ -227,7 +270,7 @@ long Broker::make_listener(const Notification& call) const {
     const sys::Fd socket = call.descriptor(0);
     constexpr std::string_view device = "lo";
     const auto local = sys::local_endpoint(socket.get());
-    if (!nodes_ && local && !published_.contains(local->port) &&
+    if (!nodes_ && local && !sys::contains(network_.published, local->port) &&
         setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) < 0 &&
         sys::option_of(socket.get(), SO_ACCEPTCONN) == 0)
         return deny("listening on " + local->text(), EACCES);

@@ -1,6 +1,7 @@
 #include "sandbox/confinement.hpp"
 
 #include "sandbox/landlock.hpp"
+#include "sandbox/stdin_file.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/error.hpp"
 #include "sys/privilege.hpp"
@@ -60,10 +61,13 @@ void confine(const Confinement& confinement) {
     keep_to_cores((confinement.limits.millicores + 999) / 1000);
     sys::drop_capabilities();
     sys::forbid_new_privileges();
+    if ((confinement.path_rules.empty() && !confinement.landlock) ||
+        confinement.landlock_version < landlock_has::truncation)
+        pipe_stdin_file(confinement.path_rules.empty());
     if (!confinement.path_rules.empty())
         restrict_to(confinement.path_rules, confinement.landlock_version);
     else if (confinement.landlock)
-        restrict_with_landlock();
+        restrict_with_landlock(confinement.socket_places);
     check_expectations(confinement.expectations);
     load_filter(confinement);
     if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)

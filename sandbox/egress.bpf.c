@@ -1,5 +1,8 @@
 // The programs that confine the network of a cgroup. Connections are judged when they are made, and are
 // denied, left alone or turned to the gateway. Datagrams are judged as they leave, by their real headers.
+//
+// Built with BEFORE_5_8, they do without what Linux 5.3 lacks: denials are not reported, and getpeername
+// shows the gateway.
 #include "policy/egress.h"
 
 #include <bpf/bpf_endian.h>
@@ -35,10 +38,22 @@ struct {
     __type(value, struct egress_endpoint);
 } passes SEC(".maps");
 
+#ifndef BEFORE_5_8
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 16);
 } denials SEC(".maps");
+#else
+#define bpf_ringbuf_output(ring, record, size, flags) (void)(record)
+#endif
+
+// The sockets on which the step listens.
+struct {
+    __uint(type, BPF_MAP_TYPE_SK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u32);
+} listeners SEC(".maps");
 
 // Where a socket that was turned to the gateway believes that it is talking to.
 struct {
@@ -93,6 +108,35 @@ static __always_inline int deny(const struct egress_endpoint* to, __u32 protocol
     return REFUSE;
 }
 
+enum listener { NO_LISTENER, OWN_LISTENER, FOREIGN_LISTENER };
+
+// Who on this host would take a connection. The source decides among listeners that share a port.
+static __always_inline enum listener listener_for(void* context, const struct egress_endpoint* from,
+                                                  const struct egress_endpoint* to) {
+    struct bpf_sock_tuple tuple = {};
+    struct bpf_sock* found = 0;
+    // Connecting to the unspecified address reaches the loopback.
+    if (is_v4(to)) {
+        tuple.ipv4.saddr = from->address[3];
+        tuple.ipv4.daddr = to->address[3] ? to->address[3] : bpf_htonl(INADDR_LOOPBACK);
+        tuple.ipv4.sport = bpf_htons(from->port);
+        tuple.ipv4.dport = bpf_htons(to->port);
+        found = bpf_sk_lookup_tcp(context, &tuple, sizeof tuple.ipv4, BPF_F_CURRENT_NETNS, 0);
+    } else {
+        __builtin_memcpy(tuple.ipv6.saddr, from->address, sizeof from->address);
+        __builtin_memcpy(tuple.ipv6.daddr, to->address, sizeof to->address);
+        if ((to->address[0] | to->address[1] | to->address[2] | to->address[3]) == 0)
+            tuple.ipv6.daddr[3] = bpf_htonl(1);
+        tuple.ipv6.sport = bpf_htons(from->port);
+        tuple.ipv6.dport = bpf_htons(to->port);
+        found = bpf_sk_lookup_tcp(context, &tuple, sizeof tuple.ipv6, BPF_F_CURRENT_NETNS, 0);
+    }
+    if (!found) return NO_LISTENER;
+    const bool is_own = bpf_sk_storage_get(&listeners, found, 0, 0) != 0;
+    bpf_sk_release(found);
+    return is_own ? OWN_LISTENER : FOREIGN_LISTENER;
+}
+
 // Changes TO if the gateway is to have this.
 static __always_inline int steer(struct bpf_sock_addr* call, struct egress_endpoint* to) {
     const __u32 protocol = call->protocol;
@@ -100,6 +144,13 @@ static __always_inline int steer(struct bpf_sock_addr* call, struct egress_endpo
     const __u32 verdict = judge(to);
     if (protocol == IPPROTO_TCP ? verdict == EGRESS_DIRECT : verdict != EGRESS_RESOLVER) return PERMIT;
     if (verdict == EGRESS_DENIED) return deny(to, protocol);
+    if (verdict == EGRESS_LOCAL) {
+        const struct egress_endpoint anyone = {};
+        const enum listener listener = listener_for(call, &anyone, to);
+        // Port 0 refuses, as this one would unless a server started just now or the kernel forwards it.
+        if (listener == NO_LISTENER) to->port = 0;
+        if (listener != FOREIGN_LISTENER) return PERMIT;
+    }
     struct egress_endpoint* intention =
         bpf_sk_storage_get(&intentions, call->sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
     if (!intention) return REFUSE;
@@ -140,7 +191,16 @@ static __always_inline int disguise(struct bpf_sock_addr* call, struct egress_en
 FOR_BOTH_FAMILIES(connect, steer)
 FOR_BOTH_FAMILIES(sendmsg, steer)
 FOR_BOTH_FAMILIES(recvmsg, disguise)
+#ifndef BEFORE_5_8
 FOR_BOTH_FAMILIES(getpeername, disguise)
+#endif
+
+SEC("sockops") int note_listener(struct bpf_sock_ops* event) {
+    struct bpf_sock* socket = event->sk;
+    if (event->op == BPF_SOCK_OPS_TCP_LISTEN_CB && socket)
+        bpf_sk_storage_get(&listeners, socket, 0, BPF_SK_STORAGE_GET_F_CREATE);
+    return PERMIT;
+}
 
 // Returns whether it is plain TCP, UDP or ICMP. An option or an extension header could name another route.
 static __always_inline bool read_packet(struct __sk_buff* packet, struct egress_flow* flow,
@@ -185,6 +245,9 @@ SEC("cgroup_skb/egress") int leave(struct __sk_buff* packet) {
         return bpf_map_update_elem(&passes, &flow, intention, BPF_ANY) == 0 ? PERMIT : REFUSE;
     const __u32 verdict = judge(&to);
     if (verdict == EGRESS_DIRECT || (verdict == EGRESS_RELAYED && flow.protocol == IPPROTO_UDP))
+        return PERMIT;
+    if (verdict == EGRESS_LOCAL && (flow.protocol != IPPROTO_TCP || to.port == 0 ||
+                                    listener_for(packet, &flow.endpoint, &to) == OWN_LISTENER))
         return PERMIT;
     return deny(&to, flow.protocol);
 }

@@ -1,5 +1,6 @@
 #include "sandbox/egress.hpp"
 
+#include "policy/egress_requests.hpp"
 #include "policy/egress_table.hpp"
 #include "policy/log.hpp"
 #include "sys/socket.hpp"
@@ -10,12 +11,6 @@ namespace sandbox {
 namespace {
 
 using Role = policy::GatewayBriefing::Role;
-
-std::optional<__u32> first_port(const EgressMaps& maps) {
-    const __u32 index = 0;
-    __u32 port = 0;
-    return sys::find_in_map(maps.ports.get(), &index, &port) ? std::optional(port) : std::nullopt;
-}
 
 // Empty for IPv6 on a host that has none.
 sys::Fd gateway_socket(__u32 index) {
@@ -31,46 +26,41 @@ sys::Fd gateway_socket(__u32 index) {
 
 } // namespace
 
-void send_maps(int socket, const EgressMaps& maps) {
-    std::vector fds{maps.verdicts.get(), maps.ports.get(), maps.passes.get(), maps.denials.get()};
-    std::erase(fds, -1);
-    sys::send_message(socket, "", fds);
-}
-
-EgressMaps receive_maps(int socket) {
+EgressSockets receive_egress_sockets(int socket) {
     auto message = sys::receive_message(socket);
-    if (!message || message->fds.size() != 4) return {};
-    auto& fds = message->fds;
-    return {std::move(fds[0]), std::move(fds[1]), std::move(fds[2]), std::move(fds[3])};
+    if (!message || message->fds.size() != 2) return {};
+    return {std::move(message->fds[0]), std::move(message->fds[1])};
 }
 
-bool can_fill(const EgressMaps& maps) { return first_port(maps).has_value(); }
-
-bool is_filled(const EgressMaps& maps) { return first_port(maps).value_or(0) != 0; }
-
-EgressFilter::EgressFilter(const EgressMaps& maps, const policy::Session& session,
+EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& session,
                            const policy::Network& network, const sys::Strings& fabric, Supervisor& supervisor)
     : rules_(session.policy), network_(network) {
+    using policy::EgressRequest;
     policy::open_log_when_needed(session, "gateway");
-    for (const auto& entry :
-         policy::egress_table(rules_, network.mode, supervisor.nodes().addresses(), fabric)) {
-        egress_rule key{EGRESS_PORT_BITS + entry.bits, entry.port, {}};
-        std::memcpy(key.address, entry.address.bytes.data(), sizeof key.address);
-        const __u32 verdict = entry.verdict;
-        sys::put_in_map(maps.verdicts.get(), &key, &verdict);
+    const int requests = sockets.requests.get();
+    for (const auto& entry : policy::egress_table(
+             rules_, network, {sys::own_addresses(), supervisor.nodes().addresses(), fabric})) {
+        EgressRequest request{
+            EgressRequest::put_verdict, entry.verdict, {EGRESS_PORT_BITS + entry.bits, entry.port, {}}};
+        std::memcpy(request.rule.address, entry.address.bytes.data(), sizeof request.rule.address);
+        policy::send_request(requests, request);
     }
     for (__u32 index = 0; index < EGRESS_PORTS; ++index) {
         const sys::Fd& socket = gateway_sockets_.emplace_back(gateway_socket(index));
         const auto endpoint = sys::local_endpoint(socket.get());
         if (!endpoint) continue;
-        const __u32 port = endpoint->port;
-        sys::put_in_map(maps.ports.get(), &index, &port);
+        policy::send_request(requests, {EgressRequest::put_port, endpoint->port, {0, index, {}}});
         supervisor.give_gateway(socket.get(), Role::redirected);
     }
-    supervisor.give_gateway(maps.passes.get(), Role::passes);
-    supervisor.watch_capture(
-        maps.denials.get(),
-        denial_reader(maps.denials.get(), [this](const egress_flow& denial) { log(denial); }));
+    policy::take_pass(requests, {}); // so that the maps are complete before any task runs
+    supervisor.give_gateway(requests, Role::passes);
+    supervisor.watch_capture(sockets.denials.get(), [this, denials = sockets.denials.get()] {
+        if (egress_flow denial{}; recv(denials, &denial, sizeof denial, 0) == sizeof denial) {
+            log(denial);
+            return true;
+        }
+        return false;
+    });
 }
 
 void EgressFilter::log(const egress_flow& denial) const noexcept {

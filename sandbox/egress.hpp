@@ -2,25 +2,22 @@
 // denials.
 #pragma once
 
+#include "policy/egress.h"
 #include "policy/network_rules.hpp"
-#include "sandbox/egress_loader.hpp"
 #include "sandbox/supervisor.hpp"
 
 namespace sandbox {
 
-// From root to the user. Absent maps arrive absent.
-void send_maps(int socket, const EgressMaps& maps);
-EgressMaps receive_maps(int socket);
-
-// Whether this process can use the maps.
-bool can_fill(const EgressMaps& maps);
-// Whether an EgressFilter has, so that tasks must be put under the programs.
-bool is_filled(const EgressMaps& maps);
+// To the root process that holds the programs' maps. They are empty if this node has no programs.
+struct EgressSockets {
+    sys::Fd requests, denials;
+};
+EgressSockets receive_egress_sockets(int socket);
 
 class EgressFilter {
 public:
     // FABRIC holds the ranges where connections that the rules allow need no gateway.
-    EgressFilter(const EgressMaps& maps, const policy::Session& session, const policy::Network& network,
+    EgressFilter(const EgressSockets& sockets, const policy::Session& session, const policy::Network& network,
                  const sys::Strings& fabric, Supervisor& supervisor);
     EgressFilter(const EgressFilter&) = delete;
     EgressFilter& operator=(const EgressFilter&) = delete;

@@ -1,12 +1,15 @@
 #include "sandbox/egress_loader.hpp"
 
 #include "sandbox/egress_object.h"
+#include "sandbox/egress_object_before_5_8.h"
 #include "sys/error.hpp"
 
 #include <memory>
+#include <span>
 
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 
 namespace sandbox {
 namespace {
@@ -15,20 +18,29 @@ sys::Fd copy_of(int fd) {
     return sys::Fd(sys::check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot keep a BPF object"));
 }
 
-} // namespace
-
-Egress load_egress() {
-    libbpf_set_strict_mode(LIBBPF_STRICT_CLEAN_PTRS);
+Egress load(std::span<const unsigned char> bytes) {
     const std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object(
-        bpf_object__open_mem(egress_object, sizeof egress_object, nullptr), bpf_object__close);
+        bpf_object__open_mem(bytes.data(), bytes.size(), nullptr), bpf_object__close);
     if (!object || bpf_object__load(object.get()) != 0) return {};
     const auto map = [&](const char* name) {
-        return copy_of(bpf_object__find_map_fd_by_name(object.get(), name));
+        const int fd = bpf_object__find_map_fd_by_name(object.get(), name);
+        return fd < 0 ? sys::Fd() : copy_of(fd);
     };
     Egress egress{{}, {map("verdicts"), map("ports"), map("passes"), map("denials")}};
     for (bpf_program* it = nullptr; (it = bpf_object__next_program(object.get(), it)) != nullptr;)
         egress.programs.push_back({copy_of(bpf_program__fd(it)), bpf_program__expected_attach_type(it)});
     return egress;
+}
+
+} // namespace
+
+Egress load_egress() {
+    libbpf_set_strict_mode(LIBBPF_STRICT_CLEAN_PTRS);
+    // Before Linux 5.11 a map counts as locked memory, at its greatest size.
+    const rlimit unlimited{RLIM_INFINITY, RLIM_INFINITY};
+    setrlimit(RLIMIT_MEMLOCK, &unlimited);
+    Egress egress = load(egress_object);
+    return egress.programs.empty() ? load(egress_object_before_5_8) : std::move(egress);
 }
 
 std::function<void()> denial_reader(int ring, std::function<void(const egress_flow&)> report) {

@@ -9,7 +9,8 @@
 namespace sandbox {
 
 struct EgressMaps {
-    sys::Fd verdicts, ports, passes, denials;
+    sys::Fd verdicts, ports, passes;
+    sys::Fd denials; // none before Linux 5.8
 };
 
 struct Egress {

@@ -8,6 +8,7 @@
 #include "policy/job.hpp"
 #include "policy/ticket.hpp"
 #include "sandbox/command.hpp"
+#include "sandbox/confinement.hpp"
 #include "sandbox/job_log.hpp"
 #include "sandbox/streams.hpp"
 #include "sandbox/wrapper.hpp"
@@ -62,11 +63,13 @@ public:
     }
 
     [[nodiscard]] bool is_batch() const { return !script_.empty(); }
+    [[nodiscard]] mode_t agents_umask() const { return umask_; }
 
     // Inside the sandbox. Only here is anything of the agent's looked at.
     int run(const policy::Variables& variables) {
         umask(umask_);
-        const sys::Environment given = sys::current_environment();
+        sys::Environment given = sys::current_environment();
+        given.erase("PWD"); // it names the directory that Slurm was given
         const policy::Job job = policy::job_from_variables(given);
         const policy::Task& task = job.tasks.at(component_);
         sys::Environment environment = policy::job_environment(job, given, variables);
@@ -121,7 +124,6 @@ int main(int argc, char** argv) {
         Entry entry({argv + 1, argv + argc});
         sys::check(chdir("/"), "cannot enter /"); // a core dump must not land where the agent chose
         if (const auto variables = take_proof()) return entry.run(*variables);
-        sys::exit_like(sandbox::run_wrapped({argv + 1, argv + argc},
-                                            [&](const auto& variables) { return entry.run(variables); }));
+        sys::exit_like(sandbox::run_wrapped({argv + 1, argv + argc}, entry.agents_umask()));
     });
 }

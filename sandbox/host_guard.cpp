@@ -4,7 +4,6 @@
 #include "sys/family.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
-#include "sys/socket_table.hpp"
 
 #include <csignal>
 
@@ -39,12 +38,6 @@ Access HostGuard::access_to(const sys::Fd& found) const {
         backend_ == policy::Backend::firejail && (mount->path == "/tmp" || mount->path == "/dev/shm");
     if (mount->kind == Kind::writable || is_private) return Access::write;
     return mount->kind == Kind::read_only ? Access::read : Access::none;
-}
-
-bool HostGuard::holds_socket(const std::string& inode) const {
-    return std::ranges::any_of(sys::descendants_of(keeper), [&](pid_t it) {
-        return sys::process_holds_socket(sys::cat("/proc/", it), inode);
-    });
 }
 
 // The file that the call names. Wherever links have led, it is judged by where it is.

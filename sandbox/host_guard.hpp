@@ -17,10 +17,9 @@ public:
     std::atomic<pid_t> keeper = 0;
 
     [[nodiscard]] bool may_connect(const sys::Fd& found) const {
-        return access_to(found) != policy::PathRule::Access::none;
+        return access_to(found) == policy::PathRule::Access::write;
     }
     [[nodiscard]] bool sees_processes() const { return backend_ == policy::Backend::landlock; }
-    [[nodiscard]] bool holds_socket(const std::string& inode) const;
     // Answers a call that Landlock does not judge, or not on this kernel. False if it is none of those.
     [[nodiscard]] bool handle(const seccomp::Notification& call) const;
 

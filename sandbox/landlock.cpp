@@ -38,6 +38,11 @@ sys::Fd make_ruleset(const Ruleset& handled) {
         sys::check(syscall(create_ruleset, &handled, sizeof handled, 0), "cannot use Landlock")));
 }
 
+// Empty if it is a link, or has gone. It then gets no rule.
+sys::Fd find(const std::string& path) try { return sys::open_exact(path); } catch (const sys::Error&) {
+    return {};
+}
+
 void apply(const sys::Fd& ruleset) {
     sys::check(syscall(restrict_self, ruleset.get(), 0), "cannot apply Landlock");
 }
@@ -60,21 +65,25 @@ void allow_stdio(const sys::Fd& ruleset, unsigned long version) {
 
 } // namespace
 
-long landlock_version() { return syscall(create_ruleset, nullptr, 0, query_version); }
-
-void scope_abstract_sockets() {
-    if (std::cmp_greater_equal(landlock_version(), landlock_has::scopes))
-        apply(make_ruleset({0, 0, scope_sockets}));
+unsigned long landlock_version() {
+    return static_cast<unsigned long>(std::max(syscall(create_ruleset, nullptr, 0, query_version), 0L));
 }
 
-void restrict_with_landlock() {
-    const auto version = static_cast<unsigned long>(std::max(landlock_version(), 0L));
+void scope_abstract_sockets() {
+    if (landlock_version() >= landlock_has::scopes) apply(make_ruleset({0, 0, scope_sockets}));
+}
+
+void restrict_with_landlock(const sys::Strings& socket_places) {
+    const unsigned long version = landlock_version();
     if (version < landlock_has::renames)
         return; // the first version would forbid every rename between directories
-    const Ruleset handled{read_file | writing_of(version) | refer, 0, scopes_of(version)};
-    const sys::Fd ruleset = make_ruleset(handled);
-    sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), handled.files),
-               "cannot add a Landlock rule");
+    const std::uint64_t files = read_file | writing_of(version) | refer;
+    const sys::Fd ruleset =
+        make_ruleset({files | (socket_places.empty() ? 0 : resolve_unix), 0, scopes_of(version)});
+    sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), files), "cannot add a Landlock rule");
+    for (const auto& path : socket_places)
+        if (const sys::Fd place = find(path))
+            sys::check(allow(ruleset, place.get(), resolve_unix), "cannot add a Landlock rule for ", path);
     allow_stdio(ruleset, version);
     apply(ruleset);
 }
@@ -88,12 +97,8 @@ void restrict_to(const std::vector<policy::PathRule>& rules, unsigned long versi
                                               execute | read_file | read_directory | sockets, all};
     const sys::Fd ruleset = make_ruleset({all, 0, scopes_of(version)});
     for (const auto& [path, access] : rules) {
-        sys::Fd found;
-        try {
-            found = sys::open_exact(path);
-        } catch (const sys::Error&) {
-            continue; // it is a link, or has gone, and so gets nothing
-        }
+        const sys::Fd found = find(path);
+        if (!found) continue;
         const bool is_directory = S_ISDIR(sys::status_of(found.get()).st_mode);
         if (const std::uint64_t given =
                 rights.at(static_cast<size_t>(access)) & (is_directory ? all : of_files);

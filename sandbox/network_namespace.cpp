@@ -135,6 +135,8 @@ void capture_traffic() {
 std::vector<sys::Fd> listen_inside(const policy::Network& network) {
     using Mode = policy::Network::Mode;
     std::vector<sys::Fd> sockets;
+    for (const auto port : network.slurm_ports)
+        sockets.push_back(sys::ip_listener({sys::ip("127.0.0.1"), port}, SOCK_STREAM));
     if (network.mode == Mode::isolated) return sockets;
     sockets.push_back(sys::ip_listener({sys::ip("127.0.0.1"), policy::proxy_port}, SOCK_STREAM));
     const std::vector<Family> present = families();

@@ -30,7 +30,7 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
     std::vector<Endpoint> endpoints{{policy::inside::chaperon_socket, chaperon_socket_.get()}};
     if (log_) endpoints.push_back({policy::inside::log_socket, log_->socket()});
     if (needs_broker(plan_)) {
-        start_broker(publications);
+        start_broker();
         endpoints.push_back({policy::inside::broker_socket, broker_socket_.get()});
     }
     if (plan_.docker) {
@@ -87,19 +87,14 @@ void Supervisor::give_gateway(int socket, Role role) {
     (is_socket ? socket_roles_ : extra_roles_).push_back(role);
 }
 
-void Supervisor::watch_capture(int fd, std::function<void()> when_readable) {
+void Supervisor::watch_capture(int fd, std::function<bool()> when_readable) {
     capture_ = fd;
     attend_capture_ = std::move(when_readable);
 }
 
-void Supervisor::start_broker(const std::vector<Publication>& publications) {
-    std::set<std::uint16_t> ports;
-    for (const auto& publication : publications)
-        if (publication.address && !publication.address->is_loopback()) ports.insert(publication.port);
-
-    broker_ = std::make_shared<Broker>(briefing_.session, plan_, nodes_, ports);
+void Supervisor::start_broker() {
+    broker_ = std::make_shared<Broker>(briefing_.session, plan_, nodes_);
     broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
-    watch_capture(broker_socket_.get(), [this] { hear_task(); });
     for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
 }
 
@@ -143,25 +138,27 @@ void Supervisor::hear_task() noexcept {
 
 size_t Supervisor::serve_until(const std::vector<int>& fds) {
     while (true) {
-        // The agent can keep the capture and the carrier busy, so those come last.
         std::vector<int> watched = fds;
-        watched.push_back(log_ ? log_->watched() : -1);
-        sys::append(watched, chaperon_.watched());
-        sys::append(watched, gateway_.watched());
-        // Each goes last in turn.
-        const bool carrier_last = std::exchange(turn_, !turn_);
-        const int carrier = carrier_ ? carrier_->watched() : -1;
-        sys::append(watched, carrier_last ? std::vector{capture_, carrier} : std::vector{carrier, capture_});
+        std::vector<std::function<void()>> handlers(fds.size());
+        const auto watch = [&](int fd, std::function<void()> handler) {
+            watched.push_back(fd);
+            handlers.push_back(std::move(handler));
+        };
+        if (log_) watch(log_->watched(), [this] { log_->update(); });
+        for (Service* service : {&chaperon_, &gateway_})
+            for (const int fd : service->watched()) watch(fd, [service] { service->attend(); });
+        // The agent can keep these busy, so they come last, and take turns at being the first of them.
+        const auto first_busy = static_cast<long>(watched.size());
+        watch(broker_socket_.get(), [this] { hear_task(); });
+        watch(capture_, [this] { capture_ = attend_capture_() ? capture_ : -1; });
+        watch(carrier_ ? carrier_->watched() : -1, [this] { carrier_->update(); });
+        turn_ = (turn_ + 1) % (static_cast<long>(watched.size()) - first_busy);
+        std::rotate(watched.begin() + first_busy, watched.begin() + first_busy + turn_, watched.end());
+        std::rotate(handlers.begin() + first_busy, handlers.begin() + first_busy + turn_, handlers.end());
+
         const size_t ready = sys::wait_readable(watched).value_or(0);
         if (ready < fds.size()) return ready;
-        if (ready == fds.size() && log_)
-            log_->update();
-        else if (watched[ready] == carrier && carrier_)
-            carrier_->update();
-        else if (watched[ready] == capture_)
-            attend_capture_();
-        else
-            (ready == fds.size() + 1 ? chaperon_ : gateway_).attend();
+        handlers[ready]();
     }
 }
 

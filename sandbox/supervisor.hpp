@@ -45,12 +45,13 @@ public:
     // For what captures the network.
     using Role = policy::GatewayBriefing::Role;
     void give_gateway(int socket, Role role);
-    void watch_capture(int fd, std::function<void()> when_readable);
+    // Until WHEN_READABLE returns false.
+    void watch_capture(int fd, std::function<bool()> when_readable);
     [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
 
 private:
-    void start_broker(const std::vector<Publication>& publications);
+    void start_broker();
     void connect_namespace(const Enclosure& keeper, const Entrance& entrance,
                            const std::vector<Publication>& publications);
     [[nodiscard]] std::string brief_gateway() const;
@@ -69,9 +70,9 @@ private:
     std::optional<JobLog> log_;
     ProjectWatch watch_;
     std::optional<Carrier> carrier_;
-    bool turn_ = false;
+    long turn_ = 0;
     int capture_ = -1;
-    std::function<void()> attend_capture_;
+    std::function<bool()> attend_capture_;
 };
 
 } // namespace sandbox

@@ -32,19 +32,44 @@ struct Welcome {
     static auto fields(auto& self) { return std::tie(self.error, self.confinement); }
 };
 
+// Its address is like tcp4://127.0.0.1:PORT.
+std::vector<std::uint16_t> pmix_ports(const sys::Environment& environment) {
+    std::set<std::uint16_t> ports;
+    for (const auto& [name, value] : environment)
+        if (name.starts_with("PMIX_SERVER_URI"))
+            ports.insert(sys::to_port(value.substr(value.rfind(':') + 1)).value_or(0));
+    ports.erase(0);
+    return {ports.begin(), ports.end()};
+}
+
+// MPI needs the host's network, and so do steps that reach each other. A job on one node has a namespace
+// where nothing else can capture its traffic.
+policy::Captures captures_for(const std::string& node_list) {
+    const bool can_broker = seccomp::can_notify(seccomp::Tracer::namespace_owner);
+    const sys::Strings nodes = policy::expand_node_list(node_list);
+    const bool own_namespace = !can_broker && std::set(nodes.begin(), nodes.end()).size() == 1;
+    return {own_namespace, own_namespace, can_broker};
+}
+
 class Wrapper {
 public:
-    explicit Wrapper(bool batch)
-        : step_{variable("SLURM_JOB_ID"), true, batch,
+    Wrapper(const sys::Strings& arguments, bool batch)
+        : command_{sys::under(policy::this_installation().programs, "entry")},
+          step_{variable("SLURM_JOB_ID"), true, batch,
                 batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
                 policy::node_list_of(environment_, batch)},
           session_(policy::redeem_ticket(variable(policy::ticket_variable), policy::ThisHost())) {
-        if (const std::string terminal = own_terminal(); !terminal.empty()) needs_.terminal = terminal;
+        needs_.terminal = own_terminal();
+        needs_.readable = command_;
+        if (batch) needs_.readable.push_back(arguments[1]);
+        sys::append(command_, arguments);
         if (const std::string pmix = variable("PMIX_SERVER_TMPDIR"); !pmix.empty()) needs_.writable = {pmix};
-        needs_.captures = {
-            false, false,
-            seccomp::can_notify(seccomp::Tracer::namespace_owner)}; // MPI needs the host's network
+        needs_.slurm_ports = pmix_ports(environment_);
+        needs_.captures = captures_for(step_.nodes);
+        // bwrap hides and protects the same files as the native backend.
+        needs_.weakest_backend = std::max(session_.backend, policy::Backend::bwrap);
         choose_backend(session_.policy, obstacle_to_native(), needs_);
+        needs_.one_task = step_.one_task || !is_native();
         if (step_.one_task || !is_native()) return;
         sys::make_directories(session_.staging_directory(), 0700);
         directory_ = sys::open_file(session_.staging_directory(), O_PATH);
@@ -54,18 +79,23 @@ public:
 
     [[nodiscard]] bool is_native() const { return needs_.backend == policy::Backend::native; }
 
-    // With another backend each task has a sandbox of its own, in which the entry runs again, with a proof.
-    int run_alone(sys::Strings arguments, const std::vector<int>& inherited) {
-        if (arguments[0] == "batch") needs_.readable.push_back(arguments[1]);
-        const policy::Installation installation = policy::this_installation();
-        policy::Plan plan = policy::make_plan(session_, policy::ThisHost(environment_), installation, needs_);
+    // Inside the native sandbox.
+    [[nodiscard]] int become_entry(const policy::Variables& variables) const {
+        const int proof = sys::memory_file(proof_name, sys::encode(variables)).release();
+        sys::check(fcntl(proof, F_SETFD, 0), "cannot leave the proof of confinement");
+        return become({"/", command_, variables.applied_to(environment_)});
+    }
+
+    // With another backend each task has a sandbox of its own.
+    int run_alone(const std::vector<int>& inherited) {
+        policy::Plan plan =
+            policy::make_plan(session_, policy::ThisHost(environment_), policy::this_installation(), needs_);
         const Placeholders placeholders(session_, plan);
         KeeperProgram keeper(session_, plan);
         Supervisor supervisor(session_, plan, environment_, step_);
         const Confinement confinement = supervisor.build(keeper).confinement;
 
-        arguments.insert(arguments.begin(), sys::under(installation.programs, "entry"));
-        Invocation invocation{"/", arguments, plan.variables.applied_to(environment_)};
+        Invocation invocation{"/", command_, plan.variables.applied_to(environment_)};
         const sys::Fd proof = sys::memory_file(proof_name, sys::encode(plan.variables));
         std::map<int, int> descriptors{{proof.get(), proof.get()}};
         for (const int fd : inherited) descriptors[fd] = fd;
@@ -136,19 +166,21 @@ private:
         std::vector<sys::Fd> tasks;
         tasks.push_back(std::move(first));
         try {
-            Keeper keeper(Keeper::Right::user_namespace);
-            policy::Plan plan =
-                policy::make_plan(session_,
-                                  policy::ThisHost(environment_,
-                                                   [&](const std::string& error) {
-                                                       sys::send(tasks[0].get(), Welcome{error, {}});
-                                                   }),
-                                  policy::this_installation(), needs_);
+            std::optional<Keeper> keeper;
+            policy::Plan plan;
+            // As in a launch, each way to capture the network is tried with a new keeper.
+            do {
+                keeper.emplace(Keeper::Right::user_namespace);
+                const policy::ThisHost host(environment_, [&](const std::string& error) {
+                    sys::send(tasks[0].get(), Welcome{error, {}});
+                });
+                plan = policy::make_plan(session_, host, policy::this_installation(), needs_);
+            } while (!keeper->open_network(plan.network, needs_.captures));
 
             const Placeholders placeholders(session_, plan);
             Supervisor supervisor(session_, plan, environment_, step_);
-            serve(supervisor, supervisor.build(keeper), tasks, listener);
-            supervisor.finish(keeper);
+            serve(supervisor, supervisor.build(*keeper), tasks, listener);
+            supervisor.finish(*keeper);
         } catch (const std::exception& error) {
             if (listener) unlink(meeting_point_.c_str());
             for (const auto& task : tasks) sys::send(task.get(), Welcome{error.what(), {}});
@@ -183,6 +215,7 @@ private:
         if (listener) unlink(meeting_point_.c_str());
     }
 
+    sys::Strings command_;
     sys::Environment environment_ = sys::current_environment();
     Step step_;
     policy::Session session_;
@@ -193,15 +226,19 @@ private:
 
 } // namespace
 
-int run_wrapped(const sys::Strings& arguments, const std::function<int(const policy::Variables&)>& body) {
+int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
     std::vector<int> inherited;
     if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
         inherited.push_back(static_cast<int>(*pmi));
-    Wrapper wrapper(arguments[0] == "batch");
-    if (!wrapper.is_native()) return wrapper.run_alone(arguments, inherited);
+    Wrapper wrapper(arguments, arguments[0] == "batch");
+    if (!wrapper.is_native()) return wrapper.run_alone(inherited);
     const auto joined = wrapper.join();
     const Entrance& entrance = joined.second;
-    const Command command{[&] { return body(entrance.confinement.variables); }, inherited};
+    const Command command{[&] {
+                              umask(agents_umask);
+                              return wrapper.become_entry(entrance.confinement.variables);
+                          },
+                          inherited};
     const int status =
         run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
     sys::take_leave(joined.first.get(), std::chrono::seconds(5));

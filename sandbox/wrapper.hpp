@@ -1,11 +1,14 @@
-// Wrapper mode: on a node without the plugin, the job entry builds the sandbox itself.
+// Confines a task on a node without the plugin.
 #pragma once
 
-#include "sandbox/tender.hpp"
+#include "sys/text.hpp"
+
+#include <sys/types.h>
 
 namespace sandbox {
 
-// Runs BODY in the sandbox that this step's tasks on this node share, and returns its wait status.
-int run_wrapped(const sys::Strings& arguments, const std::function<int(const policy::Variables&)>& body);
+// Runs the job entry again, with its ARGUMENTS and a proof of confinement, in the step's sandbox. This
+// process came from the host's file, which /proc/self/exe would open there. Returns the wait status.
+int run_wrapped(const sys::Strings& arguments, mode_t agents_umask);
 
 } // namespace sandbox

@@ -24,7 +24,14 @@ constexpr std::uint32_t native = AUDIT_ARCH_PPC64LE;
 
 sys::Fd open_process(pid_t process) { return sys::Fd(static_cast<int>(syscall(SYS_pidfd_open, process, 0))); }
 
+sys::Fd borrow(const sys::Fd& process, int descriptor) {
+    return sys::Fd(static_cast<int>(
+        sys::check(syscall(SYS_pidfd_getfd, process.get(), descriptor, 0), "cannot borrow a descriptor")));
+}
+
 } // namespace
+
+sys::Fd borrow_descriptor(pid_t process, int descriptor) { return borrow(open_process(process), descriptor); }
 
 bool can_notify(Tracer tracer) {
     // close_range came with Linux 5.9, as did the last piece that we need, for which there is no harmless
@@ -65,9 +72,7 @@ sys::Fd Notification::descriptor(size_t argument) const {
         if (!process) sys::fail_errno("cannot open the caller's process");
     }
     confirm();
-    return sys::Fd(static_cast<int>(
-        sys::check(syscall(SYS_pidfd_getfd, process.get(), static_cast<int>(arguments.at(argument)), 0),
-                   "cannot borrow a descriptor")));
+    return borrow(process, static_cast<int>(arguments.at(argument)));
 }
 
 std::string Notification::memory(size_t argument, size_t size) const {

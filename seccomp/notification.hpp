@@ -16,6 +16,9 @@ enum class Tracer : std::uint8_t { stranger, ancestor, namespace_owner };
 // Whether this kernel has all that Notification needs.
 bool can_notify(Tracer tracer);
 
+// A copy of another process's descriptor.
+sys::Fd borrow_descriptor(pid_t process, int descriptor);
+
 // A stopped call. Another thread of the caller can change its memory and descriptors at any time, so whoever
 // judges those must make the call itself, with the copies that it judged.
 class Notification {

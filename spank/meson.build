@@ -16,7 +16,7 @@ shared_module(
 )
 executable(
   'step',
-  'cgroups.cpp', 'log_view.cpp', 'step.cpp', 'supervision.cpp', 'warden.cpp',
+  'cgroups.cpp', 'log_view.cpp', 'map_server.cpp', 'step.cpp', 'supervision.cpp', 'warden.cpp',
   dependencies: [sandbox, egress],
   link_args: self_contained,
   install: true,

@@ -33,10 +33,11 @@ struct StepRequest {
     std::string terminal;
     bool one_task = true;
     sys::Strings fabric;
+    std::vector<std::uint16_t> slurm_ports;
 
     static auto fields(auto& self) {
         return std::tie(self.ticket, self.directory, self.environment, self.job, self.step, self.script,
-                        self.terminal, self.one_task, self.fabric);
+                        self.terminal, self.one_task, self.fabric, self.slurm_ports);
     }
 };
 

@@ -88,6 +88,17 @@ std::string step_terminal() {
     return {};
 }
 
+// Such as that of slurmstepd's PMIx server.
+std::vector<std::uint16_t> loopback_ports() {
+    std::vector<std::uint16_t> ports;
+    for (const int fd : sys::open_descriptors())
+        if (const auto local = sys::local_endpoint(fd); local && local->address.is_loopback() &&
+                                                        !local->address.is_unspecified() &&
+                                                        sys::option_of(fd, SO_ACCEPTCONN) != 0)
+            ports.push_back(local->port);
+    return ports;
+}
+
 int build() noexcept {
     attempt([] {
         if (state.starter > 0) waitpid(std::exchange(state.starter, 0), nullptr, 0);
@@ -96,6 +107,7 @@ int build() noexcept {
         if (state.own_mounts) switch_mounts(std::exchange(state.own_mounts, {}));
         if (!state.error.empty()) return;
         state.request.terminal = step_terminal();
+        state.request.slurm_ports = loopback_ports();
         tell(state.supervisor, state.request);
         auto reply = answer_on(state.supervisor);
         if (!reply) sys::fail("the step's supervisor ended unexpectedly");

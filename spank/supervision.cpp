@@ -9,6 +9,7 @@
 #include "policy/ticket.hpp"
 #include "sandbox/creations.hpp"
 #include "sandbox/egress.hpp"
+#include "sandbox/landlock.hpp"
 #include "spank/log_view.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
@@ -59,7 +60,7 @@ public:
              policy::node_list_of(request_.environment, batch)});
         std::optional<sandbox::EgressFilter> filter;
         if (plan.network.capture == policy::Network::Capture::cgroup)
-            filter.emplace(maps_, *session_, plan.network, request_.fabric, supervisor);
+            filter.emplace(egress_, *session_, plan.network, request_.fabric, supervisor);
         const sandbox::Entrance entrance = supervisor.build(keeper);
         sys::send(supervisor_socket, StepReply{"", entrance.confinement, plan.warnings},
                   sys::numbers_of(entrance.namespaces));
@@ -90,15 +91,19 @@ private:
             {},
             {sys::cat(policy::inspect_slurm_site(host).spool, "/pmix.", request_.job, ".", request_.step)},
             true};
-        needs.captures = {false, false, false, true}; // MPI needs the host's network
+        // MPI needs the host's network.
+        needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::stranger), true};
+        needs.landlock_version = sandbox::landlock_version();
+        needs.one_task = request_.one_task;
+        needs.slurm_ports = request_.slurm_ports;
         needs.shared_scratch = has_scratch_;
         if (!request_.script.empty()) needs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) needs.readable.push_back(session_->entry);
         policy::Plan plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
         // The warden has been loading the programs meanwhile.
-        maps_ = sandbox::receive_maps(warden_);
-        if (!sandbox::can_fill(maps_)) {
-            needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::stranger)};
+        egress_ = sandbox::receive_egress_sockets(warden_);
+        if (!egress_.requests) {
+            needs.captures.cgroup = false;
             plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
         }
         // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
@@ -135,7 +140,7 @@ private:
 
     int warden_;
     bool has_scratch_;
-    sandbox::EgressMaps maps_;
+    sandbox::EgressSockets egress_;
     StepRequest request_;
     std::unique_ptr<policy::Session> session_;
     sys::Strings guarded_, warnings_;

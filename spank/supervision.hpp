@@ -5,7 +5,7 @@
 
 namespace spank {
 
-// Starts as root, and becomes the user before it reads anything of the user's. The egress maps arrive on
+// Starts as root, and becomes the user before it reads anything of the user's. The egress sockets arrive on
 // WARDEN.
 int supervise_step(const WardenOrder& order, int warden);
 

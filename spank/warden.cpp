@@ -1,7 +1,7 @@
 #include "spank/warden.hpp"
 
-#include "sandbox/egress.hpp"
 #include "spank/cgroups.hpp"
+#include "spank/map_server.hpp"
 #include "spank/protocol.hpp"
 #include "spank/supervision.hpp"
 #include "sys/process.hpp"
@@ -16,12 +16,11 @@ namespace {
 
 constexpr std::chrono::seconds time_to_end{10};
 
-void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress) {
+void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress, const MapServer& maps) {
     while (const auto message = sys::receive_message(warden_socket)) {
         std::string error;
         try {
-            if (sandbox::is_filled(egress.maps))
-                cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
+            if (maps.is_filled()) cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
         } catch (const sys::Error& failure) {
             error = failure.what();
         }
@@ -37,7 +36,6 @@ int be_warden() {
     sys::Fd lifeline;
     pid_t supervisor = 0;
     try {
-
         const auto order = sys::receive<WardenOrder>(warden_socket, "slurmstepd");
         auto sockets = sys::socket_pair();
         supervisor = cgroups.fork_sheltered([&] {
@@ -53,9 +51,9 @@ int be_warden() {
     close(view_socket);
     sys::guarded([&] {
         if (cgroups.is_usable()) egress = sandbox::load_egress();
-        sandbox::send_maps(lifeline.get(), egress.maps);
+        const MapServer maps(egress.maps, lifeline.get());
         cgroups.expect_move(warden_socket);
-        hold_tasks(cgroups, egress);
+        hold_tasks(cgroups, egress, maps);
         return 0;
     });
     if (supervisor > 0) {

@@ -1,4 +1,4 @@
-// BPF objects that are loaded already. Since Linux 5.19 their descriptors are all the privilege it takes.
+// BPF objects that are loaded already.
 #pragma once
 
 #include "sys/fd.hpp"

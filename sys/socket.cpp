@@ -59,9 +59,9 @@ Fd unix_socket(int type) {
     return Fd(check(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "cannot make a socket"));
 }
 
-std::pair<Fd, Fd> socket_pair() {
+std::pair<Fd, Fd> socket_pair(int type) {
     std::array<int, 2> ends{};
-    check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket pair");
+    check(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket pair");
     return {Fd(ends[0]), Fd(ends[1])};
 }
 

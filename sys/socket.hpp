@@ -4,13 +4,15 @@
 #include "sys/fd.hpp"
 #include "sys/record.hpp"
 
+#include <sys/socket.h>
+
 namespace sys {
 
 inline constexpr size_t max_message_size = size_t{32} << 20;
 inline constexpr size_t max_message_fds = 250; // Linux allows 253
 
 Fd unix_socket(int type);
-std::pair<Fd, Fd> socket_pair();
+std::pair<Fd, Fd> socket_pair(int type = SOCK_STREAM);
 // Binds, and listens if it is a stream socket.
 void listen_at(int socket, const std::string& path);
 Fd connect_to(const std::string& path, int type);

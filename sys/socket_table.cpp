@@ -27,6 +27,16 @@ IpEndpoint endpoint_in(const std::string& cell) {
             static_cast<std::uint16_t>(std::stoul(cell.substr(colon + 1), nullptr, 16))};
 }
 
+// PROCESS is its directory in a procfs.
+std::optional<int> descriptor_of(const std::string& process, const std::string& inode) try {
+    const std::string wanted = cat("socket:[", inode, "]");
+    for (const auto& fd : list_directory(process + "/fd"))
+        if (read_link(cat(process, "/fd/", fd)) == wanted) return std::stoi(fd);
+    return std::nullopt;
+} catch (const Error&) {
+    return std::nullopt; // it has gone, or cannot be traced
+}
+
 } // namespace
 
 std::vector<TcpSocket> tcp_sockets(std::uint16_t port) {
@@ -51,20 +61,16 @@ Strings abstract_sockets(std::string_view name) {
     return inodes;
 }
 
-bool process_holds_socket(const std::string& process, const std::string& inode) {
-    const std::string wanted = cat("socket:[", inode, "]");
-    try {
-        return std::ranges::any_of(list_directory(process + "/fd"), [&](const auto& fd) {
-            return read_link(cat(process, "/fd/", fd)) == wanted;
-        });
-    } catch (const Error&) {
-        return false; // it has gone, or cannot be traced
-    }
+std::optional<Holder> holder_of(const std::string& inode, const std::vector<pid_t>& processes) {
+    for (const pid_t process : processes)
+        if (const auto descriptor = descriptor_of(cat("/proc/", process), inode))
+            return Holder{process, *descriptor};
+    return std::nullopt;
 }
 
 bool holds_socket(const std::string& proc, const std::string& inode) {
     return std::ranges::any_of(list_directory(proc), [&](const std::string& process) {
-        return to_number(process) && process_holds_socket(cat(proc, "/", process), inode);
+        return to_number(process) && descriptor_of(cat(proc, "/", process), inode);
     });
 }
 

@@ -18,9 +18,13 @@ std::vector<TcpSocket> tcp_sockets(std::uint16_t port);
 // The inodes of the unix sockets with that abstract NAME, which starts with a NUL byte.
 Strings abstract_sockets(std::string_view name);
 
-// PROCESS is its directory in a procfs.
-bool process_holds_socket(const std::string& process, const std::string& inode);
-// Whether a process in the procfs at PROC has that socket open.
+struct Holder {
+    pid_t process = 0;
+    int descriptor = -1;
+};
+// One of the PROCESSES that has that socket open.
+std::optional<Holder> holder_of(const std::string& inode, const std::vector<pid_t>& processes);
+// Whether any process in the procfs at PROC has.
 bool holds_socket(const std::string& proc, const std::string& inode);
 
 } // namespace sys

@@ -117,6 +117,41 @@ END
   is 'munge datagram pair kill group pidfd memory ioctls xattr truncate open '
 }
 
+@test "a socket in a read-only grant is closed unless a grant names it, whatever the kernel and backend have" {
+  put sockets.py <"$support/sockets.py"
+  configure <<<'readonly_mounts = ["/shared/lab", "/shared/lab/named"]'
+  outside 'mkdir /shared/lab ~/.vim'
+  sockets="/shared/lab/a /shared/lab/named $home/.vim/b $project/c"
+  for before in '' 'probe without landlock_create_ruleset' 'probe without landlock_create_ruleset probe without pidfd_getfd' \
+    'env SANDBOX_BACKEND=bwrap' 'env SANDBOX_BACKEND=landlock'; do
+    run outside "rm -f $sockets; python3 sockets.py serve $sockets -- sh -c 'python3 sockets.py try $sockets
+      $before agent-sandbox --quiet sh -c \"python3 sockets.py try $sockets; sinfo -ho %P\" 2>/dev/null'"
+    is "$sockets"$'\n'"/shared/lab/named $project/c"$'\nmain*'
+  done
+}
+
+@test "without Landlock, a file on stdin cannot be opened again for writing" {
+  outside 'printf "first\nprecious\n" >~/notes'
+  for before in 'probe without landlock_create_ruleset' "$(landlock_version 2)"; do
+    run outside "{ read -r; $before agent-sandbox --quiet sh -c 'cat; : >/proc/self/fd/0; chmod 0 /proc/self/fd/0'; cat; } <~/notes; cat ~/notes"
+    is $'precious\nprecious\nfirst\nprecious'
+  done
+  run outside "sh -c ': >/proc/self/fd/0' <~/notes; cat ~/notes"
+  is ''
+}
+
+@test "a job gets no weaker backend than its launch, unless the config names one" {
+  use_mode wrapper
+  for node in n1 n2; do on $node root 'install /home/alice/.local/bin/probe /run/probe'; done
+  as_root 'cd /usr/local/libexec/agent-sandbox; mv entry entry.real; printf "#!/bin/sh\n[ \"\$SANDBOX_ACTIVE\" ] || w=\"/run/probe without-namespaces\"
+exec \$w $PWD/entry.real \"\$@\"\n" | install /dev/stdin entry'
+  run outside 'agent-sandbox --quiet srun echo ran; probe without-namespaces agent-sandbox --quiet srun printenv SANDBOX_BACKEND'
+  as_root 'cd /usr/local/libexec/agent-sandbox; mv entry.real entry'
+  has "this node has only backends that are weaker than the launch's"
+  lacks $'\nran'
+  [[ ${lines[-1]} == landlock ]]
+}
+
 @test "with Landlock, a link among the hooks lifts no restriction" {
   outside 'mkdir -p /shared/lab/opt/tools .git/hooks; ln -s /shared/lab/opt .git/hooks/link'
   configure_site <<<'denied_writable_paths = ["/shared/lab/opt/tools"]'

@@ -115,6 +115,23 @@ END
   both_ways loopback
 }
 
+own_address() {
+  serve="$functions"'python3 -m http.server $port >/dev/null 2>&1 & trap "kill $!" EXIT; await "curl http://login:$port";'
+  run outside "port=8011; $serve"' agent-sandbox --quiet sh -c "curl http://login:8011; curl http://[fd00:5::10]:8011"
+    agent-sandbox --quiet --network proxied curl http://login:8011; agent-sandbox explain 198.51.100.10:8011'
+  [[ $(grep -c "login:8011 at 198.51.100.10 is denied by the built-in rule for servers on the sandbox's own hosts" <<<"$output") == 2 ]]
+  has 'network_blocklist_except = ["198.51.100.10:8011"]'
+  lacks 'Directory listing'
+  for port in 8012 8013; do
+    run outside "port=$port; $serve agent-sandbox curl http://login:$port"
+    has 'Directory listing'
+  done
+}
+@test "so are the servers on the host's own address" {
+  configure <<<'network_blocklist_except = ["login:8012", "198.51.100.10:8013"]'
+  both_ways own_address
+}
+
 proxied() {
   run inside 'curl http://www.lab.test/a https://www.lab.test/b; curl -x $ALL_PROXY http://www.lab.test/c; curl -x socks5://127.0.0.1:61080 http://198.51.100.80/d'
   is "$(printf 'served GET /%s HTTP/1.1 for %s\n' a www.lab.test b www.lab.test c www.lab.test d 198.51.100.80)"
@@ -216,16 +233,18 @@ s.send(b\"ab\"); s.send(b\"c\", MSG_OOB); s.send(b\"de\"); s.shutdown(SHUT_WR); 
 @test "where nothing can capture, each fallback does what it says" {
   without_namespaces
   launch='PROBE="probe without pidfd_getfd" agent-sandbox ./tcp www.lab.test 25'
+  for setting in '' 'network_filter_fallback = "strict"'; do
+    configure <<<"$setting"
+    run outside "$launch"
+    exits 125
+    has 'to run with a more open network, set network_filter_fallback = "open"'
+  done
+  configure <<<'network_filter_fallback = "open"'
   run outside "$launch"
   exits 0
   has 'cannot be enforced here'
   has 'the network is open instead'
-  for fallback in stricter strict; do
-    configure <<<"network_filter_fallback = \"$fallback\""
-    run outside "$launch"
-    exits 125
-  done
-  }
+}
 
 @test "having used up its network namespaces, a user gets no weaker sandbox" {
   without_namespaces

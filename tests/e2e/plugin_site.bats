@@ -45,10 +45,8 @@ free() { run both_forms "${1:-}" && is 'secret secret secret'; }
 }
 
 @test "nor is one followed on a kernel without mount_setattr" {
-  outside 'cp ~/.local/bin/probe /shared/probe; echo precious >~/target; ln -s ~/target log'
-  as_root 'install -D /dev/stdin /usr/local/sbin/slurmd' <<<$'#!/bin/sh\nexec /shared/probe without mount_setattr /usr/sbin/slurmd'
-  change_slurm true
-  as_root 'rm /usr/local/sbin/slurmd'
+  outside 'echo precious >~/target; ln -s ~/target log'
+  slurmd_without mount_setattr
   plugin_arguments partitions=main
   run outside "$functions"'show peek; job -o log --wrap "echo lost"; cat ~/target'
   is $'n1 hidden\nprecious'

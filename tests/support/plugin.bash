@@ -33,6 +33,14 @@ change_slurm() {
   "$support/cluster" restart "$TEST_CLUSTER" 3>&-
 }
 
+# slurmd_without CALL...: restarts Slurm as if the nodes' kernel lacked those system calls.
+slurmd_without() {
+  as_root "install /home/alice/.local/bin/probe /usr/local/sbin/probe
+    printf '#!/bin/sh\nexec $(printf 'probe without %s ' "$@") /usr/sbin/slurmd' | install /dev/stdin /usr/local/sbin/slurmd"
+  change_slurm true
+  as_root 'rm /usr/local/sbin/slurmd'
+}
+
 restore_slurm() {
   [[ $TEST_CLUSTER ]] || return 0
   clean_up

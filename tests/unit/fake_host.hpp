@@ -56,6 +56,10 @@ public:
         return sys::within_any(path, {account.home, "/data", "/tmp"});
     }
 
+    [[nodiscard]] std::vector<sys::IpAddress> addresses() const override {
+        return {sys::ip("127.0.0.1"), sys::ip("10.9.9.9")};
+    }
+
     policy::Session load() { return policy::load_session(*this, installation_, {project, "", {}}, warnings); }
     policy::Plan plan(const policy::Needs& needs = {}) {
         return policy::make_plan(load(), *this, installation_, needs);

@@ -20,6 +20,16 @@ TEST_CASE("a version 1 ticket opens, and the settings that it lacks get their de
           std::tuple(sys::Strings{"/o"}, "/b", "/e"));
 }
 
+TEST_CASE("a version 1 ticket with the launch's addresses, ports and backend opens") {
+    const policy::Session session =
+        policy::decode_session("agent-sandbox ticket 1\n"
+                               "102:37:34:11:home_access17:14:4:read3:f:11:12:id2:/p2:/h2:/c2:/s4:2:/o2:/b2:/"
+                               "e0:0:10:8:10.0.0.16:4:87861:3");
+    CHECK(session.launch_addresses == sys::Strings{"10.0.0.1"});
+    CHECK(session.published == std::vector<std::uint16_t>{8786});
+    CHECK(session.backend == policy::Backend::landlock);
+}
+
 TEST_CASE("a ticket carries the whole session, and is validated") {
     policy::Session session = FakeHost().load();
     session.id = "id";

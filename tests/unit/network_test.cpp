@@ -1,6 +1,7 @@
 #include "chaperon/mail.hpp"
 #include "gateway/inspector.hpp"
 #include "gateway/proxy_request.hpp"
+#include "policy/closed_hosts.hpp"
 #include "policy/egress_table.hpp"
 #include "policy/explain.hpp"
 #include "policy/node_list.hpp"
@@ -123,7 +124,7 @@ TEST_CASE("a rule that cannot be parsed is an error, and one without effect a wa
 TEST_CASE("each fallback moves only its own way") {
     const auto mode = [](const char* fallback, const std::string& rules, policy::Captures captures) {
         policy::Policy policy = policy_with(rules);
-        policy.list("network_filter_fallback")[0].text = fallback;
+        policy.list("network_filter_fallback")[0] = {fallback, "file:1"};
         sys::Strings warnings;
         std::string name = "refused";
         failure_of([&] { name = policy::plan_network(policy, captures, warnings).mode_name(); });
@@ -137,6 +138,38 @@ TEST_CASE("each fallback moves only its own way") {
     CHECK(mode("stricter", "", {false, false, false}) == "refused");
 }
 
+TEST_CASE("by default nothing falls to a more open mode, also with a ticket that holds the first release's "
+          "default") {
+    policy::Policy policy;
+    sys::Strings warnings;
+    for (const char* fallback : {"stricter", "open"}) {
+        policy.list("network_filter_fallback")[0].text = fallback;
+        CHECK(policy::plan_network(policy, {true, false, false}, warnings).mode_name() == "proxied");
+        CHECK_FAILS(policy::plan_network(policy, {false, false, false}, warnings),
+                    R"(set network_filter_fallback = "open")");
+    }
+    CHECK(policy::Policy().text("network_filter_fallback") == "stricter");
+}
+
+TEST_CASE("a server on the launch's host is closed unless it is published, or a rule is for it alone") {
+    policy::Network network{policy::Network::Mode::filtered};
+    network.launch_addresses = {"10.1.0.9"};
+    network.published = {8786};
+    const auto is_closed = [&](const char* rules, std::uint16_t port) {
+        return policy::ClosedHosts(network, {})
+            .closes({"login", sys::ip("10.1.0.9"), port}, policy::NetworkRules(policy_with(rules)));
+    };
+    for (const char* rules : {"", "+8888", "+10.0.0.0/8", "+log*", "+login:80"})
+        CHECK_MESSAGE(is_closed(rules, 8888), rules);
+    for (const char* rules : {"+login", "+login:8888", "+10.1.0.9", "+10.0.0.0/8:8888"})
+        CHECK_FALSE_MESSAGE(is_closed(rules, 8888), rules);
+    CHECK_FALSE(is_closed("", 8786));
+    const auto table =
+        policy::egress_table(policy::NetworkRules(policy_with("")), network, {{}, {}, {"10.1.0.0/16"}});
+    CHECK(verdict_in(table, {sys::ip("10.1.0.9"), 8888}) == EGRESS_BY_NAME);
+    CHECK(verdict_in(table, {sys::ip("10.1.0.9"), 8786}) == EGRESS_DIRECT);
+}
+
 TEST_CASE("the kernel's table agrees with the rules") {
     const sys::Strings hosts =
         sys::words("* a.org 10.0.0.0/8 10.1.0.0/16 10.1.0.0 10.1.0.7 0.0.0.0/0 [::/0] [fd00::/8] [fd00::1]");
@@ -148,16 +181,19 @@ TEST_CASE("the kernel's table agrees with the rules") {
             text += sys::cat(*rc::gen::element("", "+", "!", "!+"), *rc::gen::elementOf(hosts),
                              *rc::gen::element(" ", ":25 ", ":443 "));
         const policy::NetworkRules rules(policy_with(text));
-        const auto table = policy::egress_table(rules, policy::Network::Mode::filtered, {sys::ip("10.1.0.7")},
-                                                {"10.1.0.0/16"});
+        const auto table = policy::egress_table(rules, {policy::Network::Mode::filtered},
+                                                {{}, {sys::ip("10.1.0.7")}, {"10.1.0.0/16"}});
         for (const auto& host : addresses)
             for (const std::uint16_t port : {25, 80, 443}) {
                 const sys::IpAddress address = sys::ip(host.c_str());
                 const egress_verdict verdict = verdict_in(table, {address, port});
+                const bool is_named =
+                    rules.names_server({"", address, port}) && rules.blocker({"", address, port}) == nullptr;
+                const egress_verdict on_node =
+                    address.is_loopback() && !is_named ? EGRESS_LOCAL : EGRESS_DIRECT;
                 if (address.is_loopback() || host == "10.1.0.7")
-                    RC_ASSERT(
-                        verdict ==
-                        (rules.port_blocker({"", address, port}) == nullptr ? EGRESS_DIRECT : EGRESS_DENIED));
+                    RC_ASSERT(verdict ==
+                              (rules.port_blocker({"", address, port}) == nullptr ? on_node : EGRESS_DENIED));
                 else if (rules.blocker({"", address, port}) == nullptr)
                     RC_ASSERT(verdict == (host.starts_with("10.1.") ? EGRESS_DIRECT : EGRESS_RELAYED));
                 else if (rules.blocker({"a.org", address, port}) == nullptr)

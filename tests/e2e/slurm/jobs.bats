@@ -225,6 +225,15 @@ cannot_plant() {
   has "sbatch: error: agent-sandbox: --output=/home/alice/.bashrc is outside the writable paths; choose a file under $project"
 }
 
+@test "a job cannot change the job entry of a user's own installation" {
+  outside 'mkdir -p ~/.own/{bin,libexec,share}; for part in bin/agent-sandbox libexec/agent-sandbox share/agent-sandbox; do cp -a /usr/local/$part ~/.own/$part; done'
+  entry=/home/alice/.own/libexec/agent-sandbox/entry
+  run outside "$functions"'~/.own/bin/agent-sandbox --quiet sbatch -QW -o log -i /proc/self/exe --wrap "chmod 700 /dev/stdin"; cat log; stat -c %a '$entry
+  is $'chmod: changing permissions of \'/dev/stdin\': Read-only file system\n755'
+  run outside "chmod 700 /dev/stdin <$entry; stat -c %a $entry"
+  is 700
+}
+
 @test "a broken admin file on the node fails the job, and drains nothing" {
   job=$(inside "$functions"'hold --wrap "touch ran"; echo $id')
   configure_site <<<'not toml'

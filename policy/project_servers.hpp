@@ -1,0 +1,23 @@
+// Tells the servers in a project's sandboxes from the host's others, where they share the host's network.
+#pragma once
+
+#include "sys/ip.hpp"
+
+#include <functional>
+
+#include <sys/types.h>
+
+namespace policy {
+
+// Each of the project's sandboxes has an empty file at this path, and the host has none.
+std::string project_marker(const std::string& project);
+
+// This user's processes that are in a sandbox of the project. One that forbids tracing is not found.
+std::vector<pid_t> project_processes(const std::string& project);
+
+enum class Listener : std::uint8_t { none, own, foreign };
+// Who would take a TCP connection to that address of this host. IS_OWN judges a socket by its inode.
+Listener listener_at(const sys::IpEndpoint& destination,
+                     const std::function<bool(const std::string&)>& is_own);
+
+} // namespace policy
