@@ -34,7 +34,7 @@ void stand_in_for_launch(const Caller& caller, sys::Environment& environment) {
     const policy::Policy& policy = caller.context.session.policy;
     std::erase_if(environment, [&](const auto& variable) {
         return caller.variable(variable.first) != variable.second &&
-               policy::rule_for_variable(policy, variable.first).blocked;
+               policy::rule_for_variable(policy, variable.first, variable.second).blocked;
     });
     if (const sys::Strings modules = policy.texts("sandbox_modules"); !modules.empty())
         environment[policy::modules_variable] = sys::join(modules, " ");

@@ -30,8 +30,12 @@ bool names_host(const std::string& target) {
 }
 
 policy::Explanation explain(const policy::Host& host, const policy::Rules& rules, const std::string& target) {
-    if (target.starts_with('$') && sys::is_variable_name(target.substr(1)))
-        return policy::explain_variable(rules, target.substr(1));
+    if (target.starts_with('$') && sys::is_variable_name(target.substr(1))) {
+        const auto set = host.environment.find(target.substr(1));
+        return policy::explain_variable(
+            rules, target.substr(1),
+            set == host.environment.end() ? std::nullopt : std::optional<std::string_view>(set->second));
+    }
     if (names_host(target)) return policy::explain_host(rules, target);
     const bool expands = target.starts_with('~') || target.starts_with('$');
     const std::string path =

@@ -83,8 +83,7 @@ Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
     for (auto& credential : rules.policy.credentials)
         if (credential.source == Credential::Source::command) credential.from = "...";
-    for (auto& mount : rules.layout.mounts)
-        if (mount.kind == Kind::text) mount.source.clear();
+    for (auto& mount : rules.layout.mounts) (mount.kind == Kind::text ? mount.source : mount.content).clear();
     for (const auto& [name, value] : plan.variables.set) rules.set_variables.push_back(name);
     return rules;
 }
@@ -123,11 +122,16 @@ Explanation explain_path(const Rules& rules, const std::string& path) {
     case Kind::sealed: advise_grant(explanation, rules, false); break;
     default: verdict("private", "the sandbox has its own version");
     }
+    if (mount != nullptr && mount->filtered && mount->kind == Kind::text) {
+        verdict("read-only", "the sandbox can read it as it was at the start, without its secrets");
+        explanation.advice = how_to_lift(mount->reason, false);
+    }
     return explanation;
 }
 
-Explanation explain_variable(const Rules& rules, const std::string& name) {
-    const VariableRule rule = rule_for_variable(rules.policy, name);
+Explanation explain_variable(const Rules& rules, const std::string& name,
+                             std::optional<std::string_view> value) {
+    const VariableRule rule = rule_for_variable(rules.policy, name, value);
     if (const Credential* credential = rules.policy.credential_in(name)) {
         if (!sys::contains(rules.set_variables, name))
             return {"$" + name,         "blocked", "the network's mode leaves credentials out",
@@ -142,8 +146,8 @@ Explanation explain_variable(const Rules& rules, const std::string& name) {
     }
     if (sys::contains(rules.set_variables, name)) {
         std::string reason = "agent-sandbox itself";
-        for (const auto& value : rules.policy.list("sandbox_env"))
-            if (value.text == name + "=") reason = rule_name("sandbox_env", value);
+        for (const auto& entry : rules.policy.list("sandbox_env"))
+            if (entry.text == name + "=") reason = rule_name("sandbox_env", entry);
         return {"$" + name, "set", "the sandbox gets a value of its own", reason, "", ""};
     }
     if (!rule.blocked)

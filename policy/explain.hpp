@@ -38,7 +38,8 @@ struct Explanation {
 
 // PATH is canonical.
 Explanation explain_path(const Rules& rules, const std::string& path);
-Explanation explain_variable(const Rules& rules, const std::string& name);
+Explanation explain_variable(const Rules& rules, const std::string& name,
+                             std::optional<std::string_view> value = {});
 // TARGET is HOST or HOST:PORT. It is not looked up.
 Explanation explain_host(const Rules& rules, const std::string& target);
 

@@ -117,6 +117,7 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);
     guard_credentials(planning);
     add_seeded_files(planning);
+    filter_home_files(planning);
     add_agent_files(planning, installation);
     add_accounts(planning);
     add_own_programs(planning, installation);
@@ -124,6 +125,7 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     add_resolver_option(planning);
     add_needs(planning, needs, slurm.task_prolog);
     if (needs.shared_scratch) share_scratch(planning);
+    guard_automounts(planning);
     planning.table.finish();
 }
 

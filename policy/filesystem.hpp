@@ -43,13 +43,19 @@ struct HomeFile {
     bool readable;     // it is not hidden, and no agent can have made a link on the way
 };
 HomeFile find_home_file(const Planning& planning, const std::string& name);
+// filtered_files.cpp
+void filter_home_files(Planning& planning);
+// automounts.cpp
+void guard_automounts(Planning& planning);
 // agent_programs.cpp
 void add_agent_programs(Planning& planning);
 // agent_files.cpp
 void add_agent_files(Planning& planning, const Installation& installation);
 // protected_paths.cpp
 void protect_project(Planning& planning);
-// worktree.cpp: the repository that the project is a worktree of, if it is one.
+// worktree.cpp
+void add_worktree(Planning& planning, const sys::Strings& writable);
+// The repository that the project is a worktree of, if it is one.
 struct Worktree {
     std::string repository; // the common .git directory
     std::string own;        // this worktree's directory in it

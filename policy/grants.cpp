@@ -91,22 +91,6 @@ void add_grant(Planning& planning, const Grant& grant) {
     }
 }
 
-void add_worktree(Planning& planning, const sys::Strings& writable) {
-    const auto worktree = find_worktree(planning.host, planning.session.project);
-    if (!worktree || sys::within_any(worktree->own, writable) || is_reserved(worktree->repository)) return;
-    for (const auto& home : planning.homes)
-        if (sys::within(home, worktree->repository)) return;
-    constexpr const char* reason = "the project's git repository";
-    const auto at = [&](const char* name) {
-        return resolve(planning.host, sys::under(worktree->repository, name));
-    };
-    planning.table.put(at("."), Kind::writable, reason);
-    // The other checkouts run these, and the pointers in worktrees/ decide what later launches trust.
-    for (const char* name : {"config", "hooks", "modules", "worktrees"})
-        planning.table.deny_writes(at(name), reason, false, MountTable::IfMissing::directory);
-    planning.table.put({Kind::writable, worktree->own, worktree->own, reason});
-}
-
 // Everywhere that this policy may let a sandbox write.
 sys::Strings writable_places(const Planning& planning, const std::vector<Grant>& grants) {
     sys::Strings places{planning.session.project};

@@ -21,6 +21,19 @@ void MountTable::put(const Route& route, Kind kind, const std::string& reason, b
     keep_links(route);
 }
 
+void MountTable::put_apart(Mount mount) {
+    apart_.insert(mount.path);
+    put(std::move(mount));
+}
+
+std::vector<Mount*> MountTable::copies_of(const std::string& source) {
+    std::vector<Mount*> copies;
+    for (auto& [path, mount] : mounts_)
+        if ((mount.kind == Kind::copy || mount.kind == Kind::copy_over) && mount.source == source)
+            copies.push_back(&mount);
+    return copies;
+}
+
 void MountTable::keep_links(const Route& route) {
     for (const auto& link : route.links) links_[link.path] = link.target;
 }
@@ -153,7 +166,7 @@ void MountTable::finish() {
         const Mount* above = mount_of(sys::parent(path));
         const bool redundant = mount.shows_host() && mount.source == path && above != nullptr &&
                                above->kind == mount.kind && above->source == above->path && !above->optional;
-        if (!redundant) plan_.layout.mounts.push_back(mount);
+        if (!redundant || apart_.contains(path)) plan_.layout.mounts.push_back(mount);
     }
     for (const auto& path : pins_) {
         // A mount point cannot be renamed as it is.

@@ -20,6 +20,8 @@ public:
     void put(Mount mount);
     // Mounts at the route's end, and recreates the links that lead there.
     void put(const Route& route, Mount::Kind kind, const std::string& reason, bool optional = false);
+    // It stays a mount of its own, even where the one above shows the same.
+    void put_apart(Mount mount);
     void keep_links(const Route& route);
     // Keeps the sandbox from changing where the route leads. Throws if an earlier one may have hidden that.
     void pin(const Route& route);
@@ -32,6 +34,9 @@ public:
     [[nodiscard]] bool is(const std::string& path, Mount::Kind kind) const;
     [[nodiscard]] bool shows_host(const std::string& path) const;
     [[nodiscard]] bool is_hidden(const std::string& path) const;
+
+    // The mounts that are copies of the host's file SOURCE.
+    std::vector<Mount*> copies_of(const std::string& source);
 
     // Writes the layout into the plan.
     void finish();
@@ -48,7 +53,7 @@ private:
     std::map<std::string, Mount> mounts_;
     std::map<std::string, Mount> promoted_; // the read-only mounts that writable ones replaced
     std::map<std::string, std::string> links_;
-    std::set<std::string> pins_;
+    std::set<std::string> pins_, apart_;
 };
 
 } // namespace policy

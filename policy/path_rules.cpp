@@ -20,7 +20,10 @@ std::map<std::string, Access> wanted_access(const Plan& plan) {
     std::map<std::string, Access> wanted;
     for (const auto& mount : plan.layout.mounts) {
         const bool restricted = std::ranges::count(plan.restrictions, mount.path, &Restriction::path) > 0;
-        if (mount.kind == Kind::text && restricted) wanted[mount.path] = Access::list; // only its name shows
+        const Mount* above = plan.layout.mount_of(sys::parent(mount.path));
+        if ((mount.kind == Kind::text && restricted) ||
+            (mount.filtered && above != nullptr && above->shows_host()))
+            wanted[mount.path] = Access::list; // only its name shows
         if (mount.kind == Kind::scratch || mount.kind == Kind::sealed) wanted[mount.path] = Access::none;
         if (access_of(mount) != Access::none && mount.source == mount.path)
             wanted[mount.path] = access_of(mount);

@@ -27,13 +27,16 @@ struct Mount {
     Kind kind = Kind::sealed;
     std::string path; // canonical
     std::string source;
-    std::string reason;    // the rule behind it
-    bool optional = false; // skipped if it turns out to be missing
+    std::string reason;       // the rule behind it
+    bool optional = false;    // skipped if it turns out to be missing
+    bool filtered = false;    // a text or a copy that stands for the host's file, less its secrets
+    std::string content = {}; // of a filtered copy
 
     // Whether what lies below it is the host's.
     [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
     static auto fields(auto& self) {
-        return std::tie(self.kind, self.path, self.source, self.reason, self.optional);
+        return std::tie(self.kind, self.path, self.source, self.reason, self.optional, self.filtered,
+                        self.content);
     }
 };
 

@@ -68,6 +68,11 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Files and directories in the home directory that are writable. Missing ones are created as directories."},
     {"home_seeded_files", Type::home_paths, Rule::open, ".gitconfig",
      "Files in the home directory of which the sandbox gets a writable, throwaway copy."},
+    {"home_filtered_files", Type::home_paths, Rule::enforced,
+     ".bashrc .bash_profile .bash_login .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .cshrc .tcshrc "
+     ".login .config/fish/config.fish .gitconfig .config/git/config .condarc .mambarc micromamba/.condarc "
+     "micromamba/.mambarc .tmux.conf .vimrc .vim .config/nvim .emacs .emacs.d",
+     "Files in the home directory, and editors' directories there, that the sandbox gets without their secrets if it gets them."},
     {"readonly_mounts", Type::paths, Rule::open, "/usr /lib /lib32 /lib64 /bin /sbin /etc /opt /sys",
      "Other paths that are readable."},
     {"extra_writable_paths", Type::paths, Rule::open, "",
@@ -100,8 +105,11 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Environment variables that are removed."},
     {"blocked_env_patterns", Type::words, Rule::enforced,
      "SSH_* *_TOKEN *_SECRET *_PASSWORD *_CREDENTIAL *_API_KEY *_SECRET_KEY *_PRIVATE_KEY AZURE_* GCP_* "
-     "GCLOUD_* GOOGLE_CLOUD_* DOCKER_* REGISTRY_* CI_* GITLAB_* JENKINS_* BUILDKITE_* CIRCLECI_*",
-     "Shell patterns of variables that are removed. A trailing /i ignores case."},
+     "GCLOUD_* GOOGLE_CLOUD_* DOCKER_* REGISTRY_* CI_* GITLAB_* JENKINS_* BUILDKITE_* CIRCLECI_* "
+     "*TOKEN/w *SECRET/w SECRETS/w *PASSWORD/w *PASSWD/w PASSPHRASE/w PASS/w SMTPPASS/w SSHPASS/w PW/w *_PWD/i "
+     "CREDENTIAL*/w CREDS/w KEY/w *APIKEY/w *API_KEYS/i *ACCESSKEY/w *SECRETKEY/w *PRIVATEKEY/w PAT/w JWT/w AUTH/w "
+     "AUTHORIZATION/w BEARER/w COOKIE/w WEBHOOK/w DSN/w",
+     "Shell patterns of variables that are removed. A trailing /i ignores case, and /w matches a word of the name in any case."},
     {"allowed_env_vars", Type::words, Rule::open, "ANTHROPIC_API_KEY OPENAI_API_KEY CODEX_API_KEY GOOGLE_API_KEY",
      "Variables that are kept although they are blocked. Only the admin can exempt from the admin's blocks."},
     {"sandbox_env", Type::assignments, Rule::open, "",

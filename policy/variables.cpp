@@ -2,6 +2,7 @@
 
 #include "policy/credentials.hpp"
 #include "policy/job.hpp"
+#include "policy/secret_shapes.hpp"
 #include "policy/ticket.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -11,9 +12,13 @@ namespace {
 
 constexpr const char* uv_cache = ".cache/uv-sandbox";
 
-bool matches(const std::string& pattern, const std::string& name) {
-    if (pattern.ends_with("/i")) return sys::glob_matches(pattern.substr(0, pattern.size() - 2), name, true);
-    return sys::glob_matches(pattern, name);
+// WORDS are those of the name.
+bool matches(const std::string& pattern, const std::string& name, const sys::Strings& words) {
+    const std::string stem = pattern.substr(0, pattern.rfind('/'));
+    if (pattern.ends_with("/w"))
+        return std::ranges::any_of(words,
+                                   [&](const auto& word) { return sys::glob_matches(stem, word, true); });
+    return pattern.ends_with("/i") ? sys::glob_matches(stem, name, true) : sys::glob_matches(pattern, name);
 }
 
 // Inside, the directory may be missing or read-only, and then nothing could make a temporary file.
@@ -27,22 +32,26 @@ bool is_usable(const std::string& directory, const Host& host, const Layout& lay
 
 } // namespace
 
-VariableRule rule_for_variable(const Policy& policy, const std::string& name) {
+VariableRule rule_for_variable(const Policy& policy, const std::string& name,
+                               std::optional<std::string_view> value) {
     if (name == ticket_variable || name == "SLURM_JWT" || name.starts_with("SLURM_SACK_"))
         return {true, "the built-in rule for Slurm's keys and config", true};
     if (name.starts_with(job_variable)) return {};
 
     VariableRule rule;
-    const auto block = [&](Key key, const Value& value) {
-        if (!rule.admin) rule = {true, sys::cat(value.text, " in ", rule_name(key, value)), value.admin};
+    if (value && holds_secret(*value))
+        rule = {true, "the built-in rule for values that hold a password or token", false, true};
+    const auto block = [&](Key key, const Value& entry) {
+        if (!rule.admin) rule = {true, sys::cat(entry.text, " in ", rule_name(key, entry)), entry.admin};
     };
-    for (const auto& value : policy.list("blocked_env_patterns"))
-        if (matches(value.text, name)) block("blocked_env_patterns", value);
-    for (const auto& value : policy.list("blocked_env_vars"))
-        if (value.text == name) block("blocked_env_vars", value);
-    for (const auto& value : policy.list("allowed_env_vars"))
-        if (value.text == name && rule.blocked && (value.admin || !rule.admin))
-            return {false, rule_name("allowed_env_vars", value), value.admin};
+    const sys::Strings words = value && is_switch(*value) ? sys::Strings{} : secret_bearing_words(name);
+    for (const auto& entry : policy.list("blocked_env_patterns"))
+        if (matches(entry.text, name, words)) block("blocked_env_patterns", entry);
+    for (const auto& entry : policy.list("blocked_env_vars"))
+        if (entry.text == name) block("blocked_env_vars", entry);
+    for (const auto& entry : policy.list("allowed_env_vars"))
+        if (entry.text == name && rule.blocked && (entry.admin || !rule.admin))
+            return {false, rule_name("allowed_env_vars", entry), entry.admin};
     return rule;
 }
 
@@ -51,7 +60,7 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
     Variables variables;
     const sys::Strings secrets = secret_variables(session.policy, host.environment);
     for (const auto& [name, value] : host.environment)
-        if (rule_for_variable(session.policy, name).blocked || sys::contains(secrets, name))
+        if (rule_for_variable(session.policy, name, value).blocked || sys::contains(secrets, name))
             variables.removed.push_back(name);
 
     if (host.environment.contains(inside::root_variable))

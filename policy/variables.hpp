@@ -8,9 +8,12 @@ struct VariableRule {
     bool blocked = false;
     std::string reason; // empty if no rule names the variable
     bool admin = false;
+    bool by_value = false;
 };
 
-VariableRule rule_for_variable(const Policy& policy, const std::string& name);
+// Without a VALUE, only the name is judged.
+VariableRule rule_for_variable(const Policy& policy, const std::string& name,
+                               std::optional<std::string_view> value = {});
 
 // How the host's environment changes on the way in.
 Variables plan_variables(const Session& session, const Host& host, const Layout& layout,

@@ -60,7 +60,7 @@ public:
                 return rule.hidden && rule.path == mount.path;
             };
             const bool covers_host =
-                mount.kind == Kind::sealed || mount.kind == Kind::scratch ||
+                mount.kind == Kind::sealed || mount.kind == Kind::scratch || mount.filtered ||
                 (mount.kind == Kind::text && std::ranges::any_of(plan_.restrictions, is_its));
             if (is_host(mount))
                 verbs[mount.path] = {mount.kind == Kind::writable ? "read-write" : "read-only"};

@@ -60,7 +60,7 @@ void HostRoot::add(const policy::Mount& file) const {
             sys::check(symlink(file.source.c_str(), path.c_str()), "cannot make a link");
         if (file.kind == Kind::text) write_text(file.source, path);
         if (file.kind == Kind::copy || file.kind == Kind::copy_over)
-            write_copy(sys::open_exact(file.source), file.source, path);
+            write_copy(sys::open_exact(file.source), file, path);
     } catch (const sys::Error& error) {
         rethrow_unless_optional(file, error);
     }

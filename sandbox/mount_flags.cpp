@@ -40,7 +40,7 @@ unsigned long flags_in(const sys::Strings& options) {
 // For kernels before 5.12.
 void remount_each(const std::map<std::string, unsigned long>& trees) {
     std::map<std::string, unsigned long> mounts;
-    for (const auto& [path, options] : sys::own_mount_points()) mounts[path] |= flags_in(options);
+    for (const auto& mount : sys::own_mount_points()) mounts[mount.path] |= flags_in(mount.options);
     for (const auto& [tree, flags] : trees)
         for (const auto& [path, present] : mounts) {
             if (!sys::within(path, tree)) continue;

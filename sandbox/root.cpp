@@ -125,8 +125,8 @@ private:
         if (mount.kind == Kind::read_only) flags_[part] |= MS_RDONLY;
     }
 
-    void copy(const std::string& source, const std::string& target) const {
-        write_copy(sys::open_exact(host_.get(), source), source, target);
+    void copy(const policy::Mount& mount, const std::string& target) const {
+        write_copy(sys::open_exact(host_.get(), mount.source), mount, target);
     }
 
     void prepare(const policy::Mount& mount, const std::string& part) {
@@ -152,7 +152,7 @@ private:
             flags_[part] = MS_RDONLY;
             break;
         case Kind::copy_over:
-            copy(mount.source, part);
+            copy(mount, part);
             bind_tree(part, part);
             break;
         case Kind::proc:
@@ -186,7 +186,7 @@ private:
         const std::string target = sys::under(sys::fd_path(directory.get()), sys::leaf(mount.path));
         if (!mount_above(mount.path)->second.own) sys::fail("it would be made on the host");
         if (mount.kind == Kind::copy)
-            copy(mount.source, target);
+            copy(mount, target);
         else if (symlink(mount.source.c_str(), target.c_str()) < 0 && errno != EEXIST)
             sys::fail_errno("cannot make a link");
     }
@@ -221,8 +221,9 @@ void write_text(const std::string& text, const std::string& target) {
     sys::create_file(target, text, text.starts_with("#!") ? 0755 : 0644);
 }
 
-void write_copy(const sys::Fd& found, const std::string& source, const std::string& target) {
-    sys::create_file(target, sys::read_regular(found, max_copy_size, source),
+void write_copy(const sys::Fd& found, const policy::Mount& mount, const std::string& target) {
+    sys::create_file(target,
+                     mount.filtered ? mount.content : sys::read_regular(found, max_copy_size, mount.source),
                      (sys::status_of(found.get()).st_mode & ACCESSPERMS) | S_IWUSR);
 }
 

@@ -16,9 +16,9 @@ struct Endpoint {
 // stays mounted.
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints);
 
-// The files of a text mount and of a copy, which is of what open_exact has FOUND at SOURCE.
+// The files of a text mount and of a copy, which is of what open_exact has FOUND at its source.
 void write_text(const std::string& text, const std::string& target);
-void write_copy(const sys::Fd& found, const std::string& source, const std::string& target);
+void write_copy(const sys::Fd& found, const policy::Mount& mount, const std::string& target);
 // For a mount that could not be made.
 void rethrow_unless_optional(const policy::Mount& mount, const sys::Error& error);
 

@@ -12,7 +12,9 @@ std::vector<MountPoint> mount_points(std::string_view table) {
         for (const auto& [code, character] :
              {std::pair{"\\040", " "}, {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
             path = replace_all(path, code, character);
-        mounts.push_back({path, split(fields.at(5), ',')});
+        const auto separator = static_cast<size_t>(std::ranges::find(fields, "-") - fields.begin());
+        mounts.push_back(
+            {path, split(fields.at(5), ','), separator + 1 < fields.size() ? fields[separator + 1] : ""});
     }
     return mounts;
 }

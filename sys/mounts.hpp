@@ -7,6 +7,7 @@ namespace sys {
 struct MountPoint {
     std::string path;
     Strings options; // of the mount, not of its filesystem
+    std::string type;
 };
 
 // Those in TABLE, which is in the form of /proc/PID/mountinfo.

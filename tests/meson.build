@@ -7,7 +7,7 @@ unit = executable(
   'unit/admin_test.cpp', 'unit/backends_test.cpp', 'unit/budget_test.cpp', 'unit/config_test.cpp',
   'unit/credentials_test.cpp', 'unit/docker_test.cpp', 'unit/formats_test.cpp', 'unit/main.cpp',
   'unit/network_test.cpp', 'unit/options_test.cpp', 'unit/plan_test.cpp', 'unit/profiles_test.cpp',
-  'unit/scope_test.cpp', 'unit/sys_test.cpp',
+  'unit/scope_test.cpp', 'unit/secrets_test.cpp', 'unit/sys_test.cpp',
   dependencies: [chaperon, seccomp, json, dependency('doctest', include_type: 'system'), cpp.find_library('rapidcheck')],
   link_with: gateway_rules,
   override_options: 'optimization=0',

@@ -78,6 +78,32 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   has 'repository/.git/commondir has appeared'
 }
 
+@test "a worktree of a bare repository does not open the other checkouts in it" {
+  outside "git init -q ~/source && cd ~/source && $commit one && git clone -q --bare . ~/bare.git && cd ~/bare.git && echo note >notes.txt &&
+    for tree in main trees/mine trees/other branches/third; do git worktree add -qb \"b-\${tree/\//-}\" \$tree && echo secret >\$tree/.env; done"
+  project=$home/bare.git/trees/mine
+  run inside "$commit two && git branch new && git pack-refs --all && git branch -qD new && git log --format=%s; cat ../*/.env ../../*/.env ../../*/*/.env ../../notes.txt 2>/dev/null"
+  is $'two\none\nsecret\nsecret'
+  denied 'touch ../other/planted'
+  denied 'touch ../../main/planted'
+}
+
+@test "a project is not reached through a link that a sandbox could have made" {
+  outside 'mkdir ~/elsewhere ~/elsewhere/sub; ln -s ~/elsewhere ~/shortcut'
+  inside 'ln -s ~/elsewhere analysis'
+  for launch in 'cd analysis; agent-sandbox' 'cd analysis/sub; agent-sandbox --project-dir ..' 'agent-sandbox --project-dir analysis'; do
+    run outside "$launch touch planted"
+    exits 125
+    has "the way to the project is the link $project/analysis, which a sandbox could have made; if you mean $home/elsewhere, go there by that path first: cd"
+  done
+  if [[ $TEST_CLUSTER ]]; then
+    run outside 'cd analysis; srun --agent-sandbox touch planted'
+    has 'the way to the project is the link'
+  fi
+  run outside 'ls ~/elsewhere; cd -P analysis; agent-sandbox --quiet touch a; cd ~/shortcut; agent-sandbox --quiet touch b; echo *'
+  is $'sub\na b sub'
+}
+
 @test "a forged .git file exposes no repository" {
   outside "git init -q ~/repository && cd ~/repository && $commit one && git worktree add -q ~/tree"
   for target in '~/repository/.git/worktrees/tree' '~/repository/.git'; do

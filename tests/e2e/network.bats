@@ -119,7 +119,7 @@ own_address() {
   serve="$functions"'python3 -m http.server $port >/dev/null 2>&1 & trap "kill $!" EXIT; await "curl http://login:$port";'
   run outside "port=8011; $serve"' agent-sandbox --quiet sh -c "curl http://login:8011; curl http://[fd00:5::10]:8011"
     agent-sandbox --quiet --network proxied curl http://login:8011; agent-sandbox explain 198.51.100.10:8011'
-  [[ $(grep -c "login:8011 at 198.51.100.10 is denied by the built-in rule for servers on the sandbox's own hosts" <<<"$output") == 2 ]]
+  [[ $(grep -c ":8011 .*is denied by the built-in rule for servers on the sandbox's own hosts" <<<"$output") == 3 ]]
   has 'network_blocklist_except = ["198.51.100.10:8011"]'
   lacks 'Directory listing'
   for port in 8012 8013; do

@@ -132,7 +132,7 @@ own.accept()[0].recv(1)
 print(os.strerror(socket.socket(socket.AF_UNIX).connect_ex("\0host")))
 END
   run outside 'for option in "" --agent-sandbox; do srun $option -w n1 -n2 python3 rank.py | uniq; done'
-  is $'Success\nOperation not permitted'
+  is $'Success\nConnection refused'
 }
 
 @test "an open network gets no programs, and a node without cgroup2 gets the broker" {

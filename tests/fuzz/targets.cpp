@@ -12,6 +12,7 @@
 #include "gateway/proxy_request.hpp"
 #include "gateway/question.hpp"
 #include "policy/node_list.hpp"
+#include "policy/secret_filter.hpp"
 #include "policy/slurm_time.hpp"
 #include "policy/ticket.hpp"
 #include "sys/json.hpp"
@@ -122,6 +123,11 @@ Target chosen() {
         {"dns",
          [](Text input) {
              require(gateway::question_of(input).value_or(gateway::Question{}).end <= input.size());
+         }},
+        {"secrets",
+         [](Text input) {
+             for (const auto syntax : {policy::Syntax::shell, policy::Syntax::other})
+                 policy::without_secrets(input, syntax, {});
          }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},

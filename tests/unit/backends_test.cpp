@@ -84,3 +84,31 @@ TEST_CASE("a limit has one spelling, and users can only lower the admin's") {
         CHECK(host.load().policy.text("cpu_limit") == "0.5");
     }
 }
+
+TEST_CASE(
+    "bwrap gets an automounted directory's present entries one by one, and firejail refuses to hide one") {
+    FakeHost host;
+    for (const char* path :
+         {"/opt/labs/open", "/opt/labs/closed", "/opt/labs/later", "/opt/direct", "/opt/idle"})
+        host.add_directory(path);
+    std::string table;
+    for (const char* row :
+         {"/opt/labs rw - autofs", "/opt/labs/open rw shared:2 - nfs4", "/opt/labs/closed rw - nfs4",
+          "/opt/direct rw - autofs", "/opt/direct rw - nfs4", "/opt/idle rw - autofs"})
+        table += sys::cat("1 1 0:1 / ", row, " source rw\n");
+    host.add_file("/proc/self/mountinfo", table);
+    host.add_file(FakeHost::user_file, "extra_blocked_paths = ['/opt/labs/closed']");
+    policy::Needs needs;
+    CHECK(can_see(host.plan(needs), "/opt/labs/later"));
+    needs.backend = policy::Backend::bwrap;
+    const policy::Plan plan = host.plan(needs);
+    for (const char* path : {"/opt/labs", "/opt/labs/closed", "/opt/labs/later", "/opt/idle"})
+        CHECK_FALSE(can_see(plan, path));
+    for (const char* path : {"/opt/labs/open", "/opt/direct"}) {
+        CHECK(plan.layout.mount_of(path)->path == path);
+        CHECK(plan.layout.mount_of(path)->kind == policy::Mount::Kind::read_only);
+    }
+    needs.backend = policy::Backend::firejail;
+    needs.landlock_version = policy::landlock_has::scopes;
+    CHECK_FAILS(host.plan(needs), "automounted in /opt/labs");
+}

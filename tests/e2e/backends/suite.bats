@@ -163,3 +163,20 @@ open(\"survived\", \"w\")"'
   [[ $backend == landlock ]] || lacks absent
   [[ $(outside "$listing") == "$before" ]]
 }
+
+@test "start-up and config files come without their secrets, and still work" {
+  outside 'mkdir -p ~/.vim/{undo,plugin} ~/.dotfiles; echo hunter2 >~/.vim/undo/env; echo "let g:ai_token = \"hunter2\"" >~/.vim/plugin/ai.vim; echo kept >~/.vim/vimrc
+    printf "export KEPT=yes API_KEY=hunter2\nalias up=\"curl -u x https://me:hunter2@host\"\n" >~/.bashrc
+    echo "export DB_PASS=hunter2 LINKED=yes" >~/.dotfiles/profile; ln -s .dotfiles/profile ~/.profile
+    git config --global user.name Alice; git config --global github.token hunter2; git config --global url.https://me:hunter2@host/.insteadOf lab:
+    printf "channels:\n  - https://conda.lab/t/hunter2-0123456789ab/main\n" >~/.condarc'
+  look='for home in ~ '$home'; do cat $home/.{bashrc,profile,dotfiles/profile,gitconfig,condarc} $home/.vim/{undo/env,plugin/ai.vim,vimrc}; done 2>/dev/null
+    . ~/.bashrc; . ~/.profile; echo "works: $KEPT $LINKED ${API_KEY-unset} $(git config user.name)"'
+  for access in tmpwrite read; do
+    before="HOME_ACCESS=$access" run quietly "$look"
+    lacks hunter2
+    for text in 'works: yes yes unset Alice' https://conda.lab/main kept; do has "$text"; done
+  done
+  run outside "$look"
+  [[ $(grep -c hunter2 <<<"$output") == 20 ]]
+}

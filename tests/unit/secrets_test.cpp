@@ -1,0 +1,110 @@
+#include "policy/secret_filter.hpp"
+#include "policy/variables.hpp"
+#include "tests/unit/failure_of.hpp"
+#include "tests/unit/fake_host.hpp"
+
+#include <rapidcheck.h>
+
+namespace {
+
+bool is_removed(const std::string& name, const std::string& value = "hunter2", const char* config = "") {
+    FakeHost host;
+    host.add_file(FakeHost::user_file, config);
+    host.environment[name] = value;
+    return sys::contains(host.plan().variables.removed, name);
+}
+
+std::string shell(const std::string& text) {
+    return policy::without_secrets(text, policy::Syntax::shell, {});
+}
+std::string other(const std::string& text) {
+    return policy::without_secrets(text, policy::Syntax::other, {});
+}
+
+} // namespace
+
+TEST_CASE("a variable is removed for a whole word of its name, in any case") {
+    for (const auto& name : sys::words(
+             "TOKEN API_KEY KAGGLE_KEY DB_PASS github_token PASSWORD SECRET secretKey DB_PWD API_KEY_2 "
+             "TOKEN_GITHUB SECRET_KEY_BASE NGROK_AUTHTOKEN npm_config__auth SLACK_WEBHOOK_URL "
+             "SSHPASS GH_PAT OPENROUTER_APIKEY MY_CREDENTIALS"))
+        CHECK_MESSAGE(is_removed(name), name);
+    for (const auto& name : sys::words(
+             "TOKENIZERS_PARALLELISM KEYBOARD MONKEY BYPASS_CACHE PASSENGERS MAX_TOKENS PWD XAUTHORITY "
+             "HF_TOKEN_PATH PASSWORD_STORE_DIR SORT_KEY GIT_CONFIG_KEY_0 SLURM_WCKEY GIT_AUTHOR_NAME "
+             "PMI_SHARED_SECRETS KEYTIMEOUT LD_LIBRARY_PATH ANTHROPIC_API_KEY"))
+        CHECK_FALSE_MESSAGE(is_removed(name), name);
+    CHECK_FALSE(is_removed("SKIP_AUTH", "true"));
+}
+
+TEST_CASE("a variable is removed for a secret in its value") {
+    for (const char* value :
+         {"https://me:hunter2@pypi.lab/simple", "-i postgres://me:a/b@db/x", "redis://:pw@host:6379",
+          "https://0123456789abcdefgh@host/r", "https://conda.lab/t/0123456789abcdefgh/main",
+          "https://host/x?a=1&access_token=t", "ghp_0123456789ABCDEFghij"})
+        CHECK_MESSAGE(is_removed("PLACE", value), value);
+    for (const char* value : {"https://pypi.lab:8443/a@b", "ssh://git@host/r", "https://me@host/r",
+                              "https://host/t/x?page=2", "hf_transformers_offline_cache"})
+        CHECK_FALSE_MESSAGE(is_removed("PLACE", value), value);
+    CHECK_FALSE(is_removed("PLACE", "https://me:hunter2@host", "allowed_env_vars = ['PLACE']"));
+}
+
+TEST_CASE("a user's own patterns keep their meaning") {
+    const char* config = "replace = ['blocked_env_patterns']\nblocked_env_patterns = ['LAB', 'my_*/i']";
+    CHECK(is_removed("LAB", "1", config));
+    CHECK(is_removed("MY_FILE", "x", config));
+    for (const char* name : {"lab", "LAB_X", "TOKEN"}) CHECK_FALSE(is_removed(name, "hunter2", config));
+}
+
+TEST_CASE("a shell's file loses the assignments of secrets, and nothing else") {
+    for (const auto& [given, expected] : std::vector<std::pair<std::string, std::string>>{
+             {"export A=1 GH_TOKEN=hunter2 B=2\r\n", "export A=1 SANDBOX_REMOVED=GH_TOKEN B=2\r\n"},
+             {"if x; then DB_PASS='hun ter;2'; export DB_PASS; fi",
+              "if x; then SANDBOX_REMOVED=DB_PASS; export DB_PASS; fi"},
+             {"export KEY=\"line\nline\"\nls", "export SANDBOX_REMOVED=KEY\nls"},
+             {"export api_key=$(echo hunter2 | rev) # note", "export SANDBOX_REMOVED=api_key # note"},
+             {"# don't use OLD_TOKEN=hunter2\n", "# don't use SANDBOX_REMOVED=OLD_TOKEN\n"},
+             {"alias a='run TOKEN=hunter2'; ls", "alias a='run SANDBOX_REMOVED=TOKEN'; ls"},
+             {"alias a='run --password=hunter2 --api-key hunter2 x'",
+              "alias a='run --password= --api-key \"\" x'"},
+             {R"(curl -H "Authorization: Bearer hunter2" x)", R"(curl -H "Authorization: " x)"},
+             {R"(: "${HF_TOKEN:=hunter2}")", R"(: "${HF_TOKEN:=}")"},
+             {"setenv TOKEN hunter2\nset -gx TOKEN hunter2\n", "setenv TOKEN \"\"\nset -gx TOKEN \"\"\n"},
+             {"export INDEX=https://me:hunter2@host/simple", "export INDEX=https://host/simple"},
+             {"login ghp_0123456789ABCDEFghij", "login removed"}})
+        CHECK(shell(given) == expected);
+    for (const char* text : {"f() { local key=\"$1\" pass=2; echo \"$key\"; }",
+                             R"([ "$TOKEN" = "abcdef" ] && read -p "Password: " x)",
+                             "export ANTHROPIC_API_KEY=sk-ant-0123456789ABCDEFghij",
+                             "export PATH=/opt/token:$PATH MAX_TOKENS=100"})
+        CHECK(shell(text) == text);
+    CHECK(policy::without_secrets("run a1b2c3d4e5f6g7", policy::Syntax::shell, {}, {"a1b2c3d4e5f6g7"}) ==
+          "run removed");
+}
+
+TEST_CASE("the files of git, conda and editors lose their secrets' values") {
+    for (const auto& [given, expected] : std::vector<std::pair<std::string, std::string>>{
+             {"[github]\n\ttoken = hunter2\n\tuser = me\n", "[github]\n\ttoken = \"\"\n\tuser = me\n"},
+             {"[url \"https://me:hunter2@host/\"]", "[url \"https://host/\"]"},
+             {"extraheader = AUTHORIZATION: bearer hunter2\n", "extraheader = AUTHORIZATION: \"\"\n"},
+             {R"(helper = "!f() { echo password=hunter2; }; f")",
+              R"(helper = "!f() { echo password=; }; f")"},
+             {"channels:\n  - https://conda.lab/t/0123456789abcdefgh/main\n",
+              "channels:\n  - https://conda.lab/main\n"},
+             {R"({"a.apiKey": "hunter2", "b": 1})", R"({"a.apiKey": "", "b": 1})"},
+             {"let g:ai_token = 'hunter2'\n\" let $OLD_KEY=\"hunter2\"",
+              "let g:ai_token = ''\n\" let $OLD_KEY="},
+             {"set-environment -g TOKEN hunter2\n", "set-environment -g TOKEN \"\"\n"}})
+        CHECK(other(given) == expected);
+    for (const char* text :
+         {"[credential]\n\thelper = cache\n[user]\n\tsigningkey = ABCDEF12\n", "add_anaconda_token: true\n",
+          "let g:user_emmet_leader_key = '<C-Z>'\n", "bind-key -n M-Left select-pane -L\n"})
+        CHECK(other(text) == text);
+}
+
+TEST_CASE("no text before a line keeps its secret in") {
+    CHECK(rc::check([](const std::string& before) {
+        RC_ASSERT(shell(before + "\nexport MY_TOKEN=hunter2\n").find("hunter2") == std::string::npos);
+        RC_ASSERT(other(before + "\n  password = hunter2\n").find("hunter2") == std::string::npos);
+    }));
+}
