@@ -14,7 +14,7 @@ namespace chaperon {
 namespace {
 
 constexpr int first_index = 256; // above every letter
-constexpr const char* options_with_files = "bbf container epilog prolog task-epilog task-prolog";
+constexpr const char* options_with_files = "container epilog prolog task-epilog task-prolog";
 
 // The table as getopt_long takes it.
 struct Syntax {
@@ -73,10 +73,14 @@ bool is_time_zone(const std::string& text) {
 } // namespace
 
 void refuse_control_characters(std::string_view text) {
-    if (std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }))
+    if (std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7f || c == '\\'; }))
         deny("\"", text,
-             "\" is not allowed: the site's scripts could take its control character for a command; leave "
-             "that out");
+             "\" is not allowed: the site's scripts could take its control character or backslash for a "
+             "command; leave that out");
+}
+
+bool Option::names_file() const {
+    return value && value->starts_with('/') && sys::contains(sys::words(options_with_files), name);
 }
 
 Options::Options(std::string command, const sys::Strings& site_options, bool trusted)
@@ -85,8 +89,9 @@ Options::Options(std::string command, const sys::Strings& site_options, bool tru
 void Options::accept(const OptionSpec& spec, std::optional<std::string> value, const std::string& variable) {
     const std::string& name = spec.names[0];
     if (spec.treatment == Treatment::help) throw HelpWanted("--" + name);
-    // srun would send the job entry, and not the command.
-    if (spec.treatment == Treatment::denied && (!trusted_ || name == "bcast"))
+    // With these, srun would send the job entry and not the command, and sbatch would put the file before the
+    // entry.
+    if (spec.treatment == Treatment::denied && (!trusted_ || name == "bcast" || name == "bbf"))
         deny(variable.empty() ? "" : sys::cat("$", variable, ", like "), "--", name,
              variable.empty() ? "" : ",", " is not allowed: ", spec.why);
     if (value && spec.treatment == Treatment::passed && !trusted_) check_value(name, *value);

@@ -14,7 +14,8 @@ struct HelpWanted : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-// A site's prologs get a job's name and the like in variables, and Slurm obeys the lines that they print.
+// A site's prologs get a job's name and the like in variables, and Slurm obeys the lines that they print. The
+// echo of some shells makes a control character of a backslash.
 void refuse_control_characters(std::string_view text);
 
 struct Option {
@@ -24,6 +25,8 @@ struct Option {
     bool from_variable = false;
     bool trusted = false; // the user has typed it, outside any sandbox
 
+    // Whether its value is the path of a program or bundle that Slurm opens outside.
+    [[nodiscard]] bool names_file() const;
     [[nodiscard]] std::string word() const { return "--" + name + (value ? "=" + *value : ""); }
 };
 

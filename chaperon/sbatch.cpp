@@ -150,6 +150,7 @@ int sbatch(const Caller& caller) {
     sys::make_directories(session.staging_directory(), 0700);
     const std::string staging = sys::replace_all(session.staging_directory(), "%", "%%") + "/%j.log";
     Submission submission(caller);
+    submission.default_name = script.default_name;
     const std::string wrapped =
         submission.client.attach(sys::memory_file("script", policy::wrap_script(session.entry, script.text)));
     const Streams streams = streams_of(submission, components[0]);

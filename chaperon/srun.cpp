@@ -99,6 +99,7 @@ public:
         Tag tag;
         tag.command = command.empty() ? "" : command[0];
         submission_.add_component(options, task.directory, tag);
+        submission_.default_name = sys::leaf(tag.command);
         name_step(options, tag.command);
         client_.add({"--export=ALL"});
         task.input = route(options, "input");

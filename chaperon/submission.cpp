@@ -32,22 +32,39 @@ const std::string& recent_ticket(const Context& context) {
 // --export and --export-file can add variables to those that were filtered already.
 void stand_in_for_launch(const Caller& caller, sys::Environment& environment) {
     const policy::Policy& policy = caller.context.session.policy;
-    std::erase_if(environment, [&](const auto& variable) {
-        return caller.variable(variable.first) != variable.second &&
-               policy::rule_for_variable(policy, variable.first, variable.second).blocked;
-    });
+    for (const auto& [name, value] : sys::Environment(environment)) {
+        if (caller.variable(name) == value || !policy::rule_for_variable(policy, name, value).blocked ||
+            name == "SLURM_EXPORT_ENV")
+            continue;
+        environment.erase(name);
+        if (const auto list = environment.find("SLURM_EXPORT_ENV"); list != environment.end())
+            list->second = sys::replace_all(list->second, sys::cat(name, "=", value), name);
+        caller.print_error(sys::printable(sys::cat(caller.request.command, ": warning: agent-sandbox: $",
+                                                   name, " is left out; allowed_env_vars can let it in")) +
+                           "\n");
+    }
     if (const sys::Strings modules = policy.texts("sandbox_modules"); !modules.empty())
         environment[policy::modules_variable] = sys::join(modules, " ");
 }
 
-// Slurm puts the name in place of %x as it is, and a script's directive may have chosen it.
+// A path is judged as it will be, so what is known already goes in first.
+std::string fill_in(const std::string& pattern, const std::string& user, const std::string& name) {
+    if (!policy::pattern_uses(pattern, "ux")) return pattern;
+    const auto escaped = [](std::string_view text) { return sys::replace_all(text, "%", "%%"); };
+    sys::Strings parts = sys::split(pattern, "%%");
+    for (auto& part : parts)
+        part = policy::expand_file_pattern(part, {{'u', escaped(user)}, {'x', escaped(name)}});
+    return sys::join(parts, "%%");
+}
+
+// For a file outside the sandbox, whose name a script's directive must not choose.
 void check_name_in_path(const Options& options, const std::string& pattern) {
     const auto name = options.value("job-name");
     if (!name || options.trusts("job-name") || !policy::pattern_uses(pattern, "x")) return;
-    if (policy::pattern_uses(sys::parent(pattern), "x") || name->starts_with('.') ||
-        name->find('/') != std::string::npos)
+    if (policy::pattern_uses(sys::parent(pattern), "x") || name->find('/') != std::string::npos ||
+        !policy::pattern_uses(sys::leaf(pattern), "AJj"))
         deny("the directive --job-name=", *name, " is not allowed to choose where ", pattern,
-             " leads; give the name on the command line");
+             " leads; give the name on the command line, or put %j in the file's name");
 }
 
 } // namespace
@@ -108,13 +125,15 @@ std::string Submission::directory_of(const Options& options) const {
 
 Submission::StreamFile Submission::file_for(const Options& options, const std::string& stream,
                                             const std::string& pattern) const {
-    const std::string path = sys::under(directory_of(options), pattern);
+    const std::string name = options.value("job-name").value_or(default_name);
+    const std::string path =
+        sys::under(directory_of(options), fill_in(pattern, caller_.context.account.name, name));
     const bool is_log = stream != "input";
     if (sys::within(sys::tidy(path), "/dev")) return {pattern};
     if (options.trusts(stream) &&
         (pattern.starts_with('/') || !options.has("chdir") || options.trusts("chdir"))) {
         const TypedFiles::Place place = caller_.typed_files().judge(path, is_log, true);
-        if (!place.in_sandbox) check_name_in_path(options, place.path);
+        if (!place.in_sandbox) check_name_in_path(options, pattern);
         return {place.path == sys::tidy(path) && place.in_sandbox ? pattern : place.path, !place.in_sandbox};
     }
     // This is a courtesy. The entry opens the file inside, where no path leads out.
@@ -135,9 +154,11 @@ Tag Submission::add_component(const Options& options, const std::string& directo
     if (const auto project = options.value("agent-sandbox");
         project && caller_.resolve(sys::under(caller_.request.directory, *project)) != session.project)
         deny("--agent-sandbox=", *project, " is not allowed: jobs keep this sandbox's project; leave it out");
-    for (const auto& option : options.all())
+    for (const auto& option : options.all()) {
         if (option.name == "mail-user" && !option.trusted)
             check_mail(session.policy, option.value.value_or(""));
+        if (option.names_file()) (void)caller_.typed_files().judge(option.value.value_or(""), false, true);
+    }
     tag.project = caller_.context.project_hash;
     tag.session = session.id;
     tag.directory = directory;

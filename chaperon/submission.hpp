@@ -47,6 +47,7 @@ public:
     int run();
 
     Client client;
+    std::string default_name; // of the job, if no option names it
 
 private:
     std::string lend_host_file(const std::string& path, bool trusted);

@@ -46,7 +46,8 @@ Options typed_options(const std::string& command, sys::Strings& words, const pol
 }
 
 bool reads_stdin(sys::Strings words) try {
-    return !typed_options("sbatch", words, policy::ThisHost()).has("wrap") && words.empty();
+    const Options typed = typed_options("sbatch", words, policy::ThisHost());
+    return words.empty() && !typed.has("wrap") && !typed.has("external") && !typed.has("autocomplete");
 } catch (const std::exception&) {
     return false; // sbatch itself will say what is wrong, or print its help
 }
@@ -61,7 +62,7 @@ std::string choose_project(const Invocation& invocation, const policy::Host& hos
     // A step keeps its allocation's project, wherever it is typed.
     const bool inherits = invocation.reason == "variable" && host.environment.contains(session_variable);
     if (typed.has("agent-sandbox")) project = typed.value("agent-sandbox").value_or(inherits ? project : "");
-    return sys::under(sys::shell_directory(), project);
+    return project.starts_with('/') ? project : sys::under(sys::shell_directory(), project);
 }
 
 policy::Session load_session(const Invocation& invocation, const policy::Host& host, sys::Strings& warnings) {

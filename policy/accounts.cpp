@@ -61,11 +61,13 @@ void add_accounts(Planning& planning) {
     for (const char* path :
          {"/run/nscd", "/run/nslcd", "/run/systemd/userdb", "/var/lib/sss/mc", "/var/lib/sss/pipes/nss"}) {
         const Route route = resolve(host, path);
-        if (filtered)
+        if (filtered) {
             table.hide(route, reason, session.policy.value("filter_passwd").admin,
                        MountTable::IfMissing::nothing);
-        else if (route.exists() && !table.is_hidden(route.path))
+        } else if (route.exists() && !table.is_hidden(route.path)) {
             table.put(route, Mount::Kind::read_only, reason);
+            plan.sockets.push_back(route.path);
+        }
     }
     if (!filtered) return;
     const auto replace = [&](const char* path, std::string (*filter)(const std::string&, const Host&)) {

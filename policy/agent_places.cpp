@@ -15,9 +15,7 @@ sys::Strings homes_of(const Session& session, const Host& host) {
 }
 
 bool could_be_project(const Host& host, const sys::Strings& homes, const std::string& directory) {
-    const auto is_homely = [&](const std::string& home) {
-        return sys::within(home, directory) || directory.starts_with(home + "/.");
-    };
+    const auto is_homely = [&](const std::string& home) { return sys::within(home, directory); };
     // An agent can take away the right to write, but not the ownership.
     return !is_system_directory(directory) && std::ranges::none_of(homes, is_homely) &&
            (host.inspect(directory).owner == host.account.uid || host.can_write(directory));
@@ -58,7 +56,9 @@ const Route::Link* AgentPlaces::link_on(const Route& route) const {
 
 void check_way_to_project(const Session& session, const Host& host, const std::string& way) {
     const Route route = resolve(host, way);
-    if (route.links.empty() || route.path != session.project) return;
+    if (route.path != session.project)
+        sys::fail(way, " has just been changed to lead elsewhere; name the project by its real path");
+    if (route.links.empty()) return;
     if (const Route::Link* link = AgentPlaces(session, host).link_on(route))
         sys::fail("the way to the project is the link ", link->path,
                   ", which a sandbox could have made; if you mean ", session.project,

@@ -9,7 +9,7 @@ namespace policy {
 // The session's home directory and, if $HOME points elsewhere, the account's. Canonical.
 sys::Strings homes_of(const Session& session, const Host& host);
 
-// Any directory of the user's could have been a project, except the HOMES and their dot directories.
+// Any directory of the user's could have been a project, except those that are or hold the HOMES.
 bool could_be_project(const Host& host, const sys::Strings& homes, const std::string& directory);
 
 // The outermost directories that the session's policy makes writable, apart from the home directory. They do

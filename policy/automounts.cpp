@@ -15,12 +15,17 @@ constexpr const char* reason = "the built-in rule for automounts under bwrap";
 // host's.
 void detach(Planning& planning, const std::string& map, const std::vector<sys::MountPoint>& mounts) {
     MountTable& table = planning.table;
+    if (!table.shows_host(map)) return; // it lies in another, which has been dealt with
     const Mount grant = *table.mount_of(map);
     table.put({Kind::sealed, map, "", reason});
     for (const auto& mount : mounts)
         if (mount.type != "autofs" && (mount.path == map || sys::parent(mount.path) == map) &&
             table.mount_of(mount.path)->reason == reason)
             table.put_apart({grant.kind, mount.path, mount.path, grant.reason});
+    if (table.is(map, Kind::sealed))
+        planning.plan.warnings.push_back(
+            sys::cat("with bwrap, ", map,
+                     " has only the entries that are mounted now; name any other in readonly_mounts"));
 }
 
 void check_for_firejail(const Planning& planning, const std::string& map) {
@@ -36,14 +41,17 @@ void check_for_firejail(const Planning& planning, const std::string& map) {
 void guard_automounts(Planning& planning) {
     const Backend backend = planning.plan.backend;
     if (backend != Backend::bwrap && backend != Backend::firejail) return;
-    const auto mounts = sys::mount_points(planning.host.read("/proc/self/mountinfo", SIZE_MAX).value_or(""));
-    for (const auto& mount : mounts) {
-        if (mount.type != "autofs" || !planning.table.shows_host(mount.path)) continue;
-        if (backend == Backend::firejail)
-            check_for_firejail(planning, mount.path);
-        else
-            detach(planning, mount.path, mounts);
-    }
+    const auto read_mounts = [&] {
+        return sys::mount_points(planning.host.read("/proc/self/mountinfo", SIZE_MAX).value_or(""));
+    };
+    sys::Strings maps;
+    for (const auto& mount : read_mounts())
+        if (mount.type == "autofs" && planning.table.shows_host(mount.path)) maps.push_back(mount.path);
+    // Looking at a direct map has it mounted.
+    for (const auto& map : maps) (void)planning.host.inspect(map);
+    for (const auto& map : maps)
+        backend == Backend::firejail ? check_for_firejail(planning, map)
+                                     : detach(planning, map, read_mounts());
 }
 
 } // namespace policy

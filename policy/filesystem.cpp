@@ -114,12 +114,12 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     add_devices(planning);
     protect_project(planning);
     add_restrictions(planning, installation, slurm.secrets);
-    if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);
     guard_credentials(planning);
     add_seeded_files(planning);
     filter_home_files(planning);
     add_agent_files(planning, installation);
     add_accounts(planning);
+    if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);
     add_own_programs(planning, installation);
     add_mail_block(planning, installation);
     add_resolver_option(planning);

@@ -31,9 +31,9 @@ bool may_cover(const Host& host, const Route& route);
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);
 
-inline bool could_be_project(const Planning& planning, const std::string& directory) {
-    return could_be_project(planning.host, planning.homes, directory);
-}
+// For the links on the way to a grant, where those in the home directory's dot directories count as the
+// user's.
+bool could_be_project(const Planning& planning, const std::string& directory);
 
 // home_files.cpp
 void add_seeded_files(Planning& planning);

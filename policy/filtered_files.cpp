@@ -15,26 +15,27 @@ constexpr size_t max_file_size = size_t{1} << 20;
 constexpr const char* histories = "undo* .undo* swap* .swap* swp .swp backup* .backup* tmp .tmp view "
                                   "session* *viminfo* *.swp .netrwhist auto-save-list";
 constexpr const char* settings_files = "*rc *.vim *.lua *.el *.json *.toml *.yml *.yaml";
+constexpr const char* settings_directories = "plugin after ftplugin lua config";
 
 bool matches_any(const char* patterns, const std::string& name) {
     return std::ranges::any_of(sys::words(patterns),
                                [&](const auto& it) { return sys::glob_matches(it, name, true); });
 }
 
-Syntax syntax_of(const std::string& name) {
-    return matches_any(".bash* .z* *shrc *profile .login *.sh *.fish", sys::leaf(name)) ? Syntax::shell
-                                                                                        : Syntax::other;
+Syntax syntax_of(const std::string& path) {
+    const std::string name = sys::leaf(path);
+    if (matches_any(".bash* .z* *shrc *profile .login *.sh *.fish", name)) return Syntax::shell;
+    return matches_any("*vimrc *.vim *.lua *.el .emacs *tmux.conf *.json", name) ? Syntax::code
+                                                                                 : Syntax::other;
 }
 
-// Those that are removed from the environment, and cannot be mistaken for a path or a word.
+// Those that are removed from the environment.
 sys::Strings known_secrets(const Planning& planning) {
-    constexpr size_t shortest = 12;
     const Policy& policy = planning.session.policy;
     const sys::Strings of_credentials = secret_variables(policy, planning.host.environment);
     sys::Strings values;
     for (const auto& [name, value] : planning.host.environment)
-        if (value.size() >= shortest && sys::is_made_of(value, "-+=") &&
-            value.find_first_of("0123456789") != std::string::npos &&
+        if (is_distinctive(value) &&
             (sys::contains(of_credentials, name) || rule_for_variable(policy, name, value).blocked))
             values.push_back(value);
     return values;
@@ -54,9 +55,9 @@ public:
         reason_ = rule_name("home_filtered_files", entry);
         const Route route = resolve(planning_.host, sys::under(session.home, entry.text));
         if (route.type == FileType::file) add_file(route, entry.text);
-        if (route.type != FileType::directory) return;
-        add_directory(route.path);
-        add_directory(route.path + "/plugin");
+        if (route.type == FileType::directory && planning_.table.is(route.path, Kind::read_only) &&
+            may_cover(planning_.host, route))
+            add_directory(route.path);
     }
 
 private:
@@ -77,24 +78,28 @@ private:
             put(find_home_file(planning_, name).place, filtered);
     }
 
-    void add_directory(const std::string& directory) {
-        const Policy& policy = planning_.session.policy;
-        if (!planning_.table.is(directory, Kind::read_only) ||
-            planning_.host.inspect(directory).type != FileType::directory)
-            return;
-        for (const auto& name : planning_.host.list(directory)) {
+    // A mount over one of the host's files would go when the editor next saves that. So the directory is the
+    // sandbox's own, with the host's entries in it.
+    void add_directory(const std::string& directory, int depth_left = 2) {
+        auto& [session, host, plan, table, homes] = planning_;
+        const std::string grant = table.mount_of(directory)->reason;
+        const sys::Strings names = host.list(directory);
+        table.put({Kind::sealed, directory, "", reason_});
+        for (const auto& name : names) {
             const std::string path = sys::under(directory, name);
-            const FileType type = planning_.host.inspect(path).type;
-            if (type == FileType::link || !planning_.table.is(path, Kind::read_only)) continue;
-            if (type == FileType::file && matches_any(settings_files, name)) {
-                const std::string text = read(path).value_or("");
-                if (const std::string filtered = without_secrets(text, Syntax::other, policy, known_);
-                    filtered != text || text.empty())
-                    put(path, filtered);
-            } else if (matches_any(histories, name) ||
-                       (type == FileType::file && rule_for_variable(policy, name).blocked)) {
-                planning_.table.hide(resolve(planning_.host, path), reason_, false,
-                                     MountTable::IfMissing::nothing);
+            const Entry entry = host.inspect(path);
+            const bool is_file = entry.type == FileType::file;
+            if (table.mount_of(path)->path == path || table.is_hidden(path) || matches_any(histories, name))
+                continue;
+            if (entry.type == FileType::link) {
+                table.put({Kind::link, path, entry.target, grant});
+            } else if (is_file && matches_any(settings_files, name)) {
+                put(path, without_secrets(read(path).value_or(""), syntax_of(name), session.policy, known_));
+            } else if (entry.type == FileType::directory ||
+                       (is_file && !rule_for_variable(session.policy, name).blocked)) {
+                table.put({Kind::read_only, path, path, grant, true});
+                if (!is_file && depth_left > 0 && matches_any(settings_directories, name))
+                    add_directory(path, depth_left - 1);
             }
         }
     }

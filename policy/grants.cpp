@@ -123,6 +123,12 @@ void add_through_link(Planning& planning, const Grant& grant, const Route::Link&
 
 } // namespace
 
+bool could_be_project(const Planning& planning, const std::string& directory) {
+    const auto is_dotted = [&](const std::string& home) { return directory.starts_with(home + "/."); };
+    return std::ranges::none_of(planning.homes, is_dotted) &&
+           could_be_project(planning.host, planning.homes, directory);
+}
+
 void add_grants(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     const std::vector<Grant> grants = collect(planning);

@@ -23,11 +23,13 @@ struct Network {
     sys::Strings launch_addresses = {}; // whose ports are closed, but for these and those that a rule names
     std::vector<std::uint16_t> published = {};
     std::vector<std::uint16_t> slurm_ports = {}; // on the loopback, where slurmstepd serves the tasks
+    sys::Strings node_addresses =
+        {}; // that a job in a namespace has for its own, so that it reaches itself by name
 
     [[nodiscard]] std::string mode_name() const;
     static auto fields(auto& self) {
         return std::tie(self.mode, self.capture, self.loopback, self.shortfall, self.launch_addresses,
-                        self.published, self.slurm_ports);
+                        self.published, self.slurm_ports, self.node_addresses);
     }
 };
 

@@ -70,6 +70,9 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
     plan.network.launch_addresses = session.launch_addresses;
     plan.network.published = session.published;
     plan.network.slurm_ports = needs.slurm_ports;
+    if (needs.is_step && plan.network.capture == Network::Capture::own_namespace)
+        for (const auto& address : host.addresses())
+            if (!address.is_loopback()) plan.network.node_addresses.push_back(address.text());
     plan.socket_guard = choose_socket_guard(needs, captures);
     plan_filesystem(plan, session, host, installation, needs);
     plan.variables = plan_variables(session, host, plan.layout, plan.warnings);

@@ -127,7 +127,7 @@ struct Plan {
 
     unsigned long landlock_version = 0;
     SocketGuard socket_guard = SocketGuard::landlock;
-    sys::Strings sockets; // that a grant names themselves, and that can be connected to
+    sys::Strings sockets; // that can be connected to although they are read-only, or directories of them
 
     Layout layout;
     std::vector<Restriction> restrictions;

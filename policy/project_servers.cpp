@@ -36,19 +36,22 @@ std::vector<pid_t> project_processes(const std::string& project) {
     return found;
 }
 
-// The table can miss a row, and has none for a port that the kernel forwards. So a listener is our own only
-// if all on its port are, and one of them has the address.
+// The table can miss a row, so the kernel is also asked which listener it would choose. Those that share its
+// port and address would have their turns, so all on the port must be our own.
 Listener listener_at(const sys::IpEndpoint& destination,
                      const std::function<bool(const std::string&)>& is_own) {
     Listener found = Listener::none;
+    sys::Strings own;
     for (const auto& socket : sys::tcp_sockets(destination.port)) {
         if (!socket.listening) continue;
         if (!is_own(socket.inode)) return Listener::foreign;
+        own.push_back(socket.inode);
         if (socket.local.address == destination.address || socket.local.address.is_unspecified() ||
             destination.address.is_unspecified())
             found = Listener::own;
     }
-    return found;
+    const auto chosen = sys::listener_inode(destination);
+    return chosen && !sys::contains(own, *chosen) && !is_own(*chosen) ? Listener::foreign : found;
 }
 
 } // namespace policy

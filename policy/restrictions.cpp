@@ -99,14 +99,16 @@ void deny_what_runs_outside(Planning& planning, const Installation& installation
 // A row of the kernel's table ends with the path that the socket was bound to.
 void mask_sockets(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
+    sys::Strings as_written = session.policy.texts("readonly_mounts");
+    as_written.push_back(session.home);
     for (const auto& row : sys::lines(host.read("/proc/net/unix", SIZE_MAX).value_or(""))) {
         const size_t start = row.find(" /");
         const std::string bound = start == std::string::npos ? "" : sys::tidy(row.substr(start + 1));
         // Others' paths could lead into a hung mount, so only these are looked up.
-        if (!table.is(bound, Mount::Kind::read_only) && !sys::within(bound, session.home)) continue;
+        if (!table.is(bound, Mount::Kind::read_only) && !sys::within_any(bound, as_written)) continue;
         if (const Route route = resolve(host, bound); route.type == FileType::other &&
                                                       table.is(route.path, Mount::Kind::read_only) &&
-                                                      !sys::contains(plan.sockets, route.path))
+                                                      !sys::within_any(route.path, plan.sockets))
             table.put(
                 {Mount::Kind::text, route.path, "", "the built-in rule for sockets that run commands", true});
     }

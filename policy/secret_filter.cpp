@@ -11,6 +11,7 @@ constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view blanks = " \t", line_ends = "\r\n";
 // A shorter value of a key, or of a function's own variable, is a setting such as an editor's key.
 constexpr size_t shortest_secret = 5;
+constexpr size_t max_known = 1000;
 
 bool is_quote(char c) { return c == '"' || c == '\''; }
 bool is_in_name(char c) { return sys::is_name_character(c) || c == '-'; }
@@ -57,21 +58,17 @@ std::string_view unquoted(std::string_view value) {
 
 class Filter {
 public:
-    Filter(std::string_view text, Syntax syntax, const Policy& policy)
-        : text_(text), syntax_(syntax), policy_(policy) {}
+    Filter(std::string_view text, Syntax syntax, const Policy& policy, sys::Strings& known)
+        : text_(text), syntax_(syntax), policy_(policy), known_(known) {}
 
-    std::string run(const sys::Strings& known) {
+    std::string run() {
         while (at_ < text_.size()) {
-            const std::string_view rest = text_.substr(at_);
-            const auto secret =
-                std::ranges::find_if(known, [&](const auto& it) { return rest.starts_with(it); });
-            if (secret != known.end())
-                replace(at_ + secret->size(), "removed");
-            else if (sys::is_name_character(rest[0]) && (at_ == 0 || !sys::is_name_character(text_[at_ - 1])))
+            if (sys::is_name_character(text_[at_]) && (at_ == 0 || !sys::is_name_character(text_[at_ - 1])))
                 take_word();
             else
                 keep(at_ + 1);
         }
+        for (const auto& secret : known_) result_ = sys::replace_all(result_, secret, "removed");
         return result_;
     }
 
@@ -95,7 +92,9 @@ private:
     [[nodiscard]] bool follows(std::string_view words) const {
         constexpr size_t reach = 200;
         const size_t start = std::max(line_, at_ - std::min(at_, reach));
-        return std::ranges::any_of(sys::words(text_.substr(start, at_ - start)),
+        std::string before(text_.substr(start, at_ - start));
+        std::ranges::replace_if(before, [](char c) { return is_quote(c) || c == '('; }, ' ');
+        return std::ranges::any_of(sys::words(before),
                                    [&](const auto& word) { return sys::contains(sys::words(words), word); });
     }
 
@@ -106,8 +105,26 @@ private:
             replace(at_ + url, url_without_secrets(rest.substr(0, url)));
         else if (const size_t token = known_token_length(rest))
             replace(at_ + token, "removed");
-        else if (!take_value_of(name))
+        else if (const size_t login = login_length(rest))
+            replace(at_ + login, "");
+        else if (!take_password_option(name) && !take_value_of(name))
             keep(at_ + std::min(name.find('-'), name.size()));
+    }
+
+    // The options by which these programs take a password, whose names do not say so.
+    bool take_password_option(const std::string& name) {
+        if (syntax_ != Syntax::shell || !text_.substr(0, at_).ends_with('-')) return false;
+        const bool is_attached = name.size() > 1 && name[0] == 'p' && text_.substr(0, at_).ends_with(" -") &&
+                                 follows("mysql mysqldump mariadb sshpass");
+        const bool is_login = (name == "u" || name == "user") && follows("curl");
+        if (!is_attached && !is_login && (name != "p" || !follows("sshpass"))) return false;
+        const size_t start = is_attached ? at_ + 1 : skip(text_, at_ + name.size(), blanks);
+        const size_t end = word_end(text_, start, enclosing_at(start));
+        const std::string_view value = text_.substr(start, end - start);
+        if (value.find('$') != npos || (is_login && value.find(':') == npos)) return false;
+        keep(start);
+        replace(end, "removed");
+        return true;
     }
 
     struct Value {
@@ -119,7 +136,7 @@ private:
     // it does not.
     [[nodiscard]] char enclosing_at(size_t start) const {
         const bool opens = start + 1 < text_.size() && text_[start] == quote_ &&
-                           std::string_view(" \t\r\n;)$").find(text_[start + 1]) == npos;
+                           std::string_view(" \t\r\n;)$|&<>").find(text_[start + 1]) == npos;
         return opens ? '\0' : quote_;
     }
 
@@ -137,7 +154,8 @@ private:
         const char enclosing = closes ? '\0' : enclosing_at(start);
         if (is_quote(text_[start]) && text_[start] != enclosing)
             return Value{start, group_end(text_, start), text_[start] == '"' ? R"("")" : "''"};
-        if (std::string_view("{[=").find(text_[start]) != npos) return std::nullopt;
+        if (syntax_ == Syntax::code || std::string_view("{[=").find(text_[start]) != npos)
+            return std::nullopt;
         if (enclosing != 0)
             return Value{start, std::min(text_.find(enclosing, start), line_end(text_, start))};
         return Value{start, closes ? word_end(text_, start, ',') : line_end(text_, start),
@@ -155,13 +173,16 @@ private:
             return Value{after + 2, group_end(text_, at_ - 1) - 1};
         if (syntax_ == Syntax::shell && (before.ends_with('$') || before.ends_with("${")))
             return std::nullopt;
-        if (rest.starts_with('=') && !rest.starts_with("==") &&
-            (syntax_ == Syntax::shell || !rest.starts_with("= ")))
+        const bool is_bare = rest.size() > 1 && !is_quote(rest[1]) && rest[1] != ' ' &&
+                             (syntax_ == Syntax::other || follows("set setenv") || name == sys::upper(name));
+        if (rest.starts_with('=') && !rest.starts_with("==") && (syntax_ == Syntax::shell || is_bare))
             return word(after + 1, "");
         const size_t next = skip(text_, after, blanks);
         if (next > after && (before.ends_with("--") || follows("setenv set-environment -x -gx -Ux -xg")) &&
             !text_.substr(next).starts_with('-'))
             return word(next, quote_ == '"' ? "''" : R"("")");
+        if (next < text_.size() && text_[next] == '"' && next > after && follows("setq"))
+            return Value{next, group_end(text_, next), R"("")"};
         return keyed_value(after);
     }
 
@@ -184,6 +205,8 @@ private:
         if (!is_exported && (value.size() < shortest_secret || value.starts_with('<') ||
                              value.starts_with('(') || (value.starts_with('$') && !value.starts_with("$'"))))
             return false;
+        if (is_distinctive(value) && known_.size() < max_known && !sys::contains(known_, value))
+            known_.emplace_back(value);
         if (!is_assignment) keep(found->start);
         replace(found->end, is_assignment ? "SANDBOX_REMOVED=" + name : std::string(found->empty));
         return true;
@@ -192,6 +215,7 @@ private:
     std::string_view text_;
     Syntax syntax_;
     const Policy& policy_;
+    sys::Strings& known_;
     std::string result_;
     size_t at_ = 0, line_ = 0;
     char quote_ = 0; // that is open in this line
@@ -199,9 +223,14 @@ private:
 
 } // namespace
 
-std::string without_secrets(std::string_view text, Syntax syntax, const Policy& policy,
-                            const sys::Strings& known) {
-    return Filter(text, syntax, policy).run(known);
+bool is_distinctive(std::string_view secret) {
+    constexpr size_t shortest = 12;
+    return secret.size() >= shortest && sys::is_made_of(secret, "-+=") &&
+           secret.find_first_of("0123456789") != npos;
+}
+
+std::string without_secrets(std::string_view text, Syntax syntax, const Policy& policy, sys::Strings& known) {
+    return Filter(text, syntax, policy, known).run();
 }
 
 } // namespace policy

@@ -1,5 +1,7 @@
 #include "policy/secret_shapes.hpp"
 
+#include "sys/error.hpp"
+
 #include <array>
 
 namespace policy {
@@ -9,6 +11,8 @@ using namespace std::literals;
 
 // Nothing shorter is taken for a token by its form alone.
 constexpr size_t token_length = 16;
+// In a start-up file, these come after a URL and are no part of it.
+constexpr std::string_view shell_marks = ";)|}\\";
 
 // clang-format off
 constexpr std::array about_a_secret = {
@@ -43,12 +47,19 @@ std::string without_user(std::string_view scheme, std::string_view rest) {
     return std::string(is_token || user.find(':') != std::string_view::npos ? rest.substr(at + 1) : rest);
 }
 
-std::string without_conda_token(std::string rest) {
+std::string without_path_token(std::string rest) {
+    for (const std::string_view hook : {"hooks.slack.com/"sv, "discord.com/api/webhooks/"sv})
+        if (rest.starts_with(hook))
+            return rest.erase(hook.size(), rest.find_first_of(shell_marks) - hook.size());
     constexpr std::string_view mark = "/t/";
-    const size_t start = rest.find('/');
-    if (start == std::string::npos || rest.compare(start, mark.size(), mark) != 0) return rest;
-    const size_t end = std::min(rest.find('/', start + mark.size()), rest.size());
-    return end - start - mark.size() < token_length ? rest : rest.erase(start, end - start);
+    const size_t start = rest.find(mark);
+    if (start == std::string::npos) return rest;
+    const size_t end =
+        std::min(rest.find_first_of(sys::cat("/", shell_marks), start + mark.size()), rest.size());
+    const std::string token = rest.substr(start + mark.size(), end - start - mark.size());
+    return token.size() < token_length || std::ranges::none_of(token, is_digit)
+               ? rest
+               : rest.erase(start, end - start);
 }
 
 std::string without_parameters(const std::string& rest) {
@@ -59,8 +70,11 @@ std::string without_parameters(const std::string& rest) {
         const size_t equals = parameter.find('=');
         const auto is_secret = [](const std::string& word) { return sys::contains(secret_parameters, word); };
         if (equals != std::string::npos &&
-            std::ranges::any_of(secret_bearing_words(parameter.substr(0, equals)), is_secret))
-            parameter.erase(equals + 1);
+            std::ranges::any_of(secret_bearing_words(parameter.substr(0, equals)), is_secret) &&
+            !parameter.substr(equals + 1).starts_with('$'))
+            parameter.erase(equals + 1,
+                            std::min(parameter.find_first_of(shell_marks, equals), parameter.size()) -
+                                equals - 1);
     }
     return rest.substr(0, query + 1) + sys::join(parameters, "&");
 }
@@ -104,7 +118,7 @@ std::string url_without_secrets(std::string_view url) {
     constexpr std::string_view mark = "://";
     const size_t start = url.find(mark) + mark.size();
     return std::string(url.substr(0, start)) +
-           without_parameters(without_conda_token(without_user(url.substr(0, start), url.substr(start))));
+           without_parameters(without_path_token(without_user(url.substr(0, start), url.substr(start))));
 }
 
 size_t url_length(std::string_view text) {
@@ -112,6 +126,20 @@ size_t url_length(std::string_view text) {
         std::ranges::find_if_not(text, [](char c) { return is_lower(c) || is_upper(c) || is_digit(c); });
     if (!std::string_view(end, text.end()).starts_with("://")) return 0;
     return std::min(text.find_first_of(" \t\r\n\"'`<>"), text.size());
+}
+
+size_t login_length(std::string_view text) {
+    constexpr size_t longest = 200;
+    const size_t colon =
+        static_cast<size_t>(std::ranges::find_if_not(text, sys::is_name_character) - text.begin());
+    if (!text.substr(colon).starts_with(':')) return 0;
+    const std::string_view word =
+        text.substr(0, std::min(text.substr(0, longest).find_first_of(" \t\r\n\"'`/$=;()[]{}"), longest));
+    const size_t at = word.rfind('@');
+    // An image's name can look the same.
+    const bool has_host =
+        at != std::string_view::npos && at + 1 < word.size() && !word.substr(at).starts_with("@sha256");
+    return has_host && at > colon + 1 && !word.starts_with("mailto:") ? at + 1 : 0;
 }
 
 bool holds_secret(std::string_view value) {

@@ -30,6 +30,13 @@ constexpr int patience_ms = 30'000;
 
 long result_of(int result) { return result < 0 ? -errno : result; }
 
+// Before Linux 5.19 a signal can make the caller repeat a connect that we have made already.
+long as_first_attempt(long result) {
+    if (seccomp::waits_through_signals()) return result;
+    if (result == -EALREADY) return -EINPROGRESS;
+    return result == -EISCONN ? 0 : result;
+}
+
 long deny(const std::string& what, int code) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
@@ -124,7 +131,7 @@ void Broker::handle(const Notification& call) const noexcept {
     try {
         switch (call.number) {
         case SYS_socket: make_socket(call); break;
-        case SYS_connect: call.answer(make_connection(call)); break;
+        case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
         case SYS_listen: call.answer(make_listener(call)); break;
         default:
             if (!guard || !guard->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
@@ -163,7 +170,8 @@ sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
         sockaddr_un bound{};
         socklen_t size = sizeof bound;
         // A connection that was accepted has its listener's name too, but does not keep that taken.
-        if (getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size) == 0 &&
+        if (std::to_string(sys::status_of(socket.get()).st_ino) == inode &&
+            getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size) == 0 &&
             bound.sun_family == AF_UNIX &&
             name == std::string_view(bound.sun_path, size - offsetof(sockaddr_un, sun_path)) &&
             sys::option_of(socket.get(), SO_TYPE) == type &&
@@ -176,16 +184,15 @@ sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
 // A read-only mount is known by its flag, since the sandbox can rename the directories above it.
 bool Broker::may_connect(const sys::Fd& found) const {
     const struct stat status = sys::status_of(found.get());
-    const auto is_it = [&](const std::string& path) {
-        struct stat named{};
-        return lstat(path.c_str(), &named) == 0 && named.st_dev == status.st_dev &&
-               named.st_ino == status.st_ino;
-    };
-    if (!S_ISSOCK(status.st_mode) || std::ranges::any_of(sockets_, is_it)) return true;
+    const std::string path = sys::read_link(sys::fd_path(found.get())).value_or("");
+    struct stat named{};
+    const bool is_named = sys::within_any(path, sockets_) && lstat(path.c_str(), &named) == 0 &&
+                          named.st_dev == status.st_dev && named.st_ino == status.st_ino;
+    if (!S_ISSOCK(status.st_mode) || is_named) return true;
     if (guard) return guard->may_connect(found);
     struct statvfs mount{};
     return (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0) ||
-           sys::within(sys::read_link(sys::fd_path(found.get())).value_or(""), policy::inside::directory);
+           sys::within(path, policy::inside::directory);
 }
 
 // A path is looked up in the caller's root. On the host's network, an abstract name must be the sandbox's

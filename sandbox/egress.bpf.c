@@ -246,8 +246,11 @@ SEC("cgroup_skb/egress") int leave(struct __sk_buff* packet) {
     const __u32 verdict = judge(&to);
     if (verdict == EGRESS_DIRECT || (verdict == EGRESS_RELAYED && flow.protocol == IPPROTO_UDP))
         return PERMIT;
-    if (verdict == EGRESS_LOCAL && (flow.protocol != IPPROTO_TCP || to.port == 0 ||
-                                    listener_for(packet, &flow.endpoint, &to) == OWN_LISTENER))
-        return PERMIT;
-    return deny(&to, flow.protocol);
+    if (verdict != EGRESS_LOCAL) return deny(&to, flow.protocol);
+    if (flow.protocol != IPPROTO_TCP || to.port == 0) return PERMIT;
+    enum listener listener = listener_for(packet, &flow.endpoint, &to);
+    // What is left of an earlier connection from the same port hides the listener.
+    flow.endpoint.port = 0;
+    if (listener == NO_LISTENER) listener = listener_for(packet, &flow.endpoint, &to);
+    return listener == OWN_LISTENER ? PERMIT : deny(&to, flow.protocol);
 }

@@ -41,7 +41,7 @@ void map_own_ids(uid_t uid, gid_t gid) {
     }
 }
 
-std::vector<sys::Fd> make_sandbox(const sys::Message& message) {
+std::vector<sys::Fd> make_sandbox(const sys::Message& message, bool as_nobody) {
     const auto order = sys::decode<Order>(message.bytes);
     // Only now, so that the copy holds the automounts that planning has triggered.
     sys::check(unshare(CLONE_NEWNS | (order.private_ipc ? CLONE_NEWIPC : 0)), "cannot create namespaces");
@@ -54,6 +54,7 @@ std::vector<sys::Fd> make_sandbox(const sys::Message& message) {
     for (const char* name : {"user", "mnt", "ipc", "pid", "net"})
         namespaces.push_back(sys::open_file(sys::cat("/proc/self/ns/", name), O_RDONLY));
     namespaces.push_back(sys::open_file("/", O_PATH));
+    if (as_nobody) sys::become_nobody();
     // Our memory holds the unfiltered environment, and we run under no system call filter.
     sys::forbid_tracing();
     sys::drop_capabilities();
@@ -73,9 +74,9 @@ void make_network(int socket, const policy::Network& network) {
     Opening opening;
     std::vector<sys::Fd> sockets;
     try {
-        enter_network_namespace();
+        enter_network_namespace(network.node_addresses);
         opening.has_namespace = true;
-        if (network.mode == policy::Network::Mode::filtered) capture_traffic();
+        if (network.mode == policy::Network::Mode::filtered) capture_traffic(network.node_addresses);
         opening.has_tproxy = true;
         sockets = listen_inside(network);
     } catch (const sys::Error& error) {
@@ -85,8 +86,8 @@ void make_network(int socket, const policy::Network& network) {
 }
 
 // A message that has no descriptors is a Network, and one that has is the Order.
-int keep(int socket, const std::function<void(int)>& prepare) {
-    sys::close_others({socket});
+int keep(int socket, int births, const std::function<void(int)>& prepare) {
+    sys::close_others({socket, births});
     sys::silence_stdio();
     setsid();
     sys::reset_signals(); // as PID 1, we then get none from inside
@@ -100,17 +101,19 @@ int keep(int socket, const std::function<void(int)>& prepare) {
         }
         if (!message) return 0;
 
-        sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message)));
+        sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message, births >= 0)));
     } catch (const std::exception& error) {
         sys::send_message(socket, error.what());
     }
-    sys::wait_readable({socket});
+    // An owner that ends in order sends a byte first.
+    if (char byte = 0; TEMP_FAILURE_RETRY(read(socket, &byte, 1)) != 1 && births >= 0)
+        sys::wait_readable({births});
     return 0;
 }
 
 } // namespace
 
-Keeper::Keeper(Right right) {
+Keeper::Keeper(Right right, int births) {
     auto sockets = sys::socket_pair();
     const bool own_user = right == Right::user_namespace;
     const auto prepare = [own_user, uid = getuid(), gid = getgid()](int socket) {
@@ -118,7 +121,7 @@ Keeper::Keeper(Right right) {
         map_own_ids(uid, gid);
         sys::send_message(socket, "");
     };
-    process = sys::fork_child([&] { return keep(sockets.second.get(), prepare); },
+    process = sys::fork_child([&] { return keep(sockets.second.get(), births, prepare); },
                               CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
     sockets.second.close();
     socket_ = std::move(sockets.first);
@@ -131,7 +134,7 @@ Keeper::Keeper(Right right) {
 
 void Keeper::end() noexcept {
     if (process == 0) return;
-    kill(process, SIGKILL);
+    if (kill(process, SIGKILL) < 0) send(socket_.get(), "", 1, MSG_NOSIGNAL);
     TEMP_FAILURE_RETRY(waitpid(process, nullptr, 0));
     process = 0;
 }

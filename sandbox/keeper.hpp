@@ -24,7 +24,11 @@ public:
 
     // The process starts at once and waits for its plan, so the caller can drop the capability before it
     // plans. Throws if this host allows no user namespace.
-    explicit Keeper(Right right);
+    //
+    // A fork into a PID namespace whose first process has gone fails, and Slurm then drains the node. So with
+    // the capability, the keeper is beyond the user's signals once it has built the root, and outlives its
+    // owner until BIRTHS is readable.
+    explicit Keeper(Right right, int births = -1);
     Keeper(const Keeper&) = delete;
     Keeper& operator=(const Keeper&) = delete;
     ~Keeper() override { end(); }

@@ -9,7 +9,7 @@ namespace sandbox {
 inline constexpr unsigned long no_symlink_follow = 256;
 
 // Adds flags (that, MS_RDONLY, MS_NOSUID and MS_NODEV) to the mount at each path and to all mounts below it.
-// It takes none away.
+// It takes none away. A path may be that of a descriptor.
 void add_mount_flags(const std::map<std::string, unsigned long>& trees);
 
 } // namespace sandbox

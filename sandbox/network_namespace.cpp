@@ -39,15 +39,27 @@ std::vector<Family> families() {
     }
 }
 
+std::string add_address(const sys::IpAddress& own) {
+    const ifaddrmsg address{static_cast<std::uint8_t>(own.family()),
+                            static_cast<std::uint8_t>(own.raw().size() * 8), IFA_F_NODAD, RT_SCOPE_UNIVERSE,
+                            loopback_index};
+    return message(RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE,
+                   bytes(address) + attribute(IFA_LOCAL, own.raw()));
+}
+
 std::string add_address_and_route(const sys::IpAddress& own) {
-    const auto family = static_cast<std::uint8_t>(own.family());
-    const ifaddrmsg address{family, static_cast<std::uint8_t>(own.raw().size() * 8), IFA_F_NODAD,
-                            RT_SCOPE_UNIVERSE, loopback_index};
-    const rtmsg route{family, 0, 0, 0, RT_TABLE_LOCAL, RTPROT_BOOT, RT_SCOPE_HOST, RTN_LOCAL, 0};
-    return message(RTM_NEWADDR, NLM_F_CREATE, bytes(address) + attribute(IFA_LOCAL, own.raw())) +
-           message(RTM_NEWROUTE, NLM_F_CREATE,
-                   bytes(route) + attribute(RTA_OIF, bytes(loopback_index)) +
-                       attribute(RTA_PREFSRC, own.raw()));
+    const rtmsg route{static_cast<std::uint8_t>(own.family()),
+                      0,
+                      0,
+                      0,
+                      RT_TABLE_LOCAL,
+                      RTPROT_BOOT,
+                      RT_SCOPE_HOST,
+                      RTN_LOCAL,
+                      0};
+    return add_address(own) + message(RTM_NEWROUTE, NLM_F_CREATE,
+                                      bytes(route) + attribute(RTA_OIF, bytes(loopback_index)) +
+                                          attribute(RTA_PREFSRC, own.raw()));
 }
 
 std::string expression(const char* name, const std::string& data) {
@@ -79,7 +91,7 @@ std::string verdict(std::uint32_t code) {
 //     daddr { LOOPBACK, OWN } accept
 //     tproxy to LOOPBACK:PORT accept
 //     drop                                            or ping would seem to reach every host
-std::string add_rules(const Family& family) {
+std::string add_rules(const Family& family, const sys::Strings& addresses) {
     const sys::IpAddress loopback = sys::ip(family.loopback);
     const std::uint8_t protocol = loopback.is_v4() ? NFPROTO_IPV4 : NFPROTO_IPV6;
     const auto add = [&](int type, const std::string& attributes) {
@@ -100,30 +112,36 @@ std::string add_rules(const Family& family) {
         expression("tproxy", number(NFTA_TPROXY_FAMILY, protocol) + number(NFTA_TPROXY_REG_ADDR, NFT_REG_1) +
                                  number(NFTA_TPROXY_REG_PORT, NFT_REG_2)) +
         verdict(NF_ACCEPT);
+    std::string accept_own = accept_for(sys::ip(family.own).raw());
+    for (const auto& text : addresses)
+        if (const sys::IpAddress address = sys::ip(text.c_str()); address.is_v4() == loopback.is_v4())
+            accept_own += accept_for(address.raw());
     const std::string hook = number(NFTA_HOOK_HOOKNUM, NF_INET_PRE_ROUTING) + number(NFTA_HOOK_PRIORITY, 0);
     return add(NFT_MSG_NEWTABLE, text(NFTA_TABLE_NAME, table)) +
            add(NFT_MSG_NEWCHAIN, text(NFTA_CHAIN_TABLE, table) + text(NFTA_CHAIN_NAME, table) +
                                      text(NFTA_CHAIN_TYPE, "filter") + nested(NFTA_CHAIN_HOOK, hook)) +
            rule(packet_has(NFT_PAYLOAD_TRANSPORT_HEADER, 2, bytes(htons(policy::dns_port))) + divert) +
-           accept_for(loopback.raw().substr(0, family.loopback_size)) +
-           accept_for(sys::ip(family.own).raw()) + rule(divert) + rule(verdict(NF_DROP));
+           accept_for(loopback.raw().substr(0, family.loopback_size)) + accept_own + rule(divert) +
+           rule(verdict(NF_DROP));
 }
 
 } // namespace
 
-void enter_network_namespace() {
+void enter_network_namespace(const sys::Strings& addresses) {
     sys::check(unshare(CLONE_NEWNET), "cannot create a network namespace");
     request(NETLINK_ROUTE,
             message(RTM_NEWLINK, 0, bytes(ifinfomsg{AF_UNSPEC, 0, 0, loopback_index, IFF_UP, IFF_UP})),
             "cannot bring up the loopback");
+    for (const auto& text : addresses)
+        request(NETLINK_ROUTE, add_address(sys::ip(text.c_str())), "cannot add an address");
 }
 
-void capture_traffic() {
+void capture_traffic(const sys::Strings& addresses) {
     std::string routes;
     std::string rules;
     for (const auto& family : families()) {
         routes += add_address_and_route(sys::ip(family.own));
-        rules += add_rules(family);
+        rules += add_rules(family, addresses);
     }
     const std::string batch = bytes(nfgenmsg{AF_UNSPEC, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)});
     request(NETLINK_NETFILTER,

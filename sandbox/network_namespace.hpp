@@ -6,11 +6,11 @@
 
 namespace sandbox {
 
-// Moves this process into a new one, and brings its loopback up.
-void enter_network_namespace();
+// Moves this process into a new one, and brings its loopback up, with those ADDRESSES too.
+void enter_network_namespace(const sys::Strings& addresses);
 
 // Makes every address local, and turns whatever is not for the sandbox itself to tproxy_port.
-void capture_traffic();
+void capture_traffic(const sys::Strings& addresses);
 
 // The gateway's sockets.
 std::vector<sys::Fd> listen_inside(const policy::Network& network);

@@ -26,6 +26,9 @@ struct Guards {
 std::string compile_filter(const sys::Strings& denied, Sockets sockets = Sockets::any,
                            const Guards& guards = {});
 
+// A flag of Linux 5.19. Without it, a signal can restart a call that the broker has made already.
+inline constexpr unsigned long wait_killable = 1UL << 5;
+
 // Needs no libseccomp, so slurmstepd loads none.
 void load_filter(std::string program);
 // Returns the descriptor on which the stopped calls arrive.

@@ -20,8 +20,6 @@ int load(std::string& program, unsigned long flags) {
 void load_filter(std::string program) { sys::check(load(program, 0), "cannot load the system call filter"); }
 
 sys::Fd load_notifying_filter(std::string program) {
-    // Since Linux 5.19. Without it, a signal can restart a call that the broker has made already.
-    constexpr unsigned long wait_killable = 1UL << 5;
     int listener = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable);
     if (listener < 0 && errno == EINVAL) listener = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
     return sys::Fd(sys::check(listener, "cannot load the system call filter"));

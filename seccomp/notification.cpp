@@ -1,5 +1,6 @@
 #include "seccomp/notification.hpp"
 
+#include "seccomp/filter.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 
@@ -32,6 +33,14 @@ sys::Fd borrow(const sys::Fd& process, int descriptor) {
 } // namespace
 
 sys::Fd borrow_descriptor(pid_t process, int descriptor) { return borrow(open_process(process), descriptor); }
+
+// The kernel looks at the flags before it finds that there is no filter.
+bool waits_through_signals() {
+    static const bool waits = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                                      SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable, nullptr) < 0 &&
+                              errno == EFAULT;
+    return waits;
+}
 
 bool can_notify(Tracer tracer) {
     // close_range came with Linux 5.9, as did the last piece that we need, for which there is no harmless

@@ -16,6 +16,9 @@ enum class Tracer : std::uint8_t { stranger, ancestor, namespace_owner };
 // Whether this kernel has all that Notification needs.
 bool can_notify(Tracer tracer);
 
+// Whether a stopped call waits for its answer whatever signal is handled meanwhile, as from Linux 5.19.
+bool waits_through_signals();
+
 // A copy of another process's descriptor.
 sys::Fd borrow_descriptor(pid_t process, int descriptor);
 

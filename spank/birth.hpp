@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 
 namespace spank {
 
 // No process can move into a PID namespace, and slurmstepd cannot start threads while it is set to put its
-// children in one. So it is set only around each fork of the calling thread, from begin_births() to
-// end_births().
+// children in one. So it is set only around each fork that Slurm makes in the calling thread, from
+// begin_births() to end_births().
 //
 // Before the first, PREPARE runs in that thread with root's effective id, and returns the namespace, or -1.
 // No hook can do that: with contain_spank, those around the forks run in a process with descriptors of its
@@ -15,7 +16,8 @@ void watch_forks(std::function<int()> prepare);
 void begin_births();
 void end_births();
 
-// In a task: returns once every task of the step on this node has called it, or has ended.
-void await_other_tasks();
+enum Barrier : std::uint8_t { all_entered, all_checked, barrier_count };
+// In a task: returns once every task of the step on this node has come to the barrier, or has ended.
+void await_other_tasks(Barrier which);
 
 } // namespace spank

@@ -36,8 +36,7 @@ void forbid_links(const std::string& path) {
     if (const struct stat now = sys::status_of(bound.get());
         now.st_dev != before.st_dev || now.st_ino != before.st_ino)
         sys::fail(path, " was moved");
-    // Before Linux 5.12 the mounts are found by the paths that the kernel lists.
-    sandbox::add_mount_flags({{path, sandbox::no_symlink_follow}});
+    sandbox::add_mount_flags({{sys::fd_path(bound.get()), sandbox::no_symlink_follow}});
     constexpr unsigned long in_status = 0x2000;
     if (struct statvfs status{}; fstatvfs(bound.get(), &status) == 0 && (status.f_flag & in_status) != 0)
         return;

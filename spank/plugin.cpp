@@ -4,6 +4,8 @@
 #include "spank/submitter.hpp"
 #include "sys/error.hpp"
 
+#include <unistd.h>
+
 namespace {
 
 // In a daemon, a hook that fails stops it or drains the node.
@@ -38,12 +40,13 @@ int slurm_spank_init(spank_t handle, int count, char** arguments) {
     case S_CTX_REMOTE: return spank::register_option(handle);
     case S_CTX_LOCAL:
     case S_CTX_ALLOCATOR:
-        return sys::guarded([&] {
-                   spank::begin_submission(spank::Site(given));
-                   return spank::register_option(handle);
-               }) == 0
-                   ? 0
-                   : -1;
+        if (sys::guarded([&] {
+                spank::begin_submission(spank::Site(given));
+                return spank::register_option(handle);
+            }) != 0)
+            _exit(
+                EXIT_FAILURE); // or it would submit the job unconfined, if plugstack.conf called us optional
+        return 0;
     default: return 0;
     }
 }

@@ -25,7 +25,9 @@
 namespace spank::remote {
 namespace {
 
-constexpr std::chrono::seconds time_to_answer{60}, time_to_end{5};
+// The user can stop the supervisor, and Slurm drains a node whose step has not ended a minute after it was
+// cancelled.
+constexpr std::chrono::seconds time_to_answer{35}, time_for_message{5}, time_to_end{5};
 
 struct State {
     bool wanted = false;
@@ -35,6 +37,7 @@ struct State {
     pid_t starter = 0;  // it detaches the warden, and ends
     sys::Fd own_mounts; // while this thread is in the log view
     sys::Message reply;
+    std::chrono::milliseconds time_left = time_to_answer; // for all answers together
 };
 State state; // NOLINT(*-avoid-non-const-global-variables): Slurm's hooks carry no state
 
@@ -48,15 +51,18 @@ int attempt(const auto& step) noexcept {
 }
 
 std::optional<sys::Message> answer_on(const sys::Fd& socket) {
-    if (!sys::wait_readable({socket.get()}, time_to_answer))
-        sys::fail("the sandbox was not built after ", time_to_answer.count(), " seconds");
+    const auto began = std::chrono::steady_clock::now();
+    const bool answered = sys::wait_readable({socket.get()}, state.time_left).has_value();
+    state.time_left -=
+        std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - began);
+    if (!answered) sys::fail("the sandbox was not built after ", time_to_answer.count(), " seconds");
     return sys::receive_message(socket.get());
 }
 
 // The user can stop the process at the other end, in the middle of a message.
 std::pair<sys::Fd, sys::Fd> impatient_sockets() {
     auto sockets = sys::socket_pair();
-    const timeval limit{time_to_answer.count(), 0};
+    const timeval limit{time_for_message.count(), 0};
     for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
         sys::check(setsockopt(sockets.first.get(), SOL_SOCKET, option, &limit, sizeof limit),
                    "cannot set a time limit");
@@ -231,7 +237,8 @@ int confine(spank_t handle) noexcept {
     });
     if (state.error.empty()) return 0;
     sys::report(state.error);
-    return -1;
+    // This is the task's own process. Slurm would ignore a failure if plugstack.conf called us optional.
+    _exit(EXIT_FAILURE);
 }
 
 int finish() noexcept {

@@ -11,7 +11,9 @@
 #include "sys/spawn.hpp"
 
 #include <array>
+#include <climits>
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace spank {
@@ -57,15 +59,30 @@ bool names_script(const sys::Strings& command) {
     return false;
 }
 
-// sbatch reads its script before it looks at the option. So one from a pipe or a terminal is put in a file
-// that can be read again.
+bool is_consumed_by_reading(int fd) { return lseek(fd, 0, SEEK_CUR) < 0 && errno == ESPIPE; }
+
+void make_rereadable(int fd) {
+    const sys::Fd script = sys::memory_file("script", sys::read_all(fd, SIZE_MAX, "the script"));
+    sys::check(dup2(script.get(), fd), "cannot keep the script");
+}
+
+// sbatch reads its script before it looks at the option. So one from a pipe is put in a file that can be read
+// again, as is one from a terminal if the option is typed.
 void keep_script() {
-    if (command_name() != "sbatch" || lseek(STDIN_FILENO, 0, SEEK_CUR) >= 0 || errno != ESPIPE) return;
+    if (command_name() != "sbatch") return;
     const sys::Strings question = submit_command({"reads-stdin"});
-    if (names_script(question) || sys::wait_for(sys::spawn({question[0], question, {}, {-1, -1, -1}})) != 0)
-        return;
-    const sys::Fd script = sys::memory_file("script", sys::read_all(STDIN_FILENO, SIZE_MAX, "the script"));
-    sys::check(dup2(script.get(), STDIN_FILENO), "cannot keep the script");
+    for (const auto& word : question) {
+        const bool is_descriptor = sys::parent(word) == "/dev/fd" || sys::parent(word) == "/proc/self/fd";
+        const auto fd = word == "/dev/stdin" ? 0 : sys::to_number(is_descriptor ? sys::leaf(word) : "");
+        if (fd && *fd < INT_MAX && (fcntl(static_cast<int>(*fd), F_GETFL) & O_ACCMODE) == O_RDONLY &&
+            is_consumed_by_reading(static_cast<int>(*fd)))
+            make_rereadable(static_cast<int>(*fd));
+    }
+    const bool is_typed =
+        std::ranges::any_of(question, [](const auto& word) { return word.starts_with("--ag"); });
+    if (is_consumed_by_reading(STDIN_FILENO) && (is_typed || isatty(STDIN_FILENO) == 0) &&
+        !names_script(question) && sys::wait_for(sys::spawn({question[0], question, {}, {-1, -1, -1}})) == 0)
+        make_rereadable(STDIN_FILENO);
 }
 
 // With the variables that this process was started with, since Slurm has changed them.

@@ -84,8 +84,9 @@ private:
     policy::Plan make_plan() {
         const policy::ThisHost host(request_.environment, refuse_step);
         load_session(host);
-        if (request_.ticket.empty())
-            policy::check_way_to_project(*session_, host, sys::lookup(request_.environment, "PWD"));
+        if (const std::string way = sys::lookup(request_.environment, "PWD");
+            request_.ticket.empty() && policy::resolve(host, way).path == session_->project)
+            policy::check_way_to_project(*session_, host, way);
         policy::Needs needs{
             request_.terminal,
             {},
@@ -155,7 +156,7 @@ int refuse_step(const std::string& error) {
 }
 
 // Only the keeper and the view's maker retain the right to mount.
-int supervise_step(const WardenOrder& order, int warden) {
+int supervise_step(const WardenOrder& order, int warden, int births) {
     try {
         sys::keep_own_access();
         // slurmstepd is exempt from the out-of-memory killer.
@@ -167,7 +168,7 @@ int supervise_step(const WardenOrder& order, int warden) {
         std::optional<LogView> view;
         if (order.wants_view) view.emplace();
         close(view_socket);
-        sandbox::Keeper keeper(sandbox::Keeper::Right::capability);
+        sandbox::Keeper keeper(sandbox::Keeper::Right::capability, births);
         sys::drop_capabilities();
 
         Supervision supervision(warden, !order.scratch.empty());

@@ -8,6 +8,9 @@
 #include "sys/privilege.hpp"
 #include "sys/record.hpp"
 
+#include <array>
+#include <csignal>
+
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sched.h>
@@ -49,17 +52,23 @@ void enter_namespaces(const std::vector<sys::Fd>& namespaces) {
     sys::drop_capabilities();
 }
 
+// The id of the first mount that the process sees, which no other mount namespace has. Anyone can read it.
+std::string first_mount_of(const std::string& process) {
+    const sys::Fd table(open(sys::cat("/proc/", process, "/mountinfo").c_str(), O_RDONLY | O_CLOEXEC));
+    std::array<char, 16> start{};
+    return read(table.get(), start.data(), start.size() - 1) > 0
+               ? std::string(sys::leading_digits(start.data()))
+               : "";
+}
+
 // A process that another plugin has started for a task is in the sandbox's PID namespace, but has the host's
-// files. If it runs as the user, the sandbox could take it over. The other tasks cannot be examined until
-// they run their commands, and by then they are inside.
+// files. If it runs as the user, the sandbox could take it over.
 void check_neighbours() {
-    const auto own = sys::read_link("/proc/self/ns/mnt");
+    const std::string own = first_mount_of("self");
     for (const auto& process : sys::list_directory("/proc")) {
-        const auto mounts =
-            sys::to_number(process) ? sys::read_link(sys::cat("/proc/", process, "/ns/mnt")) : std::nullopt;
-        const auto user = mounts ? sys::read_link(sys::cat("/proc/", process, "/ns/user")) : std::nullopt;
-        // A task that is running already may have made namespaces of its own, which needs a user namespace.
-        if (user && mounts != own && user == sys::read_link("/proc/self/ns/user"))
+        const auto id = sys::to_number(process);
+        if (!id || kill(static_cast<pid_t>(*id), 0) < 0) continue;
+        if (const std::string mount = first_mount_of(process); !mount.empty() && mount != own)
             sys::fail(
                 "another Slurm plugin has left a process among the tasks that is outside their sandbox; "
                 "submit without that plugin's options, or tell the admin");
@@ -73,8 +82,9 @@ void confine_task(spank_t handle, const StepRequest& request, const StepReply& r
     if (namespaces.size() != sandbox::namespace_count) sys::fail(reply.error);
     enter_namespaces(namespaces);
     namespaces.clear();
-    await_other_tasks();
+    await_other_tasks(all_entered);
     check_neighbours();
+    await_other_tasks(all_checked);
     sandbox::confine(reply.confinement);
     if (policy::is_from_chaperon(request.environment)) { // the task is the job entry, which does the rest
         const int proof =

@@ -16,8 +16,9 @@ namespace {
 
 constexpr std::chrono::seconds time_to_end{10};
 
-void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress, const MapServer& maps) {
+void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress, const MapServer& maps, sys::Fd births) {
     while (const auto message = sys::receive_message(warden_socket)) {
+        births.close(); // slurmstepd names the first task when it has forked them all
         std::string error;
         try {
             if (maps.is_filled()) cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
@@ -34,14 +35,17 @@ int be_warden() {
     Cgroups cgroups;
     sandbox::Egress egress;
     sys::Fd lifeline;
+    sys::Pipe births;
     pid_t supervisor = 0;
     try {
         const auto order = sys::receive<WardenOrder>(warden_socket, "slurmstepd");
         auto sockets = sys::socket_pair();
+        births = sys::make_pipe();
         supervisor = cgroups.fork_sheltered([&] {
             close(warden_socket);
             sockets.first.close();
-            return supervise_step(order, sockets.second.get());
+            births.write.close();
+            return supervise_step(order, sockets.second.get(), births.read.get());
         });
         lifeline = std::move(sockets.first);
     } catch (const std::exception& error) {
@@ -53,9 +57,10 @@ int be_warden() {
         if (cgroups.is_usable()) egress = sandbox::load_egress();
         const MapServer maps(egress.maps, lifeline.get());
         cgroups.expect_move(warden_socket);
-        hold_tasks(cgroups, egress, maps);
+        hold_tasks(cgroups, egress, maps, std::move(births.write));
         return 0;
     });
+    births.write.close();
     if (supervisor > 0) {
         // The user can stop it.
         if (!sys::wait_readable({lifeline.get()}, time_to_end)) kill(supervisor, SIGKILL);

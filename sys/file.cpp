@@ -135,13 +135,20 @@ std::optional<std::string> read_link(const std::string& path) {
 }
 
 std::string shell_directory() {
+    const auto is_here = [](const std::string& path) {
+        struct stat there{};
+        struct stat here{};
+        return stat(path.c_str(), &there) == 0 && stat(".", &here) == 0 && there.st_dev == here.st_dev &&
+               there.st_ino == here.st_ino;
+    };
     const char* named = getenv("PWD");
-    struct stat there{};
-    struct stat here{};
-    const bool leads_here = named != nullptr && *named == '/' && stat(named, &there) == 0 &&
-                            stat(".", &here) == 0 && there.st_dev == here.st_dev &&
-                            there.st_ino == here.st_ino;
-    return leads_here ? named : current_directory();
+    if (named == nullptr || *named != '/') return current_directory();
+    if (is_here(named)) return named;
+    // A program may change its directory and leave $PWD, but an interactive shell keeps that up to date.
+    if (getpgrp() == getpid() && getsid(0) != getpid() && is_here(cat("/proc/", getppid(), "/cwd")))
+        fail(named, " no longer leads to the shell's directory; if you mean ", current_directory(),
+             ", run: cd -P .");
+    return current_directory();
 }
 
 std::string current_directory() {

@@ -37,7 +37,8 @@ void make_directories(const std::string& path, mode_t mode);
 Strings list_directory(const std::string& path);
 std::optional<std::string> read_link(const std::string& path);
 std::string current_directory();
-// The same by the path that the shell took, links included, if $PWD still tells that.
+// The same by the path that the shell took, links included, if $PWD tells that. Throws if that path has been
+// changed under an interactive shell.
 std::string shell_directory();
 
 } // namespace sys

@@ -1,5 +1,6 @@
 #include "sys/mounts.hpp"
 
+#include "sys/error.hpp"
 #include "sys/file.hpp"
 
 namespace sys {
@@ -13,12 +14,17 @@ std::vector<MountPoint> mount_points(std::string_view table) {
              {std::pair{"\\040", " "}, {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}})
             path = replace_all(path, code, character);
         const auto separator = static_cast<size_t>(std::ranges::find(fields, "-") - fields.begin());
-        mounts.push_back(
-            {path, split(fields.at(5), ','), separator + 1 < fields.size() ? fields[separator + 1] : ""});
+        mounts.push_back({path, split(fields.at(5), ','),
+                          separator + 1 < fields.size() ? fields[separator + 1] : "", fields[0]});
     }
     return mounts;
 }
 
 std::vector<MountPoint> own_mount_points() { return mount_points(read_file("/proc/self/mountinfo")); }
+
+std::string mount_id_of(int fd) {
+    const Strings facts = words(read_file(cat("/proc/self/fdinfo/", fd)));
+    return facts.at(static_cast<size_t>(std::ranges::find(facts, "mnt_id:") - facts.begin()) + 1);
+}
 
 } // namespace sys

@@ -7,11 +7,13 @@ namespace sys {
 struct MountPoint {
     std::string path;
     Strings options; // of the mount, not of its filesystem
-    std::string type;
+    std::string type, id;
 };
 
 // Those in TABLE, which is in the form of /proc/PID/mountinfo.
 std::vector<MountPoint> mount_points(std::string_view table);
 std::vector<MountPoint> own_mount_points();
+// The id of the mount that the descriptor is in.
+std::string mount_id_of(int fd);
 
 } // namespace sys

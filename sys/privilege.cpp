@@ -14,12 +14,12 @@
 namespace sys {
 namespace {
 
-void keep_only(unsigned capabilities) {
+void keep_only(unsigned capabilities, unsigned dormant = 0) {
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-    std::array<__user_cap_data_struct, 2> sets{{{capabilities, capabilities, 0}, {}}};
+    std::array<__user_cap_data_struct, 2> sets{{{capabilities, capabilities | dormant, 0}, {}}};
     check(syscall(SYS_capset, &header, sets.data()), "cannot drop capabilities");
     check(syscall(SYS_capget, &header, sets.data()), "cannot read capabilities");
-    if (sets[0].permitted != capabilities || sets[1].permitted != 0)
+    if (sets[0].permitted != (capabilities | dormant) || sets[1].permitted != 0)
         fail("capabilities survived being dropped");
 }
 
@@ -31,8 +31,14 @@ void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& grou
     check(setresgid(gid, gid, gid), "cannot take group id ", gid);
     check(setresuid(uid, uid, uid), "cannot take user id ", uid);
     forbid_tracing();
-    keep_only(1U << CAP_SYS_ADMIN);
+    keep_only(1U << CAP_SYS_ADMIN, 1U << CAP_SETUID);
     if (uid != 0 && setuid(0) == 0) fail("root could be regained after it was dropped");
+}
+
+void become_nobody() {
+    constexpr uid_t nobody = 65534;
+    keep_only(1U << CAP_SETUID);
+    check(syscall(SYS_setresuid, nobody, nobody, nobody), "cannot give up the user's id");
 }
 
 void keep_capabilities() { check(prctl(PR_SET_KEEPCAPS, 1), "cannot keep a capability"); }

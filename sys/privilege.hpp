@@ -6,9 +6,13 @@
 
 namespace sys {
 
-// From root, takes on a user's ids for good and keeps CAP_SYS_ADMIN alone. Files are then opened
-// with the user's rights and no more, also on NFS with root squash and on FUSE.
+// From root, takes on a user's ids for good and has CAP_SYS_ADMIN alone in effect. Files are then opened
+// with the user's rights and no more, also on NFS with root squash and on FUSE. CAP_SETUID is kept for
+// become_nobody.
 void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& groups);
+
+// After that: takes the user id that owns nothing, so that the user cannot signal this process.
+void become_nobody();
 
 // This process's capabilities stay, though not in effect, when it gives up root's user id. An exec ends them.
 void keep_capabilities();

@@ -4,6 +4,9 @@
 #include "sys/file.hpp"
 
 #include <fcntl.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
 
 namespace sys {
 namespace {
@@ -47,6 +50,30 @@ std::vector<TcpSocket> tcp_sockets(std::uint16_t port) {
                 sockets.push_back({endpoint_in(cells[1]), endpoint_in(cells.at(2)), cells.at(3) == "0A",
                                    std::stoul(cells.at(7)), cells.at(9)});
     return sockets;
+}
+
+std::optional<std::string> listener_inode(const IpEndpoint& destination) {
+    IpAddress address = destination.address;
+    if (address.is_unspecified()) address = ip(address.is_v4() ? "127.0.0.1" : "::1");
+    struct {
+        nlmsghdr header;
+        inet_diag_req_v2 body;
+    } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0}, {}};
+    request.body.sdiag_family = static_cast<__u8>(address.family());
+    request.body.sdiag_protocol = IPPROTO_TCP;
+    request.body.id.idiag_sport = htons(destination.port);
+    address.raw().copy(reinterpret_cast<char*>(request.body.id.idiag_src), sizeof request.body.id.idiag_src);
+    std::ranges::fill(request.body.id.idiag_cookie, INET_DIAG_NOCOOKIE);
+    struct {
+        nlmsghdr header;
+        inet_diag_msg body;
+    } answer{};
+    const Fd kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+    if (send(kernel.get(), &request, sizeof request, 0) < 0 ||
+        recv(kernel.get(), &answer, sizeof answer, 0) != sizeof answer ||
+        answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
+        return std::nullopt;
+    return std::to_string(answer.body.idiag_inode);
 }
 
 Strings abstract_sockets(std::string_view name) {

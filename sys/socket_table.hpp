@@ -15,6 +15,10 @@ struct TcpSocket {
 // Those of our network namespace that have this local port.
 std::vector<TcpSocket> tcp_sockets(std::uint16_t port);
 
+// The inode of the listener that a connection to that address of this host would reach now. None if there is
+// none, or the kernel lacks tcp_diag.
+std::optional<std::string> listener_inode(const IpEndpoint& destination);
+
 // The inodes of the unix sockets with that abstract NAME, which starts with a NUL byte.
 Strings abstract_sockets(std::string_view name);
 

@@ -120,8 +120,8 @@ END
 @test "a socket in a read-only grant is closed unless a grant names it, whatever the kernel and backend have" {
   put sockets.py <"$support/sockets.py"
   configure <<<'readonly_mounts = ["/shared/lab", "/shared/lab/named"]'
-  outside 'mkdir /shared/lab ~/.vim'
-  sockets="/shared/lab/a /shared/lab/named $home/.vim/b $project/c"
+  outside 'mkdir -p /shared/lab ~/.vim/pack'
+  sockets="/shared/lab/a /shared/lab/named $home/.vim/pack/b $project/c"
   for before in '' 'probe without landlock_create_ruleset' 'probe without landlock_create_ruleset probe without pidfd_getfd' \
     'env SANDBOX_BACKEND=bwrap' 'env SANDBOX_BACKEND=landlock'; do
     run outside "rm -f $sockets; python3 sockets.py serve $sockets -- sh -c 'python3 sockets.py try $sockets

@@ -82,7 +82,7 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   outside "git init -q ~/source && cd ~/source && $commit one && git clone -q --bare . ~/bare.git && cd ~/bare.git && echo note >notes.txt &&
     for tree in main trees/mine trees/other branches/third; do git worktree add -qb \"b-\${tree/\//-}\" \$tree && echo secret >\$tree/.env; done"
   project=$home/bare.git/trees/mine
-  run inside "$commit two && git branch new && git pack-refs --all && git branch -qD new && git log --format=%s; cat ../*/.env ../../*/.env ../../*/*/.env ../../notes.txt 2>/dev/null"
+  run inside "$commit two && git branch new && git pack-refs --all && git update-ref -d refs/heads/new && git log --format=%s; cat ../*/.env ../../*/.env ../../*/*/.env ../../notes.txt 2>/dev/null"
   is $'two\none\nsecret\nsecret'
   denied 'touch ../other/planted'
   denied 'touch ../../main/planted'
@@ -100,6 +100,7 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
     run outside 'cd analysis; srun --agent-sandbox touch planted'
     has 'the way to the project is the link'
   fi
+  outside "$functions$terminal"'keys "cd analysis; mv $PWD/analysis $PWD/gone; agent-sandbox touch planted" Enter; screen "no longer leads to the"; mv gone analysis'
   run outside 'ls ~/elsewhere; cd -P analysis; agent-sandbox --quiet touch a; cd ~/shortcut; agent-sandbox --quiet touch b; echo *'
   is $'sub\na b sub'
 }

@@ -56,6 +56,9 @@ teardown() { restore_slurm; }
   has 'the directive --job-name=../.bashrc is not allowed to choose'
   run outside 'sbatch --agent-sandbox -o ../home/alice/notes t.sh'
   has 'is outside the writable paths'
+  run outside "$functions"'sed -i "s|\.\./\.bashrc|results|" t.sh; sbatch --agent-sandbox -o ~/logs/%x t.sh; job --agent-sandbox -o ~/logs/%x-%j t.sh; cat ~/logs/results-$id'
+  has 'the directive --job-name=results is not allowed to choose'
+  [[ ${lines[-1]} == lost ]]
   run outside "$functions"'job --agent-sandbox -J typed -o ~/logs/%x t.sh; cat ~/logs/typed ~/.bashrc'
   is lost
 }
@@ -69,6 +72,12 @@ teardown() { restore_slurm; }
   is 'n1 hidden'
   run outside 'srun --agent-sandbox -w n1 -i ~/in -o ~/out%t -e ~/err --prolog=prolog ./job; cat ~/out0 ~/err; ls ~/prolog-ran'
   is $'given\n\nn1 hidden\n/home/alice/prolog-ran'
+  run outside "$functions"'job --agent-sandbox -o env --export=ALL,MY_TOKEN=hunter2,A=b --wrap "env; srun env"; cat env'
+  has 'warning: agent-sandbox: $MY_TOKEN is left out'
+  has $'\nA=b\n'
+  lacks hunter2
+  run outside 'sbatch --agent-sandbox --bbf=job peek'
+  has '--bbf is not allowed'
   run outside 'sbatch --agent-sandbox --of-a-plugin=1 peek'
   has "sbatch: unrecognized option '--of-a-plugin=1'"
   run outside 'SLURM_AGENT_SANDBOX=1 sbatch --help | head -n 1'
@@ -87,6 +96,9 @@ teardown() { restore_slurm; }
     run outside "$functions $reset $command; cat ~/target"
     has lost
   done
+  run outside "$functions"'echo precious >~/target; hold --agent-sandbox -o /home/%u/${PWD##*/}/%j.out --wrap "echo lost"; ln -s ~/target $id.out
+    scontrol release $id; finish $id; cat ~/target'
+  is precious
   run outside 'srun --agent-sandbox -o log true'
   has "a sandbox could have made the link $project/log; if you mean /home/alice/target, name that"
   run outside "$functions"'ln -s $PWD ~/way; mkdir out; ln -s out logs; job --agent-sandbox -o ~/way/logs/a peek; srun --agent-sandbox -w n1 -o logs/b ./peek; cat out/?'
@@ -98,6 +110,8 @@ teardown() { restore_slurm; }
   run outside 'sbatch -QW -o a <t.sh; cat t.sh | sbatch -QW -o a --open-mode append; cat peek | sbatch -QW -o b --agent-sandbox
     cat peek | SLURM_AGENT_SANDBOX=1 sbatch -QW -o c; cat peek | sbatch -QW -o d; cat a b c d'
   is $'n1 hidden\nn1 hidden\nn1 hidden\nn1 hidden\nn1 secret'
+  run outside 'sbatch -QW -o e <(cat t.sh); cat peek | sbatch -QW -o f --agent-sandbox /dev/stdin; cat e f'
+  is $'n1 hidden\nn1 hidden'
   run outside 'echo kept | { sbatch -QH peek; sbatch -QH --wrap true; sbatch --agent-sandbox -QH peek; cat; }'
   is kept
 }

@@ -109,6 +109,18 @@ with_forged_path() {
   as_root 'ls /shared/kept/file'
 }
 
+@test "killing all of one's processes while steps start drains no node" {
+  on n1 alice 'end=$((SECONDS + 8)); while ((SECONDS < end)); do pkill -KILL -f "^agent-sandbox super[v]ise"; done' &
+  outside 'end=$((SECONDS + 8)); while ((SECONDS < end)); do sbatch -Q -w n1 -o /dev/null --agent-sandbox --wrap true; sleep 0.1; done'
+  wait $! || true
+  nothing_is_left
+  outside "$functions"'submit -w n1 --agent-sandbox --wrap "touch up; sleep 100"; await "[[ -e up ]]"'
+  run on n1 alice 'for pid in $(pgrep -f "^agent-sandbox super[v]ise"); do grep -qP "^NSpid:.*\t1$" /proc/$pid/status && kill -KILL $pid; done'
+  has 'Operation not permitted'
+  on n1 alice 'pkill -KILL -u alice -f "^agent-sandbox super[v]ise"'
+  nothing_is_left
+}
+
 @test "slurmd removes the scratch directories that a reboot has left, and no others" {
   outside "$functions"'submit -w n1 --agent-sandbox --wrap "touch /tmp/file up; sleep 100"; await "[[ -e up ]]"'
   live=$(on n1 root 'echo /tmp/agent-sandbox.*@n1')

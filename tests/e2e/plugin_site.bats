@@ -160,9 +160,19 @@ free() { run both_forms "${1:-}" && is 'secret secret secret'; }
   exits 1
   has 'another Slurm plugin has left a process among the tasks'
   lacks ran
-  second_plugin z daemon
-  run outside 'srun --agent-sandbox -w n1 -n2 ./peek'
-  is $'n1 hidden\nn1 hidden'
+  for other in 'z daemon' 'a renewer' 'z renewer'; do
+    second_plugin "${other% *}" "${other#* }"
+    run outside 'srun --agent-sandbox -w n1 -n2 ./peek'
+    is $'n1 hidden\nn1 hidden'
+  done
+}
+
+@test "a failure stops the task although plugstack.conf calls the plugin optional" {
+  as_root 'echo optional /usr/local/lib/slurm/agent_sandbox.so partitions=main >/etc/slurm/plugstack.conf.d/plugstack.conf'
+  run outside 'cd; srun echo ran'
+  exits 1
+  has 'cannot be the project'
+  lacks ran
 }
 
 @test "GPU and InfiniBand device nodes are as outside" {

@@ -126,8 +126,9 @@ Target chosen() {
          }},
         {"secrets",
          [](Text input) {
-             for (const auto syntax : {policy::Syntax::shell, policy::Syntax::other})
-                 policy::without_secrets(input, syntax, {});
+             sys::Strings known;
+             for (const auto syntax : {policy::Syntax::shell, policy::Syntax::code, policy::Syntax::other})
+                 policy::without_secrets(input, syntax, {}, known);
          }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},

@@ -3,6 +3,7 @@
  *     move      as root, takes it to slurmstepd's mount namespace
  *     helper    as root, runs /shared/site/helper
  *     daemon    as the user, starts a process that stays
+ *     renewer   does that once for the step, before the tasks are forked
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 #include <slurm/spank.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 SPANK_PLUGIN(rival, 1)
 
@@ -23,6 +25,12 @@ int slurm_spank_init(spank_t handle, int count, char** arguments) {
 int slurm_spank_task_init_privileged(spank_t handle, int count, char** arguments) {
     if (strcmp(arguments[0], "move") == 0) return setns(mounts, CLONE_NEWNS);
     return strcmp(arguments[0], "helper") == 0 ? -system("/shared/site/helper") : 0;
+}
+
+int slurm_spank_user_init(spank_t handle, int count, char** arguments) {
+    if (strcmp(arguments[0], "renewer") != 0 || fork() != 0) return 0;
+    if (setresuid(geteuid(), geteuid(), geteuid()) == 0) execl("/bin/sleep", "sleep", "1", NULL);
+    _exit(1);
 }
 
 int slurm_spank_task_init(spank_t handle, int count, char** arguments) {

@@ -104,6 +104,8 @@ TEST_CASE(
     const policy::Plan plan = host.plan(needs);
     for (const char* path : {"/opt/labs", "/opt/labs/closed", "/opt/labs/later", "/opt/idle"})
         CHECK_FALSE(can_see(plan, path));
+    CHECK(sys::join(plan.warnings, "\n").find("/opt/labs has only the entries that are mounted now") !=
+          std::string::npos);
     for (const char* path : {"/opt/labs/open", "/opt/direct"}) {
         CHECK(plan.layout.mount_of(path)->path == path);
         CHECK(plan.layout.mount_of(path)->kind == policy::Mount::Kind::read_only);

@@ -88,6 +88,14 @@ TEST_CASE("they are hidden below the prefix of Slurm's commands, and where munge
     CHECK(sys::contains(plan.variables.removed, "SLURM_JWT"));
 }
 
+TEST_CASE("the name service's sockets can be connected to when accounts are not filtered") {
+    FakeHost host;
+    host.add_socket("/var/lib/sss/pipes/nss");
+    CHECK(host.plan().sockets.empty());
+    host.add_file(FakeHost::user_file, "filter_passwd = false");
+    CHECK(host.plan().sockets == sys::Strings{"/var/lib/sss/pipes/nss"});
+}
+
 TEST_CASE("the real clients are never taken from a directory that the user owns") {
     FakeHost host;
     host.add_file("/usr/bin/sbatch", "");

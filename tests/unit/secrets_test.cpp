@@ -14,12 +14,12 @@ bool is_removed(const std::string& name, const std::string& value = "hunter2", c
     return sys::contains(host.plan().variables.removed, name);
 }
 
-std::string shell(const std::string& text) {
-    return policy::without_secrets(text, policy::Syntax::shell, {});
+std::string filtered(const std::string& text, policy::Syntax syntax, sys::Strings known = {}) {
+    return policy::without_secrets(text, syntax, {}, known);
 }
-std::string other(const std::string& text) {
-    return policy::without_secrets(text, policy::Syntax::other, {});
-}
+std::string shell(const std::string& text) { return filtered(text, policy::Syntax::shell); }
+std::string code(const std::string& text) { return filtered(text, policy::Syntax::code); }
+std::string other(const std::string& text) { return filtered(text, policy::Syntax::other); }
 
 } // namespace
 
@@ -71,35 +71,54 @@ TEST_CASE("a shell's file loses the assignments of secrets, and nothing else") {
              {R"(: "${HF_TOKEN:=hunter2}")", R"(: "${HF_TOKEN:=}")"},
              {"setenv TOKEN hunter2\nset -gx TOKEN hunter2\n", "setenv TOKEN \"\"\nset -gx TOKEN \"\"\n"},
              {"export INDEX=https://me:hunter2@host/simple", "export INDEX=https://host/simple"},
+             {"alias w='wandb login a1b2c3d4e5f6'\nWANDB_API_KEY=a1b2c3d4e5f6",
+              "alias w='wandb login removed'\nSANDBOX_REMOVED=WANDB_API_KEY"},
+             {"alias db='mysql -u me -phunter2'; sshpass -p hunter2 ssh; curl -u me:hunter2 x",
+              "alias db='mysql -u me -premoved'; sshpass -p removed ssh; curl -u removed x"},
+             {"x=$(curl https://h/a?token=hunter2); ls", "x=$(curl https://h/a?token=); ls"},
+             {"n() { curl https://hooks.slack.com/services/T/B/x; }",
+              "n() { curl https://hooks.slack.com/; }"},
              {"login ghp_0123456789ABCDEFghij", "login removed"}})
         CHECK(shell(given) == expected);
-    for (const char* text : {"f() { local key=\"$1\" pass=2; echo \"$key\"; }",
-                             R"([ "$TOKEN" = "abcdef" ] && read -p "Password: " x)",
-                             "export ANTHROPIC_API_KEY=sk-ant-0123456789ABCDEFghij",
-                             "export PATH=/opt/token:$PATH MAX_TOKENS=100"})
+    for (const char* text :
+         {"f() { local key=\"$1\" pass=2; echo \"$key\"; }",
+          R"([ "$TOKEN" = "abcdef" ] && read -p "Password: " x)",
+          "export ANTHROPIC_API_KEY=sk-ant-0123456789ABCDEFghij",
+          "export PATH=/opt/token:$PATH MAX_TOKENS=100", "f() { open http://h/?token=$1; }",
+          "grep 'token='|cut -c7-\nls 'a'", "docker pull a:b@sha256:12; scp me@host:file ."})
         CHECK(shell(text) == text);
-    CHECK(policy::without_secrets("run a1b2c3d4e5f6g7", policy::Syntax::shell, {}, {"a1b2c3d4e5f6g7"}) ==
-          "run removed");
+    CHECK(filtered("run a1b2c3d4e5f6g7", policy::Syntax::shell, {"a1b2c3d4e5f6g7"}) == "run removed");
 }
 
-TEST_CASE("the files of git, conda and editors lose their secrets' values") {
+TEST_CASE("the files of git and conda lose their secrets' values") {
     for (const auto& [given, expected] : std::vector<std::pair<std::string, std::string>>{
              {"[github]\n\ttoken = hunter2\n\tuser = me\n", "[github]\n\ttoken = \"\"\n\tuser = me\n"},
              {"[url \"https://me:hunter2@host/\"]", "[url \"https://host/\"]"},
+             {"proxy = me:hunter2@proxy:3128", "proxy = proxy:3128"},
              {"extraheader = AUTHORIZATION: bearer hunter2\n", "extraheader = AUTHORIZATION: \"\"\n"},
              {R"(helper = "!f() { echo password=hunter2; }; f")",
               R"(helper = "!f() { echo password=; }; f")"},
-             {"channels:\n  - https://conda.lab/t/0123456789abcdefgh/main\n",
-              "channels:\n  - https://conda.lab/main\n"},
-             {R"({"a.apiKey": "hunter2", "b": 1})", R"({"a.apiKey": "", "b": 1})"},
-             {"let g:ai_token = 'hunter2'\n\" let $OLD_KEY=\"hunter2\"",
-              "let g:ai_token = ''\n\" let $OLD_KEY="},
-             {"set-environment -g TOKEN hunter2\n", "set-environment -g TOKEN \"\"\n"}})
+             {"channels:\n  - https://conda.lab/api/t/0123456789abcdefgh/main\n",
+              "channels:\n  - https://conda.lab/api/main\n"}})
         CHECK(other(given) == expected);
     for (const char* text :
-         {"[credential]\n\thelper = cache\n[user]\n\tsigningkey = ABCDEF12\n", "add_anaconda_token: true\n",
-          "let g:user_emmet_leader_key = '<C-Z>'\n", "bind-key -n M-Left select-pane -L\n"})
+         {"[credential]\n\thelper = cache\n[user]\n\tsigningkey = ABCDEF12\n", "add_anaconda_token: true\n"})
         CHECK(other(text) == text);
+}
+
+TEST_CASE("an editor's files lose only text, and keep their code") {
+    for (const auto& [given, expected] : std::vector<std::pair<std::string, std::string>>{
+             {R"({"a.apiKey": "hunter2", "b": 1})", R"({"a.apiKey": "", "b": 1})"},
+             {"let g:ai_token='hunter2'\n\" let $OLD_KEY=\"hunter2\"",
+              "let g:ai_token=''\n\" let $OLD_KEY=\"\""},
+             {R"((setq gptel-api-key "hunter2"))", R"((setq gptel-api-key ""))"},
+             {"set key=hunter2\nset-environment -g TOKEN hunter2\n",
+              "set key=\nset-environment -g TOKEN \"\"\n"}})
+        CHECK(code(given) == expected);
+    for (const char* text :
+         {"let g:user_emmet_leader_key = '<C-Z>'\n", "let key = nr2char(getchar())\nif key =~ 'abcdef'\n",
+          "api_key = os.getenv(\"SOME_NAME\"),", "bind-key = select-layout tiled\n"})
+        CHECK(code(text) == text);
 }
 
 TEST_CASE("no text before a line keeps its secret in") {

@@ -178,5 +178,15 @@ open(\"survived\", \"w\")"'
     for text in 'works: yes yes unset Alice' https://conda.lab/main kept; do has "$text"; done
   done
   run outside "$look"
-  [[ $(grep -c hunter2 <<<"$output") == 20 ]]
+  [[ $(grep -c hunter2 <<<"$output") == 18 ]]
+}
+
+@test "an editor's file that is saved while the sandbox runs stays without its secrets" {
+  outside 'mkdir ~/.vim; touch ~/.vim/{vimrc,viminfo}'
+  save='for file in vimrc viminfo; do echo "let g:token = \"hunter2\"" >~/.vim/new; mv ~/.vim/new ~/.vim/$file; done'
+  quietly "$functions touch up; await '[[ -e saved ]]'; cat $home/.vim/vim* ~/.vim/vim* >seen 2>/dev/null; echo end >>seen" &
+  outside "$functions await '[[ -e up ]]'; $save; touch saved"
+  wait $!
+  run outside 'cat seen; cat ~/.vim/vim* | grep -c hunter2'
+  is $'end\n2'
 }

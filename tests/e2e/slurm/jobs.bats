@@ -143,11 +143,15 @@ cannot_plant() {
   for script in 'srun -J "$name" ./t.sh' 'SLURM_JOB_NAME=$name srun ./t.sh' 'SBATCH_JOB_NAME=$name show t.sh' 'show "$name"' 'srun "./$name"' \
     'salloc -Q -J "$name" srun ./t.sh'; do
     run inside "$functions $name $script"
-    has "the site's scripts could take its control character for a command"
+    has "the site's scripts could take its control character or backslash for a command"
     run outside "$functions $name $script"
     [[ ${lines[-1]} == yes ]] || complain "the prolog's line to be obeyed, for $script"
   done
   denied "$functions $name"' hold t.sh; scontrol update JobId=$id Name="$name"'
+  run inside "srun -J 'x\\nexport OBEYED=yes' ./t.sh"
+  has 'is not allowed'
+  run outside "srun -J 'x\\nexport OBEYED=yes' ./t.sh"
+  [[ ${lines[-1]} == yes ]]
   for option in --account --constraint --wckey --reservation --licenses --nodelist --mail-user; do
     run inside "sbatch $option=\$'a\\rb' --wrap true"
     has 'is not allowed'

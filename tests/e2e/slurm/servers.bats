@@ -44,6 +44,24 @@ END
   is $'127.0.0.1:8025 ::1:8026 n1:8027 @own\n127.0.0.1:8025 ::1:8026 n1:8027\nn1:8027\nConnection refused'
 }
 
+@test "a job's connection to its own server is not held up by an earlier one from the same port" {
+  put again.py <<'END'
+import socket
+server = socket.create_server(("127.0.0.1", 8030))
+for _ in range(3):
+    client = socket.socket()
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    client.settimeout(5)
+    client.bind(("127.0.0.1", 8031))
+    client.connect(server.getsockname())
+    server.accept()[0].close()
+    print(client.recv(1))
+    client.close()
+END
+  run inside 'srun python3 again.py | uniq -c | xargs'
+  is '3 b'
+}
+
 @test "another project's job is closed too" {
   put sockets.py <"$support/sockets.py"
   try="srun -w n1 python3 sockets.py try 127.0.0.1:8028"
@@ -73,6 +91,9 @@ unix_sockets() {
   configure <<<'network_blocklist = ["evil.lab.test"]'
   inside 'srun curl https://www.lab.test && sbatch -W --wrap "./tcp www.lab.test 7"'
   denied 'srun curl https://evil.lab.test'
+  put sockets.py <"$support/sockets.py"
+  run outside 'for mode in filtered isolated; do agent-sandbox --quiet --network $mode srun -w n1 python3 sockets.py serve 0.0.0.0:8029 -- python3 sockets.py try n1:8029; done'
+  is $'n1:8029\nn1:8029'
   run outside 'agent-sandbox --quiet --network isolated srun ./tcp 198.51.100.80 7'
   has 'Exited with exit code 1'
   put mpi_hello.c <"$BATS_TEST_DIRNAME/../../workloads/mpi_hello.c"
