@@ -67,7 +67,7 @@ teardown() { restore_slurm; }
   outside 'echo given >~/in; printf "#!/bin/sh\ncat; echo \$A\$MY_TOKEN; ./peek >&2\n" >~/job; chmod +x ~/job; cp ~/job .
     printf "A=set\0MY_TOKEN=hunter2\0" >~/vars; printf "#!/bin/sh\ntouch ~/prolog-ran\n" | install /dev/stdin prolog'
   run outside "$functions"'job --agent-sandbox -i ~/in -o ~/out-%j -e err --export-file ~/vars ~/job; cat ~/out-$id err'
-  is $'given\nset\nn1 hidden'
+  is $'sbatch: warning: agent-sandbox: $MY_TOKEN is left out; allowed_env_vars can let it in\ngiven\nset\nn1 hidden'
   run outside "$functions"'job --agent-sandbox -o out -e ~/err <~/job; cat ~/err; ls ~/.local/state/agent-sandbox/jobs'
   is 'n1 hidden'
   run outside 'srun --agent-sandbox -w n1 -i ~/in -o ~/out%t -e ~/err --prolog=prolog ./job; cat ~/out0 ~/err; ls ~/prolog-ran'

@@ -10,6 +10,7 @@ plugin_arguments() {
 # second_plugin a|z ARGUMENT: puts rival.c before or after ours.
 # shellcheck disable=SC2154
 second_plugin() {
+  clean_up # an epilog that loads a half-written plugin drains its node
   as_root 'cc -x c -shared -fPIC -o /usr/local/lib/rival.so -' <"$support/rival.c"
   as_root "cd /etc/slurm/plugstack.conf.d; rm -f ?.conf; echo required /usr/local/lib/rival.so $2 >$1.conf"
 }

@@ -178,7 +178,7 @@ open(\"survived\", \"w\")"'
     for text in 'works: yes yes unset Alice' https://conda.lab/main kept; do has "$text"; done
   done
   run outside "$look"
-  [[ $(grep -c hunter2 <<<"$output") == 18 ]]
+  [[ $(grep -c hunter2 <<<"$output") == 19 ]]
 }
 
 @test "an editor's file that is saved while the sandbox runs stays without its secrets" {
