@@ -157,7 +157,7 @@ Tag Submission::add_component(const Options& options, const std::string& directo
     for (const auto& option : options.all()) {
         if (option.name == "mail-user" && !option.trusted)
             check_mail(session.policy, option.value.value_or(""));
-        if (option.names_file()) (void)caller_.typed_files().judge(option.value.value_or(""), false, true);
+        if (option.names_file()) caller_.typed_files().check_program(option.value.value_or(""));
     }
     tag.project = caller_.context.project_hash;
     tag.session = session.id;

@@ -39,4 +39,10 @@ sys::Fd TypedFiles::open(const std::string& path, int flags, mode_t mode, bool t
                               "cannot open ", path));
 }
 
+void TypedFiles::check_program(const std::string& path) const {
+    if (const Place place = judge(path, true, true); place.in_sandbox && place.path != "/dev/null")
+        deny(path, " is not allowed: Slurm would run it outside, and the sandbox can change it; "
+                   "keep it where the sandbox cannot write");
+}
+
 } // namespace chaperon

@@ -22,6 +22,8 @@ public:
     // PATH is absolute. Throws a Denial if it must not be used.
     [[nodiscard]] Place judge(const std::string& path, bool writing, bool trusted) const;
     [[nodiscard]] sys::Fd open(const std::string& path, int flags, mode_t mode, bool trusted) const;
+    // Throws a Denial if the job could change what Slurm runs outside by this path.
+    void check_program(const std::string& path) const;
 
 private:
     const policy::Session& session_;

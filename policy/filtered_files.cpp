@@ -11,11 +11,12 @@ namespace {
 
 using Kind = Mount::Kind;
 constexpr size_t max_file_size = size_t{1} << 20;
+constexpr int max_depth = 4;
 // In an editor's directory. The first hold pieces of every file that was edited.
 constexpr const char* histories = "undo* .undo* swap* .swap* swp .swp backup* .backup* tmp .tmp view "
                                   "session* *viminfo* *.swp .netrwhist auto-save-list";
 constexpr const char* settings_files = "*rc *.vim *.lua *.el *.json *.toml *.yml *.yaml";
-constexpr const char* settings_directories = "plugin after ftplugin lua config";
+constexpr const char* settings_directories = "plugin after ftplugin lua lisp config";
 
 bool matches_any(const char* patterns, const std::string& name) {
     return std::ranges::any_of(sys::words(patterns),
@@ -80,7 +81,7 @@ private:
 
     // A mount over one of the host's files would go when the editor next saves that. So the directory is the
     // sandbox's own, with the host's entries in it.
-    void add_directory(const std::string& directory, int depth_left = 2) {
+    void add_directory(const std::string& directory, int depth = 0) {
         auto& [session, host, plan, table, homes] = planning_;
         const std::string grant = table.mount_of(directory)->reason;
         const sys::Strings names = host.list(directory);
@@ -89,17 +90,19 @@ private:
             const std::string path = sys::under(directory, name);
             const Entry entry = host.inspect(path);
             const bool is_file = entry.type == FileType::file;
-            if (table.mount_of(path)->path == path || table.is_hidden(path) || matches_any(histories, name))
-                continue;
+            const bool is_settings = is_file && matches_any(settings_files, name);
+            const bool is_history = !is_settings && (is_file || depth == 0) && matches_any(histories, name);
+            if (table.mount_of(path)->path == path || table.is_hidden(path) || is_history) continue;
             if (entry.type == FileType::link) {
                 table.put({Kind::link, path, entry.target, grant});
-            } else if (is_file && matches_any(settings_files, name)) {
+            } else if (is_settings) {
                 put(path, without_secrets(read(path).value_or(""), syntax_of(name), session.policy, known_));
             } else if (entry.type == FileType::directory ||
                        (is_file && !rule_for_variable(session.policy, name).blocked)) {
                 table.put({Kind::read_only, path, path, grant, true});
-                if (!is_file && depth_left > 0 && matches_any(settings_directories, name))
-                    add_directory(path, depth_left - 1);
+                const bool is_lua = depth > 0 && path.find("/lua/") != std::string::npos;
+                if (!is_file && depth < max_depth && (is_lua || matches_any(settings_directories, name)))
+                    add_directory(path, depth + 1);
             }
         }
     }

@@ -88,13 +88,18 @@ private:
         at_ = end;
     }
 
-    // Among the few before the present one, in its line.
-    [[nodiscard]] bool follows(std::string_view words) const {
+    // The few before the present one, in its command.
+    [[nodiscard]] sys::Strings words_before() const {
         constexpr size_t reach = 200;
         const size_t start = std::max(line_, at_ - std::min(at_, reach));
         std::string before(text_.substr(start, at_ - start));
+        before.erase(0, before.find_last_of(";&|") + 1);
         std::ranges::replace_if(before, [](char c) { return is_quote(c) || c == '('; }, ' ');
-        return std::ranges::any_of(sys::words(before),
+        return sys::words(before);
+    }
+
+    [[nodiscard]] bool follows(std::string_view words) const {
+        return std::ranges::any_of(words_before(),
                                    [&](const auto& word) { return sys::contains(sys::words(words), word); });
     }
 
@@ -114,10 +119,12 @@ private:
     // The options by which these programs take a password, whose names do not say so.
     bool take_password_option(const std::string& name) {
         if (syntax_ != Syntax::shell || !text_.substr(0, at_).ends_with('-')) return false;
+        // The options that come later are those of the command that sshpass runs.
+        const bool is_for_sshpass = sys::join(words_before(), " ").ends_with("sshpass -");
         const bool is_attached = name.size() > 1 && name[0] == 'p' && text_.substr(0, at_).ends_with(" -") &&
-                                 follows("mysql mysqldump mariadb sshpass");
+                                 (is_for_sshpass || follows("mysql mysqldump mariadb"));
         const bool is_login = (name == "u" || name == "user") && follows("curl");
-        if (!is_attached && !is_login && (name != "p" || !follows("sshpass"))) return false;
+        if (!is_attached && !is_login && (name != "p" || !is_for_sshpass)) return false;
         const size_t start = is_attached ? at_ + 1 : skip(text_, at_ + name.size(), blanks);
         const size_t end = word_end(text_, start, enclosing_at(start));
         const std::string_view value = text_.substr(start, end - start);

@@ -136,10 +136,14 @@ size_t login_length(std::string_view text) {
     const std::string_view word =
         text.substr(0, std::min(text.substr(0, longest).find_first_of(" \t\r\n\"'`/$=;()[]{}"), longest));
     const size_t at = word.rfind('@');
-    // An image's name can look the same.
-    const bool has_host =
-        at != std::string_view::npos && at + 1 < word.size() && !word.substr(at).starts_with("@sha256");
-    return has_host && at > colon + 1 && !word.starts_with("mailto:") ? at + 1 : 0;
+    if (at == std::string_view::npos || at <= colon + 1 || at + 1 == word.size()) return 0;
+    // A package's version, an image's digest, git's formats and ssh's list of jump hosts look the same.
+    const std::string_view password = word.substr(colon + 1), host = word.substr(at + 1);
+    const bool is_host = (is_lower(host[0]) || is_upper(host[0]) || std::ranges::count(host, '.') == 3) &&
+                         !host.starts_with("sha256");
+    const bool is_port = is_digit(password[0]) && *std::ranges::find_if_not(password, is_digit) == ',';
+    const bool is_scheme = sys::contains(sys::words("mailto npm jsr format tformat"), word.substr(0, colon));
+    return is_host && !is_port && !is_scheme ? at + 1 : 0;
 }
 
 bool holds_secret(std::string_view value) {

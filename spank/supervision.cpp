@@ -64,7 +64,11 @@ public:
         const sandbox::Entrance entrance = supervisor.build(keeper);
         sys::send(supervisor_socket, StepReply{"", entrance.confinement, plan.warnings},
                   sys::numbers_of(entrance.namespaces));
-        supervisor.serve_until({supervisor_socket});
+        try {
+            supervisor.serve_until({supervisor_socket});
+        } catch (const std::exception&) {
+            _exit(EXIT_FAILURE); // unwinding would end the keeper, while tasks may yet be forked beside it
+        }
         supervisor.finish(keeper);
     }
 

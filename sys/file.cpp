@@ -145,7 +145,9 @@ std::string shell_directory() {
     if (named == nullptr || *named != '/') return current_directory();
     if (is_here(named)) return named;
     // A program may change its directory and leave $PWD, but an interactive shell keeps that up to date.
-    if (getpgrp() == getpid() && getsid(0) != getpid() && is_here(cat("/proc/", getppid(), "/cwd")))
+    // Only such a shell gives its commands a process group of their own.
+    if (const pid_t parent = getppid();
+        getpgid(parent) != getpgrp() && getsid(parent) == getsid(0) && is_here(cat("/proc/", parent, "/cwd")))
         fail(named, " no longer leads to the shell's directory; if you mean ", current_directory(),
              ", run: cd -P .");
     return current_directory();

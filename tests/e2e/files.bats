@@ -100,7 +100,8 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
     run outside 'cd analysis; srun --agent-sandbox touch planted'
     has 'the way to the project is the link'
   fi
-  outside "$functions$terminal"'keys "cd analysis; mv $PWD/analysis $PWD/gone; agent-sandbox touch planted" Enter; screen "no longer leads to the"; mv gone analysis'
+  outside "$functions$terminal"'keys "cd analysis; mv $PWD/analysis $PWD/gone; agent-sandbox touch planted" Enter; screen "no longer leads to the"
+    keys "clear; echo | agent-sandbox touch planted; echo ended \$?" Enter; screen "ended [1-9]"; mv gone analysis'
   run outside 'ls ~/elsewhere; cd -P analysis; agent-sandbox --quiet touch a; cd ~/shortcut; agent-sandbox --quiet touch b; echo *'
   is $'sub\na b sub'
 }

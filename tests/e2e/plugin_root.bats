@@ -113,6 +113,8 @@ with_forged_path() {
   on n1 alice 'end=$((SECONDS + 8)); while ((SECONDS < end)); do pkill -KILL -f "^agent-sandbox super[v]ise"; done' &
   outside 'end=$((SECONDS + 8)); while ((SECONDS < end)); do sbatch -Q -w n1 -o /dev/null --agent-sandbox --wrap true; sleep 0.1; done'
   wait $! || true
+  # The jobs that it hit say why they failed.
+  outside "$functions"'await "! squeue -h | grep ."; cd ~/.local/state/agent-sandbox/jobs; grep -q "^agent-sandbox: " *.log && rm *.log'
   nothing_is_left
   outside "$functions"'submit -w n1 --agent-sandbox --wrap "touch up; sleep 100"; await "[[ -e up ]]"'
   run on n1 alice 'for pid in $(pgrep -f "^agent-sandbox super[v]ise"); do grep -qP "^NSpid:.*\t1$" /proc/$pid/status && kill -KILL $pid; done'

@@ -85,7 +85,10 @@ TEST_CASE("a shell's file loses the assignments of secrets, and nothing else") {
           R"([ "$TOKEN" = "abcdef" ] && read -p "Password: " x)",
           "export ANTHROPIC_API_KEY=sk-ant-0123456789ABCDEFghij",
           "export PATH=/opt/token:$PATH MAX_TOKENS=100", "f() { open http://h/?token=$1; }",
-          "grep 'token='|cut -c7-\nls 'a'", "docker pull a:b@sha256:12; scp me@host:file ."})
+          "grep 'token='|cut -c7-\nls 'a'", "docker pull a:b@sha256:12; scp me@host:file .",
+          "ssh -J a@gw.lab.org:22,b@host c", "mise use npm:prettier@3 npm:eslint@latest",
+          "git log --pretty=format:%h@%an", "sshpass -f file ssh -p 2222 host",
+          "module load mysql && mkdir -pv data"})
         CHECK(shell(text) == text);
     CHECK(filtered("run a1b2c3d4e5f6g7", policy::Syntax::shell, {"a1b2c3d4e5f6g7"}) == "run removed");
 }
@@ -95,6 +98,7 @@ TEST_CASE("the files of git and conda lose their secrets' values") {
              {"[github]\n\ttoken = hunter2\n\tuser = me\n", "[github]\n\ttoken = \"\"\n\tuser = me\n"},
              {"[url \"https://me:hunter2@host/\"]", "[url \"https://host/\"]"},
              {"proxy = me:hunter2@proxy:3128", "proxy = proxy:3128"},
+             {"proxy = me:hunter2@10.0.0.1:3128", "proxy = 10.0.0.1:3128"},
              {"extraheader = AUTHORIZATION: bearer hunter2\n", "extraheader = AUTHORIZATION: \"\"\n"},
              {R"(helper = "!f() { echo password=hunter2; }; f")",
               R"(helper = "!f() { echo password=; }; f")"},

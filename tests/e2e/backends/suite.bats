@@ -181,6 +181,16 @@ open(\"survived\", \"w\")"'
   [[ $(grep -c hunter2 <<<"$output") == 19 ]]
 }
 
+@test "an editor's settings in subdirectories are filtered, whatever their names" {
+  outside 'mkdir -p ~/.config/nvim/lua/me/view; echo "ai = { api_key = \"hunter2\" }" | tee ~/.config/nvim/lua/me/{undotree,view/ai}.lua'
+  configure <<<'home_readonly = [".config/nvim"]'
+  look='cat ~/.config/nvim/lua/me/{undotree,view/ai}.lua'
+  run quietly "$look"
+  is $'ai = { api_key = "" }\nai = { api_key = "" }'
+  run outside "$look"
+  has hunter2
+}
+
 @test "an editor's file that is saved while the sandbox runs stays without its secrets" {
   outside 'mkdir ~/.vim; touch ~/.vim/{vimrc,viminfo}'
   save='for file in vimrc viminfo; do echo "let g:token = \"hunter2\"" >~/.vim/new; mv ~/.vim/new ~/.vim/$file; done'
