@@ -26,9 +26,9 @@ std::optional<int> reap(pid_t child, const sys::Fd& children) {
 }
 
 // More than once, since srun loses a signal that comes between its allocation and its step.
-void dismiss(pid_t child, const sys::Fd& children) {
+void dismiss(pid_t child, const sys::Fd& children, bool ends_by_itself) {
     for (int second = 0; second < seconds_to_release; ++second) {
-        kill(child, SIGTERM);
+        if (second > 0 || !ends_by_itself) kill(child, SIGTERM);
         kill(child, SIGCONT);
         while (sys::wait_readable({children.get()}, std::chrono::seconds(1)))
             if (reap(child, children)) return;
@@ -92,7 +92,7 @@ int Client::run() {
             }
         }
     } catch (const std::exception&) {
-        dismiss(child, children);
+        dismiss(child, children, ends_by_itself);
         throw;
     }
 }

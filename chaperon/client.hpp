@@ -31,6 +31,9 @@ public:
 
     sys::Program program;
     bool is_ours = false; // it gets none of the caller's signals, and one that would end it ends the request
+    // It ends when the stub has gone, so it gets a moment before it is signalled. salloc can deadlock in its
+    // signal handler, and then keeps its allocation.
+    bool ends_by_itself = false;
 
 private:
     // Returns a signal that came first, and that would have ended the client.

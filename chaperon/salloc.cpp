@@ -27,6 +27,7 @@ int salloc(const Caller& caller) {
     const std::string directory = submission.directory_of(components[0]);
     for (const auto& options : components) submission.add_component(options, directory, {});
     caller.order({Order::Kind::relay});
+    submission.client.ends_by_itself = holds;
     if (holds) {
         auto [holders, stubs] = sys::socket_pair();
         caller.order({Order::Kind::hold, directory, 0, command}, {stubs.get()});

@@ -105,7 +105,7 @@ policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const 
         const policy::NetworkRule* rule = rules_.blocker(named);
         if (rule != nullptr && rule->kind != policy::NetworkRule::Kind::any) deny(named, rule->source);
         if (chosen.name.empty() ||
-            (rule == nullptr && !(rules_.names_server(chosen) && rules_.blocker(chosen) == nullptr)))
+            (rule == nullptr && (!rules_.names_server(chosen) || rules_.blocker(chosen) != nullptr)))
             chosen = named;
     }
     check(chosen);

@@ -9,7 +9,7 @@
 namespace policy {
 
 struct EgressRequest {
-    enum Kind : __u32 {
+    enum Kind : __u8 {
         put_verdict, // `value` for `rule`
         put_port,    // `value` at the index `rule.port`
         take_pass,   // for `flow`; it is sent back, with `value` 1 and `destination` if there was one

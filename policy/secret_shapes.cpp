@@ -130,7 +130,7 @@ size_t url_length(std::string_view text) {
 
 size_t login_length(std::string_view text) {
     constexpr size_t longest = 200;
-    const size_t colon =
+    const auto colon =
         static_cast<size_t>(std::ranges::find_if_not(text, sys::is_name_character) - text.begin());
     if (!text.substr(colon).starts_with(':')) return 0;
     const std::string_view word =
@@ -138,7 +138,8 @@ size_t login_length(std::string_view text) {
     const size_t at = word.rfind('@');
     if (at == std::string_view::npos || at <= colon + 1 || at + 1 == word.size()) return 0;
     // A package's version, an image's digest, git's formats and ssh's list of jump hosts look the same.
-    const std::string_view password = word.substr(colon + 1), host = word.substr(at + 1);
+    const std::string_view password = word.substr(colon + 1);
+    const std::string_view host = word.substr(at + 1);
     const bool is_host = (is_lower(host[0]) || is_upper(host[0]) || std::ranges::count(host, '.') == 3) &&
                          !host.starts_with("sha256");
     const bool is_port = is_digit(password[0]) && *std::ranges::find_if_not(password, is_digit) == ',';

@@ -153,6 +153,7 @@ void capture_traffic(const sys::Strings& addresses) {
 std::vector<sys::Fd> listen_inside(const policy::Network& network) {
     using Mode = policy::Network::Mode;
     std::vector<sys::Fd> sockets;
+    sockets.reserve(network.slurm_ports.size());
     for (const auto port : network.slurm_ports)
         sockets.push_back(sys::ip_listener({sys::ip("127.0.0.1"), port}, SOCK_STREAM));
     if (network.mode == Mode::isolated) return sockets;

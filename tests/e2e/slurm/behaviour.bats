@@ -100,6 +100,11 @@ END
   done
 }
 
+@test "so is one whose sandbox ends while salloc starts" {
+  for delay in $(seq 0.01 0.005 0.1); do inside "salloc sleep 100 >/dev/null 2>&1 & sleep $delay"; done
+  outside "$functions"'await "! pgrep -u alice -x salloc"; await "! squeue -h | grep ."'
+}
+
 @test "tasks read their own input files" {
   run inside 'echo a >in0; echo b >in1; srun -n2 -l -i in%t cat | sort'
   is $'0: a\n1: b'
