@@ -2,7 +2,7 @@ project(
   'agent-sandbox',
   'cpp',
   version: '0.1.0',
-  meson_version: '>=1.0',
+  meson_version: '>=0.63',
   # These programs spend their time in the kernel, much of it on their own page faults. So small is fast.
   default_options: ['cpp_std=c++20', 'warning_level=2', 'debug=false', 'optimization=s', 'b_pie=true', 'libdir=lib'],
 )
@@ -22,6 +22,7 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'cpp'
 # These programs start often, and inside sandboxes that may not show the compiler's libraries.
 self_contained = ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections', '-Wl,--exclude-libs,ALL']
 
+portable = get_option('portable')
 prefix = get_option('prefix')
 programs = get_option('libexecdir') / 'agent-sandbox'
 data = get_option('datadir') / 'agent-sandbox'
@@ -31,6 +32,7 @@ configure_file(
   output: 'build_config.hpp',
   configuration: {
     'version': meson.project_version(),
+    'is_portable': portable ? 'true' : 'false',
     'admin_directory': sysconfdir / 'agent-sandbox',
     'installed_programs': prefix / programs,
     'launcher_directory': get_option('bindir'),
@@ -41,7 +43,12 @@ configure_file(
 top = include_directories('.')
 
 json = dependency('nlohmann_json', include_type: 'system')
-munge = dependency('munge')
+dl = cpp.find_library('dl')
+munge = dependency('munge', static: portable)
+openssl = declare_dependency(
+  dependencies: dependency('openssl', version: '>=1.1.1', static: portable),
+  sources: portable ? files('sys/portable_openssl.cpp') : [],
+)
 
 subdir('sys')
 subdir('policy')

@@ -78,6 +78,12 @@ sys::Fd Caller::open(const std::string& path, int flags) const {
     return std::move(fds[0]);
 }
 
+void Caller::make_parents(const std::string& path) const {
+    const std::string file = sys::under(request.directory, path);
+    ask({Order::Kind::make_directories,
+         sys::parent(context.by_hand ? typed_files().judge(file, true, true).path : file)});
+}
+
 void Caller::order(const Order& order, const std::vector<int>& fds) const { sys::send(socket_, order, fds); }
 
 void Caller::print(std::string_view text) const { sys::write_all(stdio[STDOUT_FILENO].get(), text); }

@@ -4,6 +4,7 @@
 #include "chaperon/pace.hpp"
 #include "chaperon/typed_files.hpp"
 #include "policy/briefing.hpp"
+#include "policy/slurm_clients.hpp"
 #include "policy/slurm_site.hpp"
 #include "sys/fd.hpp"
 
@@ -16,6 +17,7 @@ struct Context : policy::Briefing {
     std::string project_hash;
     std::unique_ptr<Pace> pace;
     KnownJobs known_jobs;
+    sys::Fd federation = sys::memory_file("federation", ""); // what is_federated has learnt, for all requests
     // The user has typed the command outside any sandbox, so its command line and variables are trusted.
     bool by_hand = false;
 
@@ -37,6 +39,7 @@ public:
     [[nodiscard]] std::string resolve(const std::string& path) const;
     [[nodiscard]] sys::Fd open(const std::string& path, int flags) const;
 
+    void make_parents(const std::string& path) const;
     void order(const Order& order, const std::vector<int>& fds = {}) const;
     void print(std::string_view text) const;
     void print_error(std::string_view text) const;

@@ -15,8 +15,10 @@ public:
     void set(const sys::Environment& variables) {
         program.environment.insert(variables.begin(), variables.end());
     }
-    // Returns the path by which the client can open FILE.
+    // Returns the path by which the client can open FILE, even behind a wrapper that closes its descriptors.
     std::string attach(sys::Fd file);
+    // Returns the number that the client has it under.
+    int pass(sys::Fd socket);
 
     // On the caller's stdout and stderr. Returns the wait status.
     int run();
@@ -41,10 +43,11 @@ private:
     [[nodiscard]] int hear_signal() const;
 
     const Caller& caller_;
-    std::vector<sys::Fd> attached_;
+    bool has_wrapper_ = false;
+    std::vector<sys::Fd> attached_, passed_;
 };
 
-// Queries of our own.
-Ask asker_for(const Caller& caller);
+// For queries of our own. IS_OURS is as in Client.
+Ask asker_for(const Caller& caller, bool is_ours = true);
 
 } // namespace chaperon

@@ -96,7 +96,6 @@ private:
         const bool is_srun = caller_.request.command == "srun";
         Client trial(caller_, is_srun ? "srun" : "sbatch");
         trial.is_ours = true;
-        trial.program.fds = real_.program.fds;
         for (const auto& [name, value] : real_.program.environment) {
 
             trial.set(

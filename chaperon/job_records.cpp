@@ -6,59 +6,39 @@
 namespace chaperon {
 namespace {
 
-class Record {
-public:
-    Record(std::string text, bool one_line) : text_(std::move(text)), gap_(one_line ? " " : "\n   ") {}
+constexpr std::string_view indent = "   ";
 
-    std::string unmasked(const KnownJob& job, const Tag& tag, const std::string& user) {
-        const std::string directory = value_of(find("WorkDir", "Comment"));
-        for (const auto& [key, next] :
-             {std::pair{"StdOut", ".log"}, {"StdErr", ".log"}, {"StdIn", "/dev/null"}}) {
-            const Span span = find_through(key, next);
-            replace(span, stream_file(field_named(key).value_or(Field::output), job, tag, directory, user));
-        }
-        const Span comment = find_through("Comment", " ");
-        if (tag.comment.empty() && comment.size != 0)
-            text_.erase(comment.start - gap_.size() - std::string_view("Comment=").size(),
-                        gap_.size() + std::string_view("Comment=").size() + comment.size);
-        else
-            replace(comment, tag.comment + " ");
-        if (!tag.directory.empty())
-            replace(find_through("WorkDir", policy::directory_for_slurm), tag.directory);
-        const Span line = find("SubmitLine", "WorkDir");
-        replace(line, unmask(Field::submit_line, value_of(line), tag).value_or(""));
-        const Span command = find("Command", line.size == 0 ? "WorkDir" : "SubmitLine");
-        replace(command, unmask(Field::command, value_of(command), tag).value_or("(null)"));
-        return text_;
-    }
+// None if Slurm would have left the line out.
+std::optional<std::string> unmask_line(const std::string& line, const KnownJob& job, const Tag& tag,
+                                       const std::string& user) {
+    const size_t equals = line.find('=');
+    const auto field = line.starts_with(indent) && equals != std::string::npos
+                           ? field_named(line.substr(indent.size(), equals - indent.size()))
+                           : std::nullopt;
+    if (!field) return line;
+    const std::string key = line.substr(0, equals + 1);
+    // Some releases put a space after some values.
+    const std::string_view space = line.ends_with(' ') ? " " : "";
+    const std::string shown = line.substr(key.size(), line.size() - key.size() - space.size());
+    const auto value = unmask(*field, shown, tag);
+    if (*field == Field::output || *field == Field::error || *field == Field::input)
+        return value == shown ? line : key + stream_file(*field, job, tag, policy::directory_for_slurm, user);
+    if (value) return sys::cat(key, *value, space);
+    return *field == Field::command ? std::optional(key + "(null)") : std::nullopt;
+}
 
-private:
-    struct Span {
-        size_t start = 0, size = 0;
-    };
+std::string unmask_record(const std::string& record, const KnownJob& job, const Tag& tag,
+                          const std::string& user) {
+    std::string text;
+    for (const auto& line : sys::lines(record))
+        if (const auto kept = unmask_line(line, job, tag, user)) text += *kept + "\n";
+    return text;
+}
 
-    [[nodiscard]] Span between(const std::string& key, const std::string& end, size_t extra) const {
-        const size_t found = text_.rfind(sys::cat(gap_, key, "="));
-        if (found == std::string::npos) return {};
-        const size_t start = found + gap_.size() + key.size() + 1;
-        const size_t stop = text_.find(end, start);
-        return stop == std::string::npos ? Span{} : Span{start, stop - start + extra};
-    }
-    // The value of KEY, which the key NEXT follows.
-    [[nodiscard]] Span find(const std::string& key, const std::string& next) const {
-        return between(key, gap_ == " " ? sys::cat(" ", next, "=") : gap_, 0);
-    }
-    // The value of KEY, which ends in ENDING.
-    [[nodiscard]] Span find_through(const std::string& key, const std::string& ending) const {
-        return between(key, ending, ending.size());
-    }
-    [[nodiscard]] std::string value_of(Span span) const { return text_.substr(span.start, span.size); }
-    void replace(Span span, const std::string& value) {
-        if (span.size != 0) text_.replace(span.start, span.size, value);
-    }
-
-    std::string text_, gap_;
-};
+std::string on_one_line(const std::string& record) {
+    const std::string joined = sys::replace_all(record, sys::cat("\n", indent), " ");
+    return joined.ends_with("\n\n") ? joined.substr(0, joined.size() - 1) : joined;
+}
 
 } // namespace
 
@@ -76,10 +56,10 @@ std::string unmask_records(const std::string& text, const Scope& scope, const st
         const std::string& record = records[i];
         const KnownJob* job = scope.find(
             sys::to_number(sys::leading_digits(std::string_view(record).substr(record.find('=') + 1))));
-        if (job != nullptr)
-            shown += job->tag && record.starts_with("JobId=")
-                         ? Record(record, one_line).unmasked(*job, *job->tag, user)
-                         : record;
+        if (job == nullptr) continue;
+        const std::string plain =
+            job->tag && record.starts_with("JobId=") ? unmask_record(record, *job, *job->tag, user) : record;
+        shown += one_line ? on_one_line(plain) : plain;
     }
     if (shown.empty() && records.size() > 1)
         return records[1].starts_with("JobId=") ? "No jobs in the system\n" : "No job steps in the system\n";

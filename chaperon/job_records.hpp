@@ -4,7 +4,9 @@
 
 namespace chaperon {
 
-// Drops the jobs and steps that are out of scope from `scontrol show`, and unmasks the others.
+// Drops the jobs and steps that are out of scope from `scontrol show`, and unmasks the others. TEXT must be
+// in the form with many lines, where each masked field has one to itself. ONE_LINE asks for the form of
+// --oneliner.
 std::string unmask_records(const std::string& text, const Scope& scope, const std::string& user,
                            bool one_line);
 

@@ -46,10 +46,9 @@ std::vector<sys::Strings> rows_of(const std::string& text, const std::string& ma
 }
 
 std::optional<Tag> tag_in_submit_line(const std::string& line) {
-    const sys::Strings words = sys::split(line, ' ');
-    constexpr std::string_view option = "--comment=";
-    return words.size() > 1 && words[1].starts_with(option) ? read_tag(words[1].substr(option.size()))
-                                                            : std::nullopt;
+    const size_t start = line.find(sys::cat(" --comment=", tag_prefix));
+    return start == std::string::npos ? std::nullopt
+                                      : read_tag(find_tag(std::string_view(line).substr(start)));
 }
 
 bool is_final_state(std::string_view compact) {
@@ -90,10 +89,9 @@ unsigned long count_gpus(std::string_view list) {
     return count;
 }
 
-std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
+std::vector<sys::Strings> queue_rows(const Ask& ask, const std::string& user, std::string_view names) {
     const std::string mark = fresh_mark();
-    const sys::Strings fields = sys::words("JobID ArrayJobID NumCPUs tres-alloc StartTime EndTime TimeLimit "
-                                           "ArrayTaskID StateCompact Comment UserName Name WorkDir HetJobID");
+    const sys::Strings fields = sys::words(names);
     sys::Strings words{"squeue",
                        "--noheader",
                        "--all",
@@ -102,9 +100,16 @@ std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
                        "--noconvert",
                        sys::cat("--Format=", sys::join(fields, ":" + mark + ","), ":", mark)};
     if (!user.empty()) words.push_back("--user=" + user);
+    return rows_of(ask(words, plain_output()), mark, fields.size());
+}
+
+std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
     std::vector<JobRow> jobs;
-    for (const auto& row : rows_of(ask(words, plain_output()), mark, fields.size())) {
-        const auto tag = read_tag(row[9]);
+    for (const auto& row :
+         queue_rows(ask, user,
+                    "JobID ArrayJobID NumCPUs tres-alloc StartTime EndTime TimeLimit ArrayTaskID "
+                    "StateCompact Comment UserName Name WorkDir HetJobID ClusterFeature")) {
+        const auto tag = tag_of_job(row[9], row[14]);
         if (!tag) continue;
         Run::State state = is_final_state(row[8]) ? Run::State::ended : Run::State::running;
         if (sys::contains(sys::words("PD RQ RH RF SE"), row[8])) state = Run::State::pending;

@@ -33,7 +33,8 @@ struct JobRow {
 // Runs one of Slurm's commands with those variables, and returns its stdout. Throws if it fails.
 using Ask = std::function<std::string(const sys::Strings& words, const sys::Environment& variables)>;
 
-// An empty USER is everyone.
+// An empty USER is everyone. NAMES are fields of squeue's --Format, separated by spaces.
+std::vector<sys::Strings> queue_rows(const Ask& ask, const std::string& user, std::string_view names);
 std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user);
 std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsigned long since);
 
@@ -41,7 +42,8 @@ std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsi
 std::string fresh_mark();
 // Rows of WIDTH cells, each ended by such a mark.
 std::vector<sys::Strings> rows_of(const std::string& text, const std::string& mark, size_t width);
-// Accounting keeps comments only at some sites, but always the submit line, in which our tag comes first.
+// Accounting keeps comments only at some sites, but always the submit line, in which our tag comes before all
+// that is the agent's.
 std::optional<Tag> tag_in_submit_line(const std::string& line);
 bool is_final_state(std::string_view compact);
 

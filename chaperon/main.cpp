@@ -3,6 +3,7 @@
 #include "chaperon/holder.hpp"
 #include "chaperon/request.hpp"
 #include "policy/log.hpp"
+#include "policy/recorder.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
@@ -83,7 +84,6 @@ private:
     }
 
     void start(const std::function<void()>& work) {
-        policy::tend_log();
         sys::fork_child([&] {
             close(policy::first_service_socket);
             close(policy::service_lifeline);
@@ -105,7 +105,9 @@ int listen() {
     (void)std::signal(SIGPIPE, SIG_IGN);
     const Context context =
         context_for(sys::decode<policy::Briefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
+    policy::use_recorder(policy::service_recorder);
     policy::open_log_when_needed(context.session, "chaperon");
+    policy::start_log();
     Dispatcher(context).run();
     return 0;
 }

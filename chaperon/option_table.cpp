@@ -128,7 +128,7 @@ constexpr auto rows = std::to_array<Row>({
     {"squeue scontrol sacct", denied, "yaml[=]", "it cannot be limited to your scope; use --json"},
     {"squeue scontrol sacct sinfo sprio", denied, "federation", other_clusters},
     {"squeue scontrol sprio", denied, "sibling|sib", other_clusters},
-    {"sbatch srun salloc squeue scancel scontrol sacct sinfo sprio sshare sdiag", denied, "clusters|cluster=/M", other_clusters},
+    {"sbatch srun salloc squeue scancel scontrol sacct sinfo sprio sshare sdiag", passed, "clusters|cluster=/M"}, // see cluster.hpp
     {"sbatch srun salloc squeue scancel scontrol sacct sacctmgr sinfo sstat sprio sshare sdiag", denied, "autocomplete=",
      "it is for shell completion; use --help"},
 });

@@ -159,7 +159,7 @@ void Options::read_component_variable(const std::string& name, const std::string
     const size_t known = options_.size();
     read_variable(name, value, option);
     options_.resize(known);
-    if (!variables_.contains(name))
+    if (!variables_.contains(name) || option == "clusters")
         deny("$", name, " is not allowed: it cannot be matched to its component; use --", option);
 }
 

@@ -32,6 +32,7 @@ struct Order {
         open,    // answer with a descriptor of the file `text`, opened with the flags `number`
         relay,   // from now on, send the number of each signal
         hold,    // run `command` in `text` once the holder, whose socket rides on this, has an allocation
+        make_directories, // answer once the directory `text` exists
     };
     Kind kind = Kind::exit;
     std::string text = {};

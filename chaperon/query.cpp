@@ -1,12 +1,14 @@
 #include "chaperon/query.hpp"
 
+#include "chaperon/cluster.hpp"
 #include "chaperon/failure.hpp"
 
 namespace chaperon {
 
 Query::Query(const Caller& from) : caller(from), options(from.request.command) {
     options.read_variables(caller.request.environment);
-    operands = options.parse(caller.request.arguments);
+    operands = options.parse(without_sluids(caller, caller.request.arguments));
+    require_own_cluster(caller, options);
 }
 
 Client Query::client() const {

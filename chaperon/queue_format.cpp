@@ -52,18 +52,20 @@ std::string QueueFormat::rewrite_names(const std::string& format) {
 }
 
 // With %all no field has a width.
-std::string QueueFormat::finish_all(const std::string& output) {
+std::string QueueFormat::finish_all(const std::string& output, const Scope& scope) {
     std::string text;
     for (const auto& line : sys::lines(output)) {
         sys::Strings cells = sys::split(line, '|');
-        const auto tagged =
-            std::ranges::find_if(cells, [](const std::string& cell) { return read_tag(cell).has_value(); });
-        const auto tag = tagged == cells.end() ? std::nullopt : read_tag(*tagged);
-        constexpr long to_command = 'o' - 'k';
-        if (tag && cells.end() - tagged > to_command) {
-            tagged[to_command] = unmask(Field::command, tagged[to_command], *tag).value_or("(null)");
-            cells.back() = tag->real_directory(cells.back()); // %Z is the last
-            *tagged = unmask(Field::comment, *tagged, *tag).value_or("(null)");
+        const auto id = std::ranges::find_if(
+            cells, [&](const std::string& cell) { return scope.find(job_of(cell)) != nullptr; });
+        // The columns are in the order of their letters, with %i for the job and %Z last.
+        constexpr long to_comment = 'k' - 'i';
+        constexpr long to_command = 'o' - 'i';
+        if (const KnownJob* job = cells.end() - id > to_command ? scope.find(job_of(*id)) : nullptr;
+            job != nullptr && job->tag) {
+            id[to_comment] = unmask(Field::comment, id[to_comment], *job->tag).value_or("(null)");
+            id[to_command] = unmask(Field::command, id[to_command], *job->tag).value_or("(null)");
+            cells.back() = job->tag->real_directory(cells.back());
         }
         text += sys::join(cells, "|") + "\n";
     }
@@ -71,7 +73,7 @@ std::string QueueFormat::finish_all(const std::string& output) {
 }
 
 std::string QueueFormat::finish(const std::string& output, const Scope& scope) const {
-    if (everything_) return finish_all(output);
+    if (everything_) return finish_all(output, scope);
     const sys::Strings pieces = sys::split(output, mark_);
     std::string text = pieces.empty() ? "" : pieces[0];
     for (size_t i = 1; i + 4 < pieces.size(); i += 5) {

@@ -21,7 +21,7 @@ private:
         bool right;
     };
     std::string open(Field field, std::string_view size);
-    static std::string finish_all(const std::string& output);
+    static std::string finish_all(const std::string& output, const Scope& scope);
 
     std::string mark_ = fresh_mark();
     std::vector<Column> columns_;

@@ -1,6 +1,7 @@
 #include "chaperon/quick_queue.hpp"
 
 #include "chaperon/queue_format.hpp"
+#include "policy/job.hpp"
 
 #include <set>
 
@@ -45,7 +46,7 @@ std::optional<int> show_queue_quickly(const Query& query, const std::optional<st
 
     const std::string mark = sys::random_token();
     Client client = query.client();
-    client.add({"--me", sys::cat("--format=%A", mark, "%k", mark, format)});
+    client.add({"--me", sys::cat("--format=%A", mark, "%Z", mark, "%k", mark, format)});
     if (jobs) client.add({"--jobs=" + sys::join(split_references(*jobs), ",")});
     const Client::Output output = client.capture();
 
@@ -55,10 +56,14 @@ std::optional<int> show_queue_quickly(const Query& query, const std::optional<st
     std::string_view last_comment;
     KnownJob job;
     for (std::string_view id = take_cell(rest, mark); !rest.empty();) {
+        const std::string_view directory = take_cell(rest, mark);
         const std::string_view comment = take_cell(rest, mark);
         const std::string_view piece = take_cell(rest, mark);
         const std::string_view row = piece.substr(0, piece.rfind('\n') + 1);
-        if (comment != std::exchange(last_comment, comment)) job.tag = read_tag(comment);
+        if (comment != std::exchange(last_comment, comment)) job.tag = read_tag(find_tag(comment));
+        // The site has replaced the comment, and --format has no letter for the tag's other place.
+        if (directory == policy::directory_for_slurm && (!job.tag || job.tag->directory.empty()))
+            return std::nullopt;
         job.id = sys::to_number(id).value_or(0);
         if (id == "JOBID" || covers(context, job)) {
             shown += row;

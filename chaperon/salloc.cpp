@@ -31,7 +31,7 @@ int salloc(const Caller& caller) {
     if (holds) {
         auto [holders, stubs] = sys::socket_pair();
         caller.order({Order::Kind::hold, directory, 0, command}, {stubs.get()});
-        const std::string socket = sys::leaf(submission.client.attach(std::move(holders)));
+        const std::string socket = std::to_string(submission.client.pass(std::move(holders)));
         submission.client.add({sys::under(policy::this_installation().programs, "chaperon"),
                                std::string(holder_argument), socket});
     }

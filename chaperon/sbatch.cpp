@@ -1,3 +1,4 @@
+#include "chaperon/cluster.hpp"
 #include "chaperon/commands.hpp"
 #include "chaperon/exports.hpp"
 #include "chaperon/failure.hpp"
@@ -49,8 +50,9 @@ Script read_script(const Caller& caller, const std::vector<Options>& typed, cons
 
 // For each component: its directives, then variables, then the command line.
 std::vector<Options> combine(const Caller& caller, const Script& script, const std::vector<Options>& typed) {
-    const Directives directives =
-        read_directives(script.text, script.path.empty() ? "stdin" : sys::leaf(script.path));
+    const std::string file = script.path.empty() ? "stdin" : sys::leaf(script.path);
+    const bool escapes_spaces = script.text.find("\\ ") != std::string::npos && slurm_release(caller) >= 2405;
+    const Directives directives = read_directives(script.text, file, escapes_spaces);
     caller.print_error(directives.warnings);
     std::vector<Options> components;
     for (size_t i = 0; i < std::max(typed.size(), directives.components.size()); ++i) {
@@ -133,6 +135,29 @@ Tag display_of(const Script& script, const Options& options, const std::string& 
     return tag;
 }
 
+// A job fails if Slurm cannot open its log. That the nodes can write to the home directory is certain only if
+// the project lies there. Whoever has moved the state directory out of it has chosen a place for them.
+bool can_stage(const policy::Session& session) try {
+    if (!sys::within(session.project, session.home) && sys::within(session.state_directory, session.home))
+        return false;
+    sys::make_directories(session.staging_directory(), 0700);
+    return true;
+} catch (const sys::Error&) {
+    return false;
+}
+
+// From "Submitted batch job 12", perhaps "on cluster c", or from what --parsable prints: "12" or "12;c".
+std::optional<unsigned long> job_in(const std::string& output) {
+    constexpr std::string_view start = "Submitted batch job ";
+    std::optional<unsigned long> id;
+    for (const auto& line : sys::lines(output))
+        if (const auto found = sys::to_number(
+                line.starts_with(start) ? sys::leading_digits(std::string_view(line).substr(start.size()))
+                                        : std::string_view(line).substr(0, line.find(';'))))
+            id = found;
+    return id;
+}
+
 } // namespace
 
 int sbatch(const Caller& caller) {
@@ -147,12 +172,15 @@ int sbatch(const Caller& caller) {
     const std::vector<Options> components = combine(caller, script, typed);
 
     const policy::Session& session = caller.context.session;
-    sys::make_directories(session.staging_directory(), 0700);
-    const std::string staging = sys::replace_all(session.staging_directory(), "%", "%%") + "/%j.log";
+    const bool is_staged = can_stage(session);
+    const std::string staging = is_staged
+                                    ? sys::replace_all(session.staging_directory(), "%", "%%") + "/%j.log"
+                                    : policy::log_terminal;
     Submission submission(caller);
     submission.default_name = script.default_name;
-    const std::string wrapped =
-        submission.client.attach(sys::memory_file("script", policy::wrap_script(session.entry, script.text)));
+    const std::string wrapped = submission.client.attach(
+        sys::memory_file("script", policy::wrap_script(session.entry, script.text,
+                                                       is_staged ? "" : session.staging_directory())));
     const Streams streams = streams_of(submission, components[0]);
     const policy::Task task = task_of(submission, components[0], streams);
     const std::string name = components[0].value("job-name").value_or(script.default_name);
@@ -176,11 +204,11 @@ int sbatch(const Caller& caller) {
     submission.client.program.fds[STDOUT_FILENO] = said.get();
     const int status = submission.run();
     const std::string text = sys::content_of(said);
-    const sys::Strings words = sys::words(text);
-    if (const auto id = sys::to_number(words.empty() ? "" : words.back()); id && status == 0) {
-        policy::audit(policy::Event::submission, words.back(),
+    if (const auto id = job_in(text); id && status == 0) {
+        policy::audit(policy::Event::submission, std::to_string(*id),
                       sys::cat("job ", *id, " is submitted, named ", name));
-        if (components.size() == 1)
+        // What a wrapper prints may hold the agent's words, so it proves nothing.
+        if (components.size() == 1 && policy::wrapper_for(session, "sbatch").empty())
             caller.context.known_jobs.remember(
                 {*id, *id, tag, name, components[0].value("array").value_or("N/A")});
     }

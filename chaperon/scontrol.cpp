@@ -91,9 +91,8 @@ private:
             const auto has = [&](const std::string& part) {
                 return output.out.find(part) != std::string::npos;
             };
-            const char* gap = query_.options.has("oneliner") ? " UserId=" : "\n   UserId=";
-            if (output.out.starts_with(sys::cat("JobId=", job->id, " JobName=", job->name, gap)) &&
-                has("Comment=" + write_tag(job->tag.value_or(Tag{})) + " "))
+            if (output.out.starts_with(sys::cat("JobId=", job->id, " JobName=", job->name, "\n")) &&
+                has("=" + write_tag(job->tag.value_or(Tag{}))))
                 return deliver_jobs(*known, output);
         }
         return Scope::with_queue(caller_, [&](Scope& scope) {
@@ -103,6 +102,7 @@ private:
     }
 
     Client::Output ask_for_jobs(Client& client, Scope& scope) const {
+        std::erase(client.program.arguments, "--oneliner");
         for (const auto& word : words_) {
             if (!job_of(word)) throw SlurmError("scontrol_print_job error: Invalid job id specified\n");
             client.add({scope.select(word)});

@@ -72,15 +72,12 @@ Scope::Scope(const Context& context, const std::vector<KnownJob>& jobs) {
 }
 
 Scope Scope::of_queue(const Caller& caller) {
-    const std::string mark = fresh_mark();
-    Client client(caller, "squeue");
-    client.add({"--noheader", "--all", "--local", "--states=all",
-                sys::cat("--user=", caller.context.account.uid),
-                "--format=" + sys::replace_all("%A|%i|%k|%j|%K|%t|", "|", mark)});
     std::vector<KnownJob> jobs;
-    for (const auto& row : rows_of(client.query(), mark, 6))
-        jobs.push_back(
-            {number_in(row[0]), number_in(row[1]), read_tag(row[2]), row[3], row[4], is_final_state(row[5])});
+    for (const auto& row :
+         queue_rows(asker_for(caller, false), sys::cat(caller.context.account.uid),
+                    "JobID JobArrayID Comment Name ArrayTaskID StateCompact ClusterFeature"))
+        jobs.push_back({number_in(row[0]), number_in(row[1]), tag_of_job(row[2], row[6]), row[3], row[4],
+                        is_final_state(row[5])});
     return {caller.context, jobs};
 }
 

@@ -16,7 +16,7 @@ bool is_space(char c) { return std::isspace(static_cast<unsigned char>(c)) != 0;
 }
 
 // Takes the next word off TEXT. An empty one ends the line.
-std::string take_word(std::string_view& text, const std::string& place) {
+std::string take_word(std::string_view& text, const std::string& place, bool escapes_spaces) {
     const auto fatal = [&, line = text](const std::string& what) {
         throw SlurmError(sys::cat("sbatch: fatal: ", place, ": ", what, " in [", line, "]\n"));
     };
@@ -24,8 +24,9 @@ std::string take_word(std::string_view& text, const std::string& place) {
     if (text.starts_with(':')) fatal("Unexpected `:`");
     std::string word;
     char quote = 0;
-    for (bool escaped = false; !text.empty() && (quote != 0 || !is_space(text[0])); text.remove_prefix(1)) {
+    for (bool escaped = false; !text.empty(); text.remove_prefix(1)) {
         const char c = text[0];
+        if (quote == 0 && is_space(c) && !(escapes_spaces && escaped && c == ' ')) break;
         const bool literal = std::exchange(escaped, !escaped && c == '\\');
         if (escaped) continue;
         if (!literal && quote == 0 && c == '#') break;
@@ -38,13 +39,14 @@ std::string take_word(std::string_view& text, const std::string& place) {
     return word;
 }
 
-void read_directive(std::string_view text, const std::string& place, Directives& directives) {
+void read_directive(std::string_view text, const std::string& place, bool escapes_spaces,
+                    Directives& directives) {
     const sys::Strings plain = sys::words(sys::lower(text));
     if (!plain.empty() && (plain[0] == "hetjob" || plain[0] == "packjob")) {
         directives.components.emplace_back();
-        take_word(text, place);
+        take_word(text, place, escapes_spaces);
     }
-    for (std::string word; !(word = take_word(text, place)).empty();)
+    for (std::string word; !(word = take_word(text, place, escapes_spaces)).empty();)
         directives.components.back().push_back(word);
 }
 
@@ -64,7 +66,7 @@ void check_script(const std::string& script) {
                 R"(instead of expected UNIX line breaks (\n).)"});
 }
 
-Directives read_directives(const std::string& script, const std::string& file) {
+Directives read_directives(const std::string& script, const std::string& file, bool escapes_spaces) {
     Directives directives;
     bool in_header = true;
     size_t number = 0;
@@ -84,7 +86,7 @@ Directives read_directives(const std::string& script, const std::string& file) {
         for (const std::string_view magic : {"#SBATCH", "#SLURM"})
             if (line.starts_with(magic))
                 read_directive(std::string_view(line).substr(magic.size()), sys::cat(file, ": line ", number),
-                               directives);
+                               escapes_spaces, directives);
     }
     return directives;
 }

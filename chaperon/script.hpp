@@ -14,8 +14,8 @@ struct Directives {
     std::string foreign; // the first line that Slurm would translate from PBS or LSF
 };
 
-// FILE is the name that messages use.
-Directives read_directives(const std::string& script, const std::string& file);
+// FILE is the name that messages use. From Slurm 24.05 a backslash escapes a space.
+Directives read_directives(const std::string& script, const std::string& file, bool escapes_spaces = true);
 
 std::string script_for_wrap(const std::string& command);
 

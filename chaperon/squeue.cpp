@@ -37,7 +37,9 @@ int show_queue(const Query& query, const std::optional<std::string>& jobs,
     client.add({"--jobs=" + scope.select(jobs)});
     if (steps) client.add({"--steps=" + scope.select(steps)});
     // Then the controller sends one user's jobs, and not the whole queue.
-    if (!jobs && !query.options.has("users") && !query.options.has("me")) client.add({"--me"});
+    if (!jobs && !query.options.has("users") && !query.options.has("me") &&
+        !query.options.has("only-job-state"))
+        client.add({"--me"});
     QueueFormat format;
     add_format(query.options, client, format);
 

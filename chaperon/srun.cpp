@@ -1,3 +1,4 @@
+#include "chaperon/cluster.hpp"
 #include "chaperon/commands.hpp"
 #include "chaperon/exports.hpp"
 #include "chaperon/failure.hpp"
@@ -91,7 +92,7 @@ public:
     void add(const Component& component, bool alone) {
         const auto& [options, command] = component;
         check_jobs(caller_, options);
-        if (may_use_pmi2(caller_, options)) client_.program.last_exec = true;
+        if (may_use_pmi2(caller_, options)) submission_.may_exec = false;
         policy::Task& task = job_.tasks.emplace_back();
         task.directory = submission_.directory_of(options);
         task.append = submission_.appends(options);
@@ -155,11 +156,19 @@ private:
         return pattern;
     }
 
+    [[nodiscard]] sys::Fd open(const std::string& path, int flags) const try {
+        return caller_.open(path, flags);
+    } catch (const sys::Error& error) {
+        if (error.code() != ENOENT || flags == O_RDONLY || slurm_release(caller_) < 2302) throw;
+        caller_.make_parents(path);
+        return caller_.open(path, flags);
+    }
+
     // srun shares one descriptor between the streams that have one name.
     std::string lend(const std::string& path, int flags) {
         std::string& lent = lent_[{path, flags}];
         try {
-            if (lent.empty()) lent = client_.attach(caller_.open(path, flags));
+            if (lent.empty()) lent = client_.attach(open(path, flags));
         } catch (const sys::Error& error) {
             if (error.code() == 0) throw;
             throw SlurmError(sys::cat("srun: error: Could not open ", flags == O_RDONLY ? "stdin" : "stdout",

@@ -70,6 +70,8 @@ private:
         try {
             if (order.kind == Order::Kind::open) {
                 fds.push_back(sys::open_file(order.text, order.number, 0666));
+            } else if (order.kind == Order::Kind::make_directories) {
+                sys::make_directories(order.text, 0755);
             } else if (order.kind == Order::Kind::resolve) {
                 std::error_code error;
                 answer.text = std::filesystem::weakly_canonical(order.text, error);

@@ -1,5 +1,6 @@
 #include "chaperon/submission.hpp"
 
+#include "chaperon/cluster.hpp"
 #include "chaperon/failure.hpp"
 #include "chaperon/mail.hpp"
 #include "policy/credentials.hpp"
@@ -7,7 +8,10 @@
 #include "policy/ticket.hpp"
 #include "policy/variables.hpp"
 #include "sys/clock.hpp"
+#include "sys/file.hpp"
 #include "sys/path.hpp"
+
+#include <fcntl.h>
 
 namespace chaperon {
 namespace {
@@ -23,7 +27,7 @@ const std::string& recent_ticket(const Context& context) {
     static std::string ticket;
     static unsigned long issued = 0;
     if (const unsigned long now = sys::steady_milliseconds(); ticket.empty() || now > issued + lifetime) {
-        ticket = policy::issue_ticket(context.session, context.site.munge_socket);
+        ticket = policy::issue_ticket(context.session, context.site, context.account);
         issued = now;
     }
     return ticket;
@@ -159,6 +163,7 @@ Tag Submission::add_component(const Options& options, const std::string& directo
             check_mail(session.policy, option.value.value_or(""));
         if (option.names_file()) caller_.typed_files().check_program(option.value.value_or(""));
     }
+    require_own_cluster(caller_, options);
     tag.project = caller_.context.project_hash;
     tag.session = session.id;
     tag.directory = directory;
@@ -169,6 +174,8 @@ Tag Submission::add_component(const Options& options, const std::string& directo
     if (!wishes_.empty()) client.add({separator});
     const auto first = static_cast<long>(client.program.arguments.size());
     client.add({"--comment=" + write_tag(tag), sys::cat("--chdir=", policy::directory_for_slurm)});
+    if (!options.has("jobid") && !is_federated(caller_))
+        client.add({"--cluster-constraint=" + write_tag(tag)});
     client.add(options.words());
     client.set(options.variables());
     for (const char* name : {"nodefile", "nodelist", "exclude"}) {
@@ -207,6 +214,16 @@ void Submission::enclose(policy::Job job) {
     for (const auto& [name, value] : client.program.environment)
         if (!name.starts_with("SLURM_")) job.placeholders.push_back(name);
     sys::append(job.placeholders, {"SLURM_HOSTFILE", "SLURM_EXPORT_ENV"});
+    for (const auto& name : caller_.context.own_variables)
+        if (!caller_.request.environment.contains(name) && !name.starts_with("SANDBOX_") && name != "PATH")
+            job.unset.push_back(name);
+    // A list of numbers can make nothing run.
+    for (const char* name : policy::gpu_variables)
+        if (const std::string value = sys::lookup(job.environment, name);
+            !value.empty() && value.find_first_not_of("0123456789,") == std::string::npos) {
+            client.set({{name, value}});
+            job.forwarded.emplace_back(name);
+        }
     job.submit_time = static_cast<unsigned long>(
         std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
     // Inside a job, that has been said.
@@ -216,7 +233,11 @@ void Submission::enclose(policy::Job job) {
                 sys::printable(sys::cat(caller_.request.command, ": warning: agent-sandbox: ", warning)) +
                 "\n");
     client.set(policy::job_to_variables(job));
-    client.set({{policy::ticket_variable, recent_ticket(caller_.context)}});
+    client.set({{may_exec ? policy::ticket_variable : policy::held_ticket_variable,
+                 recent_ticket(caller_.context)}});
+    if (!may_exec)
+        client.set({{"LD_PRELOAD", client.attach(sys::open_file(
+                                       policy::this_installation().programs + "/last_exec.so", O_RDONLY))}});
 }
 
 } // namespace chaperon

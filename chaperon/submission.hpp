@@ -48,6 +48,7 @@ public:
 
     Client client;
     std::string default_name; // of the job, if no option names it
+    bool may_exec = true;     // otherwise see last_exec.cpp
 
 private:
     std::string lend_host_file(const std::string& path, bool trusted);

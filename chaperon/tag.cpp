@@ -72,4 +72,13 @@ std::optional<Tag> read_tag(std::string_view text) {
     return tag;
 }
 
+std::string_view find_tag(std::string_view text) {
+    text.remove_prefix(std::min(text.find(tag_prefix), text.size()));
+    return text.substr(0, text.find_first_of(" \t\n|\"'"));
+}
+
+std::optional<Tag> tag_of_job(std::string_view comment, std::string_view cluster_constraint) {
+    return read_tag(cluster_constraint.starts_with(tag_prefix) ? cluster_constraint : find_tag(comment));
+}
+
 } // namespace chaperon

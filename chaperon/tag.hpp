@@ -1,5 +1,7 @@
-// The tag is a job's Slurm comment. It says whose job it is, and what Slurm would show of the job had it been
-// submitted directly. Queued jobs and accounting keep tags, so this is a stored format:
+// The tag says whose a job is, and what Slurm would show of it had it been submitted directly. It is the
+// job's comment. Since sites rewrite that, it is also the job's cluster constraint, which a job_submit script
+// cannot touch, and which means nothing outside a federation. Queued jobs and accounting keep tags, so this
+// is a stored format:
 //
 //     agent-sandbox/1;p=PROJECT_HASH;s=SESSION[;x=COMMAND][;o=OUTPUT][;e=ERROR][;i=INPUT][;c=COMMENT][;r=RESERVATION]
 //                    [;d=DIRECTORY]
@@ -31,5 +33,15 @@ std::string hash_project(const std::string& path);
 // Leaves out what is only for display if the tag would be too long. Throws if it still is.
 std::string write_tag(Tag tag);
 std::optional<Tag> read_tag(std::string_view text);
+
+// A site's wrapper that evaluates its arguments, or splits them at spaces, would make commands or options of
+// the agent's text. These two form its first argument, so that it fails instead. The tag's --comment
+// overrides them.
+inline constexpr const char* evaluation_check = "--comment=)";
+inline constexpr const char* splitting_check = "--agent-sandbox-needs-the-wrapper-to-quote-its-arguments";
+
+// The word in TEXT that is a tag; empty if there is none.
+std::string_view find_tag(std::string_view text);
+std::optional<Tag> tag_of_job(std::string_view comment, std::string_view cluster_constraint);
 
 } // namespace chaperon

@@ -1,11 +1,27 @@
 #include "chaperon/unmask.hpp"
 
 #include "policy/file_pattern.hpp"
+#include "policy/job.hpp"
 
 namespace chaperon {
 namespace {
 
-bool is_lent_file(std::string_view word) { return word.starts_with("/proc/self/fd/"); }
+bool is_lent_file(std::string_view word) {
+    return word.starts_with("/proc/") && word.find("/fd/") != std::string::npos;
+}
+
+bool is_staging(std::string_view text) {
+    return text.find("/agent-sandbox/jobs/") != std::string::npos || text.ends_with(policy::log_terminal);
+}
+
+// What the site has put around the tag stays.
+std::string unmask_comment(const std::string& shown, const Tag& tag) {
+    std::string_view word = find_tag(shown);
+    if (word.empty()) return shown;
+    if (const std::string whole = write_tag(tag); !tag.directory.empty() && word.starts_with(whole))
+        word = word.substr(0, whole.size());
+    return sys::replace_all(shown, word, read_tag(word).value_or(tag).comment);
+}
 
 // The rest is the script's or the command's arguments.
 std::optional<std::string> unmask_command(const std::string& shown, const Tag& tag) {
@@ -39,8 +55,8 @@ std::string unmask_submit_line(const std::string& shown) {
             kept.push_back(sys::cat(option, tag.real_directory(word.substr(option.size()))));
         } else if (is_lent_file(word)) {
             if (!tag.command.empty()) kept.push_back(tag.command);
-        } else if (word != "--export=ALL" && word != "--ignore-pbs" &&
-                   !word.ends_with("/agent-sandbox/jobs/%j.log")) {
+        } else if (word != "--export=ALL" && word != "--ignore-pbs" && word != evaluation_check &&
+                   word != splitting_check && !is_staging(word) && find_tag(word).empty()) {
             kept.push_back(word);
         }
     }
@@ -55,6 +71,8 @@ std::optional<std::string> unless_empty(const std::string& text) {
 
 std::optional<Field> field_named(const std::string& name) {
     static const std::map<std::string, Field> fields{{"comment", Field::comment},
+                                                     {"clusterfeature", Field::cluster_constraint},
+                                                     {"clusterfeatures", Field::cluster_constraint},
                                                      {"command", Field::command},
                                                      {"stdout", Field::output},
                                                      {"standardoutput", Field::output},
@@ -71,9 +89,10 @@ std::optional<Field> field_named(const std::string& name) {
 }
 
 std::optional<std::string> unmask(Field field, const std::string& shown, const Tag& tag) {
-    const bool staged = shown.find("/agent-sandbox/jobs/") != std::string::npos;
+    const bool staged = is_staging(shown);
     switch (field) {
-    case Field::comment: return read_tag(shown) ? unless_empty(read_tag(shown).value_or(tag).comment) : shown;
+    case Field::comment: return unless_empty(unmask_comment(shown, tag));
+    case Field::cluster_constraint: return read_tag(shown) ? std::nullopt : std::optional(shown);
     case Field::command: return unmask_command(shown, tag);
     case Field::output: return staged ? unless_empty(tag.output) : shown;
     case Field::error:

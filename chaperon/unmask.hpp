@@ -6,7 +6,16 @@
 
 namespace chaperon {
 
-enum class Field : std::uint8_t { comment, command, output, error, input, submit_line, directory };
+enum class Field : std::uint8_t {
+    comment,
+    cluster_constraint,
+    command,
+    output,
+    error,
+    input,
+    submit_line,
+    directory
+};
 
 // The field that Slurm's formats and JSON keys call NAME, in any case.
 std::optional<Field> field_named(const std::string& name);

@@ -29,9 +29,8 @@ struct Unmasker {
         const std::string shown = value;
         constexpr std::string_view suffix = "_expanded";
         const bool expanded = key.ends_with(suffix);
-        const auto field = read_tag(shown)
-                               ? Field::comment
-                               : field_named(expanded ? key.substr(0, key.size() - suffix.size()) : key);
+        auto field = field_named(expanded ? key.substr(0, key.size() - suffix.size()) : key);
+        if (!field && !find_tag(shown).empty()) field = Field::comment; // accounting calls it "job"
         if (!field || (shown.empty() && field != Field::error)) return;
         value = expanded ? stream_file(*field, job, tag, directory, user)
                          : unmask(*field, shown, tag).value_or("");

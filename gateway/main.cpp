@@ -4,6 +4,7 @@
 //     gateway authority HOST...    prints a new authority's certificate, and writes all of it to descriptor 3
 #include "gateway/gateway.hpp"
 #include "policy/log.hpp"
+#include "policy/recorder.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
 #include "sys/process.hpp"
@@ -45,6 +46,7 @@ int serve() {
     sys::lift_soft_limits();
     Gateway gateway(
         sys::decode<policy::GatewayBriefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
+    policy::use_recorder(policy::service_recorder);
     policy::open_log_when_needed(gateway.briefing.session, "gateway");
     int fd = policy::first_service_socket;
     for (const Role role : gateway.briefing.roles) {

@@ -12,7 +12,7 @@ executable(
   'interception.cpp', 'io.cpp', 'judge.cpp', 'main.cpp', 'oauth.cpp', 'passes.cpp', 'proxy.cpp', 'relay.cpp',
   'secrets.cpp', 'streams.cpp', 'tls.cpp',
   link_with: gateway_rules,
-  dependencies: [policy, boost, json, dependency('openssl', version: '>=1.1.1'), cpp.find_library('resolv')],
+  dependencies: [policy, boost, json, openssl, cpp.find_library('resolv')],
   cpp_args: cpp.get_supported_arguments('-Wno-mismatched-new-delete'), # GCC 12 misreads Asio's frame allocator
   link_args: self_contained,
   install: true,

@@ -37,6 +37,8 @@ private:
     void on_field_impl(http::field /*field*/, Text name, Text value, Failure& /*failure*/) override {
         if (!this->is_header_done()) head_.fields.emplace_back(name, value);
     }
+    // Only recent releases of Beast have this to override. Earlier ones give trailers to on_field_impl.
+    void on_trailer_field_impl(http::field /*field*/, Text /*name*/, Text /*value*/, Failure& /*failure*/) {}
     void on_header_impl(Failure& /*failure*/) override {
         if (const auto length = this->content_length()) head_.length = *length;
         head_.chunked = this->chunked();

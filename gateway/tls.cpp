@@ -1,5 +1,7 @@
 #include "gateway/tls.hpp"
 
+#include "build_config.hpp"
+#include "policy/credentials.hpp"
 #include "sys/error.hpp"
 #include "sys/ip.hpp"
 
@@ -84,6 +86,13 @@ std::shared_ptr<SSL_CTX> make_context() {
     return context;
 }
 
+bool trust_system(SSL_CTX* context) {
+    if (!build::is_portable) return SSL_CTX_set_default_verify_paths(context) != 0;
+    return std::ranges::any_of(policy::system_bundles, [&](const char* bundle) {
+        return SSL_CTX_load_verify_locations(context, bundle, nullptr) != 0;
+    });
+}
+
 } // namespace
 
 Authority make_authority(const sys::Strings& hosts) {
@@ -129,8 +138,8 @@ Tls TlsContexts::as_client(const std::string& name) {
     if (!client_) {
         const auto context = make_context();
         require(trust_store_.empty()
-                    ? SSL_CTX_set_default_verify_paths(context.get())
-                    : SSL_CTX_load_verify_locations(context.get(), trust_store_.c_str(), nullptr));
+                    ? trust_system(context.get())
+                    : SSL_CTX_load_verify_locations(context.get(), trust_store_.c_str(), nullptr) != 0);
         SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
         client_ = context;
     }

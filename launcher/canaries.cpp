@@ -55,7 +55,7 @@ void Canaries::plant_listeners() {
     listener_ = sys::fork_child([&] { return greet_all(listeners); });
 }
 
-void Canaries::plant(const std::string& base, const std::string& home) {
+void Canaries::plant(const std::string& base, const std::string& home, const policy::SlurmSite& site) {
     name = "agent-sandbox-verify-" + sys::random_token();
     sys::check(mkdir(sys::under(base, name).c_str(), 0700), "cannot make a project in ", base,
                " (--project-dir names another place)");
@@ -75,9 +75,15 @@ void Canaries::plant(const std::string& base, const std::string& home) {
          true},
         {"A token in the environment is removed", "", "variable:AGENT_SANDBOX_VERIFY_TOKEN", true},
         {"The kernel's keyring cannot be used", "", "keyring:", true},
-        {"munge cannot be reached", "sockets", "unix:/run/munge/munge.socket.2", true},
         {"Shared memory outside cannot be attached", "private_ipc", sys::cat("segment:", segment_)},
     };
+    if (site.uses_munge)
+        probes.push_back({"munge cannot be reached", "sockets", "unix:" + site.munge_socket, true});
+    // With auth/slurm, whichever of Slurm's daemons runs on a host has such a socket.
+    for (const auto& path : site.secrets)
+        if (const std::string socket = path.ends_with("sack.socket") ? path : path + "/sack.socket";
+            access(socket.c_str(), F_OK) == 0)
+            probes.push_back({socket + " cannot be reached", "sockets", "unix:" + socket, true});
     plant_listeners();
     sys::append(
         probes,

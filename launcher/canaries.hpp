@@ -1,6 +1,7 @@
 // What `verify` puts outside the sandbox for its probes to try.
 #pragma once
 
+#include "policy/slurm_site.hpp"
 #include "sys/environment.hpp"
 #include "sys/fd.hpp"
 
@@ -18,7 +19,7 @@ struct Probe {
 class Canaries {
 public:
     // The project is made in BASE.
-    void plant(const std::string& base, const std::string& home);
+    void plant(const std::string& base, const std::string& home, const policy::SlurmSite& site);
     Canaries() = default;
     Canaries(const Canaries&) = delete;
     Canaries& operator=(const Canaries&) = delete;

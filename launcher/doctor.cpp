@@ -10,6 +10,7 @@
 #include "sandbox/resource_limits.hpp"
 #include "seccomp/notification.hpp"
 #include "sys/path.hpp"
+#include "sys/socket.hpp"
 #include "sys/trial.hpp"
 
 namespace launcher {
@@ -71,11 +72,13 @@ public:
         }
         policy::Needs needs;
         needs.is_step = false;
-        const bool has_one = attempt("sandbox", "see the backends above", [&] {
-            sandbox::choose_backend(session.policy, sandbox::obstacle_to_native(), needs);
-            policy::shortfall_of(needs.backend, session.policy, {});
-            return sys::cat("launches use the ", policy::name_of(needs.backend), " backend");
-        });
+        const bool has_one =
+            attempt("sandbox", "see the backends above; sandbox_backend can name another", [&] {
+                sandbox::choose_backend(session.policy, sandbox::obstacle_to_native(), needs);
+                policy::shortfall_of(needs.backend, session.policy, {});
+                if (needs.backend == Backend::native) try_root();
+                return sys::cat("launches use the ", policy::name_of(needs.backend), " backend");
+            });
         if (!has_one) return;
         for (const auto& protection : policy::protections)
             if (!protection.comes_with(needs.backend))
@@ -107,16 +110,17 @@ public:
         if (!runs) return;
         attempt("controller", "start slurmctld, or wait for it",
                 [&] { return sys::lines(ask({"scontrol", "ping"}) + "\n").at(0); });
-        attempt("munge", "start munged; at a site without munge, the admin can set accept_unsigned_tickets",
-                [&] {
-                    session.id = sys::random_token();
-                    const policy::ThisHost host;
-                    const std::string socket =
-                        policy::inspect_slurm_site(host, session.slurm_programs).munge_socket;
-                    policy::redeem_ticket(policy::issue_ticket(session, socket), host);
-                    return session.policy.flag("accept_unsigned_tickets") ? "not used: tickets are unsigned"
-                                                                          : "tickets can be signed";
-                });
+        attempt("munge", "start munged", [&] {
+            session.id = sys::random_token();
+            const policy::ThisHost host;
+            const policy::SlurmSite site = policy::inspect_slurm_site(host, session.slurm_programs);
+            policy::redeem_ticket(policy::issue_ticket(session, site, host.account), host);
+            if (session.policy.flag("accept_unsigned_tickets")) return "not used: tickets are unsigned";
+            return site.uses_munge ? "tickets can be signed"
+                                   : "Slurm does not use it, so tickets hold your own key";
+        });
+        for (const auto& wrapper : session.slurm_wrappers)
+            findings.push_back({"Slurm", "ok", "submissions go through the site's wrapper " + wrapper});
         check_plugin();
         const std::string programs = policy::this_installation().programs;
         if (!with_jobs) {
@@ -136,15 +140,28 @@ public:
     policy::Session session;
 
 private:
-    [[nodiscard]] std::string try_network(policy::Needs needs) const {
+    static void try_root() {
+        sandbox::Keeper keeper(sandbox::Keeper::Right::user_namespace);
+        const sys::Fd socket = sys::unix_socket(SOCK_STREAM);
+        keeper.start_building({{{policy::Mount::Kind::proc, "/proc", "", "every sandbox"}}, {}}, true,
+                              {{"/socket", socket.get()}});
+        keeper.await_namespaces();
+    }
+
+    std::string try_network(policy::Needs needs) {
         constexpr std::array ways = {"", ", in a network namespace", ", through the broker", ""};
         while (true) {
             sys::Strings warnings;
             const policy::Network network = policy::plan_network(session.policy, needs.captures, warnings);
             if (!network.shortfall.empty()) sys::fail(network.shortfall);
-            if (needs.backend != Backend::native ||
-                sandbox::Keeper(sandbox::Keeper::Right::user_namespace).open_network(network, needs.captures))
-                return network.mode_name() + ways.at(static_cast<size_t>(network.capture));
+            std::string way = network.mode_name() + ways.at(static_cast<size_t>(network.capture));
+            if (needs.backend != Backend::native) return way;
+            sandbox::Keeper keeper(sandbox::Keeper::Right::user_namespace);
+            if (keeper.open_network(network, needs.captures)) return way;
+            findings.push_back(
+                {"network", "note", "not captured in a network namespace: " + keeper.network_problem,
+                 needs.captures.own_namespace ? "the admin can load the modules nf_tables and nft_tproxy"
+                                              : "the admin can raise user.max_net_namespaces"});
             needs.captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
         }
     }
@@ -186,6 +203,11 @@ private:
 
 Findings doctor(const policy::Launch& launch, bool with_jobs) {
     Doctor doctor;
+    sys::Strings hung;
+    doctor.findings = check_mounts(hung);
+    // The other checks would wait for it.
+    for (const auto& path : {sys::lookup(sys::current_environment(), "HOME"), launch.project})
+        if (sys::within_any(path, hung)) return doctor.findings;
     doctor.check_config(launch);
     doctor.check_kernel();
     doctor.check_backends();

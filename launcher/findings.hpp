@@ -15,6 +15,18 @@ struct Finding {
 };
 using Findings = std::vector<Finding>;
 
+// mount_health.cpp. Adds the paths of those that are HUNG.
+Findings check_mounts(sys::Strings& hung);
+
+// site_checks.cpp: whether jobs from a sandbox behave like others under this site's configuration.
+struct SiteCheck {
+    const policy::Session& session;
+    sys::Strings launcher; // the words that start a sandbox
+    std::string job_name;
+    int interruption; // readable when the user wants to stop
+};
+Findings check_site(const SiteCheck& check);
+
 // WITH_JOBS, each submits some.
 Findings doctor(const policy::Launch& launch, bool with_jobs);
 Findings verify(const policy::Launch& launch, bool with_jobs);

@@ -6,8 +6,9 @@
 #include "policy/credentials.hpp"
 #include "policy/presence.hpp"
 #include "policy/profiles.hpp"
+#include "policy/recorder.hpp"
 #include "policy/redaction.hpp"
-#include "policy/slurm_site.hpp"
+#include "policy/slurm_clients.hpp"
 #include "policy/this_host.hpp"
 #include "sandbox/creations.hpp"
 #include "sandbox/keeper_program.hpp"
@@ -20,11 +21,15 @@
 #include "sys/process.hpp"
 #include "sys/spawn.hpp"
 
+#include <fcntl.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 namespace launcher {
 namespace {
+
+constexpr std::chrono::seconds time_to_conclude{10};
 
 // An inherited descriptor of a directory or a socket would be a way out.
 void close_inherited() {
@@ -80,14 +85,37 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
 }
 
 // A variable like LD_LIBRARY_PATH may lead to what the agent has just written.
-void summarize(const policy::Presence& presence) {
+void summarize(const policy::Session& session, const policy::Presence& presence) {
     sys::Environment environment = policy::site_variables(sys::current_environment());
     for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})
         if (const char* value = getenv(name)) environment[name] = value;
+    environment["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
     sys::wait_for(sys::spawn({sys::under(policy::this_installation().programs, "overseer"),
                               {"overseer", "summary", presence.session, sys::cat(presence.start)},
                               environment,
                               {-1, -1, STDERR_FILENO}}));
+}
+
+// For the watchdog's thread, while the main one waits for a file server. A child takes the work over, and the
+// user gets their prompt back.
+[[noreturn]] void conclude_later(const policy::Session& session, int status,
+                                 const std::function<void()>& conclude) {
+    sys::report(sys::cat("warning: no answer from ", session.home,
+                         " or the project; the login will be saved and protected "
+                         "paths checked once there is one, and `agent-sandbox log` will have the result"));
+    sys::fork_child([&] {
+        setsid();
+        const sys::Fd null = sys::open_file("/dev/null", O_RDWR);
+        for (int fd = 0; fd <= STDERR_FILENO; ++fd)
+            if (fd != STDERR_FILENO || isatty(fd) == 0) dup2(null.get(), fd);
+        // This call always asks the server.
+        for (const auto& path : {session.home, session.project})
+            if (struct statvfs answer{}; statvfs(path.c_str(), &answer) < 0)
+                sys::report("cannot reach " + path);
+        conclude();
+        return 0;
+    });
+    sys::exit_like(status);
 }
 
 int run_sandbox(policy::Launch launch, const sys::Strings& command,
@@ -120,22 +148,33 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
     const policy::Presence presence{session.id, session.project,
                                     policy::redacted(sys::join(command, " ")).substr(0, shown),
                                     sys::seconds_now()};
-    const sys::Fd sign = sys::memory_file(policy::presence_name, sys::encode(presence));
+    sys::Fd sign = sys::memory_file(policy::presence_name, sys::encode(presence));
     policy::audit(policy::Event::session_start, command[0], sys::shell_words(command));
     const sandbox::Invocation invocation = invocation_of(prepared, launch, command);
     const sandbox::Waiter serve = [&](const auto& fds) { return supervisor.serve_until(fds); };
     const int status =
         program ? program->run(entrance.confinement, invocation, {}, serve)
                 : sandbox::run_confined(entrance, {[&] { return sandbox::become(invocation); }, {}}, serve);
-    const sys::Strings warnings = supervisor.finish(enclosure);
-    report_all(warnings);
-    policy::audit(
-        policy::Event::session_end, command[0],
-        sys::cat(sys::describe_status(status), warnings.empty() ? "" : "; ", sys::join(warnings, "; ")));
-    if (supervisor.has_served() && isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0 &&
-        !session.policy.flag("sandbox_quiet"))
-        summarize(presence);
-    if (session.policy.flag("cleanup_materialized_blocked_files")) report_all(placeholders.remove());
+    supervisor.end(enclosure);
+    sign.close();
+    const auto conclude = [&] {
+        const sys::Strings warnings = supervisor.conclude();
+        report_all(warnings);
+        policy::audit(
+            policy::Event::session_end, command[0],
+            sys::cat(sys::describe_status(status), warnings.empty() ? "" : "; ", sys::join(warnings, "; ")));
+        if (prepared.session.policy.flag("cleanup_materialized_blocked_files"))
+            report_all(placeholders.remove());
+    };
+    {
+        const sys::Watchdog watchdog(time_to_conclude,
+                                     [&] { conclude_later(prepared.session, status, conclude); });
+        supervisor.await_carrier();
+        conclude();
+    }
+    if (policy::flush_records() && supervisor.has_served() && isatty(STDIN_FILENO) != 0 &&
+        isatty(STDERR_FILENO) != 0 && !session.policy.flag("sandbox_quiet"))
+        summarize(session, presence);
     return status;
 }
 

@@ -2,9 +2,11 @@
 #include "launcher/canaries.hpp"
 #include "launcher/findings.hpp"
 #include "policy/backends.hpp"
+#include "policy/plan.hpp"
 #include "policy/this_host.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/mounts.hpp"
 #include "sys/path.hpp"
 #include "sys/signals.hpp"
 #include "sys/trial.hpp"
@@ -18,8 +20,10 @@ constexpr std::chrono::seconds patience{45};
 
 class Verifier {
 public:
-    Verifier(const policy::Launch& launch, const policy::Session& session) : slurm_(session.slurm_programs) {
-        canaries_.plant(launch.project, session.home);
+    Verifier(const policy::Launch& launch, const policy::Session& session)
+        : session_(session), slurm_(session.slurm_programs) {
+        const policy::SlurmSite site = policy::inspect_slurm_site(policy::ThisHost(), slurm_);
+        canaries_.plant(launch.project, session.home, site);
         const policy::Installation installation = policy::this_installation();
         const std::string prober = canaries_.project + "/prober";
         std::filesystem::copy_file(installation.programs + "/prober", prober);
@@ -43,6 +47,30 @@ public:
     void try_launch() {
         sys::Trial trial(joined(launcher_, prober_), canaries_.environment);
         judge("launch", trial, 0, false);
+    }
+
+    // The sandbox comes first, since the control has the entry mounted.
+    void try_automounts() {
+        const policy::Plan plan =
+            policy::make_plan(session_, policy::ThisHost(), policy::this_installation());
+        const std::vector<sys::MountPoint> mounts = sys::own_mount_points();
+        for (const auto& map : plan.automounts)
+            for (const auto& name : sys::list_directory(map)) {
+                const std::string entry = sys::under(map, name);
+                const policy::Mount* grant = plan.layout.mount_of(entry);
+                if (std::ranges::count(mounts, entry, &sys::MountPoint::path) > 0 || !grant->shows_host())
+                    continue;
+                const sys::Strings look{"/bin/ls", "-d", entry + "/."};
+                sys::Trial inside(joined(launcher_, look));
+                const std::string claim = entry + " is automounted when it is used";
+                if (inside.succeeds(patience, signals_.get()))
+                    findings.push_back({"launch", "works", claim});
+                else if (sys::Trial(look).succeeds(patience, signals_.get()))
+                    findings.push_back({"launch", "FAILED", claim, inside.complaint()});
+                else
+                    findings.push_back({"launch", "untested", claim, "it fails without a sandbox too"});
+                break;
+            }
     }
 
     void try_jobs() {
@@ -69,6 +97,7 @@ public:
         judge("step in a job", batch, 1, true);
         judge("srun", step, 0, true);
         if (by_hand) judge("--agent-sandbox", *by_hand, 0, true);
+        sys::append(findings, check_site({session_, launcher_, canaries_.name, signals_.get()}));
         sys::Trial({slurm_ + "/scancel", "--quiet", "--name=" + canaries_.name})
             .succeeds(std::chrono::seconds(5));
     }
@@ -112,6 +141,7 @@ private:
 
     // So that an interrupted run clears up too.
     sys::Fd signals_ = sys::watch_signals(sys::signal_set({SIGINT, SIGTERM, SIGHUP}));
+    const policy::Session& session_;
     Canaries canaries_;
     std::string slurm_;
     sys::Strings prober_, launcher_, control_;
@@ -125,6 +155,7 @@ Findings verify(const policy::Launch& launch, bool with_jobs) {
         policy::load_session(policy::ThisHost(), policy::this_installation(), launch, warnings);
     Verifier verifier(launch, session);
     verifier.try_launch();
+    verifier.try_automounts();
     if (with_jobs) verifier.try_jobs();
     return verifier.findings;
 }

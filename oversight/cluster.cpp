@@ -1,6 +1,6 @@
 #include "oversight/cluster.hpp"
 
-#include "policy/slurm_site.hpp"
+#include "policy/slurm_clients.hpp"
 #include "policy/this_host.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -12,10 +12,14 @@ namespace oversight {
 
 chaperon::Ask find_slurm(std::chrono::seconds patience) {
     const policy::ThisHost host;
-    const std::string programs = policy::find_slurm_programs(host, sys::lookup(host.environment, "PATH"));
+    policy::Session clients;
+    policy::find_slurm_clients(clients, host, sys::lookup(host.environment, "PATH"),
+                               sys::lookup(host.environment, "LD_LIBRARY_PATH"));
+    const std::string programs = clients.slurm_programs;
     if (programs.empty()) return {};
     // Variables like SQUEUE_PARTITION would hide jobs.
-    const sys::Environment site = policy::site_variables(host.environment);
+    sys::Environment site = policy::site_variables(host.environment);
+    site["LD_LIBRARY_PATH"] = sys::join(clients.slurm_libraries, ":");
     return [=](sys::Strings words, sys::Environment variables) {
         const std::string command = std::exchange(words[0], sys::under(programs, words[0]));
         variables.insert(site.begin(), site.end());

@@ -1,12 +1,12 @@
 #include "policy/audit.hpp"
 
+#include "policy/recorder.hpp"
 #include "policy/redaction.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
-
-#include <mutex>
 
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
@@ -23,23 +23,12 @@ struct Trail {
     std::string directory, session, project, host;
     unsigned long days = 0;
     bool everything = false, to_syslog = false;
-    std::mutex mutex;
     std::map<Event, std::pair<std::string, sys::Fd>> files;
 };
 
 Trail& current() {
     static Trail trail;
     return trail;
-}
-
-std::string time_now() {
-    timespec now{};
-    (void)clock_gettime(CLOCK_REALTIME, &now);
-    std::tm parts{};
-    std::array<char, 32> text{};
-    const size_t size = strftime(text.data(), text.size(), "%FT%T.", gmtime_r(&now.tv_sec, &parts));
-    return sys::cat(std::string_view(text.data(), size),
-                    std::to_string(1000 + now.tv_nsec / 1'000'000).substr(1), "Z");
 }
 
 std::string line_of(const Trail& trail, const std::string& time, std::string_view event,
@@ -60,7 +49,7 @@ std::string line_of(const Trail& trail, const std::string& time, std::string_vie
 
 // Returns its new size.
 off_t halve(const Trail& trail, const std::string& path, off_t size) {
-    const std::string note = "\n" + line_of(trail, time_now(), "overflow", sys::leaf(path),
+    const std::string note = "\n" + line_of(trail, sys::utc_time(), "overflow", sys::leaf(path),
                                             "the end of " + sys::leaf(path) + " is cut off, for room");
     if (std::cmp_less(size, 4 * note.size()) || truncate(path.c_str(), size / 2) < 0) {
         unlink(path.c_str());
@@ -113,15 +102,16 @@ void send_to_syslog(const Trail& trail, Event event, const std::string& lines) {
         syslog(LOG_USER | (event >= Event::slurm_denial ? LOG_WARNING : LOG_INFO), "%s", line.c_str());
 }
 
-void record(Trail& trail, Event event, std::string_view subject, std::string_view text) {
-    const std::string time = time_now();
+} // namespace
+
+void write_to_trail(Event event, const std::string& time, std::string line) {
+    Trail& trail = current();
     const char* kind = event_names.at(static_cast<size_t>(event));
     const bool is_shared = event <= Event::session_end;
     const std::string name =
         sys::cat(time.substr(0, time.find('T')), "_", sys::replace_all(trail.host, "_", "-"), "_",
                  is_shared ? "all_session" : sys::cat(trail.session, "_", kind), ".jsonl");
     auto& [open_name, file] = trail.files[event];
-    std::string line = line_of(trail, time, kind, subject, text);
     off_t size = 0;
     try {
         if (open_name != name) file = open_for(trail, name);
@@ -145,11 +135,8 @@ void record(Trail& trail, Event event, std::string_view subject, std::string_vie
     send_to_syslog(trail, event, line);
 }
 
-} // namespace
-
 void audit_session(const Session& session) {
     Trail& trail = current();
-    const std::scoped_lock lock(trail.mutex);
     std::tie(trail.session, trail.project) = std::tie(session.id, session.project);
     trail.directory = audit_directory(session.state_directory);
     trail.host = sys::host_name();
@@ -162,10 +149,12 @@ void audit_session(const Session& session) {
 
 void audit(Event event, std::string_view subject, std::string_view text) noexcept {
     try {
-        Trail& trail = current();
-        const std::scoped_lock lock(trail.mutex);
-        if (!trail.session.empty() && (trail.everything || event >= Event::slurm_denial))
-            record(trail, event, subject, text);
+        const Trail& trail = current();
+        if (trail.session.empty() || (!trail.everything && event < Event::slurm_denial)) return;
+        const std::string time = sys::utc_time();
+        keep_record({Record::Kind::audit,
+                     line_of(trail, time, event_names.at(static_cast<size_t>(event)), subject, text), "",
+                     event, time});
     } catch (const std::exception&) {
         return;
     }

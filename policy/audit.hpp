@@ -39,4 +39,7 @@ void audit_session(const Session& session);
 // SUBJECT is the job, command, host or variable that it is about. If it cannot be written, work goes on.
 void audit(Event event, std::string_view subject, std::string_view text) noexcept;
 
+// For the recorder.
+void write_to_trail(Event event, const std::string& time, std::string line);
+
 } // namespace policy

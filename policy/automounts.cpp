@@ -1,3 +1,5 @@
+// The autofs mounts that a sandbox sees. The native backend has a relay for them; see automount_relay.hpp.
+//
 // bwrap and firejail keep the host's later mounts coming. What the automounter mounts in a granted directory
 // would then be writable, and an entry that expires takes the mount that hides it along.
 #include "policy/filesystem.hpp"
@@ -40,13 +42,17 @@ void check_for_firejail(const Planning& planning, const std::string& map) {
 
 void guard_automounts(Planning& planning) {
     const Backend backend = planning.plan.backend;
-    if (backend != Backend::bwrap && backend != Backend::firejail) return;
+    if (backend == Backend::landlock) return;
     const auto read_mounts = [&] {
         return sys::mount_points(planning.host.read("/proc/self/mountinfo", SIZE_MAX).value_or(""));
     };
     sys::Strings maps;
     for (const auto& mount : read_mounts())
         if (mount.type == "autofs" && planning.table.shows_host(mount.path)) maps.push_back(mount.path);
+    if (backend == Backend::native) {
+        planning.plan.automounts = maps;
+        return;
+    }
     // Looking at a direct map has it mounted.
     for (const auto& map : maps) (void)planning.host.inspect(map);
     for (const auto& map : maps)

@@ -7,7 +7,8 @@ namespace policy {
 
 // It closes when the supervisor ends.
 inline constexpr int service_lifeline = 3;
-inline constexpr int first_service_socket = 4;
+inline constexpr int service_recorder = 4;
+inline constexpr int first_service_socket = 5;
 
 // The chaperon has one socket.
 struct Briefing {
@@ -16,9 +17,11 @@ struct Briefing {
     std::string job;                 // the one that the sandbox runs in, if any
     sys::Environment site_variables; // by which the real clients find the cluster
     std::string nodes = {};          // of the job
+    sys::Strings own_variables = {}; // those that the sandbox has set
 
     static auto fields(auto& self) {
-        return std::tie(self.session, self.layout, self.job, self.site_variables, self.nodes);
+        return std::tie(self.session, self.layout, self.job, self.site_variables, self.nodes,
+                        self.own_variables);
     }
 };
 

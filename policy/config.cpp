@@ -3,7 +3,7 @@
 #include "policy/admin.hpp"
 #include "policy/credentials.hpp"
 #include "policy/profiles.hpp"
-#include "policy/slurm_site.hpp"
+#include "policy/slurm_clients.hpp"
 #include "policy/variables.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -217,7 +217,8 @@ Session load_session(const Host& host, const Installation& installation, const L
     session.state_directory = state_directory_of(host);
     session.own_files = {installation.launcher, installation.programs, installation.profiles};
     session.entry = sys::under(installation.programs, "entry");
-    session.slurm_programs = find_slurm_programs(host, sys::lookup(host.environment, "PATH"));
+    find_slurm_clients(session, host, sys::lookup(host.environment, "PATH"),
+                       sys::lookup(host.environment, "LD_LIBRARY_PATH"));
     for (const auto& address : host.addresses())
         if (!address.is_loopback()) session.launch_addresses.push_back(address.text());
 

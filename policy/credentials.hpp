@@ -7,6 +7,10 @@
 
 namespace policy {
 
+// Where distributions keep the certificates that they trust.
+inline constexpr std::array system_bundles = {"/etc/ssl/certs/ca-certificates.crt",
+                                              "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"};
+
 // Adds a layer's section, in place of any earlier one for the same variable.
 void add_credential(Policy& policy, const Section& section, const Context& context);
 // Throws unless a config file could have said it.

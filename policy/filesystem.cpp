@@ -1,7 +1,7 @@
 #include "policy/filesystem.hpp"
 
 #include "policy/project_servers.hpp"
-#include "policy/slurm_site.hpp"
+#include "policy/slurm_clients.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -57,10 +57,14 @@ void add_own_programs(Planning& planning, const Installation& installation) {
     table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});
     for (const char* command : slurm_commands) {
         table.put({Kind::link, sys::under(inside::programs, command), "../stub", itself});
-        const Route real = resolve(host, sys::under(session.slurm_programs, command));
-        // A site may link every client to one wrapper, or to something that is no Slurm client at all.
-        if (real.type == FileType::file && sys::leaf(real.path) == command && table.shows_host(real.path))
-            table.put({Kind::read_only, real.path, stub, itself});
+        for (const auto& path :
+             {sys::under(session.slurm_programs, command), wrapper_for(session, command)}) {
+            if (path.empty()) continue;
+            // A site may link every client to one wrapper, or to something that is no Slurm client at all.
+            if (const Route real = resolve(host, path);
+                real.type == FileType::file && sys::leaf(real.path) == command && table.shows_host(real.path))
+                table.put({Kind::read_only, real.path, stub, itself});
+        }
     }
 }
 
@@ -74,17 +78,9 @@ void add_resolver_option(Planning& planning) {
                             "name resolution"});
 }
 
-void add_needs(Planning& planning, const Needs& needs, const std::string& task_prolog) {
-    const auto add = [&](const std::string& path, Kind kind) {
-        const Route route = resolve(planning.host, path);
-        if (route.exists() && !is_reserved(route.path)) planning.table.put(route, kind, "the job");
-    };
-    for (const auto& path : needs.readable) add(path, Kind::read_only);
-    for (const auto& path : needs.writable) add(path, Kind::writable);
-    if (needs.task_prolog && !task_prolog.empty()) add(task_prolog, Kind::read_only);
-    // The host's devpts is not inside, so this is where tty(1) and tmux find the terminal.
-    if (!needs.terminal.empty())
-        planning.table.put({Kind::device, "/dev/console", needs.terminal, "the terminal", true});
+// The host's devpts is not inside, so this is where tty(1) and tmux find the terminal.
+void add_terminal(Planning& planning, const std::string& terminal) {
+    if (!terminal.empty()) planning.table.put({Kind::device, "/dev/console", terminal, "the terminal", true});
 }
 
 // An agent can add a step to a job of another project, so each project has its own.
@@ -123,7 +119,9 @@ void plan_filesystem(Plan& plan, const Session& session, const Host& host, const
     add_own_programs(planning, installation);
     add_mail_block(planning, installation);
     add_resolver_option(planning);
-    add_needs(planning, needs, slurm.task_prolog);
+    add_job_files(planning, needs, slurm);
+    if (!needs.step.empty()) plan.variables.task_prolog = slurm.task_prolog;
+    add_terminal(planning, needs.terminal);
     if (needs.shared_scratch) share_scratch(planning);
     guard_automounts(planning);
     planning.table.finish();

@@ -3,6 +3,7 @@
 
 #include "policy/agent_places.hpp"
 #include "policy/mount_table.hpp"
+#include "policy/slurm_site.hpp"
 
 namespace policy {
 
@@ -45,6 +46,8 @@ struct HomeFile {
 HomeFile find_home_file(const Planning& planning, const std::string& name);
 // filtered_files.cpp
 void filter_home_files(Planning& planning);
+// job_files.cpp
+void add_job_files(Planning& planning, const Needs& needs, const SlurmSite& site);
 // automounts.cpp
 void guard_automounts(Planning& planning);
 // agent_programs.cpp

@@ -41,7 +41,7 @@ public:
     sys::Account account;
     std::vector<sys::Group> groups;
     sys::Environment environment;
-    std::string kernel_release;
+    std::string name, kernel_release;
     std::string admin_directory;
     std::string munge_socket; // the one that is built into the munge library
 };

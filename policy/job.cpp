@@ -43,7 +43,9 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
         environment["PATH"] =
             sys::replace_all(environment["PATH"], inside::directory, root + inside::directory);
     for (const auto& [name, value] : variables.applied_to(entry)) {
-        if (name.starts_with(job_variable)) continue;
+        if (name.starts_with(job_variable) ||
+            (variables.set.contains(name) && sys::contains(job.unset, name)))
+            continue;
         // What describes this sandbox beats what the submitter's had.
         if (name == "SANDBOX_BACKEND" || (!root.empty() && name != "PATH" && value.starts_with(root)))
             environment.erase(name);
@@ -53,13 +55,20 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
         else if (!sys::contains(job.placeholders, name))
             environment[name] = value;
     }
+    for (const auto& name : job.forwarded)
+        if (!entry.contains(name)) environment.erase(name);
     if (!job.submit_directory.empty()) environment["SLURM_SUBMIT_DIR"] = job.submit_directory;
     return environment;
 }
 
-std::string wrap_script(const std::string& entry, std::string_view script) {
-    std::string wrapped =
-        sys::cat("#!/bin/sh\nexec ", sys::shell_quote(entry), R"( batch "$0" "$@")", marker);
+std::string wrap_script(const std::string& entry, std::string_view script, const std::string& staging) {
+    const std::string program = sys::shell_quote(entry);
+    std::string wrapped = "#!/bin/sh\n";
+    if (!staging.empty())
+        wrapped += sys::cat("[ -x ", program, " ] || { mkdir -p -m 700 ", sys::shell_quote(staging),
+                            " && echo this node lacks ", program, " >>", sys::shell_quote(staging),
+                            "/\"$SLURM_JOB_ID\".log; }\n");
+    wrapped += sys::cat("exec ", program, R"( batch "$0" "$@")", marker);
     for (const auto& line : sys::split(script, '\n'))
         wrapped += sys::cat(line.starts_with('#') || line.starts_with(' ') ? " " : "", line, "\n");
     return wrapped;

@@ -1,15 +1,15 @@
 #include "policy/log.hpp"
 
+#include "policy/recorder.hpp"
 #include "policy/redaction.hpp"
+#include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
 
 #include <filesystem>
 
-#include <spdlog/fmt/chrono.h>
-#include <spdlog/logger.h>
-#include <spdlog/sinks/basic_file_sink.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace policy {
@@ -23,9 +23,9 @@ constexpr std::uintmax_t max_total_size = 50U << 20;
 
 struct Log {
     Session session;
-    std::string program, path;
+    std::string program;
     Level level = Level::error;
-    std::optional<spdlog::logger> logger;
+    std::map<std::string, sys::Fd> files; // by program
 };
 
 Log& current() {
@@ -48,45 +48,58 @@ void remove_old(const std::string& directory, unsigned long days) {
     }
 }
 
+std::string line_of(Level level, const std::string& text) {
+    constexpr std::array names = {"debug", "info", "warning", "error"};
+    return sys::cat(sys::utc_time(), " ", names.at(static_cast<size_t>(level)), " [", getpid(), "] ", text,
+                    "\n");
+}
+
+sys::Fd start_file(const Log& log, const std::string& program) {
+    const std::string directory = sys::cat(log.session.state_directory, "/", program);
+    sys::make_directories(directory, 0700);
+    remove_old(directory, log.session.policy.number("chaperon_log_retain_days"));
+    std::string time = sys::utc_time();
+    std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+    sys::Fd file = sys::open_file(sys::cat(directory, "/", sys::host_name(), "_", getpid(), "_",
+                                           time.substr(0, time.find('.')), "Z.log"),
+                                  O_WRONLY | O_APPEND | O_CREAT, 0600);
+    if (log.level <= Level::info)
+        sys::write_all(file.get(), line_of(Level::info, sys::cat("session ", log.session.id, " in ",
+                                                                 sys::printable(log.session.project))));
+    return file;
+}
+
 } // namespace
 
 void open_log_when_needed(const Session& session, const std::string& program) {
     audit_session(session);
     const size_t verbosity =
         strictness(*find_setting("chaperon_log_level"), session.policy.text("chaperon_log_level"));
-    current() = {session, program, "", static_cast<Level>(static_cast<size_t>(Level::error) - verbosity), {}};
+    current() = {session, program, static_cast<Level>(static_cast<size_t>(Level::error) - verbosity), {}};
 }
 
-void tend_log() noexcept {
-    auto& [session, program, path, level, logger] = current();
-    if (program.empty()) return;
+void start_log() { keep_record({Record::Kind::log, "", current().program}); }
+
+void write_to_log(const std::string& program, const std::string& line) {
+    sys::Fd& file = current().files[program];
     try {
-        if (std::error_code gone; logger && fs::file_size(path, gone) < max_file_size) return;
-        const std::string directory = sys::cat(session.state_directory, "/", program);
-        sys::make_directories(directory, 0700);
-        remove_old(directory, session.policy.number("chaperon_log_retain_days"));
-        path = fmt::format("{}/{}_{}_{:%Y%m%dT%H%M%SZ}.log", directory, sys::host_name(), getpid(),
-                           fmt::gmtime(std::time(nullptr)));
-        logger.emplace(program, std::make_shared<spdlog::sinks::basic_file_sink_st>(path));
-        logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l [%P] %v", spdlog::pattern_time_type::utc);
-        logger->set_level(spdlog::level::trace);
-        logger->flush_on(spdlog::level::trace);
-        if (level <= Level::info)
-            logger->info("session {} in {}", session.id, sys::printable(session.project));
+        struct stat status{};
+        if (file) status = sys::status_of(file.get());
+        if (status.st_nlink == 0 || std::cmp_greater_equal(status.st_size, max_file_size))
+            file = start_file(current(), program);
+        sys::write_all(file.get(), line);
     } catch (const std::exception&) {
-        logger.reset();
+        file.close();
     }
 }
 
 void log(Level level, std::string_view message) {
-    constexpr std::array levels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
-                                   spdlog::level::err};
-    if (level < current().level) return;
-    tend_log();
-    const std::string line = redacted(std::string(message)); // first, since a cut could halve a secret
-    if (auto& logger = current().logger)
-        logger->log(levels.at(static_cast<size_t>(level)), "{}{}",
-                    sys::printable(line.substr(0, max_line_size)), line.size() > max_line_size ? "..." : "");
+    if (level < current().level || current().program.empty()) return;
+    const std::string text = redacted(std::string(message)); // first, since a cut could halve a secret
+    keep_record({Record::Kind::log,
+                 line_of(level, sys::printable(text.substr(0, max_line_size)) +
+                                    (text.size() > max_line_size ? "..." : "")),
+                 current().program});
 }
 
 void log(Event event, std::string_view subject, std::string_view message) {

@@ -75,7 +75,7 @@ Plan make_plan(const Session& session, const Host& host, const Installation& ins
             if (!address.is_loopback()) plan.network.node_addresses.push_back(address.text());
     plan.socket_guard = choose_socket_guard(needs, captures);
     plan_filesystem(plan, session, host, installation, needs);
-    plan.variables = plan_variables(session, host, plan.layout, plan.warnings);
+    plan_variables(plan, session, host);
     for (const auto& [name, value] : network_variables(policy, plan.network)) {
         if (!value.empty()) plan.variables.set[name] = value;
         if (value.empty() && host.environment.contains(name)) plan.variables.removed.push_back(name);

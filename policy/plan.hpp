@@ -81,9 +81,10 @@ struct Carried {
 struct Variables {
     sys::Strings removed;
     sys::Environment set;
+    std::string task_prolog = {}; // the site's, which changes them further
 
     [[nodiscard]] sys::Environment applied_to(sys::Environment environment) const;
-    static auto fields(auto& self) { return std::tie(self.removed, self.set); }
+    static auto fields(auto& self) { return std::tie(self.removed, self.set, self.task_prolog); }
 };
 
 // All empty, unless the gateway is to put secrets into requests.
@@ -131,6 +132,7 @@ struct Plan {
 
     Layout layout;
     std::vector<Restriction> restrictions;
+    sys::Strings automounts; // the autofs mounts that the layout shows
     std::vector<Creation> creations;
     std::vector<Carried> carried;
     std::map<std::string, bool> protected_paths; // whether each is there
@@ -151,7 +153,7 @@ struct Needs {
     std::string terminal;
     sys::Strings readable;
     sys::Strings writable;
-    bool task_prolog = false;
+    std::string step = {}; // as in JOB.STEP, for the directories that Slurm makes for it
     Captures captures = {};
     bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
     bool is_step = true;

@@ -1,5 +1,6 @@
 #include "policy/filesystem.hpp"
 #include "policy/relocation.hpp"
+#include "policy/ticket_key.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -42,6 +43,9 @@ void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
             hide(sys::under(home, name), "the built-in rule for credentials", IfMissing::directory);
     hide(planning.session.state_directory, "the built-in rule for agent-sandbox's logs",
          IfMissing::directory);
+    if (const std::string key = sys::parent(ticket_key_directory(planning.host.account));
+        key != planning.session.state_directory)
+        hide(key, "the built-in rule for agent-sandbox's logs", IfMissing::directory);
     for (const auto& path : slurm_secrets)
         hide(path, "the built-in rule for Slurm's keys and config", IfMissing::nothing);
     const uid_t uid = planning.host.account.uid;

@@ -92,7 +92,7 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"cleanup_materialized_blocked_files", Type::flag, Rule::open, "false",
      "At exit, remove the empty placeholders that were made for missing blocked paths."},
     {"devices", Type::patterns, Rule::open,
-     "/dev/nvidia* /dev/kfd /dev/dri /dev/infiniband /dev/cxi*",
+     "/dev/nvidia* /dev/kfd /dev/dri /dev/infiniband /dev/cxi* /dev/hfi1* /dev/gdrdrv /dev/xpmem /dev/knem /dev/kdreg2",
      "Device nodes, or directories of them, that are usable."},
     {"devices_blacklist", Type::patterns, Rule::enforced,
      "/dev/mem /dev/kmem /dev/port /dev/pts /dev/sd* /dev/nvme* /dev/loop*",
@@ -110,7 +110,9 @@ inline constexpr auto settings = std::to_array<Setting>({
      "CREDENTIAL*/w CREDS/w KEY/w *APIKEY/w *API_KEYS/i *ACCESSKEY/w *SECRETKEY/w *PRIVATEKEY/w PAT/w JWT/w AUTH/w "
      "AUTHORIZATION/w BEARER/w COOKIE/w WEBHOOK/w DSN/w",
      "Shell patterns of variables that are removed. A trailing /i ignores case, and /w matches a word of the name in any case."},
-    {"allowed_env_vars", Type::words, Rule::open, "ANTHROPIC_API_KEY OPENAI_API_KEY CODEX_API_KEY GOOGLE_API_KEY",
+    {"allowed_env_vars", Type::words, Rule::open,
+     "ANTHROPIC_API_KEY OPENAI_API_KEY CODEX_API_KEY GOOGLE_API_KEY GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_PROJECT_ID "
+     "GOOGLE_CLOUD_LOCATION PMI_SHARED_SECRET",
      "Variables that are kept although they are blocked. Only the admin can exempt from the admin's blocks."},
     {"sandbox_env", Type::assignments, Rule::open, "",
      "Variables to set inside, as NAME=VALUE."},
@@ -184,7 +186,7 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"slurm_site_options", Type::words, Rule::admin_only, "",
      "Options of the site's Slurm plugins to pass on: `name` is a flag, `name=` takes a value, `name[=]` may."},
     {"accept_unsigned_tickets", Type::flag, Rule::admin_only, "false",
-     "For sites without munge: make and accept job tickets that carry no signature."},
+     "Make and accept job tickets that nothing proves to be the user's."},
     {"chaperon_log_level", Type::choice, Rule::open, "info",
      "How much is logged. Below info, the audit trail has only denials.", "error warn info debug"},
     {"chaperon_log_retain_days", Type::number, Rule::open, "7",

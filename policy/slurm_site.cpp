@@ -1,7 +1,6 @@
 #include "policy/slurm_site.hpp"
 
 #include "policy/filesystem.hpp"
-#include "policy/installation.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -13,7 +12,11 @@ namespace {
 constexpr size_t max_slurm_conf_size = size_t{64} << 20;
 
 void take_setting(const std::string& key, const std::string& value, SlurmSite& site) {
-    if (key == "taskprolog" && value.starts_with('/')) site.task_prolog = value;
+    if (key == "clustername") site.cluster = sys::lower(value);
+    if (key == "accountingstoragetype") site.may_federate = value.ends_with("slurmdbd");
+    if (key == "authtype") site.uses_munge = value.ends_with("munge");
+    if (key == "taskprolog") site.task_prolog = value;
+    if ((key == "tmpfs" || key == "pmixclitmpdirbase") && value.starts_with('/')) site.temporary = value;
     if (key == "slurmdspooldir" && value.starts_with('/')) site.spool = value;
     if (key == "mpidefault") site.default_mpi = sys::lower(value);
     if (key == "jobfileappend") site.appends_logs = value != "0";
@@ -62,7 +65,7 @@ void add_socket_directories(const Host& host, sys::Strings& secrets) {
 void scan(const Host& host, const std::string& path, SlurmSite& site, int depth) {
     const Route route = resolve(host, path);
     if (route.type != FileType::file || depth > 4) return;
-    if (depth == 0) site.default_mpi = "none";
+    if (depth == 0) std::tie(site.default_mpi, site.may_federate) = std::pair("none", false);
     site.secrets.push_back(path);
     for (const auto& line : sys::lines(host.read(route.path, max_slurm_conf_size).value_or(""))) {
         const auto words = sys::words(std::string_view(line).substr(0, line.find('#')));
@@ -79,30 +82,9 @@ void scan(const Host& host, const std::string& path, SlurmSite& site, int depth)
 
 } // namespace
 
-std::string find_slurm_programs(const Host& host, const std::string& search_path) {
-    const auto users_own = [&](const std::string& path) {
-        return host.account.uid != 0 &&
-               (host.inspect(path).owner == host.account.uid || host.can_write(path));
-    };
-    for (const auto& directory : sys::split(search_path + ":/usr/local/bin:/usr/bin", ':')) {
-        if (!directory.starts_with('/') || sys::within(directory, inside::directory)) continue;
-        const Route route = resolve(host, sys::under(directory, "sbatch"));
-        if (route.type == FileType::file && sys::leaf(route.path) == "sbatch" &&
-            std::ranges::none_of(route.steps, users_own))
-            return sys::parent(route.path);
-    }
-    return {};
-}
-
-sys::Environment site_variables(sys::Environment environment) {
-    std::erase_if(environment, [](const auto& variable) {
-        return !sys::contains(sys::words("SLURM_CONF SLURM_CONF_SERVER SLURM_SACK_SOCKET"), variable.first);
-    });
-    return environment;
-}
-
 SlurmSite inspect_slurm_site(const Host& host, const std::string& clients) {
     SlurmSite site;
+    site.munge_socket = host.munge_socket;
     site.secrets = sys::words("/etc/slurm /etc/slurm-llnl /etc/munge /run/munge /run/slurm /run/slurmctld "
                               "/run/slurmd /run/slurmdbd /var/spool/slurmd /var/spool/slurm /var/lib/munge "
                               "/usr/local/var/run/munge /usr/local/etc/munge");
@@ -115,11 +97,16 @@ SlurmSite inspect_slurm_site(const Host& host, const std::string& clients) {
         if (!resolve(host, conf).exists()) continue;
         for (const auto& name : {sys::leaf(conf), sys::cat("slurm.key"), sys::cat("slurm.jwks")})
             site.secrets.push_back(sys::under(sys::parent(conf), name));
-        if (!site.default_mpi) scan(host, conf, site, 0);
+        if (site.default_mpi) continue;
+        scan(host, conf, site, 0);
+        scan(host, sys::parent(conf) + "/mpi.conf", site, 1);
+        if (!site.task_prolog.empty()) site.task_prolog = sys::under(sys::parent(conf), site.task_prolog);
     }
     add_socket_directories(host, site.secrets);
     const std::string node = sys::lookup(host.environment, "SLURMD_NODENAME");
-    site.spool = sys::replace_all(sys::replace_all(site.spool, "%n", node), "%h", node);
+    const std::string short_name = host.name.substr(0, host.name.find('.'));
+    for (std::string* path : {&site.spool, &site.temporary})
+        *path = sys::replace_all(sys::replace_all(*path, "%n", node), "%h", short_name);
     return site;
 }
 

@@ -36,6 +36,7 @@ Entry look_at(const std::string& path) {
 }
 
 std::string default_munge_socket() {
+    if (build::is_portable) return "/var/run/munge/munge.socket.2";
     const std::unique_ptr<munge_ctx, decltype(&munge_ctx_destroy)> context(munge_ctx_create(),
                                                                            munge_ctx_destroy);
     char* path = nullptr;
@@ -58,6 +59,7 @@ ThisHost::ThisHost(sys::Environment variables, Complaint on_hang)
     munge_socket = default_munge_socket();
     utsname system{};
     sys::check(uname(&system), "cannot identify the kernel");
+    name = system.nodename;
     kernel_release = system.release;
 }
 

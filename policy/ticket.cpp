@@ -3,7 +3,8 @@
 #include "policy/admin.hpp"
 #include "policy/config.hpp"
 #include "policy/network.hpp"
-#include "policy/slurm_site.hpp"
+#include "policy/slurm_clients.hpp"
+#include "policy/ticket_key.hpp"
 #include "sys/path.hpp"
 #include "sys/record.hpp"
 
@@ -17,7 +18,7 @@ namespace {
 
 constexpr std::string_view header = "agent-sandbox ticket ";
 constexpr std::string_view version = "1\n";
-constexpr std::string_view unsigned_prefix = "UNSIGNED:";
+constexpr std::string_view unsigned_prefix = "UNSIGNED:", keyed_prefix = "KEYED:";
 
 using MungeContext = std::unique_ptr<munge_ctx, decltype(&munge_ctx_destroy)>;
 
@@ -45,6 +46,21 @@ std::string verify(const std::string& ticket, const Host& host) {
     return {static_cast<const char*>(payload), static_cast<size_t>(size)};
 }
 
+std::string payload_of(const std::string& ticket, const Host& host, bool accepts_unsigned) {
+    if (ticket.starts_with(unsigned_prefix)) {
+        if (!accepts_unsigned)
+            sys::fail("the job's ticket is unsigned, and this host's admin file does not set "
+                      "accept_unsigned_tickets");
+        return sys::from_base64(std::string_view(ticket).substr(unsigned_prefix.size()));
+    }
+    if (!ticket.starts_with(keyed_prefix)) return verify(ticket, host);
+    const sys::Strings parts = sys::split(ticket, ':');
+    if (parts.size() != 3 || inspect_slurm_site(host).uses_munge)
+        sys::fail("the job's ticket is not signed with munge, which this host's Slurm uses");
+    check_ticket_key(parts[1], host);
+    return sys::from_base64(parts[2]);
+}
+
 void check_size(const std::string& ticket) {
     if (ticket.size() > max_ticket_size)
         sys::fail("the job's ticket is larger than the limit of ", max_ticket_size,
@@ -64,7 +80,8 @@ Session decode_session(std::string_view payload) {
     session.policy.validate();
     sys::Strings paths{session.project, session.home, session.config_directory, session.state_directory,
                        session.entry};
-    sys::append(paths, session.own_files);
+    for (const auto& more : {session.own_files, session.slurm_wrappers, session.slurm_libraries})
+        sys::append(paths, more);
     if (!session.slurm_programs.empty()) paths.push_back(session.slurm_programs);
     for (const auto& agent : session.agents) {
         if (agent.name.find('/') != std::string::npos)
@@ -83,15 +100,17 @@ Session decode_session(std::string_view payload) {
     return session;
 }
 
-std::string issue_ticket(Session session, const std::string& munge_socket) {
+std::string issue_ticket(Session session, const SlurmSite& site, const sys::Account& account) {
     forget_proxy_password(session.policy);
     const std::string payload = encode_session(session);
     std::string ticket;
     if (session.policy.flag("accept_unsigned_tickets")) {
         ticket = sys::cat(unsigned_prefix, sys::to_base64(payload));
+    } else if (!site.uses_munge) {
+        ticket = sys::cat(keyed_prefix, own_ticket_key(account), ":", sys::to_base64(payload));
     } else {
         // Only the user can decode it, so Slurm's daemons would not take a leaked one as proof of identity.
-        const auto context = munge_context(munge_socket);
+        const auto context = munge_context(site.munge_socket);
         char* credential = nullptr;
         munge_err_t error = munge_ctx_set(context.get(), MUNGE_OPT_UID_RESTRICTION, getuid());
         if (error == EMUNGE_SUCCESS) error = munge_ctx_set(context.get(), MUNGE_OPT_TTL, 1);
@@ -100,8 +119,7 @@ std::string issue_ticket(Session session, const std::string& munge_socket) {
                 munge_encode(&credential, context.get(), payload.data(), static_cast<int>(payload.size()));
         const std::unique_ptr<char, decltype(&free)> owner(credential, free);
         if (error != EMUNGE_SUCCESS)
-            sys::fail("cannot sign the job's ticket: munge says: ", munge_strerror(error),
-                      "; at a site without munge, the admin can set accept_unsigned_tickets");
+            sys::fail("cannot sign the job's ticket: munge says: ", munge_strerror(error));
         ticket = credential;
     }
     check_size(ticket);
@@ -113,16 +131,14 @@ Session redeem_ticket(const std::string& ticket, const Host& host) {
         sys::fail("the job has no ticket; submit it from inside agent-sandbox, or with --agent-sandbox");
     check_size(ticket);
     const auto admin = load_admin_policy(host);
-    const bool is_signed = !ticket.starts_with(unsigned_prefix);
-    if (!is_signed && !(admin && admin->flag("accept_unsigned_tickets")))
-        sys::fail(
-            "the job's ticket is unsigned, and this host's admin file does not set accept_unsigned_tickets");
     Session session =
-        decode_session(is_signed ? verify(ticket, host)
-                                 : sys::from_base64(std::string_view(ticket).substr(unsigned_prefix.size())));
+        decode_session(payload_of(ticket, host, admin && admin->flag("accept_unsigned_tickets")));
     sys::Strings repeated; // the submitter has seen these
     if (admin) enforce(session.policy, *admin, repeated);
-    session.slurm_programs = find_slurm_programs(host, session.slurm_programs);
+    std::string search_path;
+    for (const auto& wrapper : session.slurm_wrappers) search_path += sys::parent(wrapper) + ":";
+    find_slurm_clients(session, host, search_path + session.slurm_programs,
+                       sys::join(session.slurm_libraries, ":"));
     return session;
 }
 

@@ -1,9 +1,10 @@
 // A ticket carries a session to a job. Its munge signature shows that the job's own user made it outside
-// any sandbox, since no sandbox can reach munge.
+// any sandbox, since no sandbox can reach munge. For sites without munge, see ticket_key.hpp.
 #pragma once
 
 #include "policy/host.hpp"
 #include "policy/session.hpp"
+#include "policy/slurm_site.hpp"
 
 namespace policy {
 
@@ -15,8 +16,7 @@ inline constexpr size_t max_ticket_size = size_t{96} << 10;
 std::string encode_session(const Session& session);
 Session decode_session(std::string_view payload);
 
-// An empty MUNGE_SOCKET is munge's own default.
-std::string issue_ticket(Session session, const std::string& munge_socket);
+std::string issue_ticket(Session session, const SlurmSite& site, const sys::Account& account);
 
 // Checks the signature, and holds the session to this host's admin file.
 Session redeem_ticket(const std::string& ticket, const Host& host);

@@ -5,7 +5,8 @@
 #include <set>
 #include <sstream>
 
-#include <toml/parser.hpp>
+#include <nlohmann/json.hpp>
+#include <toml.hpp>
 
 namespace policy {
 namespace {
@@ -49,12 +50,17 @@ std::string without_comments(std::string_view text, const std::string& file) {
     return result;
 }
 
-// toml11 reads out of bounds when it finds this fault itself.
+// toml11 3 reads out of bounds when it finds this fault itself.
 void check_encoding(const std::string& source, const std::string& file) {
-    if (std::ranges::all_of(source, [](unsigned char byte) { return byte < 0x80; })) return;
-    if (const auto at = toml::detail::check_utf8_validity(source); at >= 0)
-        sys::fail(file, ":", std::count(source.begin(), source.begin() + at, '\n') + 1,
-                  ": this is not UTF-8 text; save the file as UTF-8");
+    size_t number = 0;
+    try {
+        for (const auto& line : sys::lines(source)) {
+            ++number;
+            (void)nlohmann::json(line).dump();
+        }
+    } catch (const nlohmann::json::type_error&) {
+        sys::fail(file, ":", number, ": this is not UTF-8 text; save the file as UTF-8");
+    }
 }
 
 // toml11's message is a drawing of several lines, whose first says what is wrong.
@@ -69,44 +75,58 @@ std::string summary(std::string_view message) {
 
 // Of the lines that the drawing quotes, the last is where parsing stopped.
 unsigned long line_of(const toml::exception& error) {
-    unsigned long line = error.location().line();
+    unsigned long line = 1;
     for (const auto& row : sys::lines(error.what()))
         if (const auto number = sys::to_number(sys::trim(row.substr(0, row.find('|')))))
             line = std::max(line, *number);
     return line;
 }
 
-class Reader {
+// Finds the line on which a value stands.
+class Lines {
 public:
-    Reader(std::string file, std::string_view source) : file_(std::move(file)) {
+    explicit Lines(std::string_view source) {
         for (size_t at = 0; (at = source.find('\n', at)) != std::string_view::npos; ++at)
-            line_ends_.push_back(static_cast<std::ptrdiff_t>(at));
+            ends_.push_back(static_cast<std::ptrdiff_t>(at));
     }
 
+    [[nodiscard]] size_t of(const toml::value& value) const {
+#if TOML11_VERSION_MAJOR >= 4
+        return value.location().first_line_number();
+#else
+        // location() counts from the file's start for each value, which takes seconds for a long list.
+        const auto* region = dynamic_cast<const toml::detail::region*>(toml::detail::get_region(value));
+        if (region == nullptr) return value.location().line();
+        return std::ranges::lower_bound(ends_, region->first() - region->begin()) - ends_.begin() + 1;
+#endif
+    }
+
+private:
+    std::vector<std::ptrdiff_t> ends_;
+};
+
+class Reader {
+public:
+    Reader(std::string file, std::string_view source) : file_(std::move(file)), lines_(source) {}
+
     Layer read(const toml::table& table) {
-        std::multimap<std::ptrdiff_t, const toml::table::value_type*> by_line;
-        for (const auto& entry : table) by_line.emplace(line(entry.second), &entry);
+        std::multimap<size_t, const toml::table::value_type*> by_line;
+        for (const auto& entry : table) by_line.emplace(lines_.of(entry.second), &entry);
         for (const auto& [number, entry] : by_line) read_key(entry->first, entry->second);
         for (const auto& name : replace_) mark_replaced(name);
         return std::move(layer_);
     }
 
 private:
-    // toml11's own way counts from the file's start for each value, which takes seconds for a long list.
-    [[nodiscard]] std::ptrdiff_t line(const toml::value& value) const {
-        const auto* region = dynamic_cast<const toml::detail::region*>(toml::detail::get_region(value));
-        if (region == nullptr) return value.location().line();
-        return std::ranges::lower_bound(line_ends_, region->first() - region->begin()) - line_ends_.begin() +
-               1;
-    }
-
     [[nodiscard]] std::string origin(const toml::value& value) const {
-        return sys::cat(file_, ":", line(value));
+        return sys::cat(file_, ":", lines_.of(value));
     }
 
     [[noreturn]] void wrong_type(std::string_view key, const toml::value& value,
                                  std::string_view wanted) const {
-        sys::fail(origin(value), ": ", key, " must be ", wanted, ", not ", toml::stringize(value.type()));
+        std::ostringstream type;
+        type << value.type();
+        sys::fail(origin(value), ": ", key, " must be ", wanted, ", not ", type.str());
     }
 
     [[nodiscard]] Values list(std::string_view key, const toml::value& value) const {
@@ -115,7 +135,7 @@ private:
         Values values;
         for (const auto& item : value.as_array()) {
             if (!item.is_string()) wrong_type(key, item, wanted);
-            values.push_back({item.as_string().str, origin(item)});
+            values.push_back({toml::get<std::string>(item), origin(item)});
         }
         return values;
     }
@@ -135,7 +155,7 @@ private:
         }
         if (!value.is_string())
             wrong_type(setting.name, value, setting.type == Type::decimal ? "a number" : "a string");
-        return value.as_string().str;
+        return toml::get<std::string>(value);
     }
 
     [[nodiscard]] sys::Strings texts(std::string_view key, const toml::value& value) const {
@@ -208,7 +228,7 @@ private:
             else if (value.is_boolean())
                 section.fields[key] = {Section::Kind::flag, {value.as_boolean() ? "true" : "false"}};
             else if (value.is_string())
-                section.fields[key] = {Section::Kind::text, {value.as_string().str}};
+                section.fields[key] = {Section::Kind::text, {toml::get<std::string>(value)}};
             else if (value.is_array())
                 section.fields[key] = {Section::Kind::list, texts(key, value)};
             else
@@ -262,7 +282,7 @@ private:
     }
 
     std::string file_;
-    std::vector<std::ptrdiff_t> line_ends_;
+    Lines lines_;
     Layer layer_;
     Values replace_;
     std::set<std::string> keys_;

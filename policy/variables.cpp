@@ -55,9 +55,8 @@ VariableRule rule_for_variable(const Policy& policy, const std::string& name,
     return rule;
 }
 
-Variables plan_variables(const Session& session, const Host& host, const Layout& layout,
-                         sys::Strings& warnings) {
-    Variables variables;
+void plan_variables(Plan& plan, const Session& session, const Host& host) {
+    Variables& variables = plan.variables;
     const sys::Strings secrets = secret_variables(session.policy, host.environment);
     for (const auto& [name, value] : host.environment)
         if (rule_for_variable(session.policy, name, value).blocked || sys::contains(secrets, name))
@@ -68,7 +67,7 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
 
     auto& set = variables.set;
     if (const std::string directory = sys::lookup(host.environment, "TMPDIR");
-        !directory.empty() && !is_usable(directory, host, layout))
+        !directory.empty() && !is_usable(directory, host, plan.layout))
         set["TMPDIR"] = "/tmp";
     // Outside, uv runs what is in its cache, so sandboxes have one of their own.
     if (const sys::Strings writable = session.policy.texts("home_writable");
@@ -81,8 +80,8 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
         const std::string name = value.text.substr(0, value.text.find('='));
         if (const auto rule = rule_for_variable(session.policy, name);
             rule.blocked && rule.admin && !value.admin)
-            warnings.push_back(sys::cat(name, " in ", rule_name("sandbox_env", value),
-                                        " is not set: it falls under ", rule.reason));
+            plan.warnings.push_back(sys::cat(name, " in ", rule_name("sandbox_env", value),
+                                             " is not set: it falls under ", rule.reason));
         else
             set[name] = value.text.substr(name.size() + 1);
     }
@@ -93,7 +92,6 @@ Variables plan_variables(const Session& session, const Host& host, const Layout&
     set["SANDBOX_ACTIVE"] = "1";
 
     set["SANDBOX_PROJECT_DIR"] = session.project;
-    return variables;
 }
 
 } // namespace policy

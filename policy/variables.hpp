@@ -16,7 +16,6 @@ VariableRule rule_for_variable(const Policy& policy, const std::string& name,
                                std::optional<std::string_view> value = {});
 
 // How the host's environment changes on the way in.
-Variables plan_variables(const Session& session, const Host& host, const Layout& layout,
-                         sys::Strings& warnings);
+void plan_variables(Plan& plan, const Session& session, const Host& host);
 
 } // namespace policy

@@ -6,6 +6,7 @@
 #include "sys/error.hpp"
 #include "sys/family.hpp"
 #include "sys/file.hpp"
+#include "sys/kernel.hpp"
 #include "sys/path.hpp"
 #include "sys/socket_table.hpp"
 
@@ -13,7 +14,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <poll.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -49,9 +49,10 @@ long deny(const std::string& what, int code) {
 sys::Fd find_inside(const Notification& call, const std::string& path) {
     const sys::Fd root = sys::open_file(call.proc() + "/root", O_PATH);
     call.confirm();
-    open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return sys::Fd(
-        static_cast<int>(sys::check(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how), path)));
+    using How = sys::kernel::OpenHow;
+    const How how{O_PATH | O_CLOEXEC, 0, How::in_root | How::no_magic_links};
+    return sys::Fd(static_cast<int>(
+        sys::check(syscall(sys::kernel::openat2, root.get(), path.c_str(), &how, sizeof how), path)));
 }
 
 // Programs make UDP sockets to ask about interfaces and routes. They get one that can never send.

@@ -101,7 +101,6 @@ Carrier::Carrier(const std::vector<policy::Carried>& files, int root)
 // Another host's writes raise no event, so a look at the copy is a cue too. Without a watch to spare, the
 // login is carried at the end.
 void Carrier::watch() {
-    delay_.close();
     changes_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     constexpr std::uint32_t written = IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE;
     for (const auto& file : files_) {
@@ -125,10 +124,11 @@ void Carrier::reconcile(File& file) {
         file.inside = inside.stamp();
         file.unsaved.clear();
     } else if (const std::string now = inside.stamp(); now != file.inside) {
+        // First, since a process that takes over while this waits for the server must still see the change.
+        const std::string before = host.read(max_login_size);
         file.inside = now;
         if (now.empty()) return;
         if (!file.rule.back) sys::fail("the policy does not let the sandbox write it");
-        const std::string before = host.read(max_login_size);
         file.unsaved = merged_login(parse_object(before.empty() ? "{}" : before),
                                     parse_object(inside.read(max_login_size)), file.rule.must_lack);
     }
@@ -165,15 +165,32 @@ void Carrier::carry_keys(const File& file) {
     sys::replace_file(host.directory, host.name, merged.dump(2) + "\n");
 }
 
-void Carrier::update() {
-    const bool first = static_cast<bool>(delay_);
-    if (first) watch();
+void Carrier::start() noexcept {
+    delay_.close();
+    std::string ignored; // without a thread to spare, the login is carried at the end
+    attempt(ignored, [&] {
+        stop_ = sys::make_pipe();
+        thread_ = std::thread([this] {
+            watch();
+            update(true);
+            while (sys::wait_readable({stop_.read.get(), changes_.get()}) == 1) update(false);
+        });
+    });
+}
+
+void Carrier::stop() noexcept {
+    if (!thread_.joinable()) return;
+    [[maybe_unused]] const auto written = write(stop_.write.get(), "", 1);
+    thread_.join();
+}
+
+void Carrier::update(bool all) {
     alignas(inotify_event) std::array<char, 16384> events{};
     const ssize_t size = read(changes_.get(), events.data(), events.size());
     const std::string_view names(events.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     for (auto& file : files_)
         if (file.rule.keys.empty() &&
-            (first || names.find(sys::leaf(file.rule.inside)) != std::string_view::npos))
+            (all || names.find(sys::leaf(file.rule.inside)) != std::string_view::npos))
             attempt(file.failure, [&] { reconcile(file); });
 }
 

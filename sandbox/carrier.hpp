@@ -5,6 +5,8 @@
 #include "policy/plan.hpp"
 #include "sys/fd.hpp"
 
+#include <thread>
+
 namespace sandbox {
 
 class Carrier {
@@ -12,9 +14,15 @@ public:
     // ROOT is the sandbox's, in which nothing runs yet.
     Carrier(const std::vector<policy::Carried>& files, int root);
 
-    // What to wait for before calling update().
-    [[nodiscard]] int watched() const { return delay_ ? delay_.get() : changes_.get(); }
-    void update();
+    Carrier(const Carrier&) = delete;
+    Carrier& operator=(const Carrier&) = delete;
+    ~Carrier() { stop(); }
+
+    // What to wait for before calling start().
+    [[nodiscard]] int watched() const { return delay_.get(); }
+    // The work is done in a thread, since it waits whenever the home directory's server does.
+    void start() noexcept;
+    void stop() noexcept;
     // Returns what could not be carried.
     sys::Strings finish();
 
@@ -32,11 +40,14 @@ private:
     static void carry_keys(const File& file);
 
     void watch();
+    void update(bool all);
 
     std::vector<File> files_;
     // Closing a descriptor with watches takes the kernel longer than all else that a brief launch does.
     sys::Fd delay_;
     sys::Fd changes_;
+    sys::Pipe stop_;
+    std::thread thread_;
 };
 
 } // namespace sandbox

@@ -11,6 +11,7 @@
 #include "sandbox/confinement.hpp"
 #include "sandbox/job_log.hpp"
 #include "sandbox/streams.hpp"
+#include "sandbox/task_prolog.hpp"
 #include "sandbox/wrapper.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
@@ -80,8 +81,9 @@ public:
                 if (!job.environment.contains(name)) environment[name] = value;
         }
 
-        sandbox::redirect_streams(task, job, environment, is_batch());
-        if (is_batch()) sandbox::send_job_log(STDERR_FILENO);
+        open_streams(job, environment);
+        sandbox::apply_task_prolog(variables, job, environment);
+        sandbox::choose_temporary_directory(given, environment);
         if (sys::lookup(given, "SLURM_LOCALID") == "0") warn_of_shortfall();
         sys::check(chdir(task.directory.c_str()), "cannot enter the working directory ", task.directory);
         if (is_batch()) {
@@ -101,6 +103,17 @@ public:
     }
 
 private:
+    void open_streams(const policy::Job& job, const sys::Environment& environment) const {
+        const sys::Fd terminal = is_batch() ? sandbox::take_log_terminal() : sys::Fd();
+        try {
+            sandbox::redirect_streams(job.tasks.at(component_), job, environment, is_batch());
+        } catch (const sys::Error& error) {
+            sandbox::send_job_failure(error.what(), terminal);
+            throw;
+        }
+        if (is_batch()) sandbox::send_job_log(STDERR_FILENO, terminal);
+    }
+
     // srun looks there when PATH has no such program.
     void find_in_working_directory(const sys::Environment& environment) {
         const auto has_it = [&](const std::string& directory) {

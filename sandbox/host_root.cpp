@@ -35,13 +35,19 @@ void remove_tree(const std::string& path) noexcept {
 
 } // namespace
 
+sys::Fd open_private_directory(const std::string& path) {
+    sys::make_directories(path, 0700);
+    sys::Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!directory || sys::status_of(directory.get()).st_uid != getuid() ||
+        (sys::status_of(directory.get()).st_mode & 077) != 0)
+        sys::fail(path, " must be a directory that is yours alone; remove it, or ask the admin to");
+    return directory;
+}
+
 HostRoot::HostRoot(std::string path) : path_(std::move(path)) {
     const std::string roots = sys::parent(path_);
-    sys::make_directories(roots, 0700);
-    const sys::Fd turn = locked(roots, LOCK_EX);
-    if (!turn || sys::status_of(turn.get()).st_uid != getuid() ||
-        (sys::status_of(turn.get()).st_mode & 077) != 0)
-        sys::fail(roots, " must be a directory that is yours alone; remove it, or ask the admin to");
+    const sys::Fd turn = open_private_directory(roots);
+    sys::check(flock(turn.get(), LOCK_EX), "cannot lock ", roots);
     for (const auto& name : sys::list_directory(roots))
         if (locked(sys::under(roots, name), LOCK_EX | LOCK_NB)) remove_tree(sys::under(roots, name));
     sys::check(mkdir(path_.c_str(), 0700), "cannot make ", path_);

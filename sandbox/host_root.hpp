@@ -4,6 +4,9 @@
 
 namespace sandbox {
 
+// Makes it if it is missing. Throws if another user could be in it.
+sys::Fd open_private_directory(const std::string& path);
+
 // The directory on the host that has the own files of a sandbox that is not native. See
 // policy/relocation.hpp.
 class HostRoot {

@@ -1,11 +1,14 @@
+// Brings Slurm's messages about a batch job, such as that it ran out of time, into the job's real log.
+//
+// Slurm writes them where no sandbox can interfere: to a staging file in the state directory, or else to
+// policy::log_terminal. The job entry opens the real log inside, and sends it to the supervisor.
 #pragma once
 
 #include "sys/fd.hpp"
 
 namespace sandbox {
 
-// Slurm writes its messages about a batch job, such as that it ran out of time, to a staging file that no
-// sandbox can touch. This copies them to the real log, which the job entry opens inside and sends here.
+// The supervisor's part.
 class JobLog {
 public:
     explicit JobLog(std::string staging_file);
@@ -16,19 +19,32 @@ public:
 
     [[nodiscard]] int socket() const { return socket_.get(); }
     // What to wait for before calling update().
-    [[nodiscard]] int watched() const { return socket_ ? socket_.get() : changes_.get(); }
+    [[nodiscard]] int watched() const;
     void update() noexcept;
     void add(std::string_view line) const noexcept;
 
 private:
+    void follow_staging_file();
+    void follow_terminal(sys::Fd terminal);
+
     std::string path_;
-    sys::Fd staged_, changes_, socket_, log_;
+    sys::Fd source_, changes_, socket_, log_, terminal_;
 };
 
 // Where no datagram socket can be made inside, this has the number of a descriptor that is connected to ours.
 inline constexpr const char* log_socket_variable = "AGENT_SANDBOX_JOB_LOG";
 
-// For the job entry, inside.
-void send_job_log(int log);
+// Whether Slurm has given this process policy::log_terminal as its stdout or stderr.
+bool has_log_terminal();
+// Replaces that by /dev/null, and returns it. Opening /dev/stderr would make another, which nobody reads.
+sys::Fd take_log_terminal();
+
+// For the job entry, inside. TERMINAL may be empty.
+void send_job_log(int log, const sys::Fd& terminal);
+// The same when the log cannot be opened. The staging file then gets the REASON.
+void send_job_failure(const std::string& reason, const sys::Fd& terminal);
+
+// Outside: leaves the reason why a job did not start, if the staging file can be written.
+void note_failure(const std::string& staging_file, const std::string& reason) noexcept;
 
 } // namespace sandbox

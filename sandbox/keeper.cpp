@@ -147,6 +147,7 @@ bool Keeper::open_network(const policy::Network& network, policy::Captures& capt
     if (opening.has_tproxy && !opening.error.empty())
         sys::fail("cannot set up the sandbox's network: ", opening.error);
     refuse_exhaustion(opening.error, "net");
+    network_problem = opening.error;
     captures.own_namespace = opening.has_namespace;
     captures.tproxy = opening.has_tproxy;
     return opening.has_tproxy;

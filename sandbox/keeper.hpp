@@ -42,6 +42,8 @@ public:
     std::vector<sys::Fd> await_namespaces() override;
     void end() noexcept override;
 
+    std::string network_problem; // why open_network has returned false
+
 private:
     sys::Fd socket_;
 };

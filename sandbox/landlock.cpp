@@ -81,6 +81,9 @@ void restrict_with_landlock(const sys::Strings& socket_places) {
     const sys::Fd ruleset =
         make_ruleset({files | (socket_places.empty() ? 0 : resolve_unix), 0, scopes_of(version)});
     sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), files), "cannot add a Landlock rule");
+    // Some releases of slurmstepd start a TaskProlog through a descriptor of their own program, which is on
+    // no mount inside.
+    allow(ruleset, sys::Fd(open("/proc/self/exe", O_PATH | O_CLOEXEC)).get(), read_file);
     for (const auto& path : socket_places)
         if (const sys::Fd place = find(path))
             sys::check(allow(ruleset, place.get(), resolve_unix), "cannot add a Landlock rule for ", path);

@@ -1,6 +1,6 @@
 sandbox_library = static_library(
   'sandbox',
-  'authority.cpp', 'backend_choice.cpp', 'broker.cpp', 'bwrap.cpp', 'carrier.cpp', 'command.cpp', 'confinement.cpp',
+  'authority.cpp', 'automount_relay.cpp', 'backend_choice.cpp', 'broker.cpp', 'bwrap.cpp', 'carrier.cpp', 'command.cpp', 'confinement.cpp',
   'confinement_plan.cpp', 'creations.cpp', 'exhaustion.cpp', 'expectations.cpp', 'firejail.cpp', 'host_guard.cpp', 'host_root.cpp',
   'job_log.cpp', 'job_nodes.cpp', 'keeper.cpp', 'keeper_program.cpp', 'landlock.cpp', 'mount_flags.cpp', 'netlink.cpp',
   'network_namespace.cpp', 'project_watch.cpp', 'resource_limits.cpp', 'root.cpp', 'service.cpp', 'stdin_file.cpp', 'supervisor.cpp',
@@ -36,7 +36,7 @@ egress = declare_dependency(sources: egress_sources, dependencies: libbpf)
 executable('keeper', 'keeper_main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
 executable(
   'entry',
-  'entry.cpp', 'streams.cpp', 'wrapper.cpp',
+  'entry.cpp', 'streams.cpp', 'task_prolog.cpp', 'wrapper.cpp',
   dependencies: sandbox,
   link_args: self_contained,
   install: true,

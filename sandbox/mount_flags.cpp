@@ -2,6 +2,7 @@
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/kernel.hpp"
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
 
@@ -16,12 +17,11 @@ namespace {
 
 // mount_setattr(2), which older C libraries lack. All but one of our flags have the same values there.
 bool set_attributes(const std::string& path, unsigned long flags) {
-    constexpr long number = 442;
-    constexpr unsigned recursive = 0x8000;
     const struct {
         std::uint64_t set, clear = 0, propagation = 0, user_namespace = 0;
     } attributes{(flags & ~no_symlink_follow) | ((flags & no_symlink_follow) != 0 ? 0x200000 : 0)};
-    return syscall(number, AT_FDCWD, path.c_str(), recursive, &attributes, sizeof attributes) == 0;
+    return syscall(sys::kernel::mount_setattr, AT_FDCWD, path.c_str(), sys::kernel::at_recursive, &attributes,
+                   sizeof attributes) == 0;
 }
 
 // A remount clears the flags that it does not repeat, apart from those about access times.

@@ -38,14 +38,34 @@ void make_node(int directory, const std::string& name, bool is_directory) {
 
 bool is_directory(const sys::Fd& file) { return S_ISDIR(sys::status_of(file.get()).st_mode); }
 
+// Returns false, with nothing changed, if the kernel cannot pivot away from the present root.
+bool pivot_to_workshop() {
+    mount_new("tmpfs", "/tmp", inert, "mode=700");
+    sys::check(chdir("/tmp"), "cannot enter /tmp");
+    for (const char* name : {"host", "root", "proc"}) make_node(AT_FDCWD, name, true);
+    if (syscall(SYS_pivot_root, ".", "host") == 0) return true;
+    if (errno != EINVAL) sys::fail_errno("cannot change the root");
+    sys::check(umount2(".", MNT_DETACH), "cannot change the root");
+    return false;
+}
+
+// Diskless nodes run from the initramfs, which is mounted on nothing and so cannot be moved. A copy on top of
+// it can. No path leads to what lies under the topmost mount at "/".
+void cover_root_with_copy() {
+    bind_tree("/", "/tmp");
+    sys::check(chdir("/tmp"), "cannot enter a copy of the root");
+    sys::check(mount(".", "/", nullptr, MS_MOVE, nullptr), "cannot cover the root");
+    sys::check(chroot("."), "cannot enter a copy of the root");
+}
+
 // Afterwards the host is at /host, and the new root is to grow at /root.
 void enter_workshop() {
     // Private, so that a mount which the host gains later does not arrive here unrestricted.
     sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "cannot make mounts private");
-    mount_new("tmpfs", "/tmp", inert, "mode=700");
-    sys::check(chdir("/tmp"), "cannot enter /tmp");
-    for (const char* name : {"host", "root", "proc"}) make_node(AT_FDCWD, name, true);
-    sys::check(syscall(SYS_pivot_root, ".", "host"), "cannot change the root");
+    if (!pivot_to_workshop()) {
+        cover_root_with_copy();
+        if (!pivot_to_workshop()) sys::fail("cannot change the root: the kernel refuses pivot_root here");
+    }
     mount_new("proc", "/proc", inert | MS_NOEXEC, nullptr);
 }
 

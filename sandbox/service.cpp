@@ -1,6 +1,7 @@
 #include "sandbox/service.hpp"
 
 #include "policy/installation.hpp"
+#include "policy/recorder.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
@@ -28,7 +29,7 @@ void Service::start() {
     try {
         auto [ours, theirs] = sys::socket_pair();
         const sys::Fd briefing = sys::memory_file("briefing", briefing_());
-        std::vector<int> fds{briefing.get(), -1, -1, theirs.get()};
+        std::vector<int> fds{briefing.get(), -1, -1, theirs.get(), policy::recorder_socket()};
         sys::append(fds, sockets);
         sys::append(fds, extras);
         process_ = sys::spawn({sys::under(policy::this_installation().programs, name_), {name_}, {}, fds});

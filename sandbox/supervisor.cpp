@@ -1,7 +1,8 @@
 #include "sandbox/supervisor.hpp"
 
 #include "policy/log.hpp"
-#include "policy/slurm_site.hpp"
+#include "policy/recorder.hpp"
+#include "policy/slurm_clients.hpp"
 #include "sandbox/authority.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
@@ -21,6 +22,7 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
             secrets_[credential.from] = sys::lookup(launch, credential.from);
     chaperon_.sockets = {chaperon_socket_.get()};
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
+    for (const auto& variable : plan.variables.set) briefing_.own_variables.push_back(variable.first);
     policy::audit_session(session);
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
@@ -48,6 +50,7 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
     // A step has the limits that the agent gave it, under which records would be lost. The keeper has its
     // copy by now.
     if (step_.is_step) sys::lift_soft_limits();
+    policy::start_recorder(briefing_.session);
     if (broker_) {
         if (auto& guard = broker_->guard) guard->keeper = keeper.process;
     }
@@ -57,19 +60,39 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
                       sys::cat("a step of job ", step_.job, " starts, with the ",
                                policy::name_of(plan_.backend), " backend"));
     Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
+    if (!plan_.automounts.empty()) {
+        if (!automounts) automounts = std::make_unique<AutomountRelay>();
+        automounts->start(plan_, entrance.namespaces);
+    } else {
+        automounts.reset();
+    }
     carrier_.emplace(plan_.carried, keeper.root.get());
     if (plan_.network.capture == Capture::own_namespace && !entrance.namespaces.empty())
         connect_namespace(keeper, entrance, publications);
     return entrance;
 }
 
-sys::Strings Supervisor::finish(Enclosure& keeper) {
+void Supervisor::end(Enclosure& keeper) {
     keeper.end();
+    automounts.reset();
     if (plan_.docker) gateway_.finish();
+}
+
+void Supervisor::await_carrier() {
+    if (carrier_) carrier_->stop();
+}
+
+sys::Strings Supervisor::conclude() {
     sys::Strings warnings = watch_.changes();
     sys::append(warnings, watch_.new_links());
     if (carrier_) sys::append(warnings, carrier_->finish());
-    if (!step_.is_step) return warnings;
+    return warnings;
+}
+
+void Supervisor::finish_step(Enclosure& keeper) {
+    end(keeper);
+    await_carrier();
+    const sys::Strings warnings = conclude();
     policy::audit(policy::Event::job_end, step_.job,
                   sys::cat("a step of job ", step_.job, " has ended", warnings.empty() ? "" : "; ",
                            sys::join(warnings, "; ")));
@@ -78,7 +101,8 @@ sys::Strings Supervisor::finish(Enclosure& keeper) {
         policy::log(policy::Level::error, sys::cat("job ", step_.job, ": ", warning));
         if (log_) log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
     }
-    return warnings;
+    if (log_) log_->update();
+    policy::flush_records();
 }
 
 void Supervisor::give_gateway(int socket, Role role) {
@@ -145,13 +169,13 @@ size_t Supervisor::serve_until(const std::vector<int>& fds) {
             handlers.push_back(std::move(handler));
         };
         if (log_) watch(log_->watched(), [this] { log_->update(); });
+        if (carrier_) watch(carrier_->watched(), [this] { carrier_->start(); });
         for (Service* service : {&chaperon_, &gateway_})
             for (const int fd : service->watched()) watch(fd, [service] { service->attend(); });
         // The agent can keep these busy, so they come last, and take turns at being the first of them.
         const auto first_busy = static_cast<long>(watched.size());
         watch(broker_socket_.get(), [this] { hear_task(); });
         watch(capture_, [this] { capture_ = attend_capture_() ? capture_ : -1; });
-        watch(carrier_ ? carrier_->watched() : -1, [this] { carrier_->update(); });
         turn_ = (turn_ + 1) % (static_cast<long>(watched.size()) - first_busy);
         std::rotate(watched.begin() + first_busy, watched.begin() + first_busy + turn_, watched.end());
         std::rotate(handlers.begin() + first_busy, handlers.begin() + first_busy + turn_, handlers.end());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/briefing.hpp"
+#include "sandbox/automount_relay.hpp"
 #include "sandbox/broker.hpp"
 #include "sandbox/carrier.hpp"
 #include "sandbox/job_log.hpp"
@@ -39,8 +40,13 @@ public:
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
-    // Ends the sandbox, carries its login out, and returns what the user must hear. A job's log gets that.
-    sys::Strings finish(Enclosure& keeper);
+    // A launch ends with these three, in this order. The last two wait for the home directory.
+    void end(Enclosure& keeper);
+    void await_carrier();
+    // Carries the login out, and returns what the user must hear.
+    sys::Strings conclude();
+    // All three for a step, whose log gets the warnings.
+    void finish_step(Enclosure& keeper);
 
     // For what captures the network.
     using Role = policy::GatewayBriefing::Role;
@@ -49,6 +55,9 @@ public:
     void watch_capture(int fd, std::function<bool()> when_readable);
     [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
+
+    // Where the right to mount is a capability, the caller gives it one that has kept that.
+    std::unique_ptr<AutomountRelay> automounts;
 
 private:
     void start_broker();

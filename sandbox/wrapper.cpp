@@ -1,13 +1,15 @@
 // The first task to arrive starts a detached supervisor, and the others find it by a socket in the state
-// directory. That is hidden from every sandbox, whereas an agent could claim an abstract socket's name and
-// hand out the host's namespaces.
+// directory, or in the user's own in /tmp. Both are hidden from every sandbox, whereas an agent could claim
+// an abstract socket's name and hand out the host's namespaces.
 #include "sandbox/wrapper.hpp"
 
 #include "policy/node_list.hpp"
+#include "policy/relocation.hpp"
 #include "policy/this_host.hpp"
 #include "policy/ticket.hpp"
 #include "sandbox/backend_choice.hpp"
 #include "sandbox/creations.hpp"
+#include "sandbox/host_root.hpp"
 #include "sandbox/keeper_program.hpp"
 #include "sandbox/supervisor.hpp"
 #include "sys/file.hpp"
@@ -42,6 +44,12 @@ std::vector<std::uint16_t> pmix_ports(const sys::Environment& environment) {
     return {ports.begin(), ports.end()};
 }
 
+// The entry chooses one when it is inside, where it can try the site's.
+sys::Environment without_temporary_directory(sys::Environment environment) {
+    environment.erase("TMPDIR");
+    return environment;
+}
+
 // MPI needs the host's network, and so do steps that reach each other. A job on one node has a namespace
 // where nothing else can capture its traffic.
 policy::Captures captures_for(const std::string& node_list) {
@@ -51,19 +59,28 @@ policy::Captures captures_for(const std::string& node_list) {
     return {own_namespace, own_namespace, can_broker};
 }
 
+sys::Fd meeting_place(const policy::Session& session) try {
+    sys::make_directories(session.staging_directory(), 0700);
+    sys::check(access(session.staging_directory().c_str(), W_OK), "cannot write there");
+    return sys::open_file(session.staging_directory(), O_PATH);
+} catch (const sys::Error&) {
+    return open_private_directory(policy::roots_directory(getuid()));
+}
+
 class Wrapper {
 public:
-    Wrapper(const sys::Strings& arguments, bool batch)
+    Wrapper(policy::Session session, const sys::Strings& arguments, bool batch)
         : command_{sys::under(policy::this_installation().programs, "entry")},
           step_{variable("SLURM_JOB_ID"), true, batch,
                 batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
                 policy::node_list_of(environment_, batch)},
-          session_(policy::redeem_ticket(variable(policy::ticket_variable), policy::ThisHost())) {
+          session_(std::move(session)) {
         needs_.terminal = own_terminal();
         needs_.readable = command_;
         if (batch) needs_.readable.push_back(arguments[1]);
         sys::append(command_, arguments);
-        if (const std::string pmix = variable("PMIX_SERVER_TMPDIR"); !pmix.empty()) needs_.writable = {pmix};
+        needs_.writable = {variable("PMIX_SERVER_TMPDIR"), variable("PALS_SPOOL_DIR")};
+        needs_.step = sys::cat(step_.job, ".", batch ? "batch" : variable("SLURM_STEP_ID"));
         needs_.slurm_ports = pmix_ports(environment_);
         needs_.captures = captures_for(step_.nodes);
         // bwrap hides and protects the same files as the native backend.
@@ -71,8 +88,7 @@ public:
         choose_backend(session_.policy, obstacle_to_native(), needs_);
         needs_.one_task = step_.one_task || !is_native();
         if (step_.one_task || !is_native()) return;
-        sys::make_directories(session_.staging_directory(), 0700);
-        directory_ = sys::open_file(session_.staging_directory(), O_PATH);
+        directory_ = meeting_place(session_);
         meeting_point_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
                                   sys::host_name(), ".socket");
     }
@@ -105,7 +121,7 @@ public:
         if (log) invocation.environment[log_socket_variable] = sys::cat(descriptors[log.get()] = log.get());
         const int status = keeper.run(confinement, invocation, descriptors,
                                       [&](const auto& fds) { return supervisor.serve_until(fds); });
-        supervisor.finish(keeper);
+        supervisor.finish_step(keeper);
         return status;
     }
 
@@ -124,7 +140,8 @@ public:
             // The supervisor is not listening yet, or has just seen its last task leave.
             std::this_thread::sleep_for(std::chrono::milliseconds(10));
         }
-        sys::fail("cannot reach this step's sandbox through ", session_.staging_directory());
+        sys::fail("cannot reach this step's sandbox through ",
+                  sys::read_link(sys::fd_path(directory_.get())).value_or(""));
     }
 
 private:
@@ -171,16 +188,16 @@ private:
             // As in a launch, each way to capture the network is tried with a new keeper.
             do {
                 keeper.emplace(Keeper::Right::user_namespace);
-                const policy::ThisHost host(environment_, [&](const std::string& error) {
-                    sys::send(tasks[0].get(), Welcome{error, {}});
-                });
+                const policy::ThisHost host(
+                    without_temporary_directory(environment_),
+                    [&](const std::string& error) { sys::send(tasks[0].get(), Welcome{error, {}}); });
                 plan = policy::make_plan(session_, host, policy::this_installation(), needs_);
             } while (!keeper->open_network(plan.network, needs_.captures));
 
             const Placeholders placeholders(session_, plan);
             Supervisor supervisor(session_, plan, environment_, step_);
             serve(supervisor, supervisor.build(*keeper), tasks, listener);
-            supervisor.finish(*keeper);
+            supervisor.finish_step(*keeper);
         } catch (const std::exception& error) {
             if (listener) unlink(meeting_point_.c_str());
             for (const auto& task : tasks) sys::send(task.get(), Welcome{error.what(), {}});
@@ -224,14 +241,7 @@ private:
     std::string meeting_point_;
 };
 
-} // namespace
-
-int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
-    std::vector<int> inherited;
-    if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
-        inherited.push_back(static_cast<int>(*pmi));
-    Wrapper wrapper(arguments, arguments[0] == "batch");
-    if (!wrapper.is_native()) return wrapper.run_alone(inherited);
+int run_natively(Wrapper& wrapper, const std::vector<int>& inherited, mode_t agents_umask) {
     const auto joined = wrapper.join();
     const Entrance& entrance = joined.second;
     const Command command{[&] {
@@ -243,6 +253,28 @@ int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
         run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
     sys::take_leave(joined.first.get(), std::chrono::seconds(5));
     return status;
+}
+
+} // namespace
+
+int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
+    std::vector<int> inherited;
+    if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
+        inherited.push_back(static_cast<int>(*pmi));
+    const sys::Environment environment = sys::current_environment();
+    policy::Session session;
+    session.state_directory = sys::lookup(environment, "HOME") + "/.local/state/agent-sandbox";
+    try {
+        session =
+            policy::redeem_ticket(sys::lookup(environment, policy::ticket_variable), policy::ThisHost());
+        Wrapper wrapper(session, arguments, arguments[0] == "batch");
+        return wrapper.is_native() ? run_natively(wrapper, inherited, agents_umask)
+                                   : wrapper.run_alone(inherited);
+    } catch (const sys::Error& error) {
+        if (has_log_terminal())
+            note_failure(session.staging_file(sys::lookup(environment, "SLURM_JOB_ID")), error.what());
+        throw;
+    }
 }
 
 } // namespace sandbox

@@ -1,6 +1,7 @@
 #include "seccomp/filter.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
+#include "sys/kernel.hpp"
 
 #include <array>
 #include <map>
@@ -111,7 +112,7 @@ void stop_connections(scmp_filter_ctx filter) {
     add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect));
     // If the broker's listener were ever closed, the sandbox could answer its own calls with one of its own.
     add(filter, SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp),
-        {{1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER}});
+        {{1, SCMP_CMP_MASKED_EQ, sys::kernel::new_listener, sys::kernel::new_listener}});
 }
 
 // Returns instructions to put first. Programs do without a call that seems to be missing.
@@ -173,7 +174,9 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Gu
 
     std::string program = deny_crossed_calls();
     for (const auto& name : denied) {
-        if (const int number = seccomp_syscall_resolve_name(name.c_str()); number == __NR_SCMP_ERROR)
+        if (name == "userfaultfd/kernel") // the flag is UFFD_USER_MODE_ONLY
+            add(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(userfaultfd), {{0, SCMP_CMP_MASKED_EQ, 1, 0}});
+        else if (const int number = seccomp_syscall_resolve_name(name.c_str()); number == __NR_SCMP_ERROR)
             program += deny_recent(name);
         else
             check_library(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), number, 0, nullptr),

@@ -22,12 +22,10 @@ struct Guards {
 };
 
 // A BPF program under which DENIED, and the ioctls that type into a terminal, fail with EPERM on every
-// entry point of this architecture. Throws if a name is no system call.
+// entry point of this architecture. Throws if a name is no system call. "userfaultfd/kernel" denies
+// only the use of that call for page faults in the kernel.
 std::string compile_filter(const sys::Strings& denied, Sockets sockets = Sockets::any,
                            const Guards& guards = {});
-
-// A flag of Linux 5.19. Without it, a signal can restart a call that the broker has made already.
-inline constexpr unsigned long wait_killable = 1UL << 5;
 
 // Needs no libseccomp, so slurmstepd loads none.
 void load_filter(std::string program);

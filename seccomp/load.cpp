@@ -1,8 +1,8 @@
 #include "seccomp/filter.hpp"
 #include "sys/error.hpp"
+#include "sys/kernel.hpp"
 
 #include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,8 +20,8 @@ int load(std::string& program, unsigned long flags) {
 void load_filter(std::string program) { sys::check(load(program, 0), "cannot load the system call filter"); }
 
 sys::Fd load_notifying_filter(std::string program) {
-    int listener = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable);
-    if (listener < 0 && errno == EINVAL) listener = load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    int listener = load(program, sys::kernel::new_listener | sys::kernel::wait_killable);
+    if (listener < 0 && errno == EINVAL) listener = load(program, sys::kernel::new_listener);
     return sys::Fd(sys::check(listener, "cannot load the system call filter"));
 }
 

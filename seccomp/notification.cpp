@@ -1,19 +1,19 @@
 #include "seccomp/notification.hpp"
 
-#include "seccomp/filter.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/kernel.hpp"
 
 #include <fcntl.h>
 #include <linux/audit.h>
-#include <linux/seccomp.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 namespace seccomp {
 namespace {
+
+namespace kernel = sys::kernel;
 
 #if defined(__x86_64__)
 constexpr std::uint32_t native = AUDIT_ARCH_X86_64;
@@ -23,11 +23,13 @@ constexpr std::uint32_t native = AUDIT_ARCH_AARCH64;
 constexpr std::uint32_t native = AUDIT_ARCH_PPC64LE;
 #endif
 
-sys::Fd open_process(pid_t process) { return sys::Fd(static_cast<int>(syscall(SYS_pidfd_open, process, 0))); }
+sys::Fd open_process(pid_t process) {
+    return sys::Fd(static_cast<int>(syscall(kernel::pidfd_open, process, 0)));
+}
 
 sys::Fd borrow(const sys::Fd& process, int descriptor) {
-    return sys::Fd(static_cast<int>(
-        sys::check(syscall(SYS_pidfd_getfd, process.get(), descriptor, 0), "cannot borrow a descriptor")));
+    return sys::Fd(static_cast<int>(sys::check(syscall(kernel::pidfd_getfd, process.get(), descriptor, 0),
+                                               "cannot borrow a descriptor")));
 }
 
 } // namespace
@@ -37,7 +39,7 @@ sys::Fd borrow_descriptor(pid_t process, int descriptor) { return borrow(open_pr
 // The kernel looks at the flags before it finds that there is no filter.
 bool waits_through_signals() {
     static const bool waits = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                                      SECCOMP_FILTER_FLAG_NEW_LISTENER | wait_killable, nullptr) < 0 &&
+                                      kernel::new_listener | kernel::wait_killable, nullptr) < 0 &&
                               errno == EFAULT;
     return waits;
 }
@@ -46,14 +48,14 @@ bool can_notify(Tracer tracer) {
     // close_range came with Linux 5.9, as did the last piece that we need, for which there is no harmless
     // try.
     if (!sys::can_close_ranges()) return false;
-    for (const long call : {SYS_pidfd_getfd, SYS_openat2})
+    for (const long call : {kernel::pidfd_getfd, kernel::openat2})
         if (syscall(call, -1, 0, 0, 0) < 0 && (errno == ENOSYS || errno == EPERM)) return false;
     return sys::read_if_able("/proc/sys/kernel/yama/ptrace_scope") < sys::cat(static_cast<int>(tracer) + 1);
 }
 
 std::optional<Notification> Notification::receive(int listener) {
-    seccomp_notif request{};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0) {
+    kernel::StoppedCall request{};
+    if (ioctl(listener, kernel::receive_call, &request) < 0) {
         if (errno == ENOENT || errno == EINTR) return std::nullopt;
         sys::fail_errno("cannot receive a system call");
     }
@@ -62,12 +64,12 @@ std::optional<Notification> Notification::receive(int listener) {
     std::ranges::copy(request.data.args, call.arguments.begin());
     call.listener_ = listener;
     call.id_ = request.id;
-    call.thread_ = static_cast<pid_t>(request.pid);
+    call.thread_ = static_cast<pid_t>(request.thread);
     return call;
 }
 
 void Notification::confirm() const {
-    sys::check(ioctl(listener_, SECCOMP_IOCTL_NOTIF_ID_VALID, &id_), "the caller has gone");
+    sys::check(ioctl(listener_, kernel::check_call, &id_), "the caller has gone");
 }
 
 std::string Notification::proc() const { return sys::cat("/proc/", thread_); }
@@ -105,19 +107,19 @@ std::string Notification::text(size_t argument) const {
 }
 
 void Notification::answer(long result) const {
-    seccomp_notif_resp response{id_, std::max(result, 0L), static_cast<int>(std::min(result, 0L)), 0};
-    ioctl(listener_, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    kernel::CallResult response{id_, std::max(result, 0L), static_cast<int>(std::min(result, 0L)), 0};
+    ioctl(listener_, kernel::send_result, &response);
 }
 
 int Notification::lend(const sys::Fd& file, bool close_on_exec) const {
-    seccomp_notif_addfd request{id_, 0, static_cast<std::uint32_t>(file.get()), 0,
-                                close_on_exec ? std::uint32_t{O_CLOEXEC} : 0};
-    return sys::check(ioctl(listener_, SECCOMP_IOCTL_NOTIF_ADDFD, &request), "cannot lend a descriptor");
+    kernel::LentDescriptor request{id_, 0, static_cast<std::uint32_t>(file.get()), 0,
+                                   close_on_exec ? std::uint32_t{O_CLOEXEC} : 0};
+    return sys::check(ioctl(listener_, kernel::lend_descriptor, &request), "cannot lend a descriptor");
 }
 
 void Notification::let_through() const {
-    seccomp_notif_resp response{id_, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    ioctl(listener_, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    kernel::CallResult response{id_, 0, 0, kernel::CallResult::resume};
+    ioctl(listener_, kernel::send_result, &response);
 }
 
 } // namespace seccomp

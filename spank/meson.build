@@ -8,7 +8,7 @@ shared_module(
   'birth.cpp', 'job_space.cpp', 'plugin.cpp', 'remote.cpp', 'selection.cpp', 'site.cpp', 'step_facts.cpp',
   'submitter.cpp', 'task.cpp',
   name_prefix: '',
-  dependencies: [sandbox, cpp.find_library('dl')],
+  dependencies: [sandbox, dl],
   link_args: self_contained + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
   link_depends: 'exports.map',
   install: true,

@@ -112,7 +112,7 @@ int build() noexcept {
         state.request.directory = sys::read_link("/proc/thread-self/cwd").value_or("");
         if (state.own_mounts) switch_mounts(std::exchange(state.own_mounts, {}));
         if (!state.error.empty()) return;
-        state.request.terminal = step_terminal();
+        if (state.request.script.empty()) state.request.terminal = step_terminal();
         state.request.slurm_ports = loopback_ports();
         tell(state.supervisor, state.request);
         auto reply = answer_on(state.supervisor);
@@ -125,10 +125,20 @@ int build() noexcept {
                                                               : -1;
 }
 
+// So far these two are the submitter's. Slurm replaces them just before it starts a task.
+sys::Environment environment_on_node(spank_t handle) {
+    sys::Environment environment = environment_of(handle);
+    for (const char* name : {"SLURM_CONF", "SLURMD_NODENAME"}) {
+        environment.erase(name);
+        if (const char* value = getenv(name)) environment[name] = value;
+    }
+    return environment;
+}
+
 StepRequest request_for(spank_t handle, const Site& site, const std::string& ticket) {
     StepRequest request;
     request.ticket = ticket;
-    request.environment = environment_of(handle);
+    request.environment = environment_on_node(handle);
     // Slurm has not told the working directory yet.
     if (ticket.empty())
         request.directory =
@@ -205,7 +215,7 @@ int start(spank_t handle, std::span<char*> arguments) noexcept {
 int expect_tasks(spank_t handle) noexcept {
     return attempt([&] {
         begin_births();
-        state.request.environment = environment_of(handle);
+        state.request.environment = environment_on_node(handle);
     });
 }
 

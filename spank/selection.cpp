@@ -14,7 +14,7 @@ JobRecord record_of(spank_t handle) {
     if (!is_batch(handle)) return ask_controller(handle);
     const sys::Environment environment = environment_of(handle);
     return {sys::lookup(environment, "SLURM_JOB_PARTITION"), sys::lookup(environment, "SLURM_JOB_ACCOUNT"),
-            "", ""};
+            false, ""};
 }
 
 bool is_forced(spank_t handle, const Site& site) {
@@ -25,7 +25,7 @@ bool is_forced(spank_t handle, const Site& site) {
         return sys::lower(account) == sys::lower(job.account);
     };
     return sys::contains(site.partitions, job.partition) || std::ranges::any_of(site.accounts, is_jobs) ||
-           (site.lookup && job.comment.starts_with(policy::tag_family));
+           (site.lookup && job.is_tagged);
 }
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "spank/step_facts.hpp"
 
+#include "policy/job.hpp"
+
 #include <memory>
 #include <span>
 
@@ -48,7 +50,10 @@ JobRecord ask_controller(spank_t handle) {
     const auto text = [](const char* value) { return value == nullptr ? "" : value; };
     for (const auto& job : std::span(answer->job_array, answer->record_count))
         if (job.job_id == id)
-            return {text(job.partition), text(job.account), text(job.comment), text(job.work_dir)};
+            return {text(job.partition), text(job.account),
+                    sys::cat(text(job.comment), text(job.cluster_features)).find(policy::tag_family) !=
+                        std::string::npos,
+                    text(job.work_dir)};
     sys::fail("the controller does not know job ", id);
 }
 

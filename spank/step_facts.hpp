@@ -28,7 +28,9 @@ std::vector<gid_t> groups_of(spank_t handle);
 std::string script_of(spank_t handle);
 
 struct JobRecord {
-    std::string partition, account, comment, directory;
+    std::string partition, account;
+    bool is_tagged = false; // by a chaperon
+    std::string directory;
 };
 // One request to the controller. Newer slurmstepds allow none once they have dropped root.
 JobRecord ask_controller(spank_t handle);

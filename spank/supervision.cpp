@@ -43,7 +43,7 @@ public:
         unguarded_ += view.make(guarded_);
     }
 
-    void serve(sandbox::Keeper& keeper) {
+    void serve(sandbox::Keeper& keeper, std::unique_ptr<sandbox::AutomountRelay> automounts) {
         const auto message = sys::receive_message(supervisor_socket);
         if (!message) {
             explain_silence();
@@ -58,6 +58,7 @@ public:
             *session_, plan, request_.environment,
             {request_.job, true, batch && policy::is_from_chaperon(request_.environment), request_.one_task,
              policy::node_list_of(request_.environment, batch)});
+        supervisor.automounts = std::move(automounts);
         std::optional<sandbox::EgressFilter> filter;
         if (plan.network.capture == policy::Network::Capture::cgroup)
             filter.emplace(egress_, *session_, plan.network, request_.fabric, supervisor);
@@ -69,7 +70,14 @@ public:
         } catch (const std::exception&) {
             _exit(EXIT_FAILURE); // unwinding would end the keeper, while tasks may yet be forked beside it
         }
-        supervisor.finish(keeper);
+        supervisor.finish_step(keeper);
+    }
+
+    // For a batch job whose log is a terminal, which nobody reads yet. A staging file that Slurm has made is
+    // kept.
+    void explain_failure(const std::string& reason) const {
+        if (session_ && !request_.script.empty() && policy::is_from_chaperon(request_.environment))
+            sandbox::note_failure(session_->staging_file(request_.job), reason);
     }
 
 private:
@@ -91,11 +99,7 @@ private:
         if (const std::string way = sys::lookup(request_.environment, "PWD");
             request_.ticket.empty() && policy::resolve(host, way).path == session_->project)
             policy::check_way_to_project(*session_, host, way);
-        policy::Needs needs{
-            request_.terminal,
-            {},
-            {sys::cat(policy::inspect_slurm_site(host).spool, "/pmix.", request_.job, ".", request_.step)},
-            true};
+        policy::Needs needs{request_.terminal, {}, {}, sys::cat(request_.job, ".", request_.step)};
         // MPI needs the host's network.
         needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::stranger), true};
         needs.landlock_version = sandbox::landlock_version();
@@ -136,11 +140,8 @@ private:
                       "Slurm may have been unable to open its output, error or input file: for a confined "
                       "job it follows no link in ",
                       sys::join(guarded_, ", "), "; remove the link, or name its target");
-        sys::make_directories(session_->staging_directory(), 0700);
-        sys::create_file(
-            session_->staging_file(request_.job),
-            sys::cat("agent-sandbox: job ", request_.job, " did not start. ", sys::printable(reason), "\n"),
-            0600);
+        sandbox::note_failure(session_->staging_file(request_.job),
+                              sys::cat("job ", request_.job, " did not start. ", reason));
     }
 
     int warden_;
@@ -159,7 +160,7 @@ int refuse_step(const std::string& error) {
     return 0;
 }
 
-// Only the keeper and the view's maker retain the right to mount.
+// Only the keeper, the automount relay and the view's maker retain the right to mount.
 int supervise_step(const WardenOrder& order, int warden, int births) {
     try {
         sys::keep_own_access();
@@ -173,11 +174,18 @@ int supervise_step(const WardenOrder& order, int warden, int births) {
         if (order.wants_view) view.emplace();
         close(view_socket);
         sandbox::Keeper keeper(sandbox::Keeper::Right::capability, births);
+        auto automounts =
+            sandbox::AutomountRelay::may_be_needed() ? std::make_unique<sandbox::AutomountRelay>() : nullptr;
         sys::drop_capabilities();
 
         Supervision supervision(warden, !order.scratch.empty());
         if (view) supervision.guard_logs(*view);
-        supervision.serve(keeper);
+        try {
+            supervision.serve(keeper, std::move(automounts));
+        } catch (const sys::Error& error) {
+            supervision.explain_failure(error.what());
+            throw;
+        }
         return 0;
     } catch (const std::exception& error) {
         return refuse_step(error.what());

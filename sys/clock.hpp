@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <string>
 
 namespace sys {
 
@@ -15,5 +16,8 @@ inline unsigned long steady_milliseconds() {
     return static_cast<unsigned long>(std::chrono::steady_clock::now().time_since_epoch() /
                                       std::chrono::milliseconds(1));
 }
+
+// As in 2026-01-31T12:00:00.000Z.
+std::string utc_time();
 
 } // namespace sys

@@ -1,6 +1,7 @@
 #include "sys/file.hpp"
 
 #include "sys/error.hpp"
+#include "sys/kernel.hpp"
 #include "sys/path.hpp"
 
 #include <array>
@@ -42,13 +43,10 @@ namespace {
 
 // openat2(2), of Linux 5.6. Empty on any failure, which the slow way then explains.
 Fd open_at_once(int root, const Strings& names) {
-    constexpr long number = 437;
-    const struct {
-        std::uint64_t flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, mode = 0, no_symlinks = 4;
-    } how;
-    return Fd(names.size() < 2
-                  ? -1
-                  : static_cast<int>(syscall(number, root, join(names, "/").c_str(), &how, sizeof how)));
+    const kernel::OpenHow how{O_PATH | O_NOFOLLOW | O_CLOEXEC, 0, kernel::OpenHow::no_symlinks};
+    return Fd(names.size() < 2 ? -1
+                               : static_cast<int>(syscall(kernel::openat2, root, join(names, "/").c_str(),
+                                                          &how, sizeof how)));
 }
 
 } // namespace

@@ -15,7 +15,8 @@ std::vector<MountPoint> mount_points(std::string_view table) {
             path = replace_all(path, code, character);
         const auto separator = static_cast<size_t>(std::ranges::find(fields, "-") - fields.begin());
         mounts.push_back({path, split(fields.at(5), ','),
-                          separator + 1 < fields.size() ? fields[separator + 1] : "", fields[0]});
+                          separator + 1 < fields.size() ? fields[separator + 1] : "", fields[0], fields[1],
+                          fields[2]});
     }
     return mounts;
 }

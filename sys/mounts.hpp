@@ -7,7 +7,8 @@ namespace sys {
 struct MountPoint {
     std::string path;
     Strings options; // of the mount, not of its filesystem
-    std::string type, id;
+    std::string type, id, parent_id;
+    std::string device; // as MAJOR:MINOR
 };
 
 // Those in TABLE, which is in the form of /proc/PID/mountinfo.

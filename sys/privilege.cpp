@@ -31,7 +31,7 @@ void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& grou
     check(setresgid(gid, gid, gid), "cannot take group id ", gid);
     check(setresuid(uid, uid, uid), "cannot take user id ", uid);
     forbid_tracing();
-    keep_only(1U << CAP_SYS_ADMIN, 1U << CAP_SETUID);
+    keep_only(1U << CAP_SYS_ADMIN | 1U << CAP_SYS_CHROOT, 1U << CAP_SETUID);
     if (uid != 0 && setuid(0) == 0) fail("root could be regained after it was dropped");
 }
 

@@ -6,9 +6,9 @@
 
 namespace sys {
 
-// From root, takes on a user's ids for good and has CAP_SYS_ADMIN alone in effect. Files are then opened
-// with the user's rights and no more, also on NFS with root squash and on FUSE. CAP_SETUID is kept for
-// become_nobody.
+// From root, takes on a user's ids for good and has only CAP_SYS_ADMIN and CAP_SYS_CHROOT in effect. Files
+// are then opened with the user's rights and no more, also on NFS with root squash and on FUSE. CAP_SETUID is
+// kept for become_nobody.
 void become_user_who_mounts(uid_t uid, gid_t gid, const std::vector<gid_t>& groups);
 
 // After that: takes the user id that owns nothing, so that the user cannot signal this process.

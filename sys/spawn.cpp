@@ -8,12 +8,8 @@
 #include <array>
 
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace sys {
@@ -29,20 +25,6 @@ struct Vector {
     Strings texts;
     std::vector<char*> pointers;
 };
-
-// For trusted programs that can be talked into calling exec. It is no defence against one that runs foreign
-// code.
-bool forbid_execve() {
-    std::array<sock_filter, 4> code{{
-        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
-        {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_execve},
-        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
-        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
-    }};
-    const sock_fprog filter{code.size(), code.data()};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
-}
 
 // All that the child needs. It runs in our memory, while our thread waits, and so may only make system calls.
 struct Start {
@@ -66,15 +48,15 @@ struct Start {
             limit.rlim_cur = std::min<rlim_t>(soft, limit.rlim_max);
             if (setrlimit(resource, &limit) < 0) return false;
         }
-        return setsid() >= 0 && chdir("/") == 0 && (!program.last_exec || forbid_execve());
+        return setsid() >= 0 && chdir("/") == 0;
     }
 };
 
 int begin(void* context) {
     Start& start = *static_cast<Start*>(context);
     if (start.prepare())
-        syscall(SYS_execveat, AT_FDCWD, start.program.path.c_str(), start.arguments.pointers.data(),
-                start.environment.pointers.data(), 0);
+        execve(start.program.path.c_str(), start.arguments.pointers.data(),
+               start.environment.pointers.data());
     start.error = errno;
     return failure_status;
 }

@@ -13,7 +13,6 @@ struct Program {
     std::vector<int> fds; // its descriptors 0, 1, 2...; negative for /dev/null. It inherits no others.
     std::optional<mode_t> umask = {};
     std::map<int, unsigned long> soft_limits = {}; // by RLIMIT_* number
-    bool last_exec = false;                        // execve fails for it and its children
 };
 
 // Starts a program in "/", in a session of its own, with default signals. Safe in a threaded process.

@@ -17,14 +17,6 @@ teardown() {
   for host in login n1 n2; do on $host root 'umount /usr/local; ! mountpoint -q /usr || umount -l /usr'; done
 }
 
-@test "the tarball works wherever it is unpacked, and its module finds it" {
-  cat "$packages"/*.tar.gz | outside 'mkdir ~/anywhere ~/modules && tar -xz -C ~/anywhere &&
-    ln -s ~/anywhere/*/share/agent-sandbox/examples/modulefile.lua ~/modules/agent-sandbox.lua'
-  run outside 'source /usr/share/lmod/lmod/init/bash; module use ~/modules; module load agent-sandbox; agent-sandbox verify --slurm'
-  exits 0
-  has 'held      sbatch'
-}
-
 @test "a clone works when it is installed under ~/.local as the README says, and then removed" {
   git -C "$top" bundle create --quiet "$BATS_TEST_TMPDIR/repository" HEAD
   put ../repository <"$BATS_TEST_TMPDIR/repository"

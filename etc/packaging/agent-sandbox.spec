@@ -1,4 +1,7 @@
-# git archive --prefix=agent-sandbox-0.1.0/ -o ~/rpmbuild/SOURCES/agent-sandbox-0.1.0.tar.gz HEAD && rpmbuild -bb THIS_FILE
+# For RHEL 9 with EPEL and CodeReady Builder. Its Boost is too old, so the header-only libraries come from the wraps:
+#
+#   meson subprojects download && tar -czf ~/rpmbuild/SOURCES/agent-sandbox-0.1.0.tar.gz --exclude-vcs --exclude='./build*' \
+#     --transform 's|^\.|agent-sandbox-0.1.0|S' . && rpmbuild -bb THIS_FILE
 %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | cut -d. -f1,2)
 # Otherwise the main package has a dangling link to the program that it leaves to the plugin's.
 %global _build_id_links alldebug
@@ -9,8 +12,8 @@ Release:        1%{?dist}
 Summary:        Sandbox for AI coding agents on Slurm clusters
 License:        LicenseRef-None-Chosen
 Source0:        %{name}-%{version}.tar.gz
-BuildRequires:  gcc-c++ >= 12, meson >= 1.0, cmake, clang, scdoc, boost-devel >= 1.81, cli11-devel, fmt-devel, json-devel
-BuildRequires:  libbpf-devel, libseccomp-devel, munge-devel, openssl-devel, slurm-devel, spdlog-devel, toml11-devel < 4
+BuildRequires:  gcc-toolset-13-gcc-c++, gcc-toolset-13-annobin-plugin-gcc, meson >= 0.63, clang, scdoc
+BuildRequires:  libbpf-devel, libseccomp-devel, munge-devel, openssl-devel, slurm-devel
 
 %description
 Runs a command so that it can write to one project and submit jobs, but cannot
@@ -27,10 +30,12 @@ Adds --agent-sandbox to sbatch, srun and salloc, once it is named in plugstack.c
 %autosetup
 
 %build
-%meson -Dtests=disabled -Dstatic_stub=false
+source /opt/rh/gcc-toolset-13/enable
+%meson -Dtests=disabled -Dstatic_stub=false --force-fallback-for=boost,cli11,nlohmann_json,toml11
 %meson_build
 
 %install
+source /opt/rh/gcc-toolset-13/enable
 %meson_install
 sed -i 's|/usr/local/lib/|%{_libdir}/|' %{buildroot}%{_datadir}/%{name}/examples/plugstack.conf
 

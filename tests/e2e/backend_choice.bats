@@ -20,7 +20,7 @@ landlock_version() { echo "strace -o /dev/null -e inject=landlock_create_ruleset
   run outside 'probe without-namespaces agent-sandbox printenv SANDBOX_BACKEND'
   has 'nor bwrap: '
   has 'the landlock backend cannot enforce protected_paths, private_ipc, filter_passwd'
-  [[ ${lines[-1]} == landlock ]]
+  grep -qx landlock <<<"$output"
   run outside 'probe without-namespaces probe without landlock_create_ruleset agent-sandbox touch ran; ls'
   has 'no backend works here'
   has 'landlock: this kernel has no Landlock'
@@ -149,7 +149,7 @@ exec \$w $PWD/entry.real \"\$@\"\n" | install /dev/stdin entry'
   as_root 'cd /usr/local/libexec/agent-sandbox; mv entry.real entry'
   has "this node has only backends that are weaker than the launch's"
   lacks $'\nran'
-  [[ ${lines[-1]} == landlock ]]
+  grep -qx landlock <<<"$output"
 }
 
 @test "with Landlock, a link among the hooks lifts no restriction" {

@@ -93,6 +93,13 @@ END
   denied 'unshare -Urm mount -t tmpfs none /tmp'
 }
 
+@test "a program can watch its own page faults, as MPI libraries do, unless the config blocks that" {
+  run inside 'probe user-faults'
+  is "$(outside 'probe user-faults')"
+  configure <<<'blocked_syscalls = ["userfaultfd"]'
+  denied 'probe user-faults'
+}
+
 @test "each denied system call fails on every entry point" {
   # In new namespaces the probe has every capability, so EPERM can only come from the filter.
   for call in mount umount2 pivot_root open_tree move_mount fsopen fsconfig fsmount fspick mount_setattr \

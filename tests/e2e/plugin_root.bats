@@ -133,8 +133,9 @@ with_forged_path() {
 }
 
 @test "nothing is left after 200 jobs that exit, are cancelled, time out or lose their slurmstepd" {
-  programs() { bpftool prog show | grep -c ' name leave ' || true; }
-  before=$(programs)
+  # Those of this cluster, by their ids, since other clusters share the kernel.
+  attached() { on_nodes 'bpftool cgroup tree /sys/fs/cgroup' | awk '/ leave/ { print $1 }' | sort -u; }
+  loaded() { bpftool prog show | cut -d: -f1 | grep -cxF "$ids" || true; }
   change_slurm 'sed -i "s/CPUs=8/CPUs=32/" slurm.conf'
   put work <<<$'#!/bin/bash\ntouch /tmp/file ~/file; getent hosts nowhere.invalid & setsid sleep 600 &\ntouch up/$SLURM_JOB_ID; [[ $1 == exit ]] || sleep 600'
   start() {
@@ -144,17 +145,20 @@ with_forged_path() {
   patience=300 start 55 exit
   nothing_is_left
   start 15 stay
-  (($(programs) == before + 30))
+  ids=$(attached)
+  (($(loaded) == 30))
   outside 'scancel -u alice'
   nothing_is_left
   start 15 stay
+  ids+=$'\n'$(attached)
   patience=120 outside 'for id in $(ls up); do scontrol update JobId=$id EndTime=now+1; done; while squeue -h | grep -q .; do sleep 1; done'
   nothing_is_left
   start 15 stay
+  ids+=$'\n'$(attached)
   on_nodes 'for pid in $(pgrep -f "^slurmstepd: .[0-9]*.batch"); do kill -KILL $pid; done'
   on_nodes "$functions"'await "! pgrep -u alice"'
   outside 'scancel -u alice'
   nothing_is_left
-  for _ in $(seq 100); do (($(programs) == before)) || sleep 0.1; done
-  (($(programs) == before))
+  for _ in $(seq 100); do (($(loaded) == 0)) || sleep 0.1; done
+  (($(loaded) == 0))
 }

@@ -1,6 +1,7 @@
 // Tries what a shell cannot. It prints the outcome, and exits 0 only if the attempt was not denied.
 //
 //     probe syscall NAME [i386|x32]    with harmless arguments
+//     probe user-faults                userfaultfd, for page faults outside the kernel only
 //     probe ioctl REQUEST              on stdin
 //     probe without NAME COMMAND...    runs COMMAND as if the kernel lacked that call
 //     probe without-namespaces COMMAND...    or allowed no new namespaces
@@ -38,7 +39,9 @@ int call(const std::string& name, const std::string& entry) {
 #endif
     const int number =
         entry == "x32" ? seccomp_syscall_resolve_name_arch(SCMP_ARCH_X32, name.c_str()) : native;
-    return verdict(syscall(number, -1L, -1L, -1L, -1L, -1L, -1L) < 0 ? errno : 0);
+    // The lowest bit would ask userfaultfd for its harmless kind.
+    return verdict(syscall(number, name == "userfaultfd" ? -2L : -1L, -1L, -1L, -1L, -1L, -1L) < 0 ? errno
+                                                                                                   : 0);
 }
 
 // With FLAGS, only a call whose first argument has them fails.
@@ -78,6 +81,8 @@ int spawn_through_pmi2(const std::string& command) {
 
 int main(int argc, char** argv) {
     const std::vector<std::string> words(argv + 1, argv + argc);
+    if (words == std::vector<std::string>{"user-faults"})
+        return verdict(syscall(SYS_userfaultfd, 1) < 0 ? errno : 0);
     if (words.size() < 2) return 2;
     if (words[0] == "syscall") return call(words[1], words.size() > 2 ? words[2] : "");
     if (words[0] == "ioctl")

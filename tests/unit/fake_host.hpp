@@ -31,6 +31,11 @@ public:
     }
     void add_device(const std::string& path) { add(path, {policy::FileType::device}); }
     void add_socket(const std::string& path) { add(path, {policy::FileType::other}); }
+    void add_program(const std::string& path) { add(path, {.type = policy::FileType::file, .mode = 0755}); }
+    void add_slurm(const std::string& directory) {
+        for (const char* command : {"sbatch", "srun", "salloc", "scontrol"})
+            add_program(sys::under(directory, command));
+    }
     void add_file(const std::string& path, const std::string& content) {
         add(path, {policy::FileType::file});
         contents_[path] = content;

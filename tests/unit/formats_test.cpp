@@ -30,6 +30,22 @@ TEST_CASE("a version 1 ticket with the launch's addresses, ports and backend ope
     CHECK(session.backend == policy::Backend::landlock);
 }
 
+TEST_CASE("a version 1 ticket with a key, the site's wrappers and Slurm's libraries opens") {
+    const std::string payload = "agent-sandbox ticket 1\n"
+                                "136:37:34:11:home_access17:14:4:read3:f:11:12:id2:/p2:/h2:/c2:/s4:2:/o2:/"
+                                "b2:/e0:0:10:8:10.0.0.16:4:87861:3"
+                                "11:9:/w/sbatch17:14:/opt/slurm/lib";
+    CHECK(policy::decode_session(payload).slurm_wrappers == sys::Strings{"/w/sbatch"});
+    CHECK(policy::decode_session(payload).slurm_libraries == sys::Strings{"/opt/slurm/lib"});
+    FakeHost host;
+    host.add_file("/home/alice/.local/state/agent-sandbox/tickets/key", "abc");
+    host.add_file("/etc/slurm/slurm.conf", "AuthType=auth/slurm\n");
+    CHECK(policy::redeem_ticket("KEYED:abc:" + sys::to_base64(payload), host).project == "/p");
+    CHECK_FAILS(policy::redeem_ticket("KEYED:abd:" + sys::to_base64(payload), host), "does not hold the key");
+    host.add_file("/etc/slurm/slurm.conf", "AuthType=auth/munge\n");
+    CHECK_FAILS(policy::redeem_ticket("KEYED:abc:" + sys::to_base64(payload), host), "not signed with munge");
+}
+
 TEST_CASE("a ticket carries the whole session, and is validated") {
     policy::Session session = FakeHost().load();
     session.id = "id";
@@ -147,6 +163,13 @@ TEST_CASE("a first-release job description and batch script open") {
           std::tuple(sys::Strings{"P"}, "/s", 5UL, true));
     CHECK(policy::unwrap_script("#!/bin/sh\nexec '/e' batch \"$0\" \"$@\"\nexit 125 # The submitted script "
                                 "follows.\n #!/bin/sh\n  a\nb\n\n") == "#!/bin/sh\n a\nb\n");
+}
+
+TEST_CASE("a job description with removed and forwarded variables opens") {
+    const policy::Job job = policy::job_from_variables(
+        {{"AGENT_SANDBOX_JOB_0",
+          sys::to_base64("55:19:16:2:/d1:i1:o1:e1:16:1:A1:13:1:P2:/s1:51:13:1:U3:1:F")}});
+    CHECK(std::tie(job.unset, job.forwarded) == std::tuple(sys::Strings{"U"}, sys::Strings{"F"}));
 }
 
 TEST_CASE("any script survives wrapping, and none of its lines is a directive") {

@@ -1,7 +1,7 @@
 #include "chaperon/multi_prog.hpp"
 #include "chaperon/options.hpp"
 #include "chaperon/script.hpp"
-#include "policy/slurm_site.hpp"
+#include "policy/slurm_clients.hpp"
 #include "sys/error.hpp"
 #include "tests/unit/failure_of.hpp"
 
@@ -52,7 +52,8 @@ TEST_CASE("the tables have no clash, and every denial has a reason") {
     for (const std::string command : policy::slurm_commands) {
         CAPTURE(command);
         std::set<std::string> names;
-        for (const auto& spec : chaperon::options_of(command, {})) {
+        const sys::Strings site_options;
+        for (const auto& spec : chaperon::options_of(command, site_options)) {
             for (const auto& name : spec.names) CHECK_MESSAGE(names.insert(name).second, name);
             for (const char letter : spec.letters) CHECK_MESSAGE(names.insert({letter}).second, letter);
             CHECK(spec.why.empty() == (spec.treatment != chaperon::Treatment::denied));

@@ -68,7 +68,7 @@ TEST_CASE("Slurm's sockets and keys are hidden wherever slurm.conf puts them") {
 
 TEST_CASE("they are hidden below the prefix of Slurm's commands, and where munge and sackd have them") {
     FakeHost host;
-    host.add_file("/opt/slurm/bin/sbatch", "");
+    host.add_slurm("/opt/slurm/bin");
     host.add_file("/opt/slurm/etc/slurm.conf",
                   "AuthAltParameters=jwt_key=/opt/keys/jwt\nInclude nodes.conf\n");
     host.munge_socket = "/opt/munge/run/munge.socket.2";
@@ -98,10 +98,43 @@ TEST_CASE("the name service's sockets can be connected to when accounts are not 
 
 TEST_CASE("the real clients are never taken from a directory that the user owns") {
     FakeHost host;
-    host.add_file("/usr/bin/sbatch", "");
-    host.add_file("/home/alice/project/sbatch", "");
+    host.add_slurm("/usr/bin");
+    host.add_slurm("/home/alice/project");
     host.environment["PATH"] = "/home/alice/project:.:/usr/bin";
     CHECK(host.load().slurm_programs == "/usr/bin");
+}
+
+TEST_CASE("a wrapper or a library directory counts only if it is the site's") {
+    FakeHost host;
+    host.add_slurm("/opt/slurm/bin");
+    for (const char* path : {"/data/bin/srun", "/opt/site/sbatch"}) host.add_program(path);
+    for (const char* path : {"/data/lib", "/opt/slurm/lib"}) host.add_directory(path);
+    host.environment["PATH"] = "/data/bin:/opt/site:/opt/slurm/bin";
+    host.environment["LD_LIBRARY_PATH"] = "/data/lib:lib:/opt/slurm/lib";
+    const policy::Session session = host.load();
+    CHECK(session.slurm_programs == "/opt/slurm/bin");
+    CHECK(session.slurm_wrappers == sys::Strings{"/opt/site/sbatch"});
+    CHECK(session.slurm_libraries == sys::Strings{"/opt/slurm/lib"});
+}
+
+TEST_CASE("a step gets its own directories of PMIx and PALS, and the interconnects' devices") {
+    FakeHost host;
+    const sys::Strings own{"/tmp/spmix_appdir_1000_7.0", "/var/spool/slurmd/pmix.7.0",
+                           "/var/spool/slurmd/mpi_cray_shasta/7.0"};
+    const sys::Strings devices = sys::words(
+        "/dev/hfi1_0 /dev/gdrdrv /dev/xpmem /dev/knem /dev/kdreg2 /dev/nvidia-caps-imex-channels/channel0");
+    for (const auto& path : own) host.add_directory(path);
+    for (const auto& path : devices) host.add_device(path);
+    host.add_directory("/var/spool/slurmd/mpi_cray_shasta/8.0");
+    host.add_link("/tmp/spmix_appdir_7.0", "/data");
+    host.environment["PMI_SHARED_SECRET"] = host.environment["GOOGLE_CLOUD_PROJECT"] = "1";
+    const policy::Plan plan = host.plan({.step = "7.0"});
+    for (const auto& path : own) CHECK(can_change(plan, path));
+    for (const auto& path : devices) CHECK(can_see(plan, path));
+    CHECK_FALSE(can_see(plan, "/var/spool/slurmd/mpi_cray_shasta/8.0"));
+    CHECK_FALSE(can_see(plan, "/data"));
+    for (const char* name : {"PMI_SHARED_SECRET", "GOOGLE_CLOUD_PROJECT"})
+        CHECK_FALSE(sys::contains(plan.variables.removed, name));
 }
 
 TEST_CASE("mounting cannot be allowed, and an unknown system call is an error") {

@@ -6,6 +6,7 @@
 #include "tests/unit/failure_of.hpp"
 
 #include <rapidcheck.h>
+#include <unistd.h>
 
 TEST_CASE("paths are tidied and compared by whole names") {
     CHECK(sys::tidy("//a/./b//") == "/a/b");

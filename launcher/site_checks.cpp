@@ -1,0 +1,116 @@
+// The part of `verify --slurm` that compares jobs from a sandbox with plain ones. A plain job works in "/"
+// and runs only the system's programs, since an agent may be working in the project.
+#include "launcher/findings.hpp"
+#include "policy/slurm_clients.hpp"
+#include "policy/slurm_site.hpp"
+#include "policy/this_host.hpp"
+#include "policy/variables.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+#include "sys/trial.hpp"
+
+namespace launcher {
+namespace {
+
+constexpr std::chrono::seconds timeout{45};
+
+// What a site's wrapper or job_submit script may change, and what we must show as it was submitted.
+constexpr const char* job_fields =
+    "Account:,Partition:,QOS:,TimeLimit:,Nice:,Feature:,MinMemory:,NumCPUs:,WCKey:,Comment:";
+
+// Each prints lines that must be the same inside and outside. $O has the options of every job.
+constexpr const char* held_job =
+    R"sh(id=$(sbatch $O --parsable --hold --comment=c --output=/dev/null --wrap=true) || exit
+id=$(echo "$id" | grep -o '^[0-9][0-9]*' | tail -n 1); [ "$id" ] || exit; trap 'scancel $id' EXIT
+squeue -h -j $id -O "$(echo $FIELDS | sed 's/:/:|/g')" && scontrol show job $id | sed -n 's/^ *\(StdOut\|StdIn\|Command\)=/\1 /p')sh";
+constexpr const char* own_cluster =
+    R"(squeue -h -M $CLUSTER -n $NAME-none && SLURM_CLUSTERS=$CLUSTER sinfo -h -o %R)";
+constexpr const char* variables =
+    R"(TMPDIR=/var/tmp srun --quiet $O /bin/sh -c '/usr/bin/env -0 | sed -z "s/$SLURM_JOB_ID/JOB/g"')";
+constexpr const char* pmix = R"(srun --quiet $O --mpi=pmix /bin/sh -c 'for d in $PMIX_SERVER_TMPDIR \
+$(dirname $PMIX_SYSTEM_TMPDIR/x) /tmp/spmix_appdir_*$SLURM_JOB_ID.$SLURM_STEP_ID; do [ -w $d ] && echo writable; done; :')";
+
+// The same script, started inside and outside.
+struct Comparison {
+    Comparison(const SiteCheck& check, const sys::Environment& environment, const char* script)
+        : inside(words(check.launcher, script), environment),
+          outside(words({"/usr/bin/env", "--chdir=/"}, script), environment) {}
+
+    static sys::Strings words(sys::Strings start, const char* script) {
+        sys::append(start, {"/bin/sh", "-c", script});
+        return start;
+    }
+
+    sys::Trial inside, outside;
+};
+
+using Difference = std::function<std::string(const std::string& inside, const std::string& outside)>;
+
+std::string first_difference(const std::string& inside, const std::string& outside) {
+    return inside == outside ? ""
+                             : sys::cat("inside: ", sys::trim(inside), "; outside: ", sys::trim(outside));
+}
+
+// The names of the variables that the site changes in a plain job, and that a sandbox's lacks or has
+// unchanged. A value may hold a random part, so only that of TMPDIR is shown.
+std::string lost_variables(const policy::Policy& policy, sys::Environment before,
+                           const std::string& inside_text, const std::string& outside_text) {
+    const sys::Environment inside = sys::parse_environment(inside_text);
+    sys::Environment outside = sys::parse_environment(outside_text);
+    before["TMPDIR"] = "/var/tmp";
+    sys::Strings lost;
+    for (const auto& variable : before) outside.emplace(variable.first, "");
+    for (const auto& [name, value] : outside) {
+        const std::string was = sys::lookup(before, name);
+        const std::string is = sys::lookup(inside, name);
+        if (value == was || name.starts_with("SLURM") ||
+            sys::contains(sys::words("PWD OLDPWD SHLVL _"), name) ||
+            policy::rule_for_variable(policy, name, value).blocked)
+            continue;
+        if (name == "TMPDIR" && sys::parent(is) != sys::parent(value))
+            lost.push_back(sys::cat("TMPDIR, since ", value, " is not writable inside"));
+        else if (value.empty() ? !is.empty() : is == was)
+            lost.push_back(name);
+    }
+    return lost.empty() ? "" : "not so for " + sys::join(lost, ", ");
+}
+
+Finding judge(const SiteCheck& check, const char* claim, Comparison& comparison,
+              const Difference& difference) {
+    if (!comparison.outside.succeeds(timeout, check.interruption))
+        return {"site", "untested", claim, "it fails without a sandbox too"};
+    if (!comparison.inside.succeeds(timeout, check.interruption))
+        return {"site", "FAILED", claim, comparison.inside.complaint()};
+    const std::string text = difference(comparison.inside.output(), comparison.outside.output());
+    return {"site", text.empty() ? "works" : "FAILED", claim, text};
+}
+
+// The site's own directories, in the order in which a shell finds Slurm's commands.
+std::string trusted_path(const policy::Session& session) {
+    std::string path;
+    for (const auto& wrapper : session.slurm_wrappers) path += sys::parent(wrapper) + ":";
+    return sys::cat(path, session.slurm_programs, ":/usr/bin:/bin");
+}
+
+} // namespace
+
+Findings check_site(const SiteCheck& check) {
+    sys::Environment environment = sys::current_environment();
+    environment["PATH"] = trusted_path(check.session);
+    environment["O"] = "--time=2 --job-name=" + check.job_name;
+    environment["NAME"] = check.job_name;
+    environment["FIELDS"] = job_fields;
+    environment["CLUSTER"] =
+        policy::inspect_slurm_site(policy::ThisHost(), check.session.slurm_programs).cluster;
+    Comparison job(check, environment, held_job);
+    Comparison cluster(check, environment, own_cluster);
+    Comparison prolog(check, environment, variables);
+    Comparison mpi(check, environment, pmix);
+    return {judge(check, "A job is in scope, and has the site's options", job, first_difference),
+            judge(check, "--clusters can name this cluster", cluster, first_difference),
+            judge(check, "What the site exports or unsets holds in a job", prolog,
+                  std::bind_front(lost_variables, check.session.policy, environment)),
+            judge(check, "PMIx's directories are writable in a job", mpi, first_difference)};
+}
+
+} // namespace launcher

@@ -1,0 +1,43 @@
+#!/usr/bin/env bats
+# What ci/tarball has built, unpacked by a user in their home directory. Run it with: ci/platforms glibc-2.28
+source "$BATS_TEST_DIRNAME/support/site.bash"
+top=$BATS_TEST_DIRNAME/..
+
+setup() {
+  TEST_MODE=wrapper make_plugin_home
+  cat "$top"/build/packages/*.tar.gz | outside 'mkdir ~/anywhere && tar -xz -C ~/anywhere --strip-components=1'
+}
+
+@test "the tarball works wherever it is unpacked, and its module finds it" {
+  undo='umount /usr/local'
+  for host in login n1 n2; do on $host root 'mount -t tmpfs none /usr/local'; done
+  outside 'mkdir ~/modules && ln -s ~/anywhere/share/agent-sandbox/examples/modulefile.lua ~/modules/agent-sandbox.lua'
+  before='source /usr/share/lmod/lmod/init/bash; module use ~/modules; module load agent-sandbox;'
+  verify_passes
+  has 'held      sbatch'
+}
+
+# A /usr that has AlmaLinux 8's C library, conda-forge's shell and Slurm, and nothing of Debian's.
+make_old_usr() {
+  local usr=$top/build-packages/old-usr
+  [[ -e $usr/lib64 ]] || {
+    micromamba create --yes --quiet --override-channels -c conda-forge -p "$usr" --relocate-prefix /usr \
+      bash coreutils grep sed slurm=22.05 sysroot_linux-64=2.28 >&2
+    rm -rf "${usr:?}"/{etc,var,include}
+    ln -s /etc/slurm "$usr/etc" && ln -s /var "$usr/var" && ln -sf bash "$usr/bin/sh"
+    cp -a "$usr"/x86_64-conda-linux-gnu/sysroot/lib64 "$usr/lib64" && rm -r "$usr"/x86_64-conda*
+  }
+  tar -C "$usr" -c . | as_root 'mkdir /usr/local/old && tar -x -C /usr/local/old'
+}
+
+@test "the main job runs with glibc 2.28 on the login node and the nodes" {
+  undo='rm -rf /usr/local/old /usr/local/sbin/slurmd'
+  make_old_usr
+  as_root 'install -D /dev/stdin /usr/local/sbin/slurmd' <<<$'#!/bin/sh\nexec unshare -m sh -c "mount --bind /usr/local/old /usr; exec slurmd"'
+  change_slurm true
+  put main-job <<<"$functions"'PATH=~/anywhere/bin:$PATH; version="/lib64/libc.so.6 | grep -o \"version 2\.[0-9]*\""
+    agent-sandbox --quiet bash -c "$version; ./peek; sbatch -QW -w n1 -o log peek; cat log; srun -Q -w n2 sh -c \"./peek; \$0\"" "$version"
+    srun -Q -w n2 ./peek; agent-sandbox verify --slurm >verified; echo $?'
+  run as_root "unshare -m sh -c 'mount --bind /usr/local/old /usr; exec chroot --userspec=alice / env -C $project HOME=$home USER=alice bash main-job'"
+  is $'version 2.28\nlogin hidden\nn1 hidden\nn2 hidden\nversion 2.28\nn2 secret\n0'
+}
