@@ -25,10 +25,12 @@ id=$(echo "$id" | grep -o '^[0-9][0-9]*' | tail -n 1); [ "$id" ] || exit; trap '
 squeue -h -j $id -O "$(echo $FIELDS | sed 's/:/:|/g')" && scontrol show job $id | sed -n 's/^ *\(StdOut\|StdIn\|Command\)=/\1 /p')sh";
 constexpr const char* own_cluster =
     R"(squeue -h -M $CLUSTER -n $NAME-none && SLURM_CLUSTERS=$CLUSTER sinfo -h -o %R)";
-constexpr const char* variables =
-    R"(TMPDIR=/var/tmp srun --quiet $O /bin/sh -c '/usr/bin/env -0 | sed -z "s/$SLURM_JOB_ID/JOB/g"')";
-constexpr const char* pmix = R"(srun --quiet $O --mpi=pmix /bin/sh -c 'for d in $PMIX_SERVER_TMPDIR \
-$(dirname $PMIX_SYSTEM_TMPDIR/x) /tmp/spmix_appdir_*$SLURM_JOB_ID.$SLURM_STEP_ID; do [ -w $d ] && echo writable; done; :')";
+// What a TaskProlog prints comes before the job's own output.
+constexpr const char* variables = R"(all=$(TMPDIR=/var/tmp srun --quiet $O /bin/sh -c \
+'echo; /usr/bin/env -0 | sed -z "s/$SLURM_JOB_ID/JOB/g" | base64 -w 0') && echo "$all" | tail -n 1 | base64 -d)";
+constexpr const char* pmix =
+    R"(all=$(srun --quiet $O --mpi=pmix /bin/sh -c 'echo; for d in $PMIX_SERVER_TMPDIR \
+/tmp/spmix_appdir_*$SLURM_JOB_ID.$SLURM_STEP_ID; do [ -w $d ] && printf "writable "; done; echo .') && echo "$all" | tail -n 1)";
 
 // The same script, started inside and outside.
 struct Comparison {

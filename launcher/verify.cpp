@@ -83,8 +83,8 @@ public:
         const std::string probes = sys::shell_words(prober_);
         sys::create_file(canaries_.project + "/job",
                          sys::cat("#!/bin/sh\n", probes, "\nsrun --ntasks=1 ", probes, "\n"), 0700);
-        const std::string submit = sys::cat("sbatch --quiet --wait --output=out ", sys::shell_words(options),
-                                            " job >&2; grep ^backend= out");
+        const std::string submit =
+            sys::cat("sbatch --quiet --wait --output=out ", sys::shell_words(options), " job >&2; cat out");
         sys::Trial batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
         sys::Trial step(joined(joined(launcher_, joined({"srun"}, options)), prober_), canaries_.environment);
         std::optional<sys::Trial> by_hand;
@@ -111,8 +111,10 @@ private:
     }
 
     void judge(const std::string& place, sys::Trial& trial, size_t line, bool is_job) {
-        const sys::Strings lines =
+        sys::Strings lines =
             trial.succeeds(patience, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
+        // A TaskProlog may print lines of its own.
+        std::erase_if(lines, [](const std::string& text) { return !text.starts_with("backend="); });
         const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};
         if (answers.size() != control_.size() || answers[1] != "worked") {
             findings.push_back(

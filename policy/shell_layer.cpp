@@ -149,7 +149,8 @@ private:
         if (!sys::is_variable_name(key) || (!adds && !accept("=")))
             refuse("expected NAME=VALUE or NAME+=(...)");
         const bool is_array = accept("(");
-        Values values = is_array ? array() : Values{{word(), place}};
+        Values values = is_array ? array() : Values{};
+        if (!is_array) values.push_back({word(), place});
 
         const Setting* setting = find_setting(sys::lower(key));
         if (setting == nullptr && is_array) {

@@ -259,8 +259,8 @@ private:
             layer_.agent = agent(value.as_table());
             layer_.agent_origin = origin(value);
         } else if (setting != nullptr) {
-            Values values =
-                setting->is_list() ? list(key, value) : Values{{scalar(*setting, value), origin(value)}};
+            Values values = setting->is_list() ? list(key, value) : Values{};
+            if (!setting->is_list()) values.push_back({scalar(*setting, value), origin(value)});
             layer_.assignments.push_back({setting, std::move(values), false, origin(value)});
         } else if (value.is_table()) {
             // As a mere warning, a heading would switch off every rule below it.

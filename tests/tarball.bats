@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What ci/tarball has built, unpacked by a user in their home directory. Run it with: ci/platforms glibc-2.28
+# shellcheck disable=SC2016,SC2154
 source "$BATS_TEST_DIRNAME/support/site.bash"
 top=$BATS_TEST_DIRNAME/..
 

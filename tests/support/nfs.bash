@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016
 # For the tests in a guest. The host "web" serves /home by NFS, with root squashed, and the others mount it. They also
 # automount /data/lab, /data/other and /data/late, each of which holds a file that says its name.
 # shellcheck source=site.bash

@@ -29,6 +29,7 @@ source "$BATS_TEST_DIRNAME/../../support/site.bash"
 @test "jobs run and have their logs where the nodes have no home directory, or a read-only one" {
   undo='! mountpoint -q /home/alice || umount /home/alice'
   as_root 'install -d -o alice /shared/project; install /home/alice/project-*/peek /shared/project'
+  # shellcheck disable=SC2034
   project=/shared/project
   inside true
   for mount in '--bind -o ro /home/alice' '-t tmpfs -o ro,mode=755 none'; do

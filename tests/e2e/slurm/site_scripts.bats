@@ -56,7 +56,7 @@ task_prolog() {
     $'site: charged\n7:00\n3\n3'
   put steps <<<$'#!/bin/sh\nsrun printenv SLURM_CPUS_PER_TASK; /usr/local/site/srun printenv SLURM_CPUS_PER_TASK'
   both_print 'show -c 4 steps 2>/dev/null' $'3\n3'
-  as_root 'sed -i /charged/d /usr/local/site/sbatch'
+  as_root 'sed -i -e /charged/d -e s/--cpus-per-task=3// -e "s/ \$@/ \"\$@\"/" /usr/local/site/*'
   jobs_are_confined
   verify_passes
 }
@@ -68,7 +68,7 @@ task_prolog() {
     as_root 'install -D /dev/stdin /usr/local/site/srun' <<<$'#!/bin/bash\n'"${case%|*}"
     attempt="chmod +x plant; PATH=/usr/local/site:\$PATH; \$launcher srun -J \"${case#*|}\" true; ls ~/planted && rm ~/planted"
     run outside "launcher='agent-sandbox --quiet'; $attempt"
-    has 'needs-the-wrapper-to-quote-its-arguments'
+    if [[ $case == eval* ]]; then has 'syntax error'; else has 'needs-the-wrapper-to-quote-its-arguments'; fi
     has 'No such file'
     outside "$attempt"
   done
