@@ -58,9 +58,12 @@ void require_own_cluster(const Caller& caller, const Options& options) {
 }
 
 unsigned long slurm_release(const Caller& caller) {
-    const sys::Strings words = sys::words(asker_for(caller)({"scontrol", "--version"}, {}));
-    const sys::Strings parts = sys::split(words.empty() ? "" : words.back(), '.');
-    return parts.size() < 2 ? 0 : sys::to_number(parts[0] + parts[1]).value_or(0);
+    static const unsigned long release = [&] {
+        const sys::Strings words = sys::words(asker_for(caller)({"scontrol", "--version"}, {}));
+        const sys::Strings parts = sys::split(words.empty() ? "" : words.back(), '.');
+        return parts.size() < 2 ? 0 : sys::to_number(parts[0] + parts[1]).value_or(0);
+    }();
+    return release;
 }
 
 sys::Strings without_sluids(const Caller& caller, sys::Strings arguments) {
@@ -70,7 +73,8 @@ sys::Strings without_sluids(const Caller& caller, sys::Strings arguments) {
     for (const auto& row : numbers_of(caller, sluids))
         for (const auto& sluid : sluids)
             if (sys::lower(sluid) == sys::lower(row[1]))
-                for (auto& argument : arguments) argument = sys::replace_all(argument, sluid, row[0]);
+                for (auto& argument : arguments)
+                    argument = sys::replace_all(argument, sluid, sys::trim(row[0]));
     return arguments;
 }
 

@@ -1,16 +1,12 @@
 #include "chaperon/job_records.hpp"
 
-#include "chaperon/unmask.hpp"
-#include "policy/job.hpp"
-
 namespace chaperon {
 namespace {
 
 constexpr std::string_view indent = "   ";
 
 // None if Slurm would have left the line out.
-std::optional<std::string> unmask_line(const std::string& line, const KnownJob& job, const Tag& tag,
-                                       const std::string& user) {
+std::optional<std::string> unmask_line(const std::string& line, const KnownJob& job, const FileStyle& style) {
     const size_t equals = line.find('=');
     const auto field = line.starts_with(indent) && equals != std::string::npos
                            ? field_named(line.substr(indent.size(), equals - indent.size()))
@@ -20,18 +16,19 @@ std::optional<std::string> unmask_line(const std::string& line, const KnownJob& 
     // Some releases put a space after some values.
     const std::string_view space = line.ends_with(' ') ? " " : "";
     const std::string shown = line.substr(key.size(), line.size() - key.size() - space.size());
-    const auto value = unmask(*field, shown, tag);
-    if (*field == Field::output || *field == Field::error || *field == Field::input)
-        return value == shown ? line : key + stream_file(*field, job, tag, policy::directory_for_slurm, user);
+    const auto value = unmask(*field, shown, job, style);
     if (value) return sys::cat(key, *value, space);
     return *field == Field::command ? std::optional(key + "(null)") : std::nullopt;
 }
 
-std::string unmask_record(const std::string& record, const KnownJob& job, const Tag& tag,
-                          const std::string& user) {
+std::string unmask_record(const std::string& record, const KnownJob& job, FileStyle style) {
+    const std::string directory_key = sys::cat(indent, "WorkDir=");
     std::string text;
-    for (const auto& line : sys::lines(record))
-        if (const auto kept = unmask_line(line, job, tag, user)) text += *kept + "\n";
+    for (const auto& line : sys::lines(record)) {
+        // It comes before the files.
+        if (line.starts_with(directory_key)) style.directory = line.substr(directory_key.size());
+        if (const auto kept = unmask_line(line, job, style)) text += *kept + "\n";
+    }
     return text;
 }
 
@@ -44,7 +41,7 @@ std::string on_one_line(const std::string& record) {
 
 // A job's name can hold a line that seems to start a record. That hides or shows only that job's own text:
 // another job's record always starts with its true id.
-std::string unmask_records(const std::string& text, const Scope& scope, const std::string& user,
+std::string unmask_records(const std::string& text, const Scope& scope, const FileStyle& style,
                            bool one_line) {
     sys::Strings records{""};
     for (const auto& line : sys::lines(text)) {
@@ -58,7 +55,7 @@ std::string unmask_records(const std::string& text, const Scope& scope, const st
             sys::to_number(sys::leading_digits(std::string_view(record).substr(record.find('=') + 1))));
         if (job == nullptr) continue;
         const std::string plain =
-            job->tag && record.starts_with("JobId=") ? unmask_record(record, *job, *job->tag, user) : record;
+            job->tag && record.starts_with("JobId=") ? unmask_record(record, *job, style) : record;
         shown += one_line ? on_one_line(plain) : plain;
     }
     if (shown.empty() && records.size() > 1)

@@ -52,7 +52,7 @@ std::string QueueFormat::rewrite_names(const std::string& format) {
 }
 
 // With %all no field has a width.
-std::string QueueFormat::finish_all(const std::string& output, const Scope& scope) {
+std::string QueueFormat::finish_all(const std::string& output, const Scope& scope, const FileStyle& style) {
     std::string text;
     for (const auto& line : sys::lines(output)) {
         sys::Strings cells = sys::split(line, '|');
@@ -63,8 +63,8 @@ std::string QueueFormat::finish_all(const std::string& output, const Scope& scop
         constexpr long to_command = 'o' - 'i';
         if (const KnownJob* job = cells.end() - id > to_command ? scope.find(job_of(*id)) : nullptr;
             job != nullptr && job->tag) {
-            id[to_comment] = unmask(Field::comment, id[to_comment], *job->tag).value_or("(null)");
-            id[to_command] = unmask(Field::command, id[to_command], *job->tag).value_or("(null)");
+            id[to_comment] = unmask(Field::comment, id[to_comment], *job, style).value_or("(null)");
+            id[to_command] = unmask(Field::command, id[to_command], *job, style).value_or("(null)");
             cells.back() = job->tag->real_directory(cells.back());
         }
         text += sys::join(cells, "|") + "\n";
@@ -72,19 +72,16 @@ std::string QueueFormat::finish_all(const std::string& output, const Scope& scop
     return text;
 }
 
-std::string QueueFormat::finish(const std::string& output, const Scope& scope) const {
-    if (everything_) return finish_all(output, scope);
+std::string QueueFormat::finish(const std::string& output, const Scope& scope, FileStyle style) const {
+    if (everything_) return finish_all(output, scope, style);
     const sys::Strings pieces = sys::split(output, mark_);
     std::string text = pieces.empty() ? "" : pieces[0];
     for (size_t i = 1; i + 4 < pieces.size(); i += 5) {
         const Column& column = columns_.at(std::stoul(pieces[i]));
         std::string value = pieces[i + 3];
-        if (const KnownJob* job = scope.find(sys::to_number(pieces[i + 1])); job != nullptr && job->tag) {
-            const bool is_log = column.field == Field::output || column.field == Field::error;
-            value = unmask(column.field, value, *job->tag)
-                        .value_or(is_log ? stream_file(column.field, *job, *job->tag, pieces[i + 2], "")
-                                         : "(null)");
-        }
+        style.directory = pieces[i + 2];
+        if (const KnownJob* job = scope.find(sys::to_number(pieces[i + 1])))
+            value = unmask(column.field, value, *job, style).value_or("(null)");
         if (!text.empty()) text.pop_back();
         text += fit(value, column.width, column.right) + pieces[i + 4];
     }

@@ -12,7 +12,7 @@ public:
     std::string rewrite_letters(const std::string& format);
     std::string rewrite_names(const std::string& format);
 
-    [[nodiscard]] std::string finish(const std::string& output, const Scope& scope) const;
+    [[nodiscard]] std::string finish(const std::string& output, const Scope& scope, FileStyle style) const;
 
 private:
     struct Column {
@@ -21,7 +21,7 @@ private:
         bool right;
     };
     std::string open(Field field, std::string_view size);
-    static std::string finish_all(const std::string& output, const Scope& scope);
+    static std::string finish_all(const std::string& output, const Scope& scope, const FileStyle& style);
 
     std::string mark_ = fresh_mark();
     std::vector<Column> columns_;

@@ -3,6 +3,8 @@
 #include "chaperon/query.hpp"
 #include "chaperon/scope.hpp"
 
+#include <utility>
+
 namespace chaperon {
 
 int sinfo(const Caller& caller) { return Query(caller).client().run(); }
@@ -20,19 +22,32 @@ int sstat(const Caller& caller) {
     });
 }
 
+// Some releases of sprio refuse a list of jobs, so unless the caller gives one it lists them all, and the
+// rows are chosen here. A format of the caller's gets the job's id in front, between marks; the others start
+// with it.
 int sprio(const Caller& caller) {
     Query query(caller);
     const auto jobs = query.take_value("jobs");
     query.refuse_operands();
     Client client = query.client();
     return Scope::with_queue(caller, [&](Scope& scope) {
-        client.add({"--jobs=" + scope.select(jobs)});
-        const Client::Output output = client.capture();
-        if (jobs || !output.out.starts_with("Unable to find jobs")) return scope.deliver(caller, output);
-        // The caller named no job, and expects an empty table.
-        Client empty = query.client();
-        empty.add({"--partition=" + sys::random_token()});
-        return empty.run();
+        const std::string mark = fresh_mark();
+        if (jobs)
+            client.add({"--jobs=" + scope.select(jobs)});
+        else if (const auto format = query.options.value("format"))
+            client.add({sys::cat("--format=", mark, "%i", mark, *format)});
+        Client::Output output = client.capture();
+        const auto is_shown = [&](std::string_view start) {
+            const auto id = sys::to_number(sys::leading_digits(sys::trim(start)));
+            return !id || scope.find(id) != nullptr;
+        };
+        if (jobs) return scope.deliver(caller, output);
+        const sys::Strings pieces = sys::split(std::exchange(output.out, ""), mark);
+        for (const auto& line : sys::lines(pieces.empty() ? "" : pieces[0]))
+            if (is_shown(line)) output.out += line + "\n";
+        for (size_t i = 1; i + 1 < pieces.size(); i += 2)
+            if (is_shown(pieces[i])) output.out += pieces[i + 1];
+        return scope.deliver(caller, output);
     });
 }
 

@@ -38,7 +38,7 @@ public:
         }
         if (lays_out) client.add({"--parsable", "--delimiter=" + mark_, "--format=JobIDRaw"});
         Client::Output output = client.capture();
-        if (options_.has("json")) output.out = unmask_json(output.out, scope, caller.context.account.name);
+        if (options_.has("json")) output.out = unmask_json(output.out, scope, style_);
         if (lays_out && !output.out.empty()) output.out = lay_out(read_table(output.out, scope));
         return scope.deliver(caller, output);
     }
@@ -68,10 +68,9 @@ private:
             if (cells.empty()) continue;
             const KnownJob* job = scope.find(job_of(cells.back()));
             cells.pop_back();
-            const std::optional<Tag> tag = job == nullptr || table.empty() ? std::nullopt : job->tag;
-            for (size_t i = 0; i < cells.size(); ++i)
-                if (const auto field = tag ? field_named(table[0].at(i)) : std::nullopt; field && tag)
-                    cells[i] = unmask(*field, cells[i], *tag).value_or("");
+            for (size_t i = 0; job != nullptr && !table.empty() && i < cells.size(); ++i)
+                if (const auto field = field_named(table[0].at(i)))
+                    cells[i] = unmask(*field, cells[i], *job, style_).value_or("");
             table.push_back(std::move(cells));
         }
         return table;
@@ -110,6 +109,7 @@ private:
 
     Query query_;
     const Options& options_;
+    FileStyle style_ = file_style(query_.caller, options_.has("expand-patterns"));
     std::optional<std::string> jobs_;
     std::string mark_ = fresh_mark();
 };

@@ -195,8 +195,8 @@ int sbatch(const Caller& caller) {
     submission.client.add({wrapped});
     if (!operands.empty()) submission.client.add({operands.begin() + 1, operands.end()});
     policy::Job job = job_of(caller, components[0], task);
-    // Slurm sets none for a script from stdin.
-    if (script.default_name == "sbatch" && !components[0].has("job-name"))
+    // Before 24.11, Slurm sets none for a script from stdin.
+    if (script.default_name == "sbatch" && !components[0].has("job-name") && slurm_release(caller) < 2411)
         job.placeholders.emplace_back("SLURM_JOB_NAME");
     submission.enclose(std::move(job));
     if (components[0].has("wait")) return submission.run();

@@ -111,10 +111,10 @@ private:
     }
 
     [[nodiscard]] int deliver_jobs(const Scope& scope, Client::Output output) const {
-        const std::string& user = caller_.context.account.name;
+        const FileStyle style = file_style(caller_, true);
         output.out = query_.options.has("json")
-                         ? unmask_json(output.out, scope, user)
-                         : unmask_records(output.out, scope, user, query_.options.has("oneliner"));
+                         ? unmask_json(output.out, scope, style)
+                         : unmask_records(output.out, scope, style, query_.options.has("oneliner"));
         return scope.deliver(caller_, output);
     }
 

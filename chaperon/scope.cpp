@@ -123,11 +123,15 @@ Scope Scope::of_accounting(const Caller& caller, const Options& options,
     client.set(options.variables());
     client.add(options.words());
     client.add({"--noheader", "--allocations", "--parsable", "--delimiter=" + mark,
-                sys::cat("--user=", caller.context.account.uid), "--format=JobIDRaw,JobID,SubmitLine"});
+                sys::cat("--user=", caller.context.account.uid),
+                "--format=JobIDRaw,JobID,SubmitLine,JobName"});
     if (list) client.add({"--jobs=" + *list});
     std::vector<KnownJob> jobs;
-    for (const auto& row : rows_of(client.query(), mark, 3))
-        jobs.push_back({number_in(row[0]), number_in(row[1]), tag_in_submit_line(row[2])});
+    for (const auto& row : rows_of(client.query(), mark, 4)) {
+        const size_t index = row[1].find('_');
+        jobs.push_back({number_in(row[0]), number_in(row[1]), tag_in_submit_line(row[2]), row[3],
+                        index == std::string::npos ? "N/A" : row[1].substr(index + 1)});
+    }
     return {caller.context, jobs};
 }
 

@@ -44,8 +44,9 @@ int show_queue(const Query& query, const std::optional<std::string>& jobs,
     add_format(query.options, client, format);
 
     Client::Output output = client.capture();
-    output.out = query.options.has("json") ? unmask_json(output.out, scope, caller.context.account.name)
-                                           : format.finish(output.out, scope);
+    const FileStyle style = file_style(caller, query.options.has("expand-patterns"));
+    output.out = query.options.has("json") ? unmask_json(output.out, scope, style)
+                                           : format.finish(output.out, scope, style);
     return scope.deliver(caller, output);
 }
 

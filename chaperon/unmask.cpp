@@ -1,7 +1,9 @@
 #include "chaperon/unmask.hpp"
 
+#include "chaperon/cluster.hpp"
 #include "policy/file_pattern.hpp"
 #include "policy/job.hpp"
+#include "sys/path.hpp"
 
 namespace chaperon {
 namespace {
@@ -67,6 +69,42 @@ std::optional<std::string> unless_empty(const std::string& text) {
     return text.empty() ? std::nullopt : std::optional(text);
 }
 
+std::string expand(const std::string& pattern, const KnownJob& job, const FileStyle& style) {
+    return policy::expand_file_pattern(
+        pattern, {{'j', std::to_string(job.id)},
+                  {'A', std::to_string(job.leader)},
+                  {'a', sys::to_number(job.array_index) ? job.array_index : "4294967294"},
+                  {'u', style.user},
+                  {'x', job.name}});
+}
+
+// The log of a job that has chosen none. An array's tag has the pattern.
+std::optional<std::string> default_log(const KnownJob& job, const Tag& tag, const FileStyle& style) {
+    const std::string name = tag.output.empty() ? "slurm-%j.out" : sys::leaf(tag.output);
+    const auto path = [&](const std::string& file) {
+        return sys::under(tag.directory.empty() ? style.directory : tag.directory, file);
+    };
+    if (style.form == FileStyle::Form::expanded) return path(expand(name, job, style));
+    const unsigned long release = style.slurm_release();
+    if (release >= 2605) return name;
+    if (style.form == FileStyle::Form::stored) return std::nullopt;
+    return path(release >= 2405 ? name : expand("slurm-%j.out", job, style));
+}
+
+// Some releases show the output's file for an error stream that has none, so SHOWN decides.
+std::optional<std::string> unmask_file(Field field, const std::string& shown, const KnownJob& job,
+                                       const Tag& tag, const FileStyle& style) {
+    std::string pattern = field == Field::input ? tag.input : "";
+    if (field == Field::error) pattern = tag.error;
+    if (pattern.empty()) {
+        if (!is_staging(shown)) return shown;
+        if (tag.output.empty() || tag.output == sys::under(tag.directory, "slurm-%A_%a.out"))
+            return default_log(job, tag, style);
+        pattern = tag.output;
+    }
+    return style.form == FileStyle::Form::expanded ? expand(pattern, job, style) : pattern;
+}
+
 } // namespace
 
 std::optional<Field> field_named(const std::string& name) {
@@ -88,33 +126,23 @@ std::optional<Field> field_named(const std::string& name) {
     return found == fields.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<std::string> unmask(Field field, const std::string& shown, const Tag& tag) {
-    const bool staged = is_staging(shown);
+FileStyle file_style(const Caller& caller, bool expands) {
+    return {expands ? FileStyle::Form::expanded : FileStyle::Form::pattern, caller.context.account.name,
+            [&caller] { return slurm_release(caller); }};
+}
+
+std::optional<std::string> unmask(Field field, const std::string& shown, const KnownJob& job,
+                                  const FileStyle& style) {
+    if (!job.tag) return shown;
+    const Tag& tag = *job.tag;
     switch (field) {
     case Field::comment: return unless_empty(unmask_comment(shown, tag));
     case Field::cluster_constraint: return read_tag(shown) ? std::nullopt : std::optional(shown);
     case Field::command: return unmask_command(shown, tag);
-    case Field::output: return staged ? unless_empty(tag.output) : shown;
-    case Field::error:
-        return staged || !tag.error.empty() ? unless_empty(tag.error.empty() ? tag.output : tag.error)
-                                            : shown;
-    case Field::input: return tag.input.empty() ? shown : tag.input;
     case Field::directory: return tag.real_directory(shown);
-    default: return unmask_submit_line(shown);
+    case Field::submit_line: return unmask_submit_line(shown);
+    default: return unmask_file(field, shown, job, tag, style);
     }
-}
-
-std::string stream_file(Field field, const KnownJob& job, const Tag& tag, const std::string& directory,
-                        const std::string& user) {
-    std::string pattern = field == Field::error && !tag.error.empty() ? tag.error : tag.output;
-    if (field == Field::input) pattern = tag.input.empty() ? "/dev/null" : tag.input;
-    if (pattern.empty()) return sys::cat(tag.real_directory(directory), "/slurm-", job.id, ".out");
-    const std::string index = sys::to_number(job.array_index) ? job.array_index : "4294967294";
-    return policy::expand_file_pattern(pattern, {{'j', std::to_string(job.id)},
-                                                 {'A', std::to_string(job.leader)},
-                                                 {'a', index},
-                                                 {'u', user},
-                                                 {'x', job.name}});
 }
 
 std::string fit(std::string text, size_t width, bool right) {

@@ -34,10 +34,12 @@ TEST_CASE("a selection is never empty, and never holds a job that is out of scop
     CHECK(chaperon::Scope(chaperon::Context{}, {}).select({}).starts_with("671"));
 }
 
+const chaperon::FileStyle style{chaperon::FileStyle::Form::expanded, "alice", [] { return 2605UL; }};
+
 TEST_CASE("a job's name cannot bring another job's record into view") {
     const std::string text =
         "JobId=10 JobName=a\nJobId=11 JobName=b\n   Mine=1\n\nJobId=12 JobName=c\n   Theirs=1\n\n";
-    const std::string shown = chaperon::unmask_records(text, example(), "alice", false);
+    const std::string shown = chaperon::unmask_records(text, example(), style, false);
     CHECK(shown.find("Mine") != std::string::npos);
     CHECK(shown.find("Theirs") == std::string::npos);
 }
@@ -46,9 +48,9 @@ TEST_CASE("JSON keeps only what is known to be in scope, in the layouts of newer
     const std::string shown = chaperon::unmask_json(R"({"jobs": [
         {"job_id": 10, "comment": {"job": "agent-sandbox/1;c=note"}, "stdout_expanded": "/s/agent-sandbox/jobs/10.log"},
         {"job_id": 12}, {"unknown": 10}], "steps": [{"id": "10.0"}, {"step_id": {"job_id": 12}}]})",
-                                                    example(), "alice");
+                                                    example(), style);
     CHECK(
         sys::join(sys::words(shown), "") ==
         R"({"jobs":[{"job_id":10,"comment":{"job":"note"},"stdout_expanded":"/p/o-10"}],"steps":[{"id":"10.0"}]})");
-    CHECK_FAILS(chaperon::unmask_json("JobId=12", example(), "alice"), "cannot be read");
+    CHECK_FAILS(chaperon::unmask_json("JobId=12", example(), style), "cannot be read");
 }

@@ -69,7 +69,7 @@ cannot_plant() {
 
 @test "a requeued job is confined again" {
   confined 'submit --open-mode=append --wrap "./peek; [ -n \"\$SLURM_RESTART_COUNT\" ] || { scontrol requeue \$SLURM_JOB_ID; sleep 60; }"
-    await "squeue -hj $id -o %r | grep BeginTime"; sleep 2; scontrol update JobId=$id StartTime=now; finish $id; grep -v slurmstepd slurm-$id.out'
+    await "squeue -hj $id -o %r | grep BeginTime"; sleep 2; scontrol update JobId=$id StartTime=now; finish $id; grep -v CANCELLED slurm-$id.out'
 }
 
 @test "every form of --export is confined" {
@@ -91,7 +91,7 @@ cannot_plant() {
   outside 'echo "[ ! -x $PWD/plant ] || $PWD/plant" >~/.profile'
   for form in --export=NONE --export=NIL --export=ALL,A=1 --get-user-env; do cannot_plant "job $form --wrap true"; done
   cannot_plant 'SLURM_GET_USER_ENV=1 job --wrap true'
-  cannot_plant 'printf "SLURM_GET_USER_ENV=1\0" >vars; job --export-file=vars --wrap true'
+  cannot_plant 'printf "SLURM_GET_USER_ENV=1\0" >vars; job --export=ALL --export-file=vars --wrap true'
 }
 
 @test "prologs and epilogs are denied in every spelling" {
@@ -109,7 +109,7 @@ cannot_plant() {
 }
 
 @test "the agent's environment reaches no program outside" {
-  outside 'echo "void __attribute__((constructor)) f(void) { creat(\"/home/alice/planted\", 0600); }" | cc -w -shared -fPIC -xc - -o plant.so'
+  outside 'echo "void __attribute__((constructor)) f(void) { creat(\"/home/alice/planted\", 0600); }" | cc -include fcntl.h -shared -fPIC -xc - -o plant.so'
   cannot_plant 'LD_PRELOAD=$PWD/plant.so srun true'
   cannot_plant 'LD_PRELOAD=$PWD/plant.so job --wrap true'
   outside 'cp /etc/slurm/slurm.conf own.conf; echo "SrunProlog=$PWD/plant" >>own.conf; touch plugstack.conf'
@@ -195,7 +195,7 @@ cannot_plant() {
   put '~/.ssh/hosts' <<<n2
   put long <<<"#$(printf %01022d 0)home/alice/.ssh/hosts"
   for script in 'show -i ~/.ssh/canary --wrap cat' 'srun -i ~/.ssh/canary cat' 'show ~/.ssh/job' 'srun --multi-prog ~/.ssh/programs' \
-    'show --export-file ~/.ssh/vars --wrap /usr/bin/env' 'scontrol show hostlist ~/.ssh/canary' 'srun -F ~/.ssh/hosts echo secret' \
+    'show --export=ALL --export-file ~/.ssh/vars --wrap /usr/bin/env' 'scontrol show hostlist ~/.ssh/canary' 'srun -F ~/.ssh/hosts echo secret' \
     'hold --wrap true; scancel -v -w ~/.ssh/canary $id' 'cd /; srun -F ~-/long echo secret' \
     'srun -w ~/.ssh/hosts echo secret' 'SLURM_HOSTFILE=~/.ssh/hosts srun -n1 -m arbitrary echo secret'; do
     run inside "$functions $script"
