@@ -30,7 +30,7 @@ constexpr const char* variables = R"(all=$(TMPDIR=/var/tmp srun --quiet $O /bin/
 'echo; /usr/bin/env -0 | sed -z "s/$SLURM_JOB_ID/JOB/g" | base64 -w 0') && echo "$all" | tail -n 1 | base64 -d)";
 constexpr const char* pmix =
     R"(all=$(srun --quiet $O --mpi=pmix /bin/sh -c 'echo; for d in $PMIX_SERVER_TMPDIR \
-/tmp/spmix_appdir_*$SLURM_JOB_ID.$SLURM_STEP_ID; do [ -w $d ] && printf "writable "; done; echo .') && echo "$all" | tail -n 1)";
+/tmp/spmix_appdir_$(id -u)_$SLURM_JOB_ID.0 /tmp/spmix_appdir_$SLURM_JOB_ID.0; do [ -w $d ] && printf "writable "; done; echo .') && echo "$all" | tail -n 1)";
 
 // The same script, started inside and outside.
 struct Comparison {

@@ -103,9 +103,11 @@ refused() {
 @test "GPU hours count each way of asking for GPUs" {
   change_slurm 'echo GresTypes=gpu >>slurm.conf; sed -i "s/^NodeName=.*/& Gres=gpu:2/" slurm.conf; echo "Name=gpu File=/dev/zero,/dev/full" >gres.conf'
   configure <<<'slurm_max_gpu_hours = 1.5'
-  for options in --gres=gpu:2 --gres=gpu:+2 '-G 2' '-N2 --gpus-per-node=1' '-n2 --gpus-per-task=1' --exclusive '-a 1,2 --gres=gpu'; do
+  for options in --gres=gpu:2 '-G 2' '-N2 --gpus-per-node=1' '-n2 --gpus-per-task=1' --exclusive '-a 1,2 --gres=gpu'; do
     refused "sbatch -t 60 $options --wrap true" '1.5 left, and this needs 2'
   done
+  # Newer releases take this for a type of GPU.
+  ! outside 'sbatch --test-only --gres=gpu:+2 --wrap true' || refused 'sbatch -t 60 --gres=gpu:+2 --wrap true' '1.5 left, and this needs 2'
   inside 'sbatch -H -t 60 -G 1 --wrap true && sbatch -H -t 600 --wrap true'
   refused 'srun -t 60 -G 1 true' '1 used or reserved, 0.5 left'
 }

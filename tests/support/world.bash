@@ -27,7 +27,11 @@ teardown_file() {
   [[ $TEST_CLUSTER ]] || return 0
   on web root 'kill $(cat /tmp/dnsmasq.pid /tmp/servers.pid)'
   as_root 'cat /etc/resolv.saved >/etc/resolv.conf'
+  without_ipv6
 }
+
+# MPI would use those addresses, which are not those of the nodes' names.
+without_ipv6() { for host in login n1 n2; do on $host root 'ip -6 address flush dev eth0 scope global'; done; }
 
 # shellcheck disable=SC2016
 setup() {

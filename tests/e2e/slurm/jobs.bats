@@ -89,7 +89,9 @@ cannot_plant() {
 
 @test "the login shell that Slurm starts for --export never runs outside" {
   outside 'echo "[ ! -x $PWD/plant ] || $PWD/plant" >~/.profile'
-  for form in --export=NONE --export=NIL --export=ALL,A=1 --get-user-env; do cannot_plant "job $form --wrap true"; done
+  for form in --export=NONE --export=ALL,A=1 --get-user-env; do cannot_plant "job $form --wrap true"; done
+  # Only older releases start the shell for NIL.
+  cannot_plant 'job --export=NIL --wrap true; job --export=NONE --wrap true'
   cannot_plant 'SLURM_GET_USER_ENV=1 job --wrap true'
   cannot_plant 'printf "SLURM_GET_USER_ENV=1\0" >vars; job --export=ALL --export-file=vars --wrap true'
 }

@@ -14,10 +14,11 @@ source "$BATS_TEST_DIRNAME/../../support/world.bash"
 
 @test "MPI between the job's nodes works under deny-all, and the node list cannot be forged" {
   configure <<<'network_blocklist = ["*"]'
+  without_ipv6
   put mpi_hello.c <"$BATS_TEST_DIRNAME/../../workloads/mpi_hello.c"
   outside 'mpicc mpi_hello.c -o hello'
   for launch in 'srun --mpi=pmix' 'mpirun --bind-to none'; do
-    run inside "$functions OMPI_MCA_btl_tcp_disable_family=6 show -N2 --ntasks-per-node=2 --wrap '$launch ./hello'"
+    run inside "$functions show -N2 --ntasks-per-node=2 --wrap '$launch ./hello'"
     [[ $(grep -c sum=6 <<<"$output") == 4 ]]
   done
   denied 'sbatch -W --wrap "SLURM_JOB_NODELIST=n1,web SLURM_NODELIST=n1,web srun -N1 ./tcp web 7"'
