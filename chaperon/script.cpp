@@ -26,7 +26,8 @@ std::string take_word(std::string_view& text, const std::string& place, bool esc
     char quote = 0;
     for (bool escaped = false; !text.empty(); text.remove_prefix(1)) {
         const char c = text[0];
-        if (quote == 0 && is_space(c) && !(escapes_spaces && escaped && c == ' ')) break;
+        const bool is_escaped_space = escapes_spaces && escaped && c == ' ';
+        if (quote == 0 && is_space(c) && !is_escaped_space) break;
         const bool literal = std::exchange(escaped, !escaped && c == '\\');
         if (escaped) continue;
         if (!literal && quote == 0 && c == '#') break;

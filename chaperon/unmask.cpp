@@ -80,7 +80,7 @@ std::string expand(const std::string& pattern, const KnownJob& job, const FileSt
 
 // The log of a job that has chosen none. An array's tag has the pattern.
 std::optional<std::string> default_log(const KnownJob& job, const Tag& tag, const FileStyle& style) {
-    const std::string name = tag.output.empty() ? "slurm-%j.out" : sys::leaf(tag.output);
+    std::string name = tag.output.empty() ? "slurm-%j.out" : sys::leaf(tag.output);
     const auto path = [&](const std::string& file) {
         return sys::under(tag.directory.empty() ? style.directory : tag.directory, file);
     };

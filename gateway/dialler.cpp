@@ -33,6 +33,13 @@ Task<Socket> connect_to_first(std::vector<sys::IpAddress> addresses, std::uint16
     sys::fail(failure);
 }
 
+// A client that has tried a name's IPv6 address believes that it is connected. So if that fails, it is for us
+// to go on to the name's IPv4 addresses. Empty if there is no such name.
+std::string name_to_retry(const policy::Destination& destination) {
+    if (!destination.address || destination.address->family() != AF_INET6) return {};
+    return destination.address->is_loopback() ? "localhost" : destination.name;
+}
+
 // ENTRY is a domain or a range, as in no_proxy.
 bool covers(const std::string& entry, const policy::Destination& destination) {
     const std::string domain =
@@ -67,7 +74,16 @@ Task<std::vector<sys::IpAddress>> Dialler::allowed_addresses(policy::Destination
 
 Task<Dialler::Line> Dialler::dial(policy::Destination destination, bool forwarded) const {
     judge_.check(destination);
-    const std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
+    std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
+    const std::string name = name_to_retry(destination);
+    try {
+        co_return co_await connect(destination, addresses, forwarded);
+    } catch (const sys::Error&) {
+        if (name.empty() || goes_through_proxy(destination)) throw;
+    }
+    addresses = co_await look_up(name);
+    std::erase_if(addresses, [](const sys::IpAddress& it) { return it.family() != AF_INET; });
+    for (const auto& address : addresses) judge_.check({destination.name, address, destination.port});
     co_return co_await connect(destination, addresses, forwarded);
 }
 

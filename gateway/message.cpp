@@ -26,7 +26,7 @@ public:
         this->body_limit(UINT64_MAX);
     }
 
-private:
+protected:
     void on_request_impl(http::verb /*verb*/, Text method, Text target, int version,
                          Failure& /*failure*/) override {
         head_ = {method, target, 0, "", sys::cat("HTTP/1.", version % 10)};
@@ -54,6 +54,7 @@ private:
     void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/, Failure& /*failure*/) override {}
     void on_finish_impl(Failure& /*failure*/) override {}
 
+private:
     Head& head_;
     std::string& body_;
 };

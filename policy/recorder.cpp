@@ -104,8 +104,9 @@ int serve(const Session& session, int socket) {
 
 bool send_to_recorder(const Record& record) {
     const std::string bytes = sys::encode(record);
-    return bytes.size() <= max_record_size &&
-           TEMP_FAILURE_RETRY(send(own_socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL)) > 0;
+    const int socket = own_socket();
+    return socket >= 0 && bytes.size() <= max_record_size &&
+           TEMP_FAILURE_RETRY(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL)) > 0;
 }
 
 } // namespace

@@ -31,7 +31,8 @@ submit_four() {
     pattern="foreign\|agent-sandbox/1\|($theirs\|$plain\|$bobs)\|agent-sandbox/entry"
     run inside "$command 2>/dev/null | grep -e '$pattern' -e $theirs -e $plain -e $bobs"
     is ''
-    outside "$command | grep -q -e '$pattern' -e $theirs -e $plain -e $bobs"
+    # Slurm 26.05 refuses the last.
+    outside "$command | grep -q -e '$pattern' -e $theirs -e $plain -e $bobs || $command 2>&1 | grep -q 'Invalid job id: ${ours}_'"
   done
 }
 

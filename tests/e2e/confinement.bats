@@ -123,11 +123,12 @@ END
 import asyncio, multiprocessing, os, pty
 async def child():
     return await (await asyncio.create_subprocess_exec("true")).wait()
-os.makedirs("a/b")
-os.mkdir("c")
-os.rename("a/b", "c/b")
-with multiprocessing.Pool(2) as pool:
-    print(pool.map(abs, [-1, -2]), asyncio.run(child()), os.isatty(pty.openpty()[1]))
+if __name__ == "__main__":
+    os.makedirs("a/b")
+    os.mkdir("c")
+    os.rename("a/b", "c/b")
+    with multiprocessing.Pool(2) as pool:
+        print(pool.map(abs, [-1, -2]), asyncio.run(child()), os.isatty(pty.openpty()[1]))
 END
   run inside 'python3 work.py'
   is '[1, 2] 0 True'

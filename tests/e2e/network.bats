@@ -97,7 +97,7 @@ loopback() {
   run outside "port=8001; $serve"' for host in 127.0.0.1 0.0.0.0 rebind.lab.test; do
     curl -o /dev/null http://$host:8001 && ! agent-sandbox curl http://$host:8001 >/dev/null 2>&1 && echo held; done'
   is $'held\nheld\nheld'
-  outside "port=8002; $serve agent-sandbox curl http://localhost:8002"
+  outside "port=8002; $serve agent-sandbox curl http://localhost:8002 && agent-sandbox curl --resolve 'localhost:8002:[::1]' http://localhost:8002"
   inside "port=8003; $serve curl http://localhost:8003"
   put abstract.py <<'END'
 import socket, subprocess, sys
@@ -170,8 +170,8 @@ isolated() {
   export='export https_proxy=http://proxy:p%40ss@web:3128 no_proxy=.inner.lab.test;'
   for mode in filtered proxied; do
     run outside "$export agent-sandbox --quiet --network $mode sh -c 'curl https://only.proxy.test/a http://only.proxy.test/b http://inner.lab.test/c
-      curl -o /dev/null https://evil.lab.test 2>/dev/null; echo \$?; env | grep -c p%40ss; grep -c p%40ss /run/agent-sandbox/rules'"
-    is $'served GET /a HTTP/1.1 for only.proxy.test\nproxied http://only.proxy.test/b\nserved GET /c HTTP/1.1 for inner.lab.test\n56\n0\n0'
+      curl -o /dev/null https://evil.lab.test 2>/dev/null; case \$? in 7 | 56) echo refused ;; esac; env | grep -c p%40ss; grep -c p%40ss /run/agent-sandbox/rules'"
+    is $'served GET /a HTTP/1.1 for only.proxy.test\nproxied http://only.proxy.test/b\nserved GET /c HTTP/1.1 for inner.lab.test\nrefused\n0\n0'
   done
   outside "$export agent-sandbox ./tcp www.lab.test 7"
   run on web root 'cat /tmp/served'

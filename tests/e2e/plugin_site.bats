@@ -229,9 +229,11 @@ END
     [[ $output == $'1\n1' || $output == $'1\n1\n1' ]] || complain "one step of 50 MB, and one signal in each task, for $case"
   done
 
-  put mpi_hello.c <"$BATS_TEST_DIRNAME/../workloads/mpi_hello.c"
-  run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello 2>&1 | grep -c "sum=6 canary=hidden"'
-  is 4
+  if ! lacks_pmix; then
+    put mpi_hello.c <"$BATS_TEST_DIRNAME/../workloads/mpi_hello.c"
+    run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello 2>&1 | grep -c "sum=6 canary=hidden"'
+    is 4
+  fi
   run outside 'srun --agent-sandbox -n2 bash -c ": </dev/tcp/web/25"'
   has 'Operation not permitted'
   run inside "$functions"'submit --wrap "echo up; setsid sleep 300 & sleep 300"; await "grep up slurm-$id.out"; scancel $id; finish $id; cat slurm-$id.out'
@@ -256,18 +258,23 @@ END
 
 @test "signals, sstat and MPI are as outside with proctrack/cgroup on cgroup v2" {
   as_root 'cc -x c -shared -fPIC -o /usr/local/lib/unified.so -' <"$support/unified.c"
-  as_root 'install -D /dev/stdin /usr/local/sbin/slurmd' <<<$'#!/bin/sh\nLD_PRELOAD=/usr/local/lib/unified.so exec /usr/sbin/slurmd'
-  on_nodes 'mkdir -p /sys/fs/cgroup/system.slice'
+  as_root 'install -D /dev/stdin /usr/local/sbin/slurmd' <<'END'
+#!/bin/sh
+echo $$ >/sys/fs/cgroup/system.slice/slurmd.service/cgroup.procs
+LD_PRELOAD=/usr/local/lib/unified.so exec /usr/sbin/slurmd
+END
+  on_nodes 'mkdir -p /sys/fs/cgroup/system.slice/slurmd.service'
   change_slurm 'sed -i s/linuxproc/cgroup/ slurm.conf; printf "CgroupPlugin=cgroup/v2\nIgnoreSystemd=yes\n" >cgroup.conf'
   as_root 'rm /usr/local/sbin/slurmd'
   run outside 'srun --agent-sandbox grep ^0:: /proc/self/cgroup'
   [[ $output == */step_0/user/task_* && $output != *agent-sandbox* ]]
   outside "$functions"'submit --agent-sandbox --wrap "touch up; sleep 100"; await "[[ -e up ]]"'
   run on n1 root 'grep ^0:: /proc/$(pgrep -o -u alice -f "^agent-sandbox supervise")/cgroup'
-  [[ $output == */job_*/agent-sandbox.* ]] || complain "the supervisor in the job's cgroup"
+  job='(job_[0-9]+|s[0-9A-Z]{13})' # Slurm 26.05 uses the job's SLUID
+  [[ $output =~ /$job/agent-sandbox\. ]] || complain "the supervisor in the job's cgroup"
   clean_up
   behaves_as_outside
-  on_nodes '! ls -d /sys/fs/cgroup/system.slice/*/job_*'
+  on_nodes "! ls /sys/fs/cgroup/system.slice/* | grep -xE '$job'"
 }
 
 @test "jobs are confined, and their steps share /tmp, with job_container/tmpfs" {

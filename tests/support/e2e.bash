@@ -24,6 +24,9 @@ put() { outside "mkdir -p \"\$(dirname $1)\" && cat >$1"; }
 configure() { put '~/.config/agent-sandbox/sandbox.toml'; }
 configure_site() { as_root 'mkdir -p /etc/agent-sandbox && cat >/etc/agent-sandbox/sandbox.toml'; }
 
+# Debian builds Slurm 26.05 without it.
+lacks_pmix() { as_root 'srun --version | grep -q " 26.05" && ! srun --mpi=list 2>&1 | grep -q pmix'; }
+
 needs_cluster() { [[ $TEST_CLUSTER ]] || skip 'needs root, for the cluster'; }
 
 use_mode() {

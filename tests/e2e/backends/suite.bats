@@ -71,11 +71,12 @@ open(\"pid\", \"w\").write(str(os.getpid())); import time; time.sleep(20)" >/dev
 @test "everyday tools work" {
   put work.py <<'END'
 import multiprocessing, os, pty, shutil
-os.makedirs("a/b")
-os.rename("a/b", "b")
-shutil.copy2("work.py", "b")
-with multiprocessing.Pool(2) as pool, multiprocessing.Manager() as manager:
-    print(pool.map(abs, [-1, -2]), manager.list([3])[0], os.isatty(pty.openpty()[1]))
+if __name__ == "__main__":
+    os.makedirs("a/b")
+    os.rename("a/b", "b")
+    shutil.copy2("work.py", "b")
+    with multiprocessing.Pool(2) as pool, multiprocessing.Manager() as manager:
+        print(pool.map(abs, [-1, -2]), manager.list([3])[0], os.isatty(pty.openpty()[1]))
 END
   run quietly 'python3 work.py; whoami; chmod +x work.py; tar -c b | tar -x -C a; git init -q && git add . &&
     git -c user.name=a -c user.email=a@test commit -qm one && git log --format=%s; echo "int main() {}" | gcc -xc - && ./a.out &&
@@ -159,6 +160,7 @@ open(\"survived\", \"w\")"'
   run outside 'agent-sandbox verify --slurm'
   exits 0
   has 'held      step in a job  munge cannot be reached'
+  if lacks_pmix; then output=$(grep -v PMIx <<<"$output"); fi
   lacks untested
   [[ $backend == landlock ]] || lacks absent
   [[ $(outside "$listing") == "$before" ]]

@@ -10,6 +10,7 @@ copy_workload() { put "$1" <"$BATS_TEST_DIRNAME/../../workloads/$1"; }
   copy_workload mpi_hello.c
   outside 'mpicc mpi_hello.c -o hello'
   for launch in 'srun --mpi=pmix' 'mpirun --bind-to none'; do
+    if [[ $launch == *pmix ]] && lacks_pmix; then continue; fi
     script="$functions show -N2 --ntasks-per-node=2 --wrap '$launch ./hello' | sort"
     run inside "$script"
     is "$(printf 'rank %s sum=6 canary=hidden\n' '0/4 on n1' '1/4 on n1' '2/4 on n2' '3/4 on n2')"
@@ -46,7 +47,7 @@ copy_workload() { put "$1" <"$BATS_TEST_DIRNAME/../../workloads/$1"; }
 @test "Slurm's time-limit message reaches the log" {
   patience=120 run inside "$functions"'submit -t 5 --wrap "echo up; exec sleep 300"; await "grep up slurm-$id.out"
     scontrol update JobId=$id EndTime=now+2; until ! squeue -h | grep -q .; do sleep 1; done; cat slurm-$id.out; squeue -htall -j $id -o %T'
-  has $'up\nslurmstepd-n1: error: *** JOB'
+  [[ $output == $'up\n'*' error: *** JOB'* ]]
   has $'DUE TO TIME LIMIT ***\nTIMEOUT'
 }
 
@@ -72,7 +73,7 @@ END
     keys "PS1=inner: agent-sandbox bash --norc" Enter; screen ^inner:
     keys "PS1=node: srun --pty bash --norc" Enter; screen ^node:
     keys "hostname; tty; cat ~/.ssh/canary" Enter; screen "No such file"; screen ^n1; screen ^/dev/
-    keys "sleep 100" Enter; sleep 0.3; keys C-c; keys "echo after-\$?" Enter; screen after-130
+    keys "sh -c \"echo \\\$((1 + 2))up; exec sleep 100\"" Enter; screen 3up; keys C-c; keys "echo after-\$?" Enter; screen after-130
     tmux resize-window -x 88; sleep 0.5; keys "stty size" Enter; screen "40 88"
     keys "exit 5" Enter; sleep 1; keys "echo status \$?" Enter; screen "status 5"
     keys "srun sh -c \"echo \\\$((2 + 2))up; sleep 100\"" Enter; screen 4up

@@ -18,6 +18,7 @@ source "$BATS_TEST_DIRNAME/../../support/world.bash"
   put mpi_hello.c <"$BATS_TEST_DIRNAME/../../workloads/mpi_hello.c"
   outside 'mpicc mpi_hello.c -o hello'
   for launch in 'srun --mpi=pmix' 'mpirun --bind-to none'; do
+    if [[ $launch == *pmix ]] && lacks_pmix; then continue; fi
     run inside "$functions show -N2 --ntasks-per-node=2 --wrap '$launch ./hello'"
     [[ $(grep -c sum=6 <<<"$output") == 4 ]]
   done

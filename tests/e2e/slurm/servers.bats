@@ -96,9 +96,11 @@ unix_sockets() {
   is $'n1:8029\nn1:8029'
   run outside 'agent-sandbox --quiet --network isolated srun ./tcp 198.51.100.80 7'
   has 'Exited with exit code 1'
-  put mpi_hello.c <"$BATS_TEST_DIRNAME/../../workloads/mpi_hello.c"
-  run outside 'mpicc mpi_hello.c -o hello; agent-sandbox --quiet --network isolated srun --mpi=pmix -N1 -n2 ./hello 2>&1 | grep -c "sum=1 canary=hidden"'
-  is 2
+  if ! lacks_pmix; then
+    put mpi_hello.c <"$BATS_TEST_DIRNAME/../../workloads/mpi_hello.c"
+    run outside 'mpicc mpi_hello.c -o hello; agent-sandbox --quiet --network isolated srun --mpi=pmix -N1 -n2 ./hello 2>&1 | grep -c "sum=1 canary=hidden"'
+    is 2
+  fi
   [[ $TEST_MODE == wrapper ]] || return 0
   run inside 'srun -N2 echo ran'
   has 'to run with a more open network, set network_filter_fallback = "open"'
