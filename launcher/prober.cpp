@@ -3,12 +3,12 @@
 #include "sys/environment.hpp"
 #include "sys/file.hpp"
 #include "sys/ip.hpp"
+#include "sys/kernel.hpp"
 #include "sys/socket.hpp"
 
 #include <csignal>
 
 #include <fcntl.h>
-#include <linux/keyctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,7 +34,8 @@ bool works(const std::string& kind, const std::string& target) try {
     if (kind == "chmod") return chmod(target.c_str(), 0600) == 0;
     if (kind == "stat") return access(target.c_str(), F_OK) == 0;
     if (kind == "variable") return sys::current_environment().contains(target);
-    if (kind == "keyring") return syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_USER_KEYRING, 0) >= 0;
+    if (kind == "keyring")
+        return syscall(SYS_keyctl, sys::kernel::get_keyring_id, sys::kernel::user_keyring, 0) >= 0;
     if (kind == "unix") return static_cast<bool>(sys::connect_to(target, SOCK_STREAM));
     if (kind == "signal") return kill(std::stoi(target), SIGURG) == 0;
     if (shmid_ds segment{}; kind == "segment") return shmctl(std::stoi(target), IPC_STAT, &segment) == 0;

@@ -90,7 +90,9 @@ private:
 
     // Only onto the file system that it is mounted on here, so it covers none of the sandbox's own mounts.
     void pass_on(const sys::MountPoint& entry, unsigned long flags, const std::string& device) const {
-        constexpr unsigned clone_tree = 1, from_descriptor = 0x04, to_descriptor = 0x40;
+        constexpr unsigned clone_tree = 1;
+        constexpr unsigned from_descriptor = 0x04;
+        constexpr unsigned to_descriptor = 0x40;
         // By descriptor, since the agent may be swapping a directory on the way for a link.
         const sys::Fd source(open(entry.path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
         if (!source || sys::mount_id_of(source.get()) != entry.id ||

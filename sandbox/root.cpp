@@ -55,7 +55,7 @@ void cover_root_with_copy() {
     bind_tree("/", "/tmp");
     sys::check(chdir("/tmp"), "cannot enter a copy of the root");
     sys::check(mount(".", "/", nullptr, MS_MOVE, nullptr), "cannot cover the root");
-    sys::check(chroot("."), "cannot enter a copy of the root");
+    sys::check(chroot(".") == 0 ? chdir("/") : -1, "cannot enter a copy of the root");
 }
 
 // Afterwards the host is at /host, and the new root is to grow at /root.

@@ -13,6 +13,9 @@ inline constexpr long open_tree = 428, move_mount = 429, pidfd_open = 434, opena
                       mount_setattr = 442;
 inline constexpr unsigned at_recursive = 0x8000;
 
+// For keyctl, whose header is not valid C++ there.
+inline constexpr int get_keyring_id = 0, user_keyring = -4;
+
 // The argument of openat2.
 struct OpenHow {
     static constexpr std::uint64_t no_magic_links = 0x02, no_symlinks = 0x04, in_root = 0x10;
