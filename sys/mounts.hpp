@@ -14,7 +14,8 @@ struct MountPoint {
 // Those in TABLE, which is in the form of /proc/PID/mountinfo.
 std::vector<MountPoint> mount_points(std::string_view table);
 std::vector<MountPoint> own_mount_points();
-// The id of the mount that the descriptor is in.
+// The id of the mount that the descriptor is in. Only for a process that holds a capability: that is all that
+// keeps others from tracing it meanwhile.
 std::string mount_id_of(int fd);
 
 } // namespace sys
