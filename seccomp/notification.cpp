@@ -15,7 +15,7 @@ namespace {
 
 namespace kernel = sys::kernel;
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 constexpr std::uint32_t native = AUDIT_ARCH_X86_64;
 #elif defined(__aarch64__)
 constexpr std::uint32_t native = AUDIT_ARCH_AARCH64;
