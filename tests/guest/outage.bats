@@ -9,7 +9,7 @@ at_project() { as_root "cd /shared/project && runuser -u alice -- env PATH=/usr/
   as_root 'install -d -o alice /shared/project'
   on web root 'mkdir -p /tmp/www; echo served >/tmp/www/file; timeout 200 busybox httpd -f -h /tmp/www >/dev/null 2>&1 &'
   as_root 'cat >/shared/project/work' <<<"$functions"'pause up; export HOME=/tmp
-    for _ in 1 2 3; do curl -s 198.51.100.80:81; curl -s 198.51.100.80/file; done; sinfo -ho %P; exit 7'
+    for _ in 1 2 3; do curl -so /dev/null 198.51.100.80:81; curl -s 198.51.100.80/file; done; sinfo -ho %P; exit 7'
   at_project 'agent-sandbox --quiet bash work >out 2>&1; echo "status $?" >>out' &
   paused up
   server_down
