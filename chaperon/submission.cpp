@@ -71,6 +71,13 @@ void check_name_in_path(const Options& options, const std::string& pattern) {
              " leads; give the name on the command line, or put %j in the file's name");
 }
 
+// With no link on the way, apart from the file itself.
+bool lies_in_writable_grant(const Caller& caller, const std::string& path) {
+    const policy::Mount* mount = caller.context.layout.mount_of(path);
+    return path == sys::tidy(path) && mount != nullptr && mount->kind == policy::Mount::Kind::writable &&
+           mount->source == mount->path && caller.resolve(sys::parent(path)) == sys::parent(path);
+}
+
 } // namespace
 
 Options ambient_options(const Caller& caller) {
@@ -134,6 +141,9 @@ Submission::StreamFile Submission::file_for(const Options& options, const std::s
         sys::under(directory_of(options), fill_in(pattern, caller_.context.account.name, name));
     const bool is_log = stream != "input";
     if (sys::within(sys::tidy(path), "/dev")) return {pattern};
+    // The usual log is not looked up, or NFS would call it missing for up to a minute after the job has made
+    // it.
+    if (is_log && lies_in_writable_grant(caller_, path)) return {pattern};
     if (options.trusts(stream) &&
         (pattern.starts_with('/') || !options.has("chdir") || options.trusts("chdir"))) {
         const TypedFiles::Place place = caller_.typed_files().judge(path, is_log, true);

@@ -8,6 +8,8 @@ source "$BATS_TEST_DIRNAME/../support/nfs.bash"
   has 'native backend'
   has $'login hidden\nkept'
   jobs_are_confined
+  run inside 'sbatch -QW -w n1 -o log peek; cat log'
+  is 'n1 hidden'
 }
 
 @test "doctor finds no problem, and verify no failure" {
