@@ -9,13 +9,14 @@ on_clients() { for host in login n1 n2; do on $host root "$1"; done; }
 server_down() { on web root "ip address delete $server/24 dev eth0"; }
 server_up() { on web root "ip address replace $server/24 dev eth0"; }
 
+# bats waits for whatever keeps its descriptor 4 open.
 setup_file() {
   server_up
   on web root 'set -e; [[ ! -e /run/exports ]] || exit 0
     mkdir -p /run/exports/{home,data} /run/nfs; mount --bind /home /run/exports/home; mount -t tmpfs data /run/exports/data
     mount -t nfsd nfsd /proc/fs/nfsd; mount --bind /run/nfs /var/lib/nfs; touch /var/lib/nfs/etab; mkdir /var/lib/nfs/v4recovery
     for export in :0 /home:1 /data:2; do exportfs -o rw,sync,no_subtree_check,fsid=${export#*:} "*:/run/exports${export%:*}"; done
-    rpc.mountd -N 3; rpc.nfsd -N 3 --grace-time 10 --lease-time 10; echo Y >/proc/fs/nfsd/v4_end_grace || true' >&2
+    rpc.mountd -N 3; rpc.nfsd -N 3 --grace-time 10 --lease-time 10; echo Y >/proc/fs/nfsd/v4_end_grace || true' >&2 4>&-
   as_root "mkdir -p /data; echo '/data /etc/auto.data --timeout 2' >/etc/auto.master
     for name in lab other late; do echo \"\$name -fstype=nfs4 $server:/data/\$name\"; done >/etc/auto.data"
 }
