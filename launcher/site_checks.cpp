@@ -12,7 +12,7 @@
 namespace launcher {
 namespace {
 
-constexpr std::chrono::seconds timeout{45};
+constexpr std::chrono::seconds timeout{180};
 
 // What a site's wrapper or job_submit script may change, and what we must show as it was submitted.
 constexpr const char* job_fields =

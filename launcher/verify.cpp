@@ -16,7 +16,8 @@
 namespace launcher {
 namespace {
 
-constexpr std::chrono::seconds patience{45};
+// A job may have to queue, and `sbatch --wait` looks only every 32 seconds.
+constexpr std::chrono::seconds patience{180};
 
 class Verifier {
 public:

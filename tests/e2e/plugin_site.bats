@@ -231,8 +231,8 @@ END
 
   if ! lacks_pmix; then
     put mpi_hello.c <"$BATS_TEST_DIRNAME/../workloads/mpi_hello.c"
-    run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello 2>&1 | grep -c "sum=6 canary=hidden"'
-    is 4
+    run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello'
+    [[ $(grep -c 'sum=6 canary=hidden' <<<"$output") == 4 ]] || complain 'four confined ranks'
   fi
   run outside 'srun --agent-sandbox -n2 bash -c ": </dev/tcp/web/25"'
   has 'Operation not permitted'
