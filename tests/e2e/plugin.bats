@@ -128,8 +128,8 @@ END
 @test "MPI and --pty work" {
   if ! lacks_pmix; then
     put mpi_hello.c <"$BATS_TEST_DIRNAME/../workloads/mpi_hello.c"
-    run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello 2>&1 | grep -cv "sum=6 canary=hidden"'
-    is 0
+    run_mpi outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello 2>&1 | sed "s/^rank .* sum=6 //"'
+    is $'canary=hidden\ncanary=hidden\ncanary=hidden\ncanary=hidden'
   fi
   run outside 'script -qc "srun --agent-sandbox --pty sh -c \"echo to \\\$(tty) >\\\$(tty)\"" /dev/null' </dev/null
   has 'to /dev/'

@@ -231,7 +231,7 @@ END
 
   if ! lacks_pmix; then
     put mpi_hello.c <"$BATS_TEST_DIRNAME/../workloads/mpi_hello.c"
-    run outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello'
+    run_mpi outside 'mpicc mpi_hello.c -o hello; srun --agent-sandbox --mpi=pmix -N2 -n4 ./hello'
     [[ $(grep -c 'sum=6 canary=hidden' <<<"$output") == 4 ]] || complain 'four confined ranks'
   fi
   run outside 'srun --agent-sandbox -n2 bash -c ": </dev/tcp/web/25"'

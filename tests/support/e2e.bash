@@ -124,3 +124,9 @@ keys() { tmux send-keys "$@"; }
 screen() { await "tmux capture-pane -p | grep -q -e \"$1\"" || { tmux capture-pane -p; exit 1; }; }
 screen outer:
 '
+
+# Like `run`. About once in 150 starts, with or without a sandbox, Open MPI 4 loses a race of its own, and is run again.
+run_mpi() {
+  run "$@"
+  [[ $output != *'during shared memory initialization'* ]] || run "$@"
+}

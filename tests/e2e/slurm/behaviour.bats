@@ -12,9 +12,9 @@ copy_workload() { put "$1" <"$BATS_TEST_DIRNAME/../../workloads/$1"; }
   for launch in 'srun --mpi=pmix' 'mpirun --bind-to none'; do
     if [[ $launch == *pmix ]] && lacks_pmix; then continue; fi
     script="$functions show -N2 --ntasks-per-node=2 --wrap '$launch ./hello' | sort"
-    run inside "$script"
+    run_mpi inside "$script"
     is "$(printf 'rank %s sum=6 canary=hidden\n' '0/4 on n1' '1/4 on n1' '2/4 on n2' '3/4 on n2')"
-    run outside "$script"
+    run_mpi outside "$script"
     has VISIBLE
   done
 }

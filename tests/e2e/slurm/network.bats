@@ -19,7 +19,7 @@ source "$BATS_TEST_DIRNAME/../../support/world.bash"
   outside 'mpicc mpi_hello.c -o hello'
   for launch in 'srun --mpi=pmix' 'mpirun --bind-to none'; do
     if [[ $launch == *pmix ]] && lacks_pmix; then continue; fi
-    run inside "$functions show -N2 --ntasks-per-node=2 --wrap '$launch ./hello'"
+    run_mpi inside "$functions show -N2 --ntasks-per-node=2 --wrap '$launch ./hello'"
     [[ $(grep -c sum=6 <<<"$output") == 4 ]]
   done
   denied 'sbatch -W --wrap "SLURM_JOB_NODELIST=n1,web SLURM_NODELIST=n1,web srun -N1 ./tcp web 7"'

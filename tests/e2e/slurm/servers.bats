@@ -98,8 +98,8 @@ unix_sockets() {
   has 'Exited with exit code 1'
   if ! lacks_pmix; then
     put mpi_hello.c <"$BATS_TEST_DIRNAME/../../workloads/mpi_hello.c"
-    run outside 'mpicc mpi_hello.c -o hello; agent-sandbox --quiet --network isolated srun --mpi=pmix -N1 -n2 ./hello 2>&1 | grep -c "sum=1 canary=hidden"'
-    is 2
+    run_mpi outside 'mpicc mpi_hello.c -o hello; agent-sandbox --quiet --network isolated srun --mpi=pmix -N1 -n2 ./hello'
+    [[ $(grep -c 'sum=1 canary=hidden' <<<"$output") == 2 ]] || complain 'two confined ranks'
   fi
   [[ $TEST_MODE == wrapper ]] || return 0
   run inside 'srun -N2 echo ran'
