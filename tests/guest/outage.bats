@@ -20,7 +20,7 @@ at_project() { as_root "cd /shared/project && runuser -u alice -- env PATH=/usr/
   has 'status 7'
   server_up
   run at_project "$functions"'for _ in 1 2 3 4; do await "agent-sandbox log | grep -q \"status 7\"" >/dev/null && break; done; agent-sandbox log'
-  has 198.51.100.80:81
+  has 'network_denial  web:81 at 198.51.100.80 is denied'
   has 'status 7'
 }
 
