@@ -31,17 +31,18 @@ int sprio(const Caller& caller) {
     query.refuse_operands();
     Client client = query.client();
     return Scope::with_queue(caller, [&](Scope& scope) {
-        const std::string mark = fresh_mark();
-        if (jobs)
+        if (jobs) {
             client.add({"--jobs=" + scope.select(jobs)});
-        else if (const auto format = query.options.value("format"))
+            return scope.deliver(caller, client.capture());
+        }
+        const std::string mark = fresh_mark();
+        if (const auto format = query.options.value("format"))
             client.add({sys::cat("--format=", mark, "%i", mark, *format)});
         Client::Output output = client.capture();
         const auto is_shown = [&](std::string_view start) {
             const auto id = sys::to_number(sys::leading_digits(sys::trim(start)));
             return !id || scope.find(id) != nullptr;
         };
-        if (jobs) return scope.deliver(caller, output);
         const sys::Strings pieces = sys::split(std::exchange(output.out, ""), mark);
         for (const auto& line : sys::lines(pieces.empty() ? "" : pieces[0]))
             if (is_shown(line)) output.out += line + "\n";

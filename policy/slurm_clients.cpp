@@ -57,9 +57,10 @@ void find_slurm_clients(Session& session, const Host& host, const std::string& s
     session.slurm_programs = find_slurm_programs(host, search_path);
     session.slurm_wrappers = session.slurm_libraries = {};
     if (session.slurm_programs.empty()) return;
+    const sys::Strings directories = program_directories(host, search_path);
     for (const char* command : {"sbatch", "srun", "salloc"})
-        if (const std::string wrapper = find_wrapper(host, program_directories(host, search_path),
-                                                     sys::under(session.slurm_programs, command));
+        if (const std::string wrapper =
+                find_wrapper(host, directories, sys::under(session.slurm_programs, command));
             !wrapper.empty())
             session.slurm_wrappers.push_back(wrapper);
     if (session.slurm_programs == "/usr/bin") return; // a distribution's build finds its own libraries

@@ -36,6 +36,20 @@ submit_four() {
   done
 }
 
+@test "sprio shows only the jobs in scope, in any format" {
+  outside 'sbatch -Q -N2 --exclusive --wrap "sleep 100"'
+  theirs=$(outside 'sbatch --parsable --wrap true')
+  ours=$(inside 'sbatch --parsable --wrap true')
+  outside "$functions await 'sprio | grep $ours'"
+  for command in 'sprio' 'sprio -l' 'sprio -n' 'sprio -o "%u %i"' $'sprio -o "%u\n- %i"' 'SPRIO_FORMAT="%u %i" sprio'; do
+    run inside "$command"
+    has "$ours"
+    lacks "$theirs"
+    run outside "$command"
+    has "$theirs"
+  done
+}
+
 @test "scancel and scontrol cannot touch other jobs" {
   submit_four
   for job in "$theirs" "$plain" "$bobs"; do
