@@ -87,18 +87,11 @@ Finding judge(const SiteCheck& check, const char* claim, Comparison& comparison,
     return {"site", text.empty() ? "works" : "FAILED", claim, text};
 }
 
-// The site's own directories, in the order in which a shell finds Slurm's commands.
-std::string trusted_path(const policy::Session& session) {
-    std::string path;
-    for (const auto& wrapper : session.slurm_wrappers) path += sys::parent(wrapper) + ":";
-    return sys::cat(path, session.slurm_programs, ":/usr/bin:/bin");
-}
-
 } // namespace
 
 Findings check_site(const SiteCheck& check) {
     sys::Environment environment = sys::current_environment();
-    environment["PATH"] = trusted_path(check.session);
+    environment["PATH"] = policy::client_search_path(check.session) + ":/usr/bin:/bin";
     environment["O"] = "--time=2 --job-name=" + check.job_name;
     environment["NAME"] = check.job_name;
     environment["FIELDS"] = job_fields;

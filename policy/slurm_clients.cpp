@@ -69,6 +69,12 @@ void find_slurm_clients(Session& session, const Host& host, const std::string& s
             session.slurm_libraries.push_back(route.path);
 }
 
+std::string client_search_path(const Session& session) {
+    std::string path;
+    for (const auto& wrapper : session.slurm_wrappers) path += sys::parent(wrapper) + ":";
+    return path + session.slurm_programs;
+}
+
 std::string wrapper_for(const Session& session, std::string_view command) {
     for (const auto& wrapper : session.slurm_wrappers)
         if (sys::leaf(wrapper) == command) return wrapper;

@@ -21,6 +21,9 @@ std::string find_slurm_programs(const Host& host, const std::string& search_path
 void find_slurm_clients(Session& session, const Host& host, const std::string& search_path,
                         const std::string& library_path);
 
+// A PATH on which the session's wrappers and then its real clients are found.
+std::string client_search_path(const Session& session);
+
 // The site's wrapper for COMMAND; empty if there is none.
 std::string wrapper_for(const Session& session, std::string_view command);
 

@@ -135,10 +135,7 @@ Session redeem_ticket(const std::string& ticket, const Host& host) {
         decode_session(payload_of(ticket, host, admin && admin->flag("accept_unsigned_tickets")));
     sys::Strings repeated; // the submitter has seen these
     if (admin) enforce(session.policy, *admin, repeated);
-    std::string search_path;
-    for (const auto& wrapper : session.slurm_wrappers) search_path += sys::parent(wrapper) + ":";
-    find_slurm_clients(session, host, search_path + session.slurm_programs,
-                       sys::join(session.slurm_libraries, ":"));
+    find_slurm_clients(session, host, client_search_path(session), sys::join(session.slurm_libraries, ":"));
     return session;
 }
 
