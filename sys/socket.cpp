@@ -96,12 +96,12 @@ void send_message(int socket, std::string_view bytes, const std::vector<int>& fd
 }
 
 // Without connect, which may need a broker that cannot serve the caller yet.
-void send_descriptor(const std::string& path, int fd) {
+void send_descriptors(const std::string& path, const std::vector<int>& fds) {
     sockaddr_un address = address_of(path);
     Header header;
     header.message.msg_name = &address;
     header.message.msg_namelen = sizeof address;
-    header.send(unix_socket(SOCK_DGRAM).get(), {fd});
+    header.send(unix_socket(SOCK_DGRAM).get(), fds);
 }
 
 std::optional<Message> receive_message(int socket) {

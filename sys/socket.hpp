@@ -28,7 +28,7 @@ struct Message {
 
 void send_message(int socket, std::string_view bytes, const std::vector<int>& fds = {});
 // An empty message, to the datagram socket at PATH.
-void send_descriptor(const std::string& path, int fd);
+void send_descriptors(const std::string& path, const std::vector<int>& fds);
 // None if the peer has closed. An oversized or cut message is an error.
 std::optional<Message> receive_message(int socket);
 
