@@ -81,7 +81,7 @@ TEST_CASE("a shell's file loses the assignments of secrets, and nothing else") {
              {"login ghp_0123456789ABCDEFghij", "login removed"}})
         CHECK(shell(given) == expected);
     for (const char* text :
-         {"f() { local key=\"$1\" pass=2; echo \"$key\"; }",
+         {R"(f() { local key="$1" pass=2; echo "$key"; })",
           R"([ "$TOKEN" = "abcdef" ] && read -p "Password: " x)",
           "export ANTHROPIC_API_KEY=sk-ant-0123456789ABCDEFghij",
           "export PATH=/opt/token:$PATH MAX_TOKENS=100", "f() { open http://h/?token=$1; }",
