@@ -111,6 +111,32 @@ task_prolog() {
   verify_passes
 }
 
+@test "a TaskProlog that fails inside keeps the unsets that it has printed, and the job and verify name the rest" {
+  [[ $TEST_MODE == wrapper ]] || use_mode wrapper # with the plugin, Slurm's own run is inside too, and fails the job
+  as_root 'echo site >/shared/value'
+  task_prolog 'echo unset EARLY; value=$(cat /shared/value) || exit; echo export NEW=$value; echo unset LATE'
+  before='export EARLY=mine LATE=mine;'
+  report='srun -Q bash -c "echo \${EARLY-unset} \$NEW \${LATE-unset}"'
+  run outside "$before agent-sandbox --quiet $report"
+  has 'TaskProlog /etc/slurm/prolog fails inside the sandbox'
+  has 'unset site mine'
+  run outside "$before agent-sandbox verify --slurm"
+  exits 1
+  has 'not so for LATE'
+  configure <<<'readonly_mounts = ["/shared"]'
+  both_print "$report" 'unset site unset'
+  verify_passes
+}
+
+@test "verify fails if a job from a sandbox lacks an option that the site gives a plain one" {
+  job_submit 'if job.comment == "c" then job.time_limit = 77 end'
+  run outside 'agent-sandbox verify --slurm'
+  exits 1
+  output=$(grep -A 1 ^FAILED <<<"$output")
+  has "A job is in scope, and has the site's options"
+  has '1:17:00'
+}
+
 @test "what a script unsets stays unset in its steps" {
   before='export A=1 CUDA_VISIBLE_DEVICES=0;'
   both_print 'show --wrap "unset A CUDA_VISIBLE_DEVICES UV_LINK_MODE; srun printenv A CUDA_VISIBLE_DEVICES UV_LINK_MODE 2>/dev/null || echo none"' none
