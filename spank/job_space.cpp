@@ -18,7 +18,12 @@ namespace {
 constexpr const char* registry = "/run/agent-sandbox-jobs";
 constexpr const char* users_part = "/own";
 
-bool has_registry() { return access(registry, W_OK) == 0; }
+// The registry outlasts the slurmd that made it, but that slurmd's lock on it does not.
+bool slurmd_calls_epilog() {
+    const sys::Fd directory(open(registry, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct flock lock{.l_type = F_WRLCK};
+    return directory && fcntl(directory.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
 
 // It follows no link, and no depth or mode stops it. An epilog that waited for it could drain the node.
 void remove_trees(const sys::Strings& paths) {
@@ -32,7 +37,14 @@ std::string own_suffix() { return "@" + sys::host_name(); }
 
 } // namespace
 
-void JobSpace::open_registry() { sys::make_directories(registry, 0700); }
+void JobSpace::open_registry() {
+    sys::make_directories(registry, 0700);
+    // It stays open for as long as slurmd runs.
+    const int directory =
+        sys::check(open(registry, O_RDONLY | O_DIRECTORY | O_CLOEXEC), "cannot open ", registry);
+    struct flock lock{.l_type = F_RDLCK};
+    sys::check(fcntl(directory, F_OFD_SETLK, &lock), "cannot lock ", registry);
+}
 
 void JobSpace::remove_orphans(const std::string& parent) {
     // In this order, so that a directory which a step is just making has the time to get its link.
@@ -56,7 +68,7 @@ JobSpace::JobSpace(spank_t handle)
       link_(sys::cat(registry, "/", name_)), ticket_(link_ + ".ticket") {}
 
 std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
-    if (!has_registry()) return {};
+    if (!slurmd_calls_epilog()) return {};
     if (const auto made = sys::read_link(link_)) return *made + users_part;
     // The outer directory is shut, so the user has the inner one only through a sandbox's mounts. No other
     // sandbox sees it, and nothing can be moved into it for the epilog to remove.
@@ -75,7 +87,8 @@ std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
 }
 
 void JobSpace::keep_ticket(const std::string& ticket) const {
-    if (has_registry() && ticket.size() <= policy::max_ticket_size) sys::create_file(ticket_, ticket, 0600);
+    if (slurmd_calls_epilog() && ticket.size() <= policy::max_ticket_size)
+        sys::create_file(ticket_, ticket, 0600);
 }
 
 std::optional<std::string> JobSpace::kept_ticket() const {

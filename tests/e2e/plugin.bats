@@ -69,6 +69,15 @@ END
   nothing_is_left
 }
 
+@test "a job leaves nothing behind if slurmd was last started without the plugin" {
+  use_mode wrapper
+  "$support/cluster" restart "$TEST_CLUSTER" 3>&-
+  use_mode plugin
+  run outside 'srun --agent-sandbox -w n1 sh -c "touch /tmp/a && ./peek"'
+  is 'n1 hidden'
+  nothing_is_left
+}
+
 @test "a step cannot uncover a blocked path for the next, by renaming its way in the scratch home" {
   outside 'mkdir -p ~/deep/project/blocked; echo secret >~/deep/project/blocked/file'
   configure <<<'extra_blocked_paths = ["~/deep/project/blocked"]'

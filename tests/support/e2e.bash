@@ -34,6 +34,12 @@ use_mode() {
   [[ $1 == wrapper ]] || as_root 'cp /usr/local/share/agent-sandbox/examples/plugstack.conf /etc/slurm/plugstack.conf.d/'
 }
 
+# shellcheck disable=SC2016
+slurmd_has_plugin() {
+  local node
+  for node in n1 n2; do on $node root 'grep -q agent_sandbox.so /proc/$(cat /run/slurm/slurmd.pid)/maps' || return; done
+}
+
 # An empty home with a canary and the probe, and a project that no earlier job belongs to.
 make_home() {
   if [[ $TEST_CLUSTER ]]; then
@@ -43,6 +49,8 @@ make_home() {
     # An installed agent has up to 20,000 files, which take a minute to delete on a disk that discards as it goes.
     patience=600 as_root 'rm -rf /etc/agent-sandbox; find /home/alice /home/bob /shared /tmp -ignore_readdir_race -mindepth 1 -delete' </dev/null
     use_mode "$TEST_MODE" </dev/null
+    # An earlier test may have restarted slurmd without the plugin, and it would then not call the plugin's epilog.
+    [[ $TEST_MODE == wrapper ]] || slurmd_has_plugin </dev/null || "$support/cluster" restart "$TEST_CLUSTER" 3>&-
   else
     home=$(mktemp -d /var/tmp/agent-sandbox-test.XXXXXX)
   fi
