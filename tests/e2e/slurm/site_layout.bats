@@ -50,7 +50,7 @@ source "$BATS_TEST_DIRNAME/../../support/site.bash"
 
 # Before 23.11 Slurm has no auth/slurm, and auth/none is the only way to run without munge.
 @test "Slurm can run without munge, with nothing in the admin's file" {
-  undo='chmod 755 /run/munge'
+  undo='chmod 755 /run/munge; rm -f /run/slurm*/sack.socket'
   change_slurm 'kind=none; ! ls /usr/lib/*/slurm-wlm/auth_slurm.so >/dev/null 2>&1 || kind=slurm
     head -c 1024 /dev/urandom | install -m 600 -o slurm /dev/stdin slurm.key
     sed -i /^Accounting/d slurm.conf; printf "AuthType=auth/$kind\nCredType=cred/$kind\n" >>slurm.conf'
