@@ -41,13 +41,13 @@ grant() { configure <<<"extra_writable_paths = [\"/shared\"]"$'\n'"$1"; }
   on login alice "mkdir $project"
   for case in login: 'n1:srun -Q -w n1'; do
     host=${case%:*}
-    put work <<<"$functions"'cd /; pause $HOSTNAME; echo kept >/data/lab/project/result'
+    put work <<<"$functions"'cd /; pause $HOSTNAME; echo kept >/data/lab/project/result.$HOSTNAME'
     on login alice "cd /; agent-sandbox --quiet --project-dir $project ${case#*:} bash $project/work" &
     paused "$host"
     expire "$host"
     resume "$host"
     wait $!
-    run outside 'cat result; rm result'
+    run outside "cat result.$host" # a new name each time, since NFS remembers that a name was missing
     is kept
   done
   run expire n1
