@@ -134,7 +134,8 @@ screen outer:
 '
 
 # Like `run`. About once in 150 starts, with or without a sandbox, Open MPI 4 loses a race of its own, and is run again.
+# It then reports a failure of its shared memory, or its TCP transport calls a null pointer.
 run_mpi() {
   run "$@"
-  [[ $output != *'during shared memory initialization'* ]] || run "$@"
+  [[ $output != *'during shared memory initialization'* && $output != *'Failing at address: (nil)'* ]] || run "$@"
 }
