@@ -3,7 +3,13 @@
 
 #include "policy/config.hpp"
 
+#include <chrono>
+
 namespace launcher {
+
+// For each command that `verify` runs.
+// A job may have to queue, and `sbatch --wait` looks only every 32 seconds.
+inline constexpr std::chrono::seconds verify_timeout{180};
 
 struct Finding {
     std::string check;

@@ -12,8 +12,6 @@
 namespace launcher {
 namespace {
 
-constexpr std::chrono::seconds timeout{180};
-
 // What a site's wrapper or job_submit script may change, and what we must show as it was submitted.
 constexpr const char* job_fields =
     "Account:,Partition:,QOS:,TimeLimit:,Nice:,Feature:,MinMemory:,NumCPUs:,WCKey:,Comment:";
@@ -79,9 +77,9 @@ std::string lost_variables(const policy::Policy& policy, sys::Environment before
 
 Finding judge(const SiteCheck& check, const char* claim, Comparison& comparison,
               const Difference& difference) {
-    if (!comparison.outside.succeeds(timeout, check.interruption))
+    if (!comparison.outside.succeeds(verify_timeout, check.interruption))
         return {"site", "untested", claim, "it fails without a sandbox too"};
-    if (!comparison.inside.succeeds(timeout, check.interruption))
+    if (!comparison.inside.succeeds(verify_timeout, check.interruption))
         return {"site", "FAILED", claim, comparison.inside.complaint()};
     const std::string text = difference(comparison.inside.output(), comparison.outside.output());
     return {"site", text.empty() ? "works" : "FAILED", claim, text};

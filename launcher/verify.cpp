@@ -16,9 +16,6 @@
 namespace launcher {
 namespace {
 
-// A job may have to queue, and `sbatch --wait` looks only every 32 seconds.
-constexpr std::chrono::seconds patience{180};
-
 class Verifier {
 public:
     Verifier(const policy::Launch& launch, const policy::Session& session)
@@ -40,7 +37,7 @@ public:
         sys::Strings unconfined = prober_;
         unconfined[0] = installation.programs + "/prober";
         sys::Trial control(unconfined, canaries_.environment);
-        if (!control.succeeds(patience, signals_.get()))
+        if (!control.succeeds(verify_timeout, signals_.get()))
             sys::fail("cannot run ", unconfined[0], ": ", control.complaint());
         control_ = sys::words(control.output());
     }
@@ -64,9 +61,9 @@ public:
                 const sys::Strings look{"/bin/ls", "-d", entry + "/."};
                 sys::Trial inside(joined(launcher_, look));
                 const std::string claim = entry + " is automounted when it is used";
-                if (inside.succeeds(patience, signals_.get()))
+                if (inside.succeeds(verify_timeout, signals_.get()))
                     findings.push_back({"launch", "works", claim});
-                else if (sys::Trial(look).succeeds(patience, signals_.get()))
+                else if (sys::Trial(look).succeeds(verify_timeout, signals_.get()))
                     findings.push_back({"launch", "FAILED", claim, inside.complaint()});
                 else
                     findings.push_back({"launch", "untested", claim, "it fails without a sandbox too"});
@@ -90,7 +87,7 @@ public:
         sys::Trial step(joined(joined(launcher_, joined({"srun"}, options)), prober_), canaries_.environment);
         std::optional<sys::Trial> by_hand;
         if (sys::Trial help({slurm_ + "/srun", "--help"});
-            help.succeeds(patience) && help.output().find("--agent-sandbox") != std::string::npos)
+            help.succeeds(verify_timeout) && help.output().find("--agent-sandbox") != std::string::npos)
             by_hand.emplace(
                 joined(joined({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options), prober_),
                 canaries_.environment);
@@ -113,7 +110,7 @@ private:
 
     void judge(const std::string& place, sys::Trial& trial, size_t line, bool is_job) {
         sys::Strings lines =
-            trial.succeeds(patience, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
+            trial.succeeds(verify_timeout, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
         // A TaskProlog may print lines of its own.
         std::erase_if(lines, [](const std::string& text) { return !text.starts_with("backend="); });
         const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};

@@ -40,8 +40,7 @@ std::string own_suffix() { return "@" + sys::host_name(); }
 void JobSpace::open_registry() {
     sys::make_directories(registry, 0700);
     // It stays open for as long as slurmd runs.
-    const int directory =
-        sys::check(open(registry, O_RDONLY | O_DIRECTORY | O_CLOEXEC), "cannot open ", registry);
+    const int directory = sys::open_file(registry, O_RDONLY | O_DIRECTORY).release();
     struct flock lock{.l_type = F_RDLCK};
     sys::check(fcntl(directory, F_OFD_SETLK, &lock), "cannot lock ", registry);
 }
