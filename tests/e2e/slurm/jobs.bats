@@ -69,7 +69,7 @@ cannot_plant() {
 
 @test "a requeued job is confined again" {
   confined 'submit --open-mode=append --wrap "./peek; [ -n \"\$SLURM_RESTART_COUNT\" ] || { scontrol requeue \$SLURM_JOB_ID; sleep 60; }"
-    await "squeue -hj $id -o %r | grep BeginTime"; sleep 2; scontrol update JobId=$id StartTime=now; finish $id; grep -x -e hidden -e secret slurm-$id.out'
+    await "squeue -hj $id -o %r | grep BeginTime"; sleep 2; scontrol update JobId=$id StartTime=now; finish $id; grep -v -e CANCELLED -e "^Terminated$" slurm-$id.out'
   is $'secret\nsecret'
 }
 
