@@ -57,7 +57,7 @@ cannot_plant() {
 @test "steps are confined on every node, however they are started" {
   confined 'srun -N2 -n4 ./peek'
   confined 'srun -Q ./peek : ./peek'
-  confined 'show -N2 --wrap "srun ./peek; env -i SLURM_JOB_ID=\$SLURM_JOB_ID /usr/bin/srun --export=NONE ./peek"'
+  confined 'show -N2 --wrap "srun ./peek; env -i SLURM_JOB_ID=\$SLURM_JOB_ID /usr/bin/srun -Q --export=NONE ./peek"'
   confined 'salloc -Q -N2 srun ./peek 2>/dev/null'
   confined 'submit -N2 --wrap "sleep 60"; await "squeue -htR | grep $id"; srun --overlap --jobid $id -N2 ./peek; scancel $id'
   confined 'printf "0 ./peek\n# note\n\n1 ./pe\\\\\nek\n" >programs; srun -n2 --multi-prog programs'
