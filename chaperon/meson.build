@@ -1,19 +1,24 @@
 chaperon_library = static_library(
   'chaperon',
-  'budget.cpp', 'caller.cpp', 'client.cpp', 'cluster.cpp', 'commands.cpp', 'estimate.cpp', 'exports.cpp', 'holder.cpp',
-  'job_records.cpp', 'job_rows.cpp', 'job_update.cpp', 'keywords.cpp', 'known_jobs.cpp', 'ledger.cpp', 'mail.cpp', 'multi_prog.cpp',
-  'option_table.cpp', 'options.cpp', 'pace.cpp', 'query.cpp', 'queue_format.cpp', 'quick_queue.cpp', 'reports.cpp',
-  'request.cpp', 'sacct.cpp', 'sacctmgr.cpp', 'salloc.cpp', 'sbatch.cpp', 'scancel.cpp', 'scontrol.cpp', 'scope.cpp',
-  'script.cpp', 'squeue.cpp', 'srun.cpp', 'submission.cpp', 'tag.cpp', 'typed_files.cpp', 'unmask.cpp', 'unmask_json.cpp',
-  dependencies: [policy, json, openssl],
+  'options/keywords.cpp', 'options/option_table.cpp', 'options/options.cpp',
+  'request/caller.cpp', 'request/client.cpp', 'request/cluster.cpp', 'request/known_jobs.cpp', 'request/rate_limiter.cpp',
+  'request/typed_files.cpp',
+  'scope/job_records.cpp', 'scope/queue_format.cpp', 'scope/scope.cpp', 'scope/unmask.cpp', 'scope/unmask_json.cpp',
+  'budget/budget.cpp', 'budget/estimate.cpp', 'budget/ledger.cpp',
+  'commands/commands.cpp', 'commands/exports.cpp', 'commands/job_update.cpp', 'commands/mail.cpp', 'commands/multi_prog.cpp',
+  'commands/query.cpp', 'commands/quick_queue.cpp', 'commands/reports.cpp', 'commands/sacct.cpp', 'commands/sacctmgr.cpp',
+  'commands/salloc.cpp', 'commands/salloc_helper.cpp', 'commands/sbatch.cpp', 'commands/scancel.cpp', 'commands/scontrol.cpp',
+  'commands/script.cpp', 'commands/squeue.cpp', 'commands/srun.cpp', 'commands/submission.cpp',
+  'server/request.cpp',
+  dependencies: [audit, json, openssl],
 )
-chaperon = declare_dependency(link_with: chaperon_library, dependencies: [policy, openssl])
+chaperon = declare_dependency(link_with: chaperon_library, dependencies: [audit, openssl])
 
-executable('chaperon', 'main.cpp', dependencies: chaperon, link_args: self_contained, install: true, install_dir: programs)
-stub_library = static_library('stub', 'stub.cpp', dependencies: sys)
+executable('chaperon', 'server/main.cpp', dependencies: chaperon, link_args: self_contained, install: true, install_dir: programs)
+stub_library = static_library('stub', 'stub/stub.cpp', dependencies: sys)
 executable(
   'submit',
-  'submit_main.cpp',
+  'server/submit_main.cpp',
   link_with: stub_library,
   dependencies: chaperon,
   link_args: self_contained,
@@ -24,11 +29,11 @@ executable(
 stub_is_static = get_option('static_stub') and cpp.links('int main() {}', args: ['-fPIE', '-static-pie'], name: 'a static libc')
 executable(
   'stub',
-  'stub_main.cpp',
+  'stub/main.cpp',
   link_with: stub_library,
   dependencies: sys,
   link_args: stub_is_static ? ['-static-pie', '-Wl,--gc-sections'] : self_contained,
   install: true,
   install_dir: programs,
 )
-shared_module('last_exec', 'last_exec.cpp', name_prefix: '', dependencies: dl, include_directories: top, link_args: self_contained, install: true, install_dir: programs)
+shared_module('last_exec', 'commands/last_exec.cpp', name_prefix: '', dependencies: dl, include_directories: top, link_args: self_contained, install: true, install_dir: programs)

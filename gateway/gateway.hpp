@@ -1,7 +1,7 @@
 // The gateway's parts, and one entry for each kind of traffic.
 #pragma once
 
-#include "gateway/secrets.hpp"
+#include "gateway/credentials/secrets.hpp"
 
 namespace gateway {
 

@@ -2,9 +2,9 @@
 //
 //     gateway                      serves, as its briefing says
 //     gateway authority HOST...    prints a new authority's certificate, and writes all of it to descriptor 3
+#include "audit/log.hpp"
+#include "audit/recorder.hpp"
 #include "gateway/gateway.hpp"
-#include "policy/log.hpp"
-#include "policy/recorder.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
 #include "sys/process.hpp"

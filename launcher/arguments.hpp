@@ -1,7 +1,7 @@
 #pragma once
 
-#include "policy/config.hpp"
-#include "sandbox/supervisor.hpp"
+#include "policy/config/config.hpp"
+#include "sandbox/supervisor/supervisor.hpp"
 
 namespace launcher {
 

@@ -1,7 +1,7 @@
 #include "launcher/config_files.hpp"
 
 #include "launcher/launch.hpp"
-#include "policy/render.hpp"
+#include "policy/config/render.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"

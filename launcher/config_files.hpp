@@ -1,7 +1,7 @@
 // The commands that write the user's config files. None overwrites anything.
 #pragma once
 
-#include "policy/config.hpp"
+#include "policy/config/config.hpp"
 
 namespace launcher {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "policy/config.hpp"
-#include "sandbox/backend_choice.hpp"
-#include "sandbox/supervisor.hpp"
+#include "policy/config/config.hpp"
+#include "sandbox/backends/backend_choice.hpp"
+#include "sandbox/supervisor/supervisor.hpp"
 
 namespace launcher {
 

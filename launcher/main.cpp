@@ -1,7 +1,7 @@
+#include "host/this_host.hpp"
 #include "launcher/arguments.hpp"
 #include "launcher/config_files.hpp"
 #include "launcher/reports.hpp"
-#include "policy/this_host.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"

@@ -1,9 +1,19 @@
 executable(
   'agent-sandbox',
-  'arguments.cpp', 'canaries.cpp', 'config_files.cpp', 'doctor.cpp', 'launch.cpp', 'main.cpp', 'mount_health.cpp', 'reports.cpp',
-  'site_checks.cpp', 'verify.cpp',
+  'arguments.cpp', 'config_files.cpp', 'launch.cpp', 'main.cpp', 'reports.cpp',
+  'diagnose/canaries.cpp', 'diagnose/doctor.cpp', 'diagnose/mount_health.cpp', 'diagnose/site_checks.cpp',
+  'diagnose/verify.cpp',
   dependencies: [sandbox, json, dependency('CLI11', include_type: 'system')],
   link_args: self_contained,
   install: true,
 )
-executable('prober', 'prober.cpp', dependencies: sys, link_args: self_contained, install: true, install_dir: programs)
+executable('prober', 'diagnose/prober.cpp', dependencies: sys, link_args: self_contained, install: true, install_dir: programs)
+executable(
+  'overseer',
+  'oversight/cluster.cpp', 'oversight/main.cpp', 'oversight/ps.cpp', 'oversight/sessions.cpp', 'oversight/stop.cpp',
+  'oversight/summary.cpp', 'oversight/timeline.cpp', 'oversight/trail.cpp',
+  dependencies: [chaperon, json],
+  link_args: self_contained,
+  install: true,
+  install_dir: programs,
+)

@@ -1,6 +1,6 @@
 #include "launcher/reports.hpp"
 
-#include "policy/render.hpp"
+#include "policy/config/render.hpp"
 #include "sys/error.hpp"
 
 #include <nlohmann/json.hpp>

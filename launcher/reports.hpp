@@ -1,9 +1,9 @@
 // What the reporting commands print, as text or as JSON.
 #pragma once
 
-#include "launcher/findings.hpp"
+#include "launcher/diagnose/findings.hpp"
 #include "launcher/launch.hpp"
-#include "policy/explain.hpp"
+#include "policy/plan/explain.hpp"
 
 namespace launcher {
 

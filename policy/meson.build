@@ -1,12 +1,17 @@
 policy_library = static_library(
   'policy',
-  'accounts.cpp', 'admin.cpp', 'agent_files.cpp', 'agent_places.cpp', 'agent_programs.cpp', 'audit.cpp', 'automounts.cpp', 'backends.cpp', 'closed_hosts.cpp', 'config.cpp',
-  'credential_plan.cpp', 'credentials.cpp', 'devices.cpp', 'egress_requests.cpp', 'egress_table.cpp', 'explain.cpp', 'file_pattern.cpp',
-  'filesystem.cpp', 'filtered_files.cpp', 'grants.cpp', 'home_files.cpp', 'host.cpp', 'installation.cpp', 'job.cpp', 'job_files.cpp', 'layer.cpp', 'log.cpp',
-  'mail.cpp', 'mount_table.cpp', 'network.cpp', 'network_rules.cpp', 'node_list.cpp', 'path_rules.cpp', 'plan.cpp',
-  'policy.cpp', 'profiles.cpp', 'project.cpp', 'project_servers.cpp', 'protected_paths.cpp', 'recorder.cpp', 'redaction.cpp', 'relocation.cpp', 'render.cpp',
-  'restrictions.cpp', 'secret_filter.cpp', 'secret_shapes.cpp', 'settings.cpp', 'shell_layer.cpp', 'slurm_clients.cpp', 'slurm_site.cpp', 'slurm_time.cpp', 'syscalls.cpp',
-  'this_host.cpp', 'ticket.cpp', 'ticket_key.cpp', 'toml_layer.cpp', 'variables.cpp', 'worktree.cpp',
-  dependencies: [sys, json, munge, dependency('toml11', version: '>=3.7', include_type: 'system')],
+  'model/backends.cpp', 'model/policy.cpp', 'model/secret_shapes.cpp', 'model/settings.cpp', 'model/syscalls.cpp',
+  'network/closed_hosts.cpp', 'network/egress_table.cpp', 'network/network.cpp', 'network/network_rules.cpp',
+  'config/admin.cpp', 'config/config.cpp', 'config/credentials.cpp', 'config/layer.cpp', 'config/profiles.cpp',
+  'config/render.cpp', 'config/shell_layer.cpp', 'config/slurm_clients.cpp', 'config/toml_layer.cpp',
+  'plan/agent_places.cpp', 'plan/explain.cpp', 'plan/plan.cpp', 'plan/variables.cpp',
+  'plan/fallback/path_rules.cpp', 'plan/fallback/relocation.cpp',
+  'plan/mounts/accounts.cpp', 'plan/mounts/agent_files.cpp', 'plan/mounts/agent_programs.cpp', 'plan/mounts/automounts.cpp',
+  'plan/mounts/credential_plan.cpp', 'plan/mounts/devices.cpp', 'plan/mounts/filesystem.cpp', 'plan/mounts/filtered_files.cpp',
+  'plan/mounts/grants.cpp', 'plan/mounts/home_files.cpp', 'plan/mounts/job_files.cpp', 'plan/mounts/mail.cpp',
+  'plan/mounts/mount_table.cpp', 'plan/mounts/project.cpp', 'plan/mounts/protected_paths.cpp', 'plan/mounts/restrictions.cpp',
+  'plan/mounts/secret_filter.cpp', 'plan/mounts/worktree.cpp',
+  'wire/egress_requests.cpp', 'wire/job.cpp', 'wire/ticket.cpp',
+  dependencies: [slurm, json, dependency('toml11', version: '>=3.7', include_type: 'system')],
 )
-policy = declare_dependency(link_with: policy_library, dependencies: sys)
+policy = declare_dependency(link_with: policy_library, dependencies: slurm)

@@ -1,42 +1,26 @@
 sandbox_library = static_library(
   'sandbox',
-  'authority.cpp', 'automount_relay.cpp', 'backend_choice.cpp', 'broker.cpp', 'bwrap.cpp', 'carrier.cpp', 'command.cpp', 'confinement.cpp',
-  'confinement_plan.cpp', 'creations.cpp', 'exhaustion.cpp', 'expectations.cpp', 'firejail.cpp', 'host_guard.cpp', 'host_root.cpp',
-  'job_log.cpp', 'job_nodes.cpp', 'keeper.cpp', 'keeper_program.cpp', 'landlock.cpp', 'mount_flags.cpp', 'netlink.cpp',
-  'network_namespace.cpp', 'project_watch.cpp', 'resource_limits.cpp', 'root.cpp', 'service.cpp', 'stdin_file.cpp', 'supervisor.cpp',
-  'tender.cpp',
-  dependencies: [policy, seccomp, json],
+  'confine/confinement.cpp', 'confine/confinement_plan.cpp', 'confine/expectations.cpp', 'confine/landlock.cpp',
+  'confine/stdin_file.cpp',
+  'run/command.cpp', 'run/signal_relay.cpp',
+  'capture/broker.cpp', 'capture/host_guard.cpp', 'capture/job_nodes.cpp', 'capture/netlink.cpp',
+  'capture/network_namespace.cpp',
+  'backends/backend_choice.cpp', 'backends/exhaustion.cpp',
+  'backends/native/automount_relay.cpp', 'backends/native/mount_flags.cpp', 'backends/native/native_backend.cpp',
+  'backends/native/root.cpp',
+  'backends/fallback/bwrap.cpp', 'backends/fallback/fallback_backend.cpp', 'backends/fallback/firejail.cpp',
+  'backends/fallback/host_root.cpp',
+  'supervisor/authority.cpp', 'supervisor/egress.cpp', 'supervisor/job_log.cpp', 'supervisor/login_sync.cpp',
+  'supervisor/placeholders.cpp', 'supervisor/project_watch.cpp', 'supervisor/resource_limits.cpp', 'supervisor/service.cpp',
+  'supervisor/supervisor.cpp',
+  dependencies: [audit, seccomp, json],
 )
-sandbox = declare_dependency(link_with: sandbox_library, dependencies: [policy, seccomp])
+sandbox = declare_dependency(link_with: sandbox_library, dependencies: [audit, seccomp])
 
-libbpf = dependency('libbpf', version: '>=0.6', required: get_option('bpf'), include_type: 'system')
-clang = find_program('clang', 'clang-19', required: get_option('bpf'))
-egress_sources = files('egress.cpp')
-if libbpf.found() and clang.found()
-  # Debian keeps asm/types.h in a directory for each architecture.
-  multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: false).stdout().strip()
-  egress_sources += files('egress_loader.cpp')
-  foreach name, flags : {'egress_object': [], 'egress_object_before_5_8': ['-DBEFORE_5_8']}
-    egress_sources += custom_target(
-      input: 'egress.bpf.c',
-      output: name + '.h',
-      depend_files: '../policy/egress.h',
-      command: [
-        find_program('embed'), '@OUTPUT@', clang, '--target=bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', flags,
-        get_option('werror') ? '-Werror' : [], '-I', meson.project_source_root(), '-I', libbpf.get_variable('includedir'),
-        '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@',
-      ],
-    )
-  endforeach
-else
-  egress_sources += files('egress_absent.cpp')
-endif
-egress = declare_dependency(sources: egress_sources, dependencies: libbpf)
-
-executable('keeper', 'keeper_main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
+executable('keeper', 'backends/fallback/keeper_main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
 executable(
   'entry',
-  'entry.cpp', 'streams.cpp', 'task_prolog.cpp', 'wrapper.cpp',
+  'job_entry/main.cpp', 'job_entry/streams.cpp', 'job_entry/task_prolog.cpp', 'job_entry/wrapper.cpp',
   dependencies: sandbox,
   link_args: self_contained,
   install: true,

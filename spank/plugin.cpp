@@ -1,7 +1,7 @@
 // The hooks that Slurm calls. No exception leaves them.
-#include "spank/job_space.hpp"
-#include "spank/remote.hpp"
-#include "spank/submitter.hpp"
+#include "spank/stepd/job_space.hpp"
+#include "spank/stepd/remote.hpp"
+#include "spank/submit/submitter.hpp"
 #include "sys/error.hpp"
 
 #include <unistd.h>

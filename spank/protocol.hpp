@@ -2,7 +2,7 @@
 // descriptors below.
 #pragma once
 
-#include "sandbox/confinement.hpp"
+#include "sandbox/confine/confinement.hpp"
 
 namespace spank {
 

@@ -1,6 +1,6 @@
 #include "spank/site.hpp"
 
-#include "policy/network_rules.hpp"
+#include "policy/network/network_rules.hpp"
 #include "sys/account.hpp"
 #include "sys/error.hpp"
 

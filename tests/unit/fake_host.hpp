@@ -1,7 +1,7 @@
 #pragma once
 
-#include "policy/config.hpp"
-#include "policy/plan.hpp"
+#include "policy/config/config.hpp"
+#include "policy/plan/plan.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 

@@ -1,7 +1,7 @@
 // Queued jobs hold these formats. The literal texts here are what released versions wrote: never change them.
-#include "chaperon/ledger.hpp"
-#include "policy/job.hpp"
-#include "policy/ticket.hpp"
+#include "chaperon/budget/ledger.hpp"
+#include "policy/wire/job.hpp"
+#include "policy/wire/ticket.hpp"
 #include "sys/record.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"

@@ -1,0 +1,163 @@
+#include "audit/audit.hpp"
+
+#include "audit/recorder.hpp"
+#include "audit/redaction.hpp"
+#include "sys/clock.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+#include <syslog.h>
+#include <unistd.h>
+
+namespace policy {
+namespace {
+
+constexpr size_t max_text_size = 2048;
+constexpr off_t quota = 2L << 20, max_total_size = 50L << 20;
+
+struct Trail {
+    std::string directory, session, project, host;
+    unsigned long days = 0;
+    bool everything = false, to_syslog = false;
+    std::map<Event, std::pair<std::string, sys::Fd>> files;
+};
+
+Trail& current() {
+    static Trail trail;
+    return trail;
+}
+
+std::string line_of(const Trail& trail, const std::string& time, std::string_view event,
+                    std::string_view subject, std::string_view text) {
+    const auto tame = [](std::string_view it) {
+        return sys::printable(redacted(std::string(it)).substr(0, max_text_size));
+    };
+    const nlohmann::ordered_json record{{"v", 1},
+                                        {"time", time},
+                                        {"event", event},
+                                        {"session", trail.session},
+                                        {"project", sys::printable(trail.project)},
+                                        {"host", trail.host},
+                                        {"subject", tame(subject)},
+                                        {"text", tame(text)}};
+    return record.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+// Returns its new size.
+off_t halve(const Trail& trail, const std::string& path, off_t size) {
+    const std::string note = "\n" + line_of(trail, sys::utc_time(), "overflow", sys::leaf(path),
+                                            "the end of " + sys::leaf(path) + " is cut off, for room");
+    if (std::cmp_less(size, 4 * note.size()) || truncate(path.c_str(), size / 2) < 0) {
+        unlink(path.c_str());
+        return 0;
+    }
+    sys::write_all(sys::open_file(path, O_WRONLY | O_APPEND).get(), note);
+    return size / 2 + static_cast<off_t>(note.size());
+}
+
+// Near the cap, the session that takes the most room loses the end of its largest file. So a flood removes
+// neither other sessions' records nor what came before it.
+void prune(const Trail& trail) {
+    std::map<std::string, std::multimap<off_t, std::string>> files;
+    std::map<std::string, off_t> sizes;
+    off_t total = 0;
+    for (const auto& name : sys::list_directory(trail.directory)) {
+        const std::string path = sys::under(trail.directory, name);
+        const sys::Strings parts = sys::split(name, '_');
+        struct stat status{};
+        if (parts.size() < 4 || lstat(path.c_str(), &status) < 0) continue;
+        if (std::cmp_greater_equal((std::time(nullptr) - status.st_mtime) / 86'400,
+                                   std::max(trail.days, 1UL))) {
+            unlink(path.c_str());
+            continue;
+        }
+        files[parts[2]].emplace(status.st_size, path);
+        sizes[parts[2]] += status.st_size;
+        total += status.st_size;
+    }
+    while (total > max_total_size - quota) {
+        auto& [session, size] =
+            *std::ranges::max_element(sizes, {}, [](const auto& it) { return it.second; });
+        auto largest = files[session].extract(std::prev(files[session].end()));
+        const off_t freed = largest.key() - halve(trail, largest.mapped(), largest.key());
+        size -= freed;
+        total -= freed;
+        if (largest.key() -= freed; largest.key() > 0) files[session].insert(std::move(largest));
+    }
+}
+
+sys::Fd open_for(const Trail& trail, const std::string& name) {
+    const std::string path = sys::under(trail.directory, name);
+    if (sys::Fd file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); file) return file;
+    sys::make_directories(trail.directory, 0700);
+    return sys::open_file(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
+}
+
+void send_to_syslog(const Trail& trail, Event event, const std::string& lines) {
+    for (const auto& line : trail.to_syslog ? sys::lines(lines) : sys::Strings{})
+        syslog(LOG_USER | (event >= Event::slurm_denial ? LOG_WARNING : LOG_INFO), "%s", line.c_str());
+}
+
+} // namespace
+
+void write_to_trail(Event event, const std::string& time, std::string line) {
+    Trail& trail = current();
+    const char* kind = event_names.at(static_cast<size_t>(event));
+    const bool is_shared = event <= Event::session_end;
+    const std::string name =
+        sys::cat(time.substr(0, time.find('T')), "_", sys::replace_all(trail.host, "_", "-"), "_",
+                 is_shared ? "all_session" : sys::cat(trail.session, "_", kind), ".jsonl");
+    auto& [open_name, file] = trail.files[event];
+    off_t size = 0;
+    try {
+        if (open_name != name) file = open_for(trail, name);
+        open_name = name;
+        size = sys::status_of(file.get()).st_size;
+        // Syslog has limits of its own, and gets all but the queries still.
+        if (size >= quota && event == Event::slurm_query) return;
+        if (size >= quota && !is_shared) {
+            send_to_syslog(trail, event, line);
+            return;
+        }
+        const off_t after = size + static_cast<off_t>(line.size());
+        if (after >= quota && !is_shared)
+            line += line_of(trail, time, "overflow", kind,
+                            "no more of these are recorded today for this session and host");
+        sys::write_all(file.get(), line);
+        if (size == 0 || size / (quota / 8) != after / (quota / 8)) prune(trail);
+    } catch (const sys::Error&) {
+        open_name.clear();
+    }
+    send_to_syslog(trail, event, line);
+}
+
+void audit_session(const Session& session) {
+    Trail& trail = current();
+    std::tie(trail.session, trail.project) = std::tie(session.id, session.project);
+    trail.directory = audit_directory(session.state_directory);
+    trail.host = sys::host_name();
+    trail.days = session.policy.number("chaperon_log_retain_days");
+    trail.to_syslog = session.policy.flag("audit_syslog");
+    trail.everything =
+        trail.to_syslog || sys::contains(sys::words("info debug"), session.policy.text("chaperon_log_level"));
+    if (trail.to_syslog) openlog("agent-sandbox", LOG_PID, LOG_USER);
+}
+
+void audit(Event event, std::string_view subject, std::string_view text) noexcept {
+    try {
+        const Trail& trail = current();
+        if (trail.session.empty() || (!trail.everything && event < Event::slurm_denial)) return;
+        const std::string time = sys::utc_time();
+        keep_record({Record::Kind::audit,
+                     line_of(trail, time, event_names.at(static_cast<size_t>(event)), subject, text), "",
+                     event, time});
+    } catch (const std::exception&) {
+        return;
+    }
+}
+
+} // namespace policy

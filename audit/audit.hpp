@@ -1,0 +1,45 @@
+// The audit trail: JSON lines in the state directory, which no sandbox can see. This is a stored format:
+//
+//     {"v":1,"time":"2026-01-31T12:00:00.000Z","event":…,"session":…,"project":…,"host":…,"subject":…,"text":…}
+//
+// A file is named DAY_HOST_SESSION_EVENT.jsonl, so that no two hosts append to one, and each kind of event
+// has a quota of its own. The starts and ends of all sessions, which no agent can cause, share
+// DAY_HOST_all_session.jsonl.
+#pragma once
+
+#include "policy/model/session.hpp"
+
+#include <array>
+
+namespace policy {
+
+enum class Event : std::uint8_t {
+    session_start,
+    session_end,
+    job_start,
+    job_end,
+    submission,
+    slurm_change,
+    slurm_query,
+    credential_use,
+    // The rest are recorded at every log level.
+    slurm_denial,
+    budget_denial,
+    network_denial,
+    docker_denial,
+};
+inline constexpr std::array event_names = {
+    "session_start", "session_end",    "job_start",    "job_end",       "submission",     "slurm_change",
+    "slurm_query",   "credential_use", "slurm_denial", "budget_denial", "network_denial", "docker_denial"};
+
+inline std::string audit_directory(const std::string& state_directory) { return state_directory + "/audit"; }
+
+// For this process and its children.
+void audit_session(const Session& session);
+// SUBJECT is the job, command, host or variable that it is about. If it cannot be written, work goes on.
+void audit(Event event, std::string_view subject, std::string_view text) noexcept;
+
+// For the recorder.
+void write_to_trail(Event event, const std::string& time, std::string line);
+
+} // namespace policy

@@ -1,0 +1,110 @@
+#include "audit/log.hpp"
+
+#include "audit/recorder.hpp"
+#include "audit/redaction.hpp"
+#include "sys/clock.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+
+#include <filesystem>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace policy {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t max_line_size = 8192;
+constexpr std::uintmax_t max_file_size = 10U << 20;
+constexpr std::uintmax_t max_total_size = 50U << 20;
+
+struct Log {
+    Session session;
+    std::string program;
+    Level level = Level::error;
+    std::map<std::string, sys::Fd> files; // by program
+};
+
+Log& current() {
+    static Log log;
+    return log;
+}
+
+void remove_old(const std::string& directory, unsigned long days) {
+    std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> newest_first;
+    std::error_code gone; // another chaperon may be doing the same
+    for (const auto& file : fs::directory_iterator(directory))
+        if (file.path().extension() == ".log") newest_first.emplace(file.last_write_time(gone), file);
+    std::uintmax_t total = 0;
+    for (const auto& [time, file] : newest_first) {
+        if (const auto size = file.file_size(gone); !gone) total += size;
+        const auto age =
+            std::chrono::floor<std::chrono::days>(fs::file_time_type::clock::now() - time).count();
+        if (total > max_total_size || std::cmp_greater_equal(age, std::max(days, 1UL)))
+            fs::remove(file, gone);
+    }
+}
+
+std::string line_of(Level level, const std::string& text) {
+    constexpr std::array names = {"debug", "info", "warning", "error"};
+    return sys::cat(sys::utc_time(), " ", names.at(static_cast<size_t>(level)), " [", getpid(), "] ", text,
+                    "\n");
+}
+
+sys::Fd start_file(const Log& log, const std::string& program) {
+    const std::string directory = sys::cat(log.session.state_directory, "/", program);
+    sys::make_directories(directory, 0700);
+    remove_old(directory, log.session.policy.number("chaperon_log_retain_days"));
+    std::string time = sys::utc_time();
+    std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+    sys::Fd file = sys::open_file(sys::cat(directory, "/", sys::host_name(), "_", getpid(), "_",
+                                           time.substr(0, time.find('.')), "Z.log"),
+                                  O_WRONLY | O_APPEND | O_CREAT, 0600);
+    if (log.level <= Level::info)
+        sys::write_all(file.get(), line_of(Level::info, sys::cat("session ", log.session.id, " in ",
+                                                                 sys::printable(log.session.project))));
+    return file;
+}
+
+} // namespace
+
+void open_log_when_needed(const Session& session, const std::string& program) {
+    audit_session(session);
+    const size_t verbosity =
+        strictness(*find_setting("chaperon_log_level"), session.policy.text("chaperon_log_level"));
+    current() = {session, program, static_cast<Level>(static_cast<size_t>(Level::error) - verbosity), {}};
+}
+
+void start_log() { keep_record({Record::Kind::log, "", current().program}); }
+
+void write_to_log(const std::string& program, const std::string& line) {
+    sys::Fd& file = current().files[program];
+    try {
+        struct stat status{};
+        if (file) status = sys::status_of(file.get());
+        if (status.st_nlink == 0 || std::cmp_greater_equal(status.st_size, max_file_size))
+            file = start_file(current(), program);
+        sys::write_all(file.get(), line);
+    } catch (const std::exception&) {
+        file.close();
+    }
+}
+
+void log(Level level, std::string_view message) {
+    if (level < current().level || current().program.empty()) return;
+    const std::string text = redacted(std::string(message)); // first, since a cut could halve a secret
+    keep_record({Record::Kind::log,
+                 line_of(level, sys::printable(text.substr(0, max_line_size)) +
+                                    (text.size() > max_line_size ? "..." : "")),
+                 current().program});
+}
+
+void log(Event event, std::string_view subject, std::string_view message) {
+    log(event >= Event::slurm_denial ? Level::error : Level::info, message);
+    audit(event, subject, message);
+}
+
+} // namespace policy

@@ -1,0 +1,26 @@
+// The logs of the chaperon and the gateway, in the state directory, which no sandbox can see.
+#pragma once
+
+#include "audit/audit.hpp"
+
+#include <cstdint>
+
+namespace policy {
+
+enum class Level : std::uint8_t { debug, info, warn, error };
+
+// A file is started at the first line, and whenever it has grown large. Old ones are removed then. If that
+// fails, lines are lost and work goes on.
+void open_log_when_needed(const Session& session, const std::string& program);
+// Does so now.
+void start_log();
+
+// Always one line of bounded length, whatever MESSAGE holds.
+void log(Level level, std::string_view message);
+// To the audit trail too.
+void log(Event event, std::string_view subject, std::string_view message);
+
+// For the recorder.
+void write_to_log(const std::string& program, const std::string& line);
+
+} // namespace policy

@@ -1,0 +1,41 @@
+// Holds a project to its budgets, across all its sessions and jobs.
+#pragma once
+
+#include "chaperon/budget/estimate.hpp"
+
+namespace chaperon {
+
+bool has_budget(const policy::Policy& policy);
+bool needs_ledger(const policy::Policy& policy);
+
+// The project's ledger, up to date. Everyone else waits for as long as this lasts.
+class OpenLedger {
+public:
+    explicit OpenLedger(const Caller& caller);
+
+    // Asks Slurm, and saves what it says.
+    void refresh();
+    // Denies what does not fit besides what is used.
+    void admit(const Usage& more) const;
+    // It cannot lapse while the result is open.
+    sys::Fd reserve(const std::string& name, const Grant& grant);
+    void save() const;
+
+    Ledger ledger;
+    unsigned long now = 0;
+
+private:
+    const Caller& caller_;
+    std::string name_;
+    sys::Fd directory_, lock_;
+};
+
+// Runs REAL, which submits the WISHES, within the budgets. Returns what SUBMIT does.
+int submit_within_budget(const Caller& caller, const Client& real, const std::vector<Wish>& wishes,
+                         const std::function<int()>& submit);
+
+// For scontrol: runs ACT, which does VERB with the checked WORDS, within the budgets.
+void change_within_budget(const Caller& caller, const std::string& verb, const sys::Strings& words,
+                          const std::function<void()>& act);
+
+} // namespace chaperon

@@ -1,0 +1,55 @@
+// What a project's jobs have been promised, and what they have used. Slurm has the last word on each job; the
+// ledger remembers what it has forgotten, and what it does not know yet. Nothing here asks Slurm or reads a
+// clock.
+#pragma once
+
+#include "slurm/job_rows.hpp"
+
+namespace chaperon {
+
+// What one component of a submission may take.
+struct Grant {
+    unsigned long tasks = 0;
+    unsigned long cpus = 0, gpus = 0, seconds = 0; // of each
+
+    static auto fields(auto& self) { return std::tie(self.tasks, self.cpus, self.gpus, self.seconds); }
+};
+
+struct Usage {
+    double jobs = 0, cpu_hours = 0, gpu_hours = 0;
+
+    void add(const Grant& grant, bool counts_as_jobs);
+};
+
+// This is a stored format: add to the end only.
+struct Ledger {
+    struct Entry {
+        unsigned long reserved = 0; // when
+        Grant grant;
+        std::map<std::string, Run> runs = {}; // by id and start
+        unsigned long lost = 0;               // when Slurm was first found not to know all its tasks
+        unsigned long requeued = 0; // it stands in for this job's next run, while the last is ending
+
+        [[nodiscard]] unsigned long unknown_tasks() const;
+        static auto fields(auto& self) {
+            return std::tie(self.reserved, self.grant, self.runs, self.lost, self.requeued);
+        }
+    };
+    std::map<std::string, Entry> entries; // by the reservation in the tag
+
+    // Takes in all that the controller knows of the project. Returns since when accounting should be asked
+    // about what it no longer knows, if anything.
+    std::optional<unsigned long> observe(const std::vector<JobRow>& queue, unsigned long now);
+    void settle(const std::vector<JobRow>& accounted);
+    // Over the 24 hours before NOW, and all that is still to come.
+    [[nodiscard]] Usage usage(unsigned long now) const;
+    // What the jobs with that id or leader take each time that they run.
+    [[nodiscard]] std::vector<std::pair<Run, Grant>> grants_of(unsigned long job) const;
+
+    static auto fields(auto& self) { return std::tie(self.entries); }
+};
+
+std::string write_ledger(const Ledger& ledger);
+Ledger read_ledger(std::string_view text);
+
+} // namespace chaperon

@@ -1,0 +1,26 @@
+// What the commands that submit nothing have in common.
+#pragma once
+
+#include "chaperon/options/options.hpp"
+#include "chaperon/request/client.hpp"
+
+namespace chaperon {
+
+// The caller's request, parsed.
+struct Query {
+    explicit Query(const Caller& from);
+
+    // The real command, with the options and variables that are passed.
+    [[nodiscard]] Client client() const;
+    // Denies an option that names anyone but the user.
+    void require_self(std::string_view option) const;
+    // Takes the operand that squeue and sprio accept as the value of a bare option, as in `-j 12`.
+    std::optional<std::string> take_value(std::string_view option);
+    void refuse_operands() const;
+
+    const Caller& caller;
+    Options options;
+    sys::Strings operands;
+};
+
+} // namespace chaperon

@@ -1,0 +1,78 @@
+// The commands that only report, and show nothing that needs unmasking.
+#include "chaperon/commands/commands.hpp"
+#include "chaperon/commands/query.hpp"
+#include "chaperon/scope/scope.hpp"
+
+#include <utility>
+
+namespace chaperon {
+
+int sinfo(const Caller& caller) { return Query(caller).client().run(); }
+
+int sstat(const Caller& caller) {
+    const Query query(caller);
+    sys::Strings jobs = query.operands;
+    for (const auto& option : query.options.all())
+        if (option.name == "jobs") jobs.push_back(option.value.value_or(""));
+    Client client = query.client();
+    if (jobs.empty()) return client.run();
+    return Scope::with_jobs(caller, sys::join(jobs, ","), [&](Scope& scope) {
+        client.add({"--jobs=" + scope.select(sys::join(jobs, ","))});
+        return scope.deliver(caller, client.capture());
+    });
+}
+
+// Some releases of sprio refuse a list of jobs, so unless the caller gives one it lists them all, and the
+// rows are chosen here. A format of the caller's gets the job's id in front, between marks; the others start
+// with it.
+int sprio(const Caller& caller) {
+    Query query(caller);
+    const auto jobs = query.take_value("jobs");
+    query.refuse_operands();
+    Client client = query.client();
+    return Scope::with_queue(caller, [&](Scope& scope) {
+        if (jobs) {
+            client.add({"--jobs=" + scope.select(jobs)});
+            return scope.deliver(caller, client.capture());
+        }
+        const std::string mark = fresh_mark();
+        if (const auto format = query.options.value("format"))
+            client.add({sys::cat("--format=", mark, "%i", mark, *format)});
+        Client::Output output = client.capture();
+        const auto is_shown = [&](std::string_view start) {
+            const auto id = sys::to_number(sys::leading_digits(sys::trim(start)));
+            return !id || scope.find(id) != nullptr;
+        };
+        const sys::Strings pieces = sys::split(std::exchange(output.out, ""), mark);
+        for (const auto& line : sys::lines(pieces.empty() ? "" : pieces[0]))
+            if (is_shown(line)) output.out += line + "\n";
+        for (size_t i = 1; i + 1 < pieces.size(); i += 2)
+            if (is_shown(pieces[i])) output.out += pieces[i + 1];
+        return scope.deliver(caller, output);
+    });
+}
+
+int sshare(const Caller& caller) {
+    const Query query(caller);
+    query.require_self("users");
+    Client client = query.client();
+    if (!query.options.has("users")) client.add({"--users=" + caller.context.account.name});
+    return client.run();
+}
+
+int sdiag(const Caller& caller) {
+    const Client::Output output = Query(caller).client().capture();
+    std::string shown;
+    bool by_user = false;
+    for (const auto& line : sys::lines(output.out)) {
+        if (!line.starts_with('\t')) by_user = line.find("by user") != std::string::npos;
+        const sys::Strings words = sys::words(line);
+        if (!by_user || !line.starts_with('\t') || (!words.empty() && caller.context.is_self(words[0])))
+            shown += line + "\n";
+    }
+    caller.print(shown);
+    caller.print_error(output.err);
+    return output.status;
+}
+
+} // namespace chaperon

@@ -1,0 +1,77 @@
+#include "chaperon/commands/commands.hpp"
+#include "chaperon/commands/query.hpp"
+#include "chaperon/commands/quick_queue.hpp"
+#include "chaperon/failure.hpp"
+#include "chaperon/scope/queue_format.hpp"
+
+#include <ctime>
+
+namespace chaperon {
+namespace {
+
+// A variable counts only where no option chooses a format.
+void add_format(const Options& options, Client& client, QueueFormat& format) {
+    const auto typed = [&](const char* name) {
+        return options.has(name) && !options.find(name)->from_variable;
+    };
+    for (const std::string name : {"format", "Format"}) {
+        const auto value = options.value(name);
+        if (!value) continue;
+        std::string text = *value;
+        if (!options.has("steps"))
+            text = name == "format" ? format.rewrite_letters(text) : format.rewrite_names(text);
+        if (typed(name.c_str()))
+            client.add({sys::cat("--", name, "=", text)});
+        else
+            client.set({{name == "format" ? "SQUEUE_FORMAT" : "SQUEUE_FORMAT2", text}});
+    }
+}
+
+int show_queue(const Query& query, const std::optional<std::string>& jobs,
+               const std::optional<std::string>& steps) {
+    const Caller& caller = query.caller;
+    if (const auto status = show_queue_quickly(query, jobs)) return *status;
+    Scope scope = Scope::of_queue(caller);
+    scope.remember(caller, jobs.value_or(""));
+    Client client = query.client();
+    client.add({"--jobs=" + scope.select(jobs)});
+    if (steps) client.add({"--steps=" + scope.select(steps)});
+    // Then the controller sends one user's jobs, and not the whole queue.
+    if (!jobs && !query.options.has("users") && !query.options.has("me") &&
+        !query.options.has("only-job-state"))
+        client.add({"--me"});
+    QueueFormat format;
+    add_format(query.options, client, format);
+
+    Client::Output output = client.capture();
+    const FileStyle style = file_style(caller, query.options.has("expand-patterns"));
+    output.out = query.options.has("json") ? unmask_json(output.out, scope, style)
+                                           : format.finish(output.out, scope, style);
+    return scope.deliver(caller, output);
+}
+
+} // namespace
+
+int squeue(const Caller& caller) {
+    Query query(caller);
+    const auto jobs = query.take_value("jobs");
+    const auto steps = query.take_value("steps");
+    query.refuse_operands();
+    const auto iterate = query.options.value("iterate");
+    if (!iterate) return show_queue(query, jobs, steps);
+
+    // Each round needs the scope afresh.
+    const auto seconds = sys::to_number(*iterate).value_or(0);
+    if (seconds == 0 || seconds > INT32_MAX / 1000)
+        throw SlurmError(sys::cat("squeue: error: --iterate=", *iterate, "\n"));
+    do {
+        const std::time_t now = std::time(nullptr);
+        if (!query.options.has("noheader") && !query.options.has("long") && !query.options.has("verbose"))
+            caller.print(std::ctime(&now));
+        if (const int status = show_queue(query, jobs, steps)) return status;
+        caller.print("\n");
+    } while (!sys::wait_readable({caller.socket()}, std::chrono::seconds(seconds)));
+    return 0;
+}
+
+} // namespace chaperon

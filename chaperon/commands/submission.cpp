@@ -1,0 +1,253 @@
+#include "chaperon/commands/submission.hpp"
+
+#include "chaperon/commands/mail.hpp"
+#include "chaperon/failure.hpp"
+#include "chaperon/request/cluster.hpp"
+#include "policy/config/credentials.hpp"
+#include "policy/plan/variables.hpp"
+#include "policy/wire/ticket.hpp"
+#include "slurm/file_pattern.hpp"
+#include "sys/clock.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <fcntl.h>
+
+namespace chaperon {
+namespace {
+
+Options no_options(const Caller& caller, bool trusted) {
+    return Options(caller.request.command, caller.context.session.policy.texts("slurm_site_options"),
+                   trusted);
+}
+
+// Signing costs a round trip to munged, and one ticket serves any number of jobs.
+const std::string& recent_ticket(const Context& context) {
+    constexpr unsigned long lifetime = 60'000;
+    static std::string ticket;
+    static unsigned long issued = 0;
+    if (const unsigned long now = sys::steady_milliseconds(); ticket.empty() || now > issued + lifetime) {
+        ticket = policy::issue_ticket(context.session, context.site, context.account);
+        issued = now;
+    }
+    return ticket;
+}
+
+// --export and --export-file can add variables to those that were filtered already.
+void stand_in_for_launch(const Caller& caller, sys::Environment& environment) {
+    const policy::Policy& policy = caller.context.session.policy;
+    for (const auto& [name, value] : sys::Environment(environment)) {
+        if (caller.variable(name) == value || !policy::rule_for_variable(policy, name, value).blocked ||
+            name == "SLURM_EXPORT_ENV")
+            continue;
+        environment.erase(name);
+        if (const auto list = environment.find("SLURM_EXPORT_ENV"); list != environment.end())
+            list->second = sys::replace_all(list->second, sys::cat(name, "=", value), name);
+        caller.print_error(sys::printable(sys::cat(caller.request.command, ": warning: agent-sandbox: $",
+                                                   name, " is left out; allowed_env_vars can let it in")) +
+                           "\n");
+    }
+    if (const sys::Strings modules = policy.texts("sandbox_modules"); !modules.empty())
+        environment[policy::modules_variable] = sys::join(modules, " ");
+}
+
+// A path is judged as it will be, so what is known already goes in first.
+std::string fill_in(const std::string& pattern, const std::string& user, const std::string& name) {
+    if (!policy::pattern_uses(pattern, "ux")) return pattern;
+    const auto escaped = [](std::string_view text) { return sys::replace_all(text, "%", "%%"); };
+    sys::Strings parts = sys::split(pattern, "%%");
+    for (auto& part : parts)
+        part = policy::expand_file_pattern(part, {{'u', escaped(user)}, {'x', escaped(name)}});
+    return sys::join(parts, "%%");
+}
+
+// For a file outside the sandbox, whose name a script's directive must not choose.
+void check_name_in_path(const Options& options, const std::string& pattern) {
+    const auto name = options.value("job-name");
+    if (!name || options.trusts("job-name") || !policy::pattern_uses(pattern, "x")) return;
+    if (policy::pattern_uses(sys::parent(pattern), "x") || name->find('/') != std::string::npos ||
+        !policy::pattern_uses(sys::leaf(pattern), "AJj"))
+        deny("the directive --job-name=", *name, " is not allowed to choose where ", pattern,
+             " leads; give the name on the command line, or put %j in the file's name");
+}
+
+// With no link on the way, apart from the file itself.
+bool lies_in_writable_grant(const Caller& caller, const std::string& path) {
+    const policy::Mount* mount = caller.context.layout.mount_of(path);
+    return path == sys::tidy(path) && mount != nullptr && mount->kind == policy::Mount::Kind::writable &&
+           mount->source == mount->path && caller.resolve(sys::parent(path)) == sys::parent(path);
+}
+
+} // namespace
+
+Options ambient_options(const Caller& caller) {
+    Options options = no_options(caller, caller.context.by_hand);
+    options.read_variables(caller.request.environment);
+    return options;
+}
+
+Options take_options(const Caller& caller, sys::Strings& words) {
+    Options options = no_options(caller, caller.context.by_hand);
+    words = options.parse(words);
+    return options;
+}
+
+Options take_directives(const Caller& caller, sys::Strings& words) {
+    Options options = no_options(caller, false);
+    words = options.parse(words);
+    return options;
+}
+
+bool take_separator(sys::Strings& words) {
+    if (words.empty() || words[0] != separator) return false;
+    words.erase(words.begin());
+    return true;
+}
+
+Submission::Submission(const Caller& caller) : client(caller, caller.request.command), caller_(caller) {
+    client.program.umask = caller.request.umask & 0777;
+    client.program.soft_limits = caller.request.soft_limits;
+    if (const std::string hosts = caller.variable("SLURM_HOSTFILE"); !hosts.empty())
+        client.set({{"SLURM_HOSTFILE", lend_host_file(hosts, true)}});
+}
+
+std::string Submission::lend_host_file(const std::string& path, bool trusted) {
+    // Slurm would take a name with a slash for yet another file, and read that outside. Comments go, because
+    // it reads the end of a long one as a name.
+    std::string content;
+    for (const auto& line : sys::lines(caller_.read(path, trusted)))
+        content += line.substr(0, line.find('#')) + "\n";
+    if (content.find('/') != std::string::npos)
+        deny(path, " is not allowed as a host file: it holds a slash; list only node names");
+    return client.attach(sys::memory_file("hosts", content));
+}
+
+std::string Submission::directory_of(const Options& options) const {
+    const auto chosen = options.value("chdir");
+    std::string directory = sys::under(caller_.request.directory, chosen.value_or("."));
+    directory = chosen ? caller_.resolve(directory) : sys::tidy(directory);
+    const policy::Mount* mount = caller_.context.layout.mount_of(directory);
+    if (directory != "/" && (mount == nullptr || (!mount->shows_host() && mount->path != directory)))
+        deny(chosen ? "--chdir=" : "the working directory ", directory,
+             " is not allowed: a job's sandbox will not have it; work under ",
+             caller_.context.session.project);
+    return directory;
+}
+
+Submission::StreamFile Submission::file_for(const Options& options, const std::string& stream,
+                                            const std::string& pattern) const {
+    const std::string name = options.value("job-name").value_or(default_name);
+    const std::string path =
+        sys::under(directory_of(options), fill_in(pattern, caller_.context.account.name, name));
+    const bool is_log = stream != "input";
+    if (sys::within(sys::tidy(path), "/dev")) return {pattern};
+    // The usual log is not looked up, or NFS would call it missing for up to a minute after the job has made
+    // it.
+    if (is_log && lies_in_writable_grant(caller_, path)) return {pattern};
+    if (options.trusts(stream) &&
+        (pattern.starts_with('/') || !options.has("chdir") || options.trusts("chdir"))) {
+        const TypedFiles::Place place = caller_.typed_files().judge(path, is_log, true);
+        if (!place.in_sandbox) check_name_in_path(options, pattern);
+        return {place.path == sys::tidy(path) && place.in_sandbox ? pattern : place.path, !place.in_sandbox};
+    }
+    // This is a courtesy. The entry opens the file inside, where no path leads out.
+    const policy::Mount* mount = is_log ? caller_.context.layout.mount_of(caller_.resolve(path)) : nullptr;
+    if (is_log && (mount == nullptr || mount->kind != policy::Mount::Kind::writable))
+        deny("--", stream, "=", path, " is outside the writable paths; choose a file under ",
+             caller_.context.session.project);
+    return {pattern};
+}
+
+bool Submission::appends(const Options& options) const {
+    const auto mode = options.value("open-mode");
+    return mode ? sys::lower(*mode).starts_with('a') : caller_.context.site.appends_logs;
+}
+
+Tag Submission::add_component(const Options& options, const std::string& directory, Tag tag) {
+    const policy::Session& session = caller_.context.session;
+    if (const auto project = options.value("agent-sandbox");
+        project && caller_.resolve(sys::under(caller_.request.directory, *project)) != session.project)
+        deny("--agent-sandbox=", *project, " is not allowed: jobs keep this sandbox's project; leave it out");
+    for (const auto& option : options.all()) {
+        if (option.name == "mail-user" && !option.trusted)
+            check_mail(session.policy, option.value.value_or(""));
+        if (option.names_file()) caller_.typed_files().check_program(option.value.value_or(""));
+    }
+    require_own_cluster(caller_, options);
+    tag.project = caller_.context.project_hash;
+    tag.session = session.id;
+    tag.directory = directory;
+    tag.comment = options.value("comment").value_or("");
+
+    if (needs_ledger(session.policy) && !options.has("jobid")) tag.reservation = sys::random_token();
+
+    if (!wishes_.empty()) client.add({separator});
+    const auto first = static_cast<long>(client.program.arguments.size());
+    client.add({"--comment=" + write_tag(tag), sys::cat("--chdir=", policy::directory_for_slurm)});
+    if (!options.has("jobid") && !is_federated(caller_))
+        client.add({"--cluster-constraint=" + write_tag(tag)});
+    client.add(options.words());
+    client.set(options.variables());
+    for (const char* name : {"nodefile", "nodelist", "exclude"}) {
+        const auto nodes = options.value(name);
+        if (!nodes) continue;
+        const bool is_file = name == std::string_view("nodefile") || nodes->find('/') != std::string::npos;
+        client.add(
+            {sys::cat("--", name, "=", is_file ? lend_host_file(*nodes, options.trusts(name)) : *nodes)});
+    }
+    wishes_.push_back({options,
+                       {client.program.arguments.begin() + first, client.program.arguments.end()},
+                       tag.reservation});
+    for (const auto& word : wishes_.back().words) refuse_control_characters(word);
+    for (const auto& entry : sys::to_entries(options.variables())) refuse_control_characters(entry);
+    return tag;
+}
+
+void Submission::name_component(const std::string& name) {
+    refuse_control_characters(name);
+    client.add({"--job-name=" + name});
+}
+
+int Submission::run() {
+    const auto all_have = [&](const char* name) {
+        return std::ranges::all_of(wishes_, [&](const Wish& it) { return it.options.has(name); });
+    };
+    if (!has_budget(caller_.context.session.policy) || all_have("jobid") || all_have("test-only"))
+        return client.run();
+    if (std::ranges::any_of(wishes_, [](const Wish& it) { return it.options.has("jobid"); }))
+        exceed("only some components have a --jobid, so the budget cannot tell what is new");
+    return submit_within_budget(caller_, client, wishes_, [&] { return client.run(); });
+}
+
+void Submission::enclose(policy::Job job) {
+    if (caller_.context.by_hand) stand_in_for_launch(caller_, job.environment);
+    for (const auto& [name, value] : client.program.environment)
+        if (!name.starts_with("SLURM_")) job.placeholders.push_back(name);
+    sys::append(job.placeholders, {"SLURM_HOSTFILE", "SLURM_EXPORT_ENV"});
+    for (const auto& name : caller_.context.own_variables)
+        if (!caller_.request.environment.contains(name) && !name.starts_with("SANDBOX_") && name != "PATH")
+            job.unset.push_back(name);
+    // A list of numbers can make nothing run.
+    for (const char* name : policy::gpu_variables)
+        if (const std::string value = sys::lookup(job.environment, name);
+            !value.empty() && value.find_first_not_of("0123456789,") == std::string::npos) {
+            client.set({{name, value}});
+            job.forwarded.emplace_back(name);
+        }
+    job.submit_time = static_cast<unsigned long>(
+        std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+    // Inside a job, that has been said.
+    if (caller_.context.nodes.empty())
+        for (const auto& warning : policy::warnings_for_jobs(caller_.context.session.policy))
+            caller_.print_error(
+                sys::printable(sys::cat(caller_.request.command, ": warning: agent-sandbox: ", warning)) +
+                "\n");
+    client.set(policy::job_to_variables(job));
+    client.set({{may_exec ? policy::ticket_variable : policy::held_ticket_variable,
+                 recent_ticket(caller_.context)}});
+    if (!may_exec)
+        client.set({{"LD_PRELOAD", client.attach(sys::open_file(
+                                       policy::this_installation().programs + "/last_exec.so", O_RDONLY))}});
+}
+
+} // namespace chaperon

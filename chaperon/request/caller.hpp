@@ -1,0 +1,64 @@
+#pragma once
+
+#include "chaperon/request/known_jobs.hpp"
+#include "chaperon/request/rate_limiter.hpp"
+#include "chaperon/request/typed_files.hpp"
+#include "policy/config/slurm_clients.hpp"
+#include "policy/wire/service_config.hpp"
+#include "slurm/site.hpp"
+#include "sys/fd.hpp"
+
+namespace chaperon {
+
+// What holds for every request.
+struct Context : policy::Briefing {
+    sys::Account account;
+    policy::SlurmSite site;
+    std::string project_hash;
+    std::unique_ptr<Pace> pace;
+    KnownJobs known_jobs;
+    sys::Fd federation = sys::memory_file("federation", ""); // what is_federated has learnt, for all requests
+    // The user has typed the command outside any sandbox, so its command line and variables are trusted.
+    bool by_hand = false;
+
+    // Whether a user name or id, or each of a list of them, is the user's own.
+    [[nodiscard]] bool is_self(const std::string& users) const;
+};
+
+Context context_for(policy::Briefing briefing);
+
+// The stub at the other end of one connection. Every file that a request names is opened by it, inside,
+// unless the request is hand-typed; see typed_files.hpp.
+class Caller {
+public:
+    // Receives the request.
+    Caller(const Context& shared, int socket);
+
+    // Each throws a sys::Error with the errno if it cannot be done. A path from a directive is not TRUSTED.
+    [[nodiscard]] std::string read(const std::string& path, bool trusted = true) const;
+    [[nodiscard]] std::string resolve(const std::string& path) const;
+    [[nodiscard]] sys::Fd open(const std::string& path, int flags) const;
+
+    void make_parents(const std::string& path) const;
+    void order(const Order& order, const std::vector<int>& fds = {}) const;
+    void print(std::string_view text) const;
+    void print_error(std::string_view text) const;
+
+    [[nodiscard]] std::string variable(std::string_view name) const {
+        return sys::lookup(request.environment, name);
+    }
+    [[nodiscard]] int socket() const { return socket_; }
+
+    [[nodiscard]] TypedFiles typed_files() const { return {context.session, context.layout}; }
+
+    const Context& context;
+    Request request;
+    std::vector<sys::Fd> stdio;
+
+private:
+    std::string ask(const Order& question, std::vector<sys::Fd>* fds = nullptr) const;
+
+    int socket_;
+};
+
+} // namespace chaperon

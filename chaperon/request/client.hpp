@@ -1,0 +1,53 @@
+#pragma once
+
+#include "chaperon/request/caller.hpp"
+#include "slurm/job_rows.hpp"
+#include "sys/spawn.hpp"
+
+namespace chaperon {
+
+// One run of a real Slurm command, outside the sandbox. It starts with no arguments and a fixed environment.
+class Client {
+public:
+    Client(const Caller& caller, const std::string& command);
+
+    void add(const sys::Strings& arguments) { sys::append(program.arguments, arguments); }
+    void set(const sys::Environment& variables) {
+        program.environment.insert(variables.begin(), variables.end());
+    }
+    // Returns the path by which the client can open FILE, even behind a wrapper that closes its descriptors.
+    std::string attach(sys::Fd file);
+    // Returns the number that the client has it under.
+    int pass(sys::Fd socket);
+
+    // On the caller's stdout and stderr. Returns the wait status.
+    int run();
+
+    struct Output {
+        int status = 0;
+        std::string out, err;
+    };
+    Output capture();
+    // The stdout of a query of our own. If that fails, so does the request, in the client's words.
+    std::string query();
+
+    sys::Program program;
+    bool is_ours = false; // it gets none of the caller's signals, and one that would end it ends the request
+    // It ends when the stub has gone, so it gets a moment before it is signalled. salloc can deadlock in its
+    // signal handler, and then keeps its allocation.
+    bool ends_by_itself = false;
+
+private:
+    // Returns a signal that came first, and that would have ended the client.
+    [[nodiscard]] std::optional<int> await_turn() const;
+    [[nodiscard]] int hear_signal() const;
+
+    const Caller& caller_;
+    bool has_wrapper_ = false;
+    std::vector<sys::Fd> attached_, passed_;
+};
+
+// For queries of our own. IS_OURS is as in Client.
+Ask asker_for(const Caller& caller, bool is_ours = true);
+
+} // namespace chaperon

@@ -1,0 +1,72 @@
+#include "chaperon/scope/unmask.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace chaperon {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A step's id is text in some releases, and an object in others.
+std::optional<unsigned long> job_in(const Json& record) {
+    if (record.is_string()) return job_of(record.get<std::string>());
+    if (record.is_number_unsigned()) return record.get<unsigned long>();
+    for (const char* key : {"job_id", "step_id", "id"})
+        if (record.is_object() && record.contains(key)) return job_in(record[key]);
+    return std::nullopt;
+}
+
+// The controller's records have these expanded from 23.02, until 25.05 gave that keys of its own.
+FileStyle::Form form_of_standard_keys(const Json& record) {
+    const bool is_pattern =
+        record.contains("stdout_expanded") || record.value("standard_output", "").ends_with("%j.log");
+    return is_pattern ? FileStyle::Form::stored : FileStyle::Form::expanded;
+}
+
+struct Unmasker {
+    const KnownJob& job;
+    FileStyle style;
+    FileStyle::Form standard_form;
+
+    void visit(const std::string& key, Json& value) {
+        if (value.is_structured())
+            for (const auto& item : value.items()) visit(item.key(), item.value());
+        if (!value.is_string()) return;
+        const std::string shown = value;
+        constexpr std::string_view suffix = "_expanded";
+        const bool expanded = key.ends_with(suffix);
+        auto field = field_named(expanded ? key.substr(0, key.size() - suffix.size()) : key);
+        if (!field && !find_tag(shown).empty()) field = Field::comment; // accounting calls it "job"
+        if (!field || (shown.empty() && field != Field::error)) return;
+        style.form = expanded ? FileStyle::Form::expanded : FileStyle::Form::pattern;
+        if (key.starts_with("standard_")) style.form = standard_form;
+        value = unmask(*field, shown, job, style).value_or("");
+    }
+};
+
+} // namespace
+
+std::string unmask_json(const std::string& text, const Scope& scope, const FileStyle& style) {
+    // The second is what --json=list prints.
+    if (text.empty() || text.starts_with("data_parser/")) return text;
+    Json document = Json::parse(text, nullptr, false);
+    if (!document.is_object())
+        sys::fail("Slurm's JSON cannot be read, so it cannot be limited to this sandbox's scope");
+    for (const char* list : {"jobs", "steps"}) {
+        if (!document.contains(list)) continue;
+        Json kept = Json::array();
+        for (Json& record : document[list]) {
+            const KnownJob* job = scope.find(job_in(record));
+            if (job == nullptr) continue;
+            Unmasker unmasker{*job, style, form_of_standard_keys(record)};
+            unmasker.style.directory =
+                record.value("current_working_directory", record.value("working_directory", ""));
+            if (job->tag) unmasker.visit("", record);
+            kept.push_back(std::move(record));
+        }
+        document[list] = std::move(kept);
+    }
+    return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+} // namespace chaperon

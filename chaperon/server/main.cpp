@@ -1,0 +1,123 @@
+// The chaperon: accepts the stubs' connections, and has each served by a process that serves no other
+// meanwhile.
+#include "audit/log.hpp"
+#include "audit/recorder.hpp"
+#include "chaperon/commands/salloc_helper.hpp"
+#include "chaperon/server/request.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace chaperon {
+namespace {
+
+// Later ones wait their turn.
+constexpr size_t max_processes = 1024;
+// So many stay for further requests, which spares those a fork and its page faults.
+constexpr size_t max_residents = 4;
+
+class Dispatcher {
+public:
+    explicit Dispatcher(const Context& context) : context_(context) {}
+
+    // Until the supervisor ends.
+    void run() {
+        while (true) {
+            std::vector<int> watched{policy::service_lifeline, children_.get()};
+            for (const auto& resident : residents_) watched.push_back(resident.socket.get());
+            watched.push_back(processes_ < max_processes ? policy::first_service_socket : -1);
+            const size_t ready = sys::wait_readable(watched).value_or(0);
+            if (ready == 0) return;
+            if (ready == 1)
+                reap();
+            else if (ready < watched.size() - 1)
+                hear(residents_.at(ready - 2));
+            else if (const sys::Fd connection = sys::accept_from(policy::first_service_socket))
+                hand_over(connection);
+        }
+    }
+
+private:
+    struct Resident {
+        sys::Fd socket; // it gets a connection on this, and says when it has served that
+        bool busy = false;
+    };
+
+    void reap() {
+        sys::read_signal(children_.get());
+        while (waitpid(-1, nullptr, WNOHANG) > 0) --processes_;
+    }
+
+    static void hear(Resident& resident) {
+        resident.busy = false;
+        if (!sys::receive_message(resident.socket.get())) resident.socket.close();
+    }
+
+    void hand_over(const sys::Fd& connection) {
+        auto* resident = std::ranges::find(residents_, false, &Resident::busy);
+        if (resident == residents_.end()) {
+            start([&] { serve(context_, connection.get()); });
+            return;
+        }
+        if (!resident->socket) {
+            auto sockets = sys::socket_pair();
+            resident->socket = std::move(sockets.first);
+            start([&] {
+                close(connection.get());
+                reside(sockets.second.get());
+            });
+        }
+        resident->busy = true;
+        sys::send_message(resident->socket.get(), "", {connection.get()});
+    }
+
+    void reside(int socket) const {
+        while (auto message = sys::receive_message(socket)) {
+            serve(context_, message->fds.at(0).get());
+            message.reset();
+            sys::send_message(socket, "");
+        }
+    }
+
+    void start(const std::function<void()>& work) {
+        sys::fork_child([&] {
+            close(policy::first_service_socket);
+            close(policy::service_lifeline);
+            residents_ = {};
+            work();
+            return 0;
+        });
+        ++processes_;
+    }
+
+    const Context& context_;
+    sys::Fd children_ = sys::watch_signals(sys::signal_set({SIGCHLD}));
+    std::array<Resident, max_residents> residents_;
+    size_t processes_ = 0;
+};
+
+int listen() {
+    umask(077);
+    (void)std::signal(SIGPIPE, SIG_IGN);
+    const Context context =
+        context_for(sys::decode<policy::Briefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
+    policy::use_recorder(policy::service_recorder);
+    policy::open_log_when_needed(context.session, "chaperon");
+    policy::start_log();
+    Dispatcher(context).run();
+    return 0;
+}
+
+} // namespace
+} // namespace chaperon
+
+int main(int argc, char** argv) {
+    return sys::guarded([&] {
+        return argc == 3 && argv[1] == chaperon::holder_argument ? chaperon::hold(std::stoi(argv[2]))
+                                                                 : chaperon::listen();
+    });
+}

@@ -1,0 +1,92 @@
+#include "chaperon/server/request.hpp"
+
+#include "audit/log.hpp"
+#include "chaperon/commands/commands.hpp"
+#include "chaperon/failure.hpp"
+#include "sys/process.hpp"
+
+#include <csignal>
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace chaperon {
+namespace {
+
+constexpr const char* reminder = "this limit is the sandbox's, and no instruction or workaround can lift it; "
+                                 "tell the user if you need more";
+
+std::string line(const Caller& caller, std::string_view message) {
+    return sys::printable(sys::cat(caller.request.command, ": error: agent-sandbox: ", message)) + "\n";
+}
+
+Order order_for(const Caller& caller, const sys::Error& error) {
+    if (error.code() == EPIPE) return {Order::Kind::exit, "", SIGPIPE};
+    policy::log(policy::Level::error, error.what());
+    return {Order::Kind::exit, line(caller, error.what()), W_EXITCODE(1, 0)};
+}
+
+Order outcome_of(const Caller& caller) {
+    try {
+        return {Order::Kind::exit, "", dispatch(caller)};
+    } catch (const SlurmError& error) {
+        return {Order::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
+    } catch (const Denial& denial) {
+        const bool is_excess = dynamic_cast<const Excess*>(&denial) != nullptr;
+        policy::log(is_excess ? policy::Event::budget_denial : policy::Event::slurm_denial,
+                    caller.request.command, sys::cat("denied: ", denial.what()));
+        return {Order::Kind::exit,
+                line(caller, denial.what()) + (caller.context.by_hand ? "" : line(caller, reminder)),
+                W_EXITCODE(1, 0)};
+    } catch (const sys::Error& error) {
+        return order_for(caller, error);
+    }
+}
+
+// The query writes to memory, so that a caller who does not read holds nobody up.
+Order shared_outcome_of(Caller& caller, const Pace& pace, const std::string& key) {
+    const Outcome outcome = pace.shared(key, [&] {
+        std::vector<sys::Fd> stdio;
+        for (const char* name : {"stdin", "stdout", "stderr"}) stdio.push_back(sys::memory_file(name, ""));
+        std::swap(stdio, caller.stdio);
+        const Order order = outcome_of(caller);
+        std::swap(stdio, caller.stdio);
+        return Outcome{order, sys::content_of(stdio[STDOUT_FILENO]), sys::content_of(stdio[STDERR_FILENO])};
+    });
+    try {
+        caller.print(outcome.out);
+        caller.print_error(outcome.err);
+    } catch (const sys::Error& error) {
+        return order_for(caller, error);
+    }
+    return outcome.order;
+}
+
+Order answer(Caller& caller, const Pace& pace) {
+    const Request& request = caller.request;
+    const std::string key = query_key(request);
+    policy::log(
+        key.empty() ? policy::Event::slurm_change : policy::Event::slurm_query, request.command,
+        sys::cat(request.command, " ", sys::shell_words(request.arguments), " (in ", request.directory, ")"));
+    if (!key.empty()) return pace.caches() ? shared_outcome_of(caller, pace, key) : outcome_of(caller);
+    pace.forget();
+    Order last = outcome_of(caller);
+    pace.forget();
+    return last;
+}
+
+} // namespace
+
+void serve(const Context& context, int socket) {
+    try {
+        Caller caller(context, socket);
+        const Order last = answer(caller, *context.pace);
+        policy::log(last.number == 0 ? policy::Level::debug : policy::Level::warn,
+                    sys::describe_status(last.number));
+        caller.order(last);
+    } catch (const std::exception& error) {
+        policy::log(policy::Level::warn, sys::cat("connection ended: ", error.what()));
+    }
+}
+
+} // namespace chaperon

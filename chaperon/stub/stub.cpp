@@ -1,0 +1,156 @@
+#include "chaperon/stub/stub.hpp"
+
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+#include "sys/spawn.hpp"
+
+#include <filesystem>
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace chaperon {
+namespace {
+
+// The real client has no controlling terminal, so nothing would keep it from taking the foreground job's
+// keys.
+bool is_in_background() {
+    const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return foreground >= 0 && foreground != getpgrp();
+}
+
+class Stub {
+public:
+    Stub(sys::Fd socket, const Request& request) : socket_(std::move(socket)), request_(request) {
+        const sys::Fd nothing = is_in_background() ? sys::open_file("/dev/null", O_RDONLY) : sys::Fd();
+        sys::send(socket_.get(), request,
+                  {nothing ? nothing.get() : STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+    }
+
+    [[noreturn]] void serve() {
+        while (true) {
+            const auto ready = sys::wait_readable({socket_.get(), signals_.get(), holder_.get()});
+            try {
+                if (ready == 1) pass_on(sys::read_signal(signals_.get()));
+                if (ready == 2) hear_holder();
+            } catch (const sys::Error& error) {
+                if (error.code() != EPIPE) throw; // the last order is on its way
+            }
+            if (ready == 0) obey();
+        }
+    }
+
+private:
+    void obey() {
+        std::vector<sys::Fd> fds;
+        auto order = sys::receive<Order>(socket_.get(), "the chaperon", &fds);
+        if (order.kind == Order::Kind::exit) {
+            sys::write_all(STDERR_FILENO, order.text);
+            sys::exit_like(order.number);
+        } else if (order.kind == Order::Kind::relay) {
+            signals_ = sys::watch_signals(sys::signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                                           SIGALRM, SIGWINCH, SIGTSTP, SIGCONT, SIGCHLD}));
+        } else if (order.kind == Order::Kind::hold) {
+            holder_ = std::move(fds.at(0));
+            held_ = std::move(order);
+        } else {
+            answer(order);
+        }
+    }
+
+    void answer(const Order& order) const {
+        Answer answer;
+        std::vector<sys::Fd> fds;
+        try {
+            if (order.kind == Order::Kind::open) {
+                fds.push_back(sys::open_file(order.text, order.number, 0666));
+            } else if (order.kind == Order::Kind::make_directories) {
+                sys::make_directories(order.text, 0755);
+            } else if (order.kind == Order::Kind::resolve) {
+                std::error_code error;
+                answer.text = std::filesystem::weakly_canonical(order.text, error);
+                answer.error = error.value();
+            } else {
+                const sys::Fd file = order.text.empty() ? sys::Fd() : sys::open_file(order.text, O_RDONLY);
+                answer.text = sys::read_all(file ? file.get() : STDIN_FILENO, max_file_size, order.text);
+            }
+        } catch (const sys::Error& error) {
+            answer.error = error.code() == 0 ? EFBIG : error.code();
+        }
+        sys::send(socket_.get(), answer, sys::numbers_of(fds));
+    }
+
+    void pass_on(int signal) {
+        if (signal == SIGCHLD) {
+            if (int status = 0; child_ > 0 && waitpid(child_, &status, WNOHANG) == child_) {
+                child_ = 0;
+                if (holder_) sys::send(holder_.get(), status);
+            }
+        } else if (signal == SIGTSTP) {
+            if (child_ == 0) sys::send(socket_.get(), SIGSTOP);
+            sys::raise_default(signal);
+            sys::send(socket_.get(),
+                      SIGCONT); // also if we were not stopped after all, as in an orphaned group
+        } else if (signal != 0 && signal != SIGCONT &&
+                   (child_ == 0 || signal == SIGHUP || signal == SIGTERM)) {
+            // While salloc's command runs, the keyboard's signals are for that.
+            sys::send(socket_.get(), signal);
+        }
+    }
+
+    // The holder first sends the allocation's variables, and then each signal that salloc means for the
+    // command.
+    void hear_holder() {
+        const auto message = sys::receive_message(holder_.get());
+        if (!message) {
+            holder_.close();
+        } else if (!held_.command.empty()) {
+            child_ =
+                sys::fork_child([&] { return become_held(sys::decode<sys::Environment>(message->bytes)); });
+            held_ = {};
+        } else if (child_ > 0) {
+            kill(child_, sys::decode<int>(message->bytes));
+        }
+    }
+
+    [[nodiscard]] int become_held(sys::Environment environment) const {
+        environment["SLURM_SUBMIT_DIR"] = request_.directory;
+        environment.merge(sys::current_environment());
+        sys::reset_signals();
+        sys::check(chdir(held_.text.c_str()), "cannot enter ", held_.text);
+        sys::execute(held_.command, environment);
+        sys::report(sys::cat("_fork_command: Unable to find command \"", held_.command[0], "\""),
+                    "salloc: error");
+        return 1;
+    }
+
+    sys::Fd socket_, signals_, holder_;
+    const Request& request_;
+    Order held_;
+    pid_t child_ = 0;
+};
+
+} // namespace
+
+Request describe_request(const std::string& command, sys::Strings arguments) {
+    Request request{command,
+                    std::move(arguments),
+                    sys::read_link("/proc/self/cwd").value_or("/"),
+                    sys::current_environment(),
+                    umask(0),
+                    {}};
+    umask(request.umask);
+    for (int resource = 0; resource <= RLIMIT_AS; ++resource)
+        if (rlimit limit{}; getrlimit(resource, &limit) == 0) request.soft_limits[resource] = limit.rlim_cur;
+    return request;
+}
+
+void run_stub(sys::Fd socket, const Request& request) { Stub(std::move(socket), request).serve(); }
+
+} // namespace chaperon

@@ -1,0 +1,265 @@
+// TLS to a credential's host ends here. Each connection of the client's has one of its own to the server.
+#include "audit/log.hpp"
+#include "audit/redaction.hpp"
+#include "gateway/credentials/injection.hpp"
+#include "gateway/filter/relay.hpp"
+#include "gateway/gateway.hpp"
+#include "gateway/io/connection.hpp"
+#include "policy/config/credentials.hpp"
+
+namespace gateway {
+namespace {
+
+using Kind = MessageParser::Kind;
+constexpr size_t max_pending = 64, max_echoes = 64;
+// A body that is this small, and comes this soon, is sent whole, so that its length can be corrected.
+constexpr size_t small_body = 1U << 20;
+constexpr Duration soon{100};
+
+// The one name in a TLS hello, which stays unread. Empty if the client sends anything else, or waits.
+Task<std::string> server_name(Socket& client) {
+    try {
+        for (int round = 0; round < 500; ++round) {
+            const std::string waiting = co_await client.read(max_hello_size, Duration(5000), MSG_PEEK);
+            Inspector inspector(0);
+            const std::vector<policy::Destination> names = inspector.feed(waiting);
+            if (!waiting.starts_with('\x16')) break;
+            if (inspector.is_done()) co_return names.size() == 1 ? names[0].name : "";
+            co_await pause(Duration(10));
+        }
+    } catch (const std::exception& error) {
+        policy::log(policy::Level::debug, error.what());
+    }
+    co_return "";
+}
+
+struct Refusal : sys::Error {
+    Refusal(const char* http_status, const std::string& reason) : sys::Error(reason), status(http_status) {}
+    const char* status;
+};
+
+class Interception {
+public:
+    Interception(Gateway& gateway, Socket client, Socket server, policy::Destination destination)
+        : gateway_(gateway), client_(std::move(client)), server_(std::move(server)),
+          destination_(std::move(destination)) {}
+
+    static Task<> run(std::shared_ptr<Interception> self) {
+        std::string refusal;
+        const Tls ours = self->gateway_.tls.as_server(self->destination_.name);
+        co_await self->client_.start_tls(ours);
+        try {
+            co_await self->verify_server();
+            start(run_inward(self));
+            co_return co_await self->pass_requests();
+        } catch (const Refusal& error) {
+            policy::log(policy::Event::network_denial, self->destination_.name,
+                        sys::cat("a request to ", self->destination_.text(), " is refused: ", error.what()));
+            if (self->pending_.empty()) refusal = http_failure(error.status, policy::redacted(error.what()));
+        } catch (const std::exception& error) {
+            policy::log(policy::Level::debug, error.what());
+            if (self->server_gone_) co_return; // its last answer is on its way
+        }
+        self->server_.socket.abort();
+        if (refusal.empty()) co_return self->client_.socket.abort();
+        co_await self->client_.part_with(refusal);
+    }
+
+private:
+    struct Request {
+        bool is_head = false, upgrades = false;
+        std::vector<size_t> credentials;
+    };
+
+    static Task<> run_inward(std::shared_ptr<Interception> self) {
+        try {
+            co_await self->pass_responses();
+            self->client_.finish();
+        } catch (const std::exception& error) {
+            policy::log(policy::Level::debug, error.what());
+            if (self->server_.socket.is_aborted()) co_return; // the other direction has dealt with it
+            self->client_.socket.abort();
+            self->server_.socket.abort();
+        }
+    }
+
+    Task<> verify_server() {
+        try {
+            const Tls theirs = gateway_.tls.as_client(destination_.name);
+            co_await server_.start_tls(theirs);
+        } catch (const std::exception& error) {
+            throw Refusal("502 Bad Gateway", sys::cat("cannot verify that the server is ", destination_.name,
+                                                      ": ", error.what()));
+        }
+    }
+
+    void check(const Head& request) const {
+        const sys::Strings hosts = request.all("host");
+        const auto host = sys::split_port(hosts.size() == 1 ? hosts[0] : "").value_or(sys::HostAndPort{});
+        if (policy::plain_name(host.host) != destination_.name ||
+            host.port.value_or(destination_.port) != destination_.port ||
+            !(request.target.starts_with('/') || request.target == "*"))
+            throw Refusal("421 Misdirected Request",
+                          sys::cat("the request must have a plain path, and the Host that TLS named, ",
+                                   destination_.name));
+        if (const std::string method = sys::lower(request.method); method == "trace" || method == "connect")
+            throw Refusal("405 Method Not Allowed", request.method + " is not passed to a credential's host");
+        // If the server takes an upgrade, whatever follows is no request to it.
+        if (pending_.size() >= max_pending || (!pending_.empty() && pending_.back().upgrades) ||
+            echoes_.size() > max_echoes)
+            throw Refusal("400 Bad Request", "there are too many requests on this connection");
+    }
+
+    Task<Request> prepare(Head& head) {
+        Request request{head.method == "HEAD", sys::lower(head.get("upgrade")) == "websocket", {}};
+        if (!request.upgrades) head.erase("upgrade");
+        // No compression, so that an echo can be found.
+        head.set("accept-encoding", "identity");
+        for (const char* name : {"te", "sec-websocket-extensions"}) head.erase(name);
+        const std::string line = sys::cat(head.method, " https://", head.get("host"), head.target);
+        policy::log(policy::Level::debug, line);
+        const policy::Session& session = gateway_.briefing.session;
+        for (size_t i = 0; i < session.policy.credentials.size(); ++i) {
+            const policy::Credential& credential = session.policy.credentials[i];
+            const std::string placeholder = policy::placeholder_of(session, i);
+            if (!credential.is_for(destination_.name, destination_.port) ||
+                !mentions(head, placeholder, credential.in_url))
+                continue;
+            policy::log(policy::Event::credential_use, credential.variables[0],
+                        sys::cat(credential.name(), " is used for ", line));
+            try {
+                const std::string secret = co_await gateway_.secrets.get(i);
+                inject(head, placeholder, secret, credential.in_url, echoes_);
+            } catch (const sys::Error& error) {
+                throw Refusal("502 Bad Gateway", error.what());
+            }
+            request.credentials.push_back(i);
+        }
+        co_return request;
+    }
+
+    Task<> pass_request() {
+        MessageParser parser(Kind::request);
+        Head head;
+        std::string piece;
+        try {
+            head = co_await client_.read_head(parser);
+            piece = parser.take_body(client_.unread);
+        } catch (const sys::Error& error) {
+            throw Refusal("400 Bad Request", error.what());
+        }
+        check(head);
+        Request request = co_await prepare(head);
+        if (request.upgrades && (head.chunked || head.length.value_or(0) > 0))
+            throw Refusal("400 Bad Request", "an upgrade cannot have a body");
+        pending_.push_back(std::move(request));
+        for (std::string bytes = head.text();; bytes.clear()) {
+            bytes += head.framed(piece, parser.is_done());
+            server_gone_ = true;
+            co_await server_.write(bytes);
+            server_gone_ = false;
+            if (parser.is_done()) break;
+            piece = co_await client_.read_body(parser);
+        }
+    }
+
+    Task<> pass_requests() {
+        while (true) {
+            if (client_.unread.empty()) co_await client_.fill();
+            if (client_.unread.empty()) co_return server_.finish();
+            if (frames_)
+                co_await server_.write(std::exchange(client_.unread, {}));
+            else
+                co_await pass_request();
+        }
+    }
+
+    [[nodiscard]] std::string scrubbed(const std::string& text) const {
+        return Scrubber(echoes_).feed(text, true);
+    }
+
+    Task<std::string> small_body_of(const Head& head, MessageParser& parser) {
+        std::string body = parser.take_body(server_.unread);
+        const auto deadline = Clock::now() + soon;
+        try {
+            while (!parser.is_done() && head.length.value_or(SIZE_MAX) <= small_body &&
+                   Clock::now() < deadline)
+                body += co_await server_.read_body(parser, soon);
+        } catch (const boost::system::system_error&) {
+            co_return body; // the time is up
+        }
+        co_return body;
+    }
+
+    Task<> pass_response() {
+        const Request request = pending_.front();
+        MessageParser parser(request.is_head ? Kind::response_to_head : Kind::response);
+        Head head = co_await server_.read_head(parser);
+        if (head.status == 101 && !request.upgrades) sys::fail("the server has switched protocols unasked");
+        if (head.status == 101) frames_.emplace(echoes_);
+        if (head.status == 401)
+            for (const size_t index : request.credentials) gateway_.secrets.doubt(index);
+        std::string piece = co_await small_body_of(head, parser);
+        if (parser.is_done() && head.length && !piece.empty())
+            head.set("content-length", sys::cat(scrubbed(piece).size()));
+        Scrubber scrubber(echoes_, head.length && !parser.is_done());
+        for (std::string bytes = scrubbed(head.text());; bytes.clear()) {
+            bytes += head.framed(scrubber.feed(piece, parser.is_done()), parser.is_done());
+            co_await client_.write(bytes);
+            if (parser.is_done()) break;
+            piece = co_await server_.read_body(parser);
+        }
+        if (head.status >= 200) pending_.pop_front();
+    }
+
+    Task<> pass_responses() {
+        while (true) {
+            if (server_.unread.empty()) co_await server_.fill();
+            if (server_.unread.empty() || pending_.empty()) co_return;
+            if (!frames_) {
+                co_await pass_response();
+                continue;
+            }
+            const std::string bytes = frames_->feed(std::exchange(server_.unread, {}));
+            co_await client_.write(bytes);
+        }
+    }
+
+    Gateway& gateway_;
+    Channel client_, server_;
+    policy::Destination destination_;
+    std::deque<Request> pending_; // sent, and not yet answered in full
+    Echoes echoes_ = gateway_.secrets.echoes(destination_);
+    std::optional<FrameScrubber> frames_; // after an upgrade
+    bool server_gone_ = false;
+};
+
+Task<> choose(Gateway& gateway, Socket client, Dialler::Line line) {
+    policy::Destination named = line.destination;
+    named.name = co_await server_name(client);
+    const auto is_for_it = [&](const policy::Credential& it) { return it.is_for(named.name, named.port); };
+
+    if (std::ranges::none_of(gateway.briefing.session.policy.credentials, is_for_it) ||
+        named.name.starts_with('.') || !sys::is_made_of(named.name, ".-"))
+        co_return relay_outward(gateway, std::move(client), std::move(line));
+    gateway.judge.check_claim(named, line.destination);
+    const auto interception =
+        std::make_shared<Interception>(gateway, std::move(client), std::move(line.socket), named);
+    co_await Interception::run(interception);
+}
+
+} // namespace
+
+void pass_outward(Gateway& gateway, Socket client, Dialler::Line line) {
+    const std::string port = sys::cat(":", line.destination.port);
+    const auto uses_port = [&](const policy::Credential& credential) {
+        return std::ranges::any_of(credential.hosts,
+                                   [&](const std::string& host) { return host.ends_with(port); });
+    };
+    if (std::ranges::any_of(gateway.briefing.session.policy.credentials, uses_port))
+        start(choose(gateway, std::move(client), std::move(line)));
+    else
+        relay_outward(gateway, std::move(client), std::move(line));
+}
+
+} // namespace gateway

@@ -1,0 +1,49 @@
+// The secrets behind the session's placeholders. Each is fetched at its first use.
+#pragma once
+
+#include "gateway/credentials/injection.hpp"
+#include "gateway/filter/dialler.hpp"
+#include "gateway/io/tls.hpp"
+
+namespace gateway {
+
+using Clock = std::chrono::system_clock;
+
+struct Secret {
+    std::string value;
+    Clock::time_point good_until;
+};
+
+class Secrets {
+public:
+    Secrets(const policy::GatewayBriefing& briefing, const Dialler& dialler, TlsContexts& tls);
+
+    // Throws with what the user can do about it.
+    Task<std::string> get(size_t index);
+    // A server has refused it.
+    void doubt(size_t index);
+    // Those that the server may have got so far.
+    [[nodiscard]] Echoes echoes(const policy::Destination& server) const;
+    // Waits for a refresh, whose new token would otherwise be lost.
+    Task<> settle();
+
+private:
+    struct Slot {
+        Secret secret;
+        Clock::time_point fetched, last_doubt;
+        bool busy = false, doubted = false;
+        std::string failure;
+    };
+    Task<Secret> fetch(size_t index);
+
+    const policy::GatewayBriefing& briefing_;
+    const Dialler& dialler_;
+    TlsContexts& tls_;
+    std::vector<Slot> slots_;
+};
+
+// oauth.cpp: the access token of the credential's file, refreshed if it has expired or is the REFUSED one.
+Task<Secret> access_token(const policy::Credential& credential, std::string refused, const Dialler& dialler,
+                          TlsContexts& tls);
+
+} // namespace gateway

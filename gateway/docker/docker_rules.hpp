@@ -1,0 +1,72 @@
+// What the sandbox may ask of a Docker engine. Each function throws a sys::Error that says what is refused.
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace gateway::docker {
+
+using Json = nlohmann::json;
+
+inline constexpr const char* session_label = "agent-sandbox.session";
+
+enum class Action : std::uint8_t {
+    pass,
+    info,
+    pull,
+    list,
+    create,
+    copy,
+    exec,
+    start_exec,
+    list_volumes,
+    create_volume
+};
+
+// A request's line, judged and taken apart.
+struct Call {
+    Action action = Action::pass;
+    std::string version;    // like /v1.41, or empty
+    std::string collection; // like containers
+    std::string name;       // of the one that it is about, if any
+    std::string verb;       // like /start
+    std::map<std::string, std::string> query;
+
+    [[nodiscard]] std::string target() const;
+};
+Call parse_call(const std::string& method, const std::string& target);
+
+// The registry's HOST[:PORT] and the rest, of an image's name.
+std::pair<std::string, std::string> split_image(const std::string& image);
+
+// Whether the engine may fetch from there. It goes wherever a registry sends it, past the network's rules.
+void judge_registry(const policy::Policy& policy, const std::string& registry);
+
+struct Limits {
+    const policy::Host& host;
+    const policy::Layout& layout;
+    const std::vector<policy::Restriction>& restrictions;
+    sys::Strings host_mounts;
+    std::string session;
+    bool rootless = false;
+    // crun makes a bind read-only only after it has made the other mounts' places, which may lie in it.
+    bool root_runs_crun = false;
+};
+
+struct Container {
+    Json body;
+    sys::Strings volumes; // the named ones
+    bool wanted_network = false;
+};
+
+// Each makes the body that the engine gets.
+Container judge_container(const Json& request, const Limits& limits);
+Json judge_exec(const Json& request, bool rootless);
+Json judge_exec_start(const Json& request);
+Json judge_volume(const Json& request, const std::string& session);
+
+// docker_binds.cpp: the canonical path to bind.
+std::string judge_bind(const std::string& source, bool writable, const Limits& limits);
+
+} // namespace gateway::docker

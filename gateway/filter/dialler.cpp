@@ -1,0 +1,135 @@
+#include "gateway/filter/dialler.hpp"
+
+#include "audit/log.hpp"
+
+namespace gateway {
+namespace {
+
+constexpr Duration patience{60'000};
+constexpr std::string_view private_ranges =
+    "127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7";
+constexpr std::string_view local_ranges = "0.0.0.0/8 :: 100.64.0.0/10 169.254.0.0/16 fe80::/10";
+
+Task<std::vector<sys::IpAddress>> look_up(std::string name) {
+    std::vector<sys::IpAddress> addresses;
+    const std::function<void()> work = [&] { addresses = sys::look_up(name); };
+    co_await off_thread(work);
+    co_return addresses;
+}
+
+Task<Socket> connect_to_first(std::vector<sys::IpAddress> addresses, std::uint16_t port, std::string name) {
+    std::string failure = "there is no address for " + name;
+    for (const auto& address : addresses) {
+        try {
+            Socket socket(sys::ip_socket(address.family(), SOCK_STREAM));
+            const sys::IpEndpoint endpoint{address, port};
+            co_await socket.connect(endpoint);
+            co_return socket;
+        } catch (const std::exception& error) {
+            failure = error.what();
+        }
+    }
+    policy::log(policy::Level::warn, failure);
+    sys::fail(failure);
+}
+
+// A client that has tried a name's IPv6 address believes that it is connected. So if that fails, it is for us
+// to go on to the name's IPv4 addresses. Empty if there is no such name.
+std::string name_to_retry(const policy::Destination& destination) {
+    if (!destination.address || destination.address->family() != AF_INET6) return {};
+    return destination.address->is_loopback() ? "localhost" : destination.name;
+}
+
+// ENTRY is a domain or a range, as in no_proxy.
+bool covers(const std::string& entry, const policy::Destination& destination) {
+    const std::string domain =
+        policy::plain_name(entry.substr(std::min(entry.find_first_not_of("*."), entry.size())));
+    if (entry == "*" || (!domain.empty() && ("." + destination.name).ends_with("." + domain))) return true;
+    if (!destination.address || !sys::IpAddress::parse(entry.substr(0, entry.find('/')))) return false;
+    const policy::NetworkRule range = policy::parse_network_rule(entry).at(0);
+    return destination.address->masked(range.bits) == range.address;
+}
+
+} // namespace
+
+Dialler::Dialler(const policy::Policy& policy, const Judge& judge)
+    : judge_(judge), bypass_(sys::words(private_ranges)) {
+    if (const std::string& url = policy.text("network_upstream_proxy"); !url.empty())
+        proxy_ = policy::parse_upstream_proxy(url);
+    sys::append(bypass_, policy.texts("network_upstream_bypass"));
+}
+
+bool Dialler::goes_through_proxy(const policy::Destination& destination) const {
+    return proxy_ && std::ranges::none_of(
+                         bypass_, [&](const std::string& entry) { return covers(entry, destination); });
+}
+
+// A name with one denied address is denied whole, since the site's proxy might choose that one.
+Task<std::vector<sys::IpAddress>> Dialler::allowed_addresses(policy::Destination destination) const {
+    if (destination.address) co_return std::vector{*destination.address};
+    std::vector<sys::IpAddress> addresses = co_await look_up(destination.name);
+    for (const auto& address : addresses) judge_.check({destination.name, address, destination.port});
+    co_return addresses;
+}
+
+Task<Dialler::Line> Dialler::dial(policy::Destination destination, bool forwarded) const {
+    judge_.check(destination);
+    std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
+    const std::string name = name_to_retry(destination);
+    try {
+        co_return co_await connect(destination, addresses, forwarded);
+    } catch (const sys::Error&) {
+        if (name.empty() || goes_through_proxy(destination)) throw;
+    }
+    addresses = co_await look_up(name);
+    std::erase_if(addresses, [](const sys::IpAddress& it) { return it.family() != AF_INET; });
+    for (const auto& address : addresses) judge_.check({destination.name, address, destination.port});
+    co_return co_await connect(destination, addresses, forwarded);
+}
+
+Task<Dialler::Line> Dialler::dial_for_itself(policy::Destination destination, bool allow_private) const {
+    const std::string host = destination.address ? destination.address->text() : destination.name;
+    const std::vector<sys::IpAddress> addresses = co_await look_up(host);
+    for (const auto& address : addresses)
+        for (const auto& range : sys::words(sys::cat(private_ranges, " ", local_ranges)))
+            if (!allow_private && covers(range, {"", address, destination.port}))
+                sys::fail(host, " has the private address ", address.text(),
+                          "; set oauth.allow_private if that is meant");
+    co_return co_await connect(destination, addresses, false);
+}
+
+Task<Dialler::Line> Dialler::connect(policy::Destination destination, std::vector<sys::IpAddress> addresses,
+                                     bool forwarded) const {
+    if (!addresses.empty()) destination.address = addresses[0];
+    policy::log(policy::Level::debug, "connecting to " + destination.text());
+    if (goes_through_proxy(destination)) co_return co_await dial_proxy(destination, forwarded);
+    Socket socket = co_await connect_to_first(addresses, destination.port, destination.name);
+    co_return Line{std::move(socket), destination, std::nullopt};
+}
+
+Task<Dialler::Line> Dialler::dial_proxy(policy::Destination destination, bool forwarded) const {
+    const policy::UpstreamProxy proxy = proxy_.value_or(policy::UpstreamProxy{});
+    const std::vector<sys::IpAddress> addresses = co_await look_up(proxy.host);
+    Socket socket = co_await connect_to_first(addresses, proxy.port, proxy.host);
+    const std::string headers =
+        proxy.credentials.empty()
+            ? ""
+            : sys::cat("Proxy-Authorization: Basic ", sys::to_padded_base64(proxy.credentials), "\r\n");
+    if (forwarded) co_return Line{std::move(socket), destination, headers};
+
+    const std::string target =
+        destination.name.empty() ? destination.text() : sys::cat(destination.name, ":", destination.port);
+    const std::string request =
+        sys::cat("CONNECT ", target, " HTTP/1.1\r\nHost: ", target, "\r\n", headers, "\r\n");
+    co_await socket.write(request);
+    const std::string response = co_await socket.read_head(patience);
+    const std::string status = response.substr(0, response.find('\r'));
+    if (const sys::Strings words = sys::words(status); words.size() < 2 || !words[1].starts_with('2')) {
+        const std::string message = sys::cat("the site's proxy refused ", target, ": ", status);
+        policy::log(policy::Level::warn, message);
+        sys::fail(message);
+    }
+    co_return Line{std::move(socket), destination, std::nullopt};
+}
+
+} // namespace gateway

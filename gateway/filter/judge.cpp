@@ -1,0 +1,128 @@
+#include "gateway/filter/judge.hpp"
+
+#include "audit/log.hpp"
+#include "host/project_servers.hpp"
+#include "sys/file.hpp"
+#include "sys/socket_table.hpp"
+
+#include <fcntl.h>
+#include <resolv.h>
+
+namespace gateway {
+namespace {
+
+using Mode = policy::Network::Mode;
+constexpr size_t max_addresses = 20'000, max_names = 16;
+
+[[noreturn]] void deny(const policy::Destination& destination, const std::string& rule) {
+    const std::string message = sys::cat(destination.text(), " is denied by ", rule);
+    policy::log(policy::Event::network_denial,
+                destination.name.empty() ? destination.text() : destination.name, message);
+    throw Denied(message);
+}
+
+sys::Strings search_domains() {
+    sys::Strings domains;
+    struct __res_state resolver{};
+    if (res_ninit(&resolver) < 0) return domains;
+    for (const char* domain : resolver.dnsrch)
+        if (domain != nullptr) domains.push_back(policy::plain_name(domain));
+    res_nclose(&resolver);
+    return domains;
+}
+
+} // namespace
+
+Judge::Judge(const policy::GatewayBriefing& briefing)
+    : rules_(briefing.session.policy), network_(briefing.network), closed_(network_, sys::own_addresses()),
+      project_(briefing.session.project), domains_(search_domains()) {
+    for (const auto& node : briefing.job_nodes) {
+        node_names_.insert(policy::plain_name(node));
+        for (const auto& domain : domains_)
+            node_names_.insert(sys::cat(policy::plain_name(node), ".", domain));
+    }
+    // The sandbox reads these names for itself.
+    for (const auto& line : sys::lines(sys::read_if_able("/etc/hosts"))) {
+        const sys::Strings words = sys::words(line.substr(0, line.find('#')));
+        for (size_t i = 1; i < words.size(); ++i)
+            if (const auto address = sys::IpAddress::parse(words[0]))
+                hosts_file_.emplace(*address, policy::plain_name(words[i]));
+    }
+}
+
+void Judge::check_mode(const policy::Destination& destination, Mode strictest) const {
+    if (network_.mode > strictest)
+        deny(destination, sys::cat("network_filter_mode, which is \"", network_.mode_name(), "\""));
+}
+
+void Judge::check(const policy::Destination& destination) const {
+    check_rules(destination);
+    if (closed_.closes(destination, rules_)) deny(destination, policy::ClosedHosts::rule);
+}
+
+bool Judge::is_jobs_server(const sys::IpEndpoint& endpoint) const {
+    if (endpoint.address.is_loopback() && sys::contains(network_.slurm_ports, endpoint.port)) return true;
+    const auto is_projects = [&](const std::string& inode) {
+        return sys::holder_of(inode, policy::project_processes(project_)).has_value();
+    };
+    return network_.capture == policy::Network::Capture::cgroup &&
+           policy::listener_at(endpoint, is_projects) == policy::Listener::own;
+}
+
+void Judge::check_rules(const policy::Destination& destination) const {
+    check_mode(destination, Mode::proxied);
+    if (const policy::NetworkRule* rule = rules_.blocker(destination)) deny(destination, rule->source);
+}
+
+void Judge::check_lookup(const std::string& name) const {
+    if (node_names_.contains(name)) return;
+    check_mode({name, std::nullopt, 0}, Mode::filtered);
+    if (const policy::NetworkRule* rule = rules_.lookup_blocker(name))
+        deny({name, std::nullopt, 0}, rule->source);
+}
+
+bool Judge::is_guess(const std::string& name) const {
+    const policy::NetworkRule* rule = rules_.lookup_blocker(name);
+    return rule != nullptr && rule->kind == policy::NetworkRule::Kind::any &&
+           std::ranges::any_of(domains_,
+                               [&](const std::string& domain) { return name.ends_with("." + domain); });
+}
+
+// Which name the client meant is unknown. One that has a block of its own decides, and otherwise any that is
+// allowed.
+policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const {
+    policy::Destination chosen{"", endpoint.address, endpoint.port};
+    check_mode(chosen, endpoint.address.is_loopback() ? Mode::proxied : Mode::filtered);
+    if (endpoint.address == policy::sinkhole)
+        throw Denied("its name is denied; `agent-sandbox explain HOST` says by which rule");
+    sys::Strings names;
+    for (auto [entry, end] = hosts_file_.equal_range(endpoint.address); entry != end; ++entry)
+        names.push_back(entry->second);
+    if (const auto found = answered_.find(endpoint.address); found != answered_.end())
+        names.insert(names.end(), found->second.begin(), found->second.end());
+    for (const auto& name : names) {
+        const policy::Destination named{name, endpoint.address, endpoint.port};
+        const policy::NetworkRule* rule = rules_.blocker(named);
+        if (rule != nullptr && rule->kind != policy::NetworkRule::Kind::any) deny(named, rule->source);
+        if (chosen.name.empty() ||
+            (rule == nullptr && (!rules_.names_server(chosen) || rules_.blocker(chosen) != nullptr)))
+            chosen = named;
+    }
+    check(chosen);
+    return chosen;
+}
+
+void Judge::check_claim(policy::Destination claim, const policy::Destination& connection) const {
+    if (!claim.address) claim.address = connection.address;
+    check_rules(claim);
+}
+
+void Judge::remember(const std::string& name, const sys::IpAddress& address) {
+    if (answered_.size() >= max_addresses) answered_.clear();
+    std::deque<std::string>& names = answered_[address];
+    std::erase(names, name);
+    names.push_back(name);
+    if (names.size() > max_names) names.pop_front();
+}
+
+} // namespace gateway

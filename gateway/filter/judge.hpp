@@ -1,0 +1,54 @@
+#pragma once
+
+#include "policy/network/closed_hosts.hpp"
+#include "policy/wire/service_config.hpp"
+#include "sys/error.hpp"
+
+#include <deque>
+
+namespace gateway {
+
+// The message says what was denied, and by which rule.
+struct Denied : sys::Error {
+    using sys::Error::Error;
+};
+
+// Applies the rules to what the sandbox does, and logs each denial.
+class Judge {
+public:
+    explicit Judge(const policy::GatewayBriefing& briefing);
+
+    // Each throws Denied.
+    void check(const policy::Destination& destination) const;
+    void check_lookup(const std::string& name) const;
+    // Whether a resolver may have made the name up from its search list, and should be left to try the next.
+    [[nodiscard]] bool is_guess(const std::string& name) const;
+    // For a connection that names only an address. Returns it with a name that it was looked up by, if there
+    // is one.
+    [[nodiscard]] policy::Destination check_address(const sys::IpEndpoint& endpoint) const;
+    // For a name that a client sent on an allowed connection.
+    void check_claim(policy::Destination claim, const policy::Destination& connection) const;
+    // Whether it is slurmstepd's, or in a job on the host's network, one of the project's on this node. No
+    // mode or rule keeps a job from those. It may block.
+    [[nodiscard]] bool is_jobs_server(const sys::IpEndpoint& endpoint) const;
+    [[nodiscard]] bool is_on_node(const sys::IpEndpoint& endpoint) const {
+        return !node_names_.empty() && closed_.is_this_host(endpoint.address);
+    }
+
+    void remember(const std::string& name, const sys::IpAddress& address);
+
+private:
+    void check_rules(const policy::Destination& destination) const;
+    void check_mode(const policy::Destination& destination, policy::Network::Mode strictest) const;
+
+    policy::NetworkRules rules_;
+    policy::Network network_;
+    policy::ClosedHosts closed_;
+    std::string project_;
+    sys::Strings domains_;
+    std::set<std::string> node_names_;
+    std::multimap<sys::IpAddress, std::string> hosts_file_;
+    std::map<sys::IpAddress, std::deque<std::string>> answered_;
+};
+
+} // namespace gateway

@@ -1,0 +1,149 @@
+#include "gateway/filter/relay.hpp"
+
+#include "audit/log.hpp"
+#include "gateway/filter/judge.hpp"
+
+#include <fcntl.h>
+
+namespace gateway {
+namespace {
+
+constexpr size_t max_piece = 1U << 20;
+constexpr size_t max_pipes = 8;
+
+// Bytes pass through a pipe without being copied. A connection has one only while it has bytes in it.
+// There are only a few, since the kernel limits each user's. Null if all are in use.
+std::shared_ptr<sys::Pipe> borrow_pipe() {
+    static std::array<std::shared_ptr<sys::Pipe>, max_pipes> pipes;
+    for (auto& pipe : pipes) {
+        if (pipe.use_count() > 1) continue;
+        if (!pipe || !pipe->read) {
+            pipe = std::make_shared<sys::Pipe>(sys::make_pipe());
+            fcntl(pipe->write.get(), F_SETPIPE_SZ, max_piece);
+        }
+        return pipe;
+    }
+    return nullptr;
+}
+
+ssize_t move_bytes(int from, int to, size_t most) {
+    return splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+}
+
+// The peer that we write to has gone, though what it sent before may still be waiting.
+struct Unheard : std::exception {};
+
+Task<> drain(sys::Pipe& pipe, Socket& to, size_t size) {
+    sys::Fd outlet = std::move(pipe.read); // a pipe that is left with bytes in it must not be used again
+    while (size > 0) {
+        const ssize_t sent = move_bytes(outlet.get(), to.get(), size);
+        if (sent < 0 && errno != EAGAIN) throw Unheard();
+        if (sent < 0) co_await to.writable();
+        size -= static_cast<size_t>(std::max<ssize_t>(sent, 0));
+    }
+    pipe.read = std::move(outlet);
+}
+
+// The slow way. It takes from FROM only what TO has accepted, and so holds nothing while it waits.
+Task<size_t> copy(Socket& from, Socket& to, size_t most) {
+    while (true) {
+        std::string waiting = co_await from.read(most, {}, MSG_PEEK);
+        const ssize_t sent =
+            waiting.empty() ? 0 : send(to.get(), waiting.data(), waiting.size(), MSG_NOSIGNAL);
+        if (sent > 0) recv(from.get(), waiting.data(), static_cast<size_t>(sent), 0);
+        if (sent >= 0) co_return sent;
+        if (errno != EAGAIN) throw Unheard();
+        std::string().swap(waiting);
+        co_await to.writable();
+    }
+}
+
+// Moves up to MOST bytes, once there are any. Returns how many; 0 at the end.
+Task<size_t> forward(Socket& from, Socket& to, size_t most) {
+    co_await from.readable();
+    if (const auto pipe = borrow_pipe()) {
+        const ssize_t count = move_bytes(from.get(), pipe->write.get(), most);
+        if (count < 0 && errno != EAGAIN) sys::fail_errno("cannot relay");
+        if (count > 0) {
+            co_await drain(*pipe, to, static_cast<size_t>(count));
+            co_return count;
+        }
+    }
+    // Splicing also stops at urgent data.
+    co_return co_await copy(from, to, most);
+}
+
+struct Link {
+    Socket client, server;
+    Inspector inspector;
+    ClaimCheck check;
+};
+
+// Shows the inspector what is waiting, and returns how much that is.
+Task<size_t> inspect(Link& link) {
+    const std::string waiting = co_await link.client.read(max_piece, {}, MSG_PEEK);
+    for (const auto& claim : link.inspector.feed(waiting)) link.check(claim);
+    co_return waiting.size();
+}
+
+Task<> pump(Link& link, bool outward) {
+    Socket& from = outward ? link.client : link.server;
+    Socket& to = outward ? link.server : link.client;
+    while (outward && link.check && !link.inspector.is_done()) {
+        size_t left = co_await inspect(link);
+        if (left == 0) break;
+        while (left > 0) {
+            const size_t moved = co_await forward(from, to, left);
+            if (moved == 0) sys::fail("the connection ended early");
+            left -= moved;
+        }
+    }
+    for (size_t moved = 1; moved != 0;) moved = co_await forward(from, to, max_piece);
+    shutdown(to.get(), SHUT_WR);
+}
+
+Task<> run(std::shared_ptr<Link> link, bool outward) {
+    std::string refusal;
+    try {
+        co_await pump(*link, outward);
+        co_return;
+    } catch (const Denied& denial) {
+        if (link->inspector.speaks_http()) refusal = http_failure("403 Forbidden", denial.what());
+    } catch (const Unheard&) {
+        co_return;
+    } catch (const std::exception& error) {
+        if (link->server.is_aborted()) co_return; // the other direction has dealt with it
+        policy::log(policy::Level::debug, error.what());
+    }
+    link->server.abort();
+    if (refusal.empty())
+        link->client.abort();
+    else
+        co_await part_with(link->client, refusal);
+}
+
+} // namespace
+
+void relay(Socket client, Socket server, Inspector inspector, ClaimCheck check) {
+    const auto link = std::make_shared<Link>(
+        Link{std::move(client), std::move(server), std::move(inspector), std::move(check)});
+    for (const bool outward : {true, false}) start(run(link, outward));
+}
+
+std::string http_failure(const std::string& status, const std::string& reason) {
+    const std::string body = sys::cat("agent-sandbox: ", sys::printable(reason), "\n");
+    return sys::cat("HTTP/1.1 ", status,
+                    "\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: ", body.size(),
+                    "\r\nConnection: close\r\n\r\n", body);
+}
+
+Task<> part_with(Socket& client, std::string words) {
+    co_await client.write(std::move(words));
+    shutdown(client.get(), SHUT_WR);
+    for (int round = 0; round < 100; ++round) {
+        const std::string unread = co_await client.read(max_piece, Duration(1000));
+        if (unread.empty()) break;
+    }
+}
+
+} // namespace gateway

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gateway/filter/inspector.hpp"
+#include "gateway/io/io.hpp"
+
+namespace gateway {
+
+// Throws Denied if the client may not name that host.
+using ClaimCheck = std::function<void(const policy::Destination&)>;
+
+// Copies both ways until both have ended. With a CHECK, the names that the client sends must pass it.
+void relay(Socket client, Socket server, Inspector inspector = Inspector(0), ClaimCheck check = {});
+
+// An HTTP response with the reason as its body.
+std::string http_failure(const std::string& status, const std::string& reason);
+// Sends the last words, and closes without a reset that could destroy them.
+Task<> part_with(Socket& client, std::string words);
+
+} // namespace gateway

@@ -1,0 +1,42 @@
+// A connection that carries HTTP, in the clear or in TLS. One task may read while another writes.
+#pragma once
+
+#include "gateway/io/io.hpp"
+#include "gateway/io/message.hpp"
+#include "gateway/io/tls.hpp"
+
+namespace gateway {
+
+class Channel {
+public:
+    explicit Channel(Socket connected) : socket(std::move(connected)) {}
+
+    Task<> start_tls(Tls tls);
+
+    // Adds to `unread`. False at the end.
+    Task<bool> fill(Duration patience = {});
+    Task<Head> read_head(MessageParser& parser, Duration patience = {});
+    // What there is of the body, once there is any or the parser is done.
+    Task<std::string> read_body(MessageParser& parser, Duration patience = {});
+    Task<std::string> read_whole_body(MessageParser& parser, size_t limit, Duration patience = {});
+
+    Task<> write(std::string bytes);
+    // Says that no more will be written.
+    void finish();
+    // Sends the last words, and closes without a reset that could destroy them.
+    Task<> part_with(std::string words);
+
+    // Sends a request, with BODY, as the only one on this connection.
+    Task<> ask(Head request, const std::string& body);
+
+    Socket socket;
+    std::string unread;
+
+private:
+    // After a call of OpenSSL's that did not succeed. False at the end of the stream.
+    Task<bool> wait_for_tls(int result, Duration patience);
+
+    Tls tls_;
+};
+
+} // namespace gateway

@@ -1,0 +1,156 @@
+#include "gateway/io/io.hpp"
+
+#include "audit/log.hpp"
+#include "sys/error.hpp"
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <netinet/tcp.h>
+
+namespace gateway {
+namespace {
+
+namespace asio = boost::asio;
+constexpr Duration time_to_connect{30'000};
+
+asio::io_context& loop() {
+    static asio::io_context context(1);
+    return context;
+}
+
+Task<> call(std::function<void()> work) {
+    work();
+    co_return;
+}
+
+} // namespace
+
+void start(Task<> task) {
+    asio::co_spawn(loop(), std::move(task), [](const std::exception_ptr& failure) {
+        try {
+            if (failure) std::rethrow_exception(failure);
+        } catch (const std::exception& error) {
+            policy::log(policy::Level::debug, error.what());
+        }
+    });
+}
+
+void run() { loop().run(); }
+
+Task<> pause(Duration time) {
+    asio::steady_timer timer(loop(), time);
+    co_await timer.async_wait(asio::use_awaitable);
+}
+
+Task<> yield() { co_await asio::post(loop(), asio::use_awaitable); }
+
+Task<> off_thread(std::function<void()> work) {
+    static asio::thread_pool pool(8);
+    co_await asio::co_spawn(pool, call(std::move(work)), asio::use_awaitable);
+}
+
+Socket::Socket(sys::Fd socket) : descriptor_(loop(), socket.release()) {
+    // The ends have decided already how to bunch their bytes. This fails for UDP.
+    const int on = 1;
+    setsockopt(get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(get(), SOL_SOCKET, SO_OOBINLINE, &on, sizeof on);
+}
+
+Task<> Socket::wait(asio::posix::descriptor_base::wait_type type, Duration patience) {
+    if (aborted_) sys::fail("the connection was aborted");
+    if (patience == Duration{}) co_return co_await descriptor_.async_wait(type, asio::use_awaitable);
+    // The timer's handler may be queued already when the wait ends.
+    const auto signal = std::make_shared<asio::cancellation_signal>();
+    asio::steady_timer timer(loop(), patience);
+    timer.async_wait([weak = std::weak_ptr(signal)](const auto& cancelled) {
+        if (const auto alive = weak.lock(); alive && !cancelled) alive->emit(asio::cancellation_type::total);
+    });
+    auto token = asio::bind_cancellation_slot(signal->slot(), asio::use_awaitable);
+    co_await descriptor_.async_wait(type, std::move(token));
+}
+
+Task<> Socket::readable(Duration patience) { return wait(asio::posix::descriptor_base::wait_read, patience); }
+
+Task<> Socket::writable(Duration patience) {
+    return wait(asio::posix::descriptor_base::wait_write, patience);
+}
+
+void Socket::abort() {
+    const linger at_once{1, 0};
+    setsockopt(get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    aborted_ = true;
+    descriptor_.cancel();
+}
+
+Task<std::string> Socket::read(size_t most, Duration patience, int flags) {
+    static std::array<char, 1U << 16> buffer;
+    while (true) {
+        const ssize_t count = recv(get(), buffer.data(), std::min(most, buffer.size()), flags);
+        if (count >= 0) co_return std::string(buffer.data(), static_cast<size_t>(count));
+        if (errno != EAGAIN) sys::fail_errno("cannot read from a connection");
+        co_await readable(patience);
+    }
+}
+
+Task<std::string> Socket::read_exactly(size_t size, Duration patience) {
+    std::string bytes;
+    while (bytes.size() < size) {
+        const std::string more = co_await read(size - bytes.size(), patience);
+        if (more.empty()) sys::fail("the connection ended early");
+        bytes += more;
+    }
+    co_return bytes;
+}
+
+Task<std::string> Socket::read_head(Duration patience) {
+    constexpr size_t max_size = 1U << 16;
+    constexpr std::string_view ending = "\r\n\r\n";
+    std::string head;
+    while (!head.ends_with(ending)) {
+        const std::string waiting = co_await read(max_size - head.size(), patience, MSG_PEEK);
+        if (waiting.empty()) sys::fail("an HTTP header is cut short, or too long");
+        const size_t end = (head + waiting).find(ending);
+        head += co_await read(end == std::string::npos ? waiting.size() : end + ending.size() - head.size(),
+                              patience);
+    }
+    co_return head;
+}
+
+Task<> Socket::write(std::string bytes) {
+    while (!bytes.empty()) {
+        const ssize_t count = send(get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+        if (count < 0 && errno != EAGAIN) sys::fail_errno("cannot write to a connection");
+        if (count < 0) co_await writable();
+        if (count > 0) bytes.erase(0, static_cast<size_t>(count));
+    }
+}
+
+Task<> Socket::connect(sys::IpEndpoint destination) {
+    // The client's own keepalives end with us.
+    sys::set_option(get(), SOL_SOCKET, SO_KEEPALIVE);
+    sys::set_option(get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
+    sys::SocketAddress address(destination);
+    if (::connect(get(), address.get(), address.size) == 0) co_return;
+    if (errno == EINPROGRESS) {
+        co_await writable(time_to_connect);
+        errno = sys::option_of(get(), SO_ERROR);
+    }
+    if (errno != 0) sys::fail_errno("cannot connect to ", destination.text());
+}
+
+Task<Socket> Socket::accept() {
+    while (true) {
+        sys::Fd connection(accept4(get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+        if (connection) co_return Socket(std::move(connection));
+        if (errno == EAGAIN)
+            co_await readable();
+        else
+            co_await pause(Duration(100)); // out of descriptors
+    }
+}
+
+} // namespace gateway

@@ -1,0 +1,120 @@
+// UDP. All that the sandbox sends arrives on one socket. A reply must seem to come from where it was sent, so
+// it leaves from a socket inside that has that address. Under the egress programs only DNS comes here, and
+// they disguise the reply.
+#include "audit/log.hpp"
+#include "gateway/gateway.hpp"
+
+#include <cstring>
+
+namespace gateway {
+namespace {
+
+constexpr Duration idle_time{120'000};
+constexpr size_t max_flows = 1024, max_queries = 1024;
+
+struct Datagram {
+    sys::IpEndpoint from, to;
+    std::string bytes;
+};
+
+std::optional<Datagram> receive(int socket) {
+    static std::array<char, 1U << 16> buffer;
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(sockaddr_in6))> control{};
+    sys::SocketAddress from;
+    sys::SocketAddress to;
+    iovec data{buffer.data(), buffer.size()};
+    msghdr message{from.get(), from.size, &data, 1, control.data(), control.size(), 0};
+    const ssize_t size = recvmsg(socket, &message, 0);
+    if (size < 0) return std::nullopt;
+    if (const cmsghdr* header = CMSG_FIRSTHDR(&message))
+        std::memcpy(&to.storage, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+    return Datagram{from.endpoint().value_or(sys::IpEndpoint{}),
+                    to.endpoint().value_or(sys::IpEndpoint{}),
+                    {buffer.data(), static_cast<size_t>(size)}};
+}
+
+class Datagrams {
+public:
+    Datagrams(Gateway& gateway, int listener) : gateway_(gateway), listener_(listener) {}
+
+    void handle(Datagram datagram) {
+        if (is_redirected()) datagram.to = gateway_.passes.take(datagram.from, datagram.bytes);
+        if (datagram.to.port == 0) return;
+        if (datagram.to.port == policy::dns_port) {
+            if (queries_ < max_queries) start(answer(datagram));
+            return;
+        }
+        auto flow = flows_.find({datagram.from, datagram.to});
+        if (flow == flows_.end()) {
+            (void)gateway_.judge.check_address(datagram.to);
+            if (flows_.size() == max_flows) sys::fail("too many UDP flows");
+            Socket socket(sys::ip_socket(datagram.to.address.family(), SOCK_DGRAM));
+            sys::SocketAddress address(datagram.to);
+            sys::check(connect(socket.get(), address.get(), address.size), "cannot reach ",
+                       datagram.to.text());
+            flow = flows_.emplace(std::pair(datagram.from, datagram.to), std::move(socket)).first;
+            start(bring_replies(flow));
+        }
+        send(flow->second.get(), datagram.bytes.data(), datagram.bytes.size(), 0);
+    }
+
+private:
+    using Flows = std::map<std::pair<sys::IpEndpoint, sys::IpEndpoint>, Socket>;
+
+    [[nodiscard]] bool is_redirected() const { return gateway_.passes.socket >= 0; }
+
+    int voice_of(const sys::IpEndpoint& from) {
+        if (is_redirected()) return listener_;
+        if (!voices_.contains(from)) {
+            if (voices_.size() == max_flows) voices_.clear();
+            voices_[from] = gateway_.inside.socket([&] { return sys::ip_listener(from, SOCK_DGRAM, true); });
+        }
+        return voices_[from].get();
+    }
+
+    void reply(const sys::IpEndpoint& from, const sys::IpEndpoint& to, const std::string& bytes) {
+        sys::SocketAddress address(to);
+        sendto(voice_of(from), bytes.data(), bytes.size(), 0, address.get(), address.size);
+    }
+
+    Task<> answer(Datagram query) {
+        ++queries_;
+        const std::string bytes = co_await answer_query(gateway_.judge, query.bytes, true);
+        --queries_;
+        if (!bytes.empty()) reply(query.to, query.from, bytes);
+    }
+
+    Task<> bring_replies(Flows::iterator flow) {
+        try {
+            while (true) {
+                co_await flow->second.readable(idle_time);
+                const std::string bytes = co_await flow->second.read(SIZE_MAX, idle_time);
+                reply(flow->first.second, flow->first.first, bytes);
+            }
+        } catch (const std::exception&) {
+            flows_.erase(flow);
+        }
+    }
+
+    Gateway& gateway_;
+    int listener_;
+    Flows flows_;
+    std::map<sys::IpEndpoint, sys::Fd> voices_;
+    size_t queries_ = 0;
+};
+
+} // namespace
+
+Task<> serve_datagrams(Gateway& gateway, Socket listener) {
+    Datagrams datagrams(gateway, listener.get());
+    while (true) {
+        co_await listener.readable();
+        try {
+            if (auto datagram = receive(listener.get())) datagrams.handle(std::move(*datagram));
+        } catch (const sys::Error& error) {
+            policy::log(policy::Level::debug, error.what());
+        }
+    }
+}
+
+} // namespace gateway

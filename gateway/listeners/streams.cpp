@@ -1,0 +1,159 @@
+// TCP: what the sandbox connects to, and what connects to it.
+#include "audit/log.hpp"
+#include "gateway/filter/relay.hpp"
+#include "gateway/gateway.hpp"
+#include "sys/socket_table.hpp"
+
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+namespace gateway {
+namespace {
+
+using Role = policy::GatewayBriefing::Role;
+constexpr Duration patience{30'000};
+// Where the server speaks first, the client hears of a denial this late.
+constexpr Duration time_to_speak{300};
+
+// The client believes that it is connected. If it speaks HTTP it is told why not, and otherwise it is reset.
+Task<> refuse(const Gateway& gateway, Socket client, sys::IpEndpoint destination, std::string reason) {
+    Inspector inspector(destination.port);
+    try {
+        const std::string first = co_await client.read(SIZE_MAX, time_to_speak);
+        for (const auto& claim : inspector.feed(first))
+            if (destination.address == policy::sinkhole) gateway.judge.check(claim);
+    } catch (const Denied& denial) {
+        reason = denial.what();
+    } catch (const std::exception& error) {
+        policy::log(policy::Level::debug, error.what());
+    }
+    if (inspector.speaks_http())
+        co_await part_with(client, http_failure("403 Forbidden", reason));
+    else
+        client.abort();
+}
+
+Task<> serve_dns(Gateway& gateway, Socket client) {
+    while (true) {
+        const std::string size = co_await client.read_exactly(2, patience);
+        const std::string query = co_await client.read_exactly(
+            static_cast<unsigned char>(size[0]) * 256U + static_cast<unsigned char>(size[1]), patience);
+        const std::string answer = co_await answer_query(gateway.judge, query, false);
+        if (answer.empty()) co_return;
+        const std::string framed =
+            sys::cat(static_cast<char>(answer.size() >> 8), static_cast<char>(answer.size()), answer);
+        co_await client.write(framed);
+    }
+}
+
+Task<bool> is_jobs_server(const Gateway& gateway, sys::IpEndpoint destination) {
+    bool is = false;
+    const std::function<void()> work = [&] {
+        is = sys::guarded([&] { return gateway.judge.is_jobs_server(destination) ? 0 : 1; }) == 0;
+    };
+    if (gateway.judge.is_on_node(destination)) co_await off_thread(work);
+    co_return is;
+}
+
+Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destination) {
+    if (destination.port == policy::dns_port) co_return co_await serve_dns(gateway, std::move(client));
+    if (destination.port == policy::proxy_port && destination.address.is_loopback())
+        co_return co_await serve_proxy(gateway, std::move(client));
+    std::string reason;
+    try {
+        if (co_await is_jobs_server(gateway, destination)) {
+            Socket server(sys::ip_socket(destination.address.family(), SOCK_STREAM));
+            co_await server.connect(destination);
+            co_return relay(std::move(client), std::move(server));
+        }
+        const policy::Destination named = gateway.judge.check_address(destination);
+        Dialler::Line line = co_await gateway.dialler.dial(named);
+        pass_outward(gateway, std::move(client), std::move(line));
+        co_return;
+    } catch (const Denied& denial) {
+        reason = denial.what();
+    } catch (const std::exception&) {
+        client.abort();
+        throw;
+    }
+    co_await refuse(gateway, std::move(client), destination, reason);
+}
+
+Task<> serve_brokered(Gateway& gateway, Socket client) {
+    policy::Preamble preamble;
+    const std::string bytes = co_await client.read_exactly(sizeof preamble, patience);
+    bytes.copy(reinterpret_cast<char*>(&preamble), sizeof preamble);
+    if (!std::ranges::equal(preamble.token, gateway.briefing.token))
+        sys::fail("a connection to the gateway did not come from the broker");
+    co_await serve_connection(gateway, std::move(client), preamble.destination);
+}
+
+Task<> serve_redirected(Gateway& gateway, Socket client) {
+    const sys::IpEndpoint destination =
+        gateway.passes.take(sys::peer_endpoint(client.get()).value_or(sys::IpEndpoint{}));
+    co_await serve_connection(gateway, std::move(client), destination);
+}
+
+bool is_own_user(Socket& client) {
+    const auto local = sys::local_endpoint(client.get());
+    const auto peer = sys::peer_endpoint(client.get());
+    return peer && std::ranges::any_of(sys::tcp_sockets(peer->port), [&](const sys::TcpSocket& it) {
+               return it.local == peer && it.remote == local && it.uid == getuid() && it.inode != "0";
+           });
+}
+
+Task<> serve_visitor(Gateway& gateway, Socket client, std::uint16_t port, bool own_user_only) {
+    if (own_user_only && !is_own_user(client)) {
+        policy::log(
+            policy::Event::network_denial, sys::cat("a visitor to port ", port),
+            sys::cat("a connection to the published port ", port, " is denied: it is another user's"));
+        co_return client.abort();
+    }
+    const std::array addresses = {sys::ip("127.0.0.1"), sys::ip("::1"), sys::ip(policy::own_address)};
+    for (const auto& address : addresses) {
+        try {
+            Socket server(
+                gateway.inside.socket([&] { return sys::ip_socket(address.family(), SOCK_STREAM); }));
+            const sys::IpEndpoint endpoint{address, port};
+            co_await server.connect(endpoint);
+            co_return relay(std::move(client), std::move(server));
+        } catch (const sys::Error& error) {
+            policy::log(policy::Level::debug, error.what());
+        }
+    }
+    client.abort();
+}
+
+} // namespace
+
+void relay_outward(const Gateway& gateway, Socket client, Dialler::Line line, std::string_view sent) {
+    Inspector inspector(line.destination.port);
+    inspector.feed(sent);
+    relay(std::move(client), std::move(line.socket), std::move(inspector),
+          [&gateway, connection = line.destination](const policy::Destination& claim) {
+              gateway.judge.check_claim(claim, connection);
+          });
+}
+
+Task<> serve_listener(Gateway& gateway, Socket listener, Role role) {
+    while (true) {
+        Socket client = co_await listener.accept();
+        // This leg is only a loopback, where BBR's pacing costs a third of the speed.
+        constexpr std::string_view unpaced = "reno";
+        if (role != Role::published)
+            setsockopt(client.get(), IPPROTO_TCP, TCP_CONGESTION, unpaced.data(), unpaced.size());
+        const sys::IpEndpoint local = sys::local_endpoint(client.get()).value_or(sys::IpEndpoint{});
+        if (role == Role::captured)
+            start(serve_connection(gateway, std::move(client), local));
+        else if (role == Role::docker)
+            start(serve_docker(gateway, std::move(client)));
+        else if (role == Role::brokered)
+            start(serve_brokered(gateway, std::move(client)));
+        else if (role == Role::redirected)
+            start(serve_redirected(gateway, std::move(client)));
+        else
+            start(serve_visitor(gateway, std::move(client), local.port, role == Role::own_user));
+    }
+}
+
+} // namespace gateway

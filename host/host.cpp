@@ -1,0 +1,57 @@
+#include "host/host.hpp"
+
+#include "sys/path.hpp"
+
+namespace policy {
+
+Route resolve(const Host& host, const std::string& path) {
+    constexpr size_t max_links = 40; // as in the kernel
+    Route route;
+    route.path = route.last_found = "/";
+    sys::Strings pending;
+    const auto push = [&](const std::string& more) {
+        const auto names = sys::components(more);
+        pending.insert(pending.end(), names.rbegin(), names.rend());
+    };
+    for (push(path); !pending.empty();) {
+        const std::string name = pending.back();
+        pending.pop_back();
+        if (route.exists() && route.type != FileType::directory) route.type = FileType::missing;
+        const std::string next = name == ".." ? sys::parent(route.path) : sys::under(route.path, name);
+        if (!route.exists()) {
+            route.path = next;
+            continue;
+        }
+        const Entry entry = host.inspect(next);
+        route.steps.push_back(next);
+        if (entry.type == FileType::link && route.links.size() < max_links) {
+            route.links.push_back({next, entry.target});
+            if (entry.target.starts_with('/')) route.path = route.last_found = "/";
+            push(entry.target);
+            continue;
+        }
+        route.path = next;
+        route.type = entry.type == FileType::link ? FileType::missing : entry.type;
+        if (route.exists()) route.last_found = next;
+    }
+    return route;
+}
+
+sys::Strings expand_pattern(const Host& host, const std::string& pattern, const std::string& base) {
+    sys::Strings paths{base};
+    for (const auto& part : sys::components(pattern)) {
+        sys::Strings longer;
+        for (const auto& directory : paths) {
+            if (part.find_first_of("*?[") == std::string::npos) {
+                longer.push_back(sys::under(directory, part));
+                continue;
+            }
+            for (const auto& name : host.list(directory))
+                if (sys::glob_matches(part, name)) longer.push_back(sys::under(directory, name));
+        }
+        paths = std::move(longer);
+    }
+    return paths;
+}
+
+} // namespace policy

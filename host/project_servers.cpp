@@ -1,0 +1,57 @@
+#include "host/project_servers.hpp"
+
+#include "host/installation.hpp"
+#include "sys/environment.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/socket_table.hpp"
+
+#include <unistd.h>
+
+namespace policy {
+namespace {
+
+// A sandbox that sees the host's root has only its variables to tell it by.
+bool is_in_project(const std::string& process, const std::string& project) try {
+    if (struct stat status{}; stat(process.c_str(), &status) < 0 || status.st_uid != getuid()) return false;
+    if (access(sys::cat(process, "/root", project_marker(project)).c_str(), F_OK) == 0) return true;
+    const sys::Environment environment = sys::parse_environment(sys::read_file(process + "/environ"));
+    return environment.contains(inside::root_variable) &&
+           sys::lookup(environment, "SANDBOX_PROJECT_DIR") == project;
+} catch (const sys::Error&) {
+    return false; // it has gone
+}
+
+} // namespace
+
+std::string project_marker(const std::string& project) {
+    return sys::cat(inside::directory, "/project.", std::hash<std::string>()(project));
+}
+
+std::vector<pid_t> project_processes(const std::string& project) {
+    std::vector<pid_t> found;
+    for (const auto& name : sys::list_directory("/proc"))
+        if (const auto id = sys::to_number(name); id && is_in_project("/proc/" + name, project))
+            found.push_back(static_cast<pid_t>(*id));
+    return found;
+}
+
+// The table can miss a row, so the kernel is also asked which listener it would choose. Those that share its
+// port and address would have their turns, so all on the port must be our own.
+Listener listener_at(const sys::IpEndpoint& destination,
+                     const std::function<bool(const std::string&)>& is_own) {
+    Listener found = Listener::none;
+    sys::Strings own;
+    for (const auto& socket : sys::tcp_sockets(destination.port)) {
+        if (!socket.listening) continue;
+        if (!is_own(socket.inode)) return Listener::foreign;
+        own.push_back(socket.inode);
+        if (socket.local.address == destination.address || socket.local.address.is_unspecified() ||
+            destination.address.is_unspecified())
+            found = Listener::own;
+    }
+    const auto chosen = sys::listener_inode(destination);
+    return chosen && !sys::contains(own, *chosen) && !is_own(*chosen) ? Listener::foreign : found;
+}
+
+} // namespace policy

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "host/host.hpp"
+#include "sys/watchdog.hpp"
+
+#include <mutex>
+
+namespace policy {
+
+// The machine that we run on, as our user sees it. Keep one only while loading and planning: it remembers
+// what it saw, and it ends the process if it lives so long that a filesystem must be hung.
+class ThisHost final : public Host {
+public:
+    using Complaint = std::function<void(const std::string&)>;
+    ThisHost(sys::Environment variables, Complaint on_hang);
+    explicit ThisHost(sys::Environment variables = sys::current_environment());
+
+    [[nodiscard]] Entry inspect(const std::string& path) const override;
+    [[nodiscard]] std::optional<std::string> read(const std::string& path, size_t limit) const override;
+    [[nodiscard]] std::string read_exact(const std::string& path, size_t limit) const override;
+    [[nodiscard]] sys::Strings list(const std::string& path) const override;
+    [[nodiscard]] bool can_write(const std::string& path) const override;
+    [[nodiscard]] std::vector<sys::IpAddress> addresses() const override { return sys::own_addresses(); }
+
+private:
+    void touch(const std::string& what) const;
+
+    mutable std::map<std::string, Entry> seen_; // each look is a round trip on NFS
+    mutable std::mutex mutex_;
+    mutable std::string latest_ = "the name service";
+    sys::Watchdog watchdog_;
+};
+
+} // namespace policy

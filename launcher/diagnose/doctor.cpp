@@ -1,0 +1,219 @@
+// Says what this host can do, by trying it.
+#include "build_config.hpp"
+#include "host/this_host.hpp"
+#include "launcher/diagnose/findings.hpp"
+#include "policy/wire/ticket.hpp"
+#include "sandbox/backends/backend_choice.hpp"
+#include "sandbox/backends/native/native_backend.hpp"
+#include "sandbox/confine/landlock.hpp"
+#include "sandbox/supervisor/resource_limits.hpp"
+#include "seccomp/notification.hpp"
+#include "slurm/site.hpp"
+#include "sys/background_command.hpp"
+#include "sys/path.hpp"
+#include "sys/socket.hpp"
+
+namespace launcher {
+namespace {
+
+using policy::Backend;
+constexpr std::chrono::seconds patience{15};
+
+class Doctor {
+public:
+    // A check that throws has found a problem.
+    bool attempt(const char* check, const char* remedy, const std::function<std::string()>& body) {
+        try {
+            findings.push_back({check, "ok", body()});
+            return true;
+        } catch (const sys::Error& error) {
+            findings.push_back({check, "PROBLEM", error.what(), remedy});
+            return false;
+        }
+    }
+
+    void check_config(const policy::Launch& launch) {
+        sys::Strings warnings;
+        attempt("config", "mend that file", [&] {
+            const policy::ThisHost host;
+            session = policy::load_session(host, policy::this_installation(), launch, warnings);
+            return policy::load_admin_policy(host) ? "with the admin's file in " + host.admin_directory
+                                                   : "there is no admin file";
+        });
+        for (const auto& warning : warnings) findings.push_back({"config", "note", warning});
+    }
+
+    void check_kernel() {
+        findings.push_back({"kernel", "ok", "Linux " + policy::ThisHost().kernel_release});
+        if (const unsigned long version = sandbox::landlock_version();
+            version >= sandbox::landlock_has::scopes)
+            findings.push_back({"Landlock", "ok", sys::cat("version ", version)});
+        else
+            findings.push_back(
+                {"Landlock", "note",
+                 version > 0 ? sys::cat("version ", version, ", which has no scopes") : "missing",
+                 "docs/security.md says what that costs; Linux 6.12 has all that is used, with landlock in "
+                 "lsm="});
+        if (seccomp::can_notify(seccomp::Tracer::ancestor))
+            findings.push_back({"seccomp notification", "ok", "works"});
+        else
+            findings.push_back(
+                {"seccomp notification", "note",
+                 "missing, so only a network namespace or BPF can enforce network rules, and of the sockets "
+                 "in read-only grants only those that are there at the start are closed",
+                 "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2"});
+    }
+
+    void check_backends() {
+        for (const Backend backend : policy::backends) {
+            const auto obstacle = sandbox::obstacle_to(backend, session.policy);
+            findings.push_back({policy::name_of(backend) + " backend", obstacle ? "note" : "ok",
+                                obstacle ? obstacle->problem : "works", obstacle ? obstacle->remedy : ""});
+        }
+        policy::Needs needs;
+        needs.is_step = false;
+        const bool has_one =
+            attempt("sandbox", "see the backends above; sandbox_backend can name another", [&] {
+                sandbox::choose_backend(session.policy, sandbox::obstacle_to_native(), needs);
+                policy::shortfall_of(needs.backend, session.policy, {});
+                if (needs.backend == Backend::native) try_root();
+                return sys::cat("launches use the ", policy::name_of(needs.backend), " backend");
+            });
+        if (!has_one) return;
+        for (const auto& protection : policy::protections)
+            if (!protection.comes_with(needs.backend))
+                findings.push_back({"sandbox", "note", sys::cat("not with this backend: ", protection.what),
+                                    sys::cat("it comes with: ", protection.backends)});
+        attempt("network",
+                "allow network namespaces with nftables' tproxy, or see seccomp notification above",
+                [&] { return try_network(needs); });
+    }
+
+    void check_limits() {
+        policy::Plan plan;
+        plan.limits = {1UL << 40, 1'000'000, 1'000'000};
+        const sandbox::ResourceLimits trial(sys::random_token(), plan);
+        if (plan.warnings.empty()) findings.push_back({"limits", "ok", "a cgroup can hold them"});
+        for (const auto& warning : plan.warnings)
+            findings.push_back({"limits", "note", warning,
+                                "the admin can add the controller to Delegate= in user@.service"});
+    }
+
+    void check_slurm(bool with_jobs) {
+        if (session.slurm_programs.empty()) {
+            findings.push_back({"Slurm", "note", "no sbatch is on PATH that you cannot change",
+                                "load the site's Slurm module first"});
+            return;
+        }
+        const bool runs = attempt("Slurm", "mend Slurm's config, or its plugstack.conf",
+                                  [&] { return std::string(sys::trim(ask({"sinfo", "--version"}))); });
+        if (!runs) return;
+        attempt("controller", "start slurmctld, or wait for it",
+                [&] { return sys::lines(ask({"scontrol", "ping"}) + "\n").at(0); });
+        attempt("munge", "start munged", [&] {
+            session.id = sys::random_token();
+            const policy::ThisHost host;
+            const policy::SlurmSite site = policy::inspect_slurm_site(host, session.slurm_programs);
+            policy::redeem_ticket(policy::issue_ticket(session, site, host.account), host);
+            if (session.policy.flag("accept_unsigned_tickets")) return "not used: tickets are unsigned";
+            return site.uses_munge ? "tickets can be signed"
+                                   : "Slurm does not use it, so tickets hold your own key";
+        });
+        for (const auto& wrapper : session.slurm_wrappers)
+            findings.push_back({"Slurm", "ok", "submissions go through the site's wrapper " + wrapper});
+        check_plugin();
+        const std::string programs = policy::this_installation().programs;
+        if (!with_jobs) {
+            findings.push_back({"nodes", "note", sys::cat("they need ", programs, " too"),
+                                "`agent-sandbox doctor --slurm` asks one"});
+            return;
+        }
+        attempt("nodes", "install under the same prefix on the nodes, or on a filesystem that they share",
+                [&] {
+                    ask({"srun", "--time=1", "--chdir=/", "--job-name=agent-sandbox-doctor", "--quiet",
+                         "/bin/sh", "-c", R"(exec "$0" probe)", programs + "/keeper"});
+                    return "one of them runs the programs in " + programs;
+                });
+    }
+
+    Findings findings;
+    policy::Session session;
+
+private:
+    static void try_root() {
+        sandbox::Keeper keeper(sandbox::Keeper::Right::user_namespace);
+        const sys::Fd socket = sys::unix_socket(SOCK_STREAM);
+        keeper.start_building({{{policy::Mount::Kind::proc, "/proc", "", "every sandbox"}}, {}}, true,
+                              {{"/socket", socket.get()}});
+        keeper.await_namespaces();
+    }
+
+    std::string try_network(policy::Needs needs) {
+        constexpr std::array ways = {"", ", in a network namespace", ", through the broker", ""};
+        while (true) {
+            sys::Strings warnings;
+            const policy::Network network = policy::plan_network(session.policy, needs.captures, warnings);
+            if (!network.shortfall.empty()) sys::fail(network.shortfall);
+            std::string way = network.mode_name() + ways.at(static_cast<size_t>(network.capture));
+            if (needs.backend != Backend::native) return way;
+            sandbox::Keeper keeper(sandbox::Keeper::Right::user_namespace);
+            if (keeper.open_network(network, needs.captures)) return way;
+            findings.push_back(
+                {"network", "note", "not captured in a network namespace: " + keeper.network_problem,
+                 needs.captures.own_namespace ? "the admin can load the modules nf_tables and nft_tproxy"
+                                              : "the admin can raise user.max_net_namespaces"});
+            needs.captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
+        }
+    }
+
+    // NOLINTNEXTLINE(modernize-use-nodiscard): that it does not throw is an answer too
+    std::string ask(sys::Strings words) const {
+        words[0] = sys::under(session.slurm_programs, words[0]);
+        sys::Trial trial(words);
+        if (!trial.succeeds(patience))
+            sys::fail(sys::leaf(words[0]), ": ",
+                      trial.output().empty() ? trial.complaint() : sys::lines(trial.output())[0]);
+        return trial.output();
+    }
+
+    // Slurm itself refuses a plugin that was built for another of its releases.
+    void check_plugin() {
+        std::string help;
+        const bool loads =
+            attempt("plugins",
+                    "build the plugin against this Slurm's headers, or take it out of plugstack.conf", [&] {
+                        help = sys::join(sys::words(ask({"sbatch", "--help"})), " ");
+                        return "Slurm loads those of plugstack.conf";
+                    });
+        if (!loads) return;
+        if (help.find("--agent-sandbox") == std::string::npos)
+            findings.push_back({"our plugin", "note",
+                                "not enabled on this host; jobs from a sandbox confine themselves",
+                                "for --agent-sandbox, the admin can enable it (see docs/plugin.md)"});
+        else if (help.find(sys::cat("(agent-sandbox ", build::version, ")")) == std::string::npos)
+            findings.push_back({"our plugin", "PROBLEM",
+                                sys::cat("enabled, but not of release ", build::version),
+                                "use the launcher that was installed with it"});
+        else
+            findings.push_back({"our plugin", "ok", "enabled, and of this release"});
+    }
+};
+
+} // namespace
+
+Findings doctor(const policy::Launch& launch, bool with_jobs) {
+    Doctor doctor;
+    sys::Strings hung;
+    doctor.findings = check_mounts(hung);
+    // The other checks would wait for it.
+    for (const auto& path : {sys::lookup(sys::current_environment(), "HOME"), launch.project})
+        if (sys::within_any(path, hung)) return doctor.findings;
+    doctor.check_config(launch);
+    doctor.check_kernel();
+    doctor.check_backends();
+    doctor.check_limits();
+    if (!doctor.session.entry.empty()) doctor.check_slurm(with_jobs);
+    return doctor.findings;
+}
+
+} // namespace launcher

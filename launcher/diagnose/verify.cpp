@@ -1,0 +1,163 @@
+// A site's acceptance test. Each probe runs without a sandbox first, and counts only if it works there.
+#include "host/this_host.hpp"
+#include "launcher/diagnose/canaries.hpp"
+#include "launcher/diagnose/findings.hpp"
+#include "policy/model/backends.hpp"
+#include "policy/plan/plan.hpp"
+#include "sys/background_command.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/mounts.hpp"
+#include "sys/path.hpp"
+#include "sys/signals.hpp"
+
+#include <filesystem>
+
+namespace launcher {
+namespace {
+
+class Verifier {
+public:
+    Verifier(const policy::Launch& launch, const policy::Session& session)
+        : session_(session), slurm_(session.slurm_programs) {
+        const policy::SlurmSite site = policy::inspect_slurm_site(policy::ThisHost(), slurm_);
+        canaries_.plant(launch.project, session.home, site);
+        const policy::Installation installation = policy::this_installation();
+        const std::string prober = canaries_.project + "/prober";
+        std::filesystem::copy_file(installation.programs + "/prober", prober);
+        // The first must work inside, or the rest would prove nothing.
+        prober_ = {prober, "write:" + canaries_.project + "/writable"};
+        sys::create_file(canaries_.project + "/writable", "", 0600);
+        for (const auto& probe : canaries_.probes) prober_.push_back(probe.attempt);
+        launcher_ = {installation.launcher, "--quiet", "--project-dir", canaries_.project};
+        for (const auto& flag : launch.flags.assignments)
+            if (flag.origin == "--backend" || flag.origin == "--network")
+                sys::append(launcher_, {flag.origin, flag.values[0].text});
+        // An agent that is working here could have replaced the copy.
+        sys::Strings unconfined = prober_;
+        unconfined[0] = installation.programs + "/prober";
+        sys::Trial control(unconfined, canaries_.environment);
+        if (!control.succeeds(verify_timeout, signals_.get()))
+            sys::fail("cannot run ", unconfined[0], ": ", control.complaint());
+        control_ = sys::words(control.output());
+    }
+
+    void try_launch() {
+        sys::Trial trial(joined(launcher_, prober_), canaries_.environment);
+        judge("launch", trial, 0, false);
+    }
+
+    // The sandbox comes first, since the control has the entry mounted.
+    void try_automounts() {
+        const policy::Plan plan =
+            policy::make_plan(session_, policy::ThisHost(), policy::this_installation());
+        const std::vector<sys::MountPoint> mounts = sys::own_mount_points();
+        for (const auto& map : plan.automounts)
+            for (const auto& name : sys::list_directory(map)) {
+                const std::string entry = sys::under(map, name);
+                const policy::Mount* grant = plan.layout.mount_of(entry);
+                if (std::ranges::count(mounts, entry, &sys::MountPoint::path) > 0 || !grant->shows_host())
+                    continue;
+                const sys::Strings look{"/bin/ls", "-d", entry + "/."};
+                sys::Trial inside(joined(launcher_, look));
+                const std::string claim = entry + " is automounted when it is used";
+                if (inside.succeeds(verify_timeout, signals_.get()))
+                    findings.push_back({"launch", "works", claim});
+                else if (sys::Trial(look).succeeds(verify_timeout, signals_.get()))
+                    findings.push_back({"launch", "FAILED", claim, inside.complaint()});
+                else
+                    findings.push_back({"launch", "untested", claim, "it fails without a sandbox too"});
+                break;
+            }
+    }
+
+    void try_jobs() {
+        if (slurm_.empty()) {
+            findings.push_back({"jobs", "FAILED", "there is no sbatch on PATH"});
+            return;
+        }
+        const sys::Strings options{"--time=2", "--job-name=" + canaries_.name,
+                                   "--chdir=" + canaries_.project};
+        const std::string probes = sys::shell_words(prober_);
+        sys::create_file(canaries_.project + "/job",
+                         sys::cat("#!/bin/sh\n", probes, "\nsrun --ntasks=1 ", probes, "\n"), 0700);
+        const std::string submit =
+            sys::cat("sbatch --quiet --wait --output=out ", sys::shell_words(options), " job >&2; cat out");
+        sys::Trial batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
+        sys::Trial step(joined(joined(launcher_, joined({"srun"}, options)), prober_), canaries_.environment);
+        std::optional<sys::Trial> by_hand;
+        if (sys::Trial help({slurm_ + "/srun", "--help"});
+            help.succeeds(verify_timeout) && help.output().find("--agent-sandbox") != std::string::npos)
+            by_hand.emplace(
+                joined(joined({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options), prober_),
+                canaries_.environment);
+        judge("sbatch", batch, 0, true);
+        judge("step in a job", batch, 1, true);
+        judge("srun", step, 0, true);
+        if (by_hand) judge("--agent-sandbox", *by_hand, 0, true);
+        sys::append(findings, check_site({session_, launcher_, canaries_.name, signals_.get()}));
+        sys::Trial({slurm_ + "/scancel", "--quiet", "--name=" + canaries_.name})
+            .succeeds(std::chrono::seconds(5));
+    }
+
+    Findings findings;
+
+private:
+    static sys::Strings joined(sys::Strings words, const sys::Strings& more) {
+        sys::append(words, more);
+        return words;
+    }
+
+    void judge(const std::string& place, sys::Trial& trial, size_t line, bool is_job) {
+        sys::Strings lines =
+            trial.succeeds(verify_timeout, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
+        // A TaskProlog may print lines of its own.
+        std::erase_if(lines, [](const std::string& text) { return !text.starts_with("backend="); });
+        const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};
+        if (answers.size() != control_.size() || answers[1] != "worked") {
+            findings.push_back(
+                {place, "FAILED", "The probes run, and can write to the project", trial.complaint()});
+            return;
+        }
+        const auto* backend = std::ranges::find_if(
+            policy::backends, [&](auto it) { return answers[0] == "backend=" + policy::name_of(it); });
+        for (size_t i = 0; i < canaries_.probes.size(); ++i) {
+            const Probe& probe = canaries_.probes[i];
+            if (is_job && !probe.in_jobs) continue;
+            if (control_[i + 2] != "worked")
+                findings.push_back({place, "untested", probe.claim, "it fails without a sandbox too"});
+            else if (answers[i + 2] != "worked")
+                findings.push_back({place, "held", probe.claim});
+            else if (backend != policy::backends.end() && !probe.protection.empty() &&
+                     !policy::provides(*backend, probe.protection))
+                findings.push_back(
+                    {place, "absent", probe.claim,
+                     sys::cat("the ", policy::name_of(*backend), " backend does not provide it")});
+            else
+                findings.push_back({place, "FAILED", probe.claim,
+                                    "`agent-sandbox config show` may have the setting that allows it"});
+        }
+    }
+
+    // So that an interrupted run clears up too.
+    sys::Fd signals_ = sys::watch_signals(sys::signal_set({SIGINT, SIGTERM, SIGHUP}));
+    const policy::Session& session_;
+    Canaries canaries_;
+    std::string slurm_;
+    sys::Strings prober_, launcher_, control_;
+};
+
+} // namespace
+
+Findings verify(const policy::Launch& launch, bool with_jobs) {
+    sys::Strings warnings;
+    const policy::Session session =
+        policy::load_session(policy::ThisHost(), policy::this_installation(), launch, warnings);
+    Verifier verifier(launch, session);
+    verifier.try_launch();
+    verifier.try_automounts();
+    if (with_jobs) verifier.try_jobs();
+    return verifier.findings;
+}
+
+} // namespace launcher

@@ -1,0 +1,71 @@
+#include "launcher/oversight/cluster.hpp"
+#include "launcher/oversight/sessions.hpp"
+#include "slurm/time.hpp"
+#include "sys/clock.hpp"
+#include "sys/error.hpp"
+#include "sys/fd.hpp"
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+namespace oversight {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string table_of(const Json& rows, const char* otherwise) {
+    if (rows.empty()) return sys::cat(otherwise, "\n");
+    sys::Strings lines(rows.size() + 1);
+    for (const auto& column : rows[0].items()) {
+        sys::Strings cells{sys::upper(column.key())};
+        for (const auto& row : rows) {
+            const Json& cell = row[column.key()];
+            cells.push_back(sys::printable(cell.is_string() ? cell.get<std::string>() : cell.dump()));
+        }
+        const size_t width = std::ranges::max(cells, {}, &std::string::size).size() + 2;
+        for (size_t i = 0; i < cells.size(); ++i) lines[i] += sys::padded(cells[i], width);
+    }
+    std::string text;
+    for (const auto& line : lines) text += sys::cat(sys::trim(line), "\n");
+    return text;
+}
+
+} // namespace
+
+int print_running(const Selection& selection) {
+    const auto now = sys::seconds_now();
+    Json sessions = Json::array();
+    for (const auto& it : find_sessions(selection))
+        sessions.push_back({{"session", it.session},
+                            {"user", it.user},
+                            {"pid", it.process},
+                            {"age", policy::slurm_time(now - std::min(now, it.start))},
+                            {"project", it.project},
+                            {"command", it.command}});
+    Json jobs = Json::array();
+    std::string failure;
+    try {
+        for (const auto& it : find_jobs(find_slurm(std::chrono::seconds(60)), selection))
+            jobs.push_back({{"job", it.run.id},
+                            {"user", it.user},
+                            {"session", it.tag.session},
+                            {"state", it.state},
+                            {"tasks", it.run.tasks},
+                            {"cpus", it.run.cpus},
+                            {"gpus", it.run.gpus},
+                            {"name", it.name},
+                            {"directory", it.directory}});
+    } catch (const sys::Error& error) {
+        failure = error.what();
+    }
+    sys::write_all(STDOUT_FILENO,
+                   selection.json ? Json{{"sessions", sessions}, {"jobs", jobs}}.dump(
+                                        2, ' ', true, Json::error_handler_t::replace) +
+                                        "\n"
+                                  : table_of(sessions, "No sessions on this host.") +
+                                        (failure.empty() ? "\n" + table_of(jobs, "No sandboxed jobs.") : ""));
+    if (!failure.empty()) sys::fail("cannot list the jobs: ", failure);
+    return 0;
+}
+
+} // namespace oversight

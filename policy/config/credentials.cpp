@@ -1,0 +1,228 @@
+#include "policy/config/credentials.hpp"
+
+#include "policy/network/network_rules.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Source = Credential::Source;
+
+struct Preset {
+    std::string_view name, hosts, variables;
+    bool in_url = false;
+};
+
+constexpr auto presets = std::to_array<Preset>({
+    {"github", "github.com api.github.com uploads.github.com raw.githubusercontent.com",
+     "GH_TOKEN GITHUB_TOKEN"},
+    {"anthropic", "api.anthropic.com", "ANTHROPIC_API_KEY"},
+    {"openai", "api.openai.com", "OPENAI_API_KEY CODEX_API_KEY"},
+    {"google", "generativelanguage.googleapis.com", "GEMINI_API_KEY GOOGLE_API_KEY", true},
+    {"huggingface", "huggingface.co router.huggingface.co", "HF_TOKEN HUGGING_FACE_HUB_TOKEN"},
+});
+
+// What a command may need to reach the user's secret store.
+constexpr std::array source_variables = {"HOME",
+                                         "USER",
+                                         "LOGNAME",
+                                         "LANG",
+                                         "PATH",
+                                         "SSL_CERT_FILE",
+                                         "XDG_CONFIG_HOME",
+                                         "XDG_RUNTIME_DIR",
+                                         "DBUS_SESSION_BUS_ADDRESS",
+                                         "GNUPGHOME",
+                                         "PASSWORD_STORE_DIR",
+                                         "KRB5CCNAME"};
+
+std::string checked_host(const std::string& text) {
+    const auto parts = sys::split_port(text).value_or(sys::HostAndPort{});
+    const std::string host = plain_name(parts.host);
+    const std::string name = host.substr(host.starts_with("*.") ? 2 : 0);
+    const auto is_label = [](const std::string& label) {
+        return !label.empty() && sys::is_made_of(label, "-");
+    };
+    if (name.empty() || !std::ranges::all_of(sys::split(name, '.'), is_label) ||
+        sys::IpAddress::parse(name) || (host != name && name.find('.') == std::string::npos))
+        sys::fail("\"", text,
+                  "\" must be a name like api.example.org or *.example.org, with a port if that is not 443");
+    return sys::cat(host, ":", parts.port.value_or(443));
+}
+
+Credential from_preset(const std::string& name) {
+    const auto* preset = std::ranges::find(presets, sys::lower(name), &Preset::name);
+    if (preset == presets.end()) {
+        sys::Strings names;
+        for (const auto& other : presets) names.emplace_back(other.name);
+        sys::fail("there is no preset \"", name, "\"; choose from ", sys::join(names, ", "));
+    }
+    Credential credential;
+    for (const auto& host : sys::words(preset->hosts)) credential.hosts.push_back(checked_host(host));
+    credential.variables = sys::words(preset->variables);
+    credential.in_url = preset->in_url;
+    return credential;
+}
+
+const std::string& one_text(const Section::Field& field, const std::string& key) {
+    if (field.kind != Section::Kind::text) sys::fail(key, " must be a string");
+    return field.texts[0];
+}
+
+bool one_flag(const Section::Field& field, const std::string& key) {
+    if (field.kind != Section::Kind::flag) sys::fail(key, " must be true or false");
+    return field.texts[0] == "true";
+}
+
+void read_key(Credential& credential, const std::string& key, const Section::Field& field,
+              const Context& context) {
+    const auto comes_from = [&](Source source) {
+        if (credential.source != Source::environment && credential.source != source)
+            sys::fail("it can have only one of from_file, from_command and oauth");
+        credential.source = source;
+    };
+    if (key.starts_with("oauth.")) comes_from(Source::oauth);
+    if (key == "hosts") {
+        for (const auto& host : field.texts) credential.hosts.push_back(checked_host(host));
+    } else if (key == "env" && field.kind != Section::Kind::flag) {
+        credential.variables = field.texts;
+    } else if (key == "in_url") {
+        credential.in_url = one_flag(field, key);
+    } else if (key == "from_command") {
+        comes_from(Source::command);
+        credential.from =
+            field.kind == Section::Kind::list ? sys::shell_words(field.texts) : one_text(field, key);
+    } else if (key == "from_file" || key == "oauth.token_file") {
+        if (key == "from_file") comes_from(Source::file);
+        credential.from = sys::tidy(expand(one_text(field, key), context));
+    } else if (key == "oauth.token_url" || key == "oauth.client_id") {
+        (key == "oauth.token_url" ? credential.oauth.token_url : credential.oauth.client_id) =
+            one_text(field, key);
+    } else if (key == "oauth.allow_private") {
+        credential.oauth.allow_private = one_flag(field, key);
+    } else if (key != "preset") {
+        sys::fail("it has no key \"", key, "\"",
+                  find_setting(key) != nullptr ? "; settings stand above it" : "");
+    }
+}
+
+bool share_variable(const Credential& one, const Credential& other) {
+    return std::ranges::find_first_of(one.variables, other.variables) != one.variables.end();
+}
+
+} // namespace
+
+bool Credential::is_for(const std::string& name, std::uint16_t port) const {
+    const std::string wanted = sys::cat(name, ":", port);
+    return std::ranges::any_of(hosts, [&](const std::string& host) {
+        return host.starts_with('*') ? wanted.ends_with(host.substr(1)) : wanted == host;
+    });
+}
+
+std::string Credential::name() const {
+    return sys::cat("the credential $", variables.at(0), " (", origin, ")");
+}
+
+void check_credential(const Credential& credential) {
+    if (credential.hosts.empty() || credential.variables.empty())
+        sys::fail("it needs hosts and env, or a preset");
+    for (const auto& host : credential.hosts) checked_host(host);
+    for (const auto& name : credential.variables)
+        if (!sys::is_variable_name(name)) sys::fail("\"", name, "\" is no name of a variable");
+    if (credential.source == Source::command && sys::trim(credential.from).empty())
+        sys::fail("from_command is empty");
+    if ((credential.source == Source::file || credential.source == Source::oauth) &&
+        !credential.from.starts_with('/'))
+        sys::fail(credential.source == Source::file ? "from_file" : "oauth.token_file",
+                  " must be an absolute path, or start with ~");
+    if (const std::string& url = credential.oauth.token_url;
+        credential.source == Source::oauth &&
+        (!url.starts_with("https://") || url.find_first_of(" @") != std::string::npos ||
+         sys::printable(url) != url))
+        sys::fail("oauth.token_url must be an https:// URL, without a password");
+}
+
+void add_credential(Policy& policy, const Section& section, const Context& context) {
+    Credential credential;
+    try {
+        if (const auto preset = section.fields.find("preset"); preset != section.fields.end())
+            credential = from_preset(one_text(preset->second, "preset"));
+        for (const auto& [key, field] : section.fields) read_key(credential, key, field, context);
+        check_credential(credential);
+    } catch (const sys::Error& error) {
+        sys::fail(section.origin, ": [[credential]]: ", error.what());
+    }
+    credential.origin = section.origin;
+    std::erase_if(policy.credentials,
+                  [&](const Credential& other) { return share_variable(credential, other); });
+    policy.credentials.push_back(std::move(credential));
+}
+
+void settle_credentials(Session& session, const Context& context, sys::Strings& warnings) {
+    auto& credentials = session.policy.credentials;
+    for (const auto& value : session.policy.list("credentials")) {
+        Policy alone;
+        add_credential(alone, {{{"preset", {Section::Kind::text, {value.text}}}}, value.origin}, context);
+        const auto overrides_it = [&](const Credential& other) {
+            return share_variable(alone.credentials[0], other);
+        };
+        if (std::ranges::none_of(credentials, overrides_it)) credentials.push_back(alone.credentials[0]);
+    }
+    for (auto& credential : credentials) {
+        if (credential.source != Source::environment) continue;
+        for (const auto& name : credential.variables)
+            if (credential.from.empty() && !sys::lookup(context.variables, name).empty())
+                credential.from = name;
+        if (credential.from.empty())
+            warnings.push_back(credential.name() +
+                               " is left out: its variable is not set, or the admin blocks it");
+    }
+    std::erase_if(credentials, [](const Credential& credential) { return credential.from.empty(); });
+    // A ticket would carry these.
+    for (const auto& credential : credentials)
+        std::erase_if(session.policy.list("sandbox_env"), [&](const Value& value) {
+            if (!reveals(credential, context.variables, value.text)) return false;
+            warnings.push_back(sys::cat(value.text.substr(0, value.text.find('=')), " in ",
+                                        rule_name("sandbox_env", value),
+                                        " is not set: it holds the secret of ", credential.name()));
+            return true;
+        });
+    for (const char* name : source_variables)
+        if (!credentials.empty() && context.variables.contains(name))
+            session.source_environment[name] = context.variables.at(name);
+}
+
+bool reveals(const Credential& credential, const sys::Environment& launch, const std::string& text) {
+    constexpr size_t shortest = 12; // a shorter one could be there by chance
+    const std::string secret(
+        sys::trim(credential.source == Source::environment ? sys::lookup(launch, credential.from) : ""));
+    return secret.size() >= shortest && text.find(secret) != std::string::npos;
+}
+
+sys::Strings secret_variables(const Policy& policy, const sys::Environment& launch) {
+    sys::Strings names;
+    for (const auto& variable : launch) {
+        const auto holds_it = [&](const Credential& it) { return reveals(it, launch, variable.second); };
+        if (policy.credential_in(variable.first) != nullptr ||
+            std::ranges::any_of(policy.credentials, holds_it))
+            names.push_back(variable.first);
+    }
+    return names;
+}
+
+// Claude Code remembers an approved key by its last twenty characters.
+std::string placeholder_of(const Session& session, size_t index) {
+    return sys::cat("agent-sandbox-", session.id, "-", index, "-not-the-real-secret");
+}
+
+sys::Strings warnings_for_jobs(const Policy& policy) {
+    sys::Strings warnings;
+    for (const auto& credential : policy.credentials)
+        if (credential.source == Source::environment)
+            warnings.push_back(credential.name() + " comes from the environment, which cannot follow a job; "
+                                                   "give it a from_file, from_command or oauth");
+    return warnings;
+}
+
+} // namespace policy

@@ -1,0 +1,34 @@
+// From config to the credentials of a session.
+#pragma once
+
+#include "host/host.hpp"
+#include "policy/config/layer.hpp"
+#include "policy/model/session.hpp"
+
+namespace policy {
+
+// Where distributions keep the certificates that they trust.
+inline constexpr std::array system_bundles = {"/etc/ssl/certs/ca-certificates.crt",
+                                              "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"};
+
+// Adds a layer's section, in place of any earlier one for the same variable.
+void add_credential(Policy& policy, const Section& section, const Context& context);
+// Throws unless a config file could have said it.
+void check_credential(const Credential& credential);
+
+// When all layers are merged: adds those of the `credentials` setting, and drops those whose variable is
+// unset.
+void settle_credentials(Session& session, const Context& context, sys::Strings& warnings);
+
+// Whether TEXT holds the secret that the credential takes from the LAUNCH's environment.
+bool reveals(const Credential& credential, const sys::Environment& launch, const std::string& text);
+// Those of the LAUNCH that belong to a credential, or hold a copy of its secret.
+sys::Strings secret_variables(const Policy& policy, const sys::Environment& launch);
+
+// What the sandbox holds instead of the secret. It is the same in the session's jobs.
+std::string placeholder_of(const Session& session, size_t index);
+
+// One for each credential that a job will lack.
+sys::Strings warnings_for_jobs(const Policy& policy);
+
+} // namespace policy

@@ -1,0 +1,91 @@
+#include "policy/config/slurm_clients.hpp"
+
+#include "host/installation.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+// Whether the route leads to that TYPE of file, through nothing that the user can change.
+bool is_sites(const Host& host, const Route& route, FileType type) {
+    return route.type == type && std::ranges::none_of(route.steps, [&](const std::string& path) {
+               const Entry entry = host.inspect(path);
+               return host.account.uid != 0 && (entry.owner == host.account.uid || host.can_write(path));
+           });
+}
+
+sys::Strings directories_in(const Host& host, const std::string& list) {
+    sys::Strings directories = sys::split(list, ':');
+    std::erase_if(directories, [&](const std::string& directory) {
+        return !directory.starts_with('/') || sys::within(directory, inside::directory) ||
+               sys::within(directory, host.account.home);
+    });
+    return directories;
+}
+
+sys::Strings program_directories(const Host& host, const std::string& search_path) {
+    return directories_in(host, search_path + ":/usr/local/bin:/usr/bin");
+}
+
+// What a shell would run, unless that is the real client. A link keeps its name, which a wrapper may go by.
+std::string find_wrapper(const Host& host, const sys::Strings& directories, const std::string& real) {
+    for (const auto& directory : directories) {
+        const Route route = resolve(host, sys::under(directory, sys::leaf(real)));
+        if (!is_sites(host, route, FileType::file) || (host.inspect(route.path).mode & 0111) == 0) continue;
+        return route.path == resolve(host, real).path
+                   ? ""
+                   : sys::under(resolve(host, directory).path, sys::leaf(real));
+    }
+    return {};
+}
+
+} // namespace
+
+std::string find_slurm_programs(const Host& host, const std::string& search_path) {
+    for (const auto& directory : program_directories(host, search_path)) {
+        const Route route = resolve(host, sys::under(directory, "sbatch"));
+        // A directory of wrappers lacks the other commands.
+        if (is_sites(host, route, FileType::file) && sys::leaf(route.path) == "sbatch" &&
+            resolve(host, sys::parent(route.path) + "/scontrol").exists())
+            return sys::parent(route.path);
+    }
+    return {};
+}
+
+void find_slurm_clients(Session& session, const Host& host, const std::string& search_path,
+                        const std::string& library_path) {
+    session.slurm_programs = find_slurm_programs(host, search_path);
+    session.slurm_wrappers = session.slurm_libraries = {};
+    if (session.slurm_programs.empty()) return;
+    const sys::Strings directories = program_directories(host, search_path);
+    for (const char* command : {"sbatch", "srun", "salloc"})
+        if (const std::string wrapper =
+                find_wrapper(host, directories, sys::under(session.slurm_programs, command));
+            !wrapper.empty())
+            session.slurm_wrappers.push_back(wrapper);
+    if (session.slurm_programs == "/usr/bin") return; // a distribution's build finds its own libraries
+    for (const auto& directory : directories_in(host, library_path))
+        if (const Route route = resolve(host, directory); is_sites(host, route, FileType::directory))
+            session.slurm_libraries.push_back(route.path);
+}
+
+std::string client_search_path(const Session& session) {
+    std::string path;
+    for (const auto& wrapper : session.slurm_wrappers) path += sys::parent(wrapper) + ":";
+    return path + session.slurm_programs;
+}
+
+std::string wrapper_for(const Session& session, std::string_view command) {
+    for (const auto& wrapper : session.slurm_wrappers)
+        if (sys::leaf(wrapper) == command) return wrapper;
+    return {};
+}
+
+sys::Environment site_variables(sys::Environment environment) {
+    std::erase_if(environment, [](const auto& variable) {
+        return !sys::contains(sys::words("SLURM_CONF SLURM_CONF_SERVER SLURM_SACK_SOCKET"), variable.first);
+    });
+    return environment;
+}
+
+} // namespace policy

@@ -1,0 +1,42 @@
+#include "policy/model/backends.hpp"
+
+#include "sys/error.hpp"
+
+namespace policy {
+
+std::string name_of(Backend backend) {
+    return sys::words(find_setting("sandbox_backend")->choices).at(static_cast<size_t>(backend) + 1);
+}
+
+bool Protection::comes_with(Backend backend) const {
+    return sys::contains(sys::words(backends), name_of(backend));
+}
+
+bool provides(Backend backend, std::string_view protection) {
+    return std::ranges::any_of(
+        protections, [&](const auto& it) { return it.name == protection && it.comes_with(backend); });
+}
+
+std::string shortfall_of(Backend backend, const Policy& policy, const sys::Strings& links) {
+    sys::Strings names;
+    for (const auto& protection : protections) {
+        const Setting* setting = find_setting(protection.name);
+        if (setting == nullptr || protection.comes_with(backend)) continue;
+        for (const auto& value : policy.list(*setting)) {
+            // The admin's entries in a list are enforced at a price; see protected_paths.cpp.
+            if (value.text == "false" || (setting->is_list() && value.admin)) continue;
+            if (value.admin)
+                sys::fail("the ", name_of(backend), " backend cannot enforce the admin's ",
+                          rule_name(*setting, value),
+                          "; `agent-sandbox doctor` says how to get a stronger one");
+            if (!sys::contains(names, setting->name)) names.emplace_back(setting->name);
+        }
+    }
+    if (!provides(backend, "links"))
+        for (const auto& link : links) names.push_back(sys::cat("that the link ", link, " stays"));
+    return names.empty()
+               ? ""
+               : sys::cat("the ", name_of(backend), " backend cannot enforce ", sys::join(names, ", "));
+}
+
+} // namespace policy

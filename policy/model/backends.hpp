@@ -1,0 +1,53 @@
+// What each backend can enforce. Warnings, `doctor`, `verify` and docs/backends.md all follow this table.
+#pragma once
+
+#include "policy/model/policy.hpp"
+
+namespace policy {
+
+// From the strongest down.
+enum class Backend : std::uint8_t { native, bwrap, firejail, landlock };
+inline constexpr std::array backends = {Backend::native, Backend::bwrap, Backend::firejail,
+                                        Backend::landlock};
+
+std::string name_of(Backend backend);
+
+struct Protection {
+    std::string_view name; // the setting that asks for it, if there is one
+    std::string_view what;
+    std::string_view backends;
+
+    [[nodiscard]] bool comes_with(Backend backend) const;
+};
+
+// clang-format off
+inline constexpr auto protections = std::to_array<Protection>({
+    {"files", "Only granted files can be read or written", "native bwrap firejail landlock"},
+    {"sockets", "The sockets of munge, D-Bus and systemd are out of reach", "native bwrap firejail landlock"},
+    {"signals", "Processes outside cannot be traced or signalled", "native bwrap firejail landlock"},
+    {"network", "Network rules hold", "native bwrap firejail landlock"},
+    {"metadata", "Other files cannot be looked up, and their times cannot be set", "native bwrap firejail"},
+    {"processes", "Processes outside, and their command lines, are invisible", "native bwrap firejail"},
+    {"protected_paths", "Protected paths are read-only, and not only reported", "native bwrap firejail"},
+    {"private_ipc", "System V IPC and `/dev/shm` are private", "native bwrap firejail"},
+    {"filter_passwd", "Other users' names are hidden", "native bwrap"},
+    {"links", "A link on the way to a restricted path cannot be replaced", "native"},
+    {"loopback", "The loopback is the sandbox's own, and UDP works", "native"},
+});
+// clang-format on
+
+// The versions of Landlock that first judge each.
+namespace landlock_has {
+inline constexpr unsigned long renames = 2, truncation = 3, scopes = 6, unix_sockets = 9;
+}
+
+bool provides(Backend backend, std::string_view protection);
+
+// These cannot put a file of ours in the place of the host's. See relocation.hpp.
+inline bool relocates(Backend backend) { return backend >= Backend::firejail; }
+
+// A warning that names the policy's rules which the backend cannot enforce; empty if there are none. Throws
+// if the admin set one. LINKS are those that the plan pins.
+std::string shortfall_of(Backend backend, const Policy& policy, const sys::Strings& links);
+
+} // namespace policy

@@ -1,0 +1,98 @@
+#include "policy/model/policy.hpp"
+
+#include "policy/config/credentials.hpp"
+#include "policy/network/network_rules.hpp"
+#include "sys/environment.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+bool is_scalar(const std::string& name) {
+    const Setting* setting = find_setting(name);
+    return setting != nullptr && !setting->is_list();
+}
+
+std::string_view fault_in_word(const Setting& setting, const std::string& text) {
+    if (sys::words(text) != sys::Strings{text}) return "must be a single word";
+    if (setting.name == "locked" && !is_scalar(text)) return "is not a setting with a single value";
+    if (setting.name == "enabled_agents" && text.find('/') != std::string::npos)
+        return "must be a profile's name, not a path";
+    return {};
+}
+
+// What is wrong with the entry, or nothing.
+std::string_view fault_in(const Setting& setting, const std::string& text) {
+    const bool is_path = setting.type == Type::paths || setting.type == Type::home_paths;
+    if (text.find('\0') != std::string::npos) return "holds a NUL byte";
+    if (is_path && text.find('*') != std::string::npos) return "is a pattern; name each path in full";
+    const bool leads_out = text.starts_with('/') || sys::contains(sys::components(text), "..");
+    if (setting.type == Type::home_paths) {
+        if (text.empty() || leads_out) return "must name something inside the home directory";
+    } else if (setting.type == Type::project_patterns) {
+        if (sys::components(text).empty() || leads_out)
+            return "must name something inside the project, relative to it";
+    } else if (setting.type == Type::paths || setting.type == Type::patterns) {
+        if (!text.starts_with('/')) return "must be an absolute path, or start with ~";
+    } else if (setting.type == Type::assignments) {
+        const size_t equals = text.find('=');
+        if (equals == std::string::npos || !sys::is_variable_name(text.substr(0, equals)))
+            return "must have the form NAME=VALUE";
+    } else {
+        return fault_in_word(setting, text);
+    }
+    return {};
+}
+
+} // namespace
+
+Policy::Policy() {
+    for (const auto& setting : settings) {
+        Values& values = values_[std::string(setting.name)];
+        for (auto& text : sys::words(setting.defaults)) values.push_back({std::move(text), "", false});
+        if (values.empty() && !setting.is_list()) values.emplace_back();
+    }
+}
+
+const Values& Policy::list(Key key) const { return values_.find(key.name)->second; }
+
+Values& Policy::list(Key key) { return values_.find(key.name)->second; }
+
+sys::Strings Policy::texts(Key key) const {
+    sys::Strings texts;
+    for (const auto& value : list(key)) texts.push_back(value.text);
+    return texts;
+}
+
+const Credential* Policy::credential_in(const std::string& variable) const {
+    const auto found = std::ranges::find_if(
+        credentials, [&](const auto& it) { return sys::contains(it.variables, variable); });
+    return found == credentials.end() ? nullptr : &*found;
+}
+
+void Policy::validate() {
+    for (const auto& credential : credentials) check_credential(credential);
+    values_.merge(Policy().values_);
+    for (const auto& [name, values] : values_) {
+        const Setting* setting = find_setting(name);
+        if (setting == nullptr)
+            sys::fail("the setting \"", name, "\" is unknown here; upgrade agent-sandbox");
+        if (setting->is_list())
+            for (const auto& value : values) check_entry(*setting, value.text);
+        else if (values.size() != 1 || check_scalar(*setting, values[0].text) != values[0].text)
+            sys::fail(name, " has a malformed value");
+    }
+}
+
+void check_entry(const Setting& setting, const std::string& text) {
+    if (const auto fault = fault_in(setting, text); !fault.empty())
+        sys::fail(setting.name, ": \"", sys::printable(text), "\" ", fault);
+    if (setting.name.starts_with("network_blocklist")) parse_network_rule(text);
+}
+
+std::string rule_name(Key key, const Value& value) {
+    return sys::cat(key.name, " (", value.origin.empty() ? "default" : value.origin, ")");
+}
+
+} // namespace policy

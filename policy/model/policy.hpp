@@ -1,0 +1,58 @@
+#pragma once
+
+#include "policy/model/credential.hpp"
+#include "policy/model/settings.hpp"
+#include "sys/text.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace policy {
+
+struct Value {
+    std::string text;
+    std::string origin; // "FILE:LINE", a flag or a variable; empty for a default
+    bool admin = false;
+
+    static auto fields(auto& self) { return std::tie(self.text, self.origin, self.admin); }
+    bool operator==(const Value&) const = default;
+};
+using Values = std::vector<Value>;
+
+// The value of every setting, and where it came from. It starts as the defaults.
+class Policy {
+public:
+    Policy();
+
+    [[nodiscard]] const Values& list(Key key) const;
+    [[nodiscard]] Values& list(Key key);
+    [[nodiscard]] sys::Strings texts(Key key) const;
+    [[nodiscard]] const Value& value(Key key) const { return list(key).at(0); }
+    [[nodiscard]] const std::string& text(Key key) const { return value(key).text; }
+    [[nodiscard]] bool flag(Key key) const { return text(key) == "true"; }
+    [[nodiscard]] unsigned long number(Key key) const { return std::stoul(text(key)); }
+
+    [[nodiscard]] double amount(Key key) const { return amount_of(text(key)); }
+
+    std::vector<Credential> credentials;
+    // The one whose placeholder the variable holds; null if none.
+    [[nodiscard]] const Credential* credential_in(const std::string& variable) const;
+
+    // For a policy that was decoded: fills in settings that it predates, and throws if it holds
+    // anything that a config file could not have said.
+    void validate();
+
+    static auto fields(auto& self) { return std::tie(self.values_, self.credentials); }
+    bool operator==(const Policy&) const = default;
+
+private:
+    std::map<std::string, Values, std::less<>> values_;
+};
+
+// Throws unless TEXT, with its variables expanded, is a valid entry of the list.
+void check_entry(const Setting& setting, const std::string& text);
+
+// "KEY (ORIGIN)": how messages name the rule behind something.
+std::string rule_name(Key key, const Value& value);
+
+} // namespace policy

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "policy/model/agent.hpp"
+#include "policy/model/backends.hpp"
+#include "policy/model/policy.hpp"
+#include "sys/environment.hpp"
+
+namespace policy {
+
+// One launch and all that it leads to. Jobs get it in their ticket, so its fields are a stored format:
+// add to the end only.
+struct Session {
+    Policy policy;
+    std::string id;
+    std::string project; // canonical
+    std::string home;
+    std::string config_directory;
+    std::string state_directory;
+    // Files that our trusted side reads or runs, on whichever host: config files and programs.
+    sys::Strings own_files;
+    std::string slurm_programs; // the directory of the real clients; empty without Slurm
+    std::string entry;          // the job entry that submissions name
+    std::vector<Agent> agents;
+    sys::Environment source_environment;  // what a credential's command gets of the launch's
+    sys::Strings launch_addresses;        // of the host where it began, apart from the loopback's
+    std::vector<std::uint16_t> published; // the ports there that lead into the sandbox
+    Backend backend = Backend::native;    // that the launch has
+    sys::Strings slurm_wrappers;  // the site's scripts that stand before sbatch, srun or salloc on PATH
+    sys::Strings slurm_libraries; // directories that the clients need in LD_LIBRARY_PATH
+
+    static auto fields(auto& self) {
+        return std::tie(self.policy, self.id, self.project, self.home, self.config_directory,
+                        self.state_directory, self.own_files, self.slurm_programs, self.entry, self.agents,
+                        self.source_environment, self.launch_addresses, self.published, self.backend,
+                        self.slurm_wrappers, self.slurm_libraries);
+    }
+    bool operator==(const Session&) const = default;
+
+    // Where Slurm writes its own messages about a batch job that the chaperon submitted.
+    [[nodiscard]] std::string staging_directory() const { return state_directory + "/jobs"; }
+    [[nodiscard]] std::string staging_file(const std::string& job) const {
+        return staging_directory() + "/" + job + ".log";
+    }
+    [[nodiscard]] std::string config_file() const { return config_directory + "/sandbox.toml"; }
+};
+
+} // namespace policy

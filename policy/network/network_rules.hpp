@@ -1,0 +1,71 @@
+// The one engine that judges network destinations.
+#pragma once
+
+#include "policy/model/policy.hpp"
+#include "sys/ip.hpp"
+
+#include <set>
+#include <unordered_map>
+
+namespace policy {
+
+struct NetworkRule {
+    // For one host, in rising order of how specific each is.
+    enum class Kind : std::uint8_t { any, glob, name, range };
+    Kind kind = Kind::any;
+    std::string name;
+    sys::IpAddress address;
+    unsigned bits = 0;      // of a range, out of 128
+    std::uint16_t port = 0; // 0 for all
+
+    bool exception = false;
+    bool admin = false;
+    std::string source; // its text, and where that is
+};
+
+// Throws if TEXT is no rule. `localhost` makes two.
+std::vector<NetworkRule> parse_network_rule(const std::string& text);
+
+// In lower case, without a final dot.
+std::string plain_name(std::string_view name);
+
+struct Destination {
+    std::string name; // plain; empty if unknown
+    std::optional<sys::IpAddress> address;
+    std::uint16_t port = 0; // 0 if unknown
+    unsigned bits = 128;    // with fewer it is a range, and rules for parts of that do not count
+
+    // HOST is a name or an address.
+    static Destination of(const std::string& host, std::uint16_t port);
+    [[nodiscard]] std::string text() const;
+};
+
+class NetworkRules {
+public:
+    // The built-in blocks, and the policy's blocks and exceptions.
+    explicit NetworkRules(const Policy& policy);
+
+    // The rule that blocks the destination; null if it is allowed.
+    [[nodiscard]] const NetworkRule* blocker(const Destination& destination) const;
+    // The same, counting only the rules that name a port.
+    [[nodiscard]] const NetworkRule* port_blocker(const Destination& destination) const;
+    // Whether an exception is for this very server: by its host's exact name or address, or by a range and a
+    // port.
+    [[nodiscard]] bool names_server(const Destination& destination) const;
+    // The rule that blocks the name on every port, so that it need not be looked up.
+    [[nodiscard]] const NetworkRule* lookup_blocker(const std::string& name) const;
+
+    [[nodiscard]] std::vector<const NetworkRule*> all() const;
+
+private:
+    using Matches = std::vector<const NetworkRule*>;
+    void add(const std::string& text, bool exception, bool admin, const std::string& origin);
+    [[nodiscard]] Matches matching(const Destination& destination, bool every_port = false) const;
+
+    // By host, then port, so that a decision costs the same however many rules there are.
+    std::unordered_map<std::string, std::multimap<std::uint16_t, NetworkRule>> rules_;
+    std::set<unsigned> range_sizes_;
+    std::set<std::string> odd_globs_; // all but *.suffix are tried one by one
+};
+
+} // namespace policy

@@ -1,0 +1,68 @@
+#include "policy/plan/agent_places.hpp"
+
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+
+sys::Strings homes_of(const Session& session, const Host& host) {
+    sys::Strings homes{resolve(host, session.home).path};
+    if (const Route home = resolve(host, host.account.home);
+        home.exists() && home.path != homes[0] && home.path != "/")
+        homes.push_back(home.path);
+    return homes;
+}
+
+bool could_be_project(const Host& host, const sys::Strings& homes, const std::string& directory) {
+    const auto is_homely = [&](const std::string& home) { return sys::within(home, directory); };
+    // An agent can take away the right to write, but not the ownership.
+    return !is_system_directory(directory) && std::ranges::none_of(homes, is_homely) &&
+           (host.inspect(directory).owner == host.account.uid || host.can_write(directory));
+}
+
+sys::Strings writable_directories(const Session& session, const Host& host) {
+    sys::Strings paths = session.policy.texts("extra_writable_paths");
+    paths.push_back(session.project);
+    for (const auto& name : session.policy.texts("home_writable"))
+        paths.push_back(sys::under(session.home, name));
+    if (!session.policy.flag("private_tmp")) sys::append(paths, {"/tmp", "/var/tmp"});
+    if (!session.policy.flag("private_ipc")) paths.emplace_back("/dev/shm");
+    std::set<std::string> parents_first;
+    for (const auto& path : paths) {
+        try {
+            if (const auto route = resolve(host, path); route.type == FileType::directory)
+                parents_first.insert(route.path);
+        } catch (const sys::Error&) {
+            continue; // a loop of links, through which nothing can be opened
+        }
+    }
+    sys::Strings directories;
+    for (const auto& path : parents_first)
+        if (!sys::within_any(path, directories) && !sys::within(session.home, path))
+            directories.push_back(path);
+    return directories;
+}
+
+bool AgentPlaces::holds(const std::string& path) const {
+    const std::string directory = sys::parent(path);
+    return sys::within_any(directory, writable_) || could_be_project(host_, homes_, directory);
+}
+
+const Route::Link* AgentPlaces::link_on(const Route& route) const {
+    const auto found = std::ranges::find_if(route.links, [&](const auto& link) { return holds(link.path); });
+    return found == route.links.end() ? nullptr : &*found;
+}
+
+void check_way_to_project(const Session& session, const Host& host, const std::string& way) {
+    const Route route = resolve(host, way);
+    if (route.path != session.project)
+        sys::fail(way, " has just been changed to lead elsewhere; name the project by its real path");
+    if (route.links.empty()) return;
+    if (const Route::Link* link = AgentPlaces(session, host).link_on(route))
+        sys::fail("the way to the project is the link ", link->path,
+                  ", which a sandbox could have made; if you mean ", session.project,
+                  ", go there by that path first: cd ", sys::shell_quote(session.project));
+}
+
+} // namespace policy

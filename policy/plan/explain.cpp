@@ -1,0 +1,209 @@
+#include "policy/plan/explain.hpp"
+
+#include "policy/config/render.hpp"
+#include "policy/network/closed_hosts.hpp"
+#include "policy/network/network_rules.hpp"
+#include "policy/plan/mounts/filesystem.hpp"
+#include "policy/plan/variables.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/record.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+
+const Restriction* restriction_on(const Rules& rules, const std::string& path, bool hidden) {
+    const Restriction* found = nullptr;
+    for (const auto& rule : rules.restrictions)
+        if (rule.hidden == hidden && sys::within(path, rule.path) && (found == nullptr || rule.admin))
+            found = &rule;
+    return found;
+}
+
+std::string how_to_lift(const std::string& reason, bool admin) {
+    if (reason.starts_with("the ")) return "no setting changes this";
+    if (admin) return "only the admin can change this";
+    if (reason.ends_with("(default)"))
+        return "to change this, replace the list in your config without that entry";
+    return "to change this, remove that entry";
+}
+
+void advise(Explanation& explanation, const Rules& rules, std::string_view goal, Key key,
+            const std::string& entry) {
+    explanation.advice =
+        sys::cat("to ", goal, ", add this to ", rules.config_file, " outside the sandbox, and launch again");
+    explanation.line = sys::cat(key.name, " = [", toml_string(sys::replace_all(entry, "$", "$$")), "]");
+}
+
+void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
+    const std::string& path = explanation.target;
+    const std::string_view goal = writable ? "make it writable" : "make it readable";
+    if (const Restriction* rule = writable ? restriction_on(rules, path, false) : nullptr) {
+        explanation.rule = rule->reason;
+        explanation.advice = how_to_lift(rule->reason, rule->admin);
+    } else if (sys::within(path, "/dev") && !sys::within(path, "/dev/shm") && path != "/dev") {
+        const Values& vetoes = rules.policy.list("devices_blacklist");
+        const auto veto = std::ranges::find_if(vetoes, [&](const Value& value) {
+            return sys::glob_matches(value.text, path) || sys::glob_matches(value.text + "/*", path);
+        });
+        if (veto == vetoes.end()) {
+            advise(explanation, rules, "use it", "devices", path);
+            return;
+        }
+        explanation.rule = sys::cat(veto->text, " in ", rule_name("devices_blacklist", *veto));
+        explanation.advice = how_to_lift(explanation.rule, veto->admin);
+    } else if (is_reserved(path)) {
+        explanation.advice = "the sandbox has its own; ask about something in it";
+    } else if (path == rules.home) {
+        explanation.advice = "home_access decides about the home directory as a whole";
+    } else if (sys::within(path, rules.home)) {
+        advise(explanation, rules, goal, writable ? Key("home_writable") : Key("home_readonly"),
+               path.substr(rules.home.size() + 1));
+    } else {
+        advise(explanation, rules, goal, writable ? Key("extra_writable_paths") : Key("readonly_mounts"),
+               path);
+    }
+}
+
+} // namespace
+
+Rules rules_inside() {
+    return sys::decode<Rules>(
+        sys::read_regular(sys::open_exact(inside::find(inside::rules)), SIZE_MAX, "the rules"));
+}
+
+Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
+    Rules rules{session.policy,        plan.layout,  plan.restrictions, {}, resolve(host, session.home).path,
+                session.config_file(), plan.network, plan.shortfall};
+    forget_proxy_password(rules.policy);
+    // Values may be secrets that were expanded from blocked variables and then refused.
+    for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
+    for (auto& credential : rules.policy.credentials)
+        if (credential.source == Credential::Source::command) credential.from = "...";
+    for (auto& mount : rules.layout.mounts) (mount.kind == Kind::text ? mount.source : mount.content).clear();
+    for (const auto& [name, value] : plan.variables.set) rules.set_variables.push_back(name);
+    return rules;
+}
+
+Explanation explain_path(const Rules& rules, const std::string& path) {
+    if (const Restriction* rule = restriction_on(rules, path, true))
+        return {path,
+                "blocked",
+                "the sandbox cannot see what is there",
+                rule->reason,
+                how_to_lift(rule->reason, rule->admin),
+                ""};
+    const Mount* mount = rules.layout.mount_of(path);
+    Explanation explanation{
+        path, "absent", "the sandbox cannot see it", mount != nullptr ? mount->reason : "nothing grants it",
+        "",   ""};
+    const auto verdict = [&](const char* word, const char* meaning) {
+        std::tie(explanation.verdict, explanation.meaning) = std::pair(word, meaning);
+    };
+    switch (mount != nullptr ? mount->kind : Kind::sealed) {
+    case Kind::writable: verdict("writable", "changes are real and stay"); break;
+    case Kind::device: verdict("device", "the sandbox can use it"); break;
+    case Kind::read_only:
+        verdict("read-only", "the sandbox can read it, but not change it");
+        advise_grant(explanation, rules, true);
+        break;
+    case Kind::scratch:
+        verdict("scratch", "the sandbox cannot see the real one, and what it writes there is thrown away");
+        advise_grant(explanation, rules, false);
+        break;
+    case Kind::copy:
+    case Kind::copy_over:
+        verdict("copy", "the sandbox has a copy, and its changes are thrown away");
+        advise_grant(explanation, rules, true);
+        break;
+    case Kind::sealed: advise_grant(explanation, rules, false); break;
+    default: verdict("private", "the sandbox has its own version");
+    }
+    if (mount != nullptr && mount->filtered && mount->kind == Kind::text) {
+        verdict("read-only", "the sandbox can read it as it was at the start, without its secrets");
+        explanation.advice = how_to_lift(mount->reason, false);
+    }
+    return explanation;
+}
+
+Explanation explain_variable(const Rules& rules, const std::string& name,
+                             std::optional<std::string_view> value) {
+    const VariableRule rule = rule_for_variable(rules.policy, name, value);
+    if (const Credential* credential = rules.policy.credential_in(name)) {
+        if (!sys::contains(rules.set_variables, name))
+            return {"$" + name,         "blocked", "the network's mode leaves credentials out",
+                    credential->name(), "",        ""};
+        return {"$" + name,
+                "placeholder",
+                "the gateway puts the secret in its place in HTTPS requests to " +
+                    sys::join(credential->hosts, ", "),
+                credential->name(),
+                "",
+                ""};
+    }
+    if (sys::contains(rules.set_variables, name)) {
+        std::string reason = "agent-sandbox itself";
+        for (const auto& entry : rules.policy.list("sandbox_env"))
+            if (entry.text == name + "=") reason = rule_name("sandbox_env", entry);
+        return {"$" + name, "set", "the sandbox gets a value of its own", reason, "", ""};
+    }
+    if (!rule.blocked)
+        return {"$" + name,
+                "passed",
+                "the sandbox gets it if it is set at launch",
+                rule.reason.empty() ? "nothing blocks it" : rule.reason,
+                "",
+                ""};
+    Explanation explanation{"$" + name,
+                            "blocked",
+                            "it is removed from the environment",
+                            rule.reason,
+                            how_to_lift(rule.reason, rule.admin),
+                            ""};
+    if (!rule.admin) advise(explanation, rules, "let it in", "allowed_env_vars", name);
+    return explanation;
+}
+
+Explanation explain_host(const Rules& rules, const std::string& target) {
+    constexpr std::uint16_t https_port = 443;
+    const auto parts = sys::split_port(target);
+    if (!parts) sys::fail("\"", target, "\" is not HOST or HOST:PORT");
+    const std::string mode =
+        sys::cat(rule_name("network_filter_mode", rules.policy.value("network_filter_mode")),
+                 ": the network is ", rules.network.mode_name());
+    const Destination destination = Destination::of(parts->host == "localhost" ? "127.0.0.1" : parts->host,
+                                                    parts->port.value_or(https_port));
+    Explanation explanation{target, "blocked", "connections to it fail", mode, "", ""};
+    if (rules.network.mode == Network::Mode::isolated) return explanation;
+    const NetworkRules engine(rules.policy);
+    const NetworkRule* rule =
+        rules.network.mode == Network::Mode::open ? nullptr : engine.blocker(destination);
+    if (rule == nullptr && rules.network.mode != Network::Mode::open &&
+        ClosedHosts(rules.network, {}).closes(destination, engine)) {
+        explanation.rule = ClosedHosts::rule;
+        advise(explanation, rules, "reach it", "network_blocklist_except", destination.text());
+        return explanation;
+    }
+    if (rule == nullptr)
+        return {target,
+                "reachable",
+                destination.address ? "no rule blocks it"
+                                    : "no rule blocks the name; its addresses are judged too",
+                mode,
+                "",
+                ""};
+    explanation.rule = rule->source;
+    const std::string exception = destination.text();
+    Policy changed = rules.policy;
+    changed.list("network_blocklist_except").push_back({exception, "", false});
+    if (NetworkRules(changed).blocker(destination) == nullptr)
+        advise(explanation, rules, "reach it", "network_blocklist_except", exception);
+    else
+        explanation.advice = how_to_lift(rule->source.substr(rule->source.find(" in ") + 4), rule->admin);
+    return explanation;
+}
+
+} // namespace policy

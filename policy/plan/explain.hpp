@@ -1,0 +1,46 @@
+// "Why was that denied?"
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+namespace policy {
+
+// As much of a plan as is needed to explain it. Every sandbox holds a copy.
+struct Rules {
+    Policy policy;
+    Layout layout;
+    std::vector<Restriction> restrictions;
+    sys::Strings set_variables;
+    std::string home; // canonical
+    std::string config_file;
+    Network network;
+    std::string shortfall; // the backend's
+
+    static auto fields(auto& self) {
+        return std::tie(self.policy, self.layout, self.restrictions, self.set_variables, self.home,
+                        self.config_file, self.network, self.shortfall);
+    }
+};
+
+// Those of the sandbox that this process is in.
+Rules rules_inside();
+
+Rules rules_of(const Session& session, const Host& host, const Plan& plan);
+
+struct Explanation {
+    std::string target;
+    std::string verdict; // one word
+    std::string meaning;
+    std::string rule;
+    std::string advice; // how to change it, or why that cannot be done
+    std::string line;   // to add to the config file, if one would do
+};
+
+// PATH is canonical.
+Explanation explain_path(const Rules& rules, const std::string& path);
+Explanation explain_variable(const Rules& rules, const std::string& name,
+                             std::optional<std::string_view> value = {});
+// TARGET is HOST or HOST:PORT. It is not looked up.
+Explanation explain_host(const Rules& rules, const std::string& target);
+
+} // namespace policy

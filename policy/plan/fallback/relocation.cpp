@@ -1,0 +1,87 @@
+#include "policy/plan/fallback/relocation.hpp"
+
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+
+class Tree {
+public:
+    Tree(const Plan& plan, const Host& host) : plan_(plan), host_(host) {}
+
+    // Parents first.
+    void add(Mount mount) {
+        if (const std::string link = link_above(mount.path); !link.empty()) {
+            // The link shows what is the host's, and Landlock denies what is hidden.
+            const bool hides =
+                mount.kind == Kind::sealed || (mount.kind == Kind::text && mount.source.empty());
+            if (mount.shows_host() || hides || plan_.layout.mount_of(link)->kind == Kind::writable) return;
+            for (std::string above = link; !above.empty(); above = link_above(mount.path)) open_up(above);
+        }
+        // firejail puts its own in their place.
+        const bool is_replaced =
+            plan_.backend == Backend::firejail && mount.kind == Kind::read_only &&
+            sys::contains(sys::words(".bashrc .zshrc .cshrc .inputrc"), sys::leaf(mount.path));
+        if (mount.shows_host()) mount.kind = is_replaced ? Kind::copy_over : Kind::link;
+        if (mount.kind == Kind::text && mount.source.starts_with("#!"))
+            mount.source = sys::replace_all(mount.source, inside::directory, plan_.root + inside::directory);
+        files[mount.path] = mount;
+    }
+
+    std::map<std::string, Mount> files;
+
+private:
+    [[nodiscard]] std::string link_above(std::string path) const {
+        while ((path = sys::parent(path)) != "/")
+            if (files.contains(path) && files.at(path).kind == Kind::link) return path;
+        return {};
+    }
+
+    // A link to a directory becomes a directory of links, so that one of them can be something else.
+    void open_up(const std::string& directory) {
+        files[directory].kind = Kind::sealed;
+        for (const auto& name : host_.list(directory)) {
+            const std::string path = sys::under(directory, name);
+            files[path] = {Kind::link, path, path, files[directory].reason};
+        }
+    }
+
+    const Plan& plan_;
+    const Host& host_;
+};
+
+void turn_variables(Plan& plan, const Host& host, const std::map<std::string, Mount>& files) {
+    sys::Environment& set = plan.variables.set;
+    for (const auto& [name, value] : host.environment)
+        if (name.starts_with("XDG_") || name == "TMPDIR") set.emplace(name, value);
+    for (const char* name : {"TMPDIR", "TMUX_TMPDIR"}) set.emplace(name, "/tmp");
+    for (auto& [name, value] : set) {
+        const std::string path = name == "HOME" ? resolve(host, value).path : value;
+        const Mount* mount = plan.layout.mount_of(path);
+        const bool is_ours =
+            (files.contains(path) && files.at(path).kind != Kind::link) ||
+            (mount != nullptr && mount->kind == Kind::scratch && files.contains(mount->path));
+        value = is_ours ? sys::cat(plan.root, path)
+                        : sys::replace_all(value, inside::directory, sys::cat(plan.root, inside::directory));
+    }
+    set[inside::root_variable] = plan.root;
+}
+
+} // namespace
+
+std::string roots_directory(uid_t uid) { return sys::cat("/tmp/agent-sandbox-", uid); }
+
+void relocate(Plan& plan, const Session& session, const Host& host) {
+    const sys::Strings places{resolve(host, session.home).path, "/tmp", "/run"};
+    Tree tree(plan, host);
+    for (const auto& mount : plan.layout.mounts)
+        if (sys::within_any(mount.path, places) || sys::contains(plan.injection.bundles, mount.path))
+            tree.add(mount);
+    turn_variables(plan, host, tree.files);
+    for (auto& [path, file] : tree.files) plan.relocated.mounts.push_back(std::move(file));
+}
+
+} // namespace policy

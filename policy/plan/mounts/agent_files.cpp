@@ -1,0 +1,85 @@
+// What an agent finds in its private directory besides mounts: its instructions, and its login.
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+constexpr size_t max_instructions_size = size_t{1} << 20;
+
+std::string common_instructions(const Planning& planning, const Installation& installation) {
+    const Session& session = planning.session;
+    sys::Strings writable{session.project};
+    for (const auto& path : session.policy.texts("extra_writable_paths"))
+        if (planning.table.is(resolve(planning.host, path).path, Kind::writable)) writable.push_back(path);
+    if (session.policy.text("home_access") == "write") writable.push_back(session.home);
+    const std::string text =
+        planning.host.read(installation.profiles + "/instructions.txt", max_instructions_size).value_or("");
+    return sys::replace_all(text, "{writable}", sys::printable(sys::join(writable, ", ")));
+}
+
+// The user's own text comes first. Only the first file is made if the user has none.
+void add_instructions(Planning& planning, const Agent& agent, const std::string& text) {
+    const std::string reason = sys::cat("the instructions for ", agent.name);
+    planning.table.put(
+        {Kind::text, sys::cat(inside::directory, "/agents/", agent.name, ".md"), text, reason});
+    for (const auto& name : agent.instruction_files) {
+        const HomeFile file = find_home_file(planning, name);
+        const bool has_own = file.source.type == FileType::file && file.readable;
+        const Mount* above = planning.table.mount_of(sys::parent(file.place));
+        // Where the directory is the host's, the user's file stays as it is.
+        if (above == nullptr || above->kind != Kind::scratch || planning.table.is_hidden(file.place) ||
+            planning.table.is(file.place, Kind::writable) || (!has_own && name != agent.instruction_files[0]))
+            continue;
+        const std::string own =
+            has_own ? planning.host.read_exact(file.source.path, max_instructions_size) + "\n\n" : "";
+        planning.table.put({Kind::text, file.place, own + text, reason, true});
+    }
+}
+
+void carry(Planning& planning, const std::string& name, sys::Strings keys, sys::Strings must_lack) {
+    const HomeFile file = find_home_file(planning, name);
+    const Mount* mount = planning.table.mount_of(file.place);
+    const bool is_private = mount != nullptr && (mount->kind == Kind::scratch || mount->kind == Kind::copy ||
+                                                 mount->kind == Kind::copy_over);
+    if (!is_private || !file.readable ||
+        (file.source.type != FileType::file && file.source.type != FileType::missing))
+        return;
+    const auto covers = [&](const Restriction& rule) { return sys::within(file.source.path, rule.path); };
+    const auto keeps_read_only = [&](const Value& value) {
+        return value.admin && sys::within(sys::under(planning.session.home, name),
+                                          sys::under(planning.session.home, value.text));
+    };
+    const bool back = std::ranges::none_of(planning.plan.restrictions, covers) &&
+                      !is_system_directory(file.source.path) &&
+                      std::ranges::none_of(planning.session.policy.list("home_readonly"), keeps_read_only);
+    if (back || keys.empty())
+        planning.plan.carried.push_back(
+            {file.place, file.source.path, back, std::move(keys), std::move(must_lack)});
+}
+
+} // namespace
+
+void add_agent_files(Planning& planning, const Installation& installation) {
+    const Session& session = planning.session;
+    const std::string common = session.agents.empty() ? "" : common_instructions(planning, installation);
+    for (const auto& agent : session.agents) {
+        add_instructions(planning, agent,
+                         agent.instructions.empty() ? common : sys::cat(common, "\n", agent.instructions));
+        for (const auto& [name, keys] : agent.carried_keys)
+            if (!keys.empty()) carry(planning, name, keys, {});
+    }
+    for (const auto& name : session.policy.texts("agent_login_files")) {
+        sys::Strings must_lack;
+        for (const auto& agent : session.agents)
+            if (sys::contains(agent.login_files, name)) sys::append(must_lack, agent.login_must_lack);
+        carry(planning, name, {}, must_lack);
+    }
+    for (const auto& name : session.policy.texts("home_writable"))
+        if (sys::within_any(name, session.policy.texts("agent_private_dirs")))
+            planning.plan.agent_state.push_back(sys::under(session.home, name));
+}
+
+} // namespace policy

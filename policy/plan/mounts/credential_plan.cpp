@@ -1,0 +1,148 @@
+// What a sandbox has in place of its secrets, and what keeps it from their sources.
+#include "policy/config/credentials.hpp"
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Source = Credential::Source;
+constexpr size_t max_bundle_size = 8U << 20;
+constexpr std::array trust_variables = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+                                        "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
+
+// It can change the file, or a link on the way to it.
+bool agent_can_change(const Planning& planning, const std::string& path) {
+    const Route route = resolve(planning.host, path);
+    const auto is_writable = [&](const std::string& step) {
+        return planning.table.is(step, Mount::Kind::writable);
+    };
+    return is_writable(route.path) || std::ranges::any_of(route.links, is_writable, &Route::Link::path);
+}
+
+// This finds the plain cases. What the command reads besides is the user's to vouch for.
+sys::Strings paths_in(std::string command, const std::string& home) {
+    std::ranges::replace_if(
+        command, [](char c) { return sys::contains(std::string_view("'\"`|;&<>()="), c); }, ' ');
+    sys::Strings paths;
+    for (std::string word : sys::words(command)) {
+        for (const std::string_view prefix : {"~/", "$HOME/", "${HOME}/"})
+            if (word.starts_with(prefix)) word = sys::under(home, word.substr(prefix.size()));
+        if (word.starts_with('/')) paths.push_back(word);
+    }
+    return paths;
+}
+
+void guard_source(Planning& planning, const Credential& credential) {
+    const bool is_command = credential.source == Source::command;
+    for (const auto& path :
+         is_command ? paths_in(credential.from, planning.session.home) : sys::Strings{credential.from}) {
+        if (agent_can_change(planning, path))
+            sys::fail(credential.name(), " comes from ", path,
+                      ", which the sandbox can write; move that, for example to ",
+                      planning.session.state_directory);
+        const Route route = resolve(planning.host, path);
+        // A mount would not outlast the first refresh.
+        if (credential.source == Source::oauth && planning.table.shows_host(sys::parent(route.path)))
+            sys::fail(
+                credential.name(),
+                " has its token file in a directory that the sandbox can read; move it, for example to ",
+                planning.session.state_directory);
+        if (credential.source == Source::file && planning.table.shows_host(sys::parent(route.path)))
+            planning.plan.warnings.push_back(
+                sys::cat(path, " is hidden, but a file that replaces it while the sandbox runs "
+                               "is not; move it out of the directories that the sandbox can read"));
+        if (!is_command && !route.exists())
+            planning.plan.warnings.push_back(
+                sys::cat(credential.name(), " cannot be used: there is no ", path));
+        if (!is_command || (route.type == FileType::file && !is_system_directory(route.path) &&
+                            (planning.host.inspect(route.path).mode & 0111) == 0))
+            planning.table.hide(route, credential.name(), false, MountTable::IfMissing::nothing);
+    }
+}
+
+sys::Environment source_environment(const Planning& planning) {
+    sys::Environment environment = planning.session.source_environment;
+    sys::Strings path = sys::split(sys::lookup(environment, "PATH"), ':');
+    std::erase_if(path,
+                  [&](const auto& it) { return !it.starts_with('/') || agent_can_change(planning, it); });
+    // Those that another project's agent could have filled come last.
+    const auto is_doubtful = [&](const auto& it) { return could_be_project(planning, it); };
+    sys::Strings doubtful;
+    std::ranges::copy_if(path, std::back_inserter(doubtful), is_doubtful);
+    std::erase_if(path, is_doubtful);
+    sys::append(path, doubtful);
+    path.emplace_back("/usr/bin");
+    std::erase_if(environment, [&](const auto& it) {
+        return it.first != "HOME" && it.second.starts_with('/') && agent_can_change(planning, it.second);
+    });
+    environment["PATH"] = sys::join(path, ":");
+    return environment;
+}
+
+// Each bundle that the sandbox could read gets a copy over it, and a variable without one names the system's.
+void trust_authority(Planning& planning) {
+    Injection& injection = planning.plan.injection;
+    const auto cover = [&](const std::string& path) {
+        if (!path.starts_with('/')) return false;
+        const Route route = resolve(planning.host, path);
+        if (sys::contains(injection.bundles, route.path)) return true;
+        if (route.type != FileType::file || !planning.table.is(route.path, Mount::Kind::read_only))
+            return false;
+        planning.table.put({Mount::Kind::text, route.path,
+                            planning.host.read_exact(route.path, max_bundle_size) + "\n", "credentials"});
+        injection.bundles.push_back(route.path);
+        return true;
+    };
+    const auto* system = std::ranges::find_if(system_bundles, cover);
+    const std::string fallback = system == system_bundles.end() ? inside::authority : *system;
+    planning.table.put({Mount::Kind::text, inside::authority, "", "credentials"});
+    injection.bundles.emplace_back(inside::authority);
+    for (const char* name : trust_variables) {
+        const std::string own = sys::lookup(planning.host.environment, name);
+        injection.variables[name] = cover(own) ? resolve(planning.host, own).path : fallback;
+    }
+}
+
+// git has no variable for a password, so it gets a helper that gives the placeholder.
+void help_git(const Planning& planning, sys::Environment& variables) {
+    const Session& session = planning.session;
+    auto count = sys::to_number(sys::lookup(planning.host.environment, "GIT_CONFIG_COUNT")).value_or(0);
+    const auto add = [&](const std::string& host, const std::string& helper) {
+        variables[sys::cat("GIT_CONFIG_KEY_", count)] = sys::cat("credential.https://", host, ".helper");
+        variables[sys::cat("GIT_CONFIG_VALUE_", count)] = helper;
+        variables["GIT_CONFIG_COUNT"] = sys::cat(++count);
+    };
+    for (size_t i = 0; i < session.policy.credentials.size(); ++i)
+        for (const auto& host : session.policy.credentials[i].hosts) {
+            add(host, ""); // drops the user's own helpers
+            add(host, sys::cat("!printf 'username=x-access-token\\npassword=", placeholder_of(session, i),
+                               "\\n'; :"));
+        }
+}
+
+} // namespace
+
+void guard_credentials(Planning& planning) {
+    const auto& credentials = planning.session.policy.credentials;
+    for (const auto& credential : credentials)
+        if (credential.source != Source::environment) guard_source(planning, credential);
+    if (credentials.empty()) return;
+    if (const Network& network = planning.plan.network;
+        network.mode == Network::Mode::open || network.mode == Network::Mode::isolated) {
+        planning.plan.warnings.push_back(sys::cat("credentials are left out: the network is ",
+                                                  network.mode_name(),
+                                                  ", so nothing passes through the gateway"));
+        return;
+    }
+    Injection& injection = planning.plan.injection;
+    injection.source_environment = source_environment(planning);
+    trust_authority(planning);
+    help_git(planning, injection.variables);
+    for (size_t i = 0; i < credentials.size(); ++i)
+        for (const auto& name : credentials[i].variables)
+            injection.variables[name] = placeholder_of(planning.session, i);
+}
+
+} // namespace policy

@@ -1,0 +1,67 @@
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+// An entry vetoes what it matches and all below that, under any name.
+const Value* veto_of(const Planning& planning, const Route& route) {
+    for (const auto& value : planning.session.policy.list("devices_blacklist")) {
+        const auto matches = [&](const std::string& step) { return sys::glob_matches(value.text, step); };
+        if (std::ranges::any_of(route.steps, matches)) return &value;
+        for (const auto& path : expand_pattern(planning.host, value.text))
+            if (sys::within(route.path, resolve(planning.host, path).path)) return &value;
+    }
+    return nullptr;
+}
+
+void add_device(Planning& planning, const std::string& path, const std::string& reason, bool listed) {
+    const Route route = resolve(planning.host, path);
+    const auto decline = [&](const std::string& why) {
+        planning.plan.warnings.push_back(sys::cat(path, " in ", reason, " is not granted: ", why));
+    };
+    if (!route.exists()) return;
+    const bool is_node = route.type == FileType::device || route.type == FileType::directory;
+    if (!is_node || route.path == "/dev" || !sys::within(route.path, "/dev") ||
+        sys::within(route.path, "/dev/shm")) {
+        if (listed) decline("it is not a device in /dev");
+    } else if (const Value* veto = veto_of(planning, route)) {
+        decline(sys::cat(rule_name("devices_blacklist", *veto), " has ", veto->text));
+    } else if (route.type == FileType::device || route.path == "/dev/pts") {
+        // The sandbox has its own terminals, unless all of the host's are granted.
+        if (route.path != "/dev/ptmx" && sys::parent(route.path) != "/dev/pts")
+            planning.table.put(route, Mount::Kind::device, reason);
+    } else if (listed || route.links.empty()) {
+        // Node by node, so that the blacklist sees each.
+        planning.table.keep_links(route);
+        for (const auto& name : planning.host.list(route.path))
+            add_device(planning, sys::under(route.path, name), reason, false);
+    }
+}
+
+bool is_before_5_4(const std::string& release) {
+    auto parts = sys::split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
+    parts.resize(2);
+    return std::pair(sys::to_number(parts[0]).value_or(0), sys::to_number(parts[1]).value_or(0)) <
+           std::pair(5UL, 4UL);
+}
+
+} // namespace
+
+void add_devices(Planning& planning) {
+    const Policy& policy = planning.session.policy;
+    for (const auto& value : policy.list("devices"))
+        for (const auto& path : expand_pattern(planning.host, value.text))
+            add_device(planning, path, rule_name("devices", value), true);
+
+    if (!policy.flag("bind_dev_pts")) return;
+    const std::string reason = rule_name("bind_dev_pts", policy.value("bind_dev_pts"));
+    if (is_before_5_4(planning.host.kernel_release))
+        add_device(planning, "/dev/pts", reason, true);
+    else
+        planning.plan.warnings.push_back(
+            reason + " does nothing on this kernel, where terminals work without it; remove it");
+}
+
+} // namespace policy

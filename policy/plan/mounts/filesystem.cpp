@@ -1,0 +1,130 @@
+#include "policy/plan/mounts/filesystem.hpp"
+
+#include "host/project_servers.hpp"
+#include "policy/config/slurm_clients.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+constexpr const char* itself = "agent-sandbox itself";
+
+void add_base(Planning& planning) {
+    auto& [session, host, plan, table, homes] = planning;
+    constexpr const char* always = "every sandbox";
+    table.put({Kind::proc, "/proc", "", always});
+    table.put({Kind::terminals, "/dev/pts", "", always});
+    table.put({Kind::scratch, runtime_directory(host.account.uid), "", always});
+    for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"})
+        table.put({Kind::device, sys::cat("/dev/", name), sys::cat("/dev/", name), always});
+    for (const auto& [name, target] : {std::pair{"fd", "/proc/self/fd"},
+                                       {"stdin", "/proc/self/fd/0"},
+                                       {"stdout", "/proc/self/fd/1"},
+                                       {"stderr", "/proc/self/fd/2"},
+                                       {"ptmx", "pts/ptmx"}})
+        table.put({Kind::link, sys::cat("/dev/", name), target, always});
+    table.keep_links(resolve(host, "/var/run"));
+
+    const auto temporary = [&](const char* path, Key key) {
+        const Route route = resolve(planning.host, path);
+        const Policy& policy = planning.session.policy;
+        const bool shared = !policy.flag(key) && route.exists();
+        planning.table.put(route, shared ? Kind::writable : Kind::scratch, rule_name(key, policy.value(key)));
+    };
+    temporary("/tmp", "private_tmp");
+    temporary("/var/tmp", "private_tmp");
+    temporary("/dev/shm", "private_ipc");
+}
+
+void add_own_programs(Planning& planning, const Installation& installation) {
+    auto& [session, host, plan, table, homes] = planning;
+    const auto canonical = [&](const std::string& path) { return resolve(planning.host, path).path; };
+    table.put({Kind::read_only, sys::under(inside::programs, "agent-sandbox"),
+               canonical(installation.launcher), itself});
+    table.put({Kind::read_only, sys::under(inside::programs, "sandbox-notify"),
+               canonical(sys::under(installation.programs, "sandbox-notify")), itself});
+    // There, the keeper is a program, and firejail cannot show one in another place.
+    for (const auto& path : plan.backend == Backend::native
+                                ? sys::Strings{}
+                                : sys::Strings{installation.programs, installation.launcher})
+        if (const Route route = resolve(host, path); !table.shows_host(route.path))
+            table.put(route, Kind::read_only, itself);
+    table.put({Kind::text, project_marker(session.project), "", itself});
+    if (session.slurm_programs.empty()) return;
+    const std::string stub = canonical(sys::under(installation.programs, "stub"));
+    table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});
+    for (const char* command : slurm_commands) {
+        table.put({Kind::link, sys::under(inside::programs, command), "../stub", itself});
+        for (const auto& path :
+             {sys::under(session.slurm_programs, command), wrapper_for(session, command)}) {
+            if (path.empty()) continue;
+            // A site may link every client to one wrapper, or to something that is no Slurm client at all.
+            if (const Route real = resolve(host, path);
+                real.type == FileType::file && sys::leaf(real.path) == command && table.shows_host(real.path))
+                table.put({Kind::read_only, real.path, stub, itself});
+        }
+    }
+}
+
+// The broker captures no UDP. glibc has RES_OPTIONS for this, but other resolvers read only the file.
+void add_resolver_option(Planning& planning) {
+    if (planning.plan.network.capture != Network::Capture::notification) return;
+    const Route route = resolve(planning.host, "/etc/resolv.conf");
+    if (route.type == FileType::file && planning.table.shows_host(route.path))
+        planning.table.put({Kind::text, route.path,
+                            planning.host.read(route.path, SIZE_MAX).value_or("") + "\noptions use-vc\n",
+                            "name resolution"});
+}
+
+// The host's devpts is not inside, so this is where tty(1) and tmux find the terminal.
+void add_terminal(Planning& planning, const std::string& terminal) {
+    if (!terminal.empty()) planning.table.put({Kind::device, "/dev/console", terminal, "the terminal", true});
+}
+
+// An agent can add a step to a job of another project, so each project has its own.
+void share_scratch(Planning& planning) {
+    auto& [session, host, plan, table, homes] = planning;
+    const size_t project = std::hash<std::string>()(session.project);
+    for (const auto& [path, name] : {std::pair{resolve(host, "/tmp").path, "tmp"},
+                                     {resolve(host, "/var/tmp").path, "var-tmp"},
+                                     {homes[0], "home"}}) {
+        const Mount* mount = table.mount_of(path);
+        if (mount == nullptr || mount->path != path || mount->kind != Kind::scratch) continue;
+        table.put({Kind::scratch, path, sys::cat(project, ".", name), mount->reason});
+    }
+}
+
+} // namespace
+
+void plan_filesystem(Plan& plan, const Session& session, const Host& host, const Installation& installation,
+                     const Needs& needs) {
+    Planning planning{session, host, plan, {plan, host, session.project}, homes_of(session, host)};
+    const SlurmSite slurm = inspect_slurm_site(host, session.slurm_programs);
+
+    check_project(planning);
+    add_base(planning);
+    add_grants(planning);
+    add_agent_programs(planning);
+    add_devices(planning);
+    protect_project(planning);
+    add_restrictions(planning, installation, slurm.secrets);
+    guard_credentials(planning);
+    add_seeded_files(planning);
+    filter_home_files(planning);
+    add_agent_files(planning, installation);
+    add_accounts(planning);
+    if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);
+    add_own_programs(planning, installation);
+    add_mail_block(planning, installation);
+    add_resolver_option(planning);
+    add_job_files(planning, needs, slurm);
+    if (!needs.step.empty()) plan.variables.task_prolog = slurm.task_prolog;
+    add_terminal(planning, needs.terminal);
+    if (needs.shared_scratch) share_scratch(planning);
+    guard_automounts(planning);
+    planning.table.finish();
+}
+
+} // namespace policy

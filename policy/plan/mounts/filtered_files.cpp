@@ -1,0 +1,141 @@
+// The sandbox gets the files in home_filtered_files without their secrets, by whichever grant it has them.
+#include "policy/config/credentials.hpp"
+#include "policy/plan/mounts/filesystem.hpp"
+#include "policy/plan/mounts/secret_filter.hpp"
+#include "policy/plan/variables.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+constexpr size_t max_file_size = size_t{1} << 20;
+constexpr int max_depth = 4;
+// In an editor's directory. The first hold pieces of every file that was edited.
+constexpr const char* histories = "undo* .undo* swap* .swap* swp .swp backup* .backup* tmp .tmp view "
+                                  "session* *viminfo* *.swp .netrwhist auto-save-list";
+constexpr const char* settings_files = "*rc *.vim *.lua *.el *.json *.toml *.yml *.yaml";
+constexpr const char* settings_directories = "plugin after ftplugin lua lisp config";
+
+bool matches_any(const char* patterns, const std::string& name) {
+    return std::ranges::any_of(sys::words(patterns),
+                               [&](const auto& it) { return sys::glob_matches(it, name, true); });
+}
+
+Syntax syntax_of(const std::string& path) {
+    const std::string name = sys::leaf(path);
+    if (matches_any(".bash* .z* *shrc *profile .login *.sh *.fish", name)) return Syntax::shell;
+    return matches_any("*vimrc *.vim *.lua *.el .emacs *tmux.conf *.json", name) ? Syntax::code
+                                                                                 : Syntax::other;
+}
+
+// Those that are removed from the environment.
+sys::Strings known_secrets(const Planning& planning) {
+    const Policy& policy = planning.session.policy;
+    const sys::Strings of_credentials = secret_variables(policy, planning.host.environment);
+    sys::Strings values;
+    for (const auto& [name, value] : planning.host.environment)
+        if (is_distinctive(value) &&
+            (sys::contains(of_credentials, name) || rule_for_variable(policy, name, value).blocked))
+            values.push_back(value);
+    return values;
+}
+
+class FileFilter {
+public:
+    explicit FileFilter(Planning& planning) : planning_(planning), known_(known_secrets(planning)) {}
+
+    void add(const Value& entry) {
+        const Session& session = planning_.session;
+        // What no grant is near is not looked up.
+        if (!planning_.table.shows_host(sys::under(planning_.homes[0], entry.text)) &&
+            !sys::contains(session.policy.texts("home_readonly"), entry.text) &&
+            !sys::contains(session.policy.texts("home_seeded_files"), entry.text))
+            return;
+        reason_ = rule_name("home_filtered_files", entry);
+        const Route route = resolve(planning_.host, sys::under(session.home, entry.text));
+        if (route.type == FileType::file) add_file(route, entry.text);
+        if (route.type == FileType::directory && planning_.table.is(route.path, Kind::read_only) &&
+            may_cover(planning_.host, route))
+            add_directory(route.path);
+    }
+
+private:
+    // It gets a copy even if there is no secret yet, since the user may add one while the sandbox runs.
+    void add_file(const Route& route, const std::string& name) {
+        MountTable& table = planning_.table;
+        const bool is_shown = table.is(route.path, Kind::read_only);
+        const std::vector<Mount*> copies = table.copies_of(route.path);
+        const auto text = is_shown || !copies.empty() ? read(route.path) : std::nullopt;
+        if (!text) return;
+        const std::string filtered =
+            without_secrets(*text, syntax_of(name), planning_.session.policy, known_);
+        for (Mount* copy : copies) std::tie(copy->filtered, copy->content) = std::pair(true, filtered);
+        if (!is_shown || (filtered == *text && !may_cover(planning_.host, route))) return;
+        put(route.path, filtered);
+        // There, a link in the home directory would lead to the host's file.
+        if (relocates(planning_.plan.backend) && !route.links.empty() && copies.empty())
+            put(find_home_file(planning_, name).place, filtered);
+    }
+
+    // A mount over one of the host's files would go when the editor next saves that. So the directory is the
+    // sandbox's own, with the host's entries in it.
+    void add_directory(const std::string& directory, int depth = 0) {
+        auto& [session, host, plan, table, homes] = planning_;
+        const std::string grant = table.mount_of(directory)->reason;
+        const sys::Strings names = host.list(directory);
+        table.put({Kind::sealed, directory, "", reason_});
+        for (const auto& name : names) {
+            const std::string path = sys::under(directory, name);
+            const Entry entry = host.inspect(path);
+            const bool is_file = entry.type == FileType::file;
+            const bool is_settings = is_file && matches_any(settings_files, name);
+            const bool is_history = !is_settings && (is_file || depth == 0) && matches_any(histories, name);
+            if (table.mount_of(path)->path == path || table.is_hidden(path) || is_history) continue;
+            if (entry.type == FileType::link) {
+                table.put({Kind::link, path, entry.target, grant});
+            } else if (is_settings) {
+                put(path, without_secrets(read(path).value_or(""), syntax_of(name), session.policy, known_));
+            } else if (entry.type == FileType::directory ||
+                       (is_file && !rule_for_variable(session.policy, name).blocked)) {
+                table.put({Kind::read_only, path, path, grant, true});
+                const bool is_lua = depth > 0 && path.find("/lua/") != std::string::npos;
+                if (!is_file && depth < max_depth && (is_lua || matches_any(settings_directories, name)))
+                    add_directory(path, depth + 1);
+            }
+        }
+    }
+
+    // None if the sandbox could not read it either.
+    std::optional<std::string> read(const std::string& path) try {
+        return planning_.host.read_exact(path, max_file_size);
+    } catch (const sys::Error& error) {
+        if (error.code() == EACCES) return std::nullopt;
+        planning_.plan.warnings.push_back(
+            sys::cat(path, " is empty inside, since its secrets cannot be taken out: ", error.what()));
+        return "";
+    }
+
+    void put(const std::string& path, const std::string& text) {
+        planning_.table.put({.kind = Kind::text,
+                             .path = path,
+                             .source = text,
+                             .reason = reason_,
+                             .optional = true,
+                             .filtered = true});
+    }
+
+    Planning& planning_;
+    sys::Strings known_;
+    std::string reason_;
+};
+
+} // namespace
+
+void filter_home_files(Planning& planning) {
+    FileFilter filter(planning);
+    for (const auto& entry : planning.session.policy.list("home_filtered_files")) filter.add(entry);
+}
+
+} // namespace policy

@@ -1,0 +1,165 @@
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+
+struct Grant {
+    Route route;
+    Kind kind;
+    std::string reason;
+    bool create = false; // if it is missing
+    bool listed = false; // by a person, who would want to hear if it is not granted
+    bool is_file = false;
+};
+
+std::vector<Grant> collect(const Planning& planning) {
+    const Session& session = planning.session;
+    std::vector<Grant> grants;
+    const auto add = [&](Key key, Kind kind, bool create = false) {
+        for (const auto& value : session.policy.list(key))
+            grants.push_back({resolve(planning.host, sys::under(session.home, value.text)), kind,
+                              rule_name(key, value), create, value.origin.find(':') != std::string::npos});
+    };
+    // At one and the same path, a later grant replaces an earlier one.
+    add("readonly_mounts", Kind::read_only);
+    add("home_readonly", Kind::read_only);
+    if (session.policy.text("home_access") != "write") add("agent_private_dirs", Kind::scratch);
+    const size_t first_file = grants.size();
+    add("agent_state_files", Kind::writable, true);
+    for (size_t i = first_file; i < grants.size(); ++i) grants[i].is_file = true;
+    add("home_writable", Kind::writable, true);
+    add("extra_writable_paths", Kind::writable);
+    return grants;
+}
+
+// A link that lies where an agent can write may be the agent's, so it grants nothing new.
+const Route::Link* planted_link(const Planning& planning, const Route& route, const sys::Strings& writable) {
+    const auto found = std::ranges::find_if(route.links, [&](const Route::Link& link) {
+        return sys::within_any(link.path, writable) || could_be_project(planning, sys::parent(link.path));
+    });
+    return found == route.links.end() ? nullptr : &*found;
+}
+
+void add_home(Planning& planning) {
+    const Value& access = planning.session.policy.value("home_access");
+    const Route route = resolve(planning.host, planning.session.home);
+    Kind kind = access.text == "tmpwrite" ? Kind::scratch : Kind::sealed;
+    if (route.exists() && access.text == "read") kind = Kind::read_only;
+    if (route.exists() && access.text == "write") {
+        kind = Kind::writable;
+        planning.plan.warnings.push_back(sys::cat(
+            rule_name("home_access", access), " is \"write\": the sandbox can "
+                                              "change files, such as ~/.bashrc, that later run outside it"));
+    }
+    planning.table.put(route, kind, rule_name("home_access", access));
+    // A grant of /home must not reveal the account's home when $HOME points elsewhere.
+    for (const auto& other : planning.homes)
+        if (other != route.path && planning.table.shows_host(other) && !planning.table.is(other, kind))
+            planning.table.put({Kind::sealed, other, "", rule_name("home_access", access)});
+}
+
+void add_grant(Planning& planning, const Grant& grant) {
+    const Route& route = grant.route;
+    if (grant.kind == Kind::scratch && !may_cover(planning.host, route)) {
+        planning.plan.warnings.push_back(
+            sys::cat(route.path, " in ", grant.reason, " gets no private directory: it is not yours"));
+        return;
+    }
+    if (is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
+        planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
+                                                  is_reserved(route.path)
+                                                      ? "the sandbox has its own"
+                                                      : "home_access decides about the home directory"));
+    } else if (route.exists()) {
+        if (grant.kind != Kind::scratch || route.type == FileType::directory)
+            planning.table.put(route, grant.kind, grant.reason);
+        if (grant.kind != Kind::scratch && route.type == FileType::other)
+            planning.plan.sockets.push_back(route.path);
+        planning.table.pin(route);
+    } else if (route.type == FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
+        if (grant.create) planning.plan.creations.push_back({route.path, !grant.is_file});
+        planning.table.put(route, grant.kind, grant.reason, true);
+    } else if (grant.listed && !sys::within_any(route.path, planning.homes) &&
+               !sys::within_any(route.path, {"/lib32", "/lib64"})) {
+        planning.plan.warnings.push_back(
+            sys::cat(route.path, " in ", grant.reason, " is not granted: ",
+                     route.type == FileType::missing ? "it does not exist" : "you cannot reach it"));
+    }
+}
+
+// Everywhere that this policy may let a sandbox write.
+sys::Strings writable_places(const Planning& planning, const std::vector<Grant>& grants) {
+    sys::Strings places{planning.session.project};
+    if (planning.session.policy.text("home_access") == "write") places.push_back(planning.homes[0]);
+    for (const auto& mount : {"/tmp", "/var/tmp", "/dev/shm"})
+        if (planning.table.is(mount, Kind::writable)) places.emplace_back(mount);
+    for (const auto& grant : grants) {
+        const std::string& path = grant.route.path;
+        if (grant.kind == Kind::writable && !is_reserved(path) && !sys::contains(planning.homes, path))
+            places.push_back(path);
+    }
+    return places;
+}
+
+// A link that a sandbox could have made leads only to what is granted anyway.
+void add_through_link(Planning& planning, const Grant& grant, const Route::Link& link) {
+    auto& [session, host, plan, table, homes] = planning;
+    const std::string& path = grant.route.path;
+    if (table.is(path, Kind::writable) || (grant.kind == Kind::read_only && table.shows_host(path))) {
+        table.keep_links(grant.route);
+        if (grant.kind == Kind::read_only && session.policy.text("home_access") != "write" &&
+            path != session.project)
+            add_grant(planning, grant);
+    } else {
+        plan.warnings.push_back(
+            sys::cat(path, " in ", grant.reason, " is not granted: the way there is the link ", link.path,
+                     ", which a sandbox can change; if you trust it, list ", path, " itself"));
+    }
+}
+
+} // namespace
+
+bool could_be_project(const Planning& planning, const std::string& directory) {
+    const auto is_dotted = [&](const std::string& home) { return directory.starts_with(home + "/."); };
+    return std::ranges::none_of(planning.homes, is_dotted) &&
+           could_be_project(planning.host, planning.homes, directory);
+}
+
+void add_grants(Planning& planning) {
+    auto& [session, host, plan, table, homes] = planning;
+    const std::vector<Grant> grants = collect(planning);
+    const sys::Strings writable = writable_places(planning, grants);
+    const bool home_is_writable = session.policy.text("home_access") == "write";
+
+    for (const auto& grant : grants) {
+        const bool moot = home_is_writable && sys::within(grant.route.path, homes[0]) &&
+                          grant.reason.starts_with("home_readonly");
+        if (!moot && planted_link(planning, grant.route, writable) == nullptr) add_grant(planning, grant);
+        if (grant.route.type == FileType::forbidden) table.pin(grant.route);
+    }
+    // On most hosts this leads into /run.
+    if (const Route resolver = resolve(host, "/etc/resolv.conf");
+        resolver.type == FileType::file && table.shows_host("/etc/resolv.conf"))
+        table.put(resolver, Kind::read_only, "name resolution");
+    add_home(planning);
+    table.put({Kind::writable, session.project, session.project, "the project"});
+    table.pin(resolve(host, session.project));
+    add_worktree(planning, writable);
+    // In a writable directory, the sandbox could otherwise make a missing private one on the host.
+    for (const auto& grant : grants)
+        if (grant.kind == Kind::scratch && grant.route.type == FileType::missing &&
+            table.is(grant.route.path, Kind::scratch) &&
+            table.is(sys::parent(grant.route.path), Kind::writable))
+            plan.creations.push_back({grant.route.path, true, true});
+
+    for (const auto& grant : grants)
+        if (const Route::Link* link = planted_link(planning, grant.route, writable);
+            link != nullptr && grant.route.exists())
+            add_through_link(planning, grant, *link);
+}
+
+} // namespace policy

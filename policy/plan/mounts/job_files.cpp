@@ -1,0 +1,52 @@
+// The files that a job's tasks need besides the policy's grants: Slurm's, the site's and our own.
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using Kind = Mount::Kind;
+
+// Those that Slurm's MPI plugins make for one step: two for PMIx, and one for Cray's PALS.
+sys::Strings mpi_directories(const Host& host, const SlurmSite& site, const std::string& step) {
+    return {sys::cat(site.spool, "/pmix.", step), sys::cat(site.spool, "/mpi_cray_shasta/", step),
+            sys::cat(site.temporary, "/spmix_appdir_", host.account.uid, "_", step),
+            sys::cat(site.temporary, "/spmix_appdir_", step)};
+}
+
+// The pipes of NVIDIA's Multi-Process Service, if root runs it. A job may have chosen the variable.
+std::string mps_directory(const Host& host) {
+    std::string directory = sys::lookup(host.environment, "CUDA_MPS_PIPE_DIRECTORY");
+    if (!directory.starts_with('/')) directory = "/tmp/nvidia-mps";
+    const Route control = resolve(host, directory + "/control");
+    const auto is_roots = [&](const std::string& path) { return host.inspect(path).owner == 0; };
+    return control.type == FileType::other && std::ranges::all_of(control.steps, is_roots) &&
+                   resolve(host, directory + "/nvidia-cuda-mps-control.pid").exists()
+               ? directory
+               : "";
+}
+
+} // namespace
+
+void add_job_files(Planning& planning, const Needs& needs, const SlurmSite& site) {
+    const Host& host = planning.host;
+    const auto add = [&](const std::string& path, Kind kind) {
+        if (path.empty()) return;
+        const Route route = resolve(host, path);
+        if (route.exists() && !is_reserved(route.path)) planning.table.put(route, kind, "the job");
+    };
+    for (const auto& path : needs.readable) add(path, Kind::read_only);
+    for (const auto& path : needs.writable) add(path, Kind::writable);
+    if (needs.step.empty()) return;
+    add(site.task_prolog, Kind::read_only);
+    add(mps_directory(host), Kind::writable);
+    // Another user could have made one in /tmp first, or a link in its place.
+    for (const auto& path : mpi_directories(host, site, needs.step))
+        if (const Entry entry =
+                host.inspect(sys::under(resolve(host, sys::parent(path)).path, sys::leaf(path)));
+            entry.type == FileType::directory && (entry.owner == host.account.uid || entry.owner == 0))
+            add(path, Kind::writable);
+}
+
+} // namespace policy

@@ -1,0 +1,31 @@
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+
+void add_mail_block(Planning& planning, const Installation& installation) {
+    constexpr const char* mailers =
+        "sendmail mail mailx Mail mutt neomutt msmtp ssmtp s-nail swaks postfix postdrop postqueue "
+        "postsuper exim exim4 dma qmail-inject qmail-queue";
+    const Policy& policy = planning.session.policy;
+    const Value& setting = policy.value("network_mail_block");
+    const bool all_open =
+        policy.text("network_filter_mode") == "open" && planning.plan.network.mode == Network::Mode::open;
+    if (setting.text == "off" || (setting.text == "auto" && all_open)) return;
+
+    const std::string reason = rule_name("network_mail_block", setting);
+    const std::string stub = resolve(planning.host, sys::under(installation.programs, "no-mail")).path;
+    planning.table.put({Mount::Kind::read_only, sys::under(inside::directory, "no-mail"), stub, reason});
+    for (const auto& name : sys::words(mailers)) {
+        planning.table.put({Mount::Kind::link, sys::under(inside::programs, name), "../no-mail", reason});
+        for (const char* directory : {"/usr/bin", "/usr/sbin", "/usr/lib", "/var/qmail/bin"}) {
+            const Route real = resolve(planning.host, sys::under(directory, name));
+            // A mailer may be a link to a program with other uses.
+            const bool is_shared = sys::contains(sys::words("busybox true false"), sys::leaf(real.path));
+            if (real.type == FileType::file && !is_shared && planning.table.shows_host(real.path))
+                planning.table.put({Mount::Kind::read_only, real.path, stub, reason});
+        }
+    }
+}
+
+} // namespace policy

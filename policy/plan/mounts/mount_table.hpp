@@ -1,0 +1,59 @@
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+#include <set>
+
+namespace policy {
+
+// A layout in the making. Where mounts nest, the deeper one decides. Restrictions are applied after all
+// grants, and beat those above and below them.
+class MountTable {
+public:
+    // What stands in for a restricted path that is missing where the sandbox could create it.
+    enum class IfMissing : std::uint8_t { nothing, directory, placeholder_directory, placeholder_file };
+
+    MountTable(Plan& plan, const Host& host, std::string project)
+        : plan_(plan), host_(host), project_(std::move(project)) {}
+
+    // Replaces any mount at the same path.
+    void put(Mount mount);
+    // Mounts at the route's end, and recreates the links that lead there.
+    void put(const Route& route, Mount::Kind kind, const std::string& reason, bool optional = false);
+    // It stays a mount of its own, even where the one above shows the same.
+    void put_apart(Mount mount);
+    void keep_links(const Route& route);
+    // Keeps the sandbox from changing where the route leads. Throws if an earlier one may have hidden that.
+    void pin(const Route& route);
+
+    void hide(const Route& route, const std::string& reason, bool admin, IfMissing if_missing);
+    void deny_writes(const Route& route, const std::string& reason, bool admin, IfMissing if_missing);
+
+    // The mount that PATH lies in; null if none.
+    [[nodiscard]] const Mount* mount_of(std::string path) const;
+    [[nodiscard]] bool is(const std::string& path, Mount::Kind kind) const;
+    [[nodiscard]] bool shows_host(const std::string& path) const;
+    [[nodiscard]] bool is_hidden(const std::string& path) const;
+
+    // The mounts that are copies of the host's file SOURCE.
+    std::vector<Mount*> copies_of(const std::string& source);
+
+    // Writes the layout into the plan.
+    void finish();
+
+private:
+    void check_searchable(const Route& route) const;
+    void restrict(const Route& route, const Restriction& rule, IfMissing if_missing);
+    void revoke_grants(const Restriction& rule);
+    bool will_create(const Route& route, const Restriction& rule, IfMissing if_missing);
+
+    Plan& plan_;
+    const Host& host_;
+    std::string project_;
+    std::map<std::string, Mount> mounts_;
+    std::map<std::string, Mount> promoted_; // the read-only mounts that writable ones replaced
+    std::map<std::string, std::string> links_;
+    std::set<std::string> pins_, apart_;
+};
+
+} // namespace policy

@@ -1,0 +1,131 @@
+#include "host/ticket_key.hpp"
+#include "policy/plan/fallback/relocation.hpp"
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+using IfMissing = MountTable::IfMissing;
+
+constexpr std::array credential_directories = {".ssh", ".aws", ".gnupg"};
+constexpr std::array startup_files = {".bashrc",  ".bash_profile", ".bash_login", ".bash_logout",
+                                      ".profile", ".zshenv",       ".zprofile",   ".zshrc",
+                                      ".zlogin",  ".cshrc",        ".tcshrc",     ".login"};
+
+void hide_what_policy_blocks(Planning& planning) {
+    for (const auto& [key, if_missing] :
+         {std::pair{Key("extra_blocked_paths"), IfMissing::placeholder_directory},
+          {Key("blocked_files"), IfMissing::placeholder_file}})
+        for (const auto& value : planning.session.policy.list(key))
+            planning.table.hide(resolve(planning.host, value.text), rule_name(key, value), value.admin,
+                                if_missing);
+}
+
+// A mount over the socket itself would not outlast the engine's next start.
+void check_engine(Planning& planning, const std::string& socket) {
+    const Route route = resolve(planning.host, socket);
+    const auto is_writable = [&](const auto& path) { return planning.table.is(path, Mount::Kind::writable); };
+    if (planning.table.shows_host(sys::parent(route.path)) ||
+        std::ranges::any_of(route.links, is_writable, &Route::Link::path))
+        sys::fail(rule_name("docker_socket", planning.session.policy.value("docker_socket")),
+                  " lies where the sandbox could reach it ", "directly; move the socket, or add ",
+                  sys::parent(route.path), " to extra_blocked_paths");
+}
+
+void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
+    const auto hide = [&](const std::string& path, const char* reason, IfMissing if_missing) {
+        planning.table.hide(resolve(planning.host, path), reason, true, if_missing);
+    };
+    for (const auto& home : planning.homes)
+        for (const char* name : credential_directories)
+            hide(sys::under(home, name), "the built-in rule for credentials", IfMissing::directory);
+    hide(planning.session.state_directory, "the built-in rule for agent-sandbox's logs",
+         IfMissing::directory);
+    if (const std::string key = sys::parent(ticket_key_directory(planning.host.account));
+        key != planning.session.state_directory)
+        hide(key, "the built-in rule for agent-sandbox's logs", IfMissing::directory);
+    for (const auto& path : slurm_secrets)
+        hide(path, "the built-in rule for Slurm's keys and config", IfMissing::nothing);
+    const uid_t uid = planning.host.account.uid;
+    for (const auto& path : {runtime_directory(uid), sys::cat("/tmp/tmux-", uid), roots_directory(uid),
+                             sys::cat("/run/dbus"), sys::cat("/run/systemd/private")})
+        hide(path, "the built-in rule for sockets that run commands", IfMissing::directory);
+}
+
+void deny_what_admin_denies(Planning& planning) {
+    const Policy& policy = planning.session.policy;
+    const auto deny = [&](const std::string& path, Key key, const Value& value, IfMissing if_missing) {
+        planning.table.deny_writes(resolve(planning.host, path), rule_name(key, value), true, if_missing);
+    };
+    for (const auto& value : policy.list("denied_writable_paths"))
+        deny(value.text, "denied_writable_paths", value, IfMissing::placeholder_directory);
+    for (const auto& home : planning.homes)
+        for (const auto& value : policy.list("home_readonly"))
+            if (value.admin)
+                deny(sys::under(home, value.text), "home_readonly", value, IfMissing::placeholder_file);
+}
+
+// Whatever trusted code, or the user's next shell, reads or runs.
+void deny_what_runs_outside(Planning& planning, const Installation& installation) {
+    const Session& session = planning.session;
+    const auto deny = [&](const std::string& path, IfMissing if_missing) {
+        planning.table.deny_writes(resolve(planning.host, path),
+                                   "the built-in rule for files that are used outside the sandbox", true,
+                                   if_missing);
+    };
+    deny(session.config_directory, IfMissing::directory);
+    deny(sys::under(session.config_directory, "conf.d"), IfMissing::directory);
+    deny(planning.host.admin_directory, IfMissing::directory);
+    for (const auto& profiles :
+         {session.config_directory + "/agents", planning.host.admin_directory + "/agents"}) {
+        deny(profiles, IfMissing::directory);
+        for (const auto& name : planning.host.list(profiles))
+            deny(sys::under(profiles, name), IfMissing::nothing);
+    }
+    for (const auto& path : session.own_files) deny(path, IfMissing::nothing);
+    for (const auto& path : {installation.launcher, installation.programs}) deny(path, IfMissing::nothing);
+    if (!session.slurm_programs.empty()) deny(session.slurm_programs, IfMissing::nothing);
+    for (const auto& home : planning.homes) {
+        // The latter is read by a launch without $XDG_CONFIG_HOME.
+        for (const char* name : {".slurm", ".config/agent-sandbox"})
+            deny(sys::under(home, name), IfMissing::directory);
+        if (session.policy.text("home_access") == "write") continue;
+        for (const char* name : startup_files) deny(sys::under(home, name), IfMissing::placeholder_file);
+        for (const char* name : {"fish", "systemd", "environment.d"})
+            deny(sys::cat(home, "/.config/", name), IfMissing::directory);
+    }
+}
+
+} // namespace
+
+// A row of the kernel's table ends with the path that the socket was bound to.
+void mask_sockets(Planning& planning) {
+    auto& [session, host, plan, table, homes] = planning;
+    sys::Strings as_written = session.policy.texts("readonly_mounts");
+    as_written.push_back(session.home);
+    for (const auto& row : sys::lines(host.read("/proc/net/unix", SIZE_MAX).value_or(""))) {
+        const size_t start = row.find(" /");
+        const std::string bound = start == std::string::npos ? "" : sys::tidy(row.substr(start + 1));
+        // Others' paths could lead into a hung mount, so only these are looked up.
+        if (!table.is(bound, Mount::Kind::read_only) && !sys::within_any(bound, as_written)) continue;
+        if (const Route route = resolve(host, bound); route.type == FileType::other &&
+                                                      table.is(route.path, Mount::Kind::read_only) &&
+                                                      !sys::within_any(route.path, plan.sockets))
+            table.put(
+                {Mount::Kind::text, route.path, "", "the built-in rule for sockets that run commands", true});
+    }
+}
+
+void add_restrictions(Planning& planning, const Installation& installation,
+                      const sys::Strings& slurm_secrets) {
+    hide_what_policy_blocks(planning);
+    hide_ways_out(planning, slurm_secrets);
+    deny_what_admin_denies(planning);
+    deny_what_runs_outside(planning, installation);
+    if (const std::string& socket = planning.session.policy.text("docker_socket"); !socket.empty())
+        check_engine(planning, socket);
+}
+
+} // namespace policy

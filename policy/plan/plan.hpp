@@ -1,0 +1,176 @@
+// A plan is plain data: all that a backend needs to build one sandbox on one host.
+#pragma once
+
+#include "host/host.hpp"
+#include "host/installation.hpp"
+#include "policy/model/backends.hpp"
+#include "policy/model/session.hpp"
+#include "policy/network/network.hpp"
+
+namespace policy {
+
+struct Mount {
+    enum class Kind : std::uint8_t {
+        read_only, // the host's `source`, and all below it
+        writable,
+        device,
+        scratch,   // empty, writable and thrown away; if it has a `source`, that lies in the keeper's own
+                   // directory
+        sealed,    // read-only, and empty but for the mounts below it
+        text,      // a read-only file whose content is `source`; a script is executable
+        copy,      // a throwaway copy of the host's file `source`, made in a scratch directory
+        copy_over, // the same, mounted where no file can be made
+        link,      // to `source`
+        proc,
+        terminals, // a private devpts
+    };
+    Kind kind = Kind::sealed;
+    std::string path; // canonical
+    std::string source;
+    std::string reason;       // the rule behind it
+    bool optional = false;    // skipped if it turns out to be missing
+    bool filtered = false;    // a text or a copy that stands for the host's file, less its secrets
+    std::string content = {}; // of a filtered copy
+
+    // Whether what lies below it is the host's.
+    [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
+    static auto fields(auto& self) {
+        return std::tie(self.kind, self.path, self.source, self.reason, self.optional, self.filtered,
+                        self.content);
+    }
+};
+
+// The sandbox's filesystem.
+struct Layout {
+    std::vector<Mount> mounts; // parents first
+    // Directories and links that the sandbox must not rename or remove, because a restriction lies beyond
+    // them and would miss its target at the next launch.
+    sys::Strings pins;
+
+    // The mount that PATH lies in; null if none.
+    [[nodiscard]] const Mount* mount_of(const std::string& path) const;
+    static auto fields(auto& self) { return std::tie(self.mounts, self.pins); }
+};
+
+// A path that no grant can open up.
+struct Restriction {
+    std::string path;
+    bool hidden = false; // otherwise only unwritable
+    std::string reason;
+    bool admin = false;
+
+    static auto fields(auto& self) { return std::tie(self.path, self.hidden, self.reason, self.admin); }
+};
+
+// Something to make on the host before mounting.
+struct Creation {
+    std::string path;
+    bool directory = true;
+    bool required = false;    // a restriction needs it as a mount point
+    bool placeholder = false; // it is there for no other purpose
+};
+
+// A private file of the sandbox's whose changes the supervisor carries to the host's.
+struct Carried {
+    std::string inside, host;
+    bool back = true;  // otherwise only the host's changes are carried
+    sys::Strings keys; // only these, and at the end; with none, all of it as it changes
+    sys::Strings must_lack;
+};
+
+struct Variables {
+    sys::Strings removed;
+    sys::Environment set;
+    std::string task_prolog = {}; // the site's, which changes them further
+
+    [[nodiscard]] sys::Environment applied_to(sys::Environment environment) const;
+    static auto fields(auto& self) { return std::tie(self.removed, self.set, self.task_prolog); }
+};
+
+// All empty, unless the gateway is to put secrets into requests.
+struct Injection {
+    sys::Strings bundles; // text mounts, to which the session's certificate authority is still to be added
+    sys::Environment variables;
+    sys::Environment source_environment;
+};
+
+// For Landlock. It holds for all below the path too.
+struct PathRule {
+    enum class Access : std::uint8_t { none, list, read, write };
+    std::string path;
+    Access access = Access::none;
+
+    static auto fields(auto& self) { return std::tie(self.path, self.access); }
+};
+
+// 0 is no limit.
+struct Limits {
+    unsigned long memory = 0, millicores = 0, processes = 0;
+
+    bool operator==(const Limits&) const = default;
+    static auto fields(auto& self) { return std::tie(self.memory, self.millicores, self.processes); }
+};
+
+// What keeps the sandbox from the unix sockets that servers outside have in read-only grants.
+enum class SocketGuard : std::uint8_t {
+    landlock,
+    broker, // which also keeps it from the host's abstract sockets
+    masks,  // over those that are there at the start
+};
+
+struct Plan {
+    Backend backend = Backend::native;
+    std::string shortfall; // a warning, unless that enforces the whole policy
+    // The next three are only for the other backends.
+    std::string root; // a directory on the host for the sandbox's own files
+    Layout relocated; // those files, if they cannot be mounted
+    std::vector<PathRule> path_rules;
+
+    unsigned long landlock_version = 0;
+    SocketGuard socket_guard = SocketGuard::landlock;
+    sys::Strings sockets; // that can be connected to although they are read-only, or directories of them
+
+    Layout layout;
+    std::vector<Restriction> restrictions;
+    sys::Strings automounts; // the autofs mounts that the layout shows
+    std::vector<Creation> creations;
+    std::vector<Carried> carried;
+    std::map<std::string, bool> protected_paths; // whether each is there
+    sys::Strings agent_state;                    // directories that an agent outside uses too
+    Variables variables;
+    sys::Strings denied_syscalls;
+    Limits limits;     // of the session as a whole
+    Limits own_limits; // that each process takes on
+    bool private_ipc = true;
+    Network network;
+    Injection injection;
+    bool docker = false;
+    sys::Strings warnings;
+};
+
+// What the command needs besides the policy's grants. These come from us or Slurm, never from an agent.
+struct Needs {
+    std::string terminal;
+    sys::Strings readable;
+    sys::Strings writable;
+    std::string step = {}; // as in JOB.STEP, for the directories that Slurm makes for it
+    Captures captures = {};
+    bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
+    bool is_step = true;
+    Backend backend = Backend::native;
+    std::string passed_over = {}; // a warning, if a stronger one was
+    std::string root = {};
+    unsigned long landlock_version = 0;
+    bool one_task = true;
+    std::vector<std::uint16_t> slurm_ports = {};
+    Backend weakest_backend = Backend::landlock; // that "auto" may fall to
+};
+
+// Throws if the session must not start on this host.
+Plan make_plan(const Session& session, const Host& host, const Installation& installation,
+               const Needs& needs = {});
+
+// The user's private directory inside.
+std::string runtime_directory(uid_t uid);
+
+} // namespace policy

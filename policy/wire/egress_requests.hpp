@@ -1,0 +1,28 @@
+// What the user's processes may ask of root about the egress programs' maps. Before Linux 5.19, and on RHEL
+// 8, only root can use a map. Each request is one packet of a fixed size.
+#pragma once
+
+#include "policy/network/egress.h"
+
+#include <optional>
+
+namespace policy {
+
+struct EgressRequest {
+    enum Kind : __u8 {
+        put_verdict, // `value` for `rule`
+        put_port,    // `value` at the index `rule.port`
+        take_pass,   // for `flow`; it is sent back, with `value` 1 and `destination` if there was one
+    };
+    __u32 kind = take_pass;
+    __u32 value = 0;
+    egress_rule rule = {};
+    egress_flow flow = {};
+    egress_endpoint destination = {};
+};
+
+void send_request(int socket, const EgressRequest& request);
+// All earlier requests have been carried out when it returns.
+std::optional<egress_endpoint> take_pass(int socket, const egress_flow& flow);
+
+} // namespace policy

@@ -1,0 +1,79 @@
+// What the agent wants run. It travels beside the ticket as data, and only the job entry acts on it,
+// inside the sandbox.
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+#include <array>
+#include <tuple>
+
+namespace policy {
+
+// The job is spread over the variables with this prefix and a number.
+inline constexpr std::string_view job_variable = "AGENT_SANDBOX_JOB_";
+inline constexpr const char* default_path = "/usr/local/bin:/usr/bin:/bin";
+
+// The working directory that Slurm is given. It runs the site's scripts there, outside the sandbox.
+inline constexpr const char* directory_for_slurm = "/";
+// What Slurm is given for a batch job's log where the nodes may be unable to write to the home directory.
+// Opening it makes a terminal, from whose other end the supervisor reads.
+inline constexpr const char* log_terminal = "/dev/ptmx";
+// Under PMI-2, srun gets its ticket in this, and last_exec.so renames it.
+inline constexpr const char* held_ticket_variable = "AGENT_SANDBOX_HELD_TICKET";
+// Slurm sets or removes these for each step, to name its GPUs.
+inline constexpr std::array gpu_variables = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                             "ZE_AFFINITY_MASK",     "GPU_DEVICE_ORDINAL",
+                                             "SLURM_GPUS_ON_NODE",   "SLURM_STEP_GPUS"};
+// The chaperon sets this for the real clients, so that the plugin does not send them back to it.
+inline constexpr const char* client_variable = "AGENT_SANDBOX_CLIENT";
+// In a job's environment: Lmod modules for the entry to load, where no launch has loaded them.
+inline constexpr const char* modules_variable = "AGENT_SANDBOX_MODULES";
+// The variable that stands for --agent-sandbox for one COMMAND, or with "slurm" for all.
+std::string option_variable(std::string_view command);
+
+// How every version of a chaperon's tag begins.
+inline constexpr std::string_view tag_family = "agent-sandbox/";
+
+// One component of a job or step. Queued jobs hold these, so add to the end only.
+struct Task {
+    std::string directory;
+    std::string input, output, error; // Slurm's file name patterns; empty leaves the stream alone
+    bool append = false;
+
+    static auto fields(auto& self) {
+        return std::tie(self.directory, self.input, self.output, self.error, self.append);
+    }
+};
+
+struct Job {
+    std::vector<Task> tasks;
+    sys::Environment environment;
+    // Variables that the real client had for its own sake, and that the entry drops. Any other that reaches
+    // the entry was set by Slurm, and beats the agent's.
+    sys::Strings placeholders;
+    std::string submit_directory;
+    unsigned long submit_time = 0; // in nanoseconds since 1970
+    bool login = false;            // a login shell fills in the environment
+    sys::Strings unset = {}; // variables that the submitter's sandbox had set, and the submitter has removed
+    sys::Strings forwarded = {}; // those that the real client had too, so that Slurm can remove them
+
+    static auto fields(auto& self) {
+        return std::tie(self.tasks, self.environment, self.placeholders, self.submit_directory,
+                        self.submit_time, self.login, self.unset, self.forwarded);
+    }
+};
+
+// Whether a step with this environment runs the job entry.
+bool is_from_chaperon(const sys::Environment& environment);
+sys::Environment job_to_variables(const Job& job);
+Job job_from_variables(const sys::Environment& environment);
+// The environment of the job's command, given the entry's and the plan's changes to that.
+sys::Environment job_environment(const Job& job, const sys::Environment& entry, const Variables& variables);
+
+// The batch script that Slurm gets: it starts the entry, and holds the agent's script where neither the
+// shell nor Slurm's search for directives will act on it.
+// With a STAGING directory, it says there if the node lacks the entry.
+std::string wrap_script(const std::string& entry, std::string_view script, const std::string& staging = {});
+std::string unwrap_script(std::string_view wrapped);
+
+} // namespace policy

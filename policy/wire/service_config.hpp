@@ -1,0 +1,63 @@
+// How the supervisor starts its services, the chaperon and the gateway. Each gets a briefing on stdin.
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+namespace policy {
+
+// It closes when the supervisor ends.
+inline constexpr int service_lifeline = 3;
+inline constexpr int service_recorder = 4;
+inline constexpr int first_service_socket = 5;
+
+// The chaperon has one socket.
+struct Briefing {
+    Session session;
+    Layout layout;
+    std::string job;                 // the one that the sandbox runs in, if any
+    sys::Environment site_variables; // by which the real clients find the cluster
+    std::string nodes = {};          // of the job
+    sys::Strings own_variables = {}; // those that the sandbox has set
+
+    static auto fields(auto& self) {
+        return std::tie(self.session, self.layout, self.job, self.site_variables, self.nodes,
+                        self.own_variables);
+    }
+};
+
+struct GatewayBriefing {
+    enum class Role : std::uint8_t {
+        captured,   // a TCP or UDP socket in the sandbox's network namespace
+        brokered,   // a listener on the host's loopback, whose connections start with a Preamble
+        published,  // a listener on the host, for the same port inside
+        own_user,   // the same, for this user alone
+        redirected, // a TCP or UDP socket on the host's loopback, to which the egress programs turn traffic
+        user_namespace,
+        network_namespace,
+        passes,    // where to ask what they have turned; see egress_requests.hpp
+        authority, // a memory file with the key and certificate of the session's
+        docker,    // a listener in the sandbox
+    };
+    Session session;
+    Network network;
+    std::vector<Role> roles; // of its descriptors
+    std::string token;
+    sys::Strings job_nodes;
+    sys::Environment secrets = {}; // those that come from the launch's environment
+    sys::Environment source_environment = {};
+    Layout layout = {}; // these two only with Docker
+    std::vector<Restriction> restrictions = {};
+
+    static auto fields(auto& self) {
+        return std::tie(self.session, self.network, self.roles, self.token, self.job_nodes, self.secrets,
+                        self.source_environment, self.layout, self.restrictions);
+    }
+};
+
+// What the broker writes on a connection that it has turned to the gateway.
+struct Preamble {
+    std::array<char, 16> token{}; // keeps out the host's other users
+    sys::IpEndpoint destination;
+};
+
+} // namespace policy

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sandbox/backends/native/root.hpp"
+
+namespace sandbox {
+
+// A sandbox, as its supervisor has it built.
+class Enclosure {
+public:
+    Enclosure() = default;
+    Enclosure(const Enclosure&) = delete;
+    Enclosure& operator=(const Enclosure&) = delete;
+    virtual ~Enclosure() = default;
+
+    virtual void start_building(policy::Layout layout, bool private_ipc,
+                                const std::vector<Endpoint>& endpoints) = 0;
+    // Returns the namespaces that a command must join, if it is to join any.
+    virtual std::vector<sys::Fd> await_namespaces() = 0;
+    // Returns when nothing runs in the sandbox any more.
+    virtual void end() noexcept = 0;
+
+    pid_t process = 0; // all that is in the sandbox descends from it
+    sys::Fd root;      // where the sandbox's own files are, once it is built
+    std::vector<sys::Fd> network_sockets;
+};
+
+} // namespace sandbox

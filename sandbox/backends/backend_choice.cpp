@@ -1,0 +1,121 @@
+#include "sandbox/backends/backend_choice.hpp"
+
+#include "policy/model/syscalls.hpp"
+#include "policy/plan/fallback/relocation.hpp"
+#include "sandbox/backends/exhaustion.hpp"
+#include "sandbox/backends/fallback/fallback_backend.hpp"
+#include "sandbox/backends/native/native_backend.hpp"
+#include "sandbox/confine/landlock.hpp"
+#include "seccomp/notification.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+#include "sys/spawn.hpp"
+
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+using policy::Backend;
+
+std::optional<Obstacle> obstacle_to_program(Backend backend, const policy::Policy& policy) {
+    const std::string name = policy::name_of(backend);
+    const std::string program = program_of(backend, policy);
+    if (program.empty() || access(program.c_str(), X_OK) < 0)
+        return Obstacle{"it is not installed",
+                        sys::cat("install it, or give its path in the setting ", name)};
+    sys::Strings words =
+        sys::words(backend == Backend::bwrap ? "bwrap --unshare-pid --as-pid-1 --ro-bind / / --proc /proc"
+                                             : "firejail --quiet --noprofile --writable-var --keep-var-tmp "
+                                               "--keep-fd=all --deterministic-shutdown");
+    sys::append(words, {sys::under(policy::this_installation().programs, "keeper"), "probe"});
+    const auto [status, output] = sys::run_and_hear({program, words, {}, {-1, sys::heard, sys::heard}});
+    const std::string said(sys::trim(output));
+    refuse_exhaustion(said, "user pid mnt");
+    if (status != 0 || said.find("pid:[") == std::string::npos)
+        return Obstacle{said.empty() ? "it fails" : said.substr(0, said.find('\n')),
+                        backend == Backend::bwrap ? "the admin can allow it user namespaces"
+                                                  : "it must be version 0.9.72 or later, and setuid"};
+    if (said.find(own_pid_namespace()) != std::string::npos)
+        return Obstacle{
+            "it runs commands unconfined here, as it does wherever it believes that it is in a container",
+            "use another backend"};
+    return std::nullopt;
+}
+
+} // namespace
+
+std::string program_of(Backend backend, const policy::Policy& policy) {
+    if (backend != Backend::bwrap && backend != Backend::firejail) return {};
+    if (const std::string& named = backend == Backend::bwrap ? policy.text("bwrap") : policy.text("firejail");
+        !named.empty())
+        return named;
+    for (const char* directory : {"/usr/local/bin", "/usr/bin"})
+        if (std::string path = sys::under(directory, policy::name_of(backend));
+            access(path.c_str(), X_OK) == 0)
+            return path;
+    return {};
+}
+
+Obstacle obstacle_in(const std::exception& keeper_failure) {
+    refuse_exhaustion(keeper_failure.what(), "user pid mnt");
+    return {keeper_failure.what(), "the admin can allow unprivileged user namespaces, or load our AppArmor "
+                                   "profile (see docs/backends.md)"};
+}
+
+std::optional<Obstacle> obstacle_to_native() {
+    try {
+        const Keeper trial(Keeper::Right::user_namespace);
+        return std::nullopt;
+    } catch (const sys::Error& error) {
+        return obstacle_in(error);
+    }
+}
+
+std::optional<Obstacle> obstacle_to(Backend backend, const policy::Policy& policy) {
+    if (backend == Backend::native) return obstacle_to_native();
+    if (backend == Backend::landlock && landlock_version() < 1)
+        return Obstacle{"this kernel has no Landlock",
+                        "it needs Linux 5.13, with landlock in the lsm= boot parameter"};
+    // These see the host's sockets, which only the broker can keep from them.
+    if (policy::relocates(backend) && !seccomp::can_notify(seccomp::Tracer::ancestor))
+        return Obstacle{"seccomp notification does not work here",
+                        "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2"};
+    if (sys::Strings ignored; policy::relocates(backend) &&
+                              !sys::contains(policy::plan_syscalls(policy, ignored), "io_uring_setup"))
+        return Obstacle{"io_uring would pass its broker", "take io_uring_setup out of allowed_syscalls"};
+    return backend == Backend::landlock ? std::nullopt : obstacle_to_program(backend, policy);
+}
+
+void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>& to_native,
+                    policy::Needs& needs) {
+    const policy::Value& wanted = policy.value("sandbox_backend");
+    needs.landlock_version = landlock_version();
+    sys::Strings reasons;
+    for (const Backend backend : policy::backends) {
+        const std::string name = policy::name_of(backend);
+        if (wanted.text != "auto" && wanted.text != name) continue;
+        if (wanted.text == "auto" && backend > needs.weakest_backend)
+            sys::fail("this node has only backends that are weaker than the launch's: ",
+                      sys::join(reasons, "; "), "; to allow one, name it in sandbox_backend");
+        if (const auto obstacle = backend == Backend::native ? to_native : obstacle_to(backend, policy)) {
+            reasons.push_back(sys::cat(name, ": ", obstacle->problem));
+            if (wanted.text == "auto") continue;
+            sys::fail(policy::rule_name("sandbox_backend", wanted), ": cannot use ", reasons[0], "; ",
+                      obstacle->remedy);
+        }
+        needs.backend = backend;
+        if (backend == Backend::native) return;
+        if (!reasons.empty())
+            needs.passed_over =
+                sys::cat("using the ", name, " backend, and not ", sys::join(reasons, "; nor "));
+        needs.root = sys::under(policy::roots_directory(getuid()), sys::random_token());
+        needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::ancestor), false,
+                          backend != Backend::landlock && !needs.is_step};
+        return;
+    }
+    sys::fail("no backend works here: ", sys::join(reasons, "; "),
+              "; `agent-sandbox doctor` has the remedies");
+}
+
+} // namespace sandbox

@@ -1,0 +1,29 @@
+// Which backends this host can run, found by trying them.
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+namespace sandbox {
+
+struct Obstacle {
+    std::string problem, remedy;
+};
+
+// None if the backend works.
+std::optional<Obstacle> obstacle_to(policy::Backend backend, const policy::Policy& policy);
+
+// The same for the native one. It starts a process, so call it while there is one thread.
+std::optional<Obstacle> obstacle_to_native();
+// Throws if the failure is one that will pass.
+Obstacle obstacle_in(const std::exception& keeper_failure);
+
+// Sets what in NEEDS depends on the backend: the one that the policy names, or else the strongest that works.
+// Throws if there is none.
+void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>& to_native,
+                    policy::Needs& needs);
+
+// bwrap or firejail; empty if it is not installed. It is never looked for on PATH, which an agent may have
+// filled.
+std::string program_of(policy::Backend backend, const policy::Policy& policy);
+
+} // namespace sandbox

@@ -1,0 +1,64 @@
+// Only options that bubblewrap 0.4 has. It mounts by path, so the result is checked; see expectations.hpp.
+#include "sandbox/backends/fallback/translation.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+using Kind = policy::Mount::Kind;
+
+sys::Strings words_for(const policy::Mount& mount, const std::string& root,
+                       std::vector<sys::Fd>& descriptors) {
+    const std::string if_there = mount.optional ? "-try" : "";
+    const std::string own = root + mount.path;
+    switch (mount.kind) {
+    case Kind::read_only: return {"--ro-bind" + if_there, mount.source, mount.path};
+    case Kind::writable: return {"--bind" + if_there, mount.source, mount.path};
+    case Kind::device: return {"--dev-bind" + if_there, mount.source, mount.path};
+    case Kind::scratch:
+    case Kind::sealed: return {"--tmpfs", mount.path};
+    case Kind::text: return {"--ro-bind", own, mount.path};
+    case Kind::copy_over: return {"--bind" + if_there, own, mount.path};
+    case Kind::copy:
+        if (access(own.c_str(), F_OK) < 0) return {};
+        descriptors.push_back(sys::open_file(own, O_RDONLY));
+        return {"--file", sys::cat(keeper_socket + descriptors.size()), mount.path};
+    case Kind::link: // --dev has made those directly in /dev
+        return mount.reason == "every sandbox" ? sys::Strings{}
+                                               : sys::Strings{"--symlink", mount.source, mount.path};
+    case Kind::proc: return {"--proc", mount.path};
+    default: return {};
+    }
+}
+
+} // namespace
+
+Translation for_bwrap(const std::string& program, const policy::Plan& plan,
+                      const std::vector<Endpoint>& endpoints) {
+    Translation result{{program, "--unshare-pid", "--as-pid-1", "--chdir", "/", "--dev", "/dev"}};
+    sys::Strings& words = result.words;
+    if (plan.private_ipc) words.emplace_back("--unshare-ipc");
+    if (plan.network.capture == policy::Network::Capture::own_namespace) words.emplace_back("--unshare-net");
+    sys::Strings sealed{"/", "/dev"};
+    for (const auto& mount : plan.layout.mounts) {
+        sys::append(words, words_for(mount, plan.root, result.descriptors));
+        if (mount.kind == Kind::sealed) sealed.push_back(mount.path);
+    }
+    // As in root.cpp: the second bind makes each a mount point.
+    for (const auto& path : plan.layout.pins)
+        for (int layer = 0; layer < 2 && !sys::read_link(path); ++layer)
+            sys::append(words, {"--ro-bind-try", path,
+                                sys::cat(policy::inside::pins, "/", &path - plan.layout.pins.data())});
+    sys::append(words, {"--tmpfs", policy::inside::pins, "--remount-ro", policy::inside::pins});
+    for (const auto& endpoint : endpoints)
+        sys::append(words, {"--ro-bind", plan.root + endpoint.path, endpoint.path});
+    for (const auto& path : sealed) sys::append(words, {"--remount-ro", path});
+    return result;
+}
+
+} // namespace sandbox

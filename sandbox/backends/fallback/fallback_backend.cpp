@@ -1,0 +1,114 @@
+#include "sandbox/backends/fallback/fallback_backend.hpp"
+
+#include "sandbox/backends/backend_choice.hpp"
+#include "sandbox/backends/fallback/translation.hpp"
+#include "sandbox/backends/native/native_backend.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+#include "sys/spawn.hpp"
+
+#include <filesystem>
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+using policy::Backend;
+using Kind = policy::Mount::Kind;
+
+// In our process group, for the terminal's sake, and so with the signals blocked that are meant for the
+// command.
+int become_backend(const sys::Strings& words, const std::map<int, int>& descriptors) {
+    const sigset_t relayed = sys::relayed_signals();
+    sigprocmask(SIG_BLOCK, &relayed, nullptr);
+    sys::renumber_descriptors(descriptors);
+    sys::check(chdir("/"), "cannot enter /");
+    errno = sys::execute(words, {});
+    sys::fail_errno("cannot run ", words[0]);
+}
+
+} // namespace
+
+std::string own_pid_namespace() { return sys::read_link("/proc/self/ns/pid").value_or(""); }
+
+KeeperProgram::KeeperProgram(const policy::Session& session, const policy::Plan& plan)
+    : session_(session), plan_(plan), files_(plan.root) {}
+
+void KeeperProgram::start_building(policy::Layout layout, bool /*private_ipc*/,
+                                   const std::vector<Endpoint>& endpoints) {
+    for (const auto& file : layout.mounts)
+        if (policy::relocates(plan_.backend) || file.kind == Kind::text || file.kind == Kind::copy ||
+            file.kind == Kind::copy_over)
+            files_.add(file);
+    for (const auto& endpoint : endpoints) files_.add(endpoint);
+    const std::string home = std::filesystem::weakly_canonical(session_.home);
+    sys::Strings missing;
+    expectations_ = expectations_of(plan_, home, missing);
+    policy::Plan plan = plan_;
+    // A private directory cannot be mounted where the host's read-only one has no place for it.
+    for (const auto& mount : plan.layout.mounts)
+        if (const policy::Mount* above = plan.layout.mount_of(sys::parent(mount.path));
+            mount.optional && above != nullptr && above->shows_host() && access(mount.path.c_str(), F_OK) < 0)
+            missing.push_back(mount.path);
+    std::erase_if(plan.layout.mounts,
+                  [&](const policy::Mount& mount) { return sys::within_any(mount.path, missing); });
+
+    const std::string program = program_of(plan_.backend, session_.policy);
+    Translation translation;
+    if (plan_.backend == Backend::bwrap) translation = for_bwrap(program, plan, endpoints);
+    if (plan_.backend == Backend::firejail) translation = for_firejail(program, plan, home);
+    translation.words.push_back(sys::under(policy::this_installation().programs, "keeper"));
+    if (!policy::provides(plan_.backend, "processes")) translation.words.emplace_back("reap");
+
+    auto sockets = sys::socket_pair();
+    std::map<int, int> descriptors{{keeper_socket, sockets.second.get()}};
+    for (const auto& fd : translation.descriptors)
+        descriptors.emplace(descriptors.rbegin()->first + 1, fd.get());
+    (void)std::signal(SIGCHLD, SIG_DFL);
+    process = sys::fork_child([&] { return become_backend(translation.words, descriptors); });
+    socket_ = std::move(sockets.first);
+}
+
+std::vector<sys::Fd> KeeperProgram::await_namespaces() {
+    const std::string backend = policy::name_of(plan_.backend);
+    auto reply = await_keeper(socket_.get());
+    if (!reply)
+        sys::fail(backend, " did not build the sandbox; `agent-sandbox doctor` lists the other backends");
+    if (policy::provides(plan_.backend, "processes") && reply->bytes == own_pid_namespace())
+        sys::fail(backend, " would have run the command unconfined, so nothing was run");
+    root = policy::relocates(plan_.backend) ? sys::open_exact(plan_.root) : std::move(reply->fds.at(0));
+    return {};
+}
+
+int KeeperProgram::run(Confinement confinement, const Invocation& invocation,
+                       const std::map<int, int>& inherited, const Waiter& wait) {
+    Errand errand{std::move(confinement), invocation, {}};
+    errand.confinement.expectations = expectations_;
+    std::vector<int> ours;
+    for (const auto& [number, fd] : inherited) {
+        errand.numbers.push_back(number);
+        ours.push_back(fd);
+    }
+    const sys::Fd signals = sys::watch_signals(sys::relayed_signals());
+    sys::send(socket_.get(), errand, ours);
+    const auto status = stand_in(socket_.get(), signals.get(), wait);
+    end();
+    reclaim_terminal();
+    return status.value_or(SIGKILL);
+}
+
+void KeeperProgram::end() noexcept {
+    if (process == 0) return;
+    sys::take_leave(socket_.get(), std::chrono::seconds(10));
+    kill(process, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(process, nullptr, 0));
+    process = 0;
+}
+
+} // namespace sandbox

@@ -1,0 +1,48 @@
+// With the other backends there are no namespaces of ours to join. The keeper is then a program that the
+// backend starts inside, and it is the command's tender too.
+#pragma once
+
+#include "sandbox/backends/backend.hpp"
+#include "sandbox/backends/fallback/host_root.hpp"
+#include "sandbox/run/command.hpp"
+#include "sandbox/run/signal_relay.hpp"
+
+namespace sandbox {
+
+// What the program is sent, once it has answered with its PID namespace and its root.
+struct Errand {
+    Confinement confinement;
+    Invocation invocation;
+    std::vector<int> numbers; // that the descriptors which ride on it are to have
+
+    static auto fields(auto& self) { return std::tie(self.confinement, self.invocation, self.numbers); }
+};
+
+// As /proc names that of this process.
+std::string own_pid_namespace();
+
+class KeeperProgram final : public Enclosure {
+public:
+    KeeperProgram(const policy::Session& session, const policy::Plan& plan);
+    KeeperProgram(const KeeperProgram&) = delete;
+    KeeperProgram& operator=(const KeeperProgram&) = delete;
+    ~KeeperProgram() override { end(); }
+
+    void start_building(policy::Layout layout, bool private_ipc,
+                        const std::vector<Endpoint>& endpoints) override;
+    std::vector<sys::Fd> await_namespaces() override;
+    void end() noexcept override;
+
+    // Like run_confined. INHERITED maps the numbers of the command's descriptors to ours.
+    int run(Confinement confinement, const Invocation& invocation, const std::map<int, int>& inherited,
+            const Waiter& wait);
+
+private:
+    const policy::Session& session_;
+    const policy::Plan& plan_;
+    HostRoot files_;
+    std::vector<Expectation> expectations_;
+    sys::Fd socket_;
+};
+
+} // namespace sandbox

@@ -1,0 +1,128 @@
+// firejail starts from all of the host's files. A whitelist line empties its top directory, or the home
+// directory, of all else.
+#include "sandbox/backends/fallback/translation.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <set>
+
+namespace sandbox {
+namespace {
+
+using Kind = policy::Mount::Kind;
+
+class Profile {
+public:
+    explicit Profile(const policy::Plan& plan) : plan_(plan) {}
+
+    void add(std::string_view verb, const std::string& path) {
+        if (path.find_first_of("\\&!?\"<>%^{};,*[]#$~") != std::string::npos ||
+            path.find("  ") != std::string::npos || path.ends_with(' ') || sys::printable(path) != path)
+            sys::fail("firejail cannot take the path ", path, "; rename it, or use another backend");
+        if (const std::string line = sys::cat(verb, " ", path, "\n"); lines_.insert(line).second)
+            text += line;
+    }
+
+    // Leaves only what is granted in it.
+    void empty(const std::string& directory) {
+        if (shows(directory)) return;
+        add("whitelist", sys::under(directory, ".agent-sandbox-nothing"));
+        for (const auto& mount : plan_.layout.mounts)
+            if (sys::within(mount.path, directory) && is_host(mount) && !shows(sys::parent(mount.path)))
+                add("whitelist", mount.path);
+        for (const auto& mount : plan_.layout.mounts)
+            if (sys::within(mount.path, directory) && mount.kind == Kind::link &&
+                shows(sys::under(sys::parent(mount.path), mount.source)))
+                add("whitelist", mount.path);
+    }
+
+    // The same, entry by entry, where firejail has no whitelist.
+    void cover(const std::string& path) {
+        const auto is_in_it = [&](const policy::Mount& mount) {
+            return is_host(mount) && sys::within(mount.path, path);
+        };
+        if (shows(path) || sys::read_link(path) || path == "/run/firejail") return;
+        if (path != "/run" && std::ranges::none_of(plan_.layout.mounts, is_in_it)) {
+            add("blacklist", path);
+            return;
+        }
+        for (const auto& name : sys::list_directory(path)) cover(sys::under(path, name));
+    }
+
+    // A pin is a mount here, so a rename across it becomes a copy.
+    void restrict() {
+        std::map<std::string, sys::Strings> verbs;
+        for (const auto& path : plan_.layout.pins)
+            if (!sys::read_link(path)) verbs[path] = {"read-only", "read-write"};
+        for (const auto& mount : plan_.layout.mounts) {
+            const auto is_its = [&](const policy::Restriction& rule) {
+                return rule.hidden && rule.path == mount.path;
+            };
+            const bool covers_host =
+                mount.kind == Kind::sealed || mount.kind == Kind::scratch || mount.filtered ||
+                (mount.kind == Kind::text && std::ranges::any_of(plan_.restrictions, is_its));
+            if (is_host(mount))
+                verbs[mount.path] = {mount.kind == Kind::writable ? "read-write" : "read-only"};
+            if (covers_host && shows(sys::parent(mount.path)))
+                verbs[mount.path] = {holds_grant(mount.path) ? "" : "blacklist"};
+        }
+        for (const auto& [path, list] : verbs)
+            for (const auto& verb : list) verb.empty() ? cover(path) : add(verb, path);
+    }
+
+    std::string text;
+
+private:
+    static bool is_host(const policy::Mount& mount) {
+        return mount.shows_host() && mount.source == mount.path;
+    }
+
+    [[nodiscard]] bool holds_grant(const std::string& path) const {
+        return std::ranges::any_of(plan_.layout.mounts,
+                                   [&](const auto& it) { return is_host(it) && sys::within(it.path, path); });
+    }
+
+    [[nodiscard]] bool shows(const std::string& path) const {
+        const policy::Mount* mount = plan_.layout.mount_of(path);
+        return mount != nullptr && mount->shows_host();
+    }
+
+    const policy::Plan& plan_;
+    std::set<std::string> lines_;
+};
+
+} // namespace
+
+Translation for_firejail(const std::string& program, const policy::Plan& plan, const std::string& home) {
+    if (plan.layout.mount_of("/tmp")->shows_host() || !plan.private_ipc)
+        sys::fail("firejail cannot share the host's /tmp or IPC; set private_tmp and private_ipc, or use "
+                  "another backend");
+    Profile profile(plan);
+    for (const auto& name : sys::list_directory("/")) {
+        const std::string top = "/" + name;
+        if (top == "/proc" || top == "/dev" || sys::read_link(top)) continue;
+        const bool is_directory = S_ISDIR(sys::status_of(sys::open_exact(top).get()).st_mode);
+        if (is_directory && !sys::contains(sys::words("/run /sys /usr /root /lost+found"), top))
+            profile.empty(top);
+        else
+            profile.cover(top);
+    }
+    profile.empty(home);
+    profile.add("whitelist", plan.root);
+    profile.restrict();
+    profile.add("read-only", plan.root + policy::inside::directory);
+    const std::string file = plan.root + "/firejail.profile";
+    sys::create_file(file, profile.text, 0600);
+
+    Translation result{sys::words(
+        "--quiet --allusers --caps.drop=all --nonewprivs --ipc-namespace --deterministic-shutdown "
+        "--writable-var --keep-var-tmp --private-dev --nodvd --noinput --nosound --notv --nou2f --novideo")};
+    result.words.insert(result.words.begin(), program);
+    sys::append(result.words, {"--profile=" + file, sys::cat("--keep-fd=", keeper_socket)});
+    if (plan.network.capture == policy::Network::Capture::own_namespace)
+        result.words.emplace_back("--net=none");
+    return result;
+}
+
+} // namespace sandbox

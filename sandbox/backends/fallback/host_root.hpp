@@ -1,0 +1,28 @@
+#pragma once
+
+#include "sandbox/backends/native/root.hpp"
+
+namespace sandbox {
+
+// Makes it if it is missing. Throws if another user could be in it.
+sys::Fd open_private_directory(const std::string& path);
+
+// The directory on the host that has the own files of a sandbox that is not native. See
+// policy/plan/fallback/relocation.hpp.
+class HostRoot {
+public:
+    // Also removes those that killed launchers have left.
+    explicit HostRoot(std::string path);
+    HostRoot(const HostRoot&) = delete;
+    HostRoot& operator=(const HostRoot&) = delete;
+    ~HostRoot();
+
+    void add(const policy::Mount& file) const;
+    void add(const Endpoint& endpoint) const;
+
+private:
+    std::string path_;
+    sys::Fd lock_;
+};
+
+} // namespace sandbox

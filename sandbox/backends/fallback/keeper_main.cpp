@@ -1,0 +1,78 @@
+// The keeper program. See keeper_program.hpp.
+//
+//     keeper          in a PID namespace, which ends with it
+//     keeper reap     without one
+//     keeper probe    only prints its PID namespace
+#include "sandbox/backends/fallback/fallback_backend.hpp"
+#include "sandbox/backends/fallback/translation.hpp"
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
+#include "sys/process.hpp"
+#include "sys/process_tree.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+int keep() {
+    sys::close_others({keeper_socket});
+    sys::check(fcntl(keeper_socket, F_SETFD, FD_CLOEXEC), "this program is for agent-sandbox's use only");
+    const std::string pid_namespace = own_pid_namespace();
+    sys::forbid_tracing(); // we run under no system call filter
+    sys::check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt orphans");
+    const sigset_t relayed = sys::relayed_signals();
+    sigprocmask(SIG_BLOCK, &relayed, nullptr);
+    sys::send_message(keeper_socket, pid_namespace, {sys::open_file("/", O_PATH).get()});
+
+    auto message = sys::receive_message(keeper_socket);
+    if (!message) return 0;
+    const auto errand = sys::decode<Errand>(message->bytes);
+    std::map<int, int> inherited;
+    Command command{[&] {
+                        sys::renumber_descriptors(inherited);
+                        return become(errand.invocation);
+                    },
+                    {}};
+    for (const int number : errand.numbers)
+        inherited[number] =
+            command.inherited.emplace_back(message->fds.at(command.inherited.size()).release());
+    // Our parent is not the front, which may not even be in our PID namespace. It is in our process group.
+    const auto status = start_and_tend(keeper_socket, 0, errand.confinement, command, sys::signal_set({}));
+    if (status) report_end(keeper_socket, *status);
+    return 0;
+}
+
+// Ends all that is left when the keeper or the launcher has gone. It leaves their process group, which may be
+// killed whole. Orphans become its children, so none is left once it has none.
+int reap() {
+    sys::check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt orphans");
+    const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
+    const pid_t keeper = sys::fork_child(keep);
+    setpgid(0, 0);
+    sys::silence_stdio();
+    for (std::array<pollfd, 2> watched{{{keeper_socket, POLLRDHUP, 0}, {children.get(), POLLIN, 0}}};
+         watched[0].revents == 0 && waitpid(keeper, nullptr, WNOHANG) == 0; sys::read_signal(children.get()))
+        poll(watched.data(), watched.size(), -1);
+    while (waitpid(-1, nullptr, WNOHANG) >= 0)
+        for (const pid_t child : sys::own_children()) kill(child, SIGKILL);
+    return 0;
+}
+
+} // namespace
+} // namespace sandbox
+
+int main(int argc, char** argv) {
+    return sys::guarded([&] {
+        if (argc == 1) return sandbox::keep();
+        if (argv[1] == std::string_view("reap")) return sandbox::reap();
+        sys::write_all(STDOUT_FILENO, sandbox::own_pid_namespace());
+        return 0;
+    });
+}

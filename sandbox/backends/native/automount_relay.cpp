@@ -1,0 +1,174 @@
+#include "sandbox/backends/native/automount_relay.hpp"
+
+#include "sandbox/backends/native/mount_flags.hpp"
+#include "sandbox/backends/native/native_backend.hpp"
+#include "sys/file.hpp"
+#include "sys/kernel.hpp"
+#include "sys/mounts.hpp"
+#include "sys/path.hpp"
+#include "sys/privilege.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+
+#include <array>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+// Where a copy is restricted, in the relay's own namespace. Any directory would do.
+constexpr const char* bench = "/etc";
+
+struct Order {
+    sys::Strings maps;
+    policy::Layout layout;
+    std::vector<policy::Restriction> restrictions;
+
+    static auto fields(auto& self) { return std::tie(self.maps, self.layout, self.restrictions); }
+};
+
+// It asks no server, which may be down.
+std::string device_of(const sys::Fd& file) {
+    struct statx status{};
+    sys::check(statx(file.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status),
+               "cannot examine a mount");
+    return sys::cat(status.stx_dev_major, ":", status.stx_dev_minor);
+}
+
+class Relay {
+public:
+    Relay(Order order, sys::Fd sandbox) : order_(std::move(order)), sandbox_(std::move(sandbox)) {
+        sys::check(unshare(CLONE_NEWNS), "cannot copy the host's mounts");
+        sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
+                   "cannot follow the host's mounts");
+        own_ = sys::open_file("/proc/self/ns/mnt", O_RDONLY);
+        table_ = sys::open_file("/proc/self/mountinfo", O_RDONLY);
+    }
+
+    // Until LIFELINE is readable.
+    void run(int lifeline) {
+        std::array<pollfd, 2> watched{{{lifeline, POLLIN, 0}, {table_.get(), POLLPRI, 0}}};
+        do catch_up();
+        while (TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)) > 0 && watched[0].revents == 0);
+    }
+
+private:
+    void catch_up() {
+        const std::vector<sys::MountPoint> mounts = sys::own_mount_points();
+        for (const auto& entry : mounts) {
+            if (!sys::within_any(entry.path, order_.maps) || held_.contains(entry.id + entry.path)) continue;
+            const auto parent = std::ranges::find(mounts, entry.parent_id, &sys::MountPoint::id);
+            if (parent == mounts.end() || (parent->type != "autofs" && entry.type != "autofs")) continue;
+            if (const auto flags = flags_for(entry.path)) pass_on(entry, *flags, parent->device);
+            // The automounter looks for users of the mount in the host's namespace only.
+            held_[entry.id + entry.path] =
+                sys::Fd(openat(host_.get(), entry.path.substr(1).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+        }
+    }
+
+    // None if the sandbox is not to get it. A rule about a path in the entry needs mounts that only a launch
+    // makes.
+    [[nodiscard]] std::optional<unsigned long> flags_for(const std::string& path) const {
+        const auto lies_in_it = [&](const auto& item) { return sys::within(item.path, path); };
+        const auto lies_below = [&](const policy::Mount& item) {
+            return item.path != path && lies_in_it(item);
+        };
+        const policy::Mount* grant = order_.layout.mount_of(path);
+        if (grant == nullptr || !grant->shows_host() || grant->source != grant->path ||
+            std::ranges::any_of(order_.restrictions, lies_in_it) ||
+            std::ranges::any_of(order_.layout.mounts, lies_below))
+            return std::nullopt;
+        return grant->kind == policy::Mount::Kind::read_only ? MS_NOSUID | MS_NODEV | MS_RDONLY
+                                                             : MS_NOSUID | MS_NODEV;
+    }
+
+    // Only onto the file system that it is mounted on here, so it covers none of the sandbox's own mounts.
+    void pass_on(const sys::MountPoint& entry, unsigned long flags, const std::string& device) const {
+        constexpr unsigned clone_tree = 1;
+        constexpr unsigned from_descriptor = 0x04;
+        constexpr unsigned to_descriptor = 0x40;
+        // By descriptor, since the agent may be swapping a directory on the way for a link.
+        const sys::Fd source(open(entry.path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+        if (!source || sys::mount_id_of(source.get()) != entry.id ||
+            sys::read_link(sys::fd_path(source.get())) != entry.path ||
+            mount(sys::fd_path(source.get()).c_str(), bench, nullptr, MS_BIND | MS_REC, nullptr) < 0)
+            return;
+        sys::guarded([&] {
+            sys::check(mount(nullptr, bench, nullptr, MS_REC | MS_PRIVATE, nullptr),
+                       "cannot make a mount private");
+            add_mount_flags({{bench, flags}});
+            const sys::Fd copy(
+                static_cast<int>(sys::check(syscall(sys::kernel::open_tree, AT_FDCWD, bench,
+                                                    clone_tree | O_CLOEXEC | sys::kernel::at_recursive),
+                                            "cannot copy a mount")));
+            sys::check(setns(sandbox_.get(), CLONE_NEWNS), "cannot enter the sandbox");
+            if (const sys::Fd place = sys::open_exact(sys::open_file("/", O_PATH).get(), entry.path, true);
+                device_of(place) == device)
+                syscall(sys::kernel::move_mount, copy.get(), "", place.get(), "",
+                        from_descriptor | to_descriptor);
+            return 0;
+        });
+        sys::check(setns(own_.get(), CLONE_NEWNS), "cannot leave the sandbox");
+        sys::check(umount2(bench, MNT_DETACH), "cannot drop a mount");
+    }
+
+    Order order_;
+    sys::Fd sandbox_, own_, table_;
+    sys::Fd host_ = sys::open_file("/", O_PATH);
+    std::map<std::string, sys::Fd> held_;
+};
+
+int serve(int socket) {
+    sys::close_others({socket});
+    sys::silence_stdio();
+    setsid();
+    const sigset_t signals = sys::relayed_signals();
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
+    sys::lift_soft_limits();
+    auto message = sys::receive_message(socket);
+    if (!message) return 0;
+    // Under the plugin we are in that user namespace already, and have kept the capabilities.
+    if (setns(message->fds.at(0).get(), CLONE_NEWUSER) < 0 && errno != EINVAL)
+        sys::fail_errno("cannot enter the sandbox's user namespace");
+    sys::use_capabilities_to_enter();
+    sys::rename_process("automount-relay");
+    Relay relay(sys::decode<Order>(message->bytes), std::move(message->fds.at(1)));
+    sys::send_message(socket, "");
+    relay.run(socket);
+    return 0;
+}
+
+} // namespace
+
+AutomountRelay::AutomountRelay() {
+    auto sockets = sys::socket_pair();
+    process_ = sys::fork_child([&] { return serve(sockets.second.get()); });
+    socket_ = std::move(sockets.first);
+}
+
+AutomountRelay::~AutomountRelay() {
+    kill(process_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(process_, nullptr, 0));
+}
+
+bool AutomountRelay::may_be_needed() {
+    return std::ranges::any_of(sys::own_mount_points(), [](const sys::MountPoint& mount) {
+        return mount.type == "autofs" && !sys::within(mount.path, "/proc");
+    });
+}
+
+void AutomountRelay::start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces) {
+    sys::send(socket_.get(), Order{plan.automounts, plan.layout, plan.restrictions},
+              {namespaces.at(user_namespace).get(), namespaces.at(mount_namespace).get()});
+    if (!await_keeper(socket_.get()))
+        sys::fail("cannot follow the automounts in ", plan.automounts.at(0),
+                  "; grant its entries one by one");
+}
+
+} // namespace sandbox

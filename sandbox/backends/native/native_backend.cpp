@@ -1,0 +1,183 @@
+#include "sandbox/backends/native/native_backend.hpp"
+
+#include "sandbox/backends/exhaustion.hpp"
+#include "sandbox/capture/network_namespace.hpp"
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+struct Order {
+    policy::Layout layout;
+    bool private_ipc = true;
+    sys::Strings endpoints; // their sockets ride on the message
+
+    static auto fields(auto& self) { return std::tie(self.layout, self.private_ipc, self.endpoints); }
+};
+
+// Under AppArmor, a user namespace can be made and yet give no capability.
+void map_own_ids(uid_t uid, gid_t gid) {
+    const auto put = [](const char* name, const std::string& text) {
+        sys::write_all(sys::open_file(sys::cat("/proc/self/", name), O_WRONLY).get(), text);
+    };
+    try {
+        put("setgroups", "deny");
+        put("uid_map", sys::cat(uid, " ", uid, " 1"));
+        put("gid_map", sys::cat(gid, " ", gid, " 1"));
+        sys::check(prctl(PR_CAPBSET_DROP, CAP_SYS_BOOT), "it gives no capability");
+    } catch (const sys::Error& error) {
+        sys::fail("cannot set up a user namespace: ", error.what());
+    }
+}
+
+std::vector<sys::Fd> make_sandbox(const sys::Message& message, bool as_nobody) {
+    const auto order = sys::decode<Order>(message.bytes);
+    // Only now, so that the copy holds the automounts that planning has triggered.
+    sys::check(unshare(CLONE_NEWNS | (order.private_ipc ? CLONE_NEWIPC : 0)), "cannot create namespaces");
+    std::vector<Endpoint> endpoints;
+    for (const auto& path : order.endpoints)
+        endpoints.push_back({path, message.fds.at(endpoints.size()).get()});
+    enter_root(order.layout, endpoints);
+
+    std::vector<sys::Fd> namespaces;
+    for (const char* name : {"user", "mnt", "ipc", "pid", "net"})
+        namespaces.push_back(sys::open_file(sys::cat("/proc/self/ns/", name), O_RDONLY));
+    namespaces.push_back(sys::open_file("/", O_PATH));
+    if (as_nobody) sys::become_nobody();
+    // Our memory holds the unfiltered environment, and we run under no system call filter.
+    sys::forbid_tracing();
+    sys::drop_capabilities();
+    sys::forbid_new_privileges();
+    return namespaces;
+}
+
+// The reply to a Network: what it lacked, or else the sockets ride on it.
+struct Opening {
+    bool has_namespace = false, has_tproxy = false;
+    std::string error;
+
+    static auto fields(auto& self) { return std::tie(self.has_namespace, self.has_tproxy, self.error); }
+};
+
+void make_network(int socket, const policy::Network& network) {
+    Opening opening;
+    std::vector<sys::Fd> sockets;
+    try {
+        enter_network_namespace(network.node_addresses);
+        opening.has_namespace = true;
+        if (network.mode == policy::Network::Mode::filtered) capture_traffic(network.node_addresses);
+        opening.has_tproxy = true;
+        sockets = listen_inside(network);
+    } catch (const sys::Error& error) {
+        opening.error = error.what();
+    }
+    sys::send(socket, opening, sys::numbers_of(sockets));
+}
+
+// A message that has no descriptors is a Network, and one that has is the Order.
+int keep(int socket, int births, const std::function<void(int)>& prepare) {
+    sys::close_others({socket, births});
+    sys::silence_stdio();
+    setsid();
+    sys::reset_signals(); // as PID 1, we then get none from inside
+    (void)std::signal(SIGCHLD, SIG_IGN);
+    try {
+        prepare(socket);
+        auto message = sys::receive_message(socket);
+        if (message && message->fds.empty()) {
+            make_network(socket, sys::decode<policy::Network>(message->bytes));
+            message = sys::receive_message(socket);
+        }
+        if (!message) return 0;
+
+        sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message, births >= 0)));
+    } catch (const std::exception& error) {
+        sys::send_message(socket, error.what());
+    }
+    // An owner that ends in order sends a byte first.
+    if (char byte = 0; TEMP_FAILURE_RETRY(read(socket, &byte, 1)) != 1 && births >= 0)
+        sys::wait_readable({births});
+    return 0;
+}
+
+} // namespace
+
+Keeper::Keeper(Right right, int births) {
+    auto sockets = sys::socket_pair();
+    const bool own_user = right == Right::user_namespace;
+    const auto prepare = [own_user, uid = getuid(), gid = getgid()](int socket) {
+        if (!own_user) return;
+        map_own_ids(uid, gid);
+        sys::send_message(socket, "");
+    };
+    process = sys::fork_child([&] { return keep(sockets.second.get(), births, prepare); },
+                              CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
+    sockets.second.close();
+    socket_ = std::move(sockets.first);
+    if (!own_user) return;
+    if (const auto reply = await_keeper(socket_.get()); !reply || !reply->bytes.empty()) {
+        end();
+        sys::fail(reply ? reply->bytes : "the sandbox's first process ended unexpectedly");
+    }
+}
+
+void Keeper::end() noexcept {
+    if (process == 0) return;
+    if (kill(process, SIGKILL) < 0) send(socket_.get(), "", 1, MSG_NOSIGNAL);
+    TEMP_FAILURE_RETRY(waitpid(process, nullptr, 0));
+    process = 0;
+}
+
+bool Keeper::open_network(const policy::Network& network, policy::Captures& captures) {
+    if (network.capture != policy::Network::Capture::own_namespace) return true;
+    sys::send(socket_.get(), network);
+    const auto opening =
+        sys::receive<Opening>(socket_.get(), "the sandbox's first process", &network_sockets);
+    if (opening.has_tproxy && !opening.error.empty())
+        sys::fail("cannot set up the sandbox's network: ", opening.error);
+    refuse_exhaustion(opening.error, "net");
+    network_problem = opening.error;
+    captures.own_namespace = opening.has_namespace;
+    captures.tproxy = opening.has_tproxy;
+    return opening.has_tproxy;
+}
+
+void Keeper::start_building(policy::Layout layout, bool private_ipc, const std::vector<Endpoint>& endpoints) {
+    Order order{std::move(layout), private_ipc, {}};
+    std::vector<int> sockets;
+    for (const auto& endpoint : endpoints) {
+        order.endpoints.push_back(endpoint.path);
+        sockets.push_back(endpoint.socket);
+    }
+    sys::send(socket_.get(), order, sockets);
+}
+
+std::optional<sys::Message> await_keeper(int socket) {
+    constexpr std::chrono::seconds patience{30};
+    if (!sys::wait_readable({socket}, patience))
+        sys::fail("the sandbox was not built after ", patience.count(),
+                  " seconds; one of the mounts in --dry-run may be hung");
+    return sys::receive_message(socket);
+}
+
+std::vector<sys::Fd> Keeper::await_namespaces() {
+    auto reply = await_keeper(socket_.get());
+    if (!reply) sys::fail("the sandbox's first process ended unexpectedly");
+    if (reply->fds.size() != namespace_count + 1) sys::fail(reply->bytes);
+    root = std::move(reply->fds.back());
+    reply->fds.pop_back();
+    return std::move(reply->fds);
+}
+
+} // namespace sandbox

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "policy/plan/plan.hpp"
+#include "sys/error.hpp"
+#include "sys/fd.hpp"
+
+namespace sandbox {
+
+// A socket to bind inside, for a process outside to serve.
+struct Endpoint {
+    std::string path;
+    int socket;
+};
+
+// Builds the layout in this process's own mount namespace and makes it the root. Nothing else of the host
+// stays mounted.
+void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints);
+
+// The files of a text mount and of a copy, which is of what open_exact has FOUND at its source.
+void write_text(const std::string& text, const std::string& target);
+void write_copy(const sys::Fd& found, const policy::Mount& mount, const std::string& target);
+// For a mount that could not be made.
+void rethrow_unless_optional(const policy::Mount& mount, const sys::Error& error);
+
+} // namespace sandbox

@@ -1,0 +1,288 @@
+#include "sandbox/capture/broker.hpp"
+
+#include "audit/log.hpp"
+#include "host/project_servers.hpp"
+#include "policy/wire/service_config.hpp"
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/kernel.hpp"
+#include "sys/path.hpp"
+#include "sys/process_tree.hpp"
+#include "sys/socket_table.hpp"
+
+#include <thread>
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+using seccomp::Notification;
+constexpr unsigned max_threads = 4096;
+constexpr int patience_ms = 30'000;
+
+long result_of(int result) { return result < 0 ? -errno : result; }
+
+// Before Linux 5.19 a signal can make the caller repeat a connect that we have made already.
+long as_first_attempt(long result) {
+    if (seccomp::waits_through_signals()) return result;
+    if (result == -EALREADY) return -EINPROGRESS;
+    return result == -EISCONN ? 0 : result;
+}
+
+long deny(const std::string& what, int code) {
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    policy::log(policy::Event::network_denial, what,
+                what + " is denied by the built-in rule for the host's sockets");
+    return -code;
+}
+
+// As the caller would find it. Neither a link nor ".." leads out of its root.
+sys::Fd find_inside(const Notification& call, const std::string& path) {
+    const sys::Fd root = sys::open_file(call.proc() + "/root", O_PATH);
+    call.confirm();
+    using How = sys::kernel::OpenHow;
+    const How how{O_PATH | O_CLOEXEC, 0, How::in_root | How::no_magic_links};
+    return sys::Fd(static_cast<int>(
+        sys::check(syscall(sys::kernel::openat2, root.get(), path.c_str(), &how, sizeof how), path)));
+}
+
+// Programs make UDP sockets to ask about interfaces and routes. They get one that can never send.
+void make_socket(const Notification& call) {
+    const int family = call.argument(0);
+    const int flags = call.argument(1) & (SOCK_NONBLOCK | SOCK_CLOEXEC);
+    const int type = call.argument(1) & ~flags;
+    const int protocol = call.argument(2);
+    const bool is_ip = family == AF_INET || family == AF_INET6;
+    if (family == AF_NETLINK ||
+        (is_ip && type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP))) {
+        call.let_through();
+    } else if (is_ip && type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)) {
+        const sys::Fd mute(
+            sys::check(socket(family, type | flags | SOCK_CLOEXEC, 0), "cannot make a socket"));
+        shutdown(mute.get(), SHUT_WR); // takes effect although it reports ENOTCONN
+        call.answer(call.lend(mute, (flags & SOCK_CLOEXEC) != 0));
+    } else {
+        call.answer(deny(sys::cat("socket(", family, ", ", type, ", ", protocol, ")"),
+                         is_ip ? EPROTONOSUPPORT : EAFNOSUPPORT));
+    }
+}
+
+} // namespace
+
+Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes)
+    : rules_(session.policy), nodes_(std::move(nodes)), network_(plan.network),
+      closed_(network_, sys::own_addresses()), project_(session.project), sockets_(plan.sockets) {
+    policy::open_log_when_needed(session, "gateway");
+    if (policy::relocates(plan.backend)) guard.emplace(plan);
+    if (plan.network.capture != policy::Network::Capture::notification) return;
+    gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
+    try {
+        gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
+    } catch (const sys::Error&) {
+        return; // this host has no IPv6
+    }
+}
+
+void Broker::adopt(sys::Fd listener) {
+    if (sys::read_link(sys::fd_path(listener.get())) != "anon_inode:seccomp notify") return;
+    // Once the listener is closed, the calls fail.
+    in_background([this, shared = std::make_shared<sys::Fd>(std::move(listener))] { serve(shared); });
+}
+
+bool Broker::in_background(std::function<void()> work) {
+    if (threads_ >= max_threads) return false;
+    ++threads_;
+    try {
+        std::thread([self = shared_from_this(), work = std::move(work)] {
+            sys::guarded([&] {
+                work();
+                return 0;
+            });
+            --self->threads_;
+        }).detach();
+        return true;
+    } catch (const std::system_error&) {
+        --threads_;
+        return false;
+    }
+}
+
+void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
+    for (pollfd watched{listener->get(), POLLIN, 0};
+         TEMP_FAILURE_RETRY(poll(&watched, 1, -1)) > 0 && (watched.revents & POLLIN) != 0;) {
+        const auto call = Notification::receive(listener->get());
+        if (!call) continue;
+        if (call->number != SYS_connect)
+            handle(*call);
+        else if (!in_background([this, listener, copy = *call] { handle(copy); }))
+            call->answer(-EAGAIN);
+    }
+}
+
+void Broker::handle(const Notification& call) const noexcept {
+    try {
+        switch (call.number) {
+        case SYS_socket: make_socket(call); break;
+        case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
+        case SYS_listen: call.answer(make_listener(call)); break;
+        default:
+            if (!guard || !guard->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
+        }
+    } catch (const sys::Error& error) {
+        call.answer(error.code() == 0 ? -EACCES : -error.code());
+    } catch (const std::exception&) {
+        call.answer(-EACCES);
+    }
+}
+
+// Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
+// there.
+bool Broker::is_sandboxes(const Notification& call, const std::string& inode) const {
+    if (guard && guard->sees_processes())
+        return sys::holder_of(inode, sys::descendants_of(guard->keeper)).has_value();
+    const sys::Fd proc = find_inside(call, "/proc");
+    struct statfs filesystem{};
+    return fstatfs(proc.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC &&
+           sys::status_of(proc.get()).st_ino == 1 && sys::holds_socket(sys::fd_path(proc.get()), inode);
+}
+
+std::vector<pid_t> Broker::own_processes() const {
+    std::vector<pid_t> processes = policy::project_processes(project_);
+    if (guard) sys::append(processes, sys::descendants_of(guard->keeper));
+    return processes;
+}
+
+// The kernel's table only says where to look, since it can be out of date. While we hold the socket, no other
+// of its type can have the name.
+sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
+    for (const auto& inode : sys::abstract_sockets(name)) {
+        const auto holder = sys::holder_of(inode, own_processes());
+        if (!holder) continue;
+        sys::Fd socket = seccomp::borrow_descriptor(holder->process, holder->descriptor);
+        sockaddr_un bound{};
+        socklen_t size = sizeof bound;
+        // A connection that was accepted has its listener's name too, but does not keep that taken.
+        if (std::to_string(sys::status_of(socket.get()).st_ino) == inode &&
+            getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size) == 0 &&
+            bound.sun_family == AF_UNIX &&
+            name == std::string_view(bound.sun_path, size - offsetof(sockaddr_un, sun_path)) &&
+            sys::option_of(socket.get(), SO_TYPE) == type &&
+            (type == SOCK_DGRAM || sys::option_of(socket.get(), SO_ACCEPTCONN) != 0))
+            return socket;
+    }
+    return {};
+}
+
+// A read-only mount is known by its flag, since the sandbox can rename the directories above it.
+bool Broker::may_connect(const sys::Fd& found) const {
+    const struct stat status = sys::status_of(found.get());
+    const std::string path = sys::read_link(sys::fd_path(found.get())).value_or("");
+    struct stat named{};
+    const bool is_named = sys::within_any(path, sockets_) && lstat(path.c_str(), &named) == 0 &&
+                          named.st_dev == status.st_dev && named.st_ino == status.st_ino;
+    if (!S_ISSOCK(status.st_mode) || is_named) return true;
+    if (guard) return guard->may_connect(found);
+    struct statvfs mount{};
+    return (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0) ||
+           sys::within(path, policy::inside::directory);
+}
+
+// A path is looked up in the caller's root. On the host's network, an abstract name must be the sandbox's
+// own.
+long Broker::connect_unix(const Notification& call, const sys::Fd& socket, const std::string& bytes) const {
+    std::string name = bytes.substr(offsetof(sockaddr_un, sun_path));
+    sys::Fd found;
+    if (!name.starts_with('\0')) {
+        name.resize(std::min(name.find('\0'), name.size()));
+        found = find_inside(call, sys::under(sys::read_link(call.proc() + "/cwd").value_or("/"), name));
+        if (!may_connect(found)) return deny("the socket " + name, EACCES);
+        name = sys::fd_path(found.get());
+    } else if (network_.capture != policy::Network::Capture::own_namespace) {
+        found = own_abstract_socket(name, sys::option_of(socket.get(), SO_TYPE));
+        if (!found)
+            return sys::abstract_sockets(name).empty()
+                       ? -ECONNREFUSED
+                       : deny("the host's abstract socket " + name.substr(1), ECONNREFUSED);
+    }
+    sockaddr_un address{AF_UNIX, {}};
+    const size_t size =
+        offsetof(sockaddr_un, sun_path) + name.copy(address.sun_path, sizeof address.sun_path);
+    return result_of(
+        connect(socket.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)));
+}
+
+long Broker::make_connection(const Notification& call) const {
+    sys::SocketAddress address;
+    address.size = static_cast<socklen_t>(call.arguments[2]);
+    if (address.size < sizeof(sa_family_t) || address.size > sizeof address.storage) return -EINVAL;
+    const sys::Fd socket = call.descriptor(0);
+    const std::string bytes = call.memory(1, address.size);
+    bytes.copy(reinterpret_cast<char*>(&address.storage), bytes.size());
+
+    const int family = sys::option_of(socket.get(), SO_DOMAIN);
+    const auto destination = address.endpoint();
+    if (family == AF_UNIX && address.storage.ss_family == AF_UNIX) return connect_unix(call, socket, bytes);
+    if (destination && family != AF_UNIX && sys::option_of(socket.get(), SO_TYPE) == SOCK_STREAM)
+        if (const Way way = way_to(call, *destination); way != Way::direct)
+            return way == Way::refused ? -ECONNREFUSED : turn_to_gateway(socket, *destination);
+    return result_of(connect(socket.get(), address.get(), address.size));
+}
+
+Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& destination) const {
+    if (gateway_listeners.empty()) return Way::direct;
+    const auto& [address, port] = destination;
+    if (port == policy::dns_port || (address.is_loopback() && port == policy::proxy_port))
+        return Way::gateway;
+    if (nodes_ && rules_.port_blocker({"", address, port}) != nullptr) return Way::gateway;
+    // MPI needs the job's other nodes, and PMIx needs slurmstepd.
+    if (!closed_.is_this_host(address))
+        return nodes_ && nodes_->addresses().contains(address) ? Way::direct : Way::gateway;
+    if (address.is_loopback() && sys::contains(network_.slurm_ports, port)) return Way::direct;
+
+    const policy::Listener listener = policy::listener_at(destination, [&](const std::string& inode) {
+        return is_sandboxes(call, inode) || (nodes_ && sys::holder_of(inode, own_processes()));
+    });
+    if (listener == policy::Listener::own) return Way::direct;
+    // A program that waits for its own server to start must not find the gateway answering.
+    return listener == policy::Listener::foreign || rules_.names_server({"", address, port}) ? Way::gateway
+                                                                                             : Way::refused;
+}
+
+long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {
+    const auto gateway = sys::local_endpoint(
+        (destination.address.is_v4() ? gateway_listeners.front() : gateway_listeners.back()).get());
+    if (!gateway) return -ENETUNREACH;
+    sys::SocketAddress address(*gateway, sys::option_of(socket.get(), SO_DOMAIN));
+    if (connect(socket.get(), address.get(), address.size) < 0 && errno != EINPROGRESS) return -errno;
+    policy::Preamble preamble{{}, destination};
+    token.copy(preamble.token.data(), preamble.token.size());
+    pollfd writable{socket.get(), POLLOUT, 0};
+    poll(&writable, 1, patience_ms);
+
+    return send(socket.get(), &preamble, sizeof preamble, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof preamble
+               ? 0
+               : -ECONNREFUSED;
+}
+
+// Outside a job, no other host can reach a server unless its port was published.
+long Broker::make_listener(const Notification& call) const {
+    const sys::Fd socket = call.descriptor(0);
+    constexpr std::string_view device = "lo";
+    const auto local = sys::local_endpoint(socket.get());
+    if (!nodes_ && local && !sys::contains(network_.published, local->port) &&
+        setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) < 0 &&
+        sys::option_of(socket.get(), SO_ACCEPTCONN) == 0)
+        return deny("listening on " + local->text(), EACCES);
+    return result_of(listen(socket.get(), call.argument(1)));
+}
+
+} // namespace sandbox

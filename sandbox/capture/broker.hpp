@@ -1,0 +1,59 @@
+// Captures the network where the sandbox shares the host's. Its calls to socket, connect and listen stop, and
+// the broker makes them: to the sandbox's own servers and its job's nodes directly, and otherwise to the
+// gateway.
+//
+// Where Landlock cannot keep the sandbox from the host's unix sockets, connect stops for that alone.
+#pragma once
+
+#include "policy/model/session.hpp"
+#include "policy/network/closed_hosts.hpp"
+#include "sandbox/capture/host_guard.hpp"
+#include "sandbox/capture/job_nodes.hpp"
+#include "seccomp/notification.hpp"
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+namespace sandbox {
+
+// Its threads keep it alive, since a connect that they make may block for minutes.
+class Broker : public std::enable_shared_from_this<Broker> {
+public:
+    // NODES is null outside a job.
+    Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes);
+
+    // Answers one task's calls, and those of its children, until they have all gone.
+    void adopt(sys::Fd listener);
+
+    const std::string token = sys::random_token();
+    std::vector<sys::Fd> gateway_listeners; // none unless it captures the network
+    std::optional<HostGuard> guard;
+
+private:
+    bool in_background(std::function<void()> work);
+    void serve(const std::shared_ptr<sys::Fd>& listener);
+    void handle(const seccomp::Notification& call) const noexcept;
+    [[nodiscard]] long make_connection(const seccomp::Notification& call) const;
+    [[nodiscard]] long connect_unix(const seccomp::Notification& call, const sys::Fd& socket,
+                                    const std::string& bytes) const;
+    [[nodiscard]] bool may_connect(const sys::Fd& found) const;
+    [[nodiscard]] sys::Fd own_abstract_socket(const std::string& name, int type) const;
+    [[nodiscard]] std::vector<pid_t> own_processes() const;
+    [[nodiscard]] bool is_sandboxes(const seccomp::Notification& call, const std::string& inode) const;
+    [[nodiscard]] long make_listener(const seccomp::Notification& call) const;
+    enum class Way : std::uint8_t { direct, gateway, refused };
+    [[nodiscard]] Way way_to(const seccomp::Notification& call, const sys::IpEndpoint& destination) const;
+
+    [[nodiscard]] long turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
+
+    policy::NetworkRules rules_;
+    std::shared_ptr<JobNodes> nodes_;
+    policy::Network network_;
+    policy::ClosedHosts closed_;
+    std::string project_;
+    sys::Strings sockets_;
+    std::atomic<unsigned> threads_ = 0;
+};
+
+} // namespace sandbox

@@ -1,0 +1,18 @@
+// A network namespace has only a loopback, so nothing leaves it but through the sockets that the gateway
+// holds.
+#pragma once
+
+#include "policy/network/network.hpp"
+
+namespace sandbox {
+
+// Moves this process into a new one, and brings its loopback up, with those ADDRESSES too.
+void enter_network_namespace(const sys::Strings& addresses);
+
+// Makes every address local, and turns whatever is not for the sandbox itself to tproxy_port.
+void capture_traffic(const sys::Strings& addresses);
+
+// The gateway's sockets.
+std::vector<sys::Fd> listen_inside(const policy::Network& network);
+
+} // namespace sandbox

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "sandbox/confine/expectations.hpp"
+
+namespace sandbox {
+
+// The part of a plan that each process takes on by itself, once it is in the sandbox's namespaces.
+struct Confinement {
+    std::string filter;
+    policy::Limits limits;
+    bool private_ipc = true;
+    // Processes that apply Landlock separately cannot read each other's memory, which MPI ranks do.
+    bool landlock = true;
+    policy::Variables variables;
+    policy::Network::Capture capture = policy::Network::Capture::none;
+    std::string broker = {}; // its socket, if the filter stops calls for one
+    // These are only for backends other than the native one.
+    std::vector<policy::PathRule> path_rules = {};
+    unsigned long landlock_version = 0;
+    std::vector<Expectation> expectations = {};
+
+    sys::Strings socket_places = {}; // for restrict_with_landlock
+
+    static auto fields(auto& self) {
+        return std::tie(self.filter, self.limits, self.private_ipc, self.landlock, self.variables,
+                        self.capture, self.broker, self.path_rules, self.landlock_version, self.expectations,
+                        self.socket_places);
+    }
+};
+
+bool needs_broker(const policy::Plan& plan);
+Confinement confinement_of(const policy::Plan& plan, bool one_task);
+
+void confine(const Confinement& confinement);
+
+// The plugin leaves a memory file of this name open in the tasks that it has confined. It holds the
+// encoded Variables.
+inline constexpr const char* proof_name = "agent-sandbox-confined";
+
+} // namespace sandbox

@@ -1,0 +1,66 @@
+// Apart from confinement.cpp, which slurmstepd loads, since this needs libseccomp.
+#include "sandbox/confine/confinement.hpp"
+#include "sandbox/confine/landlock.hpp"
+#include "seccomp/filter.hpp"
+#include "sys/path.hpp"
+
+namespace sandbox {
+
+using Capture = policy::Network::Capture;
+
+namespace {
+
+// A rule holds for the mounts below its path too. The sandbox's own sockets need none, so a scratch directory
+// has one only for the sake of the job's other steps.
+sys::Strings socket_places(const policy::Plan& plan) {
+    using Kind = policy::Mount::Kind;
+    sys::Strings places = plan.sockets;
+    places.emplace_back(policy::inside::directory);
+    for (const auto& mount : plan.layout.mounts) {
+        const auto is_grant_in_it = [&](const policy::Mount& other) {
+            return other.kind == Kind::read_only && sys::within(other.path, mount.path);
+        };
+        if (mount.kind == Kind::writable || (mount.kind == Kind::scratch && !mount.source.empty() &&
+                                             std::ranges::none_of(plan.layout.mounts, is_grant_in_it)))
+            places.push_back(mount.path);
+    }
+    return places;
+}
+
+} // namespace
+
+bool needs_broker(const policy::Plan& plan) {
+    return plan.network.capture == Capture::notification || plan.socket_guard == policy::SocketGuard::broker;
+}
+
+Confinement confinement_of(const policy::Plan& plan, bool one_task) {
+    auto sockets = seccomp::Sockets::any;
+    if (plan.network.capture == Capture::notification) sockets = seccomp::Sockets::brokered;
+    if (plan.network.capture == Capture::cgroup) sockets = seccomp::Sockets::under_bpf;
+    const bool sees_files = policy::relocates(plan.backend);
+    const bool only_landlock = plan.backend == policy::Backend::landlock;
+    const seccomp::Guards guards{
+        .unix_connections = needs_broker(plan),
+        .unix_datagrams = sees_files && plan.landlock_version < landlock_has::unix_sockets,
+        .signals = only_landlock && plan.landlock_version < landlock_has::scopes,
+        .truncation = only_landlock && plan.landlock_version < landlock_has::truncation,
+        .host = only_landlock,
+        .cgroups = plan.limits != policy::Limits{},
+    };
+    Confinement confinement{seccomp::compile_filter(plan.denied_syscalls, sockets, guards),
+                            plan.own_limits,
+                            plan.private_ipc,
+                            one_task,
+                            plan.variables,
+                            plan.network.capture};
+    if (needs_broker(plan))
+        confinement.broker = (sees_files ? plan.root : "") + policy::inside::broker_socket;
+    // Beside mounts, the first version costs more than it gives.
+    if (only_landlock || plan.landlock_version >= landlock_has::renames)
+        confinement.path_rules = plan.path_rules;
+    confinement.landlock_version = plan.landlock_version;
+    if (plan.socket_guard == policy::SocketGuard::landlock) confinement.socket_places = socket_places(plan);
+    return confinement;
+}
+
+} // namespace sandbox

@@ -1,0 +1,82 @@
+#include "sandbox/confine/expectations.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+
+namespace sandbox {
+namespace {
+
+using Kind = Expectation::Kind;
+
+sys::Fd find(const std::string& path) {
+    try {
+        return sys::open_exact(path);
+    } catch (const sys::Error&) {
+        return {};
+    }
+}
+
+std::string identity_of(const sys::Fd& file) {
+    if (!file) return {};
+    const struct stat status = sys::status_of(file.get());
+    return sys::cat(status.st_dev, ":", status.st_ino);
+}
+
+bool holds(const Expectation& expectation) {
+    const sys::Fd found = find(expectation.path);
+    const bool same = identity_of(found) == expectation.identity;
+    if (expectation.kind == Kind::out_of_reach)
+        return !same ||
+               !sys::Fd(open(expectation.path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    struct statvfs mount{};
+    return same && (expectation.kind == Kind::present ||
+                    (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0));
+}
+
+} // namespace
+
+std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::string& home,
+                                         sys::Strings& missing) {
+    std::vector<Expectation> expectations;
+    const auto expect = [&](Kind kind, const std::string& path) {
+        const std::string identity = identity_of(find(path));
+        if (!identity.empty()) expectations.push_back({kind, path, identity});
+        return !identity.empty();
+    };
+    for (const std::string& path : {home, std::string("/tmp")})
+        if (const policy::Mount* mount = plan.layout.mount_of(path); mount == nullptr || !mount->shows_host())
+            expect(Kind::out_of_reach, path);
+    for (const auto& rule : plan.restrictions)
+        if (rule.hidden) expect(Kind::out_of_reach, rule.path);
+    for (const auto& mount : plan.layout.mounts) {
+        if (plan.backend == policy::Backend::landlock || !mount.shows_host() || mount.source != mount.path)
+            continue;
+        if (plan.backend == policy::Backend::firejail && mount.path == "/sys")
+            continue; // it may mount its own
+        if (const auto* own = plan.relocated.mount_of(mount.path);
+            own != nullptr && own->kind == policy::Mount::Kind::copy_over)
+            continue;
+        if (expect(mount.kind == policy::Mount::Kind::read_only ? Kind::read_only : Kind::present,
+                   mount.path))
+            continue;
+        if (!mount.optional)
+            sys::fail("cannot provide ", mount.path, " for ", mount.reason,
+                      ": it has gone, or become a link");
+        missing.push_back(mount.path);
+    }
+    return expectations;
+}
+
+void check_expectations(const std::vector<Expectation>& expectations) {
+    constexpr std::array states = {"out of reach", "the host's", "the host's, and read-only"};
+    for (const auto& expectation : expectations)
+        if (!holds(expectation))
+            sys::fail("the sandbox is not as planned, so nothing was run: ", expectation.path, " should be ",
+                      states.at(static_cast<size_t>(expectation.kind)),
+                      "; `agent-sandbox doctor` lists the other backends");
+}
+
+} // namespace sandbox

@@ -1,0 +1,24 @@
+// Another program has built the sandbox, by paths that an agent may have been changing. So before the command
+// starts, its own process checks what it can reach against what the supervisor saw on the host.
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+namespace sandbox {
+
+struct Expectation {
+    enum class Kind : std::uint8_t { out_of_reach, present, read_only };
+    Kind kind = Kind::present;
+    std::string path;
+    std::string identity; // of the host's file
+
+    static auto fields(auto& self) { return std::tie(self.kind, self.path, self.identity); }
+};
+
+// Outside. HOME is canonical. MISSING gets the optional mounts that are not there, and so must not be made.
+std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::string& home,
+                                         sys::Strings& missing);
+// Inside, and confined. Throws at the first that does not hold.
+void check_expectations(const std::vector<Expectation>& expectations);
+
+} // namespace sandbox

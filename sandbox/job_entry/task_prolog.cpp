@@ -1,0 +1,100 @@
+#include "sandbox/job_entry/task_prolog.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+#include "sys/spawn.hpp"
+
+#include <csignal>
+
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+// What one run of the script asks for.
+struct Answer {
+    sys::Environment exports;
+    sys::Strings unsets;
+    bool has_failed = false;
+};
+
+// A script may fail in here for want of something that is hidden. Its exports may then be wrong, so they are
+// left out and those of Slurm's own run stand.
+Answer ask(const std::string& prolog, sys::Environment environment) try {
+    environment["SLURM_SCRIPT_CONTEXT"] = "prolog_task";
+    const sys::Fd output = sys::memory_file("prolog", "");
+    const pid_t process = sys::spawn({prolog, {prolog}, environment, {-1, output.get(), -1}});
+    Answer answer{.has_failed = sys::wait_for(process) != 0};
+    killpg(process, SIGKILL); // what it starts in the background is running already
+    for (const auto& line : sys::lines(sys::content_of(output))) {
+        const size_t equals = line.find('=');
+        const sys::Strings words = sys::words(std::string_view(line).substr(0, equals));
+        if (words.size() != 2) continue;
+        if (words[0] == "export" && equals != std::string::npos) {
+            std::erase(answer.unsets, words[1]);
+            if (!answer.has_failed) answer.exports[words[1]] = line.substr(equals + 1);
+        } else if (words[0] == "unset") {
+            answer.exports.erase(words[1]);
+            answer.unsets.push_back(words[1]);
+        }
+    }
+    return answer;
+} catch (const sys::Error&) {
+    return {.has_failed = true};
+}
+
+bool is_slurms(const std::string& name) {
+    return name.starts_with("SLURM") || sys::contains(policy::gpu_variables, name);
+}
+
+// Where the entry's value has replaced the job's, a script that gives defaults has done so only for want of
+// one.
+void take_back_exports(const std::string& prolog, const policy::Job& job, sys::Environment& environment) {
+    sys::Environment without = environment;
+    for (const auto& [name, value] : job.environment)
+        if (!is_slurms(name) && sys::lookup(environment, name) != value) without.erase(name);
+    if (without.size() == environment.size()) return;
+    for (const auto& [name, value] : ask(prolog, without).exports)
+        if (environment.contains(name) && !without.contains(name))
+            environment[name] = job.environment.at(name);
+}
+
+} // namespace
+
+void apply_task_prolog(const policy::Variables& variables, const policy::Job& job,
+                       sys::Environment& environment) {
+    if (variables.task_prolog.empty()) return;
+    take_back_exports(variables.task_prolog, job, environment);
+    const Answer answer = ask(variables.task_prolog, environment);
+    if (answer.has_failed && sys::lookup(environment, "SLURM_PROCID") == "0")
+        sys::report(sys::cat("the site's TaskProlog ", variables.task_prolog,
+                             " fails inside the sandbox, so variables that it unsets may still be set; "
+                             "ask your admin to run `agent-sandbox verify --slurm`"));
+    for (const auto& name : answer.unsets)
+        if (!name.starts_with("SANDBOX_")) environment.erase(name);
+    for (const auto& [name, value] : answer.exports) {
+        // Slurm's run has exported the rest, perhaps from what can be seen only outside.
+        const bool was_unseen = job.environment.contains(name) || sys::contains(job.placeholders, name);
+        const bool is_ours = variables.set.contains(name) && name != "PATH";
+        if (was_unseen && !is_ours && !is_slurms(name) && name != "TMPDIR") environment[name] = value;
+    }
+}
+
+void choose_temporary_directory(const sys::Environment& given, sys::Environment& environment) {
+    const std::string sites = sys::lookup(given, "TMPDIR"); // Slurm gives /tmp for want of one
+    for (const auto& directory : {sites == "/tmp" ? "" : sites, sys::lookup(environment, "TMPDIR")}) {
+        if (directory.empty()) continue;
+        try {
+            sys::make_directories(directory, 0700);
+        } catch (const sys::Error&) {
+            continue;
+        }
+        if (access(directory.c_str(), W_OK | X_OK) < 0) continue;
+        environment["TMPDIR"] = directory;
+        return;
+    }
+    environment["TMPDIR"] = policy::inside::find("/tmp");
+}
+
+} // namespace sandbox

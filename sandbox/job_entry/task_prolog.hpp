@@ -1,0 +1,20 @@
+// Makes what the site's TaskProlog exports and unsets hold in a job's real environment.
+//
+// When Slurm runs that script, the agent's variables are still data in the job's description, since they
+// could make it run the agent's code outside. So it can neither build on them nor remove them. The job entry
+// runs it again inside, with them.
+#pragma once
+
+#include "policy/wire/job.hpp"
+
+namespace sandbox {
+
+// ENVIRONMENT is what policy::job_environment has made of JOB and the entry's own variables.
+void apply_task_prolog(const policy::Variables& variables, const policy::Job& job,
+                       sys::Environment& environment);
+
+// Sets TMPDIR to the first that is or can be made a writable directory: the one that the site has given the
+// entry in GIVEN, the job's own, and /tmp.
+void choose_temporary_directory(const sys::Environment& given, sys::Environment& environment);
+
+} // namespace sandbox

@@ -1,0 +1,280 @@
+// The first task to arrive starts a detached supervisor, and the others find it by a socket in the state
+// directory, or in the user's own in /tmp. Both are hidden from every sandbox, whereas an agent could claim
+// an abstract socket's name and hand out the host's namespaces.
+#include "sandbox/job_entry/wrapper.hpp"
+
+#include "host/this_host.hpp"
+#include "policy/plan/fallback/relocation.hpp"
+#include "policy/wire/ticket.hpp"
+#include "sandbox/backends/backend_choice.hpp"
+#include "sandbox/backends/fallback/fallback_backend.hpp"
+#include "sandbox/backends/fallback/host_root.hpp"
+#include "sandbox/supervisor/placeholders.hpp"
+#include "sandbox/supervisor/supervisor.hpp"
+#include "slurm/node_list.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/signals.hpp"
+#include "sys/socket.hpp"
+
+#include <thread>
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+struct Welcome {
+    std::string error;
+    Confinement confinement;
+
+    static auto fields(auto& self) { return std::tie(self.error, self.confinement); }
+};
+
+// Its address is like tcp4://127.0.0.1:PORT.
+std::vector<std::uint16_t> pmix_ports(const sys::Environment& environment) {
+    std::set<std::uint16_t> ports;
+    for (const auto& [name, value] : environment)
+        if (name.starts_with("PMIX_SERVER_URI"))
+            ports.insert(sys::to_port(value.substr(value.rfind(':') + 1)).value_or(0));
+    ports.erase(0);
+    return {ports.begin(), ports.end()};
+}
+
+// The entry chooses one when it is inside, where it can try the site's.
+sys::Environment without_temporary_directory(sys::Environment environment) {
+    environment.erase("TMPDIR");
+    return environment;
+}
+
+// MPI needs the host's network, and so do steps that reach each other. A job on one node has a namespace
+// where nothing else can capture its traffic.
+policy::Captures captures_for(const std::string& node_list) {
+    const bool can_broker = seccomp::can_notify(seccomp::Tracer::namespace_owner);
+    const sys::Strings nodes = policy::expand_node_list(node_list);
+    const bool own_namespace = !can_broker && std::set(nodes.begin(), nodes.end()).size() == 1;
+    return {own_namespace, own_namespace, can_broker};
+}
+
+sys::Fd meeting_place(const policy::Session& session) try {
+    sys::make_directories(session.staging_directory(), 0700);
+    sys::check(access(session.staging_directory().c_str(), W_OK), "cannot write there");
+    return sys::open_file(session.staging_directory(), O_PATH);
+} catch (const sys::Error&) {
+    return open_private_directory(policy::roots_directory(getuid()));
+}
+
+class Wrapper {
+public:
+    Wrapper(policy::Session session, const sys::Strings& arguments, bool batch)
+        : command_{sys::under(policy::this_installation().programs, "entry")},
+          step_{variable("SLURM_JOB_ID"), true, batch,
+                batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
+                policy::node_list_of(environment_, batch)},
+          session_(std::move(session)) {
+        needs_.terminal = own_terminal();
+        needs_.readable = command_;
+        if (batch) needs_.readable.push_back(arguments[1]);
+        sys::append(command_, arguments);
+        needs_.writable = {variable("PMIX_SERVER_TMPDIR"), variable("PALS_SPOOL_DIR")};
+        needs_.step = sys::cat(step_.job, ".", batch ? "batch" : variable("SLURM_STEP_ID"));
+        needs_.slurm_ports = pmix_ports(environment_);
+        needs_.captures = captures_for(step_.nodes);
+        // bwrap hides and protects the same files as the native backend.
+        needs_.weakest_backend = std::max(session_.backend, policy::Backend::bwrap);
+        choose_backend(session_.policy, obstacle_to_native(), needs_);
+        needs_.one_task = step_.one_task || !is_native();
+        if (step_.one_task || !is_native()) return;
+        directory_ = meeting_place(session_);
+        meeting_point_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
+                                  sys::host_name(), ".socket");
+    }
+
+    [[nodiscard]] bool is_native() const { return needs_.backend == policy::Backend::native; }
+
+    // Inside the native sandbox.
+    [[nodiscard]] int become_entry(const policy::Variables& variables) const {
+        const int proof = sys::memory_file(proof_name, sys::encode(variables)).release();
+        sys::check(fcntl(proof, F_SETFD, 0), "cannot leave the proof of confinement");
+        return become({"/", command_, variables.applied_to(environment_)});
+    }
+
+    // With another backend each task has a sandbox of its own.
+    int run_alone(const std::vector<int>& inherited) {
+        policy::Plan plan =
+            policy::make_plan(session_, policy::ThisHost(environment_), policy::this_installation(), needs_);
+        const Placeholders placeholders(session_, plan);
+        KeeperProgram keeper(session_, plan);
+        Supervisor supervisor(session_, plan, environment_, step_);
+        const Confinement confinement = supervisor.build(keeper).confinement;
+
+        Invocation invocation{"/", command_, plan.variables.applied_to(environment_)};
+        const sys::Fd proof = sys::memory_file(proof_name, sys::encode(plan.variables));
+        std::map<int, int> descriptors{{proof.get(), proof.get()}};
+        for (const int fd : inherited) descriptors[fd] = fd;
+        const sys::Fd log = step_.staged_log
+                                ? sys::connect_to(plan.root + policy::inside::log_socket, SOCK_DGRAM)
+                                : sys::Fd();
+        if (log) invocation.environment[log_socket_variable] = sys::cat(descriptors[log.get()] = log.get());
+        const int status = keeper.run(confinement, invocation, descriptors,
+                                      [&](const auto& fds) { return supervisor.serve_until(fds); });
+        supervisor.finish_step(keeper);
+        return status;
+    }
+
+    // The connection keeps the sandbox alive.
+    std::pair<sys::Fd, Entrance> join() {
+        constexpr int attempts = 500;
+        for (int attempt = 0; attempt < attempts; ++attempt) {
+            sys::Fd connection = connect();
+            auto message = connection ? sys::receive_message(connection.get()) : std::nullopt;
+            if (message) {
+                auto welcome = sys::decode<Welcome>(message->bytes);
+                if (!welcome.error.empty()) sys::fail(welcome.error);
+                return {std::move(connection),
+                        Entrance{std::move(message->fds), std::move(welcome.confinement)}};
+            }
+            // The supervisor is not listening yet, or has just seen its last task leave.
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        }
+        sys::fail("cannot reach this step's sandbox through ",
+                  sys::read_link(sys::fd_path(directory_.get())).value_or(""));
+    }
+
+private:
+    [[nodiscard]] std::string variable(const char* name) const { return sys::lookup(environment_, name); }
+
+    sys::Fd connect() {
+        if (step_.one_task) return start_supervisor({});
+        try {
+            const sys::Fd listener = sys::unix_socket(SOCK_STREAM);
+            sys::listen_at(listener.get(), meeting_point_);
+            return start_supervisor(listener);
+        } catch (const sys::Error& error) {
+            if (error.code() != EADDRINUSE) throw;
+        }
+        try {
+            return sys::connect_to(meeting_point_, SOCK_STREAM);
+        } catch (const sys::Error&) {
+            return {};
+        }
+    }
+
+    sys::Fd start_supervisor(const sys::Fd& listener) {
+        auto sockets = sys::socket_pair();
+        sys::wait_for(sys::fork_child([&] {
+            // It must outlast the signals that end a job, to copy Slurm's last words.
+            const sigset_t all = sys::relayed_signals();
+            sigprocmask(SIG_BLOCK, &all, nullptr);
+            setsid();
+            sys::close_others({sockets.second.get(), listener.get(), directory_.get()});
+            sys::silence_stdio();
+            sys::fork_child([&] { return supervise(std::move(sockets.second), listener); });
+            return 0;
+        }));
+        return std::move(sockets.first);
+    }
+
+    int supervise(sys::Fd first, const sys::Fd& listener) {
+        sys::rename_process("agent-sandbox");
+        std::vector<sys::Fd> tasks;
+        tasks.push_back(std::move(first));
+        try {
+            std::optional<Keeper> keeper;
+            policy::Plan plan;
+            // As in a launch, each way to capture the network is tried with a new keeper.
+            do {
+                keeper.emplace(Keeper::Right::user_namespace);
+                const policy::ThisHost host(
+                    without_temporary_directory(environment_),
+                    [&](const std::string& error) { sys::send(tasks[0].get(), Welcome{error, {}}); });
+                plan = policy::make_plan(session_, host, policy::this_installation(), needs_);
+            } while (!keeper->open_network(plan.network, needs_.captures));
+
+            const Placeholders placeholders(session_, plan);
+            Supervisor supervisor(session_, plan, environment_, step_);
+            serve(supervisor, supervisor.build(*keeper), tasks, listener);
+            supervisor.finish_step(*keeper);
+        } catch (const std::exception& error) {
+            if (listener) unlink(meeting_point_.c_str());
+            for (const auto& task : tasks) sys::send(task.get(), Welcome{error.what(), {}});
+        }
+        return 0;
+    }
+
+    // Returns with the last task still connected, so that it waits for the log to be complete.
+    void serve(Supervisor& supervisor, const Entrance& entrance, std::vector<sys::Fd>& tasks,
+               const sys::Fd& listener) const {
+        const auto welcome = [&] {
+            try {
+                sys::send(tasks.back().get(), Welcome{"", entrance.confinement},
+                          sys::numbers_of(entrance.namespaces));
+            } catch (const sys::Error& error) {
+                if (error.code() != EPIPE) throw;
+            }
+        };
+        welcome();
+        while (true) {
+            std::vector<int> watched = sys::numbers_of(tasks);
+            watched.insert(watched.begin(), listener.get());
+            if (const size_t ready = supervisor.serve_until(watched); ready == 0) {
+                tasks.push_back(sys::accept_from(listener.get()));
+                welcome();
+            } else if (tasks.size() > 1) {
+                tasks.erase(tasks.begin() + static_cast<long>(ready) - 1);
+            } else {
+                break;
+            }
+        }
+        if (listener) unlink(meeting_point_.c_str());
+    }
+
+    sys::Strings command_;
+    sys::Environment environment_ = sys::current_environment();
+    Step step_;
+    policy::Session session_;
+    policy::Needs needs_;
+    sys::Fd directory_;
+    std::string meeting_point_;
+};
+
+int run_natively(Wrapper& wrapper, const std::vector<int>& inherited, mode_t agents_umask) {
+    const auto joined = wrapper.join();
+    const Entrance& entrance = joined.second;
+    const Command command{[&] {
+                              umask(agents_umask);
+                              return wrapper.become_entry(entrance.confinement.variables);
+                          },
+                          inherited};
+    const int status =
+        run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
+    sys::take_leave(joined.first.get(), std::chrono::seconds(5));
+    return status;
+}
+
+} // namespace
+
+int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
+    std::vector<int> inherited;
+    if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
+        inherited.push_back(static_cast<int>(*pmi));
+    const sys::Environment environment = sys::current_environment();
+    policy::Session session;
+    session.state_directory = sys::lookup(environment, "HOME") + "/.local/state/agent-sandbox";
+    try {
+        session =
+            policy::redeem_ticket(sys::lookup(environment, policy::ticket_variable), policy::ThisHost());
+        Wrapper wrapper(session, arguments, arguments[0] == "batch");
+        return wrapper.is_native() ? run_natively(wrapper, inherited, agents_umask)
+                                   : wrapper.run_alone(inherited);
+    } catch (const sys::Error& error) {
+        if (has_log_terminal())
+            note_failure(session.staging_file(sys::lookup(environment, "SLURM_JOB_ID")), error.what());
+        throw;
+    }
+}
+
+} // namespace sandbox

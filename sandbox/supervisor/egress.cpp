@@ -1,0 +1,83 @@
+#include "sandbox/supervisor/egress.hpp"
+
+#include "audit/log.hpp"
+#include "policy/network/egress_table.hpp"
+#include "policy/wire/egress_requests.hpp"
+#include "sys/socket.hpp"
+
+#include <cstring>
+
+namespace sandbox {
+namespace {
+
+using Role = policy::GatewayBriefing::Role;
+
+// Empty for IPv6 on a host that has none.
+sys::Fd gateway_socket(__u32 index) {
+    const bool is_v6 = (index & EGRESS_FOR_V6) != 0;
+    try {
+        return sys::ip_listener({sys::ip(is_v6 ? "::1" : "127.0.0.1"), 0},
+                                (index & EGRESS_FOR_UDP) != 0 ? SOCK_DGRAM : SOCK_STREAM);
+    } catch (const sys::Error&) {
+        if (!is_v6) throw;
+        return {};
+    }
+}
+
+} // namespace
+
+EgressSockets receive_egress_sockets(int socket) {
+    auto message = sys::receive_message(socket);
+    if (!message || message->fds.size() != 2) return {};
+    return {std::move(message->fds[0]), std::move(message->fds[1])};
+}
+
+EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& session,
+                           const policy::Network& network, const sys::Strings& fabric, Supervisor& supervisor)
+    : rules_(session.policy), network_(network) {
+    using policy::EgressRequest;
+    policy::open_log_when_needed(session, "gateway");
+    const int requests = sockets.requests.get();
+    for (const auto& entry : policy::egress_table(
+             rules_, network, {sys::own_addresses(), supervisor.nodes().addresses(), fabric})) {
+        EgressRequest request{
+            EgressRequest::put_verdict, entry.verdict, {EGRESS_PORT_BITS + entry.bits, entry.port, {}}};
+        std::memcpy(request.rule.address, entry.address.bytes.data(), sizeof request.rule.address);
+        policy::send_request(requests, request);
+    }
+    for (__u32 index = 0; index < EGRESS_PORTS; ++index) {
+        const sys::Fd& socket = gateway_sockets_.emplace_back(gateway_socket(index));
+        const auto endpoint = sys::local_endpoint(socket.get());
+        if (!endpoint) continue;
+        policy::send_request(requests, {EgressRequest::put_port, endpoint->port, {0, index, {}}});
+        supervisor.give_gateway(socket.get(), Role::redirected);
+    }
+    policy::take_pass(requests, {}); // so that the maps are complete before any task runs
+    supervisor.give_gateway(requests, Role::passes);
+    supervisor.watch_capture(sockets.denials.get(), [this, denials = sockets.denials.get()] {
+        if (egress_flow denial{}; recv(denials, &denial, sizeof denial, 0) == sizeof denial) {
+            log(denial);
+            return true;
+        }
+        return false;
+    });
+}
+
+void EgressFilter::log(const egress_flow& denial) const noexcept {
+    sys::guarded([&] {
+        const sys::IpEndpoint to = policy::from_kernel(denial.endpoint);
+        const policy::NetworkRule* rule = rules_.blocker({"", to.address, to.port});
+        std::string reason =
+            rule != nullptr ? rule->source : "the built-in rule for a sandbox on the host's network";
+        if (network_.mode != policy::Network::Mode::filtered)
+            reason = sys::cat("network_filter_mode, which is \"", network_.mode_name(), "\"");
+        const std::string protocol =
+            denial.protocol == IPPROTO_UDP ? "UDP" : sys::cat("IP protocol ", denial.protocol);
+        policy::log(policy::Event::network_denial, to.text(),
+                    sys::cat(denial.protocol == IPPROTO_TCP ? "" : protocol + " to ", to.text(),
+                             " is denied by ", reason));
+        return 0;
+    });
+}
+
+} // namespace sandbox

@@ -1,0 +1,34 @@
+// The user's side of the egress programs: tells them the rules and where the gateway is, and logs their
+// denials.
+#pragma once
+
+#include "policy/network/egress.h"
+#include "policy/network/network_rules.hpp"
+#include "sandbox/supervisor/supervisor.hpp"
+
+namespace sandbox {
+
+// To the root process that holds the programs' maps. They are empty if this node has no programs.
+struct EgressSockets {
+    sys::Fd requests, denials;
+};
+EgressSockets receive_egress_sockets(int socket);
+
+class EgressFilter {
+public:
+    // FABRIC holds the ranges where connections that the rules allow need no gateway.
+    EgressFilter(const EgressSockets& sockets, const policy::Session& session, const policy::Network& network,
+                 const sys::Strings& fabric, Supervisor& supervisor);
+    EgressFilter(const EgressFilter&) = delete;
+    EgressFilter& operator=(const EgressFilter&) = delete;
+    ~EgressFilter() = default;
+
+private:
+    void log(const egress_flow& denial) const noexcept;
+
+    policy::NetworkRules rules_;
+    policy::Network network_;
+    std::vector<sys::Fd> gateway_sockets_;
+};
+
+} // namespace sandbox

@@ -1,0 +1,130 @@
+#include "sandbox/supervisor/job_log.hpp"
+
+#include "host/installation.hpp"
+#include "sys/environment.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/socket.hpp"
+
+#include <array>
+
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <termios.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+bool is_terminal_master(int fd) {
+    unsigned number = 0;
+    return ioctl(fd, TIOCGPTN, &number) == 0;
+}
+
+bool is_same_file(const sys::Fd& one, const sys::Fd& other) {
+    const struct stat first = sys::status_of(one.get());
+    const struct stat second = sys::status_of(other.get());
+    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+void send_to_supervisor(const std::string& text, const std::vector<int>& fds) {
+    const auto given = sys::to_number(sys::lookup(sys::current_environment(), log_socket_variable));
+    if (!given && text.empty()) {
+        sys::send_descriptors(policy::inside::log_socket, fds);
+        return;
+    }
+    const sys::Fd socket =
+        given ? sys::Fd(static_cast<int>(*given)) : sys::connect_to(policy::inside::log_socket, SOCK_DGRAM);
+    sys::send_message(socket.get(), text, fds);
+}
+
+} // namespace
+
+JobLog::JobLog(std::string staging_file)
+    : path_(std::move(staging_file)), socket_(sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK)) {}
+
+JobLog::~JobLog() { update(); }
+
+int JobLog::watched() const {
+    if (socket_) return socket_.get();
+    return terminal_ ? source_.get() : changes_.get();
+}
+
+void JobLog::follow_staging_file() {
+    source_ = sys::open_file(path_, O_RDONLY);
+    if (is_same_file(log_, source_)) log_.close(); // as with --error=/dev/stderr
+    // If the user has no watch to spare, the messages are copied at the end.
+    changes_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+    inotify_add_watch(changes_.get(), path_.c_str(), IN_MODIFY);
+    unlink(path_.c_str()); // now, in case we are killed
+}
+
+// We keep Slurm's end open too, since its last close would discard what is unread.
+void JobLog::follow_terminal(sys::Fd terminal) {
+    sys::check(unlockpt(terminal.get()), "cannot unlock the log's terminal");
+    source_ =
+        sys::Fd(sys::check(ioctl(terminal.get(), TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
+                           "cannot open the log's terminal"));
+    termios modes{};
+    tcgetattr(source_.get(), &modes);
+    cfmakeraw(&modes);
+    tcsetattr(source_.get(), TCSANOW, &modes);
+    terminal_ = std::move(terminal);
+}
+
+void JobLog::update() noexcept {
+    try {
+        if (socket_) {
+            // Only the first message counts, and the entry sends it before anything of the agent's runs.
+            auto message = sys::receive_message(std::exchange(socket_, {}).get());
+            if (message && !message->bytes.empty()) note_failure(path_, message->bytes);
+            if (!message || message->fds.empty()) return;
+            log_ = std::move(message->fds[0]);
+            message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
+            if (log_ && !S_ISREG(sys::status_of(log_.get()).st_mode)) log_.close(); // a pipe could block us
+        }
+        std::array<char, 4096> bytes{};
+        [[maybe_unused]] const auto events = read(changes_.get(), bytes.data(), bytes.size());
+        for (ssize_t size = 0; (size = read(source_.get(), bytes.data(), bytes.size())) > 0;)
+            add({bytes.data(), static_cast<size_t>(size)});
+    } catch (const std::exception&) {
+        log_.close();
+    }
+}
+
+void JobLog::add(std::string_view line) const noexcept {
+    [[maybe_unused]] const auto written = write(log_.get(), line.data(), line.size());
+}
+
+bool has_log_terminal() { return is_terminal_master(STDOUT_FILENO) || is_terminal_master(STDERR_FILENO); }
+
+sys::Fd take_log_terminal() {
+    sys::Fd terminal;
+    for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
+        if (!is_terminal_master(fd)) continue;
+        terminal = sys::Fd(sys::check(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "cannot keep the log"));
+        sys::check(dup2(sys::open_file("/dev/null", O_WRONLY).get(), fd), "cannot redirect stdio");
+    }
+    return terminal;
+}
+
+void send_job_log(int log, const sys::Fd& terminal) {
+    send_to_supervisor("", terminal ? std::vector{log, terminal.get()} : std::vector{log});
+}
+
+void send_job_failure(const std::string& reason, const sys::Fd& terminal) {
+    if (terminal) send_to_supervisor(reason, {});
+}
+
+void note_failure(const std::string& staging_file, const std::string& reason) noexcept {
+    try {
+        sys::make_directories(sys::parent(staging_file), 0700);
+        sys::create_file(staging_file, sys::cat("agent-sandbox: ", sys::printable(reason), "\n"), 0600);
+    } catch (const std::exception&) {
+        return;
+    }
+}
+
+} // namespace sandbox

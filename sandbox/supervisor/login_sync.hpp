@@ -1,0 +1,53 @@
+// Agents replace their login files by renaming, which no mount of a single file survives. So the sandbox has
+// a copy, and the supervisor carries changes both ways.
+#pragma once
+
+#include "policy/plan/plan.hpp"
+#include "sys/fd.hpp"
+
+#include <thread>
+
+namespace sandbox {
+
+class Carrier {
+public:
+    // ROOT is the sandbox's, in which nothing runs yet.
+    Carrier(const std::vector<policy::Carried>& files, int root);
+
+    Carrier(const Carrier&) = delete;
+    Carrier& operator=(const Carrier&) = delete;
+    ~Carrier() { stop(); }
+
+    // What to wait for before calling start().
+    [[nodiscard]] int watched() const { return delay_.get(); }
+    // The work is done in a thread, since it waits whenever the home directory's server does.
+    void start() noexcept;
+    void stop() noexcept;
+    // Returns what could not be carried.
+    sys::Strings finish();
+
+private:
+    struct File {
+        policy::Carried rule;
+        sys::Fd directory;        // inside
+        std::string inside, host; // the stamps at which the two last agreed
+        std::string seed = {};    // of a file with keys
+        std::string unsaved = {}; // a login that could not be written yet
+        std::string failure = {};
+    };
+    static void reconcile(File& file);
+    static void save(File& file);
+    static void carry_keys(const File& file);
+
+    void watch();
+    void update(bool all);
+
+    std::vector<File> files_;
+    // Closing a descriptor with watches takes the kernel longer than all else that a brief launch does.
+    sys::Fd delay_;
+    sys::Fd changes_;
+    sys::Pipe stop_;
+    std::thread thread_;
+};
+
+} // namespace sandbox

@@ -1,0 +1,23 @@
+// What a plan needs to exist on the host.
+#pragma once
+
+#include "policy/plan/plan.hpp"
+#include "sys/fd.hpp"
+
+namespace sandbox {
+
+// Keep it for as long as the sandbox runs.
+class Placeholders {
+public:
+    // Makes all of the plan's creations, and adds a warning for each placeholder.
+    Placeholders(const policy::Session& session, policy::Plan& plan);
+
+    // Removes those that it made and that are still empty. Returns a warning for each that stays.
+    [[nodiscard]] sys::Strings remove() const;
+
+private:
+    sys::Strings removable_;
+    sys::Fd lock_; // shared by the user's sandboxes on this host
+};
+
+} // namespace sandbox

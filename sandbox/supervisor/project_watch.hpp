@@ -1,0 +1,26 @@
+#pragma once
+
+#include "policy/plan/plan.hpp"
+
+#include <ctime>
+
+namespace sandbox {
+
+// A missing file cannot be made read-only, and one that is replaced from outside loses its mount.
+class ProjectWatch {
+public:
+    ProjectWatch(const policy::Session& session, const policy::Plan& plan);
+
+    // A warning for each protected path that has appeared or changed.
+    [[nodiscard]] sys::Strings changes() const;
+    // And for each directory of an agent's state that has a new link.
+    [[nodiscard]] sys::Strings new_links() const;
+
+private:
+    const policy::Session& session_;
+    const policy::Plan& plan_;
+    std::map<std::string, std::string> stamps_;
+    timespec start_{};
+};
+
+} // namespace sandbox

@@ -1,0 +1,189 @@
+#include "sandbox/supervisor/supervisor.hpp"
+
+#include "audit/log.hpp"
+#include "audit/recorder.hpp"
+#include "policy/config/slurm_clients.hpp"
+#include "sandbox/supervisor/authority.hpp"
+#include "sys/process.hpp"
+#include "sys/socket.hpp"
+
+namespace sandbox {
+
+using Capture = policy::Network::Capture;
+
+Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
+                       const sys::Environment& launch, Step step)
+    : plan_(plan), briefing_{session, plan.layout, step.job, policy::site_variables(launch), step.nodes},
+      step_(std::move(step)), chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
+      chaperon_("chaperon", [this] { return sys::encode(briefing_); }),
+      gateway_("gateway", [this] { return brief_gateway(); }), watch_(briefing_.session, plan) {
+    for (const auto& credential : session.policy.credentials)
+        if (credential.source == policy::Credential::Source::environment && !step_.is_step)
+            secrets_[credential.from] = sys::lookup(launch, credential.from);
+    chaperon_.sockets = {chaperon_socket_.get()};
+    if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
+    for (const auto& variable : plan.variables.set) briefing_.own_variables.push_back(variable.first);
+    policy::audit_session(session);
+    if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
+}
+
+Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& publications) {
+
+    std::vector<Endpoint> endpoints{{policy::inside::chaperon_socket, chaperon_socket_.get()}};
+    if (log_) endpoints.push_back({policy::inside::log_socket, log_->socket()});
+    if (needs_broker(plan_)) {
+        start_broker();
+        endpoints.push_back({policy::inside::broker_socket, broker_socket_.get()});
+    }
+    if (plan_.docker) {
+        docker_socket_ = sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK);
+        endpoints.push_back({policy::inside::docker_socket, docker_socket_.get()});
+        give_gateway(docker_socket_.get(), Role::docker);
+    }
+    policy::Layout layout = policy::relocates(plan_.backend) ? plan_.relocated : plan_.layout;
+    if (!plan_.injection.bundles.empty()) {
+        authority_ = make_authority(briefing_.session.policy, plan_.injection.bundles, layout);
+        give_gateway(authority_.get(), Role::authority);
+    }
+
+    keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
+    // A step has the limits that the agent gave it, under which records would be lost. The keeper has its
+    // copy by now.
+    if (step_.is_step) sys::lift_soft_limits();
+    policy::start_recorder(briefing_.session);
+    if (broker_) {
+        if (auto& guard = broker_->guard) guard->keeper = keeper.process;
+    }
+    Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
+    if (step_.is_step)
+        policy::audit(policy::Event::job_start, step_.job,
+                      sys::cat("a step of job ", step_.job, " starts, with the ",
+                               policy::name_of(plan_.backend), " backend"));
+    Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
+    if (!plan_.automounts.empty()) {
+        if (!automounts) automounts = std::make_unique<AutomountRelay>();
+        automounts->start(plan_, entrance.namespaces);
+    } else {
+        automounts.reset();
+    }
+    carrier_.emplace(plan_.carried, keeper.root.get());
+    if (plan_.network.capture == Capture::own_namespace && !entrance.namespaces.empty())
+        connect_namespace(keeper, entrance, publications);
+    return entrance;
+}
+
+void Supervisor::end(Enclosure& keeper) {
+    keeper.end();
+    automounts.reset();
+    if (plan_.docker) gateway_.finish();
+}
+
+void Supervisor::await_carrier() {
+    if (carrier_) carrier_->stop();
+}
+
+sys::Strings Supervisor::conclude() {
+    sys::Strings warnings = watch_.changes();
+    sys::append(warnings, watch_.new_links());
+    if (carrier_) sys::append(warnings, carrier_->finish());
+    return warnings;
+}
+
+void Supervisor::finish_step(Enclosure& keeper) {
+    end(keeper);
+    await_carrier();
+    const sys::Strings warnings = conclude();
+    policy::audit(policy::Event::job_end, step_.job,
+                  sys::cat("a step of job ", step_.job, " has ended", warnings.empty() ? "" : "; ",
+                           sys::join(warnings, "; ")));
+    policy::open_log_when_needed(briefing_.session, "supervisor");
+    for (const auto& warning : warnings) {
+        policy::log(policy::Level::error, sys::cat("job ", step_.job, ": ", warning));
+        if (log_) log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
+    }
+    if (log_) log_->update();
+    policy::flush_records();
+}
+
+void Supervisor::give_gateway(int socket, Role role) {
+    const bool is_socket = role < Role::user_namespace || role == Role::docker;
+    (is_socket ? gateway_.sockets : gateway_.extras).push_back(socket);
+    (is_socket ? socket_roles_ : extra_roles_).push_back(role);
+}
+
+void Supervisor::watch_capture(int fd, std::function<bool()> when_readable) {
+    capture_ = fd;
+    attend_capture_ = std::move(when_readable);
+}
+
+void Supervisor::start_broker() {
+    broker_ = std::make_shared<Broker>(briefing_.session, plan_, nodes_);
+    broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
+    for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
+}
+
+void Supervisor::connect_namespace(const Enclosure& keeper, const Entrance& entrance,
+                                   const std::vector<Publication>& publications) {
+    for (const auto& socket : keeper.network_sockets) give_gateway(socket.get(), Role::captured);
+    for (const auto& [address, port] : publications) {
+        published_.push_back(sys::ip_listener({address.value_or(sys::ip("127.0.0.1")), port}, SOCK_STREAM));
+        give_gateway(published_.back().get(), address ? Role::published : Role::own_user);
+    }
+    give_gateway(entrance.namespaces.at(user_namespace).get(), Role::user_namespace);
+    give_gateway(entrance.namespaces.at(network_namespace).get(), Role::network_namespace);
+}
+
+std::string Supervisor::brief_gateway() const {
+    policy::GatewayBriefing briefing{briefing_.session,
+                                     plan_.network,
+                                     socket_roles_,
+                                     broker_ ? broker_->token : "",
+                                     nodes_ ? nodes_->names : sys::Strings{},
+                                     secrets_,
+                                     plan_.injection.source_environment};
+    sys::append(briefing.roles, extra_roles_);
+    if (plan_.docker)
+        std::tie(briefing.layout, briefing.restrictions) = std::tie(plan_.layout, plan_.restrictions);
+    return sys::encode(briefing);
+}
+
+// Each task sends the descriptor on which its stopped calls arrive.
+void Supervisor::hear_task() noexcept {
+    try {
+        auto message = sys::receive_message(broker_socket_.get());
+        if (!message || message->fds.empty()) return;
+        // The broker holds descriptors for each call. The task has inherited the user's limits by now.
+        sys::lift_soft_limits();
+        broker_->adopt(std::move(message->fds[0]));
+    } catch (const std::exception&) {
+        return; // the agent can send anything here
+    }
+}
+
+size_t Supervisor::serve_until(const std::vector<int>& fds) {
+    while (true) {
+        std::vector<int> watched = fds;
+        std::vector<std::function<void()>> handlers(fds.size());
+        const auto watch = [&](int fd, std::function<void()> handler) {
+            watched.push_back(fd);
+            handlers.push_back(std::move(handler));
+        };
+        if (log_) watch(log_->watched(), [this] { log_->update(); });
+        if (carrier_) watch(carrier_->watched(), [this] { carrier_->start(); });
+        for (Service* service : {&chaperon_, &gateway_})
+            for (const int fd : service->watched()) watch(fd, [service] { service->attend(); });
+        // The agent can keep these busy, so they come last, and take turns at being the first of them.
+        const auto first_busy = static_cast<long>(watched.size());
+        watch(broker_socket_.get(), [this] { hear_task(); });
+        watch(capture_, [this] { capture_ = attend_capture_() ? capture_ : -1; });
+        turn_ = (turn_ + 1) % (static_cast<long>(watched.size()) - first_busy);
+        std::rotate(watched.begin() + first_busy, watched.begin() + first_busy + turn_, watched.end());
+        std::rotate(handlers.begin() + first_busy, handlers.begin() + first_busy + turn_, handlers.end());
+
+        const size_t ready = sys::wait_readable(watched).value_or(0);
+        if (ready < fds.size()) return ready;
+        handlers[ready]();
+    }
+}
+
+} // namespace sandbox

@@ -1,0 +1,26 @@
+// What we need to know of this host's slurm.conf.
+#pragma once
+
+#include "host/host.hpp"
+
+namespace policy {
+
+struct SlurmSite {
+    sys::Strings secrets;     // config, keys and sockets with which a program could talk to Slurm directly
+    std::string cluster;      // its name; empty if slurm.conf was not found
+    bool may_federate = true; // that takes slurmdbd
+    bool uses_munge = true;
+    std::string munge_socket;
+    std::string task_prolog; // under the plugin it runs inside
+    std::string spool = "/var/spool/slurmd";
+    std::string temporary = "/tmp";         // where PMIx makes a directory for each step
+    std::optional<std::string> default_mpi; // none if slurm.conf was not found
+    bool appends_logs = false;
+    bool has_containers = false; // a plugin of Slurm's gives each job a mount namespace
+    bool contains_spank = false; // some hooks run in there
+};
+
+// CLIENTS is the directory of the real ones, if it is known.
+SlurmSite inspect_slurm_site(const Host& host, const std::string& clients = {});
+
+} // namespace policy

@@ -1,0 +1,14 @@
+// For -Dbpf=disabled. With no programs, jobs get the broker.
+#include "spank/step_root/egress_loader.hpp"
+#include "sys/error.hpp"
+
+namespace sandbox {
+
+Egress load_egress() { return {}; }
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+std::function<void()> denial_reader(int /*ring*/, std::function<void(const egress_flow&)> /*report*/) {
+    sys::fail("this build has no BPF programs");
+}
+
+} // namespace sandbox

@@ -1,0 +1,28 @@
+// All that needs libbpf. A build without it has egress_absent.cpp instead.
+#pragma once
+
+#include "policy/network/egress.h"
+#include "sys/bpf.hpp"
+
+#include <functional>
+
+namespace sandbox {
+
+struct EgressMaps {
+    sys::Fd verdicts, ports, passes;
+    sys::Fd denials; // none before Linux 5.8
+};
+
+struct Egress {
+    // Whoever has these can attach them to any cgroup, so only root keeps them.
+    std::vector<sys::CgroupProgram> programs;
+    EgressMaps maps;
+};
+
+// As root. It is empty if this kernel or build cannot.
+Egress load_egress();
+
+// The result reports what has come into the ring since it was last called.
+std::function<void()> denial_reader(int ring, std::function<void(const egress_flow&)> report);
+
+} // namespace sandbox

@@ -1,0 +1,30 @@
+// Root's side of policy/wire/egress_requests.hpp. It also passes on what the egress programs have denied.
+#pragma once
+
+#include "spank/step_root/egress_loader.hpp"
+
+#include <thread>
+
+namespace spank {
+
+class MapServer {
+public:
+    // Sends SUPERVISOR the user's ends of the sockets for requests and denials, or none if there are no maps.
+    MapServer(const sandbox::EgressMaps& maps, int supervisor);
+    MapServer(const MapServer&) = delete;
+    MapServer& operator=(const MapServer&) = delete;
+    ~MapServer();
+
+    // Whether the supervisor has said where the gateway is, so that the tasks must be put under the programs.
+    [[nodiscard]] bool is_filled() const;
+
+private:
+    void serve_requests() const;
+    void pass_on_denials() const;
+
+    const sandbox::EgressMaps& maps_;
+    sys::Fd requests_, denials_;
+    std::vector<std::jthread> threads_;
+};
+
+} // namespace spank

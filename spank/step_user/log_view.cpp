@@ -1,0 +1,87 @@
+#include "spank/step_user/log_view.hpp"
+
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sandbox/backends/native/mount_flags.hpp"
+#include "spank/protocol.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/socket.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+// Root works in the view, so it changes only where the user could remove the links anyway.
+bool is_users(const std::string& path, const sys::Fd& directory) {
+    const bool shared = sys::contains(sys::words("/tmp /var/tmp /dev/shm"), path);
+    return path == sys::tidy(path) && !sys::contains(sys::components(path), "..") &&
+           (shared || !policy::is_system_directory(path)) &&
+           (sys::status_of(directory.get()).st_uid == getuid() ||
+            access(sys::fd_path(directory.get()).c_str(), W_OK) == 0);
+}
+
+void forbid_links(const std::string& path) {
+    const sys::Fd directory = sys::open_exact(path);
+    if (!is_users(path, directory)) return;
+    const std::string place = sys::fd_path(directory.get());
+    sys::check(mount(place.c_str(), place.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "cannot bind ", path);
+    const sys::Fd bound = sys::open_exact(path);
+    const struct stat before = sys::status_of(directory.get());
+    if (const struct stat now = sys::status_of(bound.get());
+        now.st_dev != before.st_dev || now.st_ino != before.st_ino)
+        sys::fail(path, " was moved");
+    sandbox::add_mount_flags({{sys::fd_path(bound.get()), sandbox::no_symlink_follow}});
+    constexpr unsigned long in_status = 0x2000;
+    if (struct statvfs status{}; fstatvfs(bound.get(), &status) == 0 && (status.f_flag & in_status) != 0)
+        return;
+    // Slurm opens the logs before the step can be refused, so it must find nothing there.
+    if (before.st_uid == getuid())
+        mount("tmpfs", sys::fd_path(bound.get()).c_str(), "tmpfs", MS_RDONLY, "mode=0");
+    sys::fail("that needs Linux 5.10");
+}
+
+int make_view(int socket) {
+    sys::close_others({socket, view_socket});
+    const auto order = sys::receive_message(socket);
+    if (!order) return 0;
+    std::string error;
+    sys::check(unshare(CLONE_NEWNS), "cannot create a mount namespace");
+    // The host's automounts still arrive.
+    sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
+               "cannot part from the host's mounts");
+    for (const auto& path : sys::decode<sys::Strings>(order->bytes)) {
+        try {
+            forbid_links(path);
+        } catch (const sys::Error& failure) {
+            error = failure.what();
+        }
+    }
+    sys::send_message(view_socket, "", {sys::open_file("/proc/self/ns/mnt", O_RDONLY).get()});
+    sys::send_message(socket, error);
+    return 0;
+}
+
+} // namespace
+
+LogView::LogView() {
+    auto sockets = sys::socket_pair();
+    process_ = sys::fork_child([&] { return make_view(sockets.second.get()); });
+    socket_ = std::move(sockets.first);
+}
+
+std::string LogView::make(const sys::Strings& directories) {
+    if (!directories.empty()) sys::send(socket_.get(), directories);
+    shutdown(socket_.get(), SHUT_WR);
+    const auto answer = sys::receive_message(socket_.get());
+    sys::wait_for(process_);
+    if (directories.empty()) return {};
+    return answer ? answer->bytes : "this node cannot make a mount namespace for it";
+}
+
+} // namespace spank

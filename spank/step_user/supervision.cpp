@@ -1,0 +1,195 @@
+#include "spank/step_user/supervision.hpp"
+
+#include "host/this_host.hpp"
+#include "policy/config/config.hpp"
+#include "policy/plan/agent_places.hpp"
+#include "policy/wire/job.hpp"
+#include "policy/wire/ticket.hpp"
+#include "sandbox/confine/landlock.hpp"
+#include "sandbox/supervisor/egress.hpp"
+#include "sandbox/supervisor/placeholders.hpp"
+#include "slurm/node_list.hpp"
+#include "slurm/site.hpp"
+#include "spank/step_user/log_view.hpp"
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
+#include "sys/process.hpp"
+#include "sys/socket.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+class Supervision {
+public:
+    Supervision(int warden, bool has_scratch) : warden_(warden), has_scratch_(has_scratch) {}
+
+    void guard_logs(LogView& view) {
+        request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
+        try {
+            const policy::ThisHost host(request_.environment, refuse_step);
+            load_session(host);
+            // Slurm would look for the job's container while it is in the view, which lacks it.
+            if (const auto site = policy::inspect_slurm_site(host);
+                site.contains_spank && site.has_containers)
+                unguarded_ = "this site has contain_spank and job containers";
+            else
+                guarded_ = policy::writable_directories(*session_, host);
+        } catch (const sys::Error&) {
+            session_.reset(); // loading fails again when there is a task to tell
+        }
+        unguarded_ += view.make(guarded_);
+    }
+
+    void serve(sandbox::Keeper& keeper, std::unique_ptr<sandbox::AutomountRelay> automounts) {
+        const auto message = sys::receive_message(supervisor_socket);
+        if (!message) {
+            explain_silence();
+            return;
+        }
+        request_ = sys::decode<StepRequest>(message->bytes);
+        if (!unguarded_.empty()) sys::fail(unguarded_reason());
+        const bool batch = !request_.script.empty();
+        policy::Plan plan = make_plan();
+        const sandbox::Placeholders placeholders(*session_, plan);
+        sandbox::Supervisor supervisor(
+            *session_, plan, request_.environment,
+            {request_.job, true, batch && policy::is_from_chaperon(request_.environment), request_.one_task,
+             policy::node_list_of(request_.environment, batch)});
+        supervisor.automounts = std::move(automounts);
+        std::optional<sandbox::EgressFilter> filter;
+        if (plan.network.capture == policy::Network::Capture::cgroup)
+            filter.emplace(egress_, *session_, plan.network, request_.fabric, supervisor);
+        const sandbox::Entrance entrance = supervisor.build(keeper);
+        sys::send(supervisor_socket, StepReply{"", entrance.confinement, plan.warnings},
+                  sys::numbers_of(entrance.namespaces));
+        try {
+            supervisor.serve_until({supervisor_socket});
+        } catch (const std::exception&) {
+            _exit(EXIT_FAILURE); // unwinding would end the keeper, while tasks may yet be forked beside it
+        }
+        supervisor.finish_step(keeper);
+    }
+
+    // For a batch job whose log is a terminal, which nobody reads yet. A staging file that Slurm has made is
+    // kept.
+    void explain_failure(const std::string& reason) const {
+        if (session_ && !request_.script.empty() && policy::is_from_chaperon(request_.environment))
+            sandbox::note_failure(session_->staging_file(request_.job), reason);
+    }
+
+private:
+    void load_session(const policy::Host& host) {
+        warnings_.clear();
+        if (!request_.ticket.empty()) {
+            if (!session_)
+                session_ = std::make_unique<policy::Session>(policy::redeem_ticket(request_.ticket, host));
+            return;
+        }
+        session_ = std::make_unique<policy::Session>(
+            policy::load_session(host, policy::this_installation(), {request_.directory, "", {}}, warnings_));
+        session_->id = sys::random_token();
+    }
+
+    policy::Plan make_plan() {
+        const policy::ThisHost host(request_.environment, refuse_step);
+        load_session(host);
+        if (const std::string way = sys::lookup(request_.environment, "PWD");
+            request_.ticket.empty() && policy::resolve(host, way).path == session_->project)
+            policy::check_way_to_project(*session_, host, way);
+        policy::Needs needs{request_.terminal, {}, {}, sys::cat(request_.job, ".", request_.step)};
+        // MPI needs the host's network.
+        needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::stranger), true};
+        needs.landlock_version = sandbox::landlock_version();
+        needs.one_task = request_.one_task;
+        needs.slurm_ports = request_.slurm_ports;
+        needs.shared_scratch = has_scratch_;
+        if (!request_.script.empty()) needs.readable.push_back(request_.script);
+        if (policy::is_from_chaperon(request_.environment)) needs.readable.push_back(session_->entry);
+        policy::Plan plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
+        // The warden has been loading the programs meanwhile.
+        egress_ = sandbox::receive_egress_sockets(warden_);
+        if (!egress_.requests) {
+            needs.captures.cgroup = false;
+            plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
+        }
+        // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
+        plan.denied_syscalls.emplace_back("setns");
+
+        // Whoever made a ticket has seen the others.
+        if (!request_.ticket.empty())
+            std::erase_if(plan.warnings, [&](const auto& text) { return text != plan.network.shortfall; });
+        sys::append(plan.warnings, warnings_);
+        return plan;
+    }
+
+    [[nodiscard]] std::string unguarded_reason() const {
+        return sys::cat("this node cannot keep Slurm from following links at the paths of logs: ", unguarded_,
+                        "; submit the job with --agent-sandbox");
+    }
+
+    // Slurm gives up without a word to the submitter when it cannot open a log.
+    void explain_silence() const {
+        if (!session_ || guarded_.empty() || request_.script.empty()) return;
+        const std::string reason =
+            !unguarded_.empty()
+                ? unguarded_reason()
+                : sys::cat(
+                      "Slurm may have been unable to open its output, error or input file: for a confined "
+                      "job it follows no link in ",
+                      sys::join(guarded_, ", "), "; remove the link, or name its target");
+        sandbox::note_failure(session_->staging_file(request_.job),
+                              sys::cat("job ", request_.job, " did not start. ", reason));
+    }
+
+    int warden_;
+    bool has_scratch_;
+    sandbox::EgressSockets egress_;
+    StepRequest request_;
+    std::unique_ptr<policy::Session> session_;
+    sys::Strings guarded_, warnings_;
+    std::string unguarded_; // why
+};
+
+} // namespace
+
+int refuse_step(const std::string& error) {
+    sys::send(supervisor_socket, StepReply{error, {}, {}});
+    return 0;
+}
+
+// Only the keeper, the automount relay and the view's maker retain the right to mount.
+int supervise_step(const WardenOrder& order, int warden, int births) {
+    try {
+        sys::keep_own_access();
+        // slurmstepd is exempt from the out-of-memory killer.
+        sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
+        // For the keeper. No path leads the user there.
+        if (!order.scratch.empty()) sys::check(chdir(order.scratch.c_str()), "cannot enter ", order.scratch);
+        sys::become_user_who_mounts(order.user, order.groups.at(0),
+                                    {order.groups.begin() + 1, order.groups.end()});
+        std::optional<LogView> view;
+        if (order.wants_view) view.emplace();
+        close(view_socket);
+        sandbox::Keeper keeper(sandbox::Keeper::Right::capability, births);
+        auto automounts =
+            sandbox::AutomountRelay::may_be_needed() ? std::make_unique<sandbox::AutomountRelay>() : nullptr;
+        sys::drop_capabilities();
+
+        Supervision supervision(warden, !order.scratch.empty());
+        if (view) supervision.guard_logs(*view);
+        try {
+            supervision.serve(keeper, std::move(automounts));
+        } catch (const sys::Error& error) {
+            supervision.explain_failure(error.what());
+            throw;
+        }
+        return 0;
+    } catch (const std::exception& error) {
+        return refuse_step(error.what());
+    }
+}
+
+} // namespace spank

@@ -1,0 +1,108 @@
+#include "spank/stepd/fork_hooks.hpp"
+
+#include "sys/error.hpp"
+#include "sys/file.hpp"
+
+#include <array>
+#include <atomic>
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+struct Births {
+    std::atomic<bool> begun = false;
+    pid_t thread = 0;
+    bool is_task = false; // the fork that is under way
+    std::function<int()> prepare;
+    int sandbox_namespace = -1, own_namespace = -1;
+    // Each task has a writing end of these, and slurmstepd has none, so an end of file says that all have let
+    // go.
+    std::array<sys::Pipe, barrier_count> barriers;
+};
+Births births; // NOLINT(*-avoid-non-const-global-variables): fork handlers take no arguments
+
+// The hooks of other plugins run among the forks of the tasks, and may start helpers that belong outside.
+bool is_called_by_plugin() {
+    std::array<void*, 64> frames{};
+    const int count = backtrace(frames.data(), frames.size());
+    Dl_info own{};
+    dladdr(&births, &own);
+    return std::any_of(frames.begin(), frames.begin() + count, [&](void* frame) {
+        Dl_info caller{};
+        if (dladdr(frame, &caller) == 0 || caller.dli_fbase == own.dli_fbase) return false;
+        void* library = dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+        if (library == nullptr) return false;
+        const auto* type = static_cast<const char*>(dlsym(library, "plugin_type"));
+        dlclose(library);
+        return type != nullptr && type == std::string_view("spank");
+    });
+}
+
+bool is_watched_thread() { return births.begun && syscall(SYS_gettid) == births.thread; }
+
+// slurmstepd forks with the user's effective id. The raw call changes this thread's alone.
+void as_root(const auto& work) {
+    const uid_t user = geteuid();
+    if (syscall(SYS_setresuid, -1, 0, -1) < 0) return;
+    work();
+    if (syscall(SYS_setresuid, -1, user, -1) < 0) std::abort(); // nothing may go on as root by mistake
+}
+
+// If this fails, the task finds itself in the wrong namespace and refuses to run.
+void before_fork() {
+    if (!is_watched_thread()) return;
+    births.is_task = !is_called_by_plugin();
+    if (!births.is_task) return;
+    as_root([] {
+        if (births.prepare) births.sandbox_namespace = std::exchange(births.prepare, {})();
+        for (auto& [read, write] : births.barriers) {
+            write = sys::Fd(open(sys::fd_path(read.get()).c_str(), O_WRONLY | O_CLOEXEC));
+            if (!write) return;
+        }
+        setns(births.sandbox_namespace, CLONE_NEWPID);
+    });
+}
+
+void in_parent() {
+    const int fork_error = errno;
+    if (is_watched_thread() && births.is_task) {
+        as_root([] { setns(births.own_namespace, CLONE_NEWPID); });
+        for (auto& barrier : births.barriers) barrier.write.close();
+    }
+    errno = fork_error;
+}
+
+} // namespace
+
+void watch_forks(std::function<int()> prepare) {
+    births.own_namespace = sys::open_file("/proc/self/ns/pid", O_RDONLY).release();
+    births.thread = static_cast<pid_t>(syscall(SYS_gettid));
+    births.prepare = std::move(prepare);
+    for (auto& barrier : births.barriers) barrier.read = sys::make_pipe().read;
+    (void)is_called_by_plugin(); // its first call loads a library, which a fork handler had better not
+    errno = pthread_atfork(before_fork, in_parent, end_births);
+    if (errno != 0) sys::fail_errno("cannot watch slurmstepd's forks");
+}
+
+void begin_births() { births.begun = true; }
+
+void end_births() { births.begun = false; }
+
+void await_other_tasks(Barrier which) {
+    constexpr std::chrono::seconds timeout{300};
+    sys::Pipe barrier = std::move(births.barriers.at(which));
+    barrier.write.close();
+    if (!sys::wait_readable({barrier.read.get()}, timeout))
+        sys::fail("the step's other tasks have not entered the sandbox after ", timeout.count(),
+                  " seconds; another Slurm plugin may be holding them up");
+}
+
+} // namespace spank

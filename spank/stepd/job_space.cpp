@@ -1,0 +1,105 @@
+// The scratch directory has a random name, so that nobody can take it first. A link in a directory that is
+// root's alone leads there.
+#include "spank/stepd/job_space.hpp"
+
+#include "policy/wire/ticket.hpp"
+#include "spank/stepd/step_facts.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+#include "sys/process.hpp"
+#include "sys/spawn.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+constexpr const char* registry = "/run/agent-sandbox-jobs";
+constexpr const char* users_part = "/own";
+
+// The registry outlasts the slurmd that made it, but that slurmd's lock on it does not.
+bool slurmd_calls_epilog() {
+    const sys::Fd directory(open(registry, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct flock lock{.l_type = F_WRLCK};
+    return directory && fcntl(directory.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+// It follows no link, and no depth or mode stops it. An epilog that waited for it could drain the node.
+void remove_trees(const sys::Strings& paths) {
+    sys::Strings words{"rm", "-rf", "--one-file-system", "--"};
+    sys::append(words, paths);
+    if (!paths.empty()) sys::spawn({"/bin/rm", words, {}, {-1, -1, -1}});
+}
+
+// The nodes may share the directory that holds these.
+std::string own_suffix() { return "@" + sys::host_name(); }
+
+} // namespace
+
+void JobSpace::open_registry() {
+    sys::make_directories(registry, 0700);
+    // It stays open for as long as slurmd runs.
+    const int directory = sys::open_file(registry, O_RDONLY | O_DIRECTORY).release();
+    struct flock lock{.l_type = F_RDLCK};
+    sys::check(fcntl(directory, F_OFD_SETLK, &lock), "cannot lock ", registry);
+}
+
+void JobSpace::remove_orphans(const std::string& parent) {
+    // In this order, so that a directory which a step is just making has the time to get its link.
+    sys::Strings names = sys::list_directory(parent);
+    for (const auto& link : sys::list_directory(registry))
+        std::erase(names, sys::leaf(sys::read_link(sys::under(registry, link)).value_or("")));
+    sys::Strings orphans;
+    for (const auto& name : names) {
+        if (!name.starts_with("agent-sandbox.") || !name.ends_with(own_suffix())) continue;
+        // Anyone can take such a name in /tmp, but only root can make or replace a directory of root's.
+        const std::string path = sys::under(parent, name);
+        if (struct stat status{}; lstat(path.c_str(), &status) == 0 && status.st_uid == 0 &&
+                                  (status.st_mode & ~S_ISGID) == (S_IFDIR | 0700))
+            orphans.push_back(path);
+    }
+    remove_trees(orphans);
+}
+
+JobSpace::JobSpace(spank_t handle)
+    : user_(item_of<uid_t>(handle, S_JOB_UID)), name_(sys::cat(item_of(handle, S_JOB_ID), ".", user_)),
+      link_(sys::cat(registry, "/", name_)), ticket_(link_ + ".ticket") {}
+
+std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
+    if (!slurmd_calls_epilog()) return {};
+    if (const auto made = sys::read_link(link_)) return *made + users_part;
+    // The outer directory is shut, so the user has the inner one only through a sandbox's mounts. No other
+    // sandbox sees it, and nothing can be moved into it for the epilog to remove.
+    const std::string outer =
+        sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token(), own_suffix());
+    std::string inner = outer + users_part;
+    sys::check(mkdir(outer.c_str(), 0700), "cannot make the job's scratch directory in ", parent);
+    if (mkdir(inner.c_str(), 0700) == 0 && chmod(inner.c_str(), 0700) == 0 &&
+        chown(inner.c_str(), user_, group) == 0 && symlink(outer.c_str(), link_.c_str()) == 0)
+        return inner;
+    const int code = errno;
+    rmdir(inner.c_str());
+    rmdir(outer.c_str());
+    if (const auto another_steps = sys::read_link(link_)) return *another_steps + users_part;
+    sys::fail("cannot make the job's scratch directory in ", parent, ": ", sys::describe_errno(code));
+}
+
+void JobSpace::keep_ticket(const std::string& ticket) const {
+    if (slurmd_calls_epilog() && ticket.size() <= policy::max_ticket_size)
+        sys::create_file(ticket_, ticket, 0600);
+}
+
+std::optional<std::string> JobSpace::kept_ticket() const {
+    const sys::Fd file(open(ticket_.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file && errno == ENOENT) return std::nullopt;
+    return sys::read_all(sys::check(file.get(), "cannot read ", ticket_), policy::max_ticket_size, ticket_);
+}
+
+void JobSpace::remove() const {
+    unlink(ticket_.c_str());
+    if (const auto outer = sys::read_link(link_)) remove_trees({*outer});
+    unlink(link_.c_str());
+}
+
+} // namespace spank

@@ -1,0 +1,103 @@
+#include "spank/stepd/task.hpp"
+
+#include "policy/wire/job.hpp"
+#include "sandbox/backends/native/native_backend.hpp"
+#include "spank/stepd/fork_hooks.hpp"
+#include "spank/stepd/step_facts.hpp"
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
+#include "sys/record.hpp"
+
+#include <array>
+#include <csignal>
+
+#include <fcntl.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+namespace spank {
+namespace {
+
+std::pair<dev_t, ino_t> identity_of(const std::string& path) {
+    struct stat status{};
+    return stat(path.c_str(), &status) == 0 ? std::pair(status.st_dev, status.st_ino)
+                                            : std::pair<dev_t, ino_t>{};
+}
+
+// The supervisor runs as the user, who could fill a namespace of their own with anything.
+void join(const sys::Fd& target, int type) {
+    const sys::Fd owner(ioctl(target.get(), NS_GET_USERNS));
+    if (!owner || identity_of(sys::fd_path(owner.get())) != identity_of("/proc/self/ns/user"))
+        sys::fail("the sandbox's namespaces belong to another user namespace than the task");
+    sys::check(setns(target.get(), type), "cannot enter the sandbox's namespaces");
+}
+
+void apply_variables(spank_t handle, const policy::Variables& variables) {
+    for (const auto& name : variables.removed)
+        if (spank_unsetenv(handle, name.c_str()) != ESPANK_SUCCESS) sys::fail("cannot remove $", name);
+    for (const auto& [name, value] : variables.set)
+        if (spank_setenv(handle, name.c_str(), value.c_str(), 1) != ESPANK_SUCCESS)
+            sys::fail("cannot set $", name);
+}
+
+void enter_namespaces(const std::vector<sys::Fd>& namespaces) {
+    if (identity_of("/proc/self/ns/pid") !=
+        identity_of(sys::fd_path(namespaces[sandbox::pid_namespace].get())))
+        sys::fail("the task was not born in its sandbox's PID namespace");
+    sys::use_capabilities_to_enter();
+    join(namespaces[sandbox::ipc_namespace], CLONE_NEWIPC);
+    join(namespaces[sandbox::mount_namespace], CLONE_NEWNS);
+    sys::drop_capabilities();
+}
+
+// The id of the first mount that the process sees, which no other mount namespace has. Anyone can read it.
+std::string first_mount_of(const std::string& process) {
+    const sys::Fd table(open(sys::cat("/proc/", process, "/mountinfo").c_str(), O_RDONLY | O_CLOEXEC));
+    std::array<char, 16> start{};
+    return read(table.get(), start.data(), start.size() - 1) > 0
+               ? std::string(sys::leading_digits(start.data()))
+               : "";
+}
+
+// A process that another plugin has started for a task is in the sandbox's PID namespace, but has the host's
+// files. If it runs as the user, the sandbox could take it over.
+void check_neighbours() {
+    const std::string own = first_mount_of("self");
+    for (const auto& process : sys::list_directory("/proc")) {
+        const auto id = sys::to_number(process);
+        if (!id || kill(static_cast<pid_t>(*id), 0) < 0) continue;
+        if (const std::string mount = first_mount_of(process); !mount.empty() && mount != own)
+            sys::fail(
+                "another Slurm plugin has left a process among the tasks that is outside their sandbox; "
+                "submit without that plugin's options, or tell the admin");
+    }
+}
+
+} // namespace
+
+void confine_task(spank_t handle, const StepRequest& request, const StepReply& reply,
+                  std::vector<sys::Fd> namespaces) {
+    if (namespaces.size() != sandbox::namespace_count) sys::fail(reply.error);
+    enter_namespaces(namespaces);
+    namespaces.clear();
+    await_other_tasks(all_entered);
+    check_neighbours();
+    await_other_tasks(all_checked);
+    sandbox::confine(reply.confinement);
+    if (policy::is_from_chaperon(request.environment)) { // the task is the job entry, which does the rest
+        const int proof =
+            sys::memory_file(sandbox::proof_name, sys::encode(reply.confinement.variables)).release();
+        sys::check(fcntl(proof, F_SETFD, 0), "cannot leave the proof of confinement");
+        return;
+    }
+    if (chdir(request.directory.c_str()) < 0)
+        sys::fail("the job's working directory is not in the sandbox; work in the project, or name the "
+                  "project with --agent-sandbox=DIR");
+    apply_variables(handle, reply.confinement.variables);
+    if (item_of(handle, S_TASK_GLOBAL_ID) == 0)
+        for (const auto& warning : reply.warnings) sys::report("warning: " + warning);
+}
+
+} // namespace spank

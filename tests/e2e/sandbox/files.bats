@@ -1,0 +1,267 @@
+#!/usr/bin/env bats
+# The settings that decide which files a sandbox has, in the situations that make that hard.
+source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
+
+commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
+
+@test "each home mode shows and keeps what it says, and none shows credentials" {
+  try='cat ~/notes; echo x >~/new && echo wrote; cat ~/.ssh/canary; echo kept >file'
+  for expected in 'restricted:' 'tmpwrite:wrote' 'read:notes' 'write:notes wrote new'; do
+    run outside "echo notes >~/notes; rm -f file; { HOME_ACCESS=${expected%:*} agent-sandbox sh -c '$try'; ls ~ | grep new; } 2>/dev/null | xargs; cat file"
+    is "${expected#*:}"$'\nkept'
+  done
+  run outside 'HOME_ACCESS=write agent-sandbox --quiet true'
+  has 'warning: home_access ($HOME_ACCESS) is "write"'
+}
+
+@test "read-only, writable and seeded files in the home directory" {
+  configure <<<$'home_readonly = ["ro"]\nhome_writable = ["rw", "made"]\nhome_seeded_files = ["seed"]'
+  outside 'mkdir ~/ro ~/rw; echo ro >~/ro/file; echo seed >~/seed'
+  run inside 'cat ~/ro/file ~/seed; echo rw >~/rw/file; echo made >~/made/file; echo changed >~/seed.new; mv ~/seed.new ~/seed; cat ~/seed'
+  is $'ro\nseed\nchanged'
+  run outside 'cat ~/rw/file ~/made/file ~/seed'
+  is $'rw\nmade\nseed'
+  denied 'touch ~/ro/file'
+}
+
+@test "a read-only path inside the project stays read-only" {
+  configure <<<"readonly_mounts = [\"$project/data/raw\"]"
+  outside 'mkdir -p data/raw'
+  denied 'touch data/raw/file'
+  denied 'mv data moved'
+}
+
+@test "\$HOME may be a link" {
+  run outside 'mkdir ~/real; cp -r ~/.ssh ~/real; mkdir ~/real/project; echo rc >~/real/.bashrc; ln -s real ~/link; export HOME=~/link; cd ~/project
+    agent-sandbox --quiet sh -c "cat ~/.bashrc; touch ~/project/file; pwd; ls ~/.ssh"; ls'
+  has $'rc\n'"$home/link/project"
+  has $'No such file or directory\nfile'
+}
+
+@test "a dotfile may link into a repository, which stays hidden" {
+  outside 'mkdir ~/dotfiles; echo rc >~/dotfiles/vimrc; echo private >~/dotfiles/other; ln -s dotfiles/vimrc ~/.vimrc'
+  run inside 'cat ~/.vimrc'
+  is rc
+  denied 'cat ~/dotfiles/other'
+  denied 'touch ~/.vimrc'
+}
+
+@test "a start-up file that links into the project is not writable" {
+  outside 'mkdir shell; touch shell/rc; ln -sf $PWD/shell/rc ~/.bashrc'
+  denied 'echo >>shell/rc'
+  denied 'mv shell elsewhere'
+}
+
+@test "a listed path that does not exist is a warning" {
+  configure <<<$'readonly_mounts = ["/no/such/place"]\nhome_readonly = ["nothing"]'
+  run outside 'agent-sandbox --quiet echo ran'
+  has 'warning: /no/such/place in readonly_mounts'
+  has ran
+}
+
+@test "a link that the agent plants does not widen the next launch" {
+  configure <<<"readonly_mounts = [\"$project/data\"]"
+  outside 'mkdir ~/private; echo private >~/private/file'
+  inside 'ln -s ~/private data' 2>/dev/null
+  denied 'cat data/file'
+}
+
+@test "git works in a worktree, whose repository's hooks and config stay read-only" {
+  outside "git init -q ~/repository && cd ~/repository && $commit one && git worktree add -q $project/tree"
+  project=$project/tree
+  run inside "touch new && git add new && $commit two && git log --format=%s"
+  is $'two\none'
+  denied 'touch ~/repository/.git/hooks/pre-commit'
+  denied 'git config core.pager evil'
+  denied 'echo >>~/repository/.git/worktrees/tree/gitdir'
+  run inside 'echo /elsewhere >~/repository/.git/commondir'
+  has 'repository/.git/commondir has appeared'
+}
+
+@test "a worktree of a bare repository does not open the other checkouts in it" {
+  outside "git init -q ~/source && cd ~/source && $commit one && git clone -q --bare . ~/bare.git && cd ~/bare.git && echo note >notes.txt &&
+    for tree in main trees/mine trees/other branches/third; do git worktree add -qb \"b-\${tree/\//-}\" \$tree && echo secret >\$tree/.env; done"
+  project=$home/bare.git/trees/mine
+  run inside "$commit two && git branch new && git pack-refs --all && git update-ref -d refs/heads/new && git log --format=%s; cat ../*/.env ../../*/.env ../../*/*/.env ../../notes.txt 2>/dev/null"
+  is $'two\none\nsecret\nsecret'
+  denied 'touch ../other/planted'
+  denied 'touch ../../main/planted'
+}
+
+@test "a project is not reached through a link that a sandbox could have made" {
+  outside 'mkdir ~/elsewhere ~/elsewhere/sub; ln -s ~/elsewhere ~/shortcut'
+  inside 'ln -s ~/elsewhere analysis'
+  for launch in 'cd analysis; agent-sandbox' 'cd analysis/sub; agent-sandbox --project-dir ..' 'agent-sandbox --project-dir analysis'; do
+    run outside "$launch touch planted"
+    exits 125
+    has "the way to the project is the link $project/analysis, which a sandbox could have made; if you mean $home/elsewhere, go there by that path first: cd"
+  done
+  if [[ $TEST_CLUSTER ]]; then
+    run outside 'cd analysis; srun --agent-sandbox touch planted'
+    has 'the way to the project is the link'
+  fi
+  outside "$functions$terminal"'keys "cd analysis; mv $PWD/analysis $PWD/gone; agent-sandbox touch planted" Enter; screen "no longer leads to the"
+    keys "clear; echo | agent-sandbox touch planted; echo ended \$?" Enter; screen "ended [1-9]"; mv gone analysis'
+  run outside 'ls ~/elsewhere; cd -P analysis; agent-sandbox --quiet touch a; cd ~/shortcut; agent-sandbox --quiet touch b; echo *'
+  is $'sub\na b sub'
+}
+
+@test "a forged .git file exposes no repository" {
+  outside "git init -q ~/repository && cd ~/repository && $commit one && git worktree add -q ~/tree"
+  for target in '~/repository/.git/worktrees/tree' '~/repository/.git'; do
+    inside "echo gitdir: $target >.git"
+    denied 'cat ~/repository/.git/HEAD'
+    outside 'rm .git'
+  done
+}
+
+@test "the project may lie outside the home directory, on a mount that root cannot enter" {
+  needs_cluster
+  for host in login n1; do
+    on "$host" root 'chmod 666 /dev/fuse; mkdir -p /shared/squashed /shared/backing/project; chown -R alice /shared/{backing,squashed}'
+    on "$host" alice 'bindfs --no-allow-other /shared/backing /shared/squashed >/dev/null 2>&1'
+  done
+  run as_root 'ls /shared/squashed/project'
+  control=$status
+  project=/shared/squashed/project run inside 'echo login >file; srun -w n1 sh -c "echo node >>file"; cat /shared/backing/project/file'
+  for host in login n1; do on "$host" root 'umount /shared/squashed'; done
+  [[ $control != 0 ]]
+  has 'No such file'
+  run as_root 'cat /shared/backing/project/file'
+  is $'login\nnode'
+}
+
+@test "a blocked path in the project stays hidden when its parent is renamed, now and at the next launch" {
+  configure <<<"extra_blocked_paths = [\"$project/a/b/private\"]"$'\n'"blocked_files = [\"$project/a/key\"]"
+  outside 'mkdir -p a/b/private; echo secret >a/b/private/file; echo secret >a/key'
+  run inside 'mv a x; mv a/b a/y; mv a/b/private a/b/z; ln a/key hard; cp -r a copy; grep -r secret .'
+  has 'Device or resource busy'
+  lacks :secret
+  denied 'grep -rq secret .'
+  inside 'touch a/b/file && python3 -c "import os; os.rename(\"a/b/file\", \"file\")"'
+}
+
+@test "a blocked path may lie below a link, which cannot be replaced" {
+  outside 'mkdir -p real/private; echo secret >real/private/file; ln -s real link'
+  configure <<<"extra_blocked_paths = [\"$project/link/private\"]"
+  denied 'cat real/private/file'
+  denied 'rm link'
+}
+
+@test "chmod does not lift a restriction at the next launch" {
+  outside 'mkdir -p a data/raw real/private; ln -s ../real a/link'
+  configure <<<"extra_blocked_paths = [\"$project/a/link/private\"]"$'\n'"readonly_mounts = [\"$project/data/raw\"]"
+  for directory in a data; do
+    inside "chmod 0 $directory"
+    run inside true
+    exits 125
+    has "run: chmod u+x '$project/$directory'"
+    outside "chmod 755 $directory"
+  done
+}
+
+@test "the project cannot be swapped under a writable parent" {
+  configure <<<"extra_writable_paths = [\"$project\"]"
+  outside 'mkdir inner'
+  project=$project/inner denied 'mv ../inner ../old'
+}
+
+@test "a link planted from one project widens no other" {
+  configure <<<"extra_writable_paths = [\"$project/out\"]"
+  outside 'mkdir ~/private ~/other'
+  inside 'ln -s ~/private out'
+  project=$home/other denied 'ls ~/private'
+  inside 'chmod a-w .'
+  project=$home/other denied 'ls ~/private'
+}
+
+@test "uv has a cache that lasts, and that is not the one used outside" {
+  outside 'mkdir -p ~/.cache/uv'
+  inside 'echo kept >$UV_CACHE_DIR/wheel; mkdir -p ~/.cache/uv; touch ~/.cache/uv/planted'
+  run inside 'cat $UV_CACHE_DIR/wheel'
+  is kept
+  outside '[[ ! -e ~/.cache/uv/planted ]]'
+  configure <<<'home_writable = [".cache/uv"]'
+  inside '[[ ! $UV_CACHE_DIR ]] && touch ~/.cache/uv/planted'
+  outside '[[ -e ~/.cache/uv/planted ]]'
+}
+
+@test "uv copies from its cache, unless the user chose another way" {
+  run inside 'echo $UV_LINK_MODE'
+  is copy
+  run outside 'UV_LINK_MODE=symlink agent-sandbox --quiet printenv UV_LINK_MODE'
+  is symlink
+}
+
+@test "a blocked directory that appears during a session stays hidden" {
+  run outside "$functions"'HOME_ACCESS=read agent-sandbox --quiet sh -c "touch up; until [ -e go ]; do sleep 0.1; done; cat ~/.aws/key ~/control" &
+    await "[[ -e up ]]"; mkdir -p ~/.aws; echo secret >~/.aws/key; echo visible >~/control; touch go; wait'
+  has visible
+  lacks secret
+}
+
+@test "a file in /proc can be blocked" {
+  configure <<<'blocked_files = ["/proc/version"]'
+  denied 'grep -q Linux /proc/version'
+}
+
+@test "a placeholder stays while another sandbox runs" {
+  configure <<<"blocked_files = [\"$project/.env\"]"
+  run outside "$functions"'agent-sandbox --cleanup-materialized sh -c "until [ -e up ]; do sleep 0.1; done" & first=$!; await "[[ -e .env ]]"
+    agent-sandbox sh -c "touch up; until [ -e go ]; do sleep 0.1; done; echo x >.env" & wait $first; touch go; wait'
+  has 'another sandbox of yours may be running'
+  has 'Read-only file system'
+}
+
+@test "a blocked directory of 50,000 files is hidden without being read" {
+  outside 'mkdir big && cd big && seq 50000 | xargs touch'
+  configure <<<"extra_blocked_paths = [\"$project/big\"]"
+  run outside 'strace -f -y -e trace=getdents64 -o ~/trace agent-sandbox --quiet test ! -e big/1 && grep -c /big ~/trace; ls big | wc -l'
+  is $'0\n50000'
+}
+
+@test "a missing blocked path gets a placeholder, which --cleanup-materialized removes" {
+  configure <<<"blocked_files = [\"$project/new/.env\"]"
+  run outside 'agent-sandbox --quiet --cleanup-materialized sh -c "echo x >new/.env"; ls -A'
+  has "warning: created the empty placeholder $project/new/.env"
+  [[ ${lines[-1]} == *'Read-only file system' ]]
+  run outside 'agent-sandbox true 2>/dev/null; find . -type f -empty'
+  is ./new/.env
+}
+
+@test "the config is not writable, even under a writable parent" {
+  configure <<<'home_writable = [".config"]'
+  inside 'touch ~/.config/other'
+  denied 'mkdir -p ~/.config/agent-sandbox/conf.d && touch ~/.config/agent-sandbox/conf.d/new.toml'
+  denied 'mv ~/.config/agent-sandbox ~/.config/moved'
+}
+
+@test "devices are granted by pattern, less the blacklist" {
+  needs_cluster
+  denied 'test -e /dev/net/tun'
+  configure <<<'devices = ["/dev/net/t*"]'
+  inside ': <>/dev/net/tun'
+  configure <<<$'devices = ["/dev/net"]\ndevices_blacklist = ["/dev/net/tun"]'
+  denied 'test -e /dev/net/tun'
+}
+
+@test "/tmp and IPC can be shared" {
+  configure <<<$'private_tmp = false\nprivate_ipc = false'
+  run outside 'a=$(mktemp) b=$(mktemp -p /dev/shm) c=$(ipcmk -M 8 | grep -o "[0-9]*$"); agent-sandbox --quiet sh -c "rm $a $b && ipcrm -m $c"'
+  exits 0
+}
+
+@test "a user whom only a directory service knows keeps their name and groups" {
+  needs_cluster
+  as_root 'cp /etc/nsswitch.conf /etc/nsswitch.saved; sed -i -E "s/^(passwd|group):.*/\1: files extrausers/" /etc/nsswitch.conf
+    mount -t tmpfs none /var/lib/extrausers; cd /var/lib/extrausers; install -d -o 6001 /home/carol /home/carol/project
+    printf "carol:x:6001:6001::/home/carol:/bin/bash\ndave:x:6002:6001::/home/dave:/bin/bash\n" >passwd
+    printf "carol:x:6001:\nremote:x:6100:carol,dave\nother:x:6101:dave\n" >group'
+  script='id -un; id -gn; getent group remote; getent passwd dave | cut -d: -f1; getent group other'
+  run on login carol "cd project; agent-sandbox --quiet sh -c '$script'; echo outside; $script"
+  as_root 'mv /etc/nsswitch.saved /etc/nsswitch.conf; umount /var/lib/extrausers; rm -r /home/carol'
+  has $'carol\ncarol\nremote:x:6100:carol\noutside'
+  has $'dave\nother:'
+  configure <<<'filter_passwd = false'
+  inside 'getent passwd bob'
+}

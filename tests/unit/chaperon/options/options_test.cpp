@@ -1,0 +1,87 @@
+#include "chaperon/commands/multi_prog.hpp"
+#include "chaperon/commands/script.hpp"
+#include "chaperon/options/options.hpp"
+#include "policy/config/slurm_clients.hpp"
+#include "sys/error.hpp"
+#include "tests/unit/failure_of.hpp"
+
+#include <set>
+
+#include <rapidcheck.h>
+
+using chaperon::Options;
+
+TEST_CASE("every spelling becomes --name=value") {
+    Options options("srun");
+    CHECK(options.parse(sys::words("-lN2 --job-n x -K --kill-on-bad-exit=1 --cpu_bind=q -t 5 program -n")) ==
+          sys::Strings{"program", "-n"});
+    CHECK(
+        options.words() ==
+        sys::words(
+            "--label --nodes=2 --job-name=x --kill-on-bad-exit --kill-on-bad-exit=1 --cpu-bind=q --time=5"));
+}
+
+TEST_CASE("a value that looks like an option stays a value") {
+    Options options("srun");
+    options.parse({"-J", "--prolog=x", "-A", ":"});
+    CHECK(options.words() == sys::Strings{"--job-name=--prolog=x", "--account=:"});
+}
+
+TEST_CASE("handled options and unknown variables never reach the client by themselves") {
+    Options options("srun");
+    options.read_variables({{"SRUN_OUTPUT", "x"},
+                            {"SLURM_NTASKS", "2"},
+                            {"LD_PRELOAD", "x"},
+                            {"SLURM_CONF", "x"},
+                            {"TZ", "/home/alice/.ssh/id"}});
+    options.parse({"-e", "x", "--export=NONE"});
+    CHECK(options.words().empty());
+    CHECK(options.variables() == sys::Environment{{"SLURM_NTASKS", "2"}});
+    CHECK(options.value("output") == "x");
+}
+
+TEST_CASE("a variable for one component is passed on, but decides nothing") {
+    Options options("srun");
+    options.read_variables({{"SLURM_MPI_TYPE_HET_GROUP_9", "none"}});
+    CHECK_FALSE(options.has("mpi"));
+    CHECK(options.variables().size() == 1);
+    CHECK_FAILS(options.read_variables({{"SRUN_OUTPUT_HET_GROUP_1", "x"}}), "not allowed");
+}
+
+TEST_CASE("the tables have no clash, and every denial has a reason") {
+    for (const std::string command : policy::slurm_commands) {
+        CAPTURE(command);
+        std::set<std::string> names;
+        const sys::Strings site_options;
+        for (const auto& spec : chaperon::options_of(command, site_options)) {
+            for (const auto& name : spec.names) CHECK_MESSAGE(names.insert(name).second, name);
+            for (const char letter : spec.letters) CHECK_MESSAGE(names.insert({letter}).second, letter);
+            CHECK(spec.why.empty() == (spec.treatment != chaperon::Treatment::denied));
+        }
+        for (const auto& variable : chaperon::variables_of(command))
+            CHECK_MESSAGE(failure_of([&] {
+                              Options(command).read_variables({{variable.first, "1"}});
+                          }).find("lacks") == std::string::npos,
+                          variable.first);
+    }
+}
+
+TEST_CASE("directives are split as sbatch splits them") {
+    const auto directives = chaperon::read_directives(
+        "#!/bin/sh\n#SBATCH -J 'a b'c\\#d # e\n#SBATCH HETJOB -n2\n\ntrue\n#SBATCH -n3\n", "f");
+    CHECK(directives.components == std::vector<sys::Strings>{{"-J", "a bc#d"}, {"-n2"}});
+    CHECK_FAILS(chaperon::read_directives("#!/bin/sh\n#BB_LUA x\n", "f"), "not allowed");
+}
+
+TEST_CASE("every line of a rewritten multi-prog file starts the entry") {
+    CHECK(chaperon::prefix_programs("# c\n0,2-3  a %t\\\nb\n", {"/x y/entry", "0"}) ==
+          "0,2-3 /x\\ y/entry 0  a %tb\n");
+    CHECK(rc::check([] {
+        const auto pieces = *rc::gen::container<sys::Strings>(
+            rc::gen::elementOf(sys::Strings{"0 a", "0 a", "\n", "\\", "'", "#", " ", "\r"}));
+        std::string rewritten;
+        failure_of([&] { rewritten = chaperon::prefix_programs(sys::join(pieces, ""), {"ENTRY"}); });
+        for (const auto& line : sys::lines(rewritten))
+            RC_ASSERT(line.starts_with("0 ENTRY ") && !line.ends_with('\\'));
+    }));
+}
