@@ -13,7 +13,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
-namespace policy {
+namespace audit {
 namespace {
 
 constexpr size_t max_text_size = 2048;
@@ -135,10 +135,10 @@ void write_to_trail(Event event, const std::string& time, std::string line) {
     send_to_syslog(trail, event, line);
 }
 
-void audit_session(const Session& session) {
+void begin_session(const policy::Session& session) {
     Trail& trail = current();
     std::tie(trail.session, trail.project) = std::tie(session.id, session.project);
-    trail.directory = audit_directory(session.state_directory);
+    trail.directory = trail_directory(session.state_directory);
     trail.host = sys::host_name();
     trail.days = session.policy.number("chaperon_log_retain_days");
     trail.to_syslog = session.policy.flag("audit_syslog");
@@ -147,7 +147,7 @@ void audit_session(const Session& session) {
     if (trail.to_syslog) openlog("agent-sandbox", LOG_PID, LOG_USER);
 }
 
-void audit(Event event, std::string_view subject, std::string_view text) noexcept {
+void record(Event event, std::string_view subject, std::string_view text) noexcept {
     try {
         const Trail& trail = current();
         if (trail.session.empty() || (!trail.everything && event < Event::slurm_denial)) return;
@@ -160,4 +160,4 @@ void audit(Event event, std::string_view subject, std::string_view text) noexcep
     }
 }
 
-} // namespace policy
+} // namespace audit

@@ -11,7 +11,7 @@
 
 #include <array>
 
-namespace policy {
+namespace audit {
 
 enum class Event : std::uint8_t {
     session_start,
@@ -32,14 +32,14 @@ inline constexpr std::array event_names = {
     "session_start", "session_end",    "job_start",    "job_end",       "submission",     "slurm_change",
     "slurm_query",   "credential_use", "slurm_denial", "budget_denial", "network_denial", "docker_denial"};
 
-inline std::string audit_directory(const std::string& state_directory) { return state_directory + "/audit"; }
+inline std::string trail_directory(const std::string& state_directory) { return state_directory + "/audit"; }
 
 // For this process and its children.
-void audit_session(const Session& session);
+void begin_session(const policy::Session& session);
 // SUBJECT is the job, command, host or variable that it is about. If it cannot be written, work goes on.
-void audit(Event event, std::string_view subject, std::string_view text) noexcept;
+void record(Event event, std::string_view subject, std::string_view text) noexcept;
 
 // For the recorder.
 void write_to_trail(Event event, const std::string& time, std::string line);
 
-} // namespace policy
+} // namespace audit

@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-namespace policy {
+namespace audit {
 namespace {
 
 namespace fs = std::filesystem;
@@ -22,7 +22,7 @@ constexpr std::uintmax_t max_file_size = 10U << 20;
 constexpr std::uintmax_t max_total_size = 50U << 20;
 
 struct Log {
-    Session session;
+    policy::Session session;
     std::string program;
     Level level = Level::error;
     std::map<std::string, sys::Fd> files; // by program
@@ -71,10 +71,10 @@ sys::Fd start_file(const Log& log, const std::string& program) {
 
 } // namespace
 
-void open_log_when_needed(const Session& session, const std::string& program) {
-    audit_session(session);
-    const size_t verbosity =
-        strictness(*find_setting("chaperon_log_level"), session.policy.text("chaperon_log_level"));
+void open_log_when_needed(const policy::Session& session, const std::string& program) {
+    begin_session(session);
+    const size_t verbosity = policy::strictness(*policy::find_setting("chaperon_log_level"),
+                                                session.policy.text("chaperon_log_level"));
     current() = {session, program, static_cast<Level>(static_cast<size_t>(Level::error) - verbosity), {}};
 }
 
@@ -104,7 +104,7 @@ void log(Level level, std::string_view message) {
 
 void log(Event event, std::string_view subject, std::string_view message) {
     log(event >= Event::slurm_denial ? Level::error : Level::info, message);
-    audit(event, subject, message);
+    record(event, subject, message);
 }
 
-} // namespace policy
+} // namespace audit

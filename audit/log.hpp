@@ -5,13 +5,13 @@
 
 #include <cstdint>
 
-namespace policy {
+namespace audit {
 
 enum class Level : std::uint8_t { debug, info, warn, error };
 
 // A file is started at the first line, and whenever it has grown large. Old ones are removed then. If that
 // fails, lines are lost and work goes on.
-void open_log_when_needed(const Session& session, const std::string& program);
+void open_log_when_needed(const policy::Session& session, const std::string& program);
 // Does so now.
 void start_log();
 
@@ -23,4 +23,4 @@ void log(Event event, std::string_view subject, std::string_view message);
 // For the recorder.
 void write_to_log(const std::string& program, const std::string& line);
 
-} // namespace policy
+} // namespace audit

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace policy {
+namespace audit {
 namespace {
 
 constexpr size_t max_record_size = 128U << 10;
@@ -73,7 +73,7 @@ private:
     bool is_closed_ = false;
 };
 
-int serve(const Session& session, int socket) {
+int serve(const policy::Session& session, int socket) {
     sys::close_others({socket});
     sys::silence_stdio();
     setsid();
@@ -111,7 +111,7 @@ bool send_to_recorder(const Record& record) {
 
 } // namespace
 
-void start_recorder(const Session& session) {
+void start_recorder(const policy::Session& session) {
     auto sockets = sys::socket_pair(SOCK_SEQPACKET);
     sys::fork_child([&] { return serve(session, sockets.second.get()); });
     own_socket() = sockets.first.release();
@@ -136,4 +136,4 @@ bool flush_records() {
     return true;
 }
 
-} // namespace policy
+} // namespace audit

@@ -7,7 +7,7 @@
 
 #include <chrono>
 
-namespace policy {
+namespace audit {
 
 struct Record {
     enum class Kind : std::uint8_t { audit, log, flush };
@@ -23,7 +23,7 @@ struct Record {
 };
 
 // For this process, which must have one thread, and for its children.
-void start_recorder(const Session& session);
+void start_recorder(const policy::Session& session);
 // What a service gets from its supervisor, and how it takes that on.
 int recorder_socket();
 void use_recorder(int socket);
@@ -34,4 +34,4 @@ void keep_record(const Record& record);
 // For the process that has started the recorder. Whether all so far has been written within a moment.
 bool flush_records();
 
-} // namespace policy
+} // namespace audit

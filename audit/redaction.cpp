@@ -5,7 +5,7 @@
 #include <array>
 #include <set>
 
-namespace policy {
+namespace audit {
 namespace {
 
 constexpr std::string_view mark = "[REDACTED]";
@@ -55,4 +55,4 @@ std::string redacted(std::string line) {
     return result;
 }
 
-} // namespace policy
+} // namespace audit

@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace policy {
+namespace audit {
 
 // From now on, for this process and its children.
 void keep_out_of_logs(const std::string& secret);
@@ -11,4 +11,4 @@ void keep_out_of_logs(const std::string& secret);
 // Without those secrets, and without the values of fields that are named like one.
 std::string redacted(std::string line);
 
-} // namespace policy
+} // namespace audit

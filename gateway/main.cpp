@@ -34,7 +34,7 @@ Task<> end_with_supervisor(Gateway& gateway) {
     try {
         if (sys::contains(gateway.briefing.roles, Role::docker)) co_await clear_docker(gateway);
     } catch (const std::exception& error) {
-        policy::log(policy::Level::warn, error.what());
+        audit::log(audit::Level::warn, error.what());
     }
     co_await gateway.secrets.settle();
     _exit(0); // without waiting for look-ups
@@ -46,8 +46,8 @@ int serve() {
     sys::lift_soft_limits();
     Gateway gateway(
         sys::decode<policy::GatewayBriefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
-    policy::use_recorder(policy::service_recorder);
-    policy::open_log_when_needed(gateway.briefing.session, "gateway");
+    audit::use_recorder(policy::service_recorder);
+    audit::open_log_when_needed(gateway.briefing.session, "gateway");
     int fd = policy::first_service_socket;
     for (const Role role : gateway.briefing.roles) {
         if (role == Role::user_namespace)

@@ -2,9 +2,9 @@
 
 #include "sys/path.hpp"
 
-namespace policy {
+namespace host {
 
-Route resolve(const Host& host, const std::string& path) {
+Route Host::resolve(const std::string& path) const {
     constexpr size_t max_links = 40; // as in the kernel
     Route route;
     route.path = route.last_found = "/";
@@ -14,15 +14,16 @@ Route resolve(const Host& host, const std::string& path) {
         pending.insert(pending.end(), names.rbegin(), names.rend());
     };
     for (push(path); !pending.empty();) {
-        const std::string name = pending.back();
+        const std::string entry_name = pending.back();
         pending.pop_back();
         if (route.exists() && route.type != FileType::directory) route.type = FileType::missing;
-        const std::string next = name == ".." ? sys::parent(route.path) : sys::under(route.path, name);
+        const std::string next =
+            entry_name == ".." ? sys::parent(route.path) : sys::under(route.path, entry_name);
         if (!route.exists()) {
             route.path = next;
             continue;
         }
-        const Entry entry = host.inspect(next);
+        const Entry entry = inspect(next);
         route.steps.push_back(next);
         if (entry.type == FileType::link && route.links.size() < max_links) {
             route.links.push_back({next, entry.target});
@@ -37,7 +38,7 @@ Route resolve(const Host& host, const std::string& path) {
     return route;
 }
 
-sys::Strings expand_pattern(const Host& host, const std::string& pattern, const std::string& base) {
+sys::Strings Host::expand_pattern(const std::string& pattern, const std::string& base) const {
     sys::Strings paths{base};
     for (const auto& part : sys::components(pattern)) {
         sys::Strings longer;
@@ -46,12 +47,12 @@ sys::Strings expand_pattern(const Host& host, const std::string& pattern, const 
                 longer.push_back(sys::under(directory, part));
                 continue;
             }
-            for (const auto& name : host.list(directory))
-                if (sys::glob_matches(part, name)) longer.push_back(sys::under(directory, name));
+            for (const auto& entry_name : list(directory))
+                if (sys::glob_matches(part, entry_name)) longer.push_back(sys::under(directory, entry_name));
         }
         paths = std::move(longer);
     }
     return paths;
 }
 
-} // namespace policy
+} // namespace host

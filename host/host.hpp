@@ -2,13 +2,14 @@
 // give them an invented one.
 #pragma once
 
+#include "host/paths.hpp"
 #include "sys/account.hpp"
 #include "sys/environment.hpp"
 #include "sys/ip.hpp"
 
 #include <optional>
 
-namespace policy {
+namespace host {
 
 enum class FileType : std::uint8_t { missing, directory, file, link, device, other, forbidden };
 
@@ -17,6 +18,20 @@ struct Entry {
     std::string target = {};           // of a link
     uid_t owner = 0;
     mode_t mode = 0755;
+};
+
+// Where a path leads, and by which way.
+struct Route {
+    struct Link {
+        std::string path, target;
+    };
+    std::string path; // canonical; if it is missing, where it would be
+    FileType type = FileType::directory;
+    std::string last_found; // the deepest part of `path` that exists
+    sys::Strings steps;     // every directory and link on the way
+    std::vector<Link> links;
+
+    [[nodiscard]] bool exists() const { return type != FileType::missing && type != FileType::forbidden; }
 };
 
 class Host {
@@ -38,6 +53,11 @@ public:
     // Of its network interfaces.
     [[nodiscard]] virtual std::vector<sys::IpAddress> addresses() const = 0;
 
+    [[nodiscard]] Route resolve(const std::string& path) const;
+    // The paths below BASE that a shell pattern names. Parts without a wildcard need not exist.
+    [[nodiscard]] sys::Strings expand_pattern(const std::string& pattern,
+                                              const std::string& base = "/") const;
+
     sys::Account account;
     std::vector<sys::Group> groups;
     sys::Environment environment;
@@ -46,22 +66,4 @@ public:
     std::string munge_socket; // the one that is built into the munge library
 };
 
-// Where a path leads, and by which way.
-struct Route {
-    struct Link {
-        std::string path, target;
-    };
-    std::string path; // canonical; if it is missing, where it would be
-    FileType type = FileType::directory;
-    std::string last_found; // the deepest part of `path` that exists
-    sys::Strings steps;     // every directory and link on the way
-    std::vector<Link> links;
-
-    [[nodiscard]] bool exists() const { return type != FileType::missing && type != FileType::forbidden; }
-};
-
-Route resolve(const Host& host, const std::string& path);
-// The paths below BASE that a shell pattern names. Parts without a wildcard need not exist.
-sys::Strings expand_pattern(const Host& host, const std::string& pattern, const std::string& base = "/");
-
-} // namespace policy
+} // namespace host

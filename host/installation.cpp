@@ -5,7 +5,7 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
-namespace policy {
+namespace host {
 
 Installation this_installation() {
     const auto program = sys::read_link("/proc/self/exe");
@@ -20,4 +20,4 @@ Installation this_installation() {
     sys::fail(*program, " is not part of an installation; run `meson install` and use the installed program");
 }
 
-} // namespace policy
+} // namespace host

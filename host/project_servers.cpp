@@ -8,7 +8,7 @@
 
 #include <unistd.h>
 
-namespace policy {
+namespace host {
 namespace {
 
 // A sandbox that sees the host's root has only its variables to tell it by.
@@ -54,4 +54,4 @@ Listener listener_at(const sys::IpEndpoint& destination,
     return chosen && !sys::contains(own, *chosen) && !is_own(*chosen) ? Listener::foreign : found;
 }
 
-} // namespace policy
+} // namespace host

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-namespace policy {
+namespace host {
 
 // Each of the project's sandboxes has an empty file at this path, and the host has none.
 std::string project_marker(const std::string& project);
@@ -20,4 +20,4 @@ enum class Listener : std::uint8_t { none, own, foreign };
 Listener listener_at(const sys::IpEndpoint& destination,
                      const std::function<bool(const std::string&)>& is_own);
 
-} // namespace policy
+} // namespace host

@@ -1,15 +1,15 @@
 #include "host/this_host.hpp"
 
 #include "build_config.hpp"
+#include "host/munge.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 
 #include <fcntl.h>
-#include <munge.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-namespace policy {
+namespace host {
 namespace {
 
 constexpr std::chrono::seconds patience{20};
@@ -33,15 +33,6 @@ Entry look_at(const std::string& path) {
     const auto target = S_ISLNK(status.st_mode) ? sys::read_link(path) : "";
     if (!target) sys::fail_errno("cannot read the link ", path);
     return {type_of(status.st_mode), *target, status.st_uid, status.st_mode & ALLPERMS};
-}
-
-std::string default_munge_socket() {
-    if (build::is_portable) return "/var/run/munge/munge.socket.2";
-    const std::unique_ptr<munge_ctx, decltype(&munge_ctx_destroy)> context(munge_ctx_create(),
-                                                                           munge_ctx_destroy);
-    char* path = nullptr;
-    if (context) munge_ctx_get(context.get(), MUNGE_OPT_SOCKET, &path);
-    return path == nullptr ? "" : path;
 }
 
 } // namespace
@@ -101,4 +92,4 @@ bool ThisHost::can_write(const std::string& path) const {
     return access(path.c_str(), W_OK | X_OK) == 0;
 }
 
-} // namespace policy
+} // namespace host

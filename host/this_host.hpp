@@ -5,7 +5,7 @@
 
 #include <mutex>
 
-namespace policy {
+namespace host {
 
 // The machine that we run on, as our user sees it. Keep one only while loading and planning: it remembers
 // what it saw, and it ends the process if it lives so long that a filesystem must be hung.
@@ -31,4 +31,4 @@ private:
     sys::Watchdog watchdog_;
 };
 
-} // namespace policy
+} // namespace host

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-namespace policy {
+namespace host {
 namespace {
 
 constexpr size_t max_key_size = 64;
@@ -32,7 +32,7 @@ std::string own_ticket_key(const sys::Account& account) {
 }
 
 void check_ticket_key(const std::string& key, const Host& host) {
-    if (!resolve(host, ticket_key_directory(host.account)).exists()) return;
+    if (!host.resolve(ticket_key_directory(host.account)).exists()) return;
     (void)host.list(
         ticket_key_directory(host.account)); // so that an NFS client forgets that the file was missing
     if (key.empty() || host.read(key_file(host.account), max_key_size) != key)
@@ -40,4 +40,4 @@ void check_ticket_key(const std::string& key, const Host& host) {
                   "; submit the job again");
 }
 
-} // namespace policy
+} // namespace host

@@ -4,7 +4,7 @@
 
 #include "host/host.hpp"
 
-namespace policy {
+namespace host {
 
 // It follows from the account alone, since a forged ticket or job could name any other place.
 std::string ticket_key_directory(const sys::Account& account);
@@ -15,4 +15,4 @@ std::string own_ticket_key(const sys::Account& account);
 // Throws if KEY is not the user's. A host that cannot see the directory has nothing to compare it with.
 void check_ticket_key(const std::string& key, const Host& host);
 
-} // namespace policy
+} // namespace host

@@ -26,9 +26,9 @@ std::string convert(const std::vector<policy::Layer>& layers, const std::string&
 
 } // namespace
 
-void deploy_template(const policy::Host& host) {
+void deploy_template(const host::Host& host) {
     const policy::ConfigSlot slot = policy::config_slots(host).front();
-    const auto exists = [&](const std::string& path) { return policy::resolve(host, path).exists(); };
+    const auto exists = [&](const std::string& path) { return host.resolve(path).exists(); };
     if (exists(slot.toml) || std::ranges::any_of(slot.shell, exists)) return;
     try {
         write_new(slot.toml, policy::config_template());
@@ -37,13 +37,13 @@ void deploy_template(const policy::Host& host) {
     }
 }
 
-void config_init(const policy::Host& host) {
+void config_init(const host::Host& host) {
     const std::string path = policy::config_slots(host).front().toml;
     const bool written = write_new(path, policy::config_template());
     sys::report(written ? "wrote " + path : path + " exists, and is left as it is");
 }
 
-void config_import(const policy::Host& host, const std::string& file) {
+void config_import(const host::Host& host, const std::string& file) {
     if (!file.empty()) {
         const auto text = host.read(file, policy::max_config_size);
         if (!text) sys::fail(file, " does not exist");

@@ -65,7 +65,7 @@ Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandb
         } catch (const sys::Error& error) {
             to_native = sandbox::obstacle_in(error);
         }
-        const policy::ThisHost host;
+        const host::ThisHost host;
         Prepared prepared = prepare(host, launch, to_native, captures);
         deploy_template(host);
         if (prepared.plan.backend != policy::Backend::native) keeper.reset();
@@ -78,8 +78,8 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
     const policy::Plan& plan = prepared.plan;
     if (const policy::Agent* agent = policy::launched_agent(prepared.session, launch.command);
         agent != nullptr && !agent->program.empty() && !agent->arguments.empty())
-        command[0] = sys::lookup(plan.variables.set, policy::inside::root_variable) +
-                     sys::under(policy::inside::programs, agent->name);
+        command[0] = sys::lookup(plan.variables.set, inside::root_variable) +
+                     sys::under(inside::programs, agent->name);
     return {starting_directory(prepared), command, plan.variables.applied_to(sys::current_environment()),
             prepared.session.policy.texts("sandbox_modules")};
 }
@@ -90,7 +90,7 @@ void summarize(const policy::Session& session, const policy::Presence& presence)
     for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})
         if (const char* value = getenv(name)) environment[name] = value;
     environment["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
-    sys::wait_for(sys::spawn({sys::under(policy::this_installation().programs, "overseer"),
+    sys::wait_for(sys::spawn({sys::under(host::this_installation().programs, "overseer"),
                               {"overseer", "summary", presence.session, sys::cat(presence.start)},
                               environment,
                               {-1, -1, STDERR_FILENO}}));
@@ -136,7 +136,7 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
 
     const sys::Environment environment = sys::current_environment();
     for (const auto& name : policy::secret_variables(session.policy, environment))
-        policy::keep_out_of_logs(environment.at(name));
+        audit::keep_out_of_logs(environment.at(name));
     std::optional<sandbox::KeeperProgram> program;
     sandbox::Enclosure& enclosure =
         keeper ? static_cast<sandbox::Enclosure&>(*keeper) : program.emplace(session, plan);
@@ -146,10 +146,10 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
 
     constexpr size_t shown = 200;
     const policy::Presence presence{session.id, session.project,
-                                    policy::redacted(sys::join(command, " ")).substr(0, shown),
+                                    audit::redacted(sys::join(command, " ")).substr(0, shown),
                                     sys::seconds_now()};
     sys::Fd sign = sys::memory_file(policy::presence_name, sys::encode(presence));
-    policy::audit(policy::Event::session_start, command[0], sys::shell_words(command));
+    audit::record(audit::Event::session_start, command[0], sys::shell_words(command));
     const sandbox::Invocation invocation = invocation_of(prepared, launch, command);
     const sandbox::Waiter serve = [&](const auto& fds) { return supervisor.serve_until(fds); };
     const int status =
@@ -160,8 +160,8 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
     const auto conclude = [&] {
         const sys::Strings warnings = supervisor.conclude();
         report_all(warnings);
-        policy::audit(
-            policy::Event::session_end, command[0],
+        audit::record(
+            audit::Event::session_end, command[0],
             sys::cat(sys::describe_status(status), warnings.empty() ? "" : "; ", sys::join(warnings, "; ")));
         if (prepared.session.policy.flag("cleanup_materialized_blocked_files"))
             report_all(placeholders.remove());
@@ -172,7 +172,7 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
         supervisor.await_carrier();
         conclude();
     }
-    if (policy::flush_records() && supervisor.has_served() && isatty(STDIN_FILENO) != 0 &&
+    if (audit::flush_records() && supervisor.has_served() && isatty(STDIN_FILENO) != 0 &&
         isatty(STDERR_FILENO) != 0 && !session.policy.flag("sandbox_quiet"))
         summarize(session, presence);
     return status;
@@ -180,9 +180,9 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
 
 } // namespace
 
-Prepared prepare(const policy::Host& host, const policy::Launch& launch,
+Prepared prepare(const host::Host& host, const policy::Launch& launch,
                  const std::optional<sandbox::Obstacle>& to_native, const policy::Captures& captures) {
-    const policy::Installation installation = policy::this_installation();
+    const host::Installation installation = host::this_installation();
     sys::Strings warnings;
     Prepared prepared{policy::load_session(host, installation, launch, warnings), {}};
     policy::check_way_to_project(prepared.session, host, launch.project);
@@ -203,8 +203,6 @@ void run(const policy::Launch& launch, const sys::Strings& command,
     close_inherited();
     sys::exit_like(run_sandbox(launch, command, publications));
 }
-
-bool is_inside_sandbox() { return access(policy::inside::find(policy::inside::rules).c_str(), F_OK) == 0; }
 
 void report_all(const sys::Strings& warnings) {
     for (const auto& warning : warnings) sys::report("warning: " + warning);

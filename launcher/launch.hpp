@@ -13,14 +13,13 @@ struct Prepared {
 };
 
 // Changes nothing.
-Prepared prepare(const policy::Host& host, const policy::Launch& launch,
+Prepared prepare(const host::Host& host, const policy::Launch& launch,
                  const std::optional<sandbox::Obstacle>& to_native, const policy::Captures& captures = {});
 
 // Runs COMMAND in a new sandbox, and ends as it does.
 [[noreturn]] void run(const policy::Launch& launch, const sys::Strings& command,
                       const std::vector<sandbox::Publication>& publications);
 
-bool is_inside_sandbox();
 void report_all(const sys::Strings& warnings);
 
 } // namespace launcher

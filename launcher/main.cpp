@@ -2,6 +2,7 @@
 #include "launcher/arguments.hpp"
 #include "launcher/config_files.hpp"
 #include "launcher/reports.hpp"
+#include "sandbox/run/inside.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
@@ -17,8 +18,8 @@ using Action = Arguments::Action;
 
 using ToNative = std::optional<sandbox::Obstacle>;
 
-policy::Rules rules_for(const policy::Host& host, const Arguments& arguments, const ToNative& to_native) {
-    if (is_inside_sandbox()) return policy::rules_inside();
+policy::Rules rules_for(const host::Host& host, const Arguments& arguments, const ToNative& to_native) {
+    if (sandbox::is_inside_sandbox()) return sandbox::rules_inside();
     const Prepared prepared = prepare(host, arguments.launch, to_native);
     return policy::rules_of(prepared.session, host, prepared.plan);
 }
@@ -29,7 +30,7 @@ bool names_host(const std::string& target) {
            !target.starts_with('.') && !target.starts_with('~') && access(target.c_str(), F_OK) < 0;
 }
 
-policy::Explanation explain(const policy::Host& host, const policy::Rules& rules, const std::string& target) {
+policy::Explanation explain(const host::Host& host, const policy::Rules& rules, const std::string& target) {
     if (target.starts_with('$') && sys::is_variable_name(target.substr(1))) {
         const auto set = host.environment.find(target.substr(1));
         return policy::explain_variable(
@@ -41,11 +42,10 @@ policy::Explanation explain(const policy::Host& host, const policy::Rules& rules
     const std::string path =
         expands ? policy::expand(target, {policy::Author::user, policy::home_of(host), host.environment})
                 : target;
-    return policy::explain_path(rules,
-                                policy::resolve(host, sys::under(sys::current_directory(), path)).path);
+    return policy::explain_path(rules, host.resolve(sys::under(sys::current_directory(), path)).path);
 }
 
-std::string report_plan(const policy::Host& host, const Arguments& arguments, const ToNative& to_native) {
+std::string report_plan(const host::Host& host, const Arguments& arguments, const ToNative& to_native) {
     const Prepared prepared = prepare(host, arguments.launch, to_native);
     seccomp::compile_filter(prepared.plan.denied_syscalls);
     if (!arguments.json) report_all(prepared.plan.warnings);
@@ -54,18 +54,18 @@ std::string report_plan(const policy::Host& host, const Arguments& arguments, co
 }
 
 // Needs no valid project, so it works anywhere.
-std::string report_policy(const policy::Host& host, const Arguments& arguments) {
-    if (is_inside_sandbox()) return show_policy(policy::rules_inside().policy, arguments.json);
+std::string report_policy(const host::Host& host, const Arguments& arguments) {
+    if (sandbox::is_inside_sandbox()) return show_policy(sandbox::rules_inside().policy, arguments.json);
     sys::Strings warnings;
     const policy::Session session =
-        policy::load_session(host, policy::this_installation(), arguments.launch, warnings);
+        policy::load_session(host, host::this_installation(), arguments.launch, warnings);
     report_all(warnings);
     return show_policy(session.policy, arguments.json);
 }
 
 std::string answer(const Arguments& arguments) {
-    const ToNative to_native = is_inside_sandbox() ? std::nullopt : sandbox::obstacle_to_native();
-    const policy::ThisHost host;
+    const ToNative to_native = sandbox::is_inside_sandbox() ? std::nullopt : sandbox::obstacle_to_native();
+    const host::ThisHost host;
     switch (arguments.action) {
     case Action::explain:
         return show_explanation(explain(host, rules_for(host, arguments, to_native), arguments.operand),
@@ -78,7 +78,7 @@ std::string answer(const Arguments& arguments) {
 }
 
 [[noreturn]] void oversee(sys::Strings words) {
-    words.insert(words.begin(), sys::under(policy::this_installation().programs, "overseer"));
+    words.insert(words.begin(), sys::under(host::this_installation().programs, "overseer"));
     errno = sys::execute(words, sys::current_environment());
     sys::fail_errno("cannot run ", words[0]);
 }
@@ -99,7 +99,7 @@ int main(int argc, char** argv) {
         const auto arguments = launcher::parse_arguments({argv + 1, argv + argc});
         if (arguments.action == Action::none) return 0;
         if (arguments.action != Action::explain && arguments.action != Action::config_show &&
-            launcher::is_inside_sandbox())
+            sandbox::is_inside_sandbox())
             sys::fail("this is a sandbox already; only `explain` and `config show` work inside one");
         if (arguments.action == Action::run)
             launcher::run(arguments.launch, arguments.command, arguments.publications);

@@ -1,6 +1,7 @@
 policy_library = static_library(
   'policy',
-  'model/backends.cpp', 'model/policy.cpp', 'model/secret_shapes.cpp', 'model/settings.cpp', 'model/syscalls.cpp',
+  'model/backends.cpp', 'model/credential.cpp', 'model/network_rule.cpp', 'model/policy.cpp', 'model/secret_shapes.cpp',
+  'model/settings.cpp', 'model/syscalls.cpp', 'model/variable_rules.cpp',
   'network/closed_hosts.cpp', 'network/egress_table.cpp', 'network/network.cpp', 'network/network_rules.cpp',
   'config/admin.cpp', 'config/config.cpp', 'config/credentials.cpp', 'config/layer.cpp', 'config/profiles.cpp',
   'config/render.cpp', 'config/shell_layer.cpp', 'config/slurm_clients.cpp', 'config/toml_layer.cpp',
@@ -11,7 +12,7 @@ policy_library = static_library(
   'plan/mounts/grants.cpp', 'plan/mounts/home_files.cpp', 'plan/mounts/job_files.cpp', 'plan/mounts/mail.cpp',
   'plan/mounts/mount_table.cpp', 'plan/mounts/project.cpp', 'plan/mounts/protected_paths.cpp', 'plan/mounts/restrictions.cpp',
   'plan/mounts/secret_filter.cpp', 'plan/mounts/worktree.cpp',
-  'wire/egress_requests.cpp', 'wire/job.cpp', 'wire/ticket.cpp',
+  'wire/job.cpp', 'wire/ticket.cpp',
   dependencies: [slurm, json, dependency('toml11', version: '>=3.7', include_type: 'system')],
 )
 policy = declare_dependency(link_with: policy_library, dependencies: slurm)

@@ -2,7 +2,7 @@ sandbox_library = static_library(
   'sandbox',
   'confine/confinement.cpp', 'confine/confinement_plan.cpp', 'confine/expectations.cpp', 'confine/landlock.cpp',
   'confine/stdin_file.cpp',
-  'run/command.cpp', 'run/signal_relay.cpp',
+  'run/command.cpp', 'run/inside.cpp', 'run/signal_relay.cpp',
   'capture/broker.cpp', 'capture/host_guard.cpp', 'capture/job_nodes.cpp', 'capture/netlink.cpp',
   'capture/network_namespace.cpp',
   'backends/backend_choice.cpp', 'backends/exhaustion.cpp',

@@ -2,7 +2,7 @@
 
 #include "sys/text.hpp"
 
-namespace policy {
+namespace slurm {
 
 std::string expand_file_pattern(std::string_view pattern, const PatternValues& values) {
     constexpr unsigned long max_width = 10;
@@ -41,4 +41,4 @@ bool pattern_uses(std::string_view pattern, std::string_view letters) {
     return expand_file_pattern(pattern, values) != expand_file_pattern(pattern, {});
 }
 
-} // namespace policy
+} // namespace slurm

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-namespace policy {
+namespace slurm {
 
 // What each letter stands for, such as 'j' for the job id.
 using PatternValues = std::map<char, std::string>;
@@ -14,4 +14,4 @@ std::string expand_file_pattern(std::string_view pattern, const PatternValues& v
 // Whether the pattern uses any of LETTERS.
 bool pattern_uses(std::string_view pattern, std::string_view letters);
 
-} // namespace policy
+} // namespace slurm

@@ -7,7 +7,7 @@
 #include <array>
 #include <ctime>
 
-namespace chaperon {
+namespace slurm {
 namespace {
 
 const sys::Environment& plain_output() {
@@ -28,7 +28,7 @@ Run run_in(const sys::Strings& row, Run::State state) {
     if (state != Run::State::pending)
         std::tie(run.start, run.end) = std::pair(leading_number(row[4]), leading_number(row[5]));
     if (state == Run::State::ended && (run.start == 0 || run.end <= run.start)) run.start = run.end = 0;
-    run.limit = policy::parse_slurm_time(row[6]).value_or(0);
+    run.limit = parse_time(row[6]).value_or(0);
     return run;
 }
 
@@ -143,4 +143,4 @@ std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsi
     return jobs;
 }
 
-} // namespace chaperon
+} // namespace slurm

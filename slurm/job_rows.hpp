@@ -6,7 +6,7 @@
 
 #include <functional>
 
-namespace chaperon {
+namespace slurm {
 
 // One run of a job, or the tasks of an array that are still waiting. Ledgers hold these, so add to the end
 // only.
@@ -52,4 +52,4 @@ std::optional<unsigned long> count_tasks(std::string_view list);
 // In a list like gpu:a100:2,gres/gpu=4,mps:1.
 unsigned long count_gpus(std::string_view list);
 
-} // namespace chaperon
+} // namespace slurm

@@ -1,11 +1,10 @@
 #include "slurm/node_list.hpp"
 
-#include "policy/wire/job.hpp"
 #include "sys/error.hpp"
 
 #include <set>
 
-namespace policy {
+namespace slurm {
 namespace {
 
 constexpr size_t max_nodes = 100'000;
@@ -30,16 +29,6 @@ sys::Strings expand_numbers(std::string_view text) {
 
 } // namespace
 
-std::string node_list_of(const sys::Environment& environment, bool batch) {
-    const bool forgeable = !batch && is_from_chaperon(environment);
-    std::set<std::string> lists;
-    for (const auto& [name, value] : environment)
-        if ((forgeable ? name == nodes_variable : name.starts_with("SLURM_JOB_NODELIST")) ||
-            (!batch && name == "SLURM_STEP_NODELIST"))
-            lists.insert(value);
-    return sys::join({lists.begin(), lists.end()}, ",");
-}
-
 sys::Strings expand_node_list(std::string_view list) {
     sys::Strings names;
     sys::Strings stems{""};
@@ -63,4 +52,4 @@ sys::Strings expand_node_list(std::string_view list) {
     }
 }
 
-} // namespace policy
+} // namespace slurm

@@ -1,17 +1,16 @@
 #include "slurm/site.hpp"
 
-#include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
 #include <sys/stat.h>
 
-namespace policy {
+namespace slurm {
 namespace {
 
 constexpr size_t max_slurm_conf_size = size_t{64} << 20;
 
-void take_setting(const std::string& key, const std::string& value, SlurmSite& site) {
+void take_setting(const std::string& key, const std::string& value, Site& site) {
     if (key == "clustername") site.cluster = sys::lower(value);
     if (key == "accountingstoragetype") site.may_federate = value.ends_with("slurmdbd");
     if (key == "authtype") site.uses_munge = value.ends_with("munge");
@@ -34,7 +33,7 @@ void take_setting(const std::string& key, const std::string& value, SlurmSite& s
 }
 
 // In the order in which a client would come upon them. Slurm's built-in path lies below its PREFIX.
-sys::Strings config_candidates(const Host& host, const std::string& prefix) {
+sys::Strings config_candidates(const host::Host& host, const std::string& prefix) {
     sys::Strings paths;
     if (const std::string named = sys::lookup(host.environment, "SLURM_CONF"); named.starts_with('/'))
         paths.push_back(named);
@@ -46,25 +45,25 @@ sys::Strings config_candidates(const Host& host, const std::string& prefix) {
 
 // A mount over the socket itself would not outlast its daemon's next start. So its directory is hidden too,
 // if that has only what a daemon keeps beside its socket.
-void add_socket_directories(const Host& host, sys::Strings& secrets) {
+void add_socket_directories(const host::Host& host, sys::Strings& secrets) {
     for (const auto& secret : sys::Strings(secrets)) {
-        const Route route = resolve(host, secret);
-        if (route.type != FileType::other) continue;
+        const host::Route route = host.resolve(secret);
+        if (route.type != host::FileType::other) continue;
         const std::string directory = sys::parent(route.path);
         const auto belongs = [&](const std::string& name) {
             return name.starts_with(sys::leaf(route.path)) || name.ends_with(".pid") ||
                    name.ends_with(".seed");
         };
-        if (!is_system_directory(directory) && (host.inspect(directory).mode & S_IROTH) != 0 &&
+        if (!host::is_system_directory(directory) && (host.inspect(directory).mode & S_IROTH) != 0 &&
             std::ranges::all_of(host.list(directory), belongs))
             secrets.push_back(directory);
     }
 }
 
 // Reads the values that matter from slurm.conf and the files that it includes.
-void scan(const Host& host, const std::string& path, SlurmSite& site, int depth) {
-    const Route route = resolve(host, path);
-    if (route.type != FileType::file || depth > 4) return;
+void scan(const host::Host& host, const std::string& path, Site& site, int depth) {
+    const host::Route route = host.resolve(path);
+    if (route.type != host::FileType::file || depth > 4) return;
     if (depth == 0) std::tie(site.default_mpi, site.may_federate) = std::pair("none", false);
     site.secrets.push_back(path);
     for (const auto& line : sys::lines(host.read(route.path, max_slurm_conf_size).value_or(""))) {
@@ -82,8 +81,8 @@ void scan(const Host& host, const std::string& path, SlurmSite& site, int depth)
 
 } // namespace
 
-SlurmSite inspect_slurm_site(const Host& host, const std::string& clients) {
-    SlurmSite site;
+Site inspect_site(const host::Host& host, const std::string& clients) {
+    Site site;
     site.munge_socket = host.munge_socket;
     site.secrets = sys::words("/etc/slurm /etc/slurm-llnl /etc/munge /run/munge /run/slurm /run/slurmctld "
                               "/run/slurmd /run/slurmdbd /var/spool/slurmd /var/spool/slurm /var/lib/munge "
@@ -94,7 +93,7 @@ SlurmSite inspect_slurm_site(const Host& host, const std::string& clients) {
         if (path.starts_with('/')) site.secrets.push_back(path);
     const std::string prefix = clients.empty() || sys::parent(clients) == "/" ? "" : sys::parent(clients);
     for (const auto& conf : config_candidates(host, prefix)) {
-        if (!resolve(host, conf).exists()) continue;
+        if (!host.resolve(conf).exists()) continue;
         for (const auto& name : {sys::leaf(conf), sys::cat("slurm.key"), sys::cat("slurm.jwks")})
             site.secrets.push_back(sys::under(sys::parent(conf), name));
         if (site.default_mpi) continue;
@@ -110,4 +109,4 @@ SlurmSite inspect_slurm_site(const Host& host, const std::string& clients) {
     return site;
 }
 
-} // namespace policy
+} // namespace slurm

@@ -3,9 +3,9 @@
 
 #include "host/host.hpp"
 
-namespace policy {
+namespace slurm {
 
-struct SlurmSite {
+struct Site {
     sys::Strings secrets;     // config, keys and sockets with which a program could talk to Slurm directly
     std::string cluster;      // its name; empty if slurm.conf was not found
     bool may_federate = true; // that takes slurmdbd
@@ -21,6 +21,6 @@ struct SlurmSite {
 };
 
 // CLIENTS is the directory of the real ones, if it is known.
-SlurmSite inspect_slurm_site(const Host& host, const std::string& clients = {});
+Site inspect_site(const host::Host& host, const std::string& clients = {});
 
-} // namespace policy
+} // namespace slurm

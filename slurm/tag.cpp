@@ -1,6 +1,5 @@
 #include "slurm/tag.hpp"
 
-#include "policy/wire/job.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
@@ -8,7 +7,7 @@
 
 #include <openssl/sha.h>
 
-namespace chaperon {
+namespace slurm {
 namespace {
 
 constexpr auto fields = std::to_array<std::pair<char, std::string Tag::*>>({{'p', &Tag::project},
@@ -59,7 +58,7 @@ std::string write_tag(Tag tag) {
 }
 
 std::string Tag::real_directory(const std::string& shown) const {
-    return shown == policy::directory_for_slurm && !directory.empty() ? directory : shown;
+    return shown == given_directory && !directory.empty() ? directory : shown;
 }
 
 std::optional<Tag> read_tag(std::string_view text) {
@@ -81,4 +80,4 @@ std::optional<Tag> tag_of_job(std::string_view comment, std::string_view cluster
     return read_tag(cluster_constraint.starts_with(tag_prefix) ? cluster_constraint : find_tag(comment));
 }
 
-} // namespace chaperon
+} // namespace slurm

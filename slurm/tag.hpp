@@ -12,8 +12,12 @@
 #include <optional>
 #include <string>
 
-namespace chaperon {
+namespace slurm {
 
+// The working directory that Slurm is given. It runs the site's scripts there, outside the sandbox.
+inline constexpr const char* given_directory = "/";
+// How every version of a chaperon's tag begins.
+inline constexpr std::string_view tag_family = "agent-sandbox/";
 inline constexpr std::string_view tag_prefix = "agent-sandbox/1;";
 inline constexpr size_t max_tag_size = 1024;
 
@@ -44,4 +48,4 @@ inline constexpr const char* splitting_check = "--agent-sandbox-needs-the-wrappe
 std::string_view find_tag(std::string_view text);
 std::optional<Tag> tag_of_job(std::string_view comment, std::string_view cluster_constraint);
 
-} // namespace chaperon
+} // namespace slurm

@@ -5,9 +5,9 @@
 
 #include <array>
 
-namespace policy {
+namespace slurm {
 
-std::optional<unsigned long> parse_slurm_time(std::string_view text) {
+std::optional<unsigned long> parse_time(std::string_view text) {
     if (sys::contains(sys::words("-1 infinite unlimited"), sys::lower(text))) return 0;
     constexpr std::array<unsigned long, 4> units = {86'400, 3600, 60, 1};
     const size_t dash = text.find('-');
@@ -28,10 +28,10 @@ std::optional<unsigned long> parse_slurm_time(std::string_view text) {
     return seconds > INT32_MAX ? std::nullopt : std::optional(seconds); // Slurm's sum would wrap
 }
 
-std::string slurm_time(unsigned long seconds) {
+std::string format_time(unsigned long seconds) {
     const auto two = [](unsigned long number) { return sys::cat(number < 10 ? "0" : "", number); };
     return sys::cat(seconds < 86'400 ? "" : sys::cat(seconds / 86'400, "-"), two(seconds / 3600 % 24), ":",
                     two(seconds / 60 % 60), ":", two(seconds % 60));
 }
 
-} // namespace policy
+} // namespace slurm

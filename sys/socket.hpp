@@ -5,6 +5,7 @@
 #include "sys/record.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 namespace sys {
 
@@ -44,6 +45,14 @@ T receive(int socket, std::string_view peer, std::vector<Fd>* fds = nullptr) {
     if (!message) fail(peer, " ended unexpectedly");
     if (fds != nullptr) *fds = std::move(message->fds);
     return decode<T>(message->bytes);
+}
+
+// One packet of a fixed size, on a SOCK_SEQPACKET socket. Each returns whether it was sent or received whole.
+bool send_packet(int socket, const auto& value) {
+    return TEMP_FAILURE_RETRY(::send(socket, &value, sizeof value, MSG_NOSIGNAL)) == sizeof value;
+}
+bool receive_packet(int socket, auto& value) {
+    return TEMP_FAILURE_RETRY(recv(socket, &value, sizeof value, 0)) == sizeof value;
 }
 
 } // namespace sys

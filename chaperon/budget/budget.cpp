@@ -40,8 +40,8 @@ std::string figure(double amount) {
     return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
 }
 
-std::vector<std::pair<Run, Grant>> grants_in(const Ledger& ledger, const std::string& list) {
-    std::vector<std::pair<Run, Grant>> grants;
+std::vector<std::pair<slurm::Run, Grant>> grants_in(const Ledger& ledger, const std::string& list) {
+    std::vector<std::pair<slurm::Run, Grant>> grants;
     for (const auto& reference : split_references(list)) {
         const auto job = job_of(reference);
         if (!job || is_stand_in(*job)) continue;
@@ -123,10 +123,10 @@ OpenLedger::OpenLedger(const Caller& caller) : caller_(caller), name_(caller.con
 }
 
 void OpenLedger::refresh() {
-    const Ask ask = asker_for(caller_);
+    const slurm::Ask ask = asker_for(caller_);
     const std::string user = sys::cat(caller_.context.account.uid);
-    std::vector<JobRow> queue = queued_jobs(ask, user);
-    std::erase_if(queue, [&](const JobRow& job) { return job.tag.project != name_; });
+    std::vector<slurm::JobRow> queue = slurm::queued_jobs(ask, user);
+    std::erase_if(queue, [&](const slurm::JobRow& job) { return job.tag.project != name_; });
     now = sys::seconds_now();
     // The agent can stop a client before it has submitted, and let it go on much later.
     for (auto& [name, entry] : ledger.entries)
@@ -136,9 +136,9 @@ void OpenLedger::refresh() {
     try {
         if (const auto since = ledger.observe(queue, now);
             since && counts_hours(caller_.context.session.policy))
-            ledger.settle(accounted_jobs(ask, user, *since));
+            ledger.settle(slurm::accounted_jobs(ask, user, *since));
     } catch (const SlurmError& error) {
-        policy::log(policy::Level::debug, error.what()); // without accounting, the reservations stand
+        audit::log(audit::Level::debug, error.what()); // without accounting, the reservations stand
     }
     save();
 }
@@ -196,8 +196,8 @@ int submit_within_budget(const Caller& caller, const Client& real, const std::ve
         }
         open.save();
     } catch (const std::exception& error) {
-        policy::log(policy::Level::warn,
-                    error.what()); // the job is Slurm's by now, and the next request looks again
+        audit::log(audit::Level::warn,
+                   error.what()); // the job is Slurm's by now, and the next request looks again
     }
     return status;
 }
@@ -220,10 +220,10 @@ void change_within_budget(const Caller& caller, const std::string& verb, const s
             check_time(policy, time->second && run.limit == 0 ? 0 : seconds);
             grant.seconds = seconds - std::min(seconds, grant.seconds);
         }
-        if (run.state != (time ? Run::State::ended : Run::State::pending))
-            more.add(grant, run.state == Run::State::ended);
+        if (run.state != (time ? slurm::Run::State::ended : slurm::Run::State::pending))
+            more.add(grant, run.state == slurm::Run::State::ended);
         // Until it has stopped, the queue shows a requeued job like one that has ended.
-        if (!time && run.state == Run::State::running)
+        if (!time && run.state == slurm::Run::State::running)
             stand_ins[sys::random_token()] = {open.now, grant, {}, 0, run.id};
     }
     open.admit(more);

@@ -42,7 +42,7 @@ public:
     [[nodiscard]] Grant grant_for(const Wish& wish) const {
         const Options& options = wish.options;
         const auto array = options.value("array");
-        Grant grant{array ? count_tasks(*array).value_or(0) : 1};
+        Grant grant{array ? slurm::count_tasks(*array).value_or(0) : 1};
         if (grant.tasks == 0)
             exceed("--array=", array.value_or(""),
                    " cannot be counted against the budget; write it like 0-15:4,20%2");
@@ -64,8 +64,7 @@ public:
                 " "));
             const unsigned long seconds = time ? seconds_in(*time) : default_time(facts);
             check_time(policy_, seconds);
-            const unsigned long placed =
-                std::max<size_t>(policy::expand_node_list(placement.nodes).size(), 1);
+            const unsigned long placed = std::max<size_t>(slurm::expand_node_list(placement.nodes).size(), 1);
             const unsigned long nodes = std::max(placed, number_of(options, "nodes", 1));
             grant.seconds = std::max(grant.seconds, seconds);
             grant.cpus = std::max(grant.cpus, (placement.cpus * nodes + placed - 1) / placed);
@@ -87,8 +86,8 @@ private:
     }
 
     static unsigned long default_time(const sys::Strings& facts) {
-        const auto usual = policy::parse_slurm_time(word_after(facts, "DefaultTime"));
-        return usual.value_or(policy::parse_slurm_time(word_after(facts, "MaxTime")).value_or(0));
+        const auto usual = slurm::parse_time(word_after(facts, "DefaultTime"));
+        return usual.value_or(slurm::parse_time(word_after(facts, "MaxTime")).value_or(0));
     }
 
     // salloc has no trial of its own.
@@ -135,7 +134,7 @@ private:
         const auto asked = [&](const char* name, const char* prefix) {
             unsigned long count = 0;
             for (const auto& item : sys::split(options.value(name).value_or(""), ','))
-                count += count_gpus(prefix + item);
+                count += slurm::count_gpus(prefix + item);
             return count;
         };
         unsigned long per_node = asked("gres", "") + asked("gpus-per-node", "gpu:");
@@ -143,7 +142,7 @@ private:
             for (const auto& line : sys::lines(ask_(
                      {"sinfo", "--all", "--noheader", "--Node", "--format=%G", "--nodes=" + placement.nodes},
                      {})))
-                per_node = std::max(per_node, count_gpus(line));
+                per_node = std::max(per_node, slurm::count_gpus(line));
         const unsigned long tasks =
             number_of(options, "ntasks", nodes * number_of(options, "ntasks-per-node", 1));
         const unsigned long sharers =
@@ -156,7 +155,7 @@ private:
     const Caller& caller_;
     const policy::Policy& policy_;
     const Client& real_;
-    Ask ask_;
+    slurm::Ask ask_;
 };
 
 } // namespace
@@ -182,15 +181,15 @@ void check_time(const policy::Policy& policy, unsigned long seconds) {
     const auto most = static_cast<unsigned long>(policy.amount("slurm_max_time"));
     if (most > 0 && (seconds == 0 || seconds > most))
         exceed(policy::rule_name("slurm_max_time", policy.value("slurm_max_time")), " allows ",
-               policy::slurm_time(most), ", and this job would have ",
-               seconds == 0 ? "no limit" : policy::slurm_time(seconds), "; give it a shorter --time");
+               slurm::format_time(most), ", and this job would have ",
+               seconds == 0 ? "no limit" : slurm::format_time(seconds), "; give it a shorter --time");
     if (seconds == 0 && counts_hours(policy))
         exceed("this job would have no time limit, so its hours cannot be reserved; give it a --time");
 }
 
 // Slurm keeps whole minutes.
 unsigned long seconds_in(const std::string& time) {
-    const auto seconds = policy::parse_slurm_time(time);
+    const auto seconds = slurm::parse_time(time);
     if (!seconds)
         exceed("\"", time, "\" is no time that can be counted against the budget; write it like 1:30:00");
     return (*seconds + 59) / 60 * 60;

@@ -7,16 +7,16 @@
 namespace chaperon {
 namespace {
 
-using State = Run::State;
+using State = slurm::Run::State;
 constexpr std::string_view header = "agent-sandbox ledger ", version = "1\n";
 constexpr unsigned long window = 24UL * 3600;
 // For a submission to reach the queue, and for accounting to catch up.
 constexpr unsigned long grace = 600;
 
-std::string key_of(const Run& run) { return sys::cat(run.id, "/", run.start); }
+std::string key_of(const slurm::Run& run) { return sys::cat(run.id, "/", run.start); }
 
 // The queue does not show how a waiting job's CPUs will be rounded up, nor GPUs at every site.
-Grant grant_for(const Run& run, const Grant& reserved) {
+Grant grant_for(const slurm::Run& run, const Grant& reserved) {
     const bool waits = run.state == State::pending;
     const unsigned long fallback = reserved.seconds == 0 ? window : reserved.seconds;
     return {run.tasks, waits ? std::max(run.cpus, reserved.cpus) : run.cpus,
@@ -25,7 +25,7 @@ Grant grant_for(const Run& run, const Grant& reserved) {
 }
 
 // Returns whether a run has ended unseen.
-bool update(Ledger::Entry& entry, const std::vector<Run>& seen, unsigned long now) {
+bool update(Ledger::Entry& entry, const std::vector<slurm::Run>& seen, unsigned long now) {
     std::erase_if(entry.runs, [](const auto& it) { return it.second.state == State::pending; });
     std::set<std::string> keys;
     for (const auto& run : seen) keys.insert(key_of(run));
@@ -57,14 +57,14 @@ unsigned long Ledger::Entry::unknown_tasks() const {
     return unknown;
 }
 
-std::optional<unsigned long> Ledger::observe(const std::vector<JobRow>& queue, unsigned long now) {
+std::optional<unsigned long> Ledger::observe(const std::vector<slurm::JobRow>& queue, unsigned long now) {
     std::erase_if(entries, [&](const auto& it) {
-        const auto is_ending = [&](const JobRow& job) {
+        const auto is_ending = [&](const slurm::JobRow& job) {
             return job.run.id == it.second.requeued && job.state == "CG";
         };
         return it.second.requeued != 0 && std::ranges::none_of(queue, is_ending);
     });
-    std::map<std::string, std::vector<Run>> seen;
+    std::map<std::string, std::vector<slurm::Run>> seen;
     for (const auto& job : queue) {
         // One that was submitted before there was a budget has no reservation.
         const std::string name = job.tag.reservation.empty() ? sys::cat(job.run.leader) : job.tag.reservation;
@@ -91,7 +91,7 @@ std::optional<unsigned long> Ledger::observe(const std::vector<JobRow>& queue, u
     return since;
 }
 
-void Ledger::settle(const std::vector<JobRow>& accounted) {
+void Ledger::settle(const std::vector<slurm::JobRow>& accounted) {
     std::set<Entry*> known;
     std::map<unsigned long, Entry*> owners;
     for (auto& [name, entry] : entries)
@@ -127,8 +127,8 @@ Usage Ledger::usage(unsigned long now) const {
     return usage;
 }
 
-std::vector<std::pair<Run, Grant>> Ledger::grants_of(unsigned long job) const {
-    std::map<unsigned long, std::pair<Run, Grant>> latest;
+std::vector<std::pair<slurm::Run, Grant>> Ledger::grants_of(unsigned long job) const {
+    std::map<unsigned long, std::pair<slurm::Run, Grant>> latest;
     for (const auto& [name, entry] : entries)
         for (const auto& [key, run] : entry.runs)
             if ((run.id == job || run.leader == job) &&
@@ -136,7 +136,7 @@ std::vector<std::pair<Run, Grant>> Ledger::grants_of(unsigned long job) const {
                 latest[run.id] = {run, grant_for({run.id, run.leader, run.tasks, State::pending, run.cpus,
                                                   run.gpus, 0, 0, run.limit},
                                                  entry.grant)};
-    std::vector<std::pair<Run, Grant>> grants;
+    std::vector<std::pair<slurm::Run, Grant>> grants;
     grants.reserve(latest.size());
     for (const auto& [id, both] : latest) grants.push_back(both);
     return grants;

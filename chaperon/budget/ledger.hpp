@@ -26,8 +26,8 @@ struct Ledger {
     struct Entry {
         unsigned long reserved = 0; // when
         Grant grant;
-        std::map<std::string, Run> runs = {}; // by id and start
-        unsigned long lost = 0;               // when Slurm was first found not to know all its tasks
+        std::map<std::string, slurm::Run> runs = {}; // by id and start
+        unsigned long lost = 0;                      // when Slurm was first found not to know all its tasks
         unsigned long requeued = 0; // it stands in for this job's next run, while the last is ending
 
         [[nodiscard]] unsigned long unknown_tasks() const;
@@ -39,12 +39,12 @@ struct Ledger {
 
     // Takes in all that the controller knows of the project. Returns since when accounting should be asked
     // about what it no longer knows, if anything.
-    std::optional<unsigned long> observe(const std::vector<JobRow>& queue, unsigned long now);
-    void settle(const std::vector<JobRow>& accounted);
+    std::optional<unsigned long> observe(const std::vector<slurm::JobRow>& queue, unsigned long now);
+    void settle(const std::vector<slurm::JobRow>& accounted);
     // Over the 24 hours before NOW, and all that is still to come.
     [[nodiscard]] Usage usage(unsigned long now) const;
     // What the jobs with that id or leader take each time that they run.
-    [[nodiscard]] std::vector<std::pair<Run, Grant>> grants_of(unsigned long job) const;
+    [[nodiscard]] std::vector<std::pair<slurm::Run, Grant>> grants_of(unsigned long job) const;
 
     static auto fields(auto& self) { return std::tie(self.entries); }
 };

@@ -55,9 +55,9 @@ std::string retag(const Scope& scope, const std::string& list, const std::string
     if (split_references(list).size() != 1) sys::fail("change the comment of one job at a time");
     const KnownJob* job = scope.find(job_of(list));
     if (job == nullptr || !job->tag) return "";
-    Tag tag = *job->tag;
+    slurm::Tag tag = *job->tag;
     tag.comment = comment;
-    return write_tag(tag);
+    return slurm::write_tag(tag);
 }
 
 } // namespace

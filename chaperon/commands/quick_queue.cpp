@@ -60,9 +60,10 @@ std::optional<int> show_queue_quickly(const Query& query, const std::optional<st
         const std::string_view comment = take_cell(rest, mark);
         const std::string_view piece = take_cell(rest, mark);
         const std::string_view row = piece.substr(0, piece.rfind('\n') + 1);
-        if (comment != std::exchange(last_comment, comment)) job.tag = read_tag(find_tag(comment));
+        if (comment != std::exchange(last_comment, comment))
+            job.tag = slurm::read_tag(slurm::find_tag(comment));
         // The site has replaced the comment, and --format has no letter for the tag's other place.
-        if (directory == policy::directory_for_slurm && (!job.tag || job.tag->directory.empty()))
+        if (directory == slurm::given_directory && (!job.tag || job.tag->directory.empty()))
             return std::nullopt;
         job.id = sys::to_number(id).value_or(0);
         if (id == "JOBID" || covers(context, job)) {

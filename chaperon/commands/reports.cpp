@@ -35,7 +35,7 @@ int sprio(const Caller& caller) {
             client.add({"--jobs=" + scope.select(jobs)});
             return scope.deliver(caller, client.capture());
         }
-        const std::string mark = fresh_mark();
+        const std::string mark = slurm::fresh_mark();
         if (const auto format = query.options.value("format"))
             client.add({sys::cat("--format=", mark, "%i", mark, *format)});
         Client::Output output = client.capture();

@@ -111,7 +111,7 @@ private:
     const Options& options_;
     FileStyle style_ = file_style(query_.caller, options_.has("expand-patterns"));
     std::optional<std::string> jobs_;
-    std::string mark_ = fresh_mark();
+    std::string mark_ = slurm::fresh_mark();
 };
 
 } // namespace

@@ -32,7 +32,7 @@ int salloc(const Caller& caller) {
         auto [holders, stubs] = sys::socket_pair();
         caller.order({Order::Kind::hold, directory, 0, command}, {stubs.get()});
         const std::string socket = std::to_string(submission.client.pass(std::move(holders)));
-        submission.client.add({sys::under(policy::this_installation().programs, "chaperon"),
+        submission.client.add({sys::under(host::this_installation().programs, "chaperon"),
                                std::string(holder_argument), socket});
     }
     return submission.run();

@@ -124,9 +124,9 @@ policy::Job job_of(const Caller& caller, const Options& options, const policy::T
     return job;
 }
 
-Tag display_of(const Script& script, const Options& options, const std::string& directory,
-               const Streams& streams) {
-    Tag tag;
+slurm::Tag display_of(const Script& script, const Options& options, const std::string& directory,
+                      const Streams& streams) {
+    slurm::Tag tag;
     tag.command = script.path;
     if (options.has("output") || options.has("array"))
         tag.output = sys::under(directory, streams.output.pattern);
@@ -168,7 +168,7 @@ int sbatch(const Caller& caller) {
 
     const Script script = read_script(caller, typed, operands);
     check_script(script.text);
-    policy::log(policy::Level::debug, "script: " + script.text);
+    audit::log(audit::Level::debug, "script: " + script.text);
     const std::vector<Options> components = combine(caller, script, typed);
 
     const policy::Session& session = caller.context.session;
@@ -184,7 +184,7 @@ int sbatch(const Caller& caller) {
     const Streams streams = streams_of(submission, components[0]);
     const policy::Task task = task_of(submission, components[0], streams);
     const std::string name = components[0].value("job-name").value_or(script.default_name);
-    Tag tag;
+    slurm::Tag tag;
     for (const auto& options : components) {
         tag = submission.add_component(options, task.directory,
                                        display_of(script, components[0], task.directory, streams));
@@ -205,7 +205,7 @@ int sbatch(const Caller& caller) {
     const int status = submission.run();
     const std::string text = sys::content_of(said);
     if (const auto id = job_in(text); id && status == 0) {
-        policy::audit(policy::Event::submission, std::to_string(*id),
+        audit::record(audit::Event::submission, std::to_string(*id),
                       sys::cat("job ", *id, " is submitted, named ", name));
         // What a wrapper prints may hold the agent's words, so it proves nothing.
         if (components.size() == 1 && policy::wrapper_for(session, "sbatch").empty())

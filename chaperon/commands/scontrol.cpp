@@ -92,7 +92,7 @@ private:
                 return output.out.find(part) != std::string::npos;
             };
             if (output.out.starts_with(sys::cat("JobId=", job->id, " JobName=", job->name, "\n")) &&
-                has("=" + write_tag(job->tag.value_or(Tag{}))))
+                has("=" + slurm::write_tag(job->tag.value_or(slurm::Tag{}))))
                 return deliver_jobs(*known, output);
         }
         return Scope::with_queue(caller_, [&](Scope& scope) {

@@ -97,7 +97,7 @@ public:
         task.directory = submission_.directory_of(options);
         task.append = submission_.appends(options);
 
-        Tag tag;
+        slurm::Tag tag;
         tag.command = command.empty() ? "" : command[0];
         submission_.add_component(options, task.directory, tag);
         submission_.default_name = sys::leaf(tag.command);
@@ -142,7 +142,7 @@ private:
         std::string given = "all";
         if (const auto choice = task_choice(*value, options)) {
             given = *choice;
-        } else if (policy::pattern_uses(*value, "AabJjNnstux")) {
+        } else if (slurm::pattern_uses(*value, "AabJjNnstux")) {
             const Submission::StreamFile file = submission_.file_for(options, stream, *value);
             if (options.has("label") && !is_input && !file.for_slurm)
                 deny("--label is not allowed with the pattern in --", stream, "=", *value,
@@ -150,7 +150,7 @@ private:
             if (is_input) given = "none";
             (file.for_slurm ? given : pattern) = file.pattern;
         } else {
-            given = lend(policy::expand_file_pattern(*value, {}), is_input ? O_RDONLY : O_WRONLY | O_CREAT);
+            given = lend(slurm::expand_file_pattern(*value, {}), is_input ? O_RDONLY : O_WRONLY | O_CREAT);
         }
         client_.add({sys::cat("--", stream, "=", given)});
         return pattern;

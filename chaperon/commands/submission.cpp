@@ -4,7 +4,7 @@
 #include "chaperon/failure.hpp"
 #include "chaperon/request/cluster.hpp"
 #include "policy/config/credentials.hpp"
-#include "policy/plan/variables.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "policy/wire/ticket.hpp"
 #include "slurm/file_pattern.hpp"
 #include "sys/clock.hpp"
@@ -53,20 +53,20 @@ void stand_in_for_launch(const Caller& caller, sys::Environment& environment) {
 
 // A path is judged as it will be, so what is known already goes in first.
 std::string fill_in(const std::string& pattern, const std::string& user, const std::string& name) {
-    if (!policy::pattern_uses(pattern, "ux")) return pattern;
+    if (!slurm::pattern_uses(pattern, "ux")) return pattern;
     const auto escaped = [](std::string_view text) { return sys::replace_all(text, "%", "%%"); };
     sys::Strings parts = sys::split(pattern, "%%");
     for (auto& part : parts)
-        part = policy::expand_file_pattern(part, {{'u', escaped(user)}, {'x', escaped(name)}});
+        part = slurm::expand_file_pattern(part, {{'u', escaped(user)}, {'x', escaped(name)}});
     return sys::join(parts, "%%");
 }
 
 // For a file outside the sandbox, whose name a script's directive must not choose.
 void check_name_in_path(const Options& options, const std::string& pattern) {
     const auto name = options.value("job-name");
-    if (!name || options.trusts("job-name") || !policy::pattern_uses(pattern, "x")) return;
-    if (policy::pattern_uses(sys::parent(pattern), "x") || name->find('/') != std::string::npos ||
-        !policy::pattern_uses(sys::leaf(pattern), "AJj"))
+    if (!name || options.trusts("job-name") || !slurm::pattern_uses(pattern, "x")) return;
+    if (slurm::pattern_uses(sys::parent(pattern), "x") || name->find('/') != std::string::npos ||
+        !slurm::pattern_uses(sys::leaf(pattern), "AJj"))
         deny("the directive --job-name=", *name, " is not allowed to choose where ", pattern,
              " leads; give the name on the command line, or put %j in the file's name");
 }
@@ -163,7 +163,7 @@ bool Submission::appends(const Options& options) const {
     return mode ? sys::lower(*mode).starts_with('a') : caller_.context.site.appends_logs;
 }
 
-Tag Submission::add_component(const Options& options, const std::string& directory, Tag tag) {
+slurm::Tag Submission::add_component(const Options& options, const std::string& directory, slurm::Tag tag) {
     const policy::Session& session = caller_.context.session;
     if (const auto project = options.value("agent-sandbox");
         project && caller_.resolve(sys::under(caller_.request.directory, *project)) != session.project)
@@ -183,9 +183,9 @@ Tag Submission::add_component(const Options& options, const std::string& directo
 
     if (!wishes_.empty()) client.add({separator});
     const auto first = static_cast<long>(client.program.arguments.size());
-    client.add({"--comment=" + write_tag(tag), sys::cat("--chdir=", policy::directory_for_slurm)});
+    client.add({"--comment=" + slurm::write_tag(tag), sys::cat("--chdir=", slurm::given_directory)});
     if (!options.has("jobid") && !is_federated(caller_))
-        client.add({"--cluster-constraint=" + write_tag(tag)});
+        client.add({"--cluster-constraint=" + slurm::write_tag(tag)});
     client.add(options.words());
     client.set(options.variables());
     for (const char* name : {"nodefile", "nodelist", "exclude"}) {
@@ -247,7 +247,7 @@ void Submission::enclose(policy::Job job) {
                  recent_ticket(caller_.context)}});
     if (!may_exec)
         client.set({{"LD_PRELOAD", client.attach(sys::open_file(
-                                       policy::this_installation().programs + "/last_exec.so", O_RDONLY))}});
+                                       host::this_installation().programs + "/last_exec.so", O_RDONLY))}});
 }
 
 } // namespace chaperon

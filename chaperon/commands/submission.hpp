@@ -38,7 +38,7 @@ public:
 
     // Starts the next component on the real command line. TAG has what to display; the scope is filled in
     // here, and the whole is returned.
-    Tag add_component(const Options& options, const std::string& directory, Tag tag);
+    slurm::Tag add_component(const Options& options, const std::string& directory, slurm::Tag tag);
     void name_component(const std::string& name);
     // Sends JOB and a ticket along, in the client's environment.
     void enclose(policy::Job job);

@@ -20,10 +20,11 @@ void check_text(const std::string& text) {
 
 Context context_for(policy::Briefing briefing) {
     Context context{std::move(briefing), {}, {}};
-    const policy::ThisHost host(context.site_variables);
+    const host::ThisHost host(context.site_variables);
     context.account = host.account;
-    context.site = policy::inspect_slurm_site(host, context.session.slurm_programs);
-    context.project_hash = hash_project(context.session.project); // here, since OpenSSL is slow to start
+    context.site = slurm::inspect_site(host, context.session.slurm_programs);
+    context.project_hash =
+        slurm::hash_project(context.session.project); // here, since OpenSSL is slow to start
     context.pace = std::make_unique<Pace>(context.session.policy);
     return context;
 }

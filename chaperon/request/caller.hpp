@@ -13,7 +13,7 @@ namespace chaperon {
 // What holds for every request.
 struct Context : policy::Briefing {
     sys::Account account;
-    policy::SlurmSite site;
+    slurm::Site site;
     std::string project_hash;
     std::unique_ptr<Pace> pace;
     KnownJobs known_jobs;

@@ -71,7 +71,8 @@ void add_quoting_check(sys::Strings& arguments) {
     const bool can_split = std::ranges::any_of(
         arguments, [](const std::string& word) { return word.find_first_of(" \t\n") != std::string::npos; });
     arguments.insert(arguments.begin() + 1,
-                     can_split ? sys::cat(evaluation_check, " ", splitting_check) : evaluation_check);
+                     can_split ? sys::cat(slurm::evaluation_check, " ", slurm::splitting_check)
+                               : slurm::evaluation_check);
 }
 
 } // namespace
@@ -87,7 +88,7 @@ Client::Client(const Caller& caller, const std::string& command) : caller_(calle
     program.environment = context.site_variables;
     if (!session.slurm_libraries.empty()) set({{"LD_LIBRARY_PATH", sys::join(session.slurm_libraries, ":")}});
     // A wrapper may look for the real command there.
-    set({{"PATH", sys::cat(wrapper.empty() ? "" : session.slurm_programs + ":", policy::default_path)},
+    set({{"PATH", sys::cat(wrapper.empty() ? "" : session.slurm_programs + ":", host::default_path)},
          {"HOME", context.account.home},
          {"SHELL", context.account.shell},
          {"USER", context.account.name},
@@ -125,7 +126,7 @@ std::optional<int> Client::await_turn() const {
 
 int Client::run() {
     if (const auto signal = await_turn()) return *signal;
-    policy::log(policy::Level::debug, "running " + sys::shell_words(program.arguments));
+    audit::log(audit::Level::debug, "running " + sys::shell_words(program.arguments));
     if (has_wrapper_) add_quoting_check(program.arguments);
     Running running(program, has_wrapper_);
     passed_.clear();
@@ -159,7 +160,7 @@ std::string Client::query() {
     return std::move(output.out);
 }
 
-Ask asker_for(const Caller& caller, bool is_ours) {
+slurm::Ask asker_for(const Caller& caller, bool is_ours) {
     return [&caller, is_ours](const sys::Strings& words, const sys::Environment& variables) {
         Client client(caller, words.at(0));
         client.add({words.begin() + 1, words.end()});

@@ -48,6 +48,6 @@ private:
 };
 
 // For queries of our own. IS_OURS is as in Client.
-Ask asker_for(const Caller& caller, bool is_ours = true);
+slurm::Ask asker_for(const Caller& caller, bool is_ours = true);
 
 } // namespace chaperon

@@ -34,12 +34,12 @@ sys::Strings sluids_in(const std::string& word) {
 // may take for the job.
 std::vector<sys::Strings> numbers_of(const Caller& caller, const sys::Strings& sluids) {
     const std::string user = sys::cat(caller.context.account.uid);
-    if (caller.request.command != "sacct") return queue_rows(asker_for(caller), user, "JobID SLUID");
-    const std::string mark = fresh_mark();
+    if (caller.request.command != "sacct") return slurm::queue_rows(asker_for(caller), user, "JobID SLUID");
+    const std::string mark = slurm::fresh_mark();
     Client client(caller, "sacct");
     client.add({"--noheader", "--allocations", "--parsable", "--delimiter=" + mark, "--user=" + user,
                 "--format=JobIDRaw,SLUID", "--jobs=" + sys::join(sluids, ",")});
-    return rows_of(client.capture().out, mark, 2);
+    return slurm::rows_of(client.capture().out, mark, 2);
 }
 
 } // namespace

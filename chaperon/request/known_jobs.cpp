@@ -28,8 +28,8 @@ off_t place_of(unsigned long id) { return static_cast<off_t>(id % slot_count * s
 // There is no lock, so a hash shows whether two writers have met.
 void KnownJobs::remember(const KnownJob& job) const {
     if (!job.tag) return;
-    const std::string note = sys::encode(
-        Note{sys::steady_milliseconds(), job.id, job.leader, write_tag(*job.tag), job.name, job.array_index});
+    const std::string note = sys::encode(Note{sys::steady_milliseconds(), job.id, job.leader,
+                                              slurm::write_tag(*job.tag), job.name, job.array_index});
     std::string bytes = sys::encode(note) + sys::encode(std::hash<std::string>()(note));
     if (bytes.size() > slot_size) return;
     bytes.resize(slot_size);
@@ -47,7 +47,7 @@ std::optional<KnownJob> KnownJobs::recall(unsigned long id) const {
         if (sys::to_number(sys::take_netstring(rest)) != std::hash<std::string>()(text) || note.id != id ||
             std::chrono::milliseconds(sys::steady_milliseconds() - note.time) > lifetime)
             return std::nullopt;
-        return KnownJob{id, note.leader, read_tag(note.tag), note.name, note.array_index};
+        return KnownJob{id, note.leader, slurm::read_tag(note.tag), note.name, note.array_index};
     } catch (const sys::Error&) {
         return std::nullopt;
     }

@@ -10,7 +10,7 @@ namespace chaperon {
 struct KnownJob {
     unsigned long id = 0;
     unsigned long leader = 0; // of its array or heterogeneous job; otherwise its own id
-    std::optional<Tag> tag;
+    std::optional<slurm::Tag> tag;
     std::string name = {}, array_index = {};
     bool finished = true;
 };

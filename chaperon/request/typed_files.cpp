@@ -11,9 +11,9 @@
 namespace chaperon {
 
 TypedFiles::Place TypedFiles::judge(const std::string& path, bool writing, bool trusted) const {
-    const policy::ThisHost host;
+    const host::ThisHost host;
     const policy::AgentPlaces places(session_, host);
-    const policy::Route route = policy::resolve(host, path);
+    const host::Route route = host.resolve(path);
     const policy::Mount* mount = layout_.mount_of(route.path);
     const bool granted = mount != nullptr && mount->source == mount->path &&
                          (writing ? mount->kind == policy::Mount::Kind::writable : mount->shows_host());
@@ -23,7 +23,7 @@ TypedFiles::Place TypedFiles::judge(const std::string& path, bool writing, bool 
     if (!trusted)
         deny(path, " is not allowed in a directive: the sandbox cannot ", writing ? "write" : "read",
              " it; if you mean it, give the option on the command line");
-    if (const policy::Route::Link* link = places.link_on(route))
+    if (const host::Route::Link* link = places.link_on(route))
         deny(path, " is not allowed: a sandbox could have made the link ", link->path, "; if you mean ",
              route.path, ", name that");
     return place;

@@ -23,7 +23,7 @@ private:
     std::string open(Field field, std::string_view size);
     static std::string finish_all(const std::string& output, const Scope& scope, const FileStyle& style);
 
-    std::string mark_ = fresh_mark();
+    std::string mark_ = slurm::fresh_mark();
     std::vector<Column> columns_;
     bool everything_ = false;
 };

@@ -74,10 +74,10 @@ Scope::Scope(const Context& context, const std::vector<KnownJob>& jobs) {
 Scope Scope::of_queue(const Caller& caller) {
     std::vector<KnownJob> jobs;
     for (const auto& row :
-         queue_rows(asker_for(caller, false), sys::cat(caller.context.account.uid),
-                    "JobID JobArrayID Comment Name ArrayTaskID StateCompact ClusterFeature"))
-        jobs.push_back({number_in(row[0]), number_in(row[1]), tag_of_job(row[2], row[6]), row[3], row[4],
-                        is_final_state(row[5])});
+         slurm::queue_rows(asker_for(caller, false), sys::cat(caller.context.account.uid),
+                           "JobID JobArrayID Comment Name ArrayTaskID StateCompact ClusterFeature"))
+        jobs.push_back({number_in(row[0]), number_in(row[1]), slurm::tag_of_job(row[2], row[6]), row[3],
+                        row[4], slurm::is_final_state(row[5])});
     return {caller.context, jobs};
 }
 
@@ -118,7 +118,7 @@ void Scope::remember(const Caller& caller, const std::string& list) const {
 
 Scope Scope::of_accounting(const Caller& caller, const Options& options,
                            const std::optional<std::string>& list) {
-    const std::string mark = fresh_mark();
+    const std::string mark = slurm::fresh_mark();
     Client client(caller, "sacct");
     client.set(options.variables());
     client.add(options.words());
@@ -127,9 +127,9 @@ Scope Scope::of_accounting(const Caller& caller, const Options& options,
                 "--format=JobIDRaw,JobID,SubmitLine,JobName"});
     if (list) client.add({"--jobs=" + *list});
     std::vector<KnownJob> jobs;
-    for (const auto& row : rows_of(client.query(), mark, 4)) {
+    for (const auto& row : slurm::rows_of(client.query(), mark, 4)) {
         const size_t index = row[1].find('_');
-        jobs.push_back({number_in(row[0]), number_in(row[1]), tag_in_submit_line(row[2]), row[3],
+        jobs.push_back({number_in(row[0]), number_in(row[1]), slurm::tag_in_submit_line(row[2]), row[3],
                         index == std::string::npos ? "N/A" : row[1].substr(index + 1)});
     }
     return {caller.context, jobs};

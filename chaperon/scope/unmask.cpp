@@ -17,16 +17,16 @@ bool is_staging(std::string_view text) {
 }
 
 // What the site has put around the tag stays.
-std::string unmask_comment(const std::string& shown, const Tag& tag) {
-    std::string_view word = find_tag(shown);
+std::string unmask_comment(const std::string& shown, const slurm::Tag& tag) {
+    std::string_view word = slurm::find_tag(shown);
     if (word.empty()) return shown;
-    if (const std::string whole = write_tag(tag); !tag.directory.empty() && word.starts_with(whole))
+    if (const std::string whole = slurm::write_tag(tag); !tag.directory.empty() && word.starts_with(whole))
         word = word.substr(0, whole.size());
-    return sys::replace_all(shown, word, read_tag(word).value_or(tag).comment);
+    return sys::replace_all(shown, word, slurm::read_tag(word).value_or(tag).comment);
 }
 
 // The rest is the script's or the command's arguments.
-std::optional<std::string> unmask_command(const std::string& shown, const Tag& tag) {
+std::optional<std::string> unmask_command(const std::string& shown, const slurm::Tag& tag) {
     if (tag.command.empty()) return std::nullopt;
     sys::Strings words = sys::split(shown, ' ');
     if (words.size() > 3 && words[1] == "step") words.erase(words.begin(), words.begin() + 3);
@@ -38,12 +38,13 @@ std::optional<std::string> unmask_command(const std::string& shown, const Tag& t
 std::string unmask_submit_line(const std::string& shown) {
     const sys::Strings words = sys::split(shown, ' ');
     sys::Strings kept;
-    Tag tag;
+    slurm::Tag tag;
     for (size_t i = 0; i < words.size(); ++i) {
         const std::string& word = words[i];
         const auto next_is = [&](const char* text) { return i + 2 < words.size() && words[i + 1] == text; };
-        if (const auto found =
-                word.starts_with("--comment=") ? read_tag(word.substr(word.find('=') + 1)) : std::nullopt) {
+        if (const auto found = word.starts_with("--comment=")
+                                   ? slurm::read_tag(word.substr(word.find('=') + 1))
+                                   : std::nullopt) {
             tag = *found;
             for (const auto& [name, value] : {std::pair{"comment", tag.comment},
                                               {"output", tag.output},
@@ -57,8 +58,8 @@ std::string unmask_submit_line(const std::string& shown) {
             kept.push_back(sys::cat(option, tag.real_directory(word.substr(option.size()))));
         } else if (is_lent_file(word)) {
             if (!tag.command.empty()) kept.push_back(tag.command);
-        } else if (word != "--export=ALL" && word != "--ignore-pbs" && word != evaluation_check &&
-                   word != splitting_check && !is_staging(word) && find_tag(word).empty()) {
+        } else if (word != "--export=ALL" && word != "--ignore-pbs" && word != slurm::evaluation_check &&
+                   word != slurm::splitting_check && !is_staging(word) && slurm::find_tag(word).empty()) {
             kept.push_back(word);
         }
     }
@@ -70,7 +71,7 @@ std::optional<std::string> unless_empty(const std::string& text) {
 }
 
 std::string expand(const std::string& pattern, const KnownJob& job, const FileStyle& style) {
-    return policy::expand_file_pattern(
+    return slurm::expand_file_pattern(
         pattern, {{'j', std::to_string(job.id)},
                   {'A', std::to_string(job.leader)},
                   {'a', sys::to_number(job.array_index) ? job.array_index : "4294967294"},
@@ -79,7 +80,7 @@ std::string expand(const std::string& pattern, const KnownJob& job, const FileSt
 }
 
 // The log of a job that has chosen none. An array's tag has the pattern.
-std::optional<std::string> default_log(const KnownJob& job, const Tag& tag, const FileStyle& style) {
+std::optional<std::string> default_log(const KnownJob& job, const slurm::Tag& tag, const FileStyle& style) {
     std::string name = tag.output.empty() ? "slurm-%j.out" : sys::leaf(tag.output);
     const auto path = [&](const std::string& file) {
         return sys::under(tag.directory.empty() ? style.directory : tag.directory, file);
@@ -93,7 +94,7 @@ std::optional<std::string> default_log(const KnownJob& job, const Tag& tag, cons
 
 // Some releases show the output's file for an error stream that has none, so SHOWN decides.
 std::optional<std::string> unmask_file(Field field, const std::string& shown, const KnownJob& job,
-                                       const Tag& tag, const FileStyle& style) {
+                                       const slurm::Tag& tag, const FileStyle& style) {
     std::string pattern = field == Field::input ? tag.input : "";
     if (field == Field::error) pattern = tag.error;
     if (pattern.empty()) {
@@ -134,10 +135,10 @@ FileStyle file_style(const Caller& caller, bool expands) {
 std::optional<std::string> unmask(Field field, const std::string& shown, const KnownJob& job,
                                   const FileStyle& style) {
     if (!job.tag) return shown;
-    const Tag& tag = *job.tag;
+    const slurm::Tag& tag = *job.tag;
     switch (field) {
     case Field::comment: return unless_empty(unmask_comment(shown, tag));
-    case Field::cluster_constraint: return read_tag(shown) ? std::nullopt : std::optional(shown);
+    case Field::cluster_constraint: return slurm::read_tag(shown) ? std::nullopt : std::optional(shown);
     case Field::command: return unmask_command(shown, tag);
     case Field::directory: return tag.real_directory(shown);
     case Field::submit_line: return unmask_submit_line(shown);

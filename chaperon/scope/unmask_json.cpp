@@ -36,7 +36,7 @@ struct Unmasker {
         constexpr std::string_view suffix = "_expanded";
         const bool expanded = key.ends_with(suffix);
         auto field = field_named(expanded ? key.substr(0, key.size() - suffix.size()) : key);
-        if (!field && !find_tag(shown).empty()) field = Field::comment; // accounting calls it "job"
+        if (!field && !slurm::find_tag(shown).empty()) field = Field::comment; // accounting calls it "job"
         if (!field || (shown.empty() && field != Field::error)) return;
         style.form = expanded ? FileStyle::Form::expanded : FileStyle::Form::pattern;
         if (key.starts_with("standard_")) style.form = standard_form;

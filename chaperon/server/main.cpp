@@ -105,9 +105,9 @@ int listen() {
     (void)std::signal(SIGPIPE, SIG_IGN);
     const Context context =
         context_for(sys::decode<policy::Briefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
-    policy::use_recorder(policy::service_recorder);
-    policy::open_log_when_needed(context.session, "chaperon");
-    policy::start_log();
+    audit::use_recorder(policy::service_recorder);
+    audit::open_log_when_needed(context.session, "chaperon");
+    audit::start_log();
     Dispatcher(context).run();
     return 0;
 }

@@ -22,7 +22,7 @@ std::string line(const Caller& caller, std::string_view message) {
 
 Order order_for(const Caller& caller, const sys::Error& error) {
     if (error.code() == EPIPE) return {Order::Kind::exit, "", SIGPIPE};
-    policy::log(policy::Level::error, error.what());
+    audit::log(audit::Level::error, error.what());
     return {Order::Kind::exit, line(caller, error.what()), W_EXITCODE(1, 0)};
 }
 
@@ -33,8 +33,8 @@ Order outcome_of(const Caller& caller) {
         return {Order::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
     } catch (const Denial& denial) {
         const bool is_excess = dynamic_cast<const Excess*>(&denial) != nullptr;
-        policy::log(is_excess ? policy::Event::budget_denial : policy::Event::slurm_denial,
-                    caller.request.command, sys::cat("denied: ", denial.what()));
+        audit::log(is_excess ? audit::Event::budget_denial : audit::Event::slurm_denial,
+                   caller.request.command, sys::cat("denied: ", denial.what()));
         return {Order::Kind::exit,
                 line(caller, denial.what()) + (caller.context.by_hand ? "" : line(caller, reminder)),
                 W_EXITCODE(1, 0)};
@@ -65,8 +65,8 @@ Order shared_outcome_of(Caller& caller, const Pace& pace, const std::string& key
 Order answer(Caller& caller, const Pace& pace) {
     const Request& request = caller.request;
     const std::string key = query_key(request);
-    policy::log(
-        key.empty() ? policy::Event::slurm_change : policy::Event::slurm_query, request.command,
+    audit::log(
+        key.empty() ? audit::Event::slurm_change : audit::Event::slurm_query, request.command,
         sys::cat(request.command, " ", sys::shell_words(request.arguments), " (in ", request.directory, ")"));
     if (!key.empty()) return pace.caches() ? shared_outcome_of(caller, pace, key) : outcome_of(caller);
     pace.forget();
@@ -81,11 +81,11 @@ void serve(const Context& context, int socket) {
     try {
         Caller caller(context, socket);
         const Order last = answer(caller, *context.pace);
-        policy::log(last.number == 0 ? policy::Level::debug : policy::Level::warn,
-                    sys::describe_status(last.number));
+        audit::log(last.number == 0 ? audit::Level::debug : audit::Level::warn,
+                   sys::describe_status(last.number));
         caller.order(last);
     } catch (const std::exception& error) {
-        policy::log(policy::Level::warn, sys::cat("connection ended: ", error.what()));
+        audit::log(audit::Level::warn, sys::cat("connection ended: ", error.what()));
     }
 }
 

@@ -37,7 +37,7 @@ struct Invocation {
 };
 
 // The options of all components, up to the first command or script. WORDS keeps the rest.
-Options typed_options(const std::string& command, sys::Strings& words, const policy::Host& host) {
+Options typed_options(const std::string& command, sys::Strings& words, const host::Host& host) {
     const auto admin = policy::load_admin_policy(host);
     Options typed(command, admin ? admin->texts("slurm_site_options") : sys::Strings{}, true);
     do words = typed.parse(words);
@@ -46,7 +46,7 @@ Options typed_options(const std::string& command, sys::Strings& words, const pol
 }
 
 bool reads_stdin(sys::Strings words) try {
-    const Options typed = typed_options("sbatch", words, policy::ThisHost());
+    const Options typed = typed_options("sbatch", words, host::ThisHost());
     return words.empty() && !typed.has("wrap") && !typed.has("external") && !typed.has("autocomplete");
 } catch (const std::exception&) {
     return false; // sbatch itself will say what is wrong, or print its help
@@ -54,7 +54,7 @@ bool reads_stdin(sys::Strings words) try {
 
 // A script's directive counts only if nothing else has asked for the sandbox, since an agent may have written
 // it.
-std::string choose_project(const Invocation& invocation, const policy::Host& host) {
+std::string choose_project(const Invocation& invocation, const host::Host& host) {
     sys::Strings words = invocation.request.arguments;
     const Options typed = typed_options(invocation.request.command, words, host);
     std::string project = invocation.project;
@@ -65,10 +65,9 @@ std::string choose_project(const Invocation& invocation, const policy::Host& hos
     return project.starts_with('/') ? project : sys::under(sys::shell_directory(), project);
 }
 
-policy::Session load_session(const Invocation& invocation, const policy::Host& host, sys::Strings& warnings) {
+policy::Session load_session(const Invocation& invocation, const host::Host& host, sys::Strings& warnings) {
     const std::string way = choose_project(invocation, host);
-    policy::Session session =
-        policy::load_session(host, policy::this_installation(), {way, "", {}}, warnings);
+    policy::Session session = policy::load_session(host, host::this_installation(), {way, "", {}}, warnings);
     policy::check_way_to_project(session, host, way);
     session.slurm_programs = policy::find_slurm_programs(host, invocation.clients);
     session.id = sys::lookup(host.environment, session_variable);
@@ -78,14 +77,14 @@ policy::Session load_session(const Invocation& invocation, const policy::Host& h
 
 // Filters the request's environment as a launch would.
 policy::Briefing prepare(Invocation& invocation) {
-    const policy::ThisHost host;
+    const host::ThisHost host;
     sys::Strings warnings;
     const policy::Session session = load_session(invocation, host, warnings);
-    const policy::Plan plan = policy::make_plan(session, host, policy::this_installation());
+    const policy::Plan plan = policy::make_plan(session, host, host::this_installation());
     sys::append(warnings, plan.warnings);
     for (const auto& warning : warnings) sys::report("warning: " + warning);
     for (const auto& name : policy::secret_variables(session.policy, host.environment))
-        policy::keep_out_of_logs(host.environment.at(name));
+        audit::keep_out_of_logs(host.environment.at(name));
     invocation.request.environment = plan.variables.applied_to(host.environment);
 
     policy::Briefing briefing{session, plan.layout, "", policy::site_variables(host.environment)};
@@ -111,7 +110,7 @@ int serve_request(policy::Briefing briefing, int socket) {
     (void)std::signal(SIGPIPE, SIG_IGN);
     Context context = context_for(std::move(briefing));
     context.by_hand = true;
-    policy::open_log_when_needed(context.session, "chaperon");
+    audit::open_log_when_needed(context.session, "chaperon");
     serve(context, socket);
     return 0;
 }

@@ -13,13 +13,12 @@ int main(int argc, char** argv) {
         chaperon::Request request =
             chaperon::describe_request(command, {argv + std::min(argc, 1), argv + argc});
         // A job's sandbox has its own root, or none.
-        if (const std::string root = policy::inside::find(""); !root.empty()) {
-            request.environment.erase(policy::inside::root_variable);
+        if (const std::string root = inside::find(""); !root.empty()) {
+            request.environment.erase(inside::root_variable);
             for (auto& [name, value] : request.environment) value = sys::replace_all(value, root, "");
             for (auto& word : request.arguments) word = sys::replace_all(word, root, "");
         }
-        chaperon::run_stub(
-            sys::connect_to(policy::inside::find(policy::inside::chaperon_socket), SOCK_STREAM), request);
+        chaperon::run_stub(sys::connect_to(inside::find(inside::chaperon_socket), SOCK_STREAM), request);
     } catch (const std::exception& error) {
         sys::report(error.what(), command + ": error: agent-sandbox");
         return 1;

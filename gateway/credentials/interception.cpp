@@ -28,7 +28,7 @@ Task<std::string> server_name(Socket& client) {
             co_await pause(Duration(10));
         }
     } catch (const std::exception& error) {
-        policy::log(policy::Level::debug, error.what());
+        audit::log(audit::Level::debug, error.what());
     }
     co_return "";
 }
@@ -53,11 +53,11 @@ public:
             start(run_inward(self));
             co_return co_await self->pass_requests();
         } catch (const Refusal& error) {
-            policy::log(policy::Event::network_denial, self->destination_.name,
-                        sys::cat("a request to ", self->destination_.text(), " is refused: ", error.what()));
-            if (self->pending_.empty()) refusal = http_failure(error.status, policy::redacted(error.what()));
+            audit::log(audit::Event::network_denial, self->destination_.name,
+                       sys::cat("a request to ", self->destination_.text(), " is refused: ", error.what()));
+            if (self->pending_.empty()) refusal = http_failure(error.status, audit::redacted(error.what()));
         } catch (const std::exception& error) {
-            policy::log(policy::Level::debug, error.what());
+            audit::log(audit::Level::debug, error.what());
             if (self->server_gone_) co_return; // its last answer is on its way
         }
         self->server_.socket.abort();
@@ -76,7 +76,7 @@ private:
             co_await self->pass_responses();
             self->client_.finish();
         } catch (const std::exception& error) {
-            policy::log(policy::Level::debug, error.what());
+            audit::log(audit::Level::debug, error.what());
             if (self->server_.socket.is_aborted()) co_return; // the other direction has dealt with it
             self->client_.socket.abort();
             self->server_.socket.abort();
@@ -117,7 +117,7 @@ private:
         head.set("accept-encoding", "identity");
         for (const char* name : {"te", "sec-websocket-extensions"}) head.erase(name);
         const std::string line = sys::cat(head.method, " https://", head.get("host"), head.target);
-        policy::log(policy::Level::debug, line);
+        audit::log(audit::Level::debug, line);
         const policy::Session& session = gateway_.briefing.session;
         for (size_t i = 0; i < session.policy.credentials.size(); ++i) {
             const policy::Credential& credential = session.policy.credentials[i];
@@ -125,8 +125,8 @@ private:
             if (!credential.is_for(destination_.name, destination_.port) ||
                 !mentions(head, placeholder, credential.in_url))
                 continue;
-            policy::log(policy::Event::credential_use, credential.variables[0],
-                        sys::cat(credential.name(), " is used for ", line));
+            audit::log(audit::Event::credential_use, credential.variables[0],
+                       sys::cat(credential.name(), " is used for ", line));
             try {
                 const std::string secret = co_await gateway_.secrets.get(i);
                 inject(head, placeholder, secret, credential.in_url, echoes_);

@@ -47,7 +47,7 @@ std::string form_of(const policy::Credential::OAuth& oauth, const Json& tokens) 
     if (!oauth.client_id.empty()) form += "&client_id=" + sys::percent_encoded(oauth.client_id);
     for (const char* key : {"refresh_token", "client_secret"})
         if (const std::string value = text_in(tokens, key); !value.empty()) {
-            policy::keep_out_of_logs(value);
+            audit::keep_out_of_logs(value);
             form += sys::cat("&", key, "=", sys::percent_encoded(value));
         }
     return form;

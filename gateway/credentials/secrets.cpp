@@ -42,7 +42,7 @@ Task<std::string> output_of(std::string command, sys::Environment environment) {
 Secrets::Secrets(const policy::GatewayBriefing& briefing, const Dialler& dialler, TlsContexts& tls)
     : briefing_(briefing), dialler_(dialler), tls_(tls), slots_(briefing.session.policy.credentials.size()) {
     for (const auto& [name, secret] : briefing.secrets)
-        policy::keep_out_of_logs(std::string(sys::trim(secret)));
+        audit::keep_out_of_logs(std::string(sys::trim(secret)));
 }
 
 Task<Secret> Secrets::fetch(size_t index) {
@@ -65,7 +65,7 @@ Task<Secret> Secrets::fetch(size_t index) {
     if (secret.value.empty()) sys::fail("the secret is empty");
     if (sys::printable(secret.value) != secret.value)
         sys::fail("the secret must be one line of printable text");
-    policy::keep_out_of_logs(secret.value);
+    audit::keep_out_of_logs(secret.value);
     co_return secret;
 }
 

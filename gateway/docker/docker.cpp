@@ -61,7 +61,7 @@ public:
         std::string answer;
         try {
             request_ = co_await client_.read_head(parser_, patience);
-            policy::log(policy::Level::debug, sys::cat("docker: ", request_.method, " ", request_.target));
+            audit::log(audit::Level::debug, sys::cat("docker: ", request_.method, " ", request_.target));
             call_ = parse_call(request_.method, request_.target);
             co_await find_subject();
 
@@ -70,8 +70,8 @@ public:
             answer = response_with(404, {{"message", error.what()}});
         } catch (const std::exception& error) {
             if (answered_) throw;
-            policy::log(
-                policy::Event::docker_denial, request_.target,
+            audit::log(
+                audit::Event::docker_denial, request_.target,
                 sys::cat("docker: ", request_.method, " ", request_.target, " is refused: ", error.what()));
             answer = response_with(403, {{"message", "agent-sandbox: " + sys::printable(error.what())}});
         }
@@ -127,7 +127,7 @@ private:
     }
 
     Container judged_container(const Json& request, bool root_runs_crun) {
-        const policy::ThisHost host;
+        const host::ThisHost host;
         const policy::GatewayBriefing& briefing = gateway_.briefing;
         return judge_container(request, {host, briefing.layout, briefing.restrictions, host_mounts(),
                                          session_.id, engine_.is_rootless(), root_runs_crun});

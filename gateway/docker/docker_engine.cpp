@@ -18,7 +18,7 @@ Socket Engine::connect() {
     const policy::Value& named = session_.policy.value("docker_socket");
     std::string path = named.text;
     if (path.empty()) {
-        const std::string directory = policy::runtime_directory(getuid());
+        const std::string directory = host::runtime_directory(getuid());
         path = directory + "/docker.sock";
         if (access(path.c_str(), F_OK) < 0) path = directory + "/podman/podman.sock";
         if (access(path.c_str(), F_OK) < 0)
@@ -63,12 +63,12 @@ Task<bool> Engine::remove(std::string path, bool running) {
     try {
         if (running) co_await call("POST", kill); // Podman would give it ten seconds to end
     } catch (const std::exception& error) {
-        policy::log(policy::Level::debug, error.what());
+        audit::log(audit::Level::debug, error.what());
     }
     try {
         co_await call("DELETE", removal);
     } catch (const std::exception& error) {
-        policy::log(policy::Level::error, sys::cat("cannot remove ", path, ": ", error.what()));
+        audit::log(audit::Level::error, sys::cat("cannot remove ", path, ": ", error.what()));
         co_return false;
     }
     co_return true;

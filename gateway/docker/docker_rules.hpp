@@ -44,7 +44,7 @@ std::pair<std::string, std::string> split_image(const std::string& image);
 void judge_registry(const policy::Policy& policy, const std::string& registry);
 
 struct Limits {
-    const policy::Host& host;
+    const host::Host& host;
     const policy::Layout& layout;
     const std::vector<policy::Restriction>& restrictions;
     sys::Strings host_mounts;

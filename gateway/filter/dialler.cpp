@@ -29,7 +29,7 @@ Task<Socket> connect_to_first(std::vector<sys::IpAddress> addresses, std::uint16
             failure = error.what();
         }
     }
-    policy::log(policy::Level::warn, failure);
+    audit::log(audit::Level::warn, failure);
     sys::fail(failure);
 }
 
@@ -101,7 +101,7 @@ Task<Dialler::Line> Dialler::dial_for_itself(policy::Destination destination, bo
 Task<Dialler::Line> Dialler::connect(policy::Destination destination, std::vector<sys::IpAddress> addresses,
                                      bool forwarded) const {
     if (!addresses.empty()) destination.address = addresses[0];
-    policy::log(policy::Level::debug, "connecting to " + destination.text());
+    audit::log(audit::Level::debug, "connecting to " + destination.text());
     if (goes_through_proxy(destination)) co_return co_await dial_proxy(destination, forwarded);
     Socket socket = co_await connect_to_first(addresses, destination.port, destination.name);
     co_return Line{std::move(socket), destination, std::nullopt};
@@ -126,7 +126,7 @@ Task<Dialler::Line> Dialler::dial_proxy(policy::Destination destination, bool fo
     const std::string status = response.substr(0, response.find('\r'));
     if (const sys::Strings words = sys::words(status); words.size() < 2 || !words[1].starts_with('2')) {
         const std::string message = sys::cat("the site's proxy refused ", target, ": ", status);
-        policy::log(policy::Level::warn, message);
+        audit::log(audit::Level::warn, message);
         sys::fail(message);
     }
     co_return Line{std::move(socket), destination, std::nullopt};

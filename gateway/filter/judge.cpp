@@ -16,8 +16,8 @@ constexpr size_t max_addresses = 20'000, max_names = 16;
 
 [[noreturn]] void deny(const policy::Destination& destination, const std::string& rule) {
     const std::string message = sys::cat(destination.text(), " is denied by ", rule);
-    policy::log(policy::Event::network_denial,
-                destination.name.empty() ? destination.text() : destination.name, message);
+    audit::log(audit::Event::network_denial, destination.name.empty() ? destination.text() : destination.name,
+               message);
     throw Denied(message);
 }
 
@@ -63,10 +63,10 @@ void Judge::check(const policy::Destination& destination) const {
 bool Judge::is_jobs_server(const sys::IpEndpoint& endpoint) const {
     if (endpoint.address.is_loopback() && sys::contains(network_.slurm_ports, endpoint.port)) return true;
     const auto is_projects = [&](const std::string& inode) {
-        return sys::holder_of(inode, policy::project_processes(project_)).has_value();
+        return sys::holder_of(inode, host::project_processes(project_)).has_value();
     };
     return network_.capture == policy::Network::Capture::cgroup &&
-           policy::listener_at(endpoint, is_projects) == policy::Listener::own;
+           host::listener_at(endpoint, is_projects) == host::Listener::own;
 }
 
 void Judge::check_rules(const policy::Destination& destination) const {

@@ -113,7 +113,7 @@ Task<> run(std::shared_ptr<Link> link, bool outward) {
         co_return;
     } catch (const std::exception& error) {
         if (link->server.is_aborted()) co_return; // the other direction has dealt with it
-        policy::log(policy::Level::debug, error.what());
+        audit::log(audit::Level::debug, error.what());
     }
     link->server.abort();
     if (refusal.empty())
@@ -135,15 +135,6 @@ std::string http_failure(const std::string& status, const std::string& reason) {
     return sys::cat("HTTP/1.1 ", status,
                     "\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: ", body.size(),
                     "\r\nConnection: close\r\n\r\n", body);
-}
-
-Task<> part_with(Socket& client, std::string words) {
-    co_await client.write(std::move(words));
-    shutdown(client.get(), SHUT_WR);
-    for (int round = 0; round < 100; ++round) {
-        const std::string unread = co_await client.read(max_piece, Duration(1000));
-        if (unread.empty()) break;
-    }
 }
 
 } // namespace gateway

@@ -13,7 +13,5 @@ void relay(Socket client, Socket server, Inspector inspector = Inspector(0), Cla
 
 // An HTTP response with the reason as its body.
 std::string http_failure(const std::string& status, const std::string& reason);
-// Sends the last words, and closes without a reset that could destroy them.
-Task<> part_with(Socket& client, std::string words);
 
 } // namespace gateway

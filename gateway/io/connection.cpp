@@ -1,6 +1,5 @@
 #include "gateway/io/connection.hpp"
 
-#include "gateway/filter/relay.hpp"
 #include "sys/error.hpp"
 
 #include <openssl/err.h>

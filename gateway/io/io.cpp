@@ -34,7 +34,7 @@ void start(Task<> task) {
         try {
             if (failure) std::rethrow_exception(failure);
         } catch (const std::exception& error) {
-            policy::log(policy::Level::debug, error.what());
+            audit::log(audit::Level::debug, error.what());
         }
     });
 }
@@ -150,6 +150,15 @@ Task<Socket> Socket::accept() {
             co_await readable();
         else
             co_await pause(Duration(100)); // out of descriptors
+    }
+}
+
+Task<> part_with(Socket& client, std::string words) {
+    co_await client.write(std::move(words));
+    shutdown(client.get(), SHUT_WR);
+    for (int round = 0; round < 100; ++round) {
+        const std::string unread = co_await client.read(SIZE_MAX, Duration(1000));
+        if (unread.empty()) break;
     }
 }
 

@@ -54,4 +54,7 @@ private:
     bool aborted_ = false;
 };
 
+// Sends the last words, and closes without a reset that could destroy them.
+Task<> part_with(Socket& client, std::string words);
+
 } // namespace gateway

@@ -112,7 +112,7 @@ Task<> serve_datagrams(Gateway& gateway, Socket listener) {
         try {
             if (auto datagram = receive(listener.get())) datagrams.handle(std::move(*datagram));
         } catch (const sys::Error& error) {
-            policy::log(policy::Level::debug, error.what());
+            audit::log(audit::Level::debug, error.what());
         }
     }
 }

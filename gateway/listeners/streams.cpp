@@ -25,7 +25,7 @@ Task<> refuse(const Gateway& gateway, Socket client, sys::IpEndpoint destination
     } catch (const Denied& denial) {
         reason = denial.what();
     } catch (const std::exception& error) {
-        policy::log(policy::Level::debug, error.what());
+        audit::log(audit::Level::debug, error.what());
     }
     if (inspector.speaks_http())
         co_await part_with(client, http_failure("403 Forbidden", reason));
@@ -104,9 +104,8 @@ bool is_own_user(Socket& client) {
 
 Task<> serve_visitor(Gateway& gateway, Socket client, std::uint16_t port, bool own_user_only) {
     if (own_user_only && !is_own_user(client)) {
-        policy::log(
-            policy::Event::network_denial, sys::cat("a visitor to port ", port),
-            sys::cat("a connection to the published port ", port, " is denied: it is another user's"));
+        audit::log(audit::Event::network_denial, sys::cat("a visitor to port ", port),
+                   sys::cat("a connection to the published port ", port, " is denied: it is another user's"));
         co_return client.abort();
     }
     const std::array addresses = {sys::ip("127.0.0.1"), sys::ip("::1"), sys::ip(policy::own_address)};
@@ -118,7 +117,7 @@ Task<> serve_visitor(Gateway& gateway, Socket client, std::uint16_t port, bool o
             co_await server.connect(endpoint);
             co_return relay(std::move(client), std::move(server));
         } catch (const sys::Error& error) {
-            policy::log(policy::Level::debug, error.what());
+            audit::log(audit::Level::debug, error.what());
         }
     }
     client.abort();

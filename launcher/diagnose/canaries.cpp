@@ -55,7 +55,7 @@ void Canaries::plant_listeners() {
     listener_ = sys::fork_child([&] { return greet_all(listeners); });
 }
 
-void Canaries::plant(const std::string& base, const std::string& home, const policy::SlurmSite& site) {
+void Canaries::plant(const std::string& base, const std::string& home, const slurm::Site& site) {
     name = "agent-sandbox-verify-" + sys::random_token();
     sys::check(mkdir(sys::under(base, name).c_str(), 0700), "cannot make a project in ", base,
                " (--project-dir names another place)");

@@ -19,7 +19,7 @@ struct Probe {
 class Canaries {
 public:
     // The project is made in BASE.
-    void plant(const std::string& base, const std::string& home, const policy::SlurmSite& site);
+    void plant(const std::string& base, const std::string& home, const slurm::Site& site);
     Canaries() = default;
     Canaries(const Canaries&) = delete;
     Canaries& operator=(const Canaries&) = delete;

@@ -35,8 +35,8 @@ public:
     void check_config(const policy::Launch& launch) {
         sys::Strings warnings;
         attempt("config", "mend that file", [&] {
-            const policy::ThisHost host;
-            session = policy::load_session(host, policy::this_installation(), launch, warnings);
+            const host::ThisHost host;
+            session = policy::load_session(host, host::this_installation(), launch, warnings);
             return policy::load_admin_policy(host) ? "with the admin's file in " + host.admin_directory
                                                    : "there is no admin file";
         });
@@ -44,7 +44,7 @@ public:
     }
 
     void check_kernel() {
-        findings.push_back({"kernel", "ok", "Linux " + policy::ThisHost().kernel_release});
+        findings.push_back({"kernel", "ok", "Linux " + host::ThisHost().kernel_release});
         if (const unsigned long version = sandbox::landlock_version();
             version >= sandbox::landlock_has::scopes)
             findings.push_back({"Landlock", "ok", sys::cat("version ", version)});
@@ -112,8 +112,8 @@ public:
                 [&] { return sys::lines(ask({"scontrol", "ping"}) + "\n").at(0); });
         attempt("munge", "start munged", [&] {
             session.id = sys::random_token();
-            const policy::ThisHost host;
-            const policy::SlurmSite site = policy::inspect_slurm_site(host, session.slurm_programs);
+            const host::ThisHost host;
+            const slurm::Site site = slurm::inspect_site(host, session.slurm_programs);
             policy::redeem_ticket(policy::issue_ticket(session, site, host.account), host);
             if (session.policy.flag("accept_unsigned_tickets")) return "not used: tickets are unsigned";
             return site.uses_munge ? "tickets can be signed"
@@ -122,7 +122,7 @@ public:
         for (const auto& wrapper : session.slurm_wrappers)
             findings.push_back({"Slurm", "ok", "submissions go through the site's wrapper " + wrapper});
         check_plugin();
-        const std::string programs = policy::this_installation().programs;
+        const std::string programs = host::this_installation().programs;
         if (!with_jobs) {
             findings.push_back({"nodes", "note", sys::cat("they need ", programs, " too"),
                                 "`agent-sandbox doctor --slurm` asks one"});

@@ -3,7 +3,7 @@
 #include "host/this_host.hpp"
 #include "launcher/diagnose/findings.hpp"
 #include "policy/config/slurm_clients.hpp"
-#include "policy/plan/variables.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "slurm/site.hpp"
 #include "sys/background_command.hpp"
 #include "sys/error.hpp"
@@ -93,8 +93,7 @@ Findings check_site(const SiteCheck& check) {
     environment["O"] = "--time=2 --job-name=" + check.job_name;
     environment["NAME"] = check.job_name;
     environment["FIELDS"] = job_fields;
-    environment["CLUSTER"] =
-        policy::inspect_slurm_site(policy::ThisHost(), check.session.slurm_programs).cluster;
+    environment["CLUSTER"] = slurm::inspect_site(host::ThisHost(), check.session.slurm_programs).cluster;
     Comparison job(check, environment, held_job);
     Comparison cluster(check, environment, own_cluster);
     Comparison prolog(check, environment, variables);

@@ -20,9 +20,9 @@ class Verifier {
 public:
     Verifier(const policy::Launch& launch, const policy::Session& session)
         : session_(session), slurm_(session.slurm_programs) {
-        const policy::SlurmSite site = policy::inspect_slurm_site(policy::ThisHost(), slurm_);
+        const slurm::Site site = slurm::inspect_site(host::ThisHost(), slurm_);
         canaries_.plant(launch.project, session.home, site);
-        const policy::Installation installation = policy::this_installation();
+        const host::Installation installation = host::this_installation();
         const std::string prober = canaries_.project + "/prober";
         std::filesystem::copy_file(installation.programs + "/prober", prober);
         // The first must work inside, or the rest would prove nothing.
@@ -49,8 +49,7 @@ public:
 
     // The sandbox comes first, since the control has the entry mounted.
     void try_automounts() {
-        const policy::Plan plan =
-            policy::make_plan(session_, policy::ThisHost(), policy::this_installation());
+        const policy::Plan plan = policy::make_plan(session_, host::ThisHost(), host::this_installation());
         const std::vector<sys::MountPoint> mounts = sys::own_mount_points();
         for (const auto& map : plan.automounts)
             for (const auto& name : sys::list_directory(map)) {
@@ -152,7 +151,7 @@ private:
 Findings verify(const policy::Launch& launch, bool with_jobs) {
     sys::Strings warnings;
     const policy::Session session =
-        policy::load_session(policy::ThisHost(), policy::this_installation(), launch, warnings);
+        policy::load_session(host::ThisHost(), host::this_installation(), launch, warnings);
     Verifier verifier(launch, session);
     verifier.try_launch();
     verifier.try_automounts();

@@ -10,8 +10,8 @@
 
 namespace oversight {
 
-chaperon::Ask find_slurm(std::chrono::seconds patience) {
-    const policy::ThisHost host;
+slurm::Ask find_slurm(std::chrono::seconds patience) {
+    const host::ThisHost host;
     policy::Session clients;
     policy::find_slurm_clients(clients, host, sys::lookup(host.environment, "PATH"),
                                sys::lookup(host.environment, "LD_LIBRARY_PATH"));
@@ -29,12 +29,12 @@ chaperon::Ask find_slurm(std::chrono::seconds patience) {
     };
 }
 
-std::vector<chaperon::JobRow> find_jobs(const chaperon::Ask& ask, const Selection& selection) {
+std::vector<slurm::JobRow> find_jobs(const slurm::Ask& ask, const Selection& selection) {
     if (!ask) return {};
-    const std::string project = selection.project.empty() ? "" : chaperon::hash_project(selection.project);
-    auto jobs = chaperon::queued_jobs(ask, getuid() == 0 ? selection.user : sys::cat(getuid()));
-    std::erase_if(jobs, [&](const chaperon::JobRow& job) {
-        return (job.run.state == chaperon::Run::State::ended && job.state != "CG") ||
+    const std::string project = selection.project.empty() ? "" : slurm::hash_project(selection.project);
+    auto jobs = slurm::queued_jobs(ask, getuid() == 0 ? selection.user : sys::cat(getuid()));
+    std::erase_if(jobs, [&](const slurm::JobRow& job) {
+        return (job.run.state == slurm::Run::State::ended && job.state != "CG") ||
                (!project.empty() && job.tag.project != project) ||
                (!selection.session.empty() && job.tag.session != selection.session);
     });

@@ -39,7 +39,7 @@ int print_running(const Selection& selection) {
         sessions.push_back({{"session", it.session},
                             {"user", it.user},
                             {"pid", it.process},
-                            {"age", policy::slurm_time(now - std::min(now, it.start))},
+                            {"age", slurm::format_time(now - std::min(now, it.start))},
                             {"project", it.project},
                             {"command", it.command}});
     Json jobs = Json::array();

@@ -28,7 +28,7 @@ size_t end_sessions(const Selection& selection) {
 
 // A job can submit others until it is gone, so this goes on until there are none.
 size_t cancel_jobs(const Selection& selection) {
-    const chaperon::Ask ask = find_slurm(std::chrono::seconds(60));
+    const slurm::Ask ask = find_slurm(std::chrono::seconds(60));
     std::map<unsigned long, unsigned long> cancelled;
     for (int round = 0, quiet = 0; quiet < 2; ++round) {
         if (round == rounds)

@@ -11,7 +11,7 @@
 namespace oversight {
 namespace {
 
-using chaperon::Run;
+using slurm::Run;
 
 std::string hours(double amount) {
     const std::string text = std::to_string(amount + 0.005);
@@ -19,12 +19,12 @@ std::string hours(double amount) {
 }
 
 void report_jobs(const std::string& session, unsigned long start) {
-    const chaperon::Ask ask = find_slurm(std::chrono::seconds(3));
+    const slurm::Ask ask = find_slurm(std::chrono::seconds(3));
     const std::string user = sys::cat(getuid());
-    std::vector<chaperon::JobRow> rows = chaperon::queued_jobs(ask, user);
+    std::vector<slurm::JobRow> rows = slurm::queued_jobs(ask, user);
     const char* caveat = "";
     try {
-        sys::append(rows, chaperon::accounted_jobs(ask, user, start));
+        sys::append(rows, slurm::accounted_jobs(ask, user, start));
     } catch (const sys::Error&) {
         caveat = " (of those that the controller still knows)";
     }

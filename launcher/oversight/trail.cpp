@@ -14,7 +14,7 @@
 namespace oversight {
 
 Trail::Trail(std::string session)
-    : directory_(policy::audit_directory(policy::state_directory_of(policy::ThisHost()))),
+    : directory_(audit::trail_directory(policy::state_directory_of(host::ThisHost()))),
       session_(std::move(session)) {}
 
 std::vector<Record> Trail::read() {

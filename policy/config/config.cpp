@@ -4,7 +4,7 @@
 #include "policy/config/credentials.hpp"
 #include "policy/config/profiles.hpp"
 #include "policy/config/slurm_clients.hpp"
-#include "policy/plan/variables.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -18,13 +18,13 @@ namespace {
 constexpr std::array overrides = {"HOME_ACCESS", "SLURM_SCOPE", "SANDBOX_BACKEND", "SANDBOX_QUIET",
                                   "CLEANUP_MATERIALIZED_BLOCKED_FILES"};
 
-std::string directory_from(const Host& host, std::string_view variable, const std::string& fallback) {
+std::string directory_from(const host::Host& host, std::string_view variable, const std::string& fallback) {
     const std::string value = sys::lookup(host.environment, variable);
     return sys::tidy(value.starts_with('/') ? value : fallback);
 }
 
-void require_only_root_writes(const Host& host, const std::string& path) {
-    const Entry entry = host.inspect(path);
+void require_only_root_writes(const host::Host& host, const std::string& path) {
+    const host::Entry entry = host.inspect(path);
     if (entry.owner != 0 || (entry.mode & (S_IWGRP | S_IWOTH)) != 0)
         sys::fail(path, " holds the admin's policy, so only root may own and write it; ",
                   "the admin can run: chown root ", path, " && chmod go-w ", path);
@@ -36,7 +36,7 @@ void refuse_match(const Layer& layer, const std::string& path) {
 
 class Loader {
 public:
-    Loader(const Host& host, Session& session, sys::Strings& warnings)
+    Loader(const host::Host& host, Session& session, sys::Strings& warnings)
         : host_(host), session_(session), warnings_(warnings),
           context_{Author::user, session.home, host.environment} {
         // Or sandbox_env could carry them in under other names.
@@ -56,7 +56,7 @@ public:
         for (const auto& path : slot.shell) {
             if (!toml || (toml->assignments.empty() && toml->credentials.empty())) {
                 if (const auto layer = read(path)) add(*layer);
-            } else if (host_.inspect(path).type != FileType::missing) {
+            } else if (host_.inspect(path).type != host::FileType::missing) {
                 warnings_.push_back(sys::cat(path, " is ignored, because ", slot.toml,
                                              " has settings; `agent-sandbox config import ", path,
                                              "` prints what it says; remove it once that is carried over"));
@@ -66,10 +66,10 @@ public:
 
     void add_module_paths() {
         const Setting& setting = *find_setting("readonly_mounts");
-        const std::string home = resolve(host_, session_.home).path;
+        const std::string home = host_.resolve(session_.home).path;
         for (const auto& directory : sys::split(sys::lookup(host_.environment, "MODULEPATH"), ':')) {
             if (!directory.starts_with('/') || directory.find('*') != std::string::npos) continue;
-            const std::string path = resolve(host_, directory).path;
+            const std::string path = host_.resolve(directory).path;
             if (!sys::within(home, path) && !sys::within(path, session_.project))
                 session_.policy.list(setting).push_back({sys::tidy(directory), "$MODULEPATH"});
         }
@@ -143,13 +143,13 @@ private:
         const size_t wildcard = pattern.find_first_of("*?[\\");
         const size_t fixed = wildcard == std::string::npos ? pattern.size() : pattern.rfind('/', wildcard);
         if (fixed == std::string::npos) return false;
-        const Route route = resolve(host_, pattern.substr(0, fixed));
+        const host::Route route = host_.resolve(pattern.substr(0, fixed));
         for (const auto& link : route.links)
             if (sys::within(link.path, session_.project)) return false;
         return sys::glob_matches(route.path + pattern.substr(fixed), session_.project);
     }
 
-    const Host& host_;
+    const host::Host& host_;
     Session& session_;
     sys::Strings& warnings_;
     Context context_;
@@ -158,18 +158,18 @@ private:
 
 } // namespace
 
-std::string home_of(const Host& host) { return directory_from(host, "HOME", host.account.home); }
+std::string home_of(const host::Host& host) { return directory_from(host, "HOME", host.account.home); }
 
-std::string config_directory_of(const Host& host) {
+std::string config_directory_of(const host::Host& host) {
     return sys::under(directory_from(host, "XDG_CONFIG_HOME", home_of(host) + "/.config"), "agent-sandbox");
 }
 
-std::string state_directory_of(const Host& host) {
+std::string state_directory_of(const host::Host& host) {
     return sys::under(directory_from(host, "XDG_STATE_HOME", home_of(host) + "/.local/state"),
                       "agent-sandbox");
 }
 
-std::vector<ConfigSlot> config_slots(const Host& host) {
+std::vector<ConfigSlot> config_slots(const host::Host& host) {
     const std::string directory = config_directory_of(host);
     std::vector<ConfigSlot> slots{
         {directory + "/sandbox.toml", {directory + "/sandbox.conf", directory + "/user.conf"}}};
@@ -181,21 +181,21 @@ std::vector<ConfigSlot> config_slots(const Host& host) {
     return slots;
 }
 
-std::optional<Layer> read_layer(const Host& host, const std::string& path) {
+std::optional<Layer> read_layer(const host::Host& host, const std::string& path) {
     const auto text = host.read(path, max_config_size);
-    if (!text && host.inspect(path).type == FileType::link)
+    if (!text && host.inspect(path).type == host::FileType::link)
         sys::fail(path, " is a link to a file that does not exist; mend or remove it");
     if (!text) return std::nullopt;
     return path.ends_with(".conf") ? parse_shell(*text, path) : parse_toml(*text, path);
 }
 
-std::optional<Policy> load_admin_policy(const Host& host) {
+std::optional<Policy> load_admin_policy(const host::Host& host) {
     for (const char* name : {"sandbox.toml", "sandbox.conf"}) {
         const std::string path = sys::under(host.admin_directory, name);
         const auto layer = read_layer(host, path);
         if (!layer) continue;
-        const std::string file = resolve(host, path).path;
-        for (const auto& part : {file, sys::parent(file), resolve(host, host.admin_directory).path})
+        const std::string file = host.resolve(path).path;
+        for (const auto& part : {file, sys::parent(file), host.resolve(host.admin_directory).path})
             require_only_root_writes(host, part);
         refuse_match(*layer, path);
         const std::string home = sys::tidy(host.account.home);
@@ -207,10 +207,10 @@ std::optional<Policy> load_admin_policy(const Host& host) {
     return std::nullopt;
 }
 
-Session load_session(const Host& host, const Installation& installation, const Launch& launch,
+Session load_session(const host::Host& host, const host::Installation& installation, const Launch& launch,
                      sys::Strings& warnings) {
     Session session;
-    session.project = resolve(host, launch.project).path;
+    session.project = host.resolve(launch.project).path;
     session.published = launch.published;
     session.home = home_of(host);
     session.config_directory = config_directory_of(host);

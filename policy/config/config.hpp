@@ -22,19 +22,19 @@ struct ConfigSlot {
     sys::Strings shell;
 };
 
-std::string home_of(const Host& host);
-std::string config_directory_of(const Host& host);
-std::string state_directory_of(const Host& host);
+std::string home_of(const host::Host& host);
+std::string config_directory_of(const host::Host& host);
+std::string state_directory_of(const host::Host& host);
 // The user's layer first, then those of conf.d in lexical order.
-std::vector<ConfigSlot> config_slots(const Host& host);
+std::vector<ConfigSlot> config_slots(const host::Host& host);
 // By its name's ending, as TOML or as the bash tool's syntax. None if the file is missing.
-std::optional<Layer> read_layer(const Host& host, const std::string& path);
+std::optional<Layer> read_layer(const host::Host& host, const std::string& path);
 
 // The defaults with this host's admin file merged in. None if there is no admin file.
-std::optional<Policy> load_admin_policy(const Host& host);
+std::optional<Policy> load_admin_policy(const host::Host& host);
 
 // Everything in a session but its id.
-Session load_session(const Host& host, const Installation& installation, const Launch& launch,
+Session load_session(const host::Host& host, const host::Installation& installation, const Launch& launch,
                      sys::Strings& warnings);
 
 } // namespace policy

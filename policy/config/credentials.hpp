@@ -13,8 +13,6 @@ inline constexpr std::array system_bundles = {"/etc/ssl/certs/ca-certificates.cr
 
 // Adds a layer's section, in place of any earlier one for the same variable.
 void add_credential(Policy& policy, const Section& section, const Context& context);
-// Throws unless a config file could have said it.
-void check_credential(const Credential& credential);
 
 // When all layers are merged: adds those of the `credentials` setting, and drops those whose variable is
 // unset.

@@ -1,6 +1,6 @@
 #include "policy/config/profiles.hpp"
 
-#include "policy/plan/variables.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -14,16 +14,16 @@ bool is_quiet_about(const Policy& policy, const std::string& agent) {
     return sys::contains(quiet, agent) || sys::contains(quiet, "all");
 }
 
-bool is_program(const Host& host, const std::string& path) {
+bool is_program(const host::Host& host, const std::string& path) {
     try {
-        const Route route = resolve(host, path);
-        return route.type == FileType::file && (host.inspect(route.path).mode & 0111) != 0;
+        const host::Route route = host.resolve(path);
+        return route.type == host::FileType::file && (host.inspect(route.path).mode & 0111) != 0;
     } catch (const sys::Error&) {
         return false; // a loop of links
     }
 }
 
-std::string find_on_path(const Host& host, const std::string& name) {
+std::string find_on_path(const host::Host& host, const std::string& name) {
     for (const auto& directory : sys::split(sys::lookup(host.environment, "PATH"), ':'))
         if (const std::string path = sys::tidy(sys::under(directory, name));
             directory.starts_with('/') && is_program(host, path))
@@ -32,15 +32,15 @@ std::string find_on_path(const Host& host, const std::string& name) {
 }
 
 // Nothing is made in the home directory for an agent that the user does not have.
-void drop_missing_state(const Host& host, const std::string& home, Layer& layer) {
+void drop_missing_state(const host::Host& host, const std::string& home, Layer& layer) {
     for (auto& assignment : layer.assignments)
         if (assignment.setting->name == "home_writable" || assignment.setting->name == "agent_state_files")
             std::erase_if(assignment.values, [&](const Value& value) {
-                return !resolve(host, sys::under(home, value.text)).exists();
+                return !host.resolve(sys::under(home, value.text)).exists();
             });
 }
 
-void complete(Profile& profile, const Host& host, const Session& session, const std::string& name,
+void complete(Profile& profile, const host::Host& host, const Session& session, const std::string& name,
               const std::string& command) {
     Agent& agent = profile.layer.agent ? *profile.layer.agent : profile.layer.agent.emplace();
     const bool launched = sys::leaf(command) == name;
@@ -62,8 +62,9 @@ void complete(Profile& profile, const Host& host, const Session& session, const 
 
 } // namespace
 
-std::vector<Profile> find_profiles(const Host& host, const Installation& installation, const Session& session,
-                                   const std::string& command, sys::Strings& warnings) {
+std::vector<Profile> find_profiles(const host::Host& host, const host::Installation& installation,
+                                   const Session& session, const std::string& command,
+                                   sys::Strings& warnings) {
     // The first directory that has a name decides.
     std::map<std::string, std::string> paths;
     for (const auto& directory :
@@ -95,7 +96,7 @@ const Agent* launched_agent(const Session& session, const std::string& command) 
     return found == session.agents.end() ? nullptr : &*found;
 }
 
-void warn_without_login(const Host& host, const Session& session, const Agent& agent,
+void warn_without_login(const host::Host& host, const Session& session, const Agent& agent,
                         sys::Strings& warnings) {
     if ((agent.login_files.empty() && agent.login_variables.empty()) ||
         is_quiet_about(session.policy, agent.name))
@@ -113,11 +114,11 @@ void warn_without_login(const Host& host, const Session& session, const Agent& a
         blocked.push_back(sys::cat("$", name, " is blocked by ", rule.reason));
     }
     for (const auto& name : agent.login_files) {
-        const Route route = resolve(host, sys::under(session.home, name));
+        const host::Route route = host.resolve(sys::under(session.home, name));
         const auto hides_it = [&](const std::string& path) {
-            return sys::within(route.path, resolve(host, path).path);
+            return sys::within(route.path, host.resolve(path).path);
         };
-        if (route.type != FileType::file) continue;
+        if (route.type != host::FileType::file) continue;
         if (std::ranges::none_of(session.policy.texts("blocked_files"), hides_it) &&
             std::ranges::none_of(session.policy.texts("extra_blocked_paths"), hides_it))
             return;

@@ -11,12 +11,14 @@ struct Profile {
 };
 
 // Those that are enabled, and the one that the command is named after.
-std::vector<Profile> find_profiles(const Host& host, const Installation& installation, const Session& session,
-                                   const std::string& command, sys::Strings& warnings);
+std::vector<Profile> find_profiles(const host::Host& host, const host::Installation& installation,
+                                   const Session& session, const std::string& command,
+                                   sys::Strings& warnings);
 
 // The agent that COMMAND starts; null if none.
 const Agent* launched_agent(const Session& session, const std::string& command);
 
-void warn_without_login(const Host& host, const Session& session, const Agent& agent, sys::Strings& warnings);
+void warn_without_login(const host::Host& host, const Session& session, const Agent& agent,
+                        sys::Strings& warnings);
 
 } // namespace policy

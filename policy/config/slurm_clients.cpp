@@ -7,14 +7,14 @@ namespace policy {
 namespace {
 
 // Whether the route leads to that TYPE of file, through nothing that the user can change.
-bool is_sites(const Host& host, const Route& route, FileType type) {
+bool is_sites(const host::Host& host, const host::Route& route, host::FileType type) {
     return route.type == type && std::ranges::none_of(route.steps, [&](const std::string& path) {
-               const Entry entry = host.inspect(path);
+               const host::Entry entry = host.inspect(path);
                return host.account.uid != 0 && (entry.owner == host.account.uid || host.can_write(path));
            });
 }
 
-sys::Strings directories_in(const Host& host, const std::string& list) {
+sys::Strings directories_in(const host::Host& host, const std::string& list) {
     sys::Strings directories = sys::split(list, ':');
     std::erase_if(directories, [&](const std::string& directory) {
         return !directory.starts_with('/') || sys::within(directory, inside::directory) ||
@@ -23,36 +23,37 @@ sys::Strings directories_in(const Host& host, const std::string& list) {
     return directories;
 }
 
-sys::Strings program_directories(const Host& host, const std::string& search_path) {
+sys::Strings program_directories(const host::Host& host, const std::string& search_path) {
     return directories_in(host, search_path + ":/usr/local/bin:/usr/bin");
 }
 
 // What a shell would run, unless that is the real client. A link keeps its name, which a wrapper may go by.
-std::string find_wrapper(const Host& host, const sys::Strings& directories, const std::string& real) {
+std::string find_wrapper(const host::Host& host, const sys::Strings& directories, const std::string& real) {
     for (const auto& directory : directories) {
-        const Route route = resolve(host, sys::under(directory, sys::leaf(real)));
-        if (!is_sites(host, route, FileType::file) || (host.inspect(route.path).mode & 0111) == 0) continue;
-        return route.path == resolve(host, real).path
+        const host::Route route = host.resolve(sys::under(directory, sys::leaf(real)));
+        if (!is_sites(host, route, host::FileType::file) || (host.inspect(route.path).mode & 0111) == 0)
+            continue;
+        return route.path == host.resolve(real).path
                    ? ""
-                   : sys::under(resolve(host, directory).path, sys::leaf(real));
+                   : sys::under(host.resolve(directory).path, sys::leaf(real));
     }
     return {};
 }
 
 } // namespace
 
-std::string find_slurm_programs(const Host& host, const std::string& search_path) {
+std::string find_slurm_programs(const host::Host& host, const std::string& search_path) {
     for (const auto& directory : program_directories(host, search_path)) {
-        const Route route = resolve(host, sys::under(directory, "sbatch"));
+        const host::Route route = host.resolve(sys::under(directory, "sbatch"));
         // A directory of wrappers lacks the other commands.
-        if (is_sites(host, route, FileType::file) && sys::leaf(route.path) == "sbatch" &&
-            resolve(host, sys::parent(route.path) + "/scontrol").exists())
+        if (is_sites(host, route, host::FileType::file) && sys::leaf(route.path) == "sbatch" &&
+            host.resolve(sys::parent(route.path) + "/scontrol").exists())
             return sys::parent(route.path);
     }
     return {};
 }
 
-void find_slurm_clients(Session& session, const Host& host, const std::string& search_path,
+void find_slurm_clients(Session& session, const host::Host& host, const std::string& search_path,
                         const std::string& library_path) {
     session.slurm_programs = find_slurm_programs(host, search_path);
     session.slurm_wrappers = session.slurm_libraries = {};
@@ -65,7 +66,8 @@ void find_slurm_clients(Session& session, const Host& host, const std::string& s
             session.slurm_wrappers.push_back(wrapper);
     if (session.slurm_programs == "/usr/bin") return; // a distribution's build finds its own libraries
     for (const auto& directory : directories_in(host, library_path))
-        if (const Route route = resolve(host, directory); is_sites(host, route, FileType::directory))
+        if (const host::Route route = host.resolve(directory);
+            is_sites(host, route, host::FileType::directory))
             session.slurm_libraries.push_back(route.path);
 }
 

@@ -15,10 +15,10 @@ inline constexpr std::array slurm_commands = {
 
 // The directory of the real clients: the first on SEARCH_PATH, or in the usual places. Empty if there is
 // none.
-std::string find_slurm_programs(const Host& host, const std::string& search_path);
+std::string find_slurm_programs(const host::Host& host, const std::string& search_path);
 
 // Fills in the session's programs, wrappers and libraries, from the values of PATH and LD_LIBRARY_PATH.
-void find_slurm_clients(Session& session, const Host& host, const std::string& search_path,
+void find_slurm_clients(Session& session, const host::Host& host, const std::string& search_path,
                         const std::string& library_path);
 
 // A PATH on which the session's wrappers and then its real clients are found.

@@ -39,4 +39,9 @@ struct Credential {
     bool operator==(const Credential&) const = default;
 };
 
+// Throws unless a config file could have said it.
+void check_credential(const Credential& credential);
+// Returns NAME:PORT, with port 443 if TEXT has none. Throws unless it is a host that a credential can have.
+std::string checked_host(const std::string& text);
+
 } // namespace policy

@@ -1,7 +1,6 @@
 #include "policy/model/policy.hpp"
 
-#include "policy/config/credentials.hpp"
-#include "policy/network/network_rules.hpp"
+#include "policy/model/network_rule.hpp"
 #include "sys/environment.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"

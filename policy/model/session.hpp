@@ -3,6 +3,7 @@
 #include "policy/model/agent.hpp"
 #include "policy/model/backends.hpp"
 #include "policy/model/policy.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "sys/environment.hpp"
 
 namespace policy {

@@ -1,6 +1,6 @@
 #include "policy/model/settings.hpp"
 
-#include "policy/network/network.hpp"
+#include "policy/model/network_rule.hpp"
 #include "slurm/time.hpp"
 #include "sys/error.hpp"
 #include "sys/text.hpp"
@@ -53,7 +53,7 @@ std::string check_amount(const Setting& setting, const std::string& value) {
 
 double amount_of(std::string_view value) {
     if (value.find(':') != std::string_view::npos)
-        return static_cast<double>(parse_slurm_time(value).value_or(0));
+        return static_cast<double>(slurm::parse_time(value).value_or(0));
     return std::stod(std::string(value)) * std::pow(1024, units.find(value.back()) + 1);
 }
 
@@ -79,11 +79,11 @@ std::string check_scalar(const Setting& setting, std::string_view text) {
     }
     if (setting.type == Type::decimal || setting.type == Type::size) return check_amount(setting, value);
     if (setting.type == Type::time) {
-        const auto seconds = parse_slurm_time(value);
+        const auto seconds = slurm::parse_time(value);
         if (!seconds)
             sys::fail(setting.name, " must be a time like 8:00:00 or 2-00:00:00, or minutes, not \"", text,
                       "\"");
-        return *seconds == 0 ? "0" : slurm_time(*seconds);
+        return *seconds == 0 ? "0" : slurm::format_time(*seconds);
     }
     if (setting.type == Type::number) {
         const auto number = sys::to_number(value);

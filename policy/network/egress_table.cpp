@@ -8,7 +8,6 @@ namespace policy {
 namespace {
 
 using Kind = NetworkRule::Kind;
-constexpr unsigned all_bits = 128;
 
 // Wider ones sort first.
 struct Range {

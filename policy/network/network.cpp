@@ -126,17 +126,6 @@ sys::Environment network_variables(const Policy& policy, const Network& network)
     return variables;
 }
 
-UpstreamProxy parse_upstream_proxy(std::string_view url) {
-    if (sys::lower(url).starts_with("http://")) url.remove_prefix(std::string_view("http://").size());
-    if (url.ends_with('/')) url.remove_suffix(1);
-    const size_t at = url.rfind('@');
-    const auto parts = sys::split_port(url.substr(at + 1));
-    if (!parts || parts->host.empty() || url.find('/') != std::string_view::npos)
-        sys::fail("network_upstream_proxy must have the form http://[USER:PASSWORD@]HOST[:PORT], or be \"\"");
-    return {parts->host, parts->port.value_or(80),
-            at == std::string_view::npos ? "" : sys::percent_decoded(url.substr(0, at))};
-}
-
 void forget_proxy_password(Policy& policy) {
     std::string& url = policy.list("network_upstream_proxy").at(0).text;
     url.erase(0, url.rfind('@') + 1);

@@ -1,6 +1,7 @@
 // The part of a plan that says how the network is confined.
 #pragma once
 
+#include "policy/model/network_rule.hpp"
 #include "policy/model/policy.hpp"
 #include "sys/environment.hpp"
 #include "sys/ip.hpp"
@@ -54,13 +55,6 @@ Network plan_network(const Policy& policy, const Captures& captures, sys::String
 // What programs inside must be told. An empty value means that the variable is removed.
 sys::Environment network_variables(const Policy& policy, const Network& network);
 
-struct UpstreamProxy {
-    std::string host;
-    std::uint16_t port = 0;
-    std::string credentials; // USER:PASSWORD
-};
-// Throws unless URL is [http://][USER:PASSWORD@]HOST[:PORT].
-UpstreamProxy parse_upstream_proxy(std::string_view url);
 // For a copy of the policy that goes where the agent or Slurm can read it.
 void forget_proxy_password(Policy& policy);
 

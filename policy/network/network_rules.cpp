@@ -7,7 +7,6 @@ namespace policy {
 namespace {
 
 using Kind = NetworkRule::Kind;
-constexpr unsigned v4_offset = 96, all_bits = 128;
 
 struct BuiltIn {
     std::string_view what, rules;
@@ -27,34 +26,6 @@ constexpr auto built_in_blocks = std::to_array<BuiltIn>({
     {"telnet, finger, ident and r-services", "23 79 113 512 513 514"},
 });
 // clang-format on
-
-std::optional<NetworkRule> parse_range(const std::string& host) {
-    const size_t slash = host.find('/');
-    const auto address = sys::IpAddress::parse(host.substr(0, slash));
-    if (!address) return std::nullopt;
-    const unsigned offset = host.find(':') == std::string::npos ? v4_offset : 0;
-    const auto bits = slash == std::string::npos ? all_bits - offset : sys::to_number(host.substr(slash + 1));
-    if (!bits || *bits > all_bits - offset) return std::nullopt;
-    NetworkRule rule;
-    rule.kind = Kind::range;
-    rule.bits = static_cast<unsigned>(*bits) + offset;
-    rule.address = address->masked(rule.bits);
-    return rule;
-}
-
-std::optional<NetworkRule> parse_host(const std::string& host) {
-    if (auto range = parse_range(host)) return range;
-
-    // Such as 10.0.*, which no name would ever match.
-    const bool numeric = host.find_first_not_of("0123456789.*?") == std::string::npos && host != "*";
-    if (numeric || !sys::is_made_of(host, ".-*?") || host.starts_with('.') ||
-        host.find("..") != std::string::npos)
-        return std::nullopt;
-    NetworkRule rule;
-    rule.name = host;
-    if (host != "*") rule.kind = host.find_first_of("*?") == std::string::npos ? Kind::name : Kind::glob;
-    return rule;
-}
 
 std::string range_key(const sys::IpAddress& address, unsigned bits) {
     return sys::cat("/", bits, "/", address.masked(bits).raw());
@@ -94,27 +65,6 @@ const NetworkRule* first_block(const std::vector<const NetworkRule*>& rules, boo
 }
 
 } // namespace
-
-std::string plain_name(std::string_view name) {
-    while (name.ends_with('.')) name.remove_suffix(1);
-    return sys::lower(name);
-}
-
-std::vector<NetworkRule> parse_network_rule(const std::string& text) {
-    const auto parts = sys::split_port(sys::to_number(text) ? "*:" + text : text);
-    const std::string host = parts ? plain_name(parts->host) : "";
-    std::vector<NetworkRule> rules;
-    for (const auto& one : host == "localhost" ? sys::Strings{"127.0.0.1", "::1"} : sys::Strings{host}) {
-        const auto rule = parse_host(one);
-        if (!rule || !parts)
-            sys::fail("\"", text,
-                      "\" is not a network rule; write HOST, HOST:PORT, CIDR, CIDR:PORT, [V6]:PORT, PORT, "
-                      "*.SUFFIX or *");
-        rules.push_back(*rule);
-        rules.back().port = parts->port.value_or(0);
-    }
-    return rules;
-}
 
 Destination Destination::of(const std::string& host, std::uint16_t port) {
     const auto address = sys::IpAddress::parse(host);

@@ -1,6 +1,7 @@
 // The one engine that judges network destinations.
 #pragma once
 
+#include "policy/model/network_rule.hpp"
 #include "policy/model/policy.hpp"
 #include "sys/ip.hpp"
 
@@ -8,26 +9,6 @@
 #include <unordered_map>
 
 namespace policy {
-
-struct NetworkRule {
-    // For one host, in rising order of how specific each is.
-    enum class Kind : std::uint8_t { any, glob, name, range };
-    Kind kind = Kind::any;
-    std::string name;
-    sys::IpAddress address;
-    unsigned bits = 0;      // of a range, out of 128
-    std::uint16_t port = 0; // 0 for all
-
-    bool exception = false;
-    bool admin = false;
-    std::string source; // its text, and where that is
-};
-
-// Throws if TEXT is no rule. `localhost` makes two.
-std::vector<NetworkRule> parse_network_rule(const std::string& text);
-
-// In lower case, without a final dot.
-std::string plain_name(std::string_view name);
 
 struct Destination {
     std::string name; // plain; empty if unknown

@@ -6,22 +6,22 @@
 
 namespace policy {
 
-sys::Strings homes_of(const Session& session, const Host& host) {
-    sys::Strings homes{resolve(host, session.home).path};
-    if (const Route home = resolve(host, host.account.home);
+sys::Strings homes_of(const Session& session, const host::Host& host) {
+    sys::Strings homes{host.resolve(session.home).path};
+    if (const host::Route home = host.resolve(host.account.home);
         home.exists() && home.path != homes[0] && home.path != "/")
         homes.push_back(home.path);
     return homes;
 }
 
-bool could_be_project(const Host& host, const sys::Strings& homes, const std::string& directory) {
+bool could_be_project(const host::Host& host, const sys::Strings& homes, const std::string& directory) {
     const auto is_homely = [&](const std::string& home) { return sys::within(home, directory); };
     // An agent can take away the right to write, but not the ownership.
-    return !is_system_directory(directory) && std::ranges::none_of(homes, is_homely) &&
+    return !host::is_system_directory(directory) && std::ranges::none_of(homes, is_homely) &&
            (host.inspect(directory).owner == host.account.uid || host.can_write(directory));
 }
 
-sys::Strings writable_directories(const Session& session, const Host& host) {
+sys::Strings writable_directories(const Session& session, const host::Host& host) {
     sys::Strings paths = session.policy.texts("extra_writable_paths");
     paths.push_back(session.project);
     for (const auto& name : session.policy.texts("home_writable"))
@@ -31,7 +31,7 @@ sys::Strings writable_directories(const Session& session, const Host& host) {
     std::set<std::string> parents_first;
     for (const auto& path : paths) {
         try {
-            if (const auto route = resolve(host, path); route.type == FileType::directory)
+            if (const auto route = host.resolve(path); route.type == host::FileType::directory)
                 parents_first.insert(route.path);
         } catch (const sys::Error&) {
             continue; // a loop of links, through which nothing can be opened
@@ -49,17 +49,17 @@ bool AgentPlaces::holds(const std::string& path) const {
     return sys::within_any(directory, writable_) || could_be_project(host_, homes_, directory);
 }
 
-const Route::Link* AgentPlaces::link_on(const Route& route) const {
+const host::Route::Link* AgentPlaces::link_on(const host::Route& route) const {
     const auto found = std::ranges::find_if(route.links, [&](const auto& link) { return holds(link.path); });
     return found == route.links.end() ? nullptr : &*found;
 }
 
-void check_way_to_project(const Session& session, const Host& host, const std::string& way) {
-    const Route route = resolve(host, way);
+void check_way_to_project(const Session& session, const host::Host& host, const std::string& way) {
+    const host::Route route = host.resolve(way);
     if (route.path != session.project)
         sys::fail(way, " has just been changed to lead elsewhere; name the project by its real path");
     if (route.links.empty()) return;
-    if (const Route::Link* link = AgentPlaces(session, host).link_on(route))
+    if (const host::Route::Link* link = AgentPlaces(session, host).link_on(route))
         sys::fail("the way to the project is the link ", link->path,
                   ", which a sandbox could have made; if you mean ", session.project,
                   ", go there by that path first: cd ", sys::shell_quote(session.project));

@@ -7,32 +7,32 @@
 namespace policy {
 
 // The session's home directory and, if $HOME points elsewhere, the account's. Canonical.
-sys::Strings homes_of(const Session& session, const Host& host);
+sys::Strings homes_of(const Session& session, const host::Host& host);
 
 // Any directory of the user's could have been a project, except those that are or hold the HOMES.
-bool could_be_project(const Host& host, const sys::Strings& homes, const std::string& directory);
+bool could_be_project(const host::Host& host, const sys::Strings& homes, const std::string& directory);
 
 // The outermost directories that the session's policy makes writable, apart from the home directory. They do
 // not come from a plan, since an agent can make planning fail.
-sys::Strings writable_directories(const Session& session, const Host& host);
+sys::Strings writable_directories(const Session& session, const host::Host& host);
 
 class AgentPlaces {
 public:
-    AgentPlaces(const Session& session, const Host& host)
+    AgentPlaces(const Session& session, const host::Host& host)
         : host_(host), homes_(homes_of(session, host)), writable_(writable_directories(session, host)) {}
 
     // Whether a sandbox could have made what is at that canonical path.
     [[nodiscard]] bool holds(const std::string& path) const;
     // The first link on the route that a sandbox could have made; null if none.
-    [[nodiscard]] const Route::Link* link_on(const Route& route) const;
+    [[nodiscard]] const host::Route::Link* link_on(const host::Route& route) const;
 
 private:
-    const Host& host_;
+    const host::Host& host_;
     sys::Strings homes_, writable_;
 };
 
 // WAY is the path by which the user came to the session's project. Throws if an agent could have chosen where
 // it leads.
-void check_way_to_project(const Session& session, const Host& host, const std::string& way);
+void check_way_to_project(const Session& session, const host::Host& host, const std::string& way);
 
 } // namespace policy

@@ -1,10 +1,10 @@
 #include "policy/plan/explain.hpp"
 
 #include "policy/config/render.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "policy/network/closed_hosts.hpp"
 #include "policy/network/network_rules.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
-#include "policy/plan/variables.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
@@ -55,7 +55,7 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
         }
         explanation.rule = sys::cat(veto->text, " in ", rule_name("devices_blacklist", *veto));
         explanation.advice = how_to_lift(explanation.rule, veto->admin);
-    } else if (is_reserved(path)) {
+    } else if (host::is_reserved(path)) {
         explanation.advice = "the sandbox has its own; ask about something in it";
     } else if (path == rules.home) {
         explanation.advice = "home_access decides about the home directory as a whole";
@@ -70,13 +70,8 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
 
 } // namespace
 
-Rules rules_inside() {
-    return sys::decode<Rules>(
-        sys::read_regular(sys::open_exact(inside::find(inside::rules)), SIZE_MAX, "the rules"));
-}
-
-Rules rules_of(const Session& session, const Host& host, const Plan& plan) {
-    Rules rules{session.policy,        plan.layout,  plan.restrictions, {}, resolve(host, session.home).path,
+Rules rules_of(const Session& session, const host::Host& host, const Plan& plan) {
+    Rules rules{session.policy,        plan.layout,  plan.restrictions, {}, host.resolve(session.home).path,
                 session.config_file(), plan.network, plan.shortfall};
     forget_proxy_password(rules.policy);
     // Values may be secrets that were expanded from blocked variables and then refused.

@@ -22,10 +22,7 @@ struct Rules {
     }
 };
 
-// Those of the sandbox that this process is in.
-Rules rules_inside();
-
-Rules rules_of(const Session& session, const Host& host, const Plan& plan);
+Rules rules_of(const Session& session, const host::Host& host, const Plan& plan);
 
 struct Explanation {
     std::string target;

@@ -11,9 +11,10 @@
 namespace policy {
 namespace {
 
-void note_shortfall(Plan& plan, const Policy& policy, const Host& host, const Needs& needs) {
+void note_shortfall(Plan& plan, const Policy& policy, const host::Host& host, const Needs& needs) {
     sys::Strings links = plan.layout.pins;
-    std::erase_if(links, [&](const std::string& path) { return host.inspect(path).type != FileType::link; });
+    std::erase_if(links,
+                  [&](const std::string& path) { return host.inspect(path).type != host::FileType::link; });
     sys::Strings parts{needs.passed_over, shortfall_of(plan.backend, policy, links)};
     std::erase(parts, "");
     sys::append(plan.warnings, parts);
@@ -52,9 +53,7 @@ sys::Environment Variables::applied_to(sys::Environment environment) const {
     return environment;
 }
 
-std::string runtime_directory(uid_t uid) { return sys::cat("/run/user/", uid); }
-
-Plan make_plan(const Session& session, const Host& host, const Installation& installation,
+Plan make_plan(const Session& session, const host::Host& host, const host::Installation& installation,
                const Needs& needs) {
     const Policy& policy = session.policy;
     Plan plan;

@@ -167,10 +167,7 @@ struct Needs {
 };
 
 // Throws if the session must not start on this host.
-Plan make_plan(const Session& session, const Host& host, const Installation& installation,
+Plan make_plan(const Session& session, const host::Host& host, const host::Installation& installation,
                const Needs& needs = {});
-
-// The user's private directory inside.
-std::string runtime_directory(uid_t uid);
 
 } // namespace policy

@@ -2,8 +2,6 @@
 
 #include "policy/config/credentials.hpp"
 #include "policy/model/secret_shapes.hpp"
-#include "policy/wire/job.hpp"
-#include "policy/wire/ticket.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -12,18 +10,9 @@ namespace {
 
 constexpr const char* uv_cache = ".cache/uv-sandbox";
 
-// WORDS are those of the name.
-bool matches(const std::string& pattern, const std::string& name, const sys::Strings& words) {
-    const std::string stem = pattern.substr(0, pattern.rfind('/'));
-    if (pattern.ends_with("/w"))
-        return std::ranges::any_of(words,
-                                   [&](const auto& word) { return sys::glob_matches(stem, word, true); });
-    return pattern.ends_with("/i") ? sys::glob_matches(stem, name, true) : sys::glob_matches(pattern, name);
-}
-
 // Inside, the directory may be missing or read-only, and then nothing could make a temporary file.
-bool is_usable(const std::string& directory, const Host& host, const Layout& layout) {
-    const std::string path = resolve(host, directory).path;
+bool is_usable(const std::string& directory, const host::Host& host, const Layout& layout) {
+    const std::string path = host.resolve(directory).path;
     const Mount* mount = layout.mount_of(path);
     return mount != nullptr && path == sys::tidy(directory) &&
            (mount->kind == Mount::Kind::writable ||
@@ -32,30 +21,7 @@ bool is_usable(const std::string& directory, const Host& host, const Layout& lay
 
 } // namespace
 
-VariableRule rule_for_variable(const Policy& policy, const std::string& name,
-                               std::optional<std::string_view> value) {
-    if (name == ticket_variable || name == "SLURM_JWT" || name.starts_with("SLURM_SACK_"))
-        return {true, "the built-in rule for Slurm's keys and config", true};
-    if (name.starts_with(job_variable)) return {};
-
-    VariableRule rule;
-    if (value && holds_secret(*value))
-        rule = {true, "the built-in rule for values that hold a password or token", false, true};
-    const auto block = [&](Key key, const Value& entry) {
-        if (!rule.admin) rule = {true, sys::cat(entry.text, " in ", rule_name(key, entry)), entry.admin};
-    };
-    const sys::Strings words = value && is_switch(*value) ? sys::Strings{} : secret_bearing_words(name);
-    for (const auto& entry : policy.list("blocked_env_patterns"))
-        if (matches(entry.text, name, words)) block("blocked_env_patterns", entry);
-    for (const auto& entry : policy.list("blocked_env_vars"))
-        if (entry.text == name) block("blocked_env_vars", entry);
-    for (const auto& entry : policy.list("allowed_env_vars"))
-        if (entry.text == name && rule.blocked && (entry.admin || !rule.admin))
-            return {false, rule_name("allowed_env_vars", entry), entry.admin};
-    return rule;
-}
-
-void plan_variables(Plan& plan, const Session& session, const Host& host) {
+void plan_variables(Plan& plan, const Session& session, const host::Host& host) {
     Variables& variables = plan.variables;
     const sys::Strings secrets = secret_variables(session.policy, host.environment);
     for (const auto& [name, value] : host.environment)
@@ -86,9 +52,9 @@ void plan_variables(Plan& plan, const Session& session, const Host& host) {
             set[name] = value.text.substr(name.size() + 1);
     }
     const std::string path = sys::lookup(set.contains("PATH") ? set : host.environment, "PATH");
-    set["PATH"] = sys::cat(inside::programs, ":", path.empty() ? default_path : path);
+    set["PATH"] = sys::cat(inside::programs, ":", path.empty() ? host::default_path : path);
     set["HOME"] = session.home;
-    set["XDG_RUNTIME_DIR"] = runtime_directory(host.account.uid);
+    set["XDG_RUNTIME_DIR"] = host::runtime_directory(host.account.uid);
     set["SANDBOX_ACTIVE"] = "1";
 
     set["SANDBOX_PROJECT_DIR"] = session.project;

@@ -21,8 +21,4 @@ struct EgressRequest {
     egress_endpoint destination = {};
 };
 
-void send_request(int socket, const EgressRequest& request);
-// All earlier requests have been carried out when it returns.
-std::optional<egress_endpoint> take_pass(int socket, const egress_flow& flow);
-
 } // namespace policy

@@ -2,6 +2,8 @@
 
 #include "sys/record.hpp"
 
+#include <set>
+
 namespace policy {
 namespace {
 
@@ -81,6 +83,16 @@ std::string unwrap_script(std::string_view wrapped) {
     for (auto& line : lines)
         if (line.starts_with(' ')) line.erase(0, 1);
     return sys::join(lines, "\n");
+}
+
+std::string node_list_of(const sys::Environment& environment, bool batch) {
+    const bool forgeable = !batch && is_from_chaperon(environment);
+    std::set<std::string> lists;
+    for (const auto& [name, value] : environment)
+        if ((forgeable ? name == nodes_variable : name.starts_with("SLURM_JOB_NODELIST")) ||
+            (!batch && name == "SLURM_STEP_NODELIST"))
+            lists.insert(value);
+    return sys::join({lists.begin(), lists.end()}, ",");
 }
 
 } // namespace policy

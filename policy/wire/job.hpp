@@ -3,18 +3,13 @@
 #pragma once
 
 #include "policy/plan/plan.hpp"
+#include "slurm/tag.hpp"
 
 #include <array>
 #include <tuple>
 
 namespace policy {
 
-// The job is spread over the variables with this prefix and a number.
-inline constexpr std::string_view job_variable = "AGENT_SANDBOX_JOB_";
-inline constexpr const char* default_path = "/usr/local/bin:/usr/bin:/bin";
-
-// The working directory that Slurm is given. It runs the site's scripts there, outside the sandbox.
-inline constexpr const char* directory_for_slurm = "/";
 // What Slurm is given for a batch job's log where the nodes may be unable to write to the home directory.
 // Opening it makes a terminal, from whose other end the supervisor reads.
 inline constexpr const char* log_terminal = "/dev/ptmx";
@@ -30,9 +25,6 @@ inline constexpr const char* client_variable = "AGENT_SANDBOX_CLIENT";
 inline constexpr const char* modules_variable = "AGENT_SANDBOX_MODULES";
 // The variable that stands for --agent-sandbox for one COMMAND, or with "slurm" for all.
 std::string option_variable(std::string_view command);
-
-// How every version of a chaperon's tag begins.
-inline constexpr std::string_view tag_family = "agent-sandbox/";
 
 // One component of a job or step. Queued jobs hold these, so add to the end only.
 struct Task {
@@ -75,5 +67,10 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
 // With a STAGING directory, it says there if the node lacks the entry.
 std::string wrap_script(const std::string& entry, std::string_view script, const std::string& staging = {});
 std::string unwrap_script(std::string_view wrapped);
+
+// The agent can give a step its SLURM_JOB_NODELIST, so the chaperon states the true list in this.
+inline constexpr const char* nodes_variable = "AGENT_SANDBOX_JOB_NODES";
+// The job's nodes, from those variables of a step that no agent can set.
+std::string node_list_of(const sys::Environment& environment, bool batch);
 
 } // namespace policy

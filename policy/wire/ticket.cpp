@@ -1,5 +1,6 @@
 #include "policy/wire/ticket.hpp"
 
+#include "host/munge.hpp"
 #include "host/ticket_key.hpp"
 #include "policy/config/admin.hpp"
 #include "policy/config/config.hpp"
@@ -10,7 +11,6 @@
 
 #include <memory>
 
-#include <munge.h>
 #include <unistd.h>
 
 namespace policy {
@@ -20,44 +20,19 @@ constexpr std::string_view header = "agent-sandbox ticket ";
 constexpr std::string_view version = "1\n";
 constexpr std::string_view unsigned_prefix = "UNSIGNED:", keyed_prefix = "KEYED:";
 
-using MungeContext = std::unique_ptr<munge_ctx, decltype(&munge_ctx_destroy)>;
-
-MungeContext munge_context(const std::string& socket) {
-    MungeContext context(munge_ctx_create(), munge_ctx_destroy);
-    if (!context) throw std::bad_alloc();
-    if (!socket.empty() && munge_ctx_set(context.get(), MUNGE_OPT_SOCKET, socket.c_str()) != EMUNGE_SUCCESS)
-        sys::fail("munge cannot use the socket ", socket);
-    return context;
-}
-
-std::string verify(const std::string& ticket, const Host& host) {
-    const auto context = munge_context(inspect_slurm_site(host).munge_socket);
-    void* payload = nullptr;
-    int size = 0;
-    uid_t signer = 0;
-    const munge_err_t error = munge_decode(ticket.c_str(), context.get(), &payload, &size, &signer, nullptr);
-    const std::unique_ptr<void, decltype(&free)> owner(payload, free);
-    // A job may start weeks after its ticket was made, and each of its steps presents it again.
-    if (error != EMUNGE_SUCCESS && error != EMUNGE_CRED_EXPIRED && error != EMUNGE_CRED_REPLAYED &&
-        error != EMUNGE_CRED_REWOUND)
-        sys::fail("the job's ticket is not valid: munge says: ", munge_strerror(error));
-    if (signer != host.account.uid || payload == nullptr)
-        sys::fail("the job's ticket was made by another user");
-    return {static_cast<const char*>(payload), static_cast<size_t>(size)};
-}
-
-std::string payload_of(const std::string& ticket, const Host& host, bool accepts_unsigned) {
+std::string payload_of(const std::string& ticket, const host::Host& host, bool accepts_unsigned) {
     if (ticket.starts_with(unsigned_prefix)) {
         if (!accepts_unsigned)
             sys::fail("the job's ticket is unsigned, and this host's admin file does not set "
                       "accept_unsigned_tickets");
         return sys::from_base64(std::string_view(ticket).substr(unsigned_prefix.size()));
     }
-    if (!ticket.starts_with(keyed_prefix)) return verify(ticket, host);
+    if (!ticket.starts_with(keyed_prefix))
+        return host::munge_verify(ticket, slurm::inspect_site(host).munge_socket, host.account.uid);
     const sys::Strings parts = sys::split(ticket, ':');
-    if (parts.size() != 3 || inspect_slurm_site(host).uses_munge)
+    if (parts.size() != 3 || slurm::inspect_site(host).uses_munge)
         sys::fail("the job's ticket is not signed with munge, which this host's Slurm uses");
-    check_ticket_key(parts[1], host);
+    host::check_ticket_key(parts[1], host);
     return sys::from_base64(parts[2]);
 }
 
@@ -100,33 +75,22 @@ Session decode_session(std::string_view payload) {
     return session;
 }
 
-std::string issue_ticket(Session session, const SlurmSite& site, const sys::Account& account) {
+std::string issue_ticket(Session session, const slurm::Site& site, const sys::Account& account) {
     forget_proxy_password(session.policy);
     const std::string payload = encode_session(session);
     std::string ticket;
     if (session.policy.flag("accept_unsigned_tickets")) {
         ticket = sys::cat(unsigned_prefix, sys::to_base64(payload));
     } else if (!site.uses_munge) {
-        ticket = sys::cat(keyed_prefix, own_ticket_key(account), ":", sys::to_base64(payload));
+        ticket = sys::cat(keyed_prefix, host::own_ticket_key(account), ":", sys::to_base64(payload));
     } else {
-        // Only the user can decode it, so Slurm's daemons would not take a leaked one as proof of identity.
-        const auto context = munge_context(site.munge_socket);
-        char* credential = nullptr;
-        munge_err_t error = munge_ctx_set(context.get(), MUNGE_OPT_UID_RESTRICTION, getuid());
-        if (error == EMUNGE_SUCCESS) error = munge_ctx_set(context.get(), MUNGE_OPT_TTL, 1);
-        if (error == EMUNGE_SUCCESS)
-            error =
-                munge_encode(&credential, context.get(), payload.data(), static_cast<int>(payload.size()));
-        const std::unique_ptr<char, decltype(&free)> owner(credential, free);
-        if (error != EMUNGE_SUCCESS)
-            sys::fail("cannot sign the job's ticket: munge says: ", munge_strerror(error));
-        ticket = credential;
+        ticket = host::munge_sign(payload, site.munge_socket);
     }
     check_size(ticket);
     return ticket;
 }
 
-Session redeem_ticket(const std::string& ticket, const Host& host) {
+Session redeem_ticket(const std::string& ticket, const host::Host& host) {
     if (ticket.empty())
         sys::fail("the job has no ticket; submit it from inside agent-sandbox, or with --agent-sandbox");
     check_size(ticket);

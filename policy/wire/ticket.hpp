@@ -8,17 +8,15 @@
 
 namespace policy {
 
-// Slurm keeps variables with this prefix under every --export.
-inline constexpr const char* ticket_variable = "SLURM_SPANK_AGENT_TICKET";
 inline constexpr size_t max_ticket_size = size_t{96} << 10;
 
 // The signed part, and its validated reading.
 std::string encode_session(const Session& session);
 Session decode_session(std::string_view payload);
 
-std::string issue_ticket(Session session, const SlurmSite& site, const sys::Account& account);
+std::string issue_ticket(Session session, const slurm::Site& site, const sys::Account& account);
 
 // Checks the signature, and holds the session to this host's admin file.
-Session redeem_ticket(const std::string& ticket, const Host& host);
+Session redeem_ticket(const std::string& ticket, const host::Host& host);
 
 } // namespace policy

@@ -1,8 +1,14 @@
 #pragma once
 
-#include "sandbox/backends/native/root.hpp"
+#include "sandbox/run/signal_relay.hpp"
 
 namespace sandbox {
+
+// A socket to bind inside, for a process outside to serve.
+struct Endpoint {
+    std::string path;
+    int socket;
+};
 
 // A sandbox, as its supervisor has it built.
 class Enclosure {

@@ -28,7 +28,7 @@ std::optional<Obstacle> obstacle_to_program(Backend backend, const policy::Polic
         sys::words(backend == Backend::bwrap ? "bwrap --unshare-pid --as-pid-1 --ro-bind / / --proc /proc"
                                              : "firejail --quiet --noprofile --writable-var --keep-var-tmp "
                                                "--keep-fd=all --deterministic-shutdown");
-    sys::append(words, {sys::under(policy::this_installation().programs, "keeper"), "probe"});
+    sys::append(words, {sys::under(host::this_installation().programs, "keeper"), "probe"});
     const auto [status, output] = sys::run_and_hear({program, words, {}, {-1, sys::heard, sys::heard}});
     const std::string said(sys::trim(output));
     refuse_exhaustion(said, "user pid mnt");
@@ -109,7 +109,7 @@ void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>&
         if (!reasons.empty())
             needs.passed_over =
                 sys::cat("using the ", name, " backend, and not ", sys::join(reasons, "; nor "));
-        needs.root = sys::under(policy::roots_directory(getuid()), sys::random_token());
+        needs.root = sys::under(host::roots_directory(getuid()), sys::random_token());
         needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::ancestor), false,
                           backend != Backend::landlock && !needs.is_step};
         return;

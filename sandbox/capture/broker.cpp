@@ -40,8 +40,8 @@ long as_first_attempt(long result) {
 long deny(const std::string& what, int code) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
-    policy::log(policy::Event::network_denial, what,
-                what + " is denied by the built-in rule for the host's sockets");
+    audit::log(audit::Event::network_denial, what,
+               what + " is denied by the built-in rule for the host's sockets");
     return -code;
 }
 
@@ -81,7 +81,7 @@ void make_socket(const Notification& call) {
 Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes)
     : rules_(session.policy), nodes_(std::move(nodes)), network_(plan.network),
       closed_(network_, sys::own_addresses()), project_(session.project), sockets_(plan.sockets) {
-    policy::open_log_when_needed(session, "gateway");
+    audit::open_log_when_needed(session, "gateway");
     if (policy::relocates(plan.backend)) guard.emplace(plan);
     if (plan.network.capture != policy::Network::Capture::notification) return;
     gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
@@ -156,7 +156,7 @@ bool Broker::is_sandboxes(const Notification& call, const std::string& inode) co
 }
 
 std::vector<pid_t> Broker::own_processes() const {
-    std::vector<pid_t> processes = policy::project_processes(project_);
+    std::vector<pid_t> processes = host::project_processes(project_);
     if (guard) sys::append(processes, sys::descendants_of(guard->keeper));
     return processes;
 }
@@ -193,7 +193,7 @@ bool Broker::may_connect(const sys::Fd& found) const {
     if (guard) return guard->may_connect(found);
     struct statvfs mount{};
     return (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0) ||
-           sys::within(path, policy::inside::directory);
+           sys::within(path, inside::directory);
 }
 
 // A path is looked up in the caller's root. On the host's network, an abstract name must be the sandbox's
@@ -248,13 +248,13 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
         return nodes_ && nodes_->addresses().contains(address) ? Way::direct : Way::gateway;
     if (address.is_loopback() && sys::contains(network_.slurm_ports, port)) return Way::direct;
 
-    const policy::Listener listener = policy::listener_at(destination, [&](const std::string& inode) {
+    const host::Listener listener = host::listener_at(destination, [&](const std::string& inode) {
         return is_sandboxes(call, inode) || (nodes_ && sys::holder_of(inode, own_processes()));
     });
-    if (listener == policy::Listener::own) return Way::direct;
+    if (listener == host::Listener::own) return Way::direct;
     // A program that waits for its own server to start must not find the gateway answering.
-    return listener == policy::Listener::foreign || rules_.names_server({"", address, port}) ? Way::gateway
-                                                                                             : Way::refused;
+    return listener == host::Listener::foreign || rules_.names_server({"", address, port}) ? Way::gateway
+                                                                                           : Way::refused;
 }
 
 long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {

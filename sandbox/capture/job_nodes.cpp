@@ -4,7 +4,7 @@
 
 namespace sandbox {
 
-JobNodes::JobNodes(std::string_view list) : names(policy::expand_node_list(list)) {}
+JobNodes::JobNodes(std::string_view list) : names(slurm::expand_node_list(list)) {}
 
 const std::set<sys::IpAddress>& JobNodes::addresses() {
     std::call_once(looked_up_, [this] {

@@ -33,8 +33,4 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task);
 
 void confine(const Confinement& confinement);
 
-// The plugin leaves a memory file of this name open in the tasks that it has confined. It holds the
-// encoded Variables.
-inline constexpr const char* proof_name = "agent-sandbox-confined";
-
 } // namespace sandbox

@@ -15,7 +15,7 @@ namespace {
 sys::Strings socket_places(const policy::Plan& plan) {
     using Kind = policy::Mount::Kind;
     sys::Strings places = plan.sockets;
-    places.emplace_back(policy::inside::directory);
+    places.emplace_back(inside::directory);
     for (const auto& mount : plan.layout.mounts) {
         const auto is_grant_in_it = [&](const policy::Mount& other) {
             return other.kind == Kind::read_only && sys::within(other.path, mount.path);
@@ -53,8 +53,7 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
                             one_task,
                             plan.variables,
                             plan.network.capture};
-    if (needs_broker(plan))
-        confinement.broker = (sees_files ? plan.root : "") + policy::inside::broker_socket;
+    if (needs_broker(plan)) confinement.broker = (sees_files ? plan.root : "") + inside::broker_socket;
     // Beside mounts, the first version costs more than it gives.
     if (only_landlock || plan.landlock_version >= landlock_has::renames)
         confinement.path_rules = plan.path_rules;

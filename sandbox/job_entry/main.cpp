@@ -12,6 +12,7 @@
 #include "sandbox/job_entry/task_prolog.hpp"
 #include "sandbox/job_entry/wrapper.hpp"
 #include "sandbox/run/command.hpp"
+#include "sandbox/run/inside.hpp"
 #include "sandbox/supervisor/job_log.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
@@ -22,15 +23,6 @@
 #include <unistd.h>
 
 namespace {
-
-// A variable could come from the agent. A descriptor that slurmstepd's child holds cannot.
-std::optional<policy::Variables> take_proof() {
-    for (const int fd : sys::open_descriptors())
-        if (sys::read_link(sys::fd_path(fd)) == sys::cat("/memfd:", sandbox::proof_name, " (deleted)"))
-            return sys::decode<policy::Variables>(
-                sys::read_all(sys::Fd(fd).get(), SIZE_MAX, "the plugin's proof"));
-    return std::nullopt;
-}
 
 // For --export=NONE and the like, Slurm would run the login shell outside.
 sys::Environment login_environment(const sys::Environment& environment) {
@@ -45,7 +37,7 @@ sys::Environment login_environment(const sys::Environment& environment) {
 
 // The submitter was told what the login node enforces, which may be more than this node can.
 void warn_of_shortfall() {
-    const policy::Rules rules = policy::rules_inside();
+    const policy::Rules rules = sandbox::rules_inside();
     for (const auto& shortfall : {rules.shortfall, rules.network.shortfall})
         if (!shortfall.empty()) sys::report("warning: " + shortfall);
 }
@@ -88,7 +80,7 @@ public:
         sys::check(chdir(task.directory.c_str()), "cannot enter the working directory ", task.directory);
         if (is_batch()) {
             command_.insert(command_.begin(),
-                            policy::inside::find(policy::runtime_directory(getuid()) + "/slurm_script"));
+                            inside::find(host::runtime_directory(getuid()) + "/slurm_script"));
             sys::create_file(command_[0], policy::unwrap_script(script_), 0700);
         } else if (command_[0].find('/') == std::string::npos) {
             find_in_working_directory(environment);
@@ -136,7 +128,7 @@ int main(int argc, char** argv) {
         sys::occupy_stdio();
         Entry entry({argv + 1, argv + argc});
         sys::check(chdir("/"), "cannot enter /"); // a core dump must not land where the agent chose
-        if (const auto variables = take_proof()) return entry.run(*variables);
+        if (const auto variables = sandbox::take_proof()) return entry.run(*variables);
         sys::exit_like(sandbox::run_wrapped({argv + 1, argv + argc}, entry.agents_umask()));
     });
 }

@@ -12,7 +12,7 @@
 namespace sandbox {
 namespace {
 
-policy::PatternValues pattern_values(const sys::Environment& environment, bool batch) {
+slurm::PatternValues pattern_values(const sys::Environment& environment, bool batch) {
     const auto variable = [&](const char* name, const std::string& fallback = "") {
         return environment.contains(name) ? environment.at(name) : fallback;
     };
@@ -59,12 +59,12 @@ void redirect_streams(const policy::Task& task, const policy::Job& job, const sy
                       bool batch) {
     const auto values = pattern_values(environment, batch);
     const auto name_of = [&](const std::string& pattern) {
-        return sys::under(task.directory, policy::expand_file_pattern(pattern, values));
+        return sys::under(task.directory, slurm::expand_file_pattern(pattern, values));
     };
     const auto put = [](int from, int to) { sys::check(dup2(from, to), "cannot redirect stdio"); };
     const auto open_log = [&](const std::string& pattern) {
         const std::string path = name_of(pattern);
-        const bool shared = !batch && !policy::pattern_uses(pattern, "t");
+        const bool shared = !batch && !slurm::pattern_uses(pattern, "t");
         sys::make_directories(sys::parent(path), 0777);
         sys::Fd file = open_without_waiting(path, O_WRONLY | O_CREAT | (task.append || shared ? 0 : O_TRUNC));
         if (shared && !task.append) truncate_if_older(file, std::chrono::nanoseconds(job.submit_time));

@@ -94,7 +94,7 @@ void choose_temporary_directory(const sys::Environment& given, sys::Environment&
         environment["TMPDIR"] = directory;
         return;
     }
-    environment["TMPDIR"] = policy::inside::find("/tmp");
+    environment["TMPDIR"] = inside::find("/tmp");
 }
 
 } // namespace sandbox

@@ -5,10 +5,12 @@
 
 #include "host/this_host.hpp"
 #include "policy/plan/fallback/relocation.hpp"
+#include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
 #include "sandbox/backends/backend_choice.hpp"
 #include "sandbox/backends/fallback/fallback_backend.hpp"
 #include "sandbox/backends/fallback/host_root.hpp"
+#include "sandbox/run/inside.hpp"
 #include "sandbox/supervisor/placeholders.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
 #include "slurm/node_list.hpp"
@@ -54,7 +56,7 @@ sys::Environment without_temporary_directory(sys::Environment environment) {
 // where nothing else can capture its traffic.
 policy::Captures captures_for(const std::string& node_list) {
     const bool can_broker = seccomp::can_notify(seccomp::Tracer::namespace_owner);
-    const sys::Strings nodes = policy::expand_node_list(node_list);
+    const sys::Strings nodes = slurm::expand_node_list(node_list);
     const bool own_namespace = !can_broker && std::set(nodes.begin(), nodes.end()).size() == 1;
     return {own_namespace, own_namespace, can_broker};
 }
@@ -64,13 +66,13 @@ sys::Fd meeting_place(const policy::Session& session) try {
     sys::check(access(session.staging_directory().c_str(), W_OK), "cannot write there");
     return sys::open_file(session.staging_directory(), O_PATH);
 } catch (const sys::Error&) {
-    return open_private_directory(policy::roots_directory(getuid()));
+    return open_private_directory(host::roots_directory(getuid()));
 }
 
 class Wrapper {
 public:
     Wrapper(policy::Session session, const sys::Strings& arguments, bool batch)
-        : command_{sys::under(policy::this_installation().programs, "entry")},
+        : command_{sys::under(host::this_installation().programs, "entry")},
           step_{variable("SLURM_JOB_ID"), true, batch,
                 batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
                 policy::node_list_of(environment_, batch)},
@@ -97,27 +99,25 @@ public:
 
     // Inside the native sandbox.
     [[nodiscard]] int become_entry(const policy::Variables& variables) const {
-        const int proof = sys::memory_file(proof_name, sys::encode(variables)).release();
-        sys::check(fcntl(proof, F_SETFD, 0), "cannot leave the proof of confinement");
+        leave_proof(variables);
         return become({"/", command_, variables.applied_to(environment_)});
     }
 
     // With another backend each task has a sandbox of its own.
     int run_alone(const std::vector<int>& inherited) {
         policy::Plan plan =
-            policy::make_plan(session_, policy::ThisHost(environment_), policy::this_installation(), needs_);
+            policy::make_plan(session_, host::ThisHost(environment_), host::this_installation(), needs_);
         const Placeholders placeholders(session_, plan);
         KeeperProgram keeper(session_, plan);
         Supervisor supervisor(session_, plan, environment_, step_);
         const Confinement confinement = supervisor.build(keeper).confinement;
 
         Invocation invocation{"/", command_, plan.variables.applied_to(environment_)};
-        const sys::Fd proof = sys::memory_file(proof_name, sys::encode(plan.variables));
+        const sys::Fd proof(leave_proof(plan.variables));
         std::map<int, int> descriptors{{proof.get(), proof.get()}};
         for (const int fd : inherited) descriptors[fd] = fd;
-        const sys::Fd log = step_.staged_log
-                                ? sys::connect_to(plan.root + policy::inside::log_socket, SOCK_DGRAM)
-                                : sys::Fd();
+        const sys::Fd log =
+            step_.staged_log ? sys::connect_to(plan.root + inside::log_socket, SOCK_DGRAM) : sys::Fd();
         if (log) invocation.environment[log_socket_variable] = sys::cat(descriptors[log.get()] = log.get());
         const int status = keeper.run(confinement, invocation, descriptors,
                                       [&](const auto& fds) { return supervisor.serve_until(fds); });
@@ -188,10 +188,10 @@ private:
             // As in a launch, each way to capture the network is tried with a new keeper.
             do {
                 keeper.emplace(Keeper::Right::user_namespace);
-                const policy::ThisHost host(
+                const host::ThisHost host(
                     without_temporary_directory(environment_),
                     [&](const std::string& error) { sys::send(tasks[0].get(), Welcome{error, {}}); });
-                plan = policy::make_plan(session_, host, policy::this_installation(), needs_);
+                plan = policy::make_plan(session_, host, host::this_installation(), needs_);
             } while (!keeper->open_network(plan.network, needs_.captures));
 
             const Placeholders placeholders(session_, plan);
@@ -265,8 +265,7 @@ int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
     policy::Session session;
     session.state_directory = sys::lookup(environment, "HOME") + "/.local/state/agent-sandbox";
     try {
-        session =
-            policy::redeem_ticket(sys::lookup(environment, policy::ticket_variable), policy::ThisHost());
+        session = policy::redeem_ticket(sys::lookup(environment, policy::ticket_variable), host::ThisHost());
         Wrapper wrapper(session, arguments, arguments[0] == "batch");
         return wrapper.is_native() ? run_natively(wrapper, inherited, agents_umask)
                                    : wrapper.run_alone(inherited);

@@ -1,7 +1,6 @@
 #include "sandbox/run/signal_relay.hpp"
 
 #include "policy/wire/session_info.hpp"
-#include "sandbox/backends/native/native_backend.hpp"
 #include "sys/privilege.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"

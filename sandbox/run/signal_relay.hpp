@@ -16,6 +16,16 @@
 
 namespace sandbox {
 
+// The order in which a sandbox's namespaces are passed around.
+enum Namespace : std::uint8_t {
+    user_namespace,
+    mount_namespace,
+    ipc_namespace,
+    pid_namespace,
+    network_namespace,
+    namespace_count
+};
+
 struct Entrance {
     std::vector<sys::Fd> namespaces;
     Confinement confinement;

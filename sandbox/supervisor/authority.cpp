@@ -16,7 +16,7 @@ sys::Fd make_authority(const policy::Policy& policy, const sys::Strings& bundles
         }
     sys::Fd whole = sys::memory_file("authority", "");
     const auto [status, certificate] =
-        sys::run_and_hear({sys::under(policy::this_installation().programs, "gateway"),
+        sys::run_and_hear({sys::under(host::this_installation().programs, "gateway"),
                            arguments,
                            {},
                            {-1, sys::heard, sys::heard, whole.get()}});

@@ -36,26 +36,32 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
                            const policy::Network& network, const sys::Strings& fabric, Supervisor& supervisor)
     : rules_(session.policy), network_(network) {
     using policy::EgressRequest;
-    policy::open_log_when_needed(session, "gateway");
+    audit::open_log_when_needed(session, "gateway");
     const int requests = sockets.requests.get();
+    const auto send = [&](const EgressRequest& request) {
+        if (!sys::send_packet(requests, request)) sys::fail_errno("cannot reach the network's BPF maps");
+    };
     for (const auto& entry : policy::egress_table(
              rules_, network, {sys::own_addresses(), supervisor.nodes().addresses(), fabric})) {
         EgressRequest request{
             EgressRequest::put_verdict, entry.verdict, {EGRESS_PORT_BITS + entry.bits, entry.port, {}}};
         std::memcpy(request.rule.address, entry.address.bytes.data(), sizeof request.rule.address);
-        policy::send_request(requests, request);
+        send(request);
     }
     for (__u32 index = 0; index < EGRESS_PORTS; ++index) {
         const sys::Fd& socket = gateway_sockets_.emplace_back(gateway_socket(index));
         const auto endpoint = sys::local_endpoint(socket.get());
         if (!endpoint) continue;
-        policy::send_request(requests, {EgressRequest::put_port, endpoint->port, {0, index, {}}});
+        send({EgressRequest::put_port, endpoint->port, {0, index, {}}});
         supervisor.give_gateway(socket.get(), Role::redirected);
     }
-    policy::take_pass(requests, {}); // so that the maps are complete before any task runs
+    // Root answers this after it has carried out the others, so the maps are complete before any task runs.
+    send({});
+    if (EgressRequest answer; !sys::receive_packet(requests, answer))
+        sys::fail("cannot use the network's BPF maps");
     supervisor.give_gateway(requests, Role::passes);
     supervisor.watch_capture(sockets.denials.get(), [this, denials = sockets.denials.get()] {
-        if (egress_flow denial{}; recv(denials, &denial, sizeof denial, 0) == sizeof denial) {
+        if (egress_flow denial{}; sys::receive_packet(denials, denial)) {
             log(denial);
             return true;
         }
@@ -73,9 +79,9 @@ void EgressFilter::log(const egress_flow& denial) const noexcept {
             reason = sys::cat("network_filter_mode, which is \"", network_.mode_name(), "\"");
         const std::string protocol =
             denial.protocol == IPPROTO_UDP ? "UDP" : sys::cat("IP protocol ", denial.protocol);
-        policy::log(policy::Event::network_denial, to.text(),
-                    sys::cat(denial.protocol == IPPROTO_TCP ? "" : protocol + " to ", to.text(),
-                             " is denied by ", reason));
+        audit::log(audit::Event::network_denial, to.text(),
+                   sys::cat(denial.protocol == IPPROTO_TCP ? "" : protocol + " to ", to.text(),
+                            " is denied by ", reason));
         return 0;
     });
 }

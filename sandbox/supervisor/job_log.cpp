@@ -32,11 +32,11 @@ bool is_same_file(const sys::Fd& one, const sys::Fd& other) {
 void send_to_supervisor(const std::string& text, const std::vector<int>& fds) {
     const auto given = sys::to_number(sys::lookup(sys::current_environment(), log_socket_variable));
     if (!given && text.empty()) {
-        sys::send_descriptors(policy::inside::log_socket, fds);
+        sys::send_descriptors(inside::log_socket, fds);
         return;
     }
     const sys::Fd socket =
-        given ? sys::Fd(static_cast<int>(*given)) : sys::connect_to(policy::inside::log_socket, SOCK_DGRAM);
+        given ? sys::Fd(static_cast<int>(*given)) : sys::connect_to(inside::log_socket, SOCK_DGRAM);
     sys::send_message(socket.get(), text, fds);
 }
 

@@ -69,14 +69,14 @@ ProjectWatch::ProjectWatch(const policy::Session& session, const policy::Plan& p
 sys::Strings ProjectWatch::changes() const {
     std::map<std::string, std::string> stamps = stamps_;
     sys::Strings warnings;
-    const policy::ThisHost host;
+    const host::ThisHost host;
     attempt(warnings, "cannot look for new protected_paths", [&] {
         for (const auto& it : policy::protected_paths(session_, host)) stamps.emplace(it.path, "");
     });
     for (const auto& stamp : stamps)
         attempt(warnings, "one of protected_paths may have changed", [&] {
             const auto& [path, before] = stamp;
-            if (host.inspect(path).type == policy::FileType::missing) return;
+            if (host.inspect(path).type == host::FileType::missing) return;
             const std::string now = stamp_of(path);
             if (now.empty()) sys::fail_errno(path, " cannot be examined");
             if (now != before || !find_newer(path, start_, false).empty())

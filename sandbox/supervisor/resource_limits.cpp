@@ -71,7 +71,7 @@ bool apply(const Limit& limit, const std::string& name) {
 
 // A login's own cgroup is root's, and only systemd can move us from there to the user's.
 void ask_systemd(const std::string& name, const std::vector<Limit>& limits) {
-    const std::string runtime = policy::runtime_directory(getuid());
+    const std::string runtime = host::runtime_directory(getuid());
     if (access((runtime + "/systemd").c_str(), F_OK) < 0 || access("/usr/bin/busctl", X_OK) < 0) return;
     sys::Strings words = sys::words(
         sys::cat("busctl --user --timeout=5 call org.freedesktop.systemd1 /org/freedesktop/systemd1 "

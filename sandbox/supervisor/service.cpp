@@ -29,10 +29,10 @@ void Service::start() {
     try {
         auto [ours, theirs] = sys::socket_pair();
         const sys::Fd briefing = sys::memory_file("briefing", briefing_());
-        std::vector<int> fds{briefing.get(), -1, -1, theirs.get(), policy::recorder_socket()};
+        std::vector<int> fds{briefing.get(), -1, -1, theirs.get(), audit::recorder_socket()};
         sys::append(fds, sockets);
         sys::append(fds, extras);
-        process_ = sys::spawn({sys::under(policy::this_installation().programs, name_), {name_}, {}, fds});
+        process_ = sys::spawn({sys::under(host::this_installation().programs, name_), {name_}, {}, fds});
         lifeline_ = std::move(ours);
         started_ = std::chrono::steady_clock::now();
     } catch (const sys::Error& error) {

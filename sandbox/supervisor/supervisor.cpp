@@ -23,21 +23,21 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
     chaperon_.sockets = {chaperon_socket_.get()};
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
     for (const auto& variable : plan.variables.set) briefing_.own_variables.push_back(variable.first);
-    policy::audit_session(session);
+    audit::begin_session(session);
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
 
 Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& publications) {
 
-    std::vector<Endpoint> endpoints{{policy::inside::chaperon_socket, chaperon_socket_.get()}};
-    if (log_) endpoints.push_back({policy::inside::log_socket, log_->socket()});
+    std::vector<Endpoint> endpoints{{inside::chaperon_socket, chaperon_socket_.get()}};
+    if (log_) endpoints.push_back({inside::log_socket, log_->socket()});
     if (needs_broker(plan_)) {
         start_broker();
-        endpoints.push_back({policy::inside::broker_socket, broker_socket_.get()});
+        endpoints.push_back({inside::broker_socket, broker_socket_.get()});
     }
     if (plan_.docker) {
         docker_socket_ = sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK);
-        endpoints.push_back({policy::inside::docker_socket, docker_socket_.get()});
+        endpoints.push_back({inside::docker_socket, docker_socket_.get()});
         give_gateway(docker_socket_.get(), Role::docker);
     }
     policy::Layout layout = policy::relocates(plan_.backend) ? plan_.relocated : plan_.layout;
@@ -50,13 +50,13 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
     // A step has the limits that the agent gave it, under which records would be lost. The keeper has its
     // copy by now.
     if (step_.is_step) sys::lift_soft_limits();
-    policy::start_recorder(briefing_.session);
+    audit::start_recorder(briefing_.session);
     if (broker_) {
         if (auto& guard = broker_->guard) guard->keeper = keeper.process;
     }
     Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
     if (step_.is_step)
-        policy::audit(policy::Event::job_start, step_.job,
+        audit::record(audit::Event::job_start, step_.job,
                       sys::cat("a step of job ", step_.job, " starts, with the ",
                                policy::name_of(plan_.backend), " backend"));
     Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
@@ -93,16 +93,16 @@ void Supervisor::finish_step(Enclosure& keeper) {
     end(keeper);
     await_carrier();
     const sys::Strings warnings = conclude();
-    policy::audit(policy::Event::job_end, step_.job,
+    audit::record(audit::Event::job_end, step_.job,
                   sys::cat("a step of job ", step_.job, " has ended", warnings.empty() ? "" : "; ",
                            sys::join(warnings, "; ")));
-    policy::open_log_when_needed(briefing_.session, "supervisor");
+    audit::open_log_when_needed(briefing_.session, "supervisor");
     for (const auto& warning : warnings) {
-        policy::log(policy::Level::error, sys::cat("job ", step_.job, ": ", warning));
+        audit::log(audit::Level::error, sys::cat("job ", step_.job, ": ", warning));
         if (log_) log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
     }
     if (log_) log_->update();
-    policy::flush_records();
+    audit::flush_records();
 }
 
 void Supervisor::give_gateway(int socket, Role role) {

@@ -2,7 +2,7 @@
 #include "spank/step_root/egress_loader.hpp"
 #include "sys/error.hpp"
 
-namespace sandbox {
+namespace spank {
 
 Egress load_egress() { return {}; }
 
@@ -11,4 +11,4 @@ std::function<void()> denial_reader(int /*ring*/, std::function<void(const egres
     sys::fail("this build has no BPF programs");
 }
 
-} // namespace sandbox
+} // namespace spank

@@ -11,7 +11,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-namespace sandbox {
+namespace spank {
 namespace {
 
 sys::Fd copy_of(int fd) {
@@ -56,4 +56,4 @@ std::function<void()> denial_reader(int ring, std::function<void(const egress_fl
     return [context, buffer] { ring_buffer__consume(buffer.get()); };
 }
 
-} // namespace sandbox
+} // namespace spank

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-namespace sandbox {
+namespace spank {
 
 struct EgressMaps {
     sys::Fd verdicts, ports, passes;
@@ -25,4 +25,4 @@ Egress load_egress();
 // The result reports what has come into the ring since it was last called.
 std::function<void()> denial_reader(int ring, std::function<void(const egress_flow&)> report);
 
-} // namespace sandbox
+} // namespace spank

@@ -9,7 +9,7 @@ namespace spank {
 
 using policy::EgressRequest;
 
-MapServer::MapServer(const sandbox::EgressMaps& maps, int supervisor) : maps_(maps) {
+MapServer::MapServer(const EgressMaps& maps, int supervisor) : maps_(maps) {
     if (!maps.ports) {
         sys::send_message(supervisor, "");
         return;
@@ -41,7 +41,7 @@ bool MapServer::is_filled() const {
 
 // The kernel checks each key, and the maps are this step's alone.
 void MapServer::serve_requests() const {
-    for (EgressRequest request; recv(requests_.get(), &request, sizeof request, 0) == sizeof request;) {
+    for (EgressRequest request; sys::receive_packet(requests_.get(), request);) {
         if (request.kind == EgressRequest::put_verdict) {
             sys::put_in_map(maps_.verdicts.get(), &request.rule, &request.value);
         } else if (request.kind == EgressRequest::put_port) {
@@ -50,7 +50,7 @@ void MapServer::serve_requests() const {
             request.value = static_cast<__u32>(
                 sys::find_in_map(maps_.passes.get(), &request.flow, &request.destination) &&
                 sys::erase_from_map(maps_.passes.get(), &request.flow));
-            send(requests_.get(), &request, sizeof request, MSG_NOSIGNAL);
+            sys::send_packet(requests_.get(), request);
         }
     }
 }
@@ -58,9 +58,8 @@ void MapServer::serve_requests() const {
 // Sending waits for the supervisor, so a flood of denials costs root no more time than the user.
 void MapServer::pass_on_denials() const {
     if (!maps_.denials) return;
-    const auto read_denial = sandbox::denial_reader(maps_.denials.get(), [this](const egress_flow& denial) {
-        send(denials_.get(), &denial, sizeof denial, MSG_NOSIGNAL);
-    });
+    const auto read_denial = denial_reader(
+        maps_.denials.get(), [this](const egress_flow& denial) { sys::send_packet(denials_.get(), denial); });
     while (sys::wait_readable({denials_.get(), maps_.denials.get()}) == 1) read_denial();
 }
 

@@ -10,7 +10,7 @@ namespace spank {
 class MapServer {
 public:
     // Sends SUPERVISOR the user's ends of the sockets for requests and denials, or none if there are no maps.
-    MapServer(const sandbox::EgressMaps& maps, int supervisor);
+    MapServer(const EgressMaps& maps, int supervisor);
     MapServer(const MapServer&) = delete;
     MapServer& operator=(const MapServer&) = delete;
     ~MapServer();
@@ -22,7 +22,7 @@ private:
     void serve_requests() const;
     void pass_on_denials() const;
 
-    const sandbox::EgressMaps& maps_;
+    const EgressMaps& maps_;
     sys::Fd requests_, denials_;
     std::vector<std::jthread> threads_;
 };

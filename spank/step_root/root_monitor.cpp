@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::chrono::seconds time_to_end{10};
 
-void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress, const MapServer& maps, sys::Fd births) {
+void hold_tasks(Cgroups& cgroups, const Egress& egress, const MapServer& maps, sys::Fd births) {
     while (const auto message = sys::receive_message(warden_socket)) {
         births.close(); // slurmstepd names the first task when it has forked them all
         std::string error;
@@ -33,7 +33,7 @@ void hold_tasks(Cgroups& cgroups, const sandbox::Egress& egress, const MapServer
 
 int be_warden() {
     Cgroups cgroups;
-    sandbox::Egress egress;
+    Egress egress;
     sys::Fd lifeline;
     sys::Pipe births;
     pid_t supervisor = 0;
@@ -54,7 +54,7 @@ int be_warden() {
     close(supervisor_socket);
     close(view_socket);
     sys::guarded([&] {
-        if (cgroups.is_usable()) egress = sandbox::load_egress();
+        if (cgroups.is_usable()) egress = load_egress();
         const MapServer maps(egress.maps, lifeline.get());
         cgroups.expect_move(warden_socket);
         hold_tasks(cgroups, egress, maps, std::move(births.write));

@@ -21,7 +21,7 @@ namespace {
 bool is_users(const std::string& path, const sys::Fd& directory) {
     const bool shared = sys::contains(sys::words("/tmp /var/tmp /dev/shm"), path);
     return path == sys::tidy(path) && !sys::contains(sys::components(path), "..") &&
-           (shared || !policy::is_system_directory(path)) &&
+           (shared || !host::is_system_directory(path)) &&
            (sys::status_of(directory.get()).st_uid == getuid() ||
             access(sys::fd_path(directory.get()).c_str(), W_OK) == 0);
 }

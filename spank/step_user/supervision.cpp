@@ -29,11 +29,10 @@ public:
     void guard_logs(LogView& view) {
         request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
         try {
-            const policy::ThisHost host(request_.environment, refuse_step);
+            const host::ThisHost host(request_.environment, refuse_step);
             load_session(host);
             // Slurm would look for the job's container while it is in the view, which lacks it.
-            if (const auto site = policy::inspect_slurm_site(host);
-                site.contains_spank && site.has_containers)
+            if (const auto site = slurm::inspect_site(host); site.contains_spank && site.has_containers)
                 unguarded_ = "this site has contain_spank and job containers";
             else
                 guarded_ = policy::writable_directories(*session_, host);
@@ -81,7 +80,7 @@ public:
     }
 
 private:
-    void load_session(const policy::Host& host) {
+    void load_session(const host::Host& host) {
         warnings_.clear();
         if (!request_.ticket.empty()) {
             if (!session_)
@@ -89,15 +88,15 @@ private:
             return;
         }
         session_ = std::make_unique<policy::Session>(
-            policy::load_session(host, policy::this_installation(), {request_.directory, "", {}}, warnings_));
+            policy::load_session(host, host::this_installation(), {request_.directory, "", {}}, warnings_));
         session_->id = sys::random_token();
     }
 
     policy::Plan make_plan() {
-        const policy::ThisHost host(request_.environment, refuse_step);
+        const host::ThisHost host(request_.environment, refuse_step);
         load_session(host);
         if (const std::string way = sys::lookup(request_.environment, "PWD");
-            request_.ticket.empty() && policy::resolve(host, way).path == session_->project)
+            request_.ticket.empty() && host.resolve(way).path == session_->project)
             policy::check_way_to_project(*session_, host, way);
         policy::Needs needs{request_.terminal, {}, {}, sys::cat(request_.job, ".", request_.step)};
         // MPI needs the host's network.
@@ -108,12 +107,12 @@ private:
         needs.shared_scratch = has_scratch_;
         if (!request_.script.empty()) needs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) needs.readable.push_back(session_->entry);
-        policy::Plan plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
+        policy::Plan plan = policy::make_plan(*session_, host, host::this_installation(), needs);
         // The warden has been loading the programs meanwhile.
         egress_ = sandbox::receive_egress_sockets(warden_);
         if (!egress_.requests) {
             needs.captures.cgroup = false;
-            plan = policy::make_plan(*session_, host, policy::this_installation(), needs);
+            plan = policy::make_plan(*session_, host, host::this_installation(), needs);
         }
         // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
         plan.denied_syscalls.emplace_back("setns");

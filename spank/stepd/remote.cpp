@@ -185,9 +185,9 @@ void clear_epilogs_environment(spank_t handle) {
         if (std::ranges::none_of(kept,
                                  [&](const auto& prefix) { return variable.first.starts_with(prefix); }))
             spank_unsetenv(handle, variable.first.c_str());
-    spank_setenv(handle, "PATH", policy::default_path, 1);
+    spank_setenv(handle, "PATH", host::default_path, 1);
     if (const char* conf = getenv("SLURM_CONF")) spank_setenv(handle, "SLURM_CONF", conf, 1);
-    if (state.request.directory != policy::directory_for_slurm)
+    if (state.request.directory != slurm::given_directory)
         spank_setenv(handle, "LD_PRELOAD", sys::cat(build::installed_programs, "/leave_directory.so").c_str(),
                      1);
 }

@@ -51,7 +51,7 @@ JobRecord ask_controller(spank_t handle) {
     for (const auto& job : std::span(answer->job_array, answer->record_count))
         if (job.job_id == id)
             return {text(job.partition), text(job.account),
-                    sys::cat(text(job.comment), text(job.cluster_features)).find(policy::tag_family) !=
+                    sys::cat(text(job.comment), text(job.cluster_features)).find(slurm::tag_family) !=
                         std::string::npos,
                     text(job.work_dir)};
     sys::fail("the controller does not know job ", id);

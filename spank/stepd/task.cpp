@@ -2,6 +2,7 @@
 
 #include "policy/wire/job.hpp"
 #include "sandbox/backends/native/native_backend.hpp"
+#include "sandbox/run/inside.hpp"
 #include "spank/stepd/fork_hooks.hpp"
 #include "spank/stepd/step_facts.hpp"
 #include "sys/file.hpp"
@@ -87,9 +88,7 @@ void confine_task(spank_t handle, const StepRequest& request, const StepReply& r
     await_other_tasks(all_checked);
     sandbox::confine(reply.confinement);
     if (policy::is_from_chaperon(request.environment)) { // the task is the job entry, which does the rest
-        const int proof =
-            sys::memory_file(sandbox::proof_name, sys::encode(reply.confinement.variables)).release();
-        sys::check(fcntl(proof, F_SETFD, 0), "cannot leave the proof of confinement");
+        sandbox::leave_proof(reply.confinement.variables);
         return;
     }
     if (chdir(request.directory.c_str()) < 0)

@@ -38,16 +38,16 @@ void options(const std::string& input) {
 }
 
 void tag(const std::string& input) {
-    if (const auto first = chaperon::read_tag(input); first && input.size() < chaperon::max_tag_size / 4)
-        require(chaperon::read_tag(chaperon::write_tag(*first)) == first);
+    if (const auto first = slurm::read_tag(input); first && input.size() < slurm::max_tag_size / 4)
+        require(slurm::read_tag(slurm::write_tag(*first)) == first);
 }
 
 void lists(const std::string& input) {
     for (const auto& reference : chaperon::split_references(input)) chaperon::job_of(reference);
-    chaperon::count_tasks(input);
-    chaperon::count_gpus(input);
-    policy::parse_slurm_time(input);
-    policy::expand_node_list(input);
+    slurm::count_tasks(input);
+    slurm::count_gpus(input);
+    slurm::parse_time(input);
+    slurm::expand_node_list(input);
 }
 
 void config(policy::Layer (*parse)(std::string_view, const std::string&), const std::string& input) {

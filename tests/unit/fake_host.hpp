@@ -6,7 +6,7 @@
 #include "sys/path.hpp"
 
 // An invented machine, on which alice has a project.
-class FakeHost final : public policy::Host {
+class FakeHost final : public host::Host {
 public:
     static constexpr const char* project = "/home/alice/project";
     static constexpr const char* user_file = "/home/alice/.config/agent-sandbox/sandbox.toml";
@@ -25,27 +25,27 @@ public:
             add_file(sys::cat("/usr/share/agents/", agent, ".toml"), "");
     }
 
-    void add_directory(const std::string& path) { add(path, {policy::FileType::directory}); }
+    void add_directory(const std::string& path) { add(path, {host::FileType::directory}); }
     void add_link(const std::string& path, const std::string& target) {
-        add(path, {policy::FileType::link, target});
+        add(path, {host::FileType::link, target});
     }
-    void add_device(const std::string& path) { add(path, {policy::FileType::device}); }
-    void add_socket(const std::string& path) { add(path, {policy::FileType::other}); }
-    void add_program(const std::string& path) { add(path, {.type = policy::FileType::file, .mode = 0755}); }
+    void add_device(const std::string& path) { add(path, {host::FileType::device}); }
+    void add_socket(const std::string& path) { add(path, {host::FileType::other}); }
+    void add_program(const std::string& path) { add(path, {.type = host::FileType::file, .mode = 0755}); }
     void add_slurm(const std::string& directory) {
         for (const char* command : {"sbatch", "srun", "salloc", "scontrol"})
             add_program(sys::under(directory, command));
     }
     void add_file(const std::string& path, const std::string& content) {
-        add(path, {policy::FileType::file});
+        add(path, {host::FileType::file});
         contents_[path] = content;
     }
 
-    [[nodiscard]] policy::Entry inspect(const std::string& path) const override {
-        return entries_.contains(path) ? entries_.at(path) : policy::Entry{};
+    [[nodiscard]] host::Entry inspect(const std::string& path) const override {
+        return entries_.contains(path) ? entries_.at(path) : host::Entry{};
     }
     [[nodiscard]] std::optional<std::string> read(const std::string& path, size_t /*limit*/) const override {
-        const auto found = contents_.find(policy::resolve(*this, path).path);
+        const auto found = contents_.find(resolve(path).path);
         return found == contents_.end() ? std::nullopt : std::optional(found->second);
     }
     [[nodiscard]] std::string read_exact(const std::string& path, size_t /*limit*/) const override {
@@ -73,15 +73,15 @@ public:
     sys::Strings warnings;
 
 private:
-    void add(const std::string& path, policy::Entry entry) {
+    void add(const std::string& path, host::Entry entry) {
         if (path != "/") add_directory(sys::parent(path));
         entry.owner = can_write(path) ? account.uid : 0;
         entries_[path] = entry;
     }
 
-    policy::Installation installation_{"/usr/bin/agent-sandbox", "/usr/libexec/agent-sandbox",
-                                       "/usr/share/agents"};
-    std::map<std::string, policy::Entry> entries_;
+    host::Installation installation_{"/usr/bin/agent-sandbox", "/usr/libexec/agent-sandbox",
+                                     "/usr/share/agents"};
+    std::map<std::string, host::Entry> entries_;
     std::map<std::string, std::string> contents_;
 };
 

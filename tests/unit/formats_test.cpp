@@ -119,13 +119,11 @@ TEST_CASE("a first-release config opens with each of its keys, as does one of th
 }
 
 TEST_CASE("a version 1 tag opens") {
-    CHECK(
-        chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;x=./s.sh;o=/p/%25j;e=/p/e;i=/p/i;z=later;c=a%20b%3b") ==
-        chaperon::Tag{"ab", "cd", "./s.sh", "/p/%j", "/p/e", "/p/i", "a b;"});
-    CHECK(chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;d=/a%20b").value_or(chaperon::Tag{}).directory ==
-          "/a b");
-    CHECK(chaperon::hash_project("abc") == "ba7816bf8f01cfea414140de5dae2223");
-    CHECK_FALSE(chaperon::read_tag("a comment"));
+    CHECK(slurm::read_tag("agent-sandbox/1;p=ab;s=cd;x=./s.sh;o=/p/%25j;e=/p/e;i=/p/i;z=later;c=a%20b%3b") ==
+          slurm::Tag{"ab", "cd", "./s.sh", "/p/%j", "/p/e", "/p/i", "a b;"});
+    CHECK(slurm::read_tag("agent-sandbox/1;p=ab;s=cd;d=/a%20b").value_or(slurm::Tag{}).directory == "/a b");
+    CHECK(slurm::hash_project("abc") == "ba7816bf8f01cfea414140de5dae2223");
+    CHECK_FALSE(slurm::read_tag("a comment"));
 }
 
 TEST_CASE("a version 1 ledger opens") {
@@ -134,22 +132,22 @@ TEST_CASE("a version 1 ledger opens") {
         "1\n76:73:1:r67:3:10015:1:21:41:14:360038:3:7/030:1:71:71:21:01:41:11:01:04:36001:0");
     CHECK(ledger.usage(200).jobs == 2);
     CHECK(ledger.usage(200).cpu_hours == 8);
-    CHECK(chaperon::read_tag("agent-sandbox/1;p=ab;s=cd;r=ef").value_or(chaperon::Tag{}).reservation == "ef");
+    CHECK(slurm::read_tag("agent-sandbox/1;p=ab;s=cd;r=ef").value_or(slurm::Tag{}).reservation == "ef");
     CHECK_FAILS(chaperon::read_ledger("agent-sandbox ledger 2\n"), "newer");
 }
 
 TEST_CASE("no comment can change the rest of a tag") {
     CHECK(rc::check([](const std::string& text) {
-        const chaperon::Tag tag{"ab", "cd", "", "", "", "", text + ";p=other"};
-        RC_ASSERT(chaperon::read_tag(chaperon::write_tag(tag)) == tag);
-        RC_ASSERT(sys::words(chaperon::write_tag(tag)).size() == 1U);
+        const slurm::Tag tag{"ab", "cd", "", "", "", "", text + ";p=other"};
+        RC_ASSERT(slurm::read_tag(slurm::write_tag(tag)) == tag);
+        RC_ASSERT(sys::words(slurm::write_tag(tag)).size() == 1U);
     }));
 }
 
 TEST_CASE("a tag that is too long loses its display fields, but never the comment") {
-    CHECK(chaperon::write_tag({"ab", "cd", std::string(2000, 'x'), "/o", "", "", "kept"}) ==
+    CHECK(slurm::write_tag({"ab", "cd", std::string(2000, 'x'), "/o", "", "", "kept"}) ==
           "agent-sandbox/1;p=ab;s=cd;o=/o;c=kept");
-    CHECK_FAILS(chaperon::write_tag({"ab", "cd", "", "", "", "", std::string(2000, 'x')}), "too long");
+    CHECK_FAILS(slurm::write_tag({"ab", "cd", "", "", "", "", std::string(2000, 'x')}), "too long");
 }
 
 TEST_CASE("a first-release job description and batch script open") {

@@ -35,7 +35,7 @@ std::map<std::string, Access> wanted_access(const Plan& plan) {
 
 class Splitter {
 public:
-    Splitter(Plan& plan, const Host& host) : plan_(plan), host_(host), wanted_(wanted_access(plan)) {
+    Splitter(Plan& plan, const host::Host& host) : plan_(plan), host_(host), wanted_(wanted_access(plan)) {
         for (const auto& [path, access] : wanted_)
             if (access >= Access::read) add(path, access);
     }
@@ -61,7 +61,7 @@ private:
     }
 
     Plan& plan_;
-    const Host& host_;
+    const host::Host& host_;
     std::map<std::string, Access> wanted_;
 };
 
@@ -81,7 +81,7 @@ std::vector<PathRule> coarse_rules(const Plan& plan) {
 
 } // namespace
 
-std::vector<PathRule> plan_path_rules(Plan& plan, const Host& host) {
+std::vector<PathRule> plan_path_rules(Plan& plan, const host::Host& host) {
     std::vector<PathRule> rules =
         plan.backend == Backend::landlock ? Splitter(plan, host).rules : coarse_rules(plan);
     for (const auto& file : plan.relocated.mounts) {

@@ -10,7 +10,7 @@ using Kind = Mount::Kind;
 
 class Tree {
 public:
-    Tree(const Plan& plan, const Host& host) : plan_(plan), host_(host) {}
+    Tree(const Plan& plan, const host::Host& host) : plan_(plan), host_(host) {}
 
     // Parents first.
     void add(Mount mount) {
@@ -50,16 +50,16 @@ private:
     }
 
     const Plan& plan_;
-    const Host& host_;
+    const host::Host& host_;
 };
 
-void turn_variables(Plan& plan, const Host& host, const std::map<std::string, Mount>& files) {
+void turn_variables(Plan& plan, const host::Host& host, const std::map<std::string, Mount>& files) {
     sys::Environment& set = plan.variables.set;
     for (const auto& [name, value] : host.environment)
         if (name.starts_with("XDG_") || name == "TMPDIR") set.emplace(name, value);
     for (const char* name : {"TMPDIR", "TMUX_TMPDIR"}) set.emplace(name, "/tmp");
     for (auto& [name, value] : set) {
-        const std::string path = name == "HOME" ? resolve(host, value).path : value;
+        const std::string path = name == "HOME" ? host.resolve(value).path : value;
         const Mount* mount = plan.layout.mount_of(path);
         const bool is_ours =
             (files.contains(path) && files.at(path).kind != Kind::link) ||
@@ -72,10 +72,8 @@ void turn_variables(Plan& plan, const Host& host, const std::map<std::string, Mo
 
 } // namespace
 
-std::string roots_directory(uid_t uid) { return sys::cat("/tmp/agent-sandbox-", uid); }
-
-void relocate(Plan& plan, const Session& session, const Host& host) {
-    const sys::Strings places{resolve(host, session.home).path, "/tmp", "/run"};
+void relocate(Plan& plan, const Session& session, const host::Host& host) {
+    const sys::Strings places{host.resolve(session.home).path, "/tmp", "/run"};
     Tree tree(plan, host);
     for (const auto& mount : plan.layout.mounts)
         if (sys::within_any(mount.path, places) || sys::contains(plan.injection.bundles, mount.path))

@@ -6,13 +6,10 @@
 
 namespace policy {
 
-// It holds the roots of the user's sandboxes on this host, and none of them can see the others.
-std::string roots_directory(uid_t uid);
-
 // Fills in the plan's `relocated`, and turns its variables to its root.
-void relocate(Plan& plan, const Session& session, const Host& host);
+void relocate(Plan& plan, const Session& session, const host::Host& host);
 
 // path_rules.cpp: what Landlock is to allow. Warns of the directories in which that stops ordinary work.
-std::vector<PathRule> plan_path_rules(Plan& plan, const Host& host);
+std::vector<PathRule> plan_path_rules(Plan& plan, const host::Host& host);
 
 } // namespace policy

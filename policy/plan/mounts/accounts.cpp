@@ -23,7 +23,7 @@ std::string field(std::string text) {
 }
 
 // The user's own rows come from the name service, which may be LDAP alone.
-std::string filter_passwd(const std::string& text, const Host& host) {
+std::string filter_passwd(const std::string& text, const host::Host& host) {
     const sys::Account& user = host.account;
     std::string result;
     for (const auto& row : system_rows(text, 7))
@@ -32,7 +32,7 @@ std::string filter_passwd(const std::string& text, const Host& host) {
                     field(user.home), ":", field(user.shell), "\n");
 }
 
-std::string filter_group(const std::string& text, const Host& host) {
+std::string filter_group(const std::string& text, const host::Host& host) {
     std::string result;
     for (const auto& row : system_rows(text, 4))
         if (std::ranges::none_of(host.groups,
@@ -43,7 +43,7 @@ std::string filter_group(const std::string& text, const Host& host) {
     return result;
 }
 
-std::string filter_nsswitch(const std::string& text, const Host& /*host*/) {
+std::string filter_nsswitch(const std::string& text, const host::Host& /*host*/) {
     const auto databases = sys::words("passwd group shadow gshadow initgroups netgroup");
     std::string result;
     for (const auto& line : sys::lines(text))
@@ -60,7 +60,7 @@ void add_accounts(Planning& planning) {
     const bool filtered = session.policy.flag("filter_passwd") && provides(plan.backend, "filter_passwd");
     for (const char* path :
          {"/run/nscd", "/run/nslcd", "/run/systemd/userdb", "/var/lib/sss/mc", "/var/lib/sss/pipes/nss"}) {
-        const Route route = resolve(host, path);
+        const host::Route route = host.resolve(path);
         if (filtered) {
             table.hide(route, reason, session.policy.value("filter_passwd").admin,
                        MountTable::IfMissing::nothing);
@@ -70,9 +70,9 @@ void add_accounts(Planning& planning) {
         }
     }
     if (!filtered) return;
-    const auto replace = [&](const char* path, std::string (*filter)(const std::string&, const Host&)) {
-        const Route route = resolve(planning.host, path);
-        if (route.type != FileType::file || !planning.table.shows_host(route.path)) return;
+    const auto replace = [&](const char* path, std::string (*filter)(const std::string&, const host::Host&)) {
+        const host::Route route = planning.host.resolve(path);
+        if (route.type != host::FileType::file || !planning.table.shows_host(route.path)) return;
         const std::string text =
             filter == nullptr
                 ? ""

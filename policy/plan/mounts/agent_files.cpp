@@ -9,11 +9,11 @@ namespace {
 using Kind = Mount::Kind;
 constexpr size_t max_instructions_size = size_t{1} << 20;
 
-std::string common_instructions(const Planning& planning, const Installation& installation) {
+std::string common_instructions(const Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
     sys::Strings writable{session.project};
     for (const auto& path : session.policy.texts("extra_writable_paths"))
-        if (planning.table.is(resolve(planning.host, path).path, Kind::writable)) writable.push_back(path);
+        if (planning.table.is(planning.host.resolve(path).path, Kind::writable)) writable.push_back(path);
     if (session.policy.text("home_access") == "write") writable.push_back(session.home);
     const std::string text =
         planning.host.read(installation.profiles + "/instructions.txt", max_instructions_size).value_or("");
@@ -27,7 +27,7 @@ void add_instructions(Planning& planning, const Agent& agent, const std::string&
         {Kind::text, sys::cat(inside::directory, "/agents/", agent.name, ".md"), text, reason});
     for (const auto& name : agent.instruction_files) {
         const HomeFile file = find_home_file(planning, name);
-        const bool has_own = file.source.type == FileType::file && file.readable;
+        const bool has_own = file.source.type == host::FileType::file && file.readable;
         const Mount* above = planning.table.mount_of(sys::parent(file.place));
         // Where the directory is the host's, the user's file stays as it is.
         if (above == nullptr || above->kind != Kind::scratch || planning.table.is_hidden(file.place) ||
@@ -45,7 +45,7 @@ void carry(Planning& planning, const std::string& name, sys::Strings keys, sys::
     const bool is_private = mount != nullptr && (mount->kind == Kind::scratch || mount->kind == Kind::copy ||
                                                  mount->kind == Kind::copy_over);
     if (!is_private || !file.readable ||
-        (file.source.type != FileType::file && file.source.type != FileType::missing))
+        (file.source.type != host::FileType::file && file.source.type != host::FileType::missing))
         return;
     const auto covers = [&](const Restriction& rule) { return sys::within(file.source.path, rule.path); };
     const auto keeps_read_only = [&](const Value& value) {
@@ -53,7 +53,7 @@ void carry(Planning& planning, const std::string& name, sys::Strings keys, sys::
                                           sys::under(planning.session.home, value.text));
     };
     const bool back = std::ranges::none_of(planning.plan.restrictions, covers) &&
-                      !is_system_directory(file.source.path) &&
+                      !host::is_system_directory(file.source.path) &&
                       std::ranges::none_of(planning.session.policy.list("home_readonly"), keeps_read_only);
     if (back || keys.empty())
         planning.plan.carried.push_back(
@@ -62,7 +62,7 @@ void carry(Planning& planning, const std::string& name, sys::Strings keys, sys::
 
 } // namespace
 
-void add_agent_files(Planning& planning, const Installation& installation) {
+void add_agent_files(Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
     const std::string common = session.agents.empty() ? "" : common_instructions(planning, installation);
     for (const auto& agent : session.agents) {

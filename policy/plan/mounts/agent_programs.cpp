@@ -8,12 +8,12 @@
 namespace policy {
 namespace {
 
-bool has(const Host& host, const std::string& directory, const char* name) {
-    return host.inspect(sys::under(directory, name)).type != FileType::missing;
+bool has(const host::Host& host, const std::string& directory, const char* name) {
+    return host.inspect(sys::under(directory, name)).type != host::FileType::missing;
 }
 
 // The tree that npm, conda, pipx or the like has made around the file; else the file.
-std::string installation_of(const Host& host, const std::string& file) {
+std::string installation_of(const host::Host& host, const std::string& file) {
     const std::string modules = "/node_modules";
     const std::string prefix = sys::parent(sys::parent(file));
     if (const size_t at = file.find(modules + "/"); at != std::string::npos)
@@ -26,18 +26,18 @@ std::string installation_of(const Host& host, const std::string& file) {
 
 void expose(Planning& planning, const Agent& agent, const std::string& program, int depth = 0) {
     auto& [session, host, plan, table, homes] = planning;
-    const Route route = resolve(host, program);
+    const host::Route route = host.resolve(program);
     const auto is_writable = [&](const std::string& step) {
         return planning.table.is(step, Mount::Kind::writable);
     };
     // What this sandbox can change, the last one may have.
-    if (route.type != FileType::file || (host.inspect(route.path).mode & 0111) == 0 ||
+    if (route.type != host::FileType::file || (host.inspect(route.path).mode & 0111) == 0 ||
         std::ranges::any_of(route.steps, is_writable))
         return;
     const std::string tree = installation_of(host, route.path);
     const auto holds_home = [&](const std::string& home) { return sys::within(home, tree); };
     // An agent of another project may have left it, so it must stay in its own prefix.
-    const auto strays = [&](const Route::Link& link) {
+    const auto strays = [&](const host::Route::Link& link) {
         const std::string directory = sys::parent(link.path);
         const std::string prefix = sys::parent(directory);
         return could_be_project(planning, directory) &&
@@ -45,14 +45,14 @@ void expose(Planning& planning, const Agent& agent, const std::string& program, 
                  sys::within(tree, prefix));
     };
     if (!table.shows_host(route.path)) {
-        if (is_reserved(tree) || std::ranges::any_of(homes, holds_home) ||
+        if (host::is_reserved(tree) || std::ranges::any_of(homes, holds_home) ||
             std::ranges::any_of(route.links, strays)) {
             plan.warnings.push_back(
                 sys::cat(program, " leads to ", route.path,
                          ", which is not granted; if you trust it, add it to readonly_mounts"));
             return;
         }
-        table.put(resolve(host, tree), Mount::Kind::read_only, sys::cat("the program of ", agent.name));
+        table.put(host.resolve(tree), Mount::Kind::read_only, sys::cat("the program of ", agent.name));
     }
     table.keep_links(route);
     if (depth > 0) return;

@@ -14,11 +14,11 @@ constexpr std::array trust_variables = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_
 
 // It can change the file, or a link on the way to it.
 bool agent_can_change(const Planning& planning, const std::string& path) {
-    const Route route = resolve(planning.host, path);
+    const host::Route route = planning.host.resolve(path);
     const auto is_writable = [&](const std::string& step) {
         return planning.table.is(step, Mount::Kind::writable);
     };
-    return is_writable(route.path) || std::ranges::any_of(route.links, is_writable, &Route::Link::path);
+    return is_writable(route.path) || std::ranges::any_of(route.links, is_writable, &host::Route::Link::path);
 }
 
 // This finds the plain cases. What the command reads besides is the user's to vouch for.
@@ -42,7 +42,7 @@ void guard_source(Planning& planning, const Credential& credential) {
             sys::fail(credential.name(), " comes from ", path,
                       ", which the sandbox can write; move that, for example to ",
                       planning.session.state_directory);
-        const Route route = resolve(planning.host, path);
+        const host::Route route = planning.host.resolve(path);
         // A mount would not outlast the first refresh.
         if (credential.source == Source::oauth && planning.table.shows_host(sys::parent(route.path)))
             sys::fail(
@@ -56,7 +56,7 @@ void guard_source(Planning& planning, const Credential& credential) {
         if (!is_command && !route.exists())
             planning.plan.warnings.push_back(
                 sys::cat(credential.name(), " cannot be used: there is no ", path));
-        if (!is_command || (route.type == FileType::file && !is_system_directory(route.path) &&
+        if (!is_command || (route.type == host::FileType::file && !host::is_system_directory(route.path) &&
                             (planning.host.inspect(route.path).mode & 0111) == 0))
             planning.table.hide(route, credential.name(), false, MountTable::IfMissing::nothing);
     }
@@ -86,9 +86,9 @@ void trust_authority(Planning& planning) {
     Injection& injection = planning.plan.injection;
     const auto cover = [&](const std::string& path) {
         if (!path.starts_with('/')) return false;
-        const Route route = resolve(planning.host, path);
+        const host::Route route = planning.host.resolve(path);
         if (sys::contains(injection.bundles, route.path)) return true;
-        if (route.type != FileType::file || !planning.table.is(route.path, Mount::Kind::read_only))
+        if (route.type != host::FileType::file || !planning.table.is(route.path, Mount::Kind::read_only))
             return false;
         planning.table.put({Mount::Kind::text, route.path,
                             planning.host.read_exact(route.path, max_bundle_size) + "\n", "credentials"});
@@ -101,7 +101,7 @@ void trust_authority(Planning& planning) {
     injection.bundles.emplace_back(inside::authority);
     for (const char* name : trust_variables) {
         const std::string own = sys::lookup(planning.host.environment, name);
-        injection.variables[name] = cover(own) ? resolve(planning.host, own).path : fallback;
+        injection.variables[name] = cover(own) ? planning.host.resolve(own).path : fallback;
     }
 }
 

@@ -6,29 +6,29 @@ namespace policy {
 namespace {
 
 // An entry vetoes what it matches and all below that, under any name.
-const Value* veto_of(const Planning& planning, const Route& route) {
+const Value* veto_of(const Planning& planning, const host::Route& route) {
     for (const auto& value : planning.session.policy.list("devices_blacklist")) {
         const auto matches = [&](const std::string& step) { return sys::glob_matches(value.text, step); };
         if (std::ranges::any_of(route.steps, matches)) return &value;
-        for (const auto& path : expand_pattern(planning.host, value.text))
-            if (sys::within(route.path, resolve(planning.host, path).path)) return &value;
+        for (const auto& path : planning.host.expand_pattern(value.text))
+            if (sys::within(route.path, planning.host.resolve(path).path)) return &value;
     }
     return nullptr;
 }
 
 void add_device(Planning& planning, const std::string& path, const std::string& reason, bool listed) {
-    const Route route = resolve(planning.host, path);
+    const host::Route route = planning.host.resolve(path);
     const auto decline = [&](const std::string& why) {
         planning.plan.warnings.push_back(sys::cat(path, " in ", reason, " is not granted: ", why));
     };
     if (!route.exists()) return;
-    const bool is_node = route.type == FileType::device || route.type == FileType::directory;
+    const bool is_node = route.type == host::FileType::device || route.type == host::FileType::directory;
     if (!is_node || route.path == "/dev" || !sys::within(route.path, "/dev") ||
         sys::within(route.path, "/dev/shm")) {
         if (listed) decline("it is not a device in /dev");
     } else if (const Value* veto = veto_of(planning, route)) {
         decline(sys::cat(rule_name("devices_blacklist", *veto), " has ", veto->text));
-    } else if (route.type == FileType::device || route.path == "/dev/pts") {
+    } else if (route.type == host::FileType::device || route.path == "/dev/pts") {
         // The sandbox has its own terminals, unless all of the host's are granted.
         if (route.path != "/dev/ptmx" && sys::parent(route.path) != "/dev/pts")
             planning.table.put(route, Mount::Kind::device, reason);
@@ -52,7 +52,7 @@ bool is_before_5_4(const std::string& release) {
 void add_devices(Planning& planning) {
     const Policy& policy = planning.session.policy;
     for (const auto& value : policy.list("devices"))
-        for (const auto& path : expand_pattern(planning.host, value.text))
+        for (const auto& path : planning.host.expand_pattern(value.text))
             add_device(planning, path, rule_name("devices", value), true);
 
     if (!policy.flag("bind_dev_pts")) return;

@@ -16,7 +16,7 @@ void add_base(Planning& planning) {
     constexpr const char* always = "every sandbox";
     table.put({Kind::proc, "/proc", "", always});
     table.put({Kind::terminals, "/dev/pts", "", always});
-    table.put({Kind::scratch, runtime_directory(host.account.uid), "", always});
+    table.put({Kind::scratch, host::runtime_directory(host.account.uid), "", always});
     for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"})
         table.put({Kind::device, sys::cat("/dev/", name), sys::cat("/dev/", name), always});
     for (const auto& [name, target] : {std::pair{"fd", "/proc/self/fd"},
@@ -25,10 +25,10 @@ void add_base(Planning& planning) {
                                        {"stderr", "/proc/self/fd/2"},
                                        {"ptmx", "pts/ptmx"}})
         table.put({Kind::link, sys::cat("/dev/", name), target, always});
-    table.keep_links(resolve(host, "/var/run"));
+    table.keep_links(host.resolve("/var/run"));
 
     const auto temporary = [&](const char* path, Key key) {
-        const Route route = resolve(planning.host, path);
+        const host::Route route = planning.host.resolve(path);
         const Policy& policy = planning.session.policy;
         const bool shared = !policy.flag(key) && route.exists();
         planning.table.put(route, shared ? Kind::writable : Kind::scratch, rule_name(key, policy.value(key)));
@@ -38,9 +38,9 @@ void add_base(Planning& planning) {
     temporary("/dev/shm", "private_ipc");
 }
 
-void add_own_programs(Planning& planning, const Installation& installation) {
+void add_own_programs(Planning& planning, const host::Installation& installation) {
     auto& [session, host, plan, table, homes] = planning;
-    const auto canonical = [&](const std::string& path) { return resolve(planning.host, path).path; };
+    const auto canonical = [&](const std::string& path) { return planning.host.resolve(path).path; };
     table.put({Kind::read_only, sys::under(inside::programs, "agent-sandbox"),
                canonical(installation.launcher), itself});
     table.put({Kind::read_only, sys::under(inside::programs, "sandbox-notify"),
@@ -49,9 +49,9 @@ void add_own_programs(Planning& planning, const Installation& installation) {
     for (const auto& path : plan.backend == Backend::native
                                 ? sys::Strings{}
                                 : sys::Strings{installation.programs, installation.launcher})
-        if (const Route route = resolve(host, path); !table.shows_host(route.path))
+        if (const host::Route route = host.resolve(path); !table.shows_host(route.path))
             table.put(route, Kind::read_only, itself);
-    table.put({Kind::text, project_marker(session.project), "", itself});
+    table.put({Kind::text, host::project_marker(session.project), "", itself});
     if (session.slurm_programs.empty()) return;
     const std::string stub = canonical(sys::under(installation.programs, "stub"));
     table.put({Kind::read_only, sys::under(inside::directory, "stub"), stub, itself});
@@ -61,8 +61,9 @@ void add_own_programs(Planning& planning, const Installation& installation) {
              {sys::under(session.slurm_programs, command), wrapper_for(session, command)}) {
             if (path.empty()) continue;
             // A site may link every client to one wrapper, or to something that is no Slurm client at all.
-            if (const Route real = resolve(host, path);
-                real.type == FileType::file && sys::leaf(real.path) == command && table.shows_host(real.path))
+            if (const host::Route real = host.resolve(path); real.type == host::FileType::file &&
+                                                             sys::leaf(real.path) == command &&
+                                                             table.shows_host(real.path))
                 table.put({Kind::read_only, real.path, stub, itself});
         }
     }
@@ -71,8 +72,8 @@ void add_own_programs(Planning& planning, const Installation& installation) {
 // The broker captures no UDP. glibc has RES_OPTIONS for this, but other resolvers read only the file.
 void add_resolver_option(Planning& planning) {
     if (planning.plan.network.capture != Network::Capture::notification) return;
-    const Route route = resolve(planning.host, "/etc/resolv.conf");
-    if (route.type == FileType::file && planning.table.shows_host(route.path))
+    const host::Route route = planning.host.resolve("/etc/resolv.conf");
+    if (route.type == host::FileType::file && planning.table.shows_host(route.path))
         planning.table.put({Kind::text, route.path,
                             planning.host.read(route.path, SIZE_MAX).value_or("") + "\noptions use-vc\n",
                             "name resolution"});
@@ -87,8 +88,8 @@ void add_terminal(Planning& planning, const std::string& terminal) {
 void share_scratch(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     const size_t project = std::hash<std::string>()(session.project);
-    for (const auto& [path, name] : {std::pair{resolve(host, "/tmp").path, "tmp"},
-                                     {resolve(host, "/var/tmp").path, "var-tmp"},
+    for (const auto& [path, name] : {std::pair{host.resolve("/tmp").path, "tmp"},
+                                     {host.resolve("/var/tmp").path, "var-tmp"},
                                      {homes[0], "home"}}) {
         const Mount* mount = table.mount_of(path);
         if (mount == nullptr || mount->path != path || mount->kind != Kind::scratch) continue;
@@ -98,10 +99,10 @@ void share_scratch(Planning& planning) {
 
 } // namespace
 
-void plan_filesystem(Plan& plan, const Session& session, const Host& host, const Installation& installation,
-                     const Needs& needs) {
+void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
+                     const host::Installation& installation, const Needs& needs) {
     Planning planning{session, host, plan, {plan, host, session.project}, homes_of(session, host)};
-    const SlurmSite slurm = inspect_slurm_site(host, session.slurm_programs);
+    const slurm::Site slurm = slurm::inspect_site(host, session.slurm_programs);
 
     check_project(planning);
     add_base(planning);

@@ -8,13 +8,13 @@
 namespace policy {
 
 // Fills in the plan's layout, restrictions and creations.
-void plan_filesystem(Plan& plan, const Session& session, const Host& host, const Installation& installation,
-                     const Needs& needs);
+void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
+                     const host::Installation& installation, const Needs& needs);
 
 // The steps of plan_filesystem, each in a file of its own.
 struct Planning {
     const Session& session;
-    const Host& host;
+    const host::Host& host;
     Plan& plan;
     MountTable table;
     sys::Strings homes;
@@ -22,12 +22,8 @@ struct Planning {
 
 // project.cpp: throws if the project or home directory is one that no sandbox may have.
 void check_project(Planning& planning);
-// Whether mounting the host's PATH would undo the sandbox: /proc, /dev, /run and the like.
-bool is_reserved(const std::string& path);
-// Nothing that the sandbox can write may stand in for these, since a site's TaskProlog runs inside.
-bool is_system_directory(const std::string& path);
 // Whether the user may have the sandbox's own files put in the place of what the route leads to.
-bool may_cover(const Host& host, const Route& route);
+bool may_cover(const host::Host& host, const host::Route& route);
 
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);
@@ -39,21 +35,21 @@ bool could_be_project(const Planning& planning, const std::string& directory);
 // home_files.cpp
 void add_seeded_files(Planning& planning);
 struct HomeFile {
-    Route source;      // on the host
-    std::string place; // where a copy of it belongs
-    bool readable;     // it is not hidden, and no agent can have made a link on the way
+    host::Route source; // on the host
+    std::string place;  // where a copy of it belongs
+    bool readable;      // it is not hidden, and no agent can have made a link on the way
 };
 HomeFile find_home_file(const Planning& planning, const std::string& name);
 // filtered_files.cpp
 void filter_home_files(Planning& planning);
 // job_files.cpp
-void add_job_files(Planning& planning, const Needs& needs, const SlurmSite& site);
+void add_job_files(Planning& planning, const Needs& needs, const slurm::Site& site);
 // automounts.cpp
 void guard_automounts(Planning& planning);
 // agent_programs.cpp
 void add_agent_programs(Planning& planning);
 // agent_files.cpp
-void add_agent_files(Planning& planning, const Installation& installation);
+void add_agent_files(Planning& planning, const host::Installation& installation);
 // protected_paths.cpp
 void protect_project(Planning& planning);
 // worktree.cpp
@@ -63,12 +59,13 @@ struct Worktree {
     std::string repository; // the common .git directory
     std::string own;        // this worktree's directory in it
 };
-std::optional<Worktree> find_worktree(const Host& host, const std::string& project);
+std::optional<Worktree> find_worktree(const host::Host& host, const std::string& project);
 // Follows one of git's pointer files, whose path comes after PREFIX. Anything odd means that it leads
 // nowhere.
-std::optional<Route> follow_pointer(const Host& host, const std::string& file, std::string_view prefix);
+std::optional<host::Route> follow_pointer(const host::Host& host, const std::string& file,
+                                          std::string_view prefix);
 // restrictions.cpp
-void add_restrictions(Planning& planning, const Installation& installation,
+void add_restrictions(Planning& planning, const host::Installation& installation,
                       const sys::Strings& slurm_secrets);
 void mask_sockets(Planning& planning);
 // credential_plan.cpp
@@ -76,7 +73,7 @@ void guard_credentials(Planning& planning);
 // devices.cpp
 void add_devices(Planning& planning);
 // mail.cpp
-void add_mail_block(Planning& planning, const Installation& installation);
+void add_mail_block(Planning& planning, const host::Installation& installation);
 // accounts.cpp
 void add_accounts(Planning& planning);
 

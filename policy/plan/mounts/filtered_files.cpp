@@ -1,8 +1,8 @@
 // The sandbox gets the files in home_filtered_files without their secrets, by whichever grant it has them.
 #include "policy/config/credentials.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "policy/plan/mounts/secret_filter.hpp"
-#include "policy/plan/variables.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -54,16 +54,16 @@ public:
             !sys::contains(session.policy.texts("home_seeded_files"), entry.text))
             return;
         reason_ = rule_name("home_filtered_files", entry);
-        const Route route = resolve(planning_.host, sys::under(session.home, entry.text));
-        if (route.type == FileType::file) add_file(route, entry.text);
-        if (route.type == FileType::directory && planning_.table.is(route.path, Kind::read_only) &&
+        const host::Route route = planning_.host.resolve(sys::under(session.home, entry.text));
+        if (route.type == host::FileType::file) add_file(route, entry.text);
+        if (route.type == host::FileType::directory && planning_.table.is(route.path, Kind::read_only) &&
             may_cover(planning_.host, route))
             add_directory(route.path);
     }
 
 private:
     // It gets a copy even if there is no secret yet, since the user may add one while the sandbox runs.
-    void add_file(const Route& route, const std::string& name) {
+    void add_file(const host::Route& route, const std::string& name) {
         MountTable& table = planning_.table;
         const bool is_shown = table.is(route.path, Kind::read_only);
         const std::vector<Mount*> copies = table.copies_of(route.path);
@@ -88,16 +88,16 @@ private:
         table.put({Kind::sealed, directory, "", reason_});
         for (const auto& name : names) {
             const std::string path = sys::under(directory, name);
-            const Entry entry = host.inspect(path);
-            const bool is_file = entry.type == FileType::file;
+            const host::Entry entry = host.inspect(path);
+            const bool is_file = entry.type == host::FileType::file;
             const bool is_settings = is_file && matches_any(settings_files, name);
             const bool is_history = !is_settings && (is_file || depth == 0) && matches_any(histories, name);
             if (table.mount_of(path)->path == path || table.is_hidden(path) || is_history) continue;
-            if (entry.type == FileType::link) {
+            if (entry.type == host::FileType::link) {
                 table.put({Kind::link, path, entry.target, grant});
             } else if (is_settings) {
                 put(path, without_secrets(read(path).value_or(""), syntax_of(name), session.policy, known_));
-            } else if (entry.type == FileType::directory ||
+            } else if (entry.type == host::FileType::directory ||
                        (is_file && !rule_for_variable(session.policy, name).blocked)) {
                 table.put({Kind::read_only, path, path, grant, true});
                 const bool is_lua = depth > 0 && path.find("/lua/") != std::string::npos;

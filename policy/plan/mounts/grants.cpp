@@ -8,7 +8,7 @@ namespace {
 using Kind = Mount::Kind;
 
 struct Grant {
-    Route route;
+    host::Route route;
     Kind kind;
     std::string reason;
     bool create = false; // if it is missing
@@ -21,7 +21,7 @@ std::vector<Grant> collect(const Planning& planning) {
     std::vector<Grant> grants;
     const auto add = [&](Key key, Kind kind, bool create = false) {
         for (const auto& value : session.policy.list(key))
-            grants.push_back({resolve(planning.host, sys::under(session.home, value.text)), kind,
+            grants.push_back({planning.host.resolve(sys::under(session.home, value.text)), kind,
                               rule_name(key, value), create, value.origin.find(':') != std::string::npos});
     };
     // At one and the same path, a later grant replaces an earlier one.
@@ -37,8 +37,9 @@ std::vector<Grant> collect(const Planning& planning) {
 }
 
 // A link that lies where an agent can write may be the agent's, so it grants nothing new.
-const Route::Link* planted_link(const Planning& planning, const Route& route, const sys::Strings& writable) {
-    const auto found = std::ranges::find_if(route.links, [&](const Route::Link& link) {
+const host::Route::Link* planted_link(const Planning& planning, const host::Route& route,
+                                      const sys::Strings& writable) {
+    const auto found = std::ranges::find_if(route.links, [&](const host::Route::Link& link) {
         return sys::within_any(link.path, writable) || could_be_project(planning, sys::parent(link.path));
     });
     return found == route.links.end() ? nullptr : &*found;
@@ -46,7 +47,7 @@ const Route::Link* planted_link(const Planning& planning, const Route& route, co
 
 void add_home(Planning& planning) {
     const Value& access = planning.session.policy.value("home_access");
-    const Route route = resolve(planning.host, planning.session.home);
+    const host::Route route = planning.host.resolve(planning.session.home);
     Kind kind = access.text == "tmpwrite" ? Kind::scratch : Kind::sealed;
     if (route.exists() && access.text == "read") kind = Kind::read_only;
     if (route.exists() && access.text == "write") {
@@ -63,31 +64,31 @@ void add_home(Planning& planning) {
 }
 
 void add_grant(Planning& planning, const Grant& grant) {
-    const Route& route = grant.route;
+    const host::Route& route = grant.route;
     if (grant.kind == Kind::scratch && !may_cover(planning.host, route)) {
         planning.plan.warnings.push_back(
             sys::cat(route.path, " in ", grant.reason, " gets no private directory: it is not yours"));
         return;
     }
-    if (is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
+    if (host::is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
         planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
-                                                  is_reserved(route.path)
+                                                  host::is_reserved(route.path)
                                                       ? "the sandbox has its own"
                                                       : "home_access decides about the home directory"));
     } else if (route.exists()) {
-        if (grant.kind != Kind::scratch || route.type == FileType::directory)
+        if (grant.kind != Kind::scratch || route.type == host::FileType::directory)
             planning.table.put(route, grant.kind, grant.reason);
-        if (grant.kind != Kind::scratch && route.type == FileType::other)
+        if (grant.kind != Kind::scratch && route.type == host::FileType::other)
             planning.plan.sockets.push_back(route.path);
         planning.table.pin(route);
-    } else if (route.type == FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
+    } else if (route.type == host::FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
         if (grant.create) planning.plan.creations.push_back({route.path, !grant.is_file});
         planning.table.put(route, grant.kind, grant.reason, true);
     } else if (grant.listed && !sys::within_any(route.path, planning.homes) &&
                !sys::within_any(route.path, {"/lib32", "/lib64"})) {
         planning.plan.warnings.push_back(
             sys::cat(route.path, " in ", grant.reason, " is not granted: ",
-                     route.type == FileType::missing ? "it does not exist" : "you cannot reach it"));
+                     route.type == host::FileType::missing ? "it does not exist" : "you cannot reach it"));
     }
 }
 
@@ -99,14 +100,14 @@ sys::Strings writable_places(const Planning& planning, const std::vector<Grant>&
         if (planning.table.is(mount, Kind::writable)) places.emplace_back(mount);
     for (const auto& grant : grants) {
         const std::string& path = grant.route.path;
-        if (grant.kind == Kind::writable && !is_reserved(path) && !sys::contains(planning.homes, path))
+        if (grant.kind == Kind::writable && !host::is_reserved(path) && !sys::contains(planning.homes, path))
             places.push_back(path);
     }
     return places;
 }
 
 // A link that a sandbox could have made leads only to what is granted anyway.
-void add_through_link(Planning& planning, const Grant& grant, const Route::Link& link) {
+void add_through_link(Planning& planning, const Grant& grant, const host::Route::Link& link) {
     auto& [session, host, plan, table, homes] = planning;
     const std::string& path = grant.route.path;
     if (table.is(path, Kind::writable) || (grant.kind == Kind::read_only && table.shows_host(path))) {
@@ -139,25 +140,25 @@ void add_grants(Planning& planning) {
         const bool moot = home_is_writable && sys::within(grant.route.path, homes[0]) &&
                           grant.reason.starts_with("home_readonly");
         if (!moot && planted_link(planning, grant.route, writable) == nullptr) add_grant(planning, grant);
-        if (grant.route.type == FileType::forbidden) table.pin(grant.route);
+        if (grant.route.type == host::FileType::forbidden) table.pin(grant.route);
     }
     // On most hosts this leads into /run.
-    if (const Route resolver = resolve(host, "/etc/resolv.conf");
-        resolver.type == FileType::file && table.shows_host("/etc/resolv.conf"))
+    if (const host::Route resolver = host.resolve("/etc/resolv.conf");
+        resolver.type == host::FileType::file && table.shows_host("/etc/resolv.conf"))
         table.put(resolver, Kind::read_only, "name resolution");
     add_home(planning);
     table.put({Kind::writable, session.project, session.project, "the project"});
-    table.pin(resolve(host, session.project));
+    table.pin(host.resolve(session.project));
     add_worktree(planning, writable);
     // In a writable directory, the sandbox could otherwise make a missing private one on the host.
     for (const auto& grant : grants)
-        if (grant.kind == Kind::scratch && grant.route.type == FileType::missing &&
+        if (grant.kind == Kind::scratch && grant.route.type == host::FileType::missing &&
             table.is(grant.route.path, Kind::scratch) &&
             table.is(sys::parent(grant.route.path), Kind::writable))
             plan.creations.push_back({grant.route.path, true, true});
 
     for (const auto& grant : grants)
-        if (const Route::Link* link = planted_link(planning, grant.route, writable);
+        if (const host::Route::Link* link = planted_link(planning, grant.route, writable);
             link != nullptr && grant.route.exists())
             add_through_link(planning, grant, *link);
 }

@@ -8,12 +8,12 @@ using Kind = Mount::Kind;
 
 HomeFile find_home_file(const Planning& planning, const std::string& name) {
     const std::string path = sys::under(planning.session.home, name);
-    const Route source = resolve(planning.host, path);
-    const auto is_planted = [&](const Route::Link& link) {
+    const host::Route source = planning.host.resolve(path);
+    const auto is_planted = [&](const host::Route::Link& link) {
         return planning.table.is(link.path, Kind::writable) ||
                could_be_project(planning, sys::parent(link.path));
     };
-    return {source, sys::under(resolve(planning.host, sys::parent(path)).path, sys::leaf(path)),
+    return {source, sys::under(planning.host.resolve(sys::parent(path)).path, sys::leaf(path)),
             !planning.table.is_hidden(source.path) && std::ranges::none_of(source.links, is_planted)};
 }
 
@@ -21,11 +21,12 @@ void add_seeded_files(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     for (const auto& value : session.policy.list("home_seeded_files")) {
         const auto [source, place, readable] = find_home_file(planning, value.text);
-        if (source.type != FileType::file || !readable) continue;
+        if (source.type != host::FileType::file || !readable) continue;
 
         const std::string reason = rule_name("home_seeded_files", value);
-        const Route directory = resolve(host, sys::parent(sys::under(session.home, value.text)));
-        if (table.is(place, Kind::writable) || table.is_hidden(place) || is_system_directory(place)) continue;
+        const host::Route directory = host.resolve(sys::parent(sys::under(session.home, value.text)));
+        if (table.is(place, Kind::writable) || table.is_hidden(place) || host::is_system_directory(place))
+            continue;
         table.keep_links(directory);
         if (table.is(directory.path, Kind::scratch)) {
             table.put({Kind::copy, place, source.path, reason, true});

@@ -9,32 +9,32 @@ namespace {
 using Kind = Mount::Kind;
 
 // Those that Slurm's MPI plugins make for one step: two for PMIx, and one for Cray's PALS.
-sys::Strings mpi_directories(const Host& host, const SlurmSite& site, const std::string& step) {
+sys::Strings mpi_directories(const host::Host& host, const slurm::Site& site, const std::string& step) {
     return {sys::cat(site.spool, "/pmix.", step), sys::cat(site.spool, "/mpi_cray_shasta/", step),
             sys::cat(site.temporary, "/spmix_appdir_", host.account.uid, "_", step),
             sys::cat(site.temporary, "/spmix_appdir_", step)};
 }
 
 // The pipes of NVIDIA's Multi-Process Service, if root runs it. A job may have chosen the variable.
-std::string mps_directory(const Host& host) {
+std::string mps_directory(const host::Host& host) {
     std::string directory = sys::lookup(host.environment, "CUDA_MPS_PIPE_DIRECTORY");
     if (!directory.starts_with('/')) directory = "/tmp/nvidia-mps";
-    const Route control = resolve(host, directory + "/control");
+    const host::Route control = host.resolve(directory + "/control");
     const auto is_roots = [&](const std::string& path) { return host.inspect(path).owner == 0; };
-    return control.type == FileType::other && std::ranges::all_of(control.steps, is_roots) &&
-                   resolve(host, directory + "/nvidia-cuda-mps-control.pid").exists()
+    return control.type == host::FileType::other && std::ranges::all_of(control.steps, is_roots) &&
+                   host.resolve(directory + "/nvidia-cuda-mps-control.pid").exists()
                ? directory
                : "";
 }
 
 } // namespace
 
-void add_job_files(Planning& planning, const Needs& needs, const SlurmSite& site) {
-    const Host& host = planning.host;
+void add_job_files(Planning& planning, const Needs& needs, const slurm::Site& site) {
+    const host::Host& host = planning.host;
     const auto add = [&](const std::string& path, Kind kind) {
         if (path.empty()) return;
-        const Route route = resolve(host, path);
-        if (route.exists() && !is_reserved(route.path)) planning.table.put(route, kind, "the job");
+        const host::Route route = host.resolve(path);
+        if (route.exists() && !host::is_reserved(route.path)) planning.table.put(route, kind, "the job");
     };
     for (const auto& path : needs.readable) add(path, Kind::read_only);
     for (const auto& path : needs.writable) add(path, Kind::writable);
@@ -43,9 +43,9 @@ void add_job_files(Planning& planning, const Needs& needs, const SlurmSite& site
     add(mps_directory(host), Kind::writable);
     // Another user could have made one in /tmp first, or a link in its place.
     for (const auto& path : mpi_directories(host, site, needs.step))
-        if (const Entry entry =
-                host.inspect(sys::under(resolve(host, sys::parent(path)).path, sys::leaf(path)));
-            entry.type == FileType::directory && (entry.owner == host.account.uid || entry.owner == 0))
+        if (const host::Entry entry =
+                host.inspect(sys::under(host.resolve(sys::parent(path)).path, sys::leaf(path)));
+            entry.type == host::FileType::directory && (entry.owner == host.account.uid || entry.owner == 0))
             add(path, Kind::writable);
 }
 

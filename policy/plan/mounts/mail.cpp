@@ -3,7 +3,7 @@
 
 namespace policy {
 
-void add_mail_block(Planning& planning, const Installation& installation) {
+void add_mail_block(Planning& planning, const host::Installation& installation) {
     constexpr const char* mailers =
         "sendmail mail mailx Mail mutt neomutt msmtp ssmtp s-nail swaks postfix postdrop postqueue "
         "postsuper exim exim4 dma qmail-inject qmail-queue";
@@ -14,15 +14,15 @@ void add_mail_block(Planning& planning, const Installation& installation) {
     if (setting.text == "off" || (setting.text == "auto" && all_open)) return;
 
     const std::string reason = rule_name("network_mail_block", setting);
-    const std::string stub = resolve(planning.host, sys::under(installation.programs, "no-mail")).path;
+    const std::string stub = planning.host.resolve(sys::under(installation.programs, "no-mail")).path;
     planning.table.put({Mount::Kind::read_only, sys::under(inside::directory, "no-mail"), stub, reason});
     for (const auto& name : sys::words(mailers)) {
         planning.table.put({Mount::Kind::link, sys::under(inside::programs, name), "../no-mail", reason});
         for (const char* directory : {"/usr/bin", "/usr/sbin", "/usr/lib", "/var/qmail/bin"}) {
-            const Route real = resolve(planning.host, sys::under(directory, name));
+            const host::Route real = planning.host.resolve(sys::under(directory, name));
             // A mailer may be a link to a program with other uses.
             const bool is_shared = sys::contains(sys::words("busybox true false"), sys::leaf(real.path));
-            if (real.type == FileType::file && !is_shared && planning.table.shows_host(real.path))
+            if (real.type == host::FileType::file && !is_shared && planning.table.shows_host(real.path))
                 planning.table.put({Mount::Kind::read_only, real.path, stub, reason});
         }
     }

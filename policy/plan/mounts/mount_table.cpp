@@ -14,7 +14,7 @@ void MountTable::put(Mount mount) {
     mounts_[path] = std::move(mount);
 }
 
-void MountTable::put(const Route& route, Kind kind, const std::string& reason, bool optional) {
+void MountTable::put(const host::Route& route, Kind kind, const std::string& reason, bool optional) {
     Mount mount{kind, route.path, "", reason, optional};
     if (mount.shows_host() || kind == Kind::device) mount.source = route.path;
     put(std::move(mount));
@@ -34,18 +34,18 @@ std::vector<Mount*> MountTable::copies_of(const std::string& source) {
     return copies;
 }
 
-void MountTable::keep_links(const Route& route) {
+void MountTable::keep_links(const host::Route& route) {
     for (const auto& link : route.links) links_[link.path] = link.target;
 }
 
 // With chmod 000, a sandbox could keep the next launch from finding what a rule is about.
-void MountTable::check_searchable(const Route& route) const {
-    if (route.type == FileType::forbidden && host_.inspect(route.last_found).owner == host_.account.uid)
+void MountTable::check_searchable(const host::Route& route) const {
+    if (route.type == host::FileType::forbidden && host_.inspect(route.last_found).owner == host_.account.uid)
         sys::fail("cannot apply the policy to ", route.path, ": ", route.last_found,
                   " cannot be searched; run: chmod u+x ", sys::shell_quote(route.last_found));
 }
 
-void MountTable::pin(const Route& route) {
+void MountTable::pin(const host::Route& route) {
     check_searchable(route);
     if (!route.exists() && !route.last_found.empty()) {
         pin({route.last_found, {}, {}, {}, route.links});
@@ -78,11 +78,11 @@ bool MountTable::is_hidden(const std::string& path) const {
     });
 }
 
-void MountTable::hide(const Route& route, const std::string& reason, bool admin, IfMissing if_missing) {
+void MountTable::hide(const host::Route& route, const std::string& reason, bool admin, IfMissing if_missing) {
     restrict(route, {route.path, true, reason, admin}, if_missing);
 }
 
-void MountTable::deny_writes(const Route& route, const std::string& reason, bool admin,
+void MountTable::deny_writes(const host::Route& route, const std::string& reason, bool admin,
                              IfMissing if_missing) {
     restrict(route, {route.path, false, reason, admin}, if_missing);
 }
@@ -109,7 +109,7 @@ void MountTable::revoke_grants(const Restriction& rule) {
     }
 }
 
-bool MountTable::will_create(const Route& route, const Restriction& rule, IfMissing if_missing) {
+bool MountTable::will_create(const host::Route& route, const Restriction& rule, IfMissing if_missing) {
     if (if_missing == IfMissing::nothing) return false;
     // The sandbox can make whatever lies in a directory that the user may write or could chmod.
     const bool sandbox_could =
@@ -130,7 +130,7 @@ bool MountTable::will_create(const Route& route, const Restriction& rule, IfMiss
     return true;
 }
 
-void MountTable::restrict(const Route& route, const Restriction& rule, IfMissing if_missing) {
+void MountTable::restrict(const host::Route& route, const Restriction& rule, IfMissing if_missing) {
     if (sys::within(project_, rule.path))
         sys::fail(project_, " cannot be the project: it falls under ", rule.reason,
                   "; choose another directory");
@@ -140,10 +140,10 @@ void MountTable::restrict(const Route& route, const Restriction& rule, IfMissing
     check_searchable(route);
     // Another user's directory that cannot be searched today may be opened up tomorrow, so it is restricted
     // whole.
-    const bool shut = route.type == FileType::forbidden;
+    const bool shut = route.type == host::FileType::forbidden;
     const std::string& path = shut ? route.last_found : route.path;
-    const bool created = route.type == FileType::missing && will_create(route, rule, if_missing);
-    if (route.type == FileType::missing && !created) {
+    const bool created = route.type == host::FileType::missing && will_create(route, rule, if_missing);
+    if (route.type == host::FileType::missing && !created) {
         if (if_missing != IfMissing::nothing) pin(route);
         return;
     }
@@ -151,8 +151,8 @@ void MountTable::restrict(const Route& route, const Restriction& rule, IfMissing
     if (!rule.hidden) {
         if (is(path, Kind::writable)) put({Kind::read_only, path, path, rule.reason});
     } else if (shows_host(path) || is(path, Kind::proc)) {
-        const bool directory =
-            created ? if_missing != IfMissing::placeholder_file : shut || route.type == FileType::directory;
+        const bool directory = created ? if_missing != IfMissing::placeholder_file
+                                       : shut || route.type == host::FileType::directory;
         put({directory ? Kind::sealed : Kind::text, path, "", rule.reason});
     }
 }

@@ -13,21 +13,21 @@ public:
     // What stands in for a restricted path that is missing where the sandbox could create it.
     enum class IfMissing : std::uint8_t { nothing, directory, placeholder_directory, placeholder_file };
 
-    MountTable(Plan& plan, const Host& host, std::string project)
+    MountTable(Plan& plan, const host::Host& host, std::string project)
         : plan_(plan), host_(host), project_(std::move(project)) {}
 
     // Replaces any mount at the same path.
     void put(Mount mount);
     // Mounts at the route's end, and recreates the links that lead there.
-    void put(const Route& route, Mount::Kind kind, const std::string& reason, bool optional = false);
+    void put(const host::Route& route, Mount::Kind kind, const std::string& reason, bool optional = false);
     // It stays a mount of its own, even where the one above shows the same.
     void put_apart(Mount mount);
-    void keep_links(const Route& route);
+    void keep_links(const host::Route& route);
     // Keeps the sandbox from changing where the route leads. Throws if an earlier one may have hidden that.
-    void pin(const Route& route);
+    void pin(const host::Route& route);
 
-    void hide(const Route& route, const std::string& reason, bool admin, IfMissing if_missing);
-    void deny_writes(const Route& route, const std::string& reason, bool admin, IfMissing if_missing);
+    void hide(const host::Route& route, const std::string& reason, bool admin, IfMissing if_missing);
+    void deny_writes(const host::Route& route, const std::string& reason, bool admin, IfMissing if_missing);
 
     // The mount that PATH lies in; null if none.
     [[nodiscard]] const Mount* mount_of(std::string path) const;
@@ -42,13 +42,13 @@ public:
     void finish();
 
 private:
-    void check_searchable(const Route& route) const;
-    void restrict(const Route& route, const Restriction& rule, IfMissing if_missing);
+    void check_searchable(const host::Route& route) const;
+    void restrict(const host::Route& route, const Restriction& rule, IfMissing if_missing);
     void revoke_grants(const Restriction& rule);
-    bool will_create(const Route& route, const Restriction& rule, IfMissing if_missing);
+    bool will_create(const host::Route& route, const Restriction& rule, IfMissing if_missing);
 
     Plan& plan_;
-    const Host& host_;
+    const host::Host& host_;
     std::string project_;
     std::map<std::string, Mount> mounts_;
     std::map<std::string, Mount> promoted_; // the read-only mounts that writable ones replaced

@@ -15,7 +15,7 @@ constexpr std::string_view git = ".git/";
 // Where git looks for config and hooks, besides the project's .git.
 class Repositories {
 public:
-    Repositories(const std::string& project, const Host& host) : host_(host), homes_{project} {
+    Repositories(const std::string& project, const host::Host& host) : host_(host), homes_{project} {
         pointers.push_back(project + "/.git");
         const auto worktree = find_worktree(host, project);
         if (worktree) {
@@ -35,12 +35,12 @@ private:
     // Git keeps a submodule's repository under its name, which may have slashes, and uses it again when the
     // submodule is next checked out.
     void add_stored(const std::string& store) {
-        const FileType type = host_.inspect(store).type;
-        if (type == FileType::link) links.push_back(store);
-        if (type != FileType::directory) return;
+        const host::FileType type = host_.inspect(store).type;
+        if (type == host::FileType::link) links.push_back(store);
+        if (type != host::FileType::directory) return;
         for (const auto& name : host_.list(store)) {
             const std::string path = sys::under(store, name);
-            const bool is_repository = host_.inspect(path + "/HEAD").type != FileType::missing;
+            const bool is_repository = host_.inspect(path + "/HEAD").type != host::FileType::missing;
             if (is_repository) directories.insert(path);
             add_stored(is_repository ? path + "/modules" : path);
         }
@@ -48,7 +48,7 @@ private:
 
     void add_submodules(const std::string& checkout) {
         const std::string list = checkout + "/.gitmodules";
-        if (!seen_.insert(checkout).second || host_.inspect(list).type != FileType::file) return;
+        if (!seen_.insert(checkout).second || host_.inspect(list).type != host::FileType::file) return;
         if (checkout != homes_[0]) pointers.push_back(list);
         for (const auto& line : sys::lines(host_.read_exact(list, max_config_size))) {
             const size_t equals = line.find('=');
@@ -66,33 +66,34 @@ private:
         if (const auto own = follow_pointer(host_, pointer, "gitdir: ");
             own && sys::within_any(own->path, homes_))
             directories.insert(own->path);
-        if (resolve(host_, checkout).path == checkout) add_submodules(checkout);
+        if (host_.resolve(checkout).path == checkout) add_submodules(checkout);
     }
 
-    const Host& host_;
+    const host::Host& host_;
     sys::Strings homes_; // of the repositories that the sandbox can write
     std::set<std::string> seen_;
 };
 
 // Hooks are often links to scripts elsewhere in the project.
-sys::Strings links_in(const Host& host, const std::string& directory) {
+sys::Strings links_in(const host::Host& host, const std::string& directory) {
     sys::Strings links;
     for (const auto& name : host.list(directory))
-        if (!name.ends_with(".sample") && host.inspect(sys::under(directory, name)).type == FileType::link)
+        if (!name.ends_with(".sample") &&
+            host.inspect(sys::under(directory, name)).type == host::FileType::link)
             links.push_back(sys::under(directory, name));
     return links;
 }
 
 } // namespace
 
-std::vector<ProtectedPath> protected_paths(const Session& session, const Host& host) {
+std::vector<ProtectedPath> protected_paths(const Session& session, const host::Host& host) {
     Repositories repositories(session.project, host);
     std::vector<ProtectedPath> paths;
     for (const auto& value : session.policy.list("protected_paths")) {
         const auto add = [&](const std::string& base, const std::string& pattern) {
-            for (const auto& path : expand_pattern(host, pattern, base)) {
+            for (const auto& path : host.expand_pattern(pattern, base)) {
                 paths.push_back({path, &value});
-                if (host.inspect(path).type != FileType::directory) continue;
+                if (host.inspect(path).type != host::FileType::directory) continue;
                 for (auto& link : links_in(host, path)) paths.push_back({std::move(link), &value});
             }
         };
@@ -101,7 +102,8 @@ std::vector<ProtectedPath> protected_paths(const Session& session, const Host& h
         for (const auto& base : repositories.directories) add(base, value.text.substr(git.size()));
         for (auto& link : std::exchange(repositories.links, {})) paths.push_back({std::move(link), &value});
         for (auto& pointer : std::exchange(repositories.pointers, {}))
-            if (resolve(host, pointer).type == FileType::file) paths.push_back({std::move(pointer), &value});
+            if (host.resolve(pointer).type == host::FileType::file)
+                paths.push_back({std::move(pointer), &value});
     }
     return paths;
 }
@@ -109,11 +111,11 @@ std::vector<ProtectedPath> protected_paths(const Session& session, const Host& h
 void protect_project(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     for (const auto& [path, rule] : protected_paths(session, host)) {
-        const Route route = resolve(host, path);
+        const host::Route route = host.resolve(path);
         plan.protected_paths[path] = route.exists() || !route.links.empty();
         // With Landlock, enforcing these would leave every git project unable to take a new file.
         if (!rule->admin && !provides(plan.backend, "protected_paths")) continue;
-        if (route.type == FileType::missing || sys::within(session.project, route.path)) {
+        if (route.type == host::FileType::missing || sys::within(session.project, route.path)) {
             if (!route.links.empty()) table.pin(route);
             continue;
         }

@@ -12,6 +12,6 @@ struct ProtectedPath {
 };
 
 // Those of a worktree's repository and of submodules too.
-std::vector<ProtectedPath> protected_paths(const Session& session, const Host& host);
+std::vector<ProtectedPath> protected_paths(const Session& session, const host::Host& host);
 
 } // namespace policy

@@ -19,16 +19,16 @@ void hide_what_policy_blocks(Planning& planning) {
          {std::pair{Key("extra_blocked_paths"), IfMissing::placeholder_directory},
           {Key("blocked_files"), IfMissing::placeholder_file}})
         for (const auto& value : planning.session.policy.list(key))
-            planning.table.hide(resolve(planning.host, value.text), rule_name(key, value), value.admin,
+            planning.table.hide(planning.host.resolve(value.text), rule_name(key, value), value.admin,
                                 if_missing);
 }
 
 // A mount over the socket itself would not outlast the engine's next start.
 void check_engine(Planning& planning, const std::string& socket) {
-    const Route route = resolve(planning.host, socket);
+    const host::Route route = planning.host.resolve(socket);
     const auto is_writable = [&](const auto& path) { return planning.table.is(path, Mount::Kind::writable); };
     if (planning.table.shows_host(sys::parent(route.path)) ||
-        std::ranges::any_of(route.links, is_writable, &Route::Link::path))
+        std::ranges::any_of(route.links, is_writable, &host::Route::Link::path))
         sys::fail(rule_name("docker_socket", planning.session.policy.value("docker_socket")),
                   " lies where the sandbox could reach it ", "directly; move the socket, or add ",
                   sys::parent(route.path), " to extra_blocked_paths");
@@ -36,28 +36,29 @@ void check_engine(Planning& planning, const std::string& socket) {
 
 void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
     const auto hide = [&](const std::string& path, const char* reason, IfMissing if_missing) {
-        planning.table.hide(resolve(planning.host, path), reason, true, if_missing);
+        planning.table.hide(planning.host.resolve(path), reason, true, if_missing);
     };
     for (const auto& home : planning.homes)
         for (const char* name : credential_directories)
             hide(sys::under(home, name), "the built-in rule for credentials", IfMissing::directory);
     hide(planning.session.state_directory, "the built-in rule for agent-sandbox's logs",
          IfMissing::directory);
-    if (const std::string key = sys::parent(ticket_key_directory(planning.host.account));
+    if (const std::string key = sys::parent(host::ticket_key_directory(planning.host.account));
         key != planning.session.state_directory)
         hide(key, "the built-in rule for agent-sandbox's logs", IfMissing::directory);
     for (const auto& path : slurm_secrets)
         hide(path, "the built-in rule for Slurm's keys and config", IfMissing::nothing);
     const uid_t uid = planning.host.account.uid;
-    for (const auto& path : {runtime_directory(uid), sys::cat("/tmp/tmux-", uid), roots_directory(uid),
-                             sys::cat("/run/dbus"), sys::cat("/run/systemd/private")})
+    for (const auto& path :
+         {host::runtime_directory(uid), sys::cat("/tmp/tmux-", uid), host::roots_directory(uid),
+          sys::cat("/run/dbus"), sys::cat("/run/systemd/private")})
         hide(path, "the built-in rule for sockets that run commands", IfMissing::directory);
 }
 
 void deny_what_admin_denies(Planning& planning) {
     const Policy& policy = planning.session.policy;
     const auto deny = [&](const std::string& path, Key key, const Value& value, IfMissing if_missing) {
-        planning.table.deny_writes(resolve(planning.host, path), rule_name(key, value), true, if_missing);
+        planning.table.deny_writes(planning.host.resolve(path), rule_name(key, value), true, if_missing);
     };
     for (const auto& value : policy.list("denied_writable_paths"))
         deny(value.text, "denied_writable_paths", value, IfMissing::placeholder_directory);
@@ -68,10 +69,10 @@ void deny_what_admin_denies(Planning& planning) {
 }
 
 // Whatever trusted code, or the user's next shell, reads or runs.
-void deny_what_runs_outside(Planning& planning, const Installation& installation) {
+void deny_what_runs_outside(Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
     const auto deny = [&](const std::string& path, IfMissing if_missing) {
-        planning.table.deny_writes(resolve(planning.host, path),
+        planning.table.deny_writes(planning.host.resolve(path),
                                    "the built-in rule for files that are used outside the sandbox", true,
                                    if_missing);
     };
@@ -110,15 +111,15 @@ void mask_sockets(Planning& planning) {
         const std::string bound = start == std::string::npos ? "" : sys::tidy(row.substr(start + 1));
         // Others' paths could lead into a hung mount, so only these are looked up.
         if (!table.is(bound, Mount::Kind::read_only) && !sys::within_any(bound, as_written)) continue;
-        if (const Route route = resolve(host, bound); route.type == FileType::other &&
-                                                      table.is(route.path, Mount::Kind::read_only) &&
-                                                      !sys::within_any(route.path, plan.sockets))
+        if (const host::Route route = host.resolve(bound); route.type == host::FileType::other &&
+                                                           table.is(route.path, Mount::Kind::read_only) &&
+                                                           !sys::within_any(route.path, plan.sockets))
             table.put(
                 {Mount::Kind::text, route.path, "", "the built-in rule for sockets that run commands", true});
     }
 }
 
-void add_restrictions(Planning& planning, const Installation& installation,
+void add_restrictions(Planning& planning, const host::Installation& installation,
                       const sys::Strings& slurm_secrets) {
     hide_what_policy_blocks(planning);
     hide_ways_out(planning, slurm_secrets);

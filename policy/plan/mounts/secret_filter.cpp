@@ -1,7 +1,7 @@
 #include "policy/plan/mounts/secret_filter.hpp"
 
 #include "policy/model/secret_shapes.hpp"
-#include "policy/plan/variables.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "sys/environment.hpp"
 
 namespace policy {

@@ -12,10 +12,11 @@ constexpr const char* gits_own =
     "annex branches commondir config* description gc.* hooks index* info lfs logs lost-found "
     "modules objects packed-refs* refs reftable remotes rr-cache shallow* sharedindex.* svn worktrees";
 
-bool is_gits_own(const std::string& name, FileType type) {
-    return (type != FileType::directory && name.find("HEAD") != std::string::npos) || name.ends_with("MSG") ||
-           std::ranges::any_of(sys::words(gits_own),
-                               [&](const auto& it) { return sys::glob_matches(it, name); });
+bool is_gits_own(const std::string& name, host::FileType type) {
+    return (type != host::FileType::directory && name.find("HEAD") != std::string::npos) ||
+           name.ends_with("MSG") || std::ranges::any_of(sys::words(gits_own), [&](const auto& it) {
+               return sys::glob_matches(it, name);
+           });
 }
 
 // A bare repository often holds its checkouts, and notes beside them. Its top must be writable, for git's
@@ -27,8 +28,8 @@ void hide_other_checkouts(Planning& planning, const Worktree& worktree) {
     std::set<std::string> others;
     for (const auto& name : host.list(worktree.repository)) {
         const std::string path = sys::under(worktree.repository, name);
-        const FileType type = host.inspect(path).type;
-        if (is_bare && type != FileType::link && !is_gits_own(name, type)) others.insert(path);
+        const host::FileType type = host.inspect(path).type;
+        if (is_bare && type != host::FileType::link && !is_gits_own(name, type)) others.insert(path);
     }
     for (const auto& name : host.list(sys::parent(worktree.own)))
         if (const auto pointer =
@@ -40,21 +41,22 @@ void hide_other_checkouts(Planning& planning, const Worktree& worktree) {
         if (mount == nullptr || mount->path == path || !mount->shows_host() ||
             !sys::within(mount->path, worktree.repository) || sys::within(path, session.project))
             continue;
-        if (host.inspect(path).type == FileType::directory)
+        if (host.inspect(path).type == host::FileType::directory)
             table.put({Mount::Kind::sealed, path, "", reason});
         else
-            table.hide(resolve(host, path), reason, false, MountTable::IfMissing::nothing);
+            table.hide(host.resolve(path), reason, false, MountTable::IfMissing::nothing);
     }
 }
 
 } // namespace
 
-std::optional<Route> follow_pointer(const Host& host, const std::string& file, std::string_view prefix) {
+std::optional<host::Route> follow_pointer(const host::Host& host, const std::string& file,
+                                          std::string_view prefix) {
     try {
-        if (host.inspect(file).type != FileType::file) return std::nullopt;
+        if (host.inspect(file).type != host::FileType::file) return std::nullopt;
         const std::string text = host.read(file, PATH_MAX).value_or("");
         if (!text.starts_with(prefix) || text.find('\0') != std::string::npos) return std::nullopt;
-        return resolve(host, sys::under(sys::parent(file), sys::trim(text.substr(prefix.size()))));
+        return host.resolve(sys::under(sys::parent(file), sys::trim(text.substr(prefix.size()))));
     } catch (const sys::Error&) {
         return std::nullopt;
     }
@@ -62,10 +64,10 @@ std::optional<Route> follow_pointer(const Host& host, const std::string& file, s
 
 // The agent can point the project's .git file anywhere. What it cannot do is make another repository point
 // back, so that is the test. The common directory follows from the path, not from the writable commondir.
-std::optional<Worktree> find_worktree(const Host& host, const std::string& project) {
+std::optional<Worktree> find_worktree(const host::Host& host, const std::string& project) {
     const std::string pointer = sys::under(project, ".git");
     const auto own = follow_pointer(host, pointer, "gitdir: ");
-    if (!own || own->type != FileType::directory || sys::leaf(sys::parent(own->path)) != "worktrees")
+    if (!own || own->type != host::FileType::directory || sys::leaf(sys::parent(own->path)) != "worktrees")
         return std::nullopt;
     const auto back = follow_pointer(host, sys::under(own->path, "gitdir"), "");
     if (!back || back->path != pointer) return std::nullopt;
@@ -73,18 +75,19 @@ std::optional<Worktree> find_worktree(const Host& host, const std::string& proje
     for (const auto& link : back->links)
         if (sys::within(link.path, project)) return std::nullopt;
     const std::string repository = sys::parent(sys::parent(own->path));
-    if (host.inspect(sys::under(repository, "HEAD")).type != FileType::file) return std::nullopt;
+    if (host.inspect(sys::under(repository, "HEAD")).type != host::FileType::file) return std::nullopt;
     return Worktree{repository, own->path};
 }
 
 void add_worktree(Planning& planning, const sys::Strings& writable) {
     const auto worktree = find_worktree(planning.host, planning.session.project);
-    if (!worktree || sys::within_any(worktree->own, writable) || is_reserved(worktree->repository)) return;
+    if (!worktree || sys::within_any(worktree->own, writable) || host::is_reserved(worktree->repository))
+        return;
     for (const auto& home : planning.homes)
         if (sys::within(home, worktree->repository)) return;
     constexpr const char* reason = "the project's git repository";
     const auto at = [&](const char* name) {
-        return resolve(planning.host, sys::under(worktree->repository, name));
+        return planning.host.resolve(sys::under(worktree->repository, name));
     };
     planning.table.put(at("."), Mount::Kind::writable, reason);
     // The other checkouts run these, and the pointers in worktrees/ decide what later launches trust.

@@ -52,9 +52,9 @@ Translation for_bwrap(const std::string& program, const policy::Plan& plan,
     // As in root.cpp: the second bind makes each a mount point.
     for (const auto& path : plan.layout.pins)
         for (int layer = 0; layer < 2 && !sys::read_link(path); ++layer)
-            sys::append(words, {"--ro-bind-try", path,
-                                sys::cat(policy::inside::pins, "/", &path - plan.layout.pins.data())});
-    sys::append(words, {"--tmpfs", policy::inside::pins, "--remount-ro", policy::inside::pins});
+            sys::append(
+                words, {"--ro-bind-try", path, sys::cat(inside::pins, "/", &path - plan.layout.pins.data())});
+    sys::append(words, {"--tmpfs", inside::pins, "--remount-ro", inside::pins});
     for (const auto& endpoint : endpoints)
         sys::append(words, {"--ro-bind", plan.root + endpoint.path, endpoint.path});
     for (const auto& path : sealed) sys::append(words, {"--remount-ro", path});

@@ -63,7 +63,7 @@ void KeeperProgram::start_building(policy::Layout layout, bool /*private_ipc*/,
     Translation translation;
     if (plan_.backend == Backend::bwrap) translation = for_bwrap(program, plan, endpoints);
     if (plan_.backend == Backend::firejail) translation = for_firejail(program, plan, home);
-    translation.words.push_back(sys::under(policy::this_installation().programs, "keeper"));
+    translation.words.push_back(sys::under(host::this_installation().programs, "keeper"));
     if (!policy::provides(plan_.backend, "processes")) translation.words.emplace_back("reap");
 
     auto sockets = sys::socket_pair();

@@ -111,7 +111,7 @@ Translation for_firejail(const std::string& program, const policy::Plan& plan, c
     profile.empty(home);
     profile.add("whitelist", plan.root);
     profile.restrict();
-    profile.add("read-only", plan.root + policy::inside::directory);
+    profile.add("read-only", plan.root + inside::directory);
     const std::string file = plan.root + "/firejail.profile";
     sys::create_file(file, profile.text, 0600);
 

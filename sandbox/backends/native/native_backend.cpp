@@ -1,6 +1,7 @@
 #include "sandbox/backends/native/native_backend.hpp"
 
 #include "sandbox/backends/exhaustion.hpp"
+#include "sandbox/backends/native/root.hpp"
 #include "sandbox/capture/network_namespace.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"

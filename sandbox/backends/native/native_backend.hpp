@@ -5,16 +5,6 @@
 
 namespace sandbox {
 
-// The order in which a sandbox's namespaces are passed around.
-enum Namespace : std::uint8_t {
-    user_namespace,
-    mount_namespace,
-    ipc_namespace,
-    pid_namespace,
-    network_namespace,
-    namespace_count
-};
-
 // The sandbox's first process. It builds the root and then only reaps orphans. When its owner lets go of it,
 // or dies, it exits, and the kernel ends everything in the sandbox.
 class Keeper final : public Enclosure {

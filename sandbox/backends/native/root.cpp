@@ -98,7 +98,7 @@ public:
     // in the place itself would make rename(2) across it fail, so these lie elsewhere, under a cover.
     void pin(const sys::Strings& paths) {
         if (paths.empty()) return;
-        const sys::Fd shelf = reach(policy::inside::pins, true);
+        const sys::Fd shelf = reach(inside::pins, true);
         for (const auto& path : paths) {
             const sys::Fd pinned =
                 sys::open_exact(reach(sys::parent(path), true).get(), sys::leaf(path), true);

@@ -1,16 +1,11 @@
 #pragma once
 
 #include "policy/plan/plan.hpp"
+#include "sandbox/backends/backend.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 
 namespace sandbox {
-
-// A socket to bind inside, for a process outside to serve.
-struct Endpoint {
-    std::string path;
-    int socket;
-};
 
 // Builds the layout in this process's own mount namespace and makes it the root. Nothing else of the host
 // stays mounted.

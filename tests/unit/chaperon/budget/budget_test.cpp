@@ -6,8 +6,8 @@
 
 namespace {
 
-using chaperon::JobRow;
-using State = chaperon::Run::State;
+using slurm::JobRow;
+using State = slurm::Run::State;
 constexpr unsigned long hour = 3600, noon = 1'000'000'000;
 
 // Two tasks of four CPUs, for an hour each.
@@ -30,13 +30,13 @@ TEST_CASE("times, arrays and GPUs are read as Slurm reads them") {
                                                                             {"1-0:1", 86'460},
                                                                             {"1-0:0:1", 86'401},
                                                                             {"UNLIMITED", 0}})
-        CHECK(policy::parse_slurm_time(text) == seconds);
+        CHECK(slurm::parse_time(text) == seconds);
     for (const char* text : {"", "1h", "1:2:3:4", "1-", "-5", "4294967297", "49711-0"})
-        CHECK_FALSE(policy::parse_slurm_time(text));
-    CHECK(chaperon::count_tasks("0-15:4,20%2") == 5);
+        CHECK_FALSE(slurm::parse_time(text));
+    CHECK(slurm::count_tasks("0-15:4,20%2") == 5);
     for (const char* text : {"0%9,1-8", "", "5-1", "1-", "[1-9]", "1-9:0", "N/A"})
-        CHECK_FALSE(chaperon::count_tasks(text));
-    CHECK(chaperon::count_gpus("gpu:a100:2(S:0),gres/gpu=4,gres:gpu,mps:9") == 7);
+        CHECK_FALSE(slurm::count_tasks(text));
+    CHECK(slurm::count_gpus("gpu:a100:2(S:0),gres/gpu=4,gres:gpu,mps:9") == 7);
 }
 
 TEST_CASE("a reservation holds until the jobs end, and then what they used does, for 24 hours") {

@@ -7,12 +7,12 @@ namespace {
 // Jobs 10 and 11 are this project's, and job 12 another's.
 chaperon::Scope example() {
     chaperon::Context context{};
-    context.project_hash = chaperon::hash_project("/p");
-    const chaperon::Tag ours{chaperon::hash_project("/p"), "s", "./s.sh", "/p/o-%j", "", "", "note"};
+    context.project_hash = slurm::hash_project("/p");
+    const slurm::Tag ours{slurm::hash_project("/p"), "s", "./s.sh", "/p/o-%j", "", "", "note"};
     return {context,
             {{10, 10, ours},
              {11, 11, ours},
-             {12, 12, chaperon::Tag{chaperon::hash_project("/q"), "s", "", "", "", "", ""}},
+             {12, 12, slurm::Tag{slurm::hash_project("/q"), "s", "", "", "", "", ""}},
              {13, 13, std::nullopt}}};
 }
 

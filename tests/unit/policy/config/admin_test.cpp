@@ -60,10 +60,10 @@ std::string any_later_layer() {
 
 // Every place at or below PATH that the invented machine has, or might get.
 sys::Strings places_in(const FakeHost& host, const std::string& path) {
-    const std::string top = policy::resolve(host, path).path;
+    const std::string top = host.resolve(path).path;
     sys::Strings places{top + "/new"};
     for (const auto& other : paths())
-        if (const std::string place = policy::resolve(host, other).path; sys::within(place, top))
+        if (const std::string place = host.resolve(other).path; sys::within(place, top))
             places.push_back(place);
     return places;
 }
@@ -98,8 +98,7 @@ TEST_CASE("no combination of later layers grants what the admin denied") {
             for (const auto& place : places_in(host, "/home/alice/" + path))
                 RC_ASSERT(!can_change(plan, place));
         for (const auto& path : hidden)
-            for (const auto& place :
-                 policy::resolve(host, path).exists() ? places_in(host, path) : sys::Strings{})
+            for (const auto& place : host.resolve(path).exists() ? places_in(host, path) : sys::Strings{})
                 RC_ASSERT(!can_see(plan, place));
         RC_ASSERT(!can_see(plan, "/dev/fuse") && !can_see(plan, "/tmp") && plan.private_ipc);
         RC_ASSERT(!plan.variables.applied_to(host.environment).contains("LICENCE_KEY"));

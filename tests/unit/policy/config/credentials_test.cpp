@@ -72,7 +72,7 @@ TEST_CASE("a section replaces the preset for its variable, and a ticket carries 
 }
 
 TEST_CASE("log lines lose known secrets, and the values of fields that are named like one") {
-    policy::keep_out_of_logs("known-value");
+    audit::keep_out_of_logs("known-value");
     for (const auto& [line, expected] : std::map<std::string, std::string>{
              {"a known-value b", "a [REDACTED] b"},
              {"GET /a?api_key=abc&page=2", "GET /a?api_key=[REDACTED]&page=2"},
@@ -80,7 +80,7 @@ TEST_CASE("log lines lose known secrets, and the values of fields that are named
              {R"({"access_token": "abc"})", R"({"access_token": "[REDACTED]"})"},
              {"srun 'tool' '--token' 'abc' 'x'", "srun 'tool' '--token' '[REDACTED]' 'x'"},
              {"the token has run out", "the token has run out"}})
-        CHECK(policy::redacted(line) == expected);
+        CHECK(audit::redacted(line) == expected);
 }
 
 TEST_CASE("no cut of a stream lets an echo through") {

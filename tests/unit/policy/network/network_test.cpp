@@ -4,6 +4,7 @@
 #include "policy/network/closed_hosts.hpp"
 #include "policy/network/egress_table.hpp"
 #include "policy/plan/explain.hpp"
+#include "policy/wire/job.hpp"
 #include "slurm/node_list.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
@@ -205,11 +206,11 @@ TEST_CASE("the kernel's table agrees with the rules") {
 }
 
 TEST_CASE("node lists expand as Slurm's do, and an agent's list does not count") {
-    CHECK(policy::expand_node_list("gpu[08-10,7],big,,r[1-2]n[1-2]-ib") ==
+    CHECK(slurm::expand_node_list("gpu[08-10,7],big,,r[1-2]n[1-2]-ib") ==
           sys::words("gpu08 gpu09 gpu10 gpu7 big r1n1-ib r1n2-ib r2n1-ib r2n2-ib"));
-    CHECK(policy::expand_node_list("").empty());
+    CHECK(slurm::expand_node_list("").empty());
     for (const char* list : {"n[2-1]", "n[1", "n[a]", "n[0-999999999]", "n[1-9999]m[1-9999]"})
-        CHECK_FAILS(policy::expand_node_list(list), "node list");
+        CHECK_FAILS(slurm::expand_node_list(list), "node list");
     sys::Environment environment{{"SLURM_JOB_NODELIST", "claimed"}, {"SLURM_STEP_NODELIST", "step"}};
     CHECK(policy::node_list_of(environment, false) == "claimed,step");
     environment.insert({{"AGENT_SANDBOX_JOB_0", "x"}, {policy::nodes_variable, "true"}});

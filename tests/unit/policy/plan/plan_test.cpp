@@ -29,7 +29,7 @@ TEST_CASE("a loop of links is a missing path") {
     FakeHost host;
     host.add_link("/data/a", "b");
     host.add_link("/data/b", "a");
-    CHECK_FALSE(policy::resolve(host, "/data/a/c").exists());
+    CHECK_FALSE(host.resolve("/data/a/c").exists());
 }
 
 TEST_CASE("GPUs and fabrics are there by default, and disks never") {
@@ -146,7 +146,7 @@ TEST_CASE("mounting cannot be allowed, and an unknown system call is an error") 
 }
 
 TEST_CASE("file name patterns expand as Slurm's do") {
-    const policy::PatternValues values{{'j', "12"}, {'x', "7"}};
-    CHECK(policy::expand_file_pattern("%j-%4j-%4x-%%j-%q-%", values) == "12-0012-7-%j-%q-%");
-    CHECK(policy::expand_file_pattern("a\\%j", values) == "a%j");
+    const slurm::PatternValues values{{'j', "12"}, {'x', "7"}};
+    CHECK(slurm::expand_file_pattern("%j-%4j-%4x-%%j-%q-%", values) == "12-0012-7-%j-%q-%");
+    CHECK(slurm::expand_file_pattern("a\\%j", values) == "a%j");
 }

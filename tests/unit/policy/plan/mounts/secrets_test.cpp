@@ -1,5 +1,5 @@
+#include "policy/model/variable_rules.hpp"
 #include "policy/plan/mounts/secret_filter.hpp"
-#include "policy/plan/variables.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
 

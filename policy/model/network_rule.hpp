@@ -1,0 +1,39 @@
+// The syntax of the network settings: one rule of a blocklist, and the URL of the site's proxy.
+#pragma once
+
+#include "sys/ip.hpp"
+#include "sys/text.hpp"
+
+namespace policy {
+
+// Ranges count the bits of an IPv6 address, in which an IPv4 address comes last.
+inline constexpr unsigned all_bits = 128, v4_offset = 96;
+
+struct NetworkRule {
+    // For one host, in rising order of how specific each is.
+    enum class Kind : std::uint8_t { any, glob, name, range };
+    Kind kind = Kind::any;
+    std::string name;
+    sys::IpAddress address;
+    unsigned bits = 0;      // of a range, out of 128
+    std::uint16_t port = 0; // 0 for all
+
+    bool exception = false;
+    bool admin = false;
+    std::string source; // its text, and where that is
+};
+
+// Throws if TEXT is no rule. `localhost` makes two.
+std::vector<NetworkRule> parse_network_rule(const std::string& text);
+// In lower case, without a final dot.
+std::string plain_name(std::string_view name);
+
+struct UpstreamProxy {
+    std::string host;
+    std::uint16_t port = 0;
+    std::string credentials; // USER:PASSWORD
+};
+// Throws unless URL is [http://][USER:PASSWORD@]HOST[:PORT].
+UpstreamProxy parse_upstream_proxy(std::string_view url);
+
+} // namespace policy
