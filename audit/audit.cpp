@@ -33,7 +33,7 @@ Trail& current() {
 
 std::string line_of(const Trail& trail, const std::string& time, std::string_view event,
                     std::string_view subject, std::string_view text) {
-    const auto tame = [](std::string_view it) {
+    const auto sanitize = [](std::string_view it) {
         return sys::printable(redacted(std::string(it)).substr(0, max_text_size));
     };
     const nlohmann::ordered_json record{{"v", 1},
@@ -42,8 +42,8 @@ std::string line_of(const Trail& trail, const std::string& time, std::string_vie
                                         {"session", trail.session},
                                         {"project", sys::printable(trail.project)},
                                         {"host", trail.host},
-                                        {"subject", tame(subject)},
-                                        {"text", tame(text)}};
+                                        {"subject", sanitize(subject)},
+                                        {"text", sanitize(text)}};
     return record.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + "\n";
 }
 

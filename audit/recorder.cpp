@@ -81,7 +81,7 @@ int serve(const policy::Session& session, int socket) {
     umask(077);
     const sigset_t signals = sys::relayed_signals();
     sigprocmask(SIG_BLOCK, &signals, nullptr);
-    sys::lift_soft_limits();
+    sys::raise_soft_limits();
     sys::rename_process("recorder");
     open_log_when_needed(session, "recorder");
 

@@ -20,7 +20,7 @@ std::set<std::string>& secrets() {
 bool is_in_name(char c) { return sys::is_name_character(c) || c == '-'; }
 
 // The length of what stands between a field's name and its value, as in `": "Bearer `; 0 if no value follows.
-size_t lead_in(std::string_view rest, bool is_option) {
+size_t separator_length(std::string_view rest, bool is_option) {
     const size_t length = std::min(rest.find_first_not_of("\"' =:"), rest.size());
     if (!is_option && rest.substr(0, length).find_first_of("=:") == std::string_view::npos) return 0;
     for (const std::string_view scheme : {"bearer ", "basic ", "token "})
@@ -44,7 +44,7 @@ std::string redacted(std::string line) {
             std::ranges::any_of(secret_names,
                                 [&](const char* it) { return name.find(it) != std::string::npos; }) ||
             (name == "key" && (result.ends_with('?') || result.ends_with('&')));
-        const size_t lead = is_secret ? lead_in(rest.substr(length), name.starts_with("--")) : 0;
+        const size_t lead = is_secret ? separator_length(rest.substr(length), name.starts_with("--")) : 0;
         const size_t kept = std::max<size_t>(length + lead, 1);
         result += rest.substr(0, kept);
         rest.remove_prefix(kept);

@@ -16,13 +16,13 @@ template <class... Parts>
 }
 
 // A budget does not allow it.
-struct Excess : Denial {
+struct BudgetDenial : Denial {
     using Denial::Denial;
 };
 
 template <class... Parts>
-[[noreturn]] void exceed(const Parts&... parts) {
-    throw Excess(sys::cat(parts...));
+[[noreturn]] void deny_budget(const Parts&... parts) {
+    throw BudgetDenial(sys::cat(parts...));
 }
 
 // What the real command would not accept either, in its words and with its exit status.

@@ -24,14 +24,14 @@ struct Request {
     }
 };
 
-struct Order {
+struct Instruction {
     enum class Kind : std::uint8_t {
-        exit,    // print `text` on stderr, and end with the wait status `number`
-        read,    // answer with the content of the file `text`, or of stdin if that is empty
-        resolve, // answer with the canonical form of the path `text`; a missing tail stays as it is
-        open,    // answer with a descriptor of the file `text`, opened with the flags `number`
-        relay,   // from now on, send the number of each signal
-        hold,    // run `command` in `text` once the holder, whose socket rides on this, has an allocation
+        exit,        // print `text` on stderr, and end with the wait status `number`
+        read,        // answer with the content of the file `text`, or of stdin if that is empty
+        resolve,     // answer with the canonical form of the path `text`; a missing tail stays as it is
+        open,        // answer with a descriptor of the file `text`, opened with the flags `number`
+        relay,       // from now on, send the number of each signal
+        run_command, // run `command` in `text` once the holder, whose socket rides on this, has an allocation
         make_directories, // answer once the directory `text` exists
     };
     Kind kind = Kind::exit;

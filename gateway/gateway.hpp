@@ -14,7 +14,7 @@ struct Inside {
 };
 
 // What the egress programs have turned to the gateway. The host's other users can reach its ports too.
-struct Passes {
+struct RedirectedFlows {
     int socket = -1; // to the root process that holds their map
 
     // Where the connection, or the DNS QUERY over UDP, was meant to go. Throws unless the job sent it.
@@ -23,27 +23,28 @@ struct Passes {
 };
 
 struct Gateway {
-    explicit Gateway(policy::GatewayBriefing given)
-        : briefing(std::move(given)), judge(briefing), dialler(briefing.session.policy, judge),
-          tls(sys::lookup(briefing.source_environment, "SSL_CERT_FILE")), secrets(briefing, dialler, tls) {}
+    explicit Gateway(policy::GatewayConfig given)
+        : config(std::move(given)), judge(config), dialler(config.session.policy, judge),
+          tls(sys::lookup(config.source_environment, "SSL_CERT_FILE")), secrets(config, dialler, tls) {}
 
-    policy::GatewayBriefing briefing;
+    policy::GatewayConfig config;
     Judge judge;
     Dialler dialler;
     TlsContexts tls;
     Secrets secrets;
     Inside inside;
-    Passes passes;
+    RedirectedFlows redirected_flows;
     // Null once the session has ended. Whatever is making a container or a volume holds a copy.
     std::shared_ptr<bool> docker_open = std::make_shared<bool>();
 };
 
 // streams.cpp
-Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayBriefing::Role role);
+Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayConfig::Role role);
 // Relays, and judges the names that the client sends after the bytes that were SENT for it.
-void relay_outward(const Gateway& gateway, Socket client, Dialler::Line line, std::string_view sent = {});
+void relay_outward(const Gateway& gateway, Socket client, Dialler::Outbound outbound,
+                   std::string_view sent = {});
 // interception.cpp: does the same, unless the client starts TLS with a credential's host.
-void pass_outward(Gateway& gateway, Socket client, Dialler::Line line);
+void pass_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound);
 // docker.cpp
 Task<> serve_docker(Gateway& gateway, Socket client);
 // Removes the session's containers and volumes.

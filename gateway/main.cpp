@@ -19,43 +19,43 @@
 namespace gateway {
 namespace {
 
-using Role = policy::GatewayBriefing::Role;
+using Role = policy::GatewayConfig::Role;
 
 int print_authority(const sys::Strings& hosts) {
     const Authority authority = make_authority(hosts);
-    sys::write_all(policy::service_lifeline, authority.key + authority.certificate);
+    sys::write_all(policy::service_exit_socket, authority.key + authority.certificate);
     sys::write_all(STDOUT_FILENO, authority.certificate);
     return 0;
 }
 
 Task<> end_with_supervisor(Gateway& gateway) {
-    Socket lifeline{sys::Fd(policy::service_lifeline)};
-    co_await lifeline.readable();
+    Socket exit_socket{sys::Fd(policy::service_exit_socket)};
+    co_await exit_socket.readable();
     try {
-        if (sys::contains(gateway.briefing.roles, Role::docker)) co_await clear_docker(gateway);
+        if (sys::contains(gateway.config.roles, Role::docker)) co_await clear_docker(gateway);
     } catch (const std::exception& error) {
         audit::log(audit::Level::warn, error.what());
     }
-    co_await gateway.secrets.settle();
+    co_await gateway.secrets.await_refreshes();
     _exit(0); // without waiting for look-ups
 }
 
 int serve() {
     umask(077);
     (void)std::signal(SIGPIPE, SIG_IGN);
-    sys::lift_soft_limits();
+    sys::raise_soft_limits();
     Gateway gateway(
-        sys::decode<policy::GatewayBriefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
+        sys::decode<policy::GatewayConfig>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the service's config")));
     audit::use_recorder(policy::service_recorder);
-    audit::open_log_when_needed(gateway.briefing.session, "gateway");
+    audit::open_log_when_needed(gateway.config.session, "gateway");
     int fd = policy::first_service_socket;
-    for (const Role role : gateway.briefing.roles) {
+    for (const Role role : gateway.config.roles) {
         if (role == Role::user_namespace)
             gateway.inside.user_namespace = fd;
         else if (role == Role::network_namespace)
             gateway.inside.network_namespace = fd;
-        else if (role == Role::passes)
-            gateway.passes.socket = fd;
+        else if (role == Role::redirected_flows)
+            gateway.redirected_flows.socket = fd;
         else if (role == Role::authority)
             gateway.tls.authority = sys::read_file(sys::fd_path(fd));
         else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)

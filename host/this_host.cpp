@@ -12,7 +12,7 @@
 namespace host {
 namespace {
 
-constexpr std::chrono::seconds patience{20};
+constexpr std::chrono::seconds timeout{20};
 
 FileType type_of(mode_t mode) {
     if (S_ISDIR(mode)) return FileType::directory;
@@ -38,9 +38,9 @@ Entry look_at(const std::string& path) {
 } // namespace
 
 ThisHost::ThisHost(sys::Environment variables, Complaint on_hang)
-    : watchdog_(patience, [this, on_hang = std::move(on_hang)] {
+    : watchdog_(timeout, [this, on_hang = std::move(on_hang)] {
           const std::scoped_lock lock(mutex_);
-          on_hang(sys::cat("no answer from ", latest_, " after ", patience.count(),
+          on_hang(sys::cat("no answer from ", latest_, " after ", timeout.count(),
                            " seconds; if its mount is hung, take it out of the config or tell the admin"));
       }) {
     account = sys::current_account();

@@ -33,7 +33,7 @@ constexpr std::chrono::seconds time_to_conclude{10};
 
 // An inherited descriptor of a directory or a socket would be a way out.
 void close_inherited() {
-    sys::occupy_stdio();
+    sys::fill_closed_stdio();
     sys::close_others({});
     for (int fd = 0; fd <= STDERR_FILENO; ++fd)
         if (S_ISDIR(sys::status_of(fd).st_mode))
@@ -57,18 +57,19 @@ std::string starting_directory(const Prepared& prepared) {
 
 // The native backend, and its ways to capture the network, are probed by trying them, each time with a new
 // keeper. With another backend there is none.
-Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandbox::Keeper>& keeper) {
+Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandbox::NativeBackend>& keeper) {
     for (policy::Captures captures{.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner)};;) {
         std::optional<sandbox::Obstacle> to_native;
         try {
-            keeper = std::make_unique<sandbox::Keeper>(sandbox::Keeper::Right::user_namespace);
+            keeper =
+                std::make_unique<sandbox::NativeBackend>(sandbox::NativeBackend::Privilege::user_namespace);
         } catch (const sys::Error& error) {
             to_native = sandbox::obstacle_in(error);
         }
         const host::ThisHost host;
         Prepared prepared = prepare(host, launch, to_native, captures);
         deploy_template(host);
-        if (prepared.plan.backend != policy::Backend::native) keeper.reset();
+        if (prepared.plan.backend != policy::BackendKind::native) keeper.reset();
         if (!keeper || keeper->open_network(prepared.plan.network, captures)) return prepared;
     }
 }
@@ -85,21 +86,21 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
 }
 
 // A variable like LD_LIBRARY_PATH may lead to what the agent has just written.
-void summarize(const policy::Session& session, const policy::Presence& presence) {
+void summarize(const policy::Session& session, const policy::SessionInfo& info) {
     sys::Environment environment = policy::site_variables(sys::current_environment());
     for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})
         if (const char* value = getenv(name)) environment[name] = value;
     environment["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
     sys::wait_for(sys::spawn({sys::under(host::this_installation().programs, "overseer"),
-                              {"overseer", "summary", presence.session, sys::cat(presence.start)},
+                              {"overseer", "summary", info.session, sys::cat(info.start)},
                               environment,
                               {-1, -1, STDERR_FILENO}}));
 }
 
 // For the watchdog's thread, while the main one waits for a file server. A child takes the work over, and the
 // user gets their prompt back.
-[[noreturn]] void conclude_later(const policy::Session& session, int status,
-                                 const std::function<void()>& conclude) {
+[[noreturn]] void finish_in_background(const policy::Session& session, int status,
+                                       const std::function<void()>& conclude) {
     sys::report(sys::cat("warning: no answer from ", session.home,
                          " or the project; the login will be saved and protected "
                          "paths checked once there is one, and `agent-sandbox log` will have the result"));
@@ -122,7 +123,7 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications) {
     for (const auto& [address, port] : publications)
         if (address && !address->is_loopback()) launch.published.push_back(port);
-    std::unique_ptr<sandbox::Keeper> keeper;
+    std::unique_ptr<sandbox::NativeBackend> keeper;
     Prepared prepared = prepare_with_keeper(launch, keeper);
     auto& [session, plan] = prepared;
     if (!publications.empty() && plan.network.capture != policy::Network::Capture::own_namespace)
@@ -137,25 +138,26 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
     const sys::Environment environment = sys::current_environment();
     for (const auto& name : policy::secret_variables(session.policy, environment))
         audit::keep_out_of_logs(environment.at(name));
-    std::optional<sandbox::KeeperProgram> program;
-    sandbox::Enclosure& enclosure =
-        keeper ? static_cast<sandbox::Enclosure&>(*keeper) : program.emplace(session, plan);
+    std::optional<sandbox::FallbackBackend> program;
+    sandbox::Backend& backend =
+        keeper ? static_cast<sandbox::Backend&>(*keeper) : program.emplace(session, plan);
     sandbox::Supervisor supervisor(session, plan, environment, {sys::lookup(environment, "SLURM_JOB_ID")});
-    const sandbox::Entrance entrance = supervisor.build(enclosure, publications);
+    const sandbox::JoinInfo join_info = supervisor.build(backend, publications);
     if (!session.policy.flag("sandbox_quiet")) sys::report(banner(prepared));
 
     constexpr size_t shown = 200;
-    const policy::Presence presence{session.id, session.project,
-                                    audit::redacted(sys::join(command, " ")).substr(0, shown),
-                                    sys::seconds_now()};
-    sys::Fd sign = sys::memory_file(policy::presence_name, sys::encode(presence));
+    const policy::SessionInfo info{session.id, session.project,
+                                   audit::redacted(sys::join(command, " ")).substr(0, shown),
+                                   sys::seconds_now()};
+    sys::Fd sign = sys::memory_file(policy::session_info_name, sys::encode(info));
     audit::record(audit::Event::session_start, command[0], sys::shell_words(command));
     const sandbox::Invocation invocation = invocation_of(prepared, launch, command);
     const sandbox::Waiter serve = [&](const auto& fds) { return supervisor.serve_until(fds); };
     const int status =
-        program ? program->run(entrance.confinement, invocation, {}, serve)
-                : sandbox::run_confined(entrance, {[&] { return sandbox::become(invocation); }, {}}, serve);
-    supervisor.end(enclosure);
+        program ? program->run(join_info.confinement, invocation, {}, serve)
+                : sandbox::run_confined(join_info, {[&] { return sandbox::exec_command(invocation); }, {}},
+                                        serve);
+    supervisor.end(backend);
     sign.close();
     const auto conclude = [&] {
         const sys::Strings warnings = supervisor.conclude();
@@ -168,13 +170,13 @@ int run_sandbox(policy::Launch launch, const sys::Strings& command,
     };
     {
         const sys::Watchdog watchdog(time_to_conclude,
-                                     [&] { conclude_later(prepared.session, status, conclude); });
-        supervisor.await_carrier();
+                                     [&] { finish_in_background(prepared.session, status, conclude); });
+        supervisor.stop_login_sync();
         conclude();
     }
     if (audit::flush_records() && supervisor.has_served() && isatty(STDIN_FILENO) != 0 &&
         isatty(STDERR_FILENO) != 0 && !session.policy.flag("sandbox_quiet"))
-        summarize(session, presence);
+        summarize(session, info);
     return status;
 }
 
@@ -187,13 +189,13 @@ Prepared prepare(const host::Host& host, const policy::Launch& launch,
     Prepared prepared{policy::load_session(host, installation, launch, warnings), {}};
     policy::check_way_to_project(prepared.session, host, launch.project);
     prepared.session.id = sys::random_token();
-    policy::Needs needs;
-    needs.captures = captures;
-    needs.is_step = false;
-    needs.terminal = sandbox::own_terminal();
-    sandbox::choose_backend(prepared.session.policy, to_native, needs);
-    prepared.session.backend = needs.backend;
-    prepared.plan = policy::make_plan(prepared.session, host, installation, needs);
+    policy::PlanInputs inputs;
+    inputs.captures = captures;
+    inputs.is_step = false;
+    inputs.terminal = sandbox::own_terminal();
+    sandbox::choose_backend(prepared.session.policy, to_native, inputs);
+    prepared.session.backend = inputs.backend;
+    prepared.plan = policy::make_plan(prepared.session, host, installation, inputs);
     prepared.plan.warnings.insert(prepared.plan.warnings.begin(), warnings.begin(), warnings.end());
     return prepared;
 }

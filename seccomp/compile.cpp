@@ -76,7 +76,7 @@ scmp_arg_cmp is(unsigned argument, scmp_datum_t value) {
     return {argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
 }
 
-void close_side_doors(scmp_filter_ctx filter) {
+void deny_unfiltered_socket_calls(scmp_filter_ctx filter) {
     // It takes its arguments through a pointer, where no filter can see them.
     add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(socketcall));
     // A source route sends packets to another host first.
@@ -87,7 +87,7 @@ void close_side_doors(scmp_filter_ctx filter) {
     add(filter, SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socketpair), {{0, SCMP_CMP_NE, AF_UNIX, 0}});
 }
 
-void keep_to_ip(scmp_filter_ctx filter) {
+void allow_only_ip_sockets(scmp_filter_ctx filter) {
     const auto refuse = [&](std::uint32_t code, const std::vector<scmp_arg_cmp>& conditions) {
         add(filter, SCMP_ACT_ERRNO(code), SCMP_SYS(socket), conditions);
     };
@@ -189,11 +189,11 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Gu
             "ioctl");
     }
 
-    if (sockets != Sockets::any || guards.unix_connections) close_side_doors(filter.get());
+    if (sockets != Sockets::any || guards.unix_connections) deny_unfiltered_socket_calls(filter.get());
     program += add_guards(filter.get(), guards);
     if (sockets == Sockets::brokered || guards.unix_connections) stop_connections(filter.get());
     if (sockets == Sockets::brokered) stop_for_broker(filter.get());
-    if (sockets == Sockets::under_bpf) keep_to_ip(filter.get());
+    if (sockets == Sockets::under_bpf) allow_only_ip_sockets(filter.get());
 
     const sys::Fd file = sys::memory_file("filter", "");
     check_library(seccomp_export_bpf(filter.get(), file.get()), "this kernel");

@@ -27,14 +27,16 @@ sys::Fd open_process(pid_t process) {
     return sys::Fd(static_cast<int>(syscall(kernel::pidfd_open, process, 0)));
 }
 
-sys::Fd borrow(const sys::Fd& process, int descriptor) {
+sys::Fd copy_from(const sys::Fd& process, int descriptor) {
     return sys::Fd(static_cast<int>(sys::check(syscall(kernel::pidfd_getfd, process.get(), descriptor, 0),
-                                               "cannot borrow a descriptor")));
+                                               "cannot copy another process's descriptor")));
 }
 
 } // namespace
 
-sys::Fd borrow_descriptor(pid_t process, int descriptor) { return borrow(open_process(process), descriptor); }
+sys::Fd copy_descriptor_of(pid_t process, int descriptor) {
+    return copy_from(open_process(process), descriptor);
+}
 
 // The kernel looks at the flags before it finds that there is no filter.
 bool waits_through_signals() {
@@ -83,7 +85,7 @@ sys::Fd Notification::descriptor(size_t argument) const {
         if (!process) sys::fail_errno("cannot open the caller's process");
     }
     confirm();
-    return borrow(process, static_cast<int>(arguments.at(argument)));
+    return copy_from(process, static_cast<int>(arguments.at(argument)));
 }
 
 std::string Notification::memory(size_t argument, size_t size) const {
@@ -111,10 +113,11 @@ void Notification::answer(long result) const {
     ioctl(listener_, kernel::send_result, &response);
 }
 
-int Notification::lend(const sys::Fd& file, bool close_on_exec) const {
-    kernel::LentDescriptor request{id_, 0, static_cast<std::uint32_t>(file.get()), 0,
-                                   close_on_exec ? std::uint32_t{O_CLOEXEC} : 0};
-    return sys::check(ioctl(listener_, kernel::lend_descriptor, &request), "cannot lend a descriptor");
+int Notification::add_to_caller(const sys::Fd& file, bool close_on_exec) const {
+    kernel::AddedDescriptor request{id_, 0, static_cast<std::uint32_t>(file.get()), 0,
+                                    close_on_exec ? std::uint32_t{O_CLOEXEC} : 0};
+    return sys::check(ioctl(listener_, kernel::add_descriptor, &request),
+                      "cannot add a descriptor to the caller");
 }
 
 void Notification::let_through() const {

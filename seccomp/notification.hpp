@@ -20,7 +20,7 @@ bool can_notify(Tracer tracer);
 bool waits_through_signals();
 
 // A copy of another process's descriptor.
-sys::Fd borrow_descriptor(pid_t process, int descriptor);
+sys::Fd copy_descriptor_of(pid_t process, int descriptor);
 
 // A stopped call. Another thread of the caller can change its memory and descriptors at any time, so whoever
 // judges those must make the call itself, with the copies that it judged.
@@ -45,7 +45,7 @@ public:
     // RESULT is what the call returns, or a negative errno.
     void answer(long result) const;
     // Returns the number that FILE gets in the caller.
-    [[nodiscard]] int lend(const sys::Fd& file, bool close_on_exec) const;
+    [[nodiscard]] int add_to_caller(const sys::Fd& file, bool close_on_exec) const;
     // Only for a call that was judged by its registers alone.
     void let_through() const;
 

@@ -9,13 +9,13 @@ namespace spank {
 // A StepRequest before Slurm opens the step's logs, another before it forks the tasks, and then the
 // StepReply.
 inline constexpr int supervisor_socket = 3;
-// A WardenOrder, and then each task's process id, which gets an error or an empty text.
-inline constexpr int warden_socket = 4;
+// A MonitorRequest, and then each task's process id, which gets an error or an empty text.
+inline constexpr int monitor_socket = 4;
 // The log view, if there is to be one.
 inline constexpr int view_socket = 5;
 
 // All that root reads, and none of it comes from the user.
-struct WardenOrder {
+struct MonitorRequest {
     uid_t user = 0;
     std::vector<gid_t> groups; // the primary one first
     bool wants_view = false;

@@ -9,12 +9,12 @@
 
 namespace sys {
 
-Trial::Trial(const Strings& words, const Environment& environment)
+BackgroundCommand::BackgroundCommand(const Strings& words, const Environment& environment)
     : output_(memory_file("output", "")), errors_(memory_file("errors", "")),
       process_(spawn({words.at(0), words, environment, {-1, output_.get(), errors_.get()}})) {}
 
 // A Slurm client releases its allocation on the first signal.
-Trial::~Trial() {
+BackgroundCommand::~BackgroundCommand() {
     for (const int signal : {SIGTERM, SIGKILL}) {
         if (status_) return;
         kill(process_, signal);
@@ -23,23 +23,23 @@ Trial::~Trial() {
     }
 }
 
-bool Trial::succeeds(std::chrono::seconds patience, int interruption) {
+bool BackgroundCommand::succeeds(std::chrono::seconds timeout, int interruption) {
     for (int status = 0; !status_;) {
         if (waitpid(process_, &status, WNOHANG) == process_)
             status_ = status;
-        else if (std::chrono::steady_clock::now() > start_ + patience ||
+        else if (std::chrono::steady_clock::now() > start_ + timeout ||
                  wait_readable({interruption}, std::chrono::milliseconds(5)))
             return false;
     }
     return status_ == 0;
 }
 
-std::string Trial::output() const { return content_of(output_); }
+std::string BackgroundCommand::output() const { return content_of(output_); }
 
-std::string Trial::complaint() const {
-    const Strings said = lines(content_of(errors_));
-    if (!status_) return "it did not finish in time" + (said.empty() ? "" : ": " + said.back());
-    return said.empty() ? "it failed without a word" : said.back();
+std::string BackgroundCommand::error_text() const {
+    const Strings printed = lines(content_of(errors_));
+    if (!status_) return "it did not finish in time" + (printed.empty() ? "" : ": " + printed.back());
+    return printed.empty() ? "it failed without a word" : printed.back();
 }
 
 } // namespace sys

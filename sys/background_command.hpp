@@ -8,18 +8,18 @@
 namespace sys {
 
 // A program that runs beside us, for its output.
-class Trial {
+class BackgroundCommand {
 public:
-    explicit Trial(const Strings& words, const Environment& environment = current_environment());
-    Trial(const Trial&) = delete;
-    Trial& operator=(const Trial&) = delete;
-    ~Trial();
+    explicit BackgroundCommand(const Strings& words, const Environment& environment = current_environment());
+    BackgroundCommand(const BackgroundCommand&) = delete;
+    BackgroundCommand& operator=(const BackgroundCommand&) = delete;
+    ~BackgroundCommand();
 
     // Whether it succeeds within that time from its start, and before INTERRUPTION is readable.
-    bool succeeds(std::chrono::seconds patience, int interruption = -1);
+    bool succeeds(std::chrono::seconds timeout, int interruption = -1);
     [[nodiscard]] std::string output() const;
     // The last that it said on stderr, or that it took too long.
-    [[nodiscard]] std::string complaint() const;
+    [[nodiscard]] std::string error_text() const;
 
 private:
     Fd output_, errors_;

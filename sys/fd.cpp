@@ -122,13 +122,13 @@ void renumber_descriptors(const std::map<int, int>& descriptors) {
     for (const auto& [number, fd] : lifted) check(dup2(fd, number), "cannot copy a descriptor");
 }
 
-void occupy_stdio() {
+void fill_closed_stdio() {
     for (int fd = 0; fd <= STDERR_FILENO; ++fd)
         if (fcntl(fd, F_GETFD) < 0) check(open("/dev/null", O_RDWR), "cannot open /dev/null");
 }
 
 void silence_stdio() {
-    occupy_stdio();
+    fill_closed_stdio();
     const Fd null = open_file("/dev/null", O_RDWR);
     for (int fd = 0; fd <= STDERR_FILENO; ++fd) check(dup2(null.get(), fd), "cannot redirect stdio");
 }

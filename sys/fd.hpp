@@ -65,7 +65,7 @@ void close_others(std::vector<int> keep);
 // For a process that is about to exec: each key becomes the number of a copy that it passes on.
 void renumber_descriptors(const std::map<int, int>& descriptors);
 // Puts /dev/null on any of stdio that is closed, so that no later file lands there.
-void occupy_stdio();
+void fill_closed_stdio();
 // Puts /dev/null on all of stdio.
 void silence_stdio();
 

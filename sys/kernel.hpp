@@ -39,13 +39,13 @@ struct CallResult {
     std::int32_t error;
     std::uint32_t flags;
 };
-struct LentDescriptor {
+struct AddedDescriptor {
     std::uint64_t id;
     std::uint32_t flags, source, target, target_flags;
 };
 inline constexpr unsigned long receive_call = _IOWR('!', 0, StoppedCall),
                                send_result = _IOWR('!', 1, CallResult),
                                check_call = _IOW('!', 2, std::uint64_t),
-                               lend_descriptor = _IOW('!', 3, LentDescriptor);
+                               add_descriptor = _IOW('!', 3, AddedDescriptor);
 
 } // namespace sys::kernel

@@ -42,7 +42,7 @@ void exit_like(int status) {
     _exit(128 + WTERMSIG(status));
 }
 
-void lift_soft_limits() {
+void raise_soft_limits() {
     for (const int resource : {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_DATA, RLIMIT_AS, RLIMIT_CPU, RLIMIT_NPROC})
         if (rlimit limit{}; getrlimit(resource, &limit) == 0) {
             limit.rlim_cur = limit.rlim_max;
@@ -50,7 +50,7 @@ void lift_soft_limits() {
         }
 }
 
-mode_t keep_own_access() {
+mode_t allow_owner_in_umask() {
     const mode_t before = umask(077);
     umask(before & 077);
     return before;

@@ -19,9 +19,9 @@ std::string describe_status(int status);
 [[noreturn]] void exit_like(int status);
 
 // Raises the soft limits on descriptors, file size, memory, CPU time and processes to the hard ones.
-void lift_soft_limits();
+void raise_soft_limits();
 // Takes the owner's bits out of the umask, and returns what that was.
-mode_t keep_own_access();
+mode_t allow_owner_in_umask();
 
 // Changes what ps and pkill see of this process.
 void rename_process(std::string_view name);

@@ -78,9 +78,9 @@ Fd connect_to(const std::string& path, int type) {
 
 Fd accept_from(int listener) { return Fd(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)); }
 
-void take_leave(int socket, std::chrono::milliseconds patience) {
+void shut_down_and_wait(int socket, std::chrono::milliseconds timeout) {
     shutdown(socket, SHUT_WR);
-    wait_readable({socket}, patience);
+    wait_readable({socket}, timeout);
 }
 
 void send_message(int socket, std::string_view bytes, const std::vector<int>& fds) {

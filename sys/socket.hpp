@@ -20,7 +20,7 @@ Fd connect_to(const std::string& path, int type);
 // Empty if there is no connection after all.
 Fd accept_from(int listener);
 // Tells the peer that we are done, and gives it a while to finish and close.
-void take_leave(int socket, std::chrono::milliseconds patience);
+void shut_down_and_wait(int socket, std::chrono::milliseconds timeout);
 
 struct Message {
     std::string bytes;

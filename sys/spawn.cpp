@@ -86,9 +86,9 @@ pid_t spawn(const Program& program) {
     fail_errno("cannot start ", program.path);
 }
 
-Said run_and_hear(Program program, size_t limit) {
+ProgramOutput run_and_capture(Program program, size_t limit) {
     Pipe output = make_pipe();
-    std::ranges::replace(program.fds, heard, output.write.get());
+    std::ranges::replace(program.fds, output_pipe, output.write.get());
     const pid_t child = spawn(program);
     output.write.close();
     std::string text = read_all(output.read.get(), limit, "the output of " + program.path);

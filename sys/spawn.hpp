@@ -18,14 +18,14 @@ struct Program {
 // Starts a program in "/", in a session of its own, with default signals. Safe in a threaded process.
 pid_t spawn(const Program& program);
 
-struct Said {
+struct ProgramOutput {
     int status = 0; // from wait
     std::string text;
 };
 
-// Stands in a Program's descriptors for the pipe that run_and_hear reads.
-inline constexpr int heard = -2;
-Said run_and_hear(Program program, size_t limit = SIZE_MAX);
+// Stands in a Program's descriptors for the pipe that run_and_capture reads.
+inline constexpr int output_pipe = -2;
+ProgramOutput run_and_capture(Program program, size_t limit = SIZE_MAX);
 
 // Becomes COMMAND, found on ENVIRONMENT's PATH. Returns the errno if that fails.
 int execute(const Strings& command, const Environment& environment);

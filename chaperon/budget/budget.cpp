@@ -16,7 +16,7 @@ namespace chaperon {
 namespace {
 
 // In this time no job can come, go and be forgotten by the controller with much to pay.
-constexpr unsigned long moment = 10;
+constexpr unsigned long quick_seconds = 10;
 // What scontrol update can change without changing what a job holds.
 constexpr const char* free_keys =
     "JobId JobName Name Comment Account ArrayTaskThrottle Deadline Dependency EligibleTime Extra MailType "
@@ -44,10 +44,10 @@ std::vector<std::pair<slurm::Run, Grant>> grants_in(const Ledger& ledger, const 
     std::vector<std::pair<slurm::Run, Grant>> grants;
     for (const auto& reference : split_references(list)) {
         const auto job = job_of(reference);
-        if (!job || is_stand_in(*job)) continue;
+        if (!job || is_dummy_id(*job)) continue;
         auto found = ledger.grants_of(*job);
         if (found.empty())
-            exceed("job ", reference, " is not this project's, so its budget cannot pay for that");
+            deny_budget("job ", reference, " is not this project's, so its budget cannot pay for that");
         // Which of an array's tasks it names is not worked out, but one is one.
         if (const size_t mark = reference.find('_');
             mark != std::string::npos && sys::to_number(reference.substr(mark + 1))) {
@@ -77,13 +77,13 @@ std::optional<std::pair<unsigned long, bool>> check_update(const policy::Policy&
         if (key == "Account") check_listed(policy, "slurm_accounts", value);
         if (key == "Partition") check_listed(policy, "slurm_partitions", value);
         if (key == "ReservationName" && !policy.list("slurm_partitions").empty())
-            exceed("a reservation can change the partition; submit the job anew");
+            deny_budget("a reservation can change the partition; submit the job anew");
         if (counts_hours(policy) ? !sys::contains(sys::words(free_keys), key)
                                  : limits_time && (key == "EndTime" || key == "Partition"))
-            exceed("scontrol update ", key,
-                   " could change what the job takes from the budget; cancel it, and submit it anew");
+            deny_budget("scontrol update ", key,
+                        " could change what the job takes from the budget; cancel it, and submit it anew");
         if (key != "TimeLimit" || !limits_time) continue;
-        if (time) exceed("TimeLimit is given twice");
+        if (time) deny_budget("TimeLimit is given twice");
         time = time_change(sys::replace_all(word.substr(key.size()), "=", ""));
     }
     return time;
@@ -149,9 +149,9 @@ void OpenLedger::admit(const Usage& more) const {
     const auto check = [&](policy::Key key, double Usage::* part, const char* unit, const char* state) {
         const double most = policy.amount(key);
         if (most > 0 && more.*part > 0 && used.*part + more.*part > most + 1e-9)
-            exceed(policy::rule_name(key, policy.value(key)), " allows this project ", figure(most), unit,
-                   ": ", figure(used.*part), state, figure(most - used.*part), " left, and this needs ",
-                   figure(more.*part));
+            deny_budget(policy::rule_name(key, policy.value(key)), " allows this project ", figure(most),
+                        unit, ": ", figure(used.*part), state, figure(most - used.*part),
+                        " left, and this needs ", figure(more.*part));
     };
     check("slurm_max_jobs", &Usage::jobs, " jobs at a time", " queued or running, ");
     check("slurm_max_cpu_hours", &Usage::cpu_hours, " CPU hours in 24 hours", " used or reserved, ");
@@ -168,9 +168,9 @@ sys::Fd OpenLedger::reserve(const std::string& name, const Grant& grant) {
 
 void OpenLedger::save() const { sys::replace_file(directory_.get(), name_, write_ledger(ledger)); }
 
-int submit_within_budget(const Caller& caller, const Client& real, const std::vector<Wish>& wishes,
-                         const std::function<int()>& submit) {
-    const std::vector<Grant> grants = estimate(caller, real, wishes);
+int submit_within_budget(const Caller& caller, const Client& real,
+                         const std::vector<ComponentRequest>& requests, const std::function<int()>& submit) {
+    const std::vector<Grant> grants = estimate(caller, real, requests);
     if (!needs_ledger(caller.context.session.policy)) return submit();
     std::vector<sys::Fd> claims;
     {
@@ -179,17 +179,17 @@ int submit_within_budget(const Caller& caller, const Client& real, const std::ve
         for (const auto& grant : grants) more.add(grant, true);
         open.admit(more);
         for (size_t i = 0; i < grants.size(); ++i)
-            claims.push_back(open.reserve(wishes[i].reservation, grants[i]));
+            claims.push_back(open.reserve(requests[i].reservation, grants[i]));
         open.save();
     }
     const auto began = std::chrono::steady_clock::now();
     const int status = submit();
-    const bool was_quick = std::chrono::steady_clock::now() - began < std::chrono::seconds(moment);
+    const bool was_quick = std::chrono::steady_clock::now() - began < std::chrono::seconds(quick_seconds);
     claims.clear();
     try {
         OpenLedger open(caller);
-        for (const auto& wish : wishes) {
-            const auto entry = open.ledger.entries.find(wish.reservation);
+        for (const auto& request : requests) {
+            const auto entry = open.ledger.entries.find(request.reservation);
             if (entry == open.ledger.entries.end() || !entry->second.runs.empty()) continue;
             entry->second.lost = open.now;
             if (was_quick && status != 0) open.ledger.entries.erase(entry); // Slurm refused it
@@ -212,7 +212,7 @@ void change_within_budget(const Caller& caller, const std::string& verb, const s
     }
     OpenLedger open(caller);
     Usage more;
-    std::map<std::string, Ledger::Entry> stand_ins;
+    std::map<std::string, Ledger::Entry> next_runs;
     for (auto [run, grant] :
          grants_in(open.ledger, time ? words[0].substr(words[0].find('=') + 1) : sys::join(words, ","))) {
         if (time) {
@@ -224,10 +224,10 @@ void change_within_budget(const Caller& caller, const std::string& verb, const s
             more.add(grant, run.state == slurm::Run::State::ended);
         // Until it has stopped, the queue shows a requeued job like one that has ended.
         if (!time && run.state == slurm::Run::State::running)
-            stand_ins[sys::random_token()] = {open.now, grant, {}, 0, run.id};
+            next_runs[sys::random_token()] = {open.now, grant, {}, 0, run.id};
     }
     open.admit(more);
-    open.ledger.entries.merge(stand_ins);
+    open.ledger.entries.merge(next_runs);
     act();
     open.refresh();
 }

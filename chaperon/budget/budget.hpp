@@ -31,8 +31,8 @@ private:
 };
 
 // Runs REAL, which submits the WISHES, within the budgets. Returns what SUBMIT does.
-int submit_within_budget(const Caller& caller, const Client& real, const std::vector<Wish>& wishes,
-                         const std::function<int()>& submit);
+int submit_within_budget(const Caller& caller, const Client& real,
+                         const std::vector<ComponentRequest>& requests, const std::function<int()>& submit);
 
 // For scontrol: runs ACT, which does VERB with the checked WORDS, within the budgets.
 void change_within_budget(const Caller& caller, const std::string& verb, const sys::Strings& words,

@@ -8,7 +8,7 @@ namespace chaperon {
 namespace {
 
 // They do not change what a job holds, and would hide the answer or keep the trial waiting.
-constexpr const char* beside_the_point =
+constexpr const char* ignored_in_trial =
     "array begin bell comment deadline dependency hold immediate "
     "interactive kill-command no-bell no-shell parsable pty quiet verbose wait";
 
@@ -29,8 +29,8 @@ unsigned long number_of(const Options& options, const char* name, unsigned long 
     // The end of a range, as in --nodes=2-8.
     const auto number = text ? sys::to_number(text->substr(text->find_last_of("-:") + 1)) : otherwise;
     if (!number || *number > INT32_MAX)
-        exceed("--", name, "=", text.value_or(""),
-               " cannot be counted against the budget; give a plain number");
+        deny_budget("--", name, "=", text.value_or(""),
+                    " cannot be counted against the budget; give a plain number");
     return *number;
 }
 
@@ -39,13 +39,13 @@ public:
     Estimator(const Caller& caller, const Client& real)
         : caller_(caller), policy_(caller.context.session.policy), real_(real), ask_(asker_for(caller)) {}
 
-    [[nodiscard]] Grant grant_for(const Wish& wish) const {
-        const Options& options = wish.options;
+    [[nodiscard]] Grant grant_for(const ComponentRequest& request) const {
+        const Options& options = request.options;
         const auto array = options.value("array");
         Grant grant{array ? slurm::count_tasks(*array).value_or(0) : 1};
         if (grant.tasks == 0)
-            exceed("--array=", array.value_or(""),
-                   " cannot be counted against the budget; write it like 0-15:4,20%2");
+            deny_budget("--array=", array.value_or(""),
+                        " cannot be counted against the budget; write it like 0-15:4,20%2");
         if (!policy_.list("slurm_accounts").empty())
             check_listed(policy_, "slurm_accounts",
                          options.has("account") ? options.value("account").value_or("") : default_account());
@@ -57,7 +57,7 @@ public:
             (partitions || policy_.list("slurm_partitions").empty()))
             return grant;
 
-        for (const auto& placement : placements(wish)) {
+        for (const auto& placement : placements(request)) {
             check_listed(policy_, "slurm_partitions", placement.partition);
             const sys::Strings facts = sys::words(sys::replace_all(
                 ask_({"scontrol", "--all", "--oneliner", "show", "partition", placement.partition}, {}), "=",
@@ -91,7 +91,8 @@ private:
     }
 
     // salloc has no trial of its own.
-    [[nodiscard]] Client::Output try_out(const Wish& wish, const std::string& partition) const {
+    [[nodiscard]] Client::Output try_out(const ComponentRequest& request,
+                                         const std::string& partition) const {
         const bool is_srun = caller_.request.command == "srun";
         Client trial(caller_, is_srun ? "srun" : "sbatch");
         trial.is_ours = true;
@@ -102,8 +103,8 @@ private:
                                               : name,
                   value}});
         }
-        for (const auto& word : wish.words)
-            if (!sys::contains(sys::words(beside_the_point), word.substr(2, word.find('=') - 2)))
+        for (const auto& word : request.words)
+            if (!sys::contains(sys::words(ignored_in_trial), word.substr(2, word.find('=') - 2)))
                 trial.add({word});
         if (!partition.empty()) trial.add({"--partition=" + partition});
         trial.add({"--test-only", is_srun ? "/bin/false" : "--wrap=false"});
@@ -111,13 +112,13 @@ private:
     }
 
     // In each partition that it may go to.
-    [[nodiscard]] std::vector<Placement> placements(const Wish& wish) const {
+    [[nodiscard]] std::vector<Placement> placements(const ComponentRequest& request) const {
         std::vector<Placement> found;
         Client::Output output;
-        sys::Strings partitions = sys::split(wish.options.value("partition").value_or(""), ',');
+        sys::Strings partitions = sys::split(request.options.value("partition").value_or(""), ',');
         if (partitions.empty()) partitions.emplace_back();
         for (const auto& partition : partitions) {
-            output = try_out(wish, partition);
+            output = try_out(request, partition);
             const sys::Strings words = sys::words(output.err);
             if (const auto cpus = sys::to_number(word_after(words, "using")); cpus && output.status == 0)
                 found.push_back({*cpus, word_after(words, "nodes"), word_after(words, "partition")});
@@ -172,45 +173,47 @@ void check_listed(const policy::Policy& policy, policy::Key key, const std::stri
             return any_case ? sys::lower(it) == sys::lower(name) : it == name;
         };
         if (!allowed.empty() && std::ranges::none_of(allowed, is_it))
-            exceed(policy::rule_name(key, policy.list(key)[0]), " does not allow ",
-                   name.empty() ? "the default" : name, "; name one of ", sys::join(allowed, ", "));
+            deny_budget(policy::rule_name(key, policy.list(key)[0]), " does not allow ",
+                        name.empty() ? "the default" : name, "; name one of ", sys::join(allowed, ", "));
     }
 }
 
 void check_time(const policy::Policy& policy, unsigned long seconds) {
     const auto most = static_cast<unsigned long>(policy.amount("slurm_max_time"));
     if (most > 0 && (seconds == 0 || seconds > most))
-        exceed(policy::rule_name("slurm_max_time", policy.value("slurm_max_time")), " allows ",
-               slurm::format_time(most), ", and this job would have ",
-               seconds == 0 ? "no limit" : slurm::format_time(seconds), "; give it a shorter --time");
+        deny_budget(policy::rule_name("slurm_max_time", policy.value("slurm_max_time")), " allows ",
+                    slurm::format_time(most), ", and this job would have ",
+                    seconds == 0 ? "no limit" : slurm::format_time(seconds), "; give it a shorter --time");
     if (seconds == 0 && counts_hours(policy))
-        exceed("this job would have no time limit, so its hours cannot be reserved; give it a --time");
+        deny_budget("this job would have no time limit, so its hours cannot be reserved; give it a --time");
 }
 
 // Slurm keeps whole minutes.
 unsigned long seconds_in(const std::string& time) {
     const auto seconds = slurm::parse_time(time);
     if (!seconds)
-        exceed("\"", time, "\" is no time that can be counted against the budget; write it like 1:30:00");
+        deny_budget("\"", time,
+                    "\" is no time that can be counted against the budget; write it like 1:30:00");
     return (*seconds + 59) / 60 * 60;
 }
 
-std::vector<Grant> estimate(const Caller& caller, const Client& real, const std::vector<Wish>& wishes) {
+std::vector<Grant> estimate(const Caller& caller, const Client& real,
+                            const std::vector<ComponentRequest>& requests) {
     const Estimator estimator(caller, real);
     std::vector<Grant> grants;
-    grants.reserve(wishes.size());
+    grants.reserve(requests.size());
     for (const auto& [name, value] : real.program.environment)
         if (name.find("_HET_GROUP_") != std::string::npos)
-            exceed("$", name, " cannot be counted against the budget; use an option");
+            deny_budget("$", name, " cannot be counted against the budget; use an option");
     std::map<std::string, std::string> inherited; // Slurm carries these over to later components
-    for (Wish wish : wishes) {
+    for (ComponentRequest request : requests) {
         for (const char* name : {"account", "qos", "reservation", "time"}) {
-            if (const Option* own = wish.options.find(name))
+            if (const Option* own = request.options.find(name))
                 inherited[name] = own->word();
             else if (inherited.contains(name))
-                wish.options.parse({wish.words.emplace_back(inherited[name])});
+                request.options.parse({request.words.emplace_back(inherited[name])});
         }
-        grants.push_back(estimator.grant_for(wish));
+        grants.push_back(estimator.grant_for(request));
     }
     return grants;
 }

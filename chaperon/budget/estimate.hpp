@@ -8,7 +8,7 @@
 namespace chaperon {
 
 // One component of a submission.
-struct Wish {
+struct ComponentRequest {
     Options options;
     sys::Strings words; // that the real client gets for it
     std::string reservation;
@@ -16,7 +16,8 @@ struct Wish {
 
 // Denies a partition, account or time limit that the policy does not allow. REAL is the client that is to
 // submit.
-std::vector<Grant> estimate(const Caller& caller, const Client& real, const std::vector<Wish>& wishes);
+std::vector<Grant> estimate(const Caller& caller, const Client& real,
+                            const std::vector<ComponentRequest>& requests);
 
 // Each denies what the policy does not allow. A limit of 0 seconds is none.
 void check_listed(const policy::Policy& policy, policy::Key key, const std::string& list);

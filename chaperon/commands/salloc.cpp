@@ -26,14 +26,14 @@ int salloc(const Caller& caller) {
     submission.client.program.soft_limits = {}; // its tasks take theirs from srun
     const std::string directory = submission.directory_of(components[0]);
     for (const auto& options : components) submission.add_component(options, directory, {});
-    caller.order({Order::Kind::relay});
+    caller.instruct({Instruction::Kind::relay});
     submission.client.ends_by_itself = holds;
     if (holds) {
-        auto [holders, stubs] = sys::socket_pair();
-        caller.order({Order::Kind::hold, directory, 0, command}, {stubs.get()});
-        const std::string socket = std::to_string(submission.client.pass(std::move(holders)));
+        auto [helpers, stubs] = sys::socket_pair();
+        caller.instruct({Instruction::Kind::run_command, directory, 0, command}, {stubs.get()});
+        const std::string socket = std::to_string(submission.client.pass(std::move(helpers)));
         submission.client.add({sys::under(host::this_installation().programs, "chaperon"),
-                               std::string(holder_argument), socket});
+                               std::string(salloc_helper_argument), socket});
     }
     return submission.run();
 }

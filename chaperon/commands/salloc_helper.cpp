@@ -7,7 +7,7 @@
 
 namespace chaperon {
 
-int hold(int socket) {
+int run_salloc_helper(int socket) {
     const sys::Fd signals = sys::watch_signals(sys::relayed_signals());
     sys::Environment variables = sys::current_environment();
     std::erase_if(variables, [](const auto& variable) {

@@ -6,9 +6,9 @@
 
 namespace chaperon {
 
-inline constexpr std::string_view holder_argument = "hold";
+inline constexpr std::string_view salloc_helper_argument = "hold";
 
 // Sends the stub the allocation's variables and each signal, and ends with the wait status that comes back.
-int hold(int socket);
+int run_salloc_helper(int socket);
 
 } // namespace chaperon

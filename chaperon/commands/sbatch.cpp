@@ -198,12 +198,12 @@ int sbatch(const Caller& caller) {
     // Before 24.11, Slurm sets none for a script from stdin.
     if (script.default_name == "sbatch" && !components[0].has("job-name") && slurm_release(caller) < 2411)
         job.placeholders.emplace_back("SLURM_JOB_NAME");
-    submission.enclose(std::move(job));
+    submission.attach_job(std::move(job));
     if (components[0].has("wait")) return submission.run();
-    const sys::Fd said = sys::memory_file("stdout", "");
-    submission.client.program.fds[STDOUT_FILENO] = said.get();
+    const sys::Fd printed = sys::memory_file("stdout", "");
+    submission.client.program.fds[STDOUT_FILENO] = printed.get();
     const int status = submission.run();
-    const std::string text = sys::content_of(said);
+    const std::string text = sys::content_of(printed);
     if (const auto id = job_in(text); id && status == 0) {
         audit::record(audit::Event::submission, std::to_string(*id),
                       sys::cat("job ", *id, " is submitted, named ", name));

@@ -116,9 +116,9 @@ public:
         else
             job_.submit_directory = caller_.request.directory;
         client_.set({{policy::nodes_variable, nodes_of(caller_, first)}});
-        submission_.enclose(job_);
+        submission_.attach_job(job_);
         client_.program.fds[STDIN_FILENO] = caller_.stdio[STDIN_FILENO].get();
-        caller_.order({Order::Kind::relay});
+        caller_.instruct({Instruction::Kind::relay});
         return submission_.run();
     }
 
@@ -150,7 +150,8 @@ private:
             if (is_input) given = "none";
             (file.for_slurm ? given : pattern) = file.pattern;
         } else {
-            given = lend(slurm::expand_file_pattern(*value, {}), is_input ? O_RDONLY : O_WRONLY | O_CREAT);
+            given =
+                attach_file(slurm::expand_file_pattern(*value, {}), is_input ? O_RDONLY : O_WRONLY | O_CREAT);
         }
         client_.add({sys::cat("--", stream, "=", given)});
         return pattern;
@@ -165,16 +166,16 @@ private:
     }
 
     // srun shares one descriptor between the streams that have one name.
-    std::string lend(const std::string& path, int flags) {
-        std::string& lent = lent_[{path, flags}];
+    std::string attach_file(const std::string& path, int flags) {
+        std::string& attached = attached_[{path, flags}];
         try {
-            if (lent.empty()) lent = client_.attach(open(path, flags));
+            if (attached.empty()) attached = client_.attach(open(path, flags));
         } catch (const sys::Error& error) {
             if (error.code() == 0) throw;
             throw SlurmError(sys::cat("srun: error: Could not open ", flags == O_RDONLY ? "stdin" : "stdout",
                                       " file: ", sys::describe_errno(error.code()), "\n"));
         }
-        return lent;
+        return attached;
     }
 
     void add_command(const Component& component, bool alone) {
@@ -198,7 +199,7 @@ private:
     Submission submission_;
     Client& client_;
     policy::Job job_;
-    std::map<std::pair<std::string, int>, std::string> lent_;
+    std::map<std::pair<std::string, int>, std::string> attached_;
 };
 
 } // namespace

@@ -34,7 +34,7 @@ const std::string& recent_ticket(const Context& context) {
 }
 
 // --export and --export-file can add variables to those that were filtered already.
-void stand_in_for_launch(const Caller& caller, sys::Environment& environment) {
+void filter_like_launch(const Caller& caller, sys::Environment& environment) {
     const policy::Policy& policy = caller.context.session.policy;
     for (const auto& [name, value] : sys::Environment(environment)) {
         if (caller.variable(name) == value || !policy::rule_for_variable(policy, name, value).blocked ||
@@ -108,10 +108,10 @@ Submission::Submission(const Caller& caller) : client(caller, caller.request.com
     client.program.umask = caller.request.umask & 0777;
     client.program.soft_limits = caller.request.soft_limits;
     if (const std::string hosts = caller.variable("SLURM_HOSTFILE"); !hosts.empty())
-        client.set({{"SLURM_HOSTFILE", lend_host_file(hosts, true)}});
+        client.set({{"SLURM_HOSTFILE", attach_host_file(hosts, true)}});
 }
 
-std::string Submission::lend_host_file(const std::string& path, bool trusted) {
+std::string Submission::attach_host_file(const std::string& path, bool trusted) {
     // Slurm would take a name with a slash for yet another file, and read that outside. Comments go, because
     // it reads the end of a long one as a name.
     std::string content;
@@ -181,7 +181,7 @@ slurm::Tag Submission::add_component(const Options& options, const std::string& 
 
     if (needs_ledger(session.policy) && !options.has("jobid")) tag.reservation = sys::random_token();
 
-    if (!wishes_.empty()) client.add({separator});
+    if (!requests_.empty()) client.add({separator});
     const auto first = static_cast<long>(client.program.arguments.size());
     client.add({"--comment=" + slurm::write_tag(tag), sys::cat("--chdir=", slurm::given_directory)});
     if (!options.has("jobid") && !is_federated(caller_))
@@ -193,12 +193,12 @@ slurm::Tag Submission::add_component(const Options& options, const std::string& 
         if (!nodes) continue;
         const bool is_file = name == std::string_view("nodefile") || nodes->find('/') != std::string::npos;
         client.add(
-            {sys::cat("--", name, "=", is_file ? lend_host_file(*nodes, options.trusts(name)) : *nodes)});
+            {sys::cat("--", name, "=", is_file ? attach_host_file(*nodes, options.trusts(name)) : *nodes)});
     }
-    wishes_.push_back({options,
-                       {client.program.arguments.begin() + first, client.program.arguments.end()},
-                       tag.reservation});
-    for (const auto& word : wishes_.back().words) refuse_control_characters(word);
+    requests_.push_back({options,
+                         {client.program.arguments.begin() + first, client.program.arguments.end()},
+                         tag.reservation});
+    for (const auto& word : requests_.back().words) refuse_control_characters(word);
     for (const auto& entry : sys::to_entries(options.variables())) refuse_control_characters(entry);
     return tag;
 }
@@ -210,17 +210,18 @@ void Submission::name_component(const std::string& name) {
 
 int Submission::run() {
     const auto all_have = [&](const char* name) {
-        return std::ranges::all_of(wishes_, [&](const Wish& it) { return it.options.has(name); });
+        return std::ranges::all_of(requests_,
+                                   [&](const ComponentRequest& it) { return it.options.has(name); });
     };
     if (!has_budget(caller_.context.session.policy) || all_have("jobid") || all_have("test-only"))
         return client.run();
-    if (std::ranges::any_of(wishes_, [](const Wish& it) { return it.options.has("jobid"); }))
-        exceed("only some components have a --jobid, so the budget cannot tell what is new");
-    return submit_within_budget(caller_, client, wishes_, [&] { return client.run(); });
+    if (std::ranges::any_of(requests_, [](const ComponentRequest& it) { return it.options.has("jobid"); }))
+        deny_budget("only some components have a --jobid, so the budget cannot tell what is new");
+    return submit_within_budget(caller_, client, requests_, [&] { return client.run(); });
 }
 
-void Submission::enclose(policy::Job job) {
-    if (caller_.context.by_hand) stand_in_for_launch(caller_, job.environment);
+void Submission::attach_job(policy::Job job) {
+    if (caller_.context.by_hand) filter_like_launch(caller_, job.environment);
     for (const auto& [name, value] : client.program.environment)
         if (!name.starts_with("SLURM_")) job.placeholders.push_back(name);
     sys::append(job.placeholders, {"SLURM_HOSTFILE", "SLURM_EXPORT_ENV"});

@@ -41,7 +41,7 @@ public:
     slurm::Tag add_component(const Options& options, const std::string& directory, slurm::Tag tag);
     void name_component(const std::string& name);
     // Sends JOB and a ticket along, in the client's environment.
-    void enclose(policy::Job job);
+    void attach_job(policy::Job job);
 
     // Within the budgets, unless it only adds a step to a job. Returns the wait status.
     int run();
@@ -51,10 +51,10 @@ public:
     bool may_exec = true;     // otherwise see last_exec.cpp
 
 private:
-    std::string lend_host_file(const std::string& path, bool trusted);
+    std::string attach_host_file(const std::string& path, bool trusted);
 
     const Caller& caller_;
-    std::vector<Wish> wishes_;
+    std::vector<ComponentRequest> requests_;
 };
 
 } // namespace chaperon

@@ -40,15 +40,15 @@ Syntax syntax_of(std::span<const OptionSpec> specs, bool stop_at_operand) {
 }
 
 // getopt_long words its complaints as the real client would, but only onto stderr.
-int next_option(std::vector<char*>& argv, const Syntax& syntax, std::string& complaint) {
-    complaint.assign(BUFSIZ, '\0');
-    FILE* const buffer = fmemopen(complaint.data(), complaint.size() - 1, "w");
+int next_option(std::vector<char*>& argv, const Syntax& syntax, std::string& error_text) {
+    error_text.assign(BUFSIZ, '\0');
+    FILE* const buffer = fmemopen(error_text.data(), error_text.size() - 1, "w");
     if (buffer == nullptr) throw std::bad_alloc();
     FILE* const previous = std::exchange(stderr, buffer);
     const int index = getopt_long(static_cast<int>(argv.size()) - 1, argv.data(), syntax.letters.c_str(),
                                   syntax.names.data(), nullptr);
     (void)fclose(std::exchange(stderr, previous));
-    complaint.resize(complaint.find('\0'));
+    error_text.resize(error_text.find('\0'));
     return index;
 }
 
@@ -124,14 +124,14 @@ sys::Strings Options::parse(const sys::Strings& arguments) {
     argv.push_back(nullptr);
 
     const Syntax syntax = syntax_of(specs_, is_submitter(command_));
-    std::string complaint;
+    std::string error_text;
     optind = 0;
-    for (int index = 0; (index = next_option(argv, syntax, complaint)) != -1;) {
+    for (int index = 0; (index = next_option(argv, syntax, error_text)) != -1;) {
         if (index == '?' && optopt == 0 && accept_unknown(argv.at(static_cast<size_t>(optind) - 1))) continue;
         if (index == '?') {
             if (command_ != "sacct" && command_ != "sstat")
-                complaint += sys::cat("Try \"", command_, " --help\" for more information\n");
-            throw SlurmError(complaint, is_submitter(command_) ? 255 : 1);
+                error_text += sys::cat("Try \"", command_, " --help\" for more information\n");
+            throw SlurmError(error_text, is_submitter(command_) ? 255 : 1);
         }
         accept(*syntax.specs.at(index),
                optarg == nullptr ? std::nullopt : std::optional<std::string>(optarg));

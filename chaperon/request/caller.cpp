@@ -18,14 +18,14 @@ void check_text(const std::string& text) {
 
 } // namespace
 
-Context context_for(policy::Briefing briefing) {
-    Context context{std::move(briefing), {}, {}};
+Context context_for(policy::ChaperonConfig config) {
+    Context context{std::move(config), {}, {}};
     const host::ThisHost host(context.site_variables);
     context.account = host.account;
     context.site = slurm::inspect_site(host, context.session.slurm_programs);
     context.project_hash =
         slurm::hash_project(context.session.project); // here, since OpenSSL is slow to start
-    context.pace = std::make_unique<Pace>(context.session.policy);
+    context.pace = std::make_unique<RateLimiter>(context.session.policy);
     return context;
 }
 
@@ -45,8 +45,8 @@ Caller::Caller(const Context& shared, int socket) : context(shared), socket_(soc
                   [](const auto& limit) { return limit.first < 0 || limit.first > RLIMIT_AS; });
 }
 
-std::string Caller::ask(const Order& question, std::vector<sys::Fd>* fds) const {
-    order(question);
+std::string Caller::ask(const Instruction& question, std::vector<sys::Fd>* fds) const {
+    instruct(question);
     auto answer = sys::receive<Answer>(socket_, "the stub", fds);
     const std::string name = question.text.empty() ? "stdin" : question.text;
     if (answer.error == EFBIG) sys::fail(name, " is larger than the limit of ", max_file_size, " bytes");
@@ -56,13 +56,13 @@ std::string Caller::ask(const Order& question, std::vector<sys::Fd>* fds) const 
 }
 
 std::string Caller::read(const std::string& path, bool trusted) const {
-    if (!context.by_hand || path.empty()) return ask({Order::Kind::read, path});
+    if (!context.by_hand || path.empty()) return ask({Instruction::Kind::read, path});
     return sys::read_all(typed_files().open(sys::under(request.directory, path), O_RDONLY, 0, trusted).get(),
                          max_file_size, path);
 }
 
 std::string Caller::resolve(const std::string& path) const {
-    std::string resolved = ask({Order::Kind::resolve, path});
+    std::string resolved = ask({Instruction::Kind::resolve, path});
     check_text(resolved);
     if (!resolved.starts_with('/')) sys::fail("the stub's answer is malformed");
     return resolved;
@@ -72,7 +72,7 @@ sys::Fd Caller::open(const std::string& path, int flags) const {
     if (context.by_hand)
         return typed_files().open(sys::under(request.directory, path), flags, 0666 & ~request.umask, true);
     std::vector<sys::Fd> fds;
-    ask({Order::Kind::open, path, flags}, &fds);
+    ask({Instruction::Kind::open, path, flags}, &fds);
     // A client reopens it through /proc, which must give no access that the descriptor lacks.
     if (fds.size() != 1 || (fcntl(fds[0].get(), F_GETFL) & (O_ACCMODE | O_PATH)) != (flags & O_ACCMODE))
         sys::fail("the stub's answer is malformed");
@@ -81,11 +81,13 @@ sys::Fd Caller::open(const std::string& path, int flags) const {
 
 void Caller::make_parents(const std::string& path) const {
     const std::string file = sys::under(request.directory, path);
-    ask({Order::Kind::make_directories,
+    ask({Instruction::Kind::make_directories,
          sys::parent(context.by_hand ? typed_files().judge(file, true, true).path : file)});
 }
 
-void Caller::order(const Order& order, const std::vector<int>& fds) const { sys::send(socket_, order, fds); }
+void Caller::instruct(const Instruction& instruction, const std::vector<int>& fds) const {
+    sys::send(socket_, instruction, fds);
+}
 
 void Caller::print(std::string_view text) const { sys::write_all(stdio[STDOUT_FILENO].get(), text); }
 

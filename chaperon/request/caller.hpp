@@ -11,11 +11,11 @@
 namespace chaperon {
 
 // What holds for every request.
-struct Context : policy::Briefing {
+struct Context : policy::ChaperonConfig {
     sys::Account account;
     slurm::Site site;
     std::string project_hash;
-    std::unique_ptr<Pace> pace;
+    std::unique_ptr<RateLimiter> pace;
     KnownJobs known_jobs;
     sys::Fd federation = sys::memory_file("federation", ""); // what is_federated has learnt, for all requests
     // The user has typed the command outside any sandbox, so its command line and variables are trusted.
@@ -25,7 +25,7 @@ struct Context : policy::Briefing {
     [[nodiscard]] bool is_self(const std::string& users) const;
 };
 
-Context context_for(policy::Briefing briefing);
+Context context_for(policy::ChaperonConfig config);
 
 // The stub at the other end of one connection. Every file that a request names is opened by it, inside,
 // unless the request is hand-typed; see typed_files.hpp.
@@ -40,7 +40,7 @@ public:
     [[nodiscard]] sys::Fd open(const std::string& path, int flags) const;
 
     void make_parents(const std::string& path) const;
-    void order(const Order& order, const std::vector<int>& fds = {}) const;
+    void instruct(const Instruction& instruction, const std::vector<int>& fds = {}) const;
     void print(std::string_view text) const;
     void print_error(std::string_view text) const;
 
@@ -56,7 +56,7 @@ public:
     std::vector<sys::Fd> stdio;
 
 private:
-    std::string ask(const Order& question, std::vector<sys::Fd>* fds = nullptr) const;
+    std::string ask(const Instruction& question, std::vector<sys::Fd>* fds = nullptr) const;
 
     int socket_;
 };

@@ -106,7 +106,7 @@ int Client::pass(sys::Fd socket) {
     return static_cast<int>(program.fds.size()) - 1;
 }
 
-int Client::hear_signal() const {
+int Client::receive_signal() const {
     const int signal = sys::receive<int>(caller_.socket(), "the stub");
     if (is_ours && sys::contains(fatal, signal)) sys::fail("interrupted");
     return is_ours ? 0 : signal;
@@ -119,7 +119,7 @@ std::optional<int> Client::await_turn() const {
     for (auto now = std::chrono::steady_clock::now(); now < turn; now = std::chrono::steady_clock::now()) {
         if (!sys::wait_readable({caller_.socket()}, std::chrono::ceil<std::chrono::milliseconds>(turn - now)))
             continue;
-        if (const int signal = hear_signal(); sys::contains(fatal, signal)) return signal;
+        if (const int signal = receive_signal(); sys::contains(fatal, signal)) return signal;
     }
     return std::nullopt;
 }
@@ -134,7 +134,7 @@ int Client::run() {
         while (true) {
             if (sys::wait_readable({running.watched(), caller_.socket()}) == 0) {
                 if (const auto status = running.reap()) return *status;
-            } else if (const int signal = hear_signal(); sys::contains(relayable, signal)) {
+            } else if (const int signal = receive_signal(); sys::contains(relayable, signal)) {
                 running.signal(signal);
             }
         }

@@ -40,7 +40,7 @@ public:
 private:
     // Returns a signal that came first, and that would have ended the client.
     [[nodiscard]] std::optional<int> await_turn() const;
-    [[nodiscard]] int hear_signal() const;
+    [[nodiscard]] int receive_signal() const;
 
     const Caller& caller_;
     bool has_wrapper_ = false;

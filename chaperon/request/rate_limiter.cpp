@@ -33,12 +33,12 @@ struct Cached {
 } // namespace
 
 // Only the pages that are used take memory.
-struct Pace::Board {
+struct RateLimiter::Board {
     std::atomic<unsigned long> generation, calls;
     std::array<std::atomic<unsigned long>, 100'000> starts; // of the latest calls
 };
 
-Pace::Pace(const policy::Policy& policy)
+RateLimiter::RateLimiter(const policy::Policy& policy)
     : per_minute_(policy.number("slurm_requests_per_minute")),
       lifetime_(static_cast<unsigned long>(policy.amount("slurm_cache_seconds") * 1000)) {
     void* memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -47,7 +47,7 @@ Pace::Pace(const policy::Policy& policy)
     while (lifetime_ > 0 && slots_.size() < slot_count) slots_.push_back(sys::memory_file("cache", ""));
 }
 
-std::chrono::milliseconds Pace::take_turn() const {
+std::chrono::milliseconds RateLimiter::take_turn() const {
     if (per_minute_ == 0 || per_minute_ > board_->starts.size()) return {};
     std::atomic<unsigned long>& slot = board_->starts.at(board_->calls++ % per_minute_);
     const unsigned long asked = now();
@@ -56,7 +56,7 @@ std::chrono::milliseconds Pace::take_turn() const {
     return std::chrono::milliseconds(std::max(asked, earlier + minute) - asked);
 }
 
-Outcome Pace::shared(const std::string& key, const std::function<Outcome()>& answer) const {
+Outcome RateLimiter::shared(const std::string& key, const std::function<Outcome()>& answer) const {
     // Opened anew, for a lock and a position of its own.
     const sys::Fd slot =
         sys::open_file(sys::fd_path(slots_.at(std::hash<std::string>()(key) % slots_.size()).get()), O_RDWR);
@@ -71,13 +71,13 @@ Outcome Pace::shared(const std::string& key, const std::function<Outcome()>& ans
     }
     Outcome outcome = answer();
     const std::string record = sys::encode(Cached{key, generation, now(), outcome});
-    if (outcome.order.number == 0 && record.size() <= max_cached_size && ftruncate(slot.get(), 0) == 0 &&
-        lseek(slot.get(), 0, SEEK_SET) == 0)
+    if (outcome.instruction.number == 0 && record.size() <= max_cached_size &&
+        ftruncate(slot.get(), 0) == 0 && lseek(slot.get(), 0, SEEK_SET) == 0)
         sys::write_all(slot.get(), record);
     return outcome;
 }
 
-void Pace::forget() const { ++board_->generation; }
+void RateLimiter::forget() const { ++board_->generation; }
 
 std::string query_key(const Request& request) {
     if (!sys::contains(sys::words("squeue sinfo sacct sacctmgr sstat sprio sshare sdiag scontrol"),

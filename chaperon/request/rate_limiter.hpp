@@ -11,15 +11,15 @@
 namespace chaperon {
 
 struct Outcome {
-    Order order;
+    Instruction instruction;
     std::string out, err;
 
-    static auto fields(auto& self) { return std::tie(self.order, self.out, self.err); }
+    static auto fields(auto& self) { return std::tie(self.instruction, self.out, self.err); }
 };
 
-class Pace {
+class RateLimiter {
 public:
-    explicit Pace(const policy::Policy& policy);
+    explicit RateLimiter(const policy::Policy& policy);
 
     // How long the next real call must wait. It has that turn from now on.
     [[nodiscard]] std::chrono::milliseconds take_turn() const;

@@ -7,7 +7,7 @@
 namespace chaperon {
 namespace {
 
-constexpr size_t max_stand_ins = 60'000;
+constexpr size_t max_dummies = 60'000;
 
 std::string no_jobs() { return sys::cat(last_id, ",", last_id - 1); } // squeue complains about a single one
 
@@ -47,7 +47,7 @@ std::optional<unsigned long> job_of(std::string_view reference) {
     return rest.empty() && id && *id > 0 && *id <= UINT32_MAX ? id : std::nullopt;
 }
 
-bool is_stand_in(unsigned long id) { return id >= last_id - max_stand_ins && id <= last_id; }
+bool is_dummy_id(unsigned long id) { return id >= last_id - max_dummies && id <= last_id; }
 
 sys::Strings split_references(std::string_view list) {
     sys::Strings references{""};
@@ -86,7 +86,7 @@ int Scope::with_queue(const Caller& caller, const std::function<int(Scope&)>& bo
     try {
         scope = of_queue(caller);
     } catch (const SlurmError&) {
-        scope.blind_ = true;
+        scope.lacks_queue_ = true;
         if (const int status = body(scope)) return status;
         throw;
     }
@@ -167,12 +167,12 @@ std::string Scope::select(const std::optional<std::string>& list) {
             selected.push_back(sys::replace_all(reference, ",", sys::cat("],", *id, "_[")));
             continue;
         }
-        if (stand_ins_.size() == max_stand_ins) sys::fail("the request names too many jobs");
-        const std::string stand_in = std::to_string(last_id - max_stand_ins + stand_ins_.size());
-        stand_ins_[stand_in] = std::to_string(*id);
+        if (dummies_.size() == max_dummies) sys::fail("the request names too many jobs");
+        const std::string dummy = std::to_string(last_id - max_dummies + dummies_.size());
+        dummies_[dummy] = std::to_string(*id);
         selected.push_back(reference.find(',') == std::string::npos
-                               ? stand_in + reference.substr(digits_of(reference))
-                               : stand_in);
+                               ? dummy + reference.substr(digits_of(reference))
+                               : dummy);
     }
     if (!selected.empty()) return sys::join(selected, ",");
     for (const auto& [leader, member] : leaders_) selected.push_back(std::to_string(leader));
@@ -182,12 +182,12 @@ std::string Scope::select(const std::optional<std::string>& list) {
 
 std::string Scope::require(const Caller& caller, const std::string& list) {
     if (split_references(list).empty()) throw InvalidReference(list);
-    const auto known = stand_ins_;
+    const auto known = dummies_;
     std::string selected = select(list);
     sys::Strings others;
-    for (const auto& [stand_in, id] : stand_ins_)
-        if (!known.contains(stand_in)) others.push_back(id);
-    if (others.empty() || blind_) return selected;
+    for (const auto& [dummy, id] : dummies_)
+        if (!known.contains(dummy)) others.push_back(id);
+    if (others.empty() || lacks_queue_) return selected;
     Client client(caller, "squeue");
     client.add({"--noheader", "--local", "--states=all", "--format=%F",
                 sys::cat("--jobs=", sys::join(others, ","), ",", no_jobs())});
@@ -200,7 +200,7 @@ std::string Scope::require(const Caller& caller, const std::string& list) {
 
 int Scope::deliver(const Caller& caller, const Client::Output& output) const {
     const auto restore = [&](std::string text) {
-        for (const auto& [stand_in, id] : stand_ins_) text = sys::replace_all(text, stand_in, id);
+        for (const auto& [dummy, id] : dummies_) text = sys::replace_all(text, dummy, id);
         return text;
     };
     caller.print(restore(output.out));

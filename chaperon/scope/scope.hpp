@@ -24,7 +24,7 @@ sys::Strings split_references(std::string_view list);
 // Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
 inline constexpr unsigned long last_id = 67'108'863;
 // Whether Scope::select has made it up.
-bool is_stand_in(unsigned long id);
+bool is_dummy_id(unsigned long id);
 
 class Scope {
 public:
@@ -65,8 +65,8 @@ private:
     [[nodiscard]] bool includes(const std::string& reference, unsigned long id) const;
     std::map<unsigned long, KnownJob> jobs_;
     std::map<unsigned long, unsigned long> leaders_;
-    std::map<std::string, std::string> stand_ins_;
-    bool blind_ = false;
+    std::map<std::string, std::string> dummies_;
+    bool lacks_queue_ = false;
 };
 
 } // namespace chaperon

@@ -8,7 +8,7 @@
 namespace chaperon {
 namespace {
 
-bool is_lent_file(std::string_view word) {
+bool is_attached_file(std::string_view word) {
     return word.starts_with("/proc/") && word.find("/fd/") != std::string::npos;
 }
 
@@ -56,7 +56,7 @@ std::string unmask_submit_line(const std::string& shown) {
             i += 2;
         } else if (constexpr std::string_view option = "--chdir="; word.starts_with(option)) {
             kept.push_back(sys::cat(option, tag.real_directory(word.substr(option.size()))));
-        } else if (is_lent_file(word)) {
+        } else if (is_attached_file(word)) {
             if (!tag.command.empty()) kept.push_back(tag.command);
         } else if (word != "--export=ALL" && word != "--ignore-pbs" && word != slurm::evaluation_check &&
                    word != slurm::splitting_check && !is_staging(word) && slurm::find_tag(word).empty()) {

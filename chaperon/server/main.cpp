@@ -18,7 +18,7 @@ namespace {
 // Later ones wait their turn.
 constexpr size_t max_processes = 1024;
 // So many stay for further requests, which spares those a fork and its page faults.
-constexpr size_t max_residents = 4;
+constexpr size_t max_workers = 4;
 
 class Dispatcher {
 public:
@@ -27,22 +27,22 @@ public:
     // Until the supervisor ends.
     void run() {
         while (true) {
-            std::vector<int> watched{policy::service_lifeline, children_.get()};
-            for (const auto& resident : residents_) watched.push_back(resident.socket.get());
+            std::vector<int> watched{policy::service_exit_socket, children_.get()};
+            for (const auto& worker : workers_) watched.push_back(worker.socket.get());
             watched.push_back(processes_ < max_processes ? policy::first_service_socket : -1);
             const size_t ready = sys::wait_readable(watched).value_or(0);
             if (ready == 0) return;
             if (ready == 1)
                 reap();
             else if (ready < watched.size() - 1)
-                hear(residents_.at(ready - 2));
+                mark_idle(workers_.at(ready - 2));
             else if (const sys::Fd connection = sys::accept_from(policy::first_service_socket))
                 hand_over(connection);
         }
     }
 
 private:
-    struct Resident {
+    struct Worker {
         sys::Fd socket; // it gets a connection on this, and says when it has served that
         bool busy = false;
     };
@@ -52,30 +52,30 @@ private:
         while (waitpid(-1, nullptr, WNOHANG) > 0) --processes_;
     }
 
-    static void hear(Resident& resident) {
-        resident.busy = false;
-        if (!sys::receive_message(resident.socket.get())) resident.socket.close();
+    static void mark_idle(Worker& worker) {
+        worker.busy = false;
+        if (!sys::receive_message(worker.socket.get())) worker.socket.close();
     }
 
     void hand_over(const sys::Fd& connection) {
-        auto* resident = std::ranges::find(residents_, false, &Resident::busy);
-        if (resident == residents_.end()) {
+        auto* worker = std::ranges::find(workers_, false, &Worker::busy);
+        if (worker == workers_.end()) {
             start([&] { serve(context_, connection.get()); });
             return;
         }
-        if (!resident->socket) {
+        if (!worker->socket) {
             auto sockets = sys::socket_pair();
-            resident->socket = std::move(sockets.first);
+            worker->socket = std::move(sockets.first);
             start([&] {
                 close(connection.get());
-                reside(sockets.second.get());
+                run_worker(sockets.second.get());
             });
         }
-        resident->busy = true;
-        sys::send_message(resident->socket.get(), "", {connection.get()});
+        worker->busy = true;
+        sys::send_message(worker->socket.get(), "", {connection.get()});
     }
 
-    void reside(int socket) const {
+    void run_worker(int socket) const {
         while (auto message = sys::receive_message(socket)) {
             serve(context_, message->fds.at(0).get());
             message.reset();
@@ -86,8 +86,8 @@ private:
     void start(const std::function<void()>& work) {
         sys::fork_child([&] {
             close(policy::first_service_socket);
-            close(policy::service_lifeline);
-            residents_ = {};
+            close(policy::service_exit_socket);
+            workers_ = {};
             work();
             return 0;
         });
@@ -96,15 +96,15 @@ private:
 
     const Context& context_;
     sys::Fd children_ = sys::watch_signals(sys::signal_set({SIGCHLD}));
-    std::array<Resident, max_residents> residents_;
+    std::array<Worker, max_workers> workers_;
     size_t processes_ = 0;
 };
 
 int listen() {
     umask(077);
     (void)std::signal(SIGPIPE, SIG_IGN);
-    const Context context =
-        context_for(sys::decode<policy::Briefing>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the briefing")));
+    const Context context = context_for(
+        sys::decode<policy::ChaperonConfig>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the service's config")));
     audit::use_recorder(policy::service_recorder);
     audit::open_log_when_needed(context.session, "chaperon");
     audit::start_log();
@@ -117,7 +117,8 @@ int listen() {
 
 int main(int argc, char** argv) {
     return sys::guarded([&] {
-        return argc == 3 && argv[1] == chaperon::holder_argument ? chaperon::hold(std::stoi(argv[2]))
-                                                                 : chaperon::listen();
+        return argc == 3 && argv[1] == chaperon::salloc_helper_argument
+                   ? chaperon::run_salloc_helper(std::stoi(argv[2]))
+                   : chaperon::listen();
     });
 }

@@ -20,49 +20,50 @@ std::string line(const Caller& caller, std::string_view message) {
     return sys::printable(sys::cat(caller.request.command, ": error: agent-sandbox: ", message)) + "\n";
 }
 
-Order order_for(const Caller& caller, const sys::Error& error) {
-    if (error.code() == EPIPE) return {Order::Kind::exit, "", SIGPIPE};
+Instruction instruction_for(const Caller& caller, const sys::Error& error) {
+    if (error.code() == EPIPE) return {Instruction::Kind::exit, "", SIGPIPE};
     audit::log(audit::Level::error, error.what());
-    return {Order::Kind::exit, line(caller, error.what()), W_EXITCODE(1, 0)};
+    return {Instruction::Kind::exit, line(caller, error.what()), W_EXITCODE(1, 0)};
 }
 
-Order outcome_of(const Caller& caller) {
+Instruction outcome_of(const Caller& caller) {
     try {
-        return {Order::Kind::exit, "", dispatch(caller)};
+        return {Instruction::Kind::exit, "", dispatch(caller)};
     } catch (const SlurmError& error) {
-        return {Order::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
+        return {Instruction::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
     } catch (const Denial& denial) {
-        const bool is_excess = dynamic_cast<const Excess*>(&denial) != nullptr;
-        audit::log(is_excess ? audit::Event::budget_denial : audit::Event::slurm_denial,
+        const bool is_budget = dynamic_cast<const BudgetDenial*>(&denial) != nullptr;
+        audit::log(is_budget ? audit::Event::budget_denial : audit::Event::slurm_denial,
                    caller.request.command, sys::cat("denied: ", denial.what()));
-        return {Order::Kind::exit,
+        return {Instruction::Kind::exit,
                 line(caller, denial.what()) + (caller.context.by_hand ? "" : line(caller, reminder)),
                 W_EXITCODE(1, 0)};
     } catch (const sys::Error& error) {
-        return order_for(caller, error);
+        return instruction_for(caller, error);
     }
 }
 
 // The query writes to memory, so that a caller who does not read holds nobody up.
-Order shared_outcome_of(Caller& caller, const Pace& pace, const std::string& key) {
+Instruction shared_outcome_of(Caller& caller, const RateLimiter& pace, const std::string& key) {
     const Outcome outcome = pace.shared(key, [&] {
         std::vector<sys::Fd> stdio;
         for (const char* name : {"stdin", "stdout", "stderr"}) stdio.push_back(sys::memory_file(name, ""));
         std::swap(stdio, caller.stdio);
-        const Order order = outcome_of(caller);
+        const Instruction instruction = outcome_of(caller);
         std::swap(stdio, caller.stdio);
-        return Outcome{order, sys::content_of(stdio[STDOUT_FILENO]), sys::content_of(stdio[STDERR_FILENO])};
+        return Outcome{instruction, sys::content_of(stdio[STDOUT_FILENO]),
+                       sys::content_of(stdio[STDERR_FILENO])};
     });
     try {
         caller.print(outcome.out);
         caller.print_error(outcome.err);
     } catch (const sys::Error& error) {
-        return order_for(caller, error);
+        return instruction_for(caller, error);
     }
-    return outcome.order;
+    return outcome.instruction;
 }
 
-Order answer(Caller& caller, const Pace& pace) {
+Instruction answer(Caller& caller, const RateLimiter& pace) {
     const Request& request = caller.request;
     const std::string key = query_key(request);
     audit::log(
@@ -70,7 +71,7 @@ Order answer(Caller& caller, const Pace& pace) {
         sys::cat(request.command, " ", sys::shell_words(request.arguments), " (in ", request.directory, ")"));
     if (!key.empty()) return pace.caches() ? shared_outcome_of(caller, pace, key) : outcome_of(caller);
     pace.forget();
-    Order last = outcome_of(caller);
+    Instruction last = outcome_of(caller);
     pace.forget();
     return last;
 }
@@ -80,10 +81,10 @@ Order answer(Caller& caller, const Pace& pace) {
 void serve(const Context& context, int socket) {
     try {
         Caller caller(context, socket);
-        const Order last = answer(caller, *context.pace);
+        const Instruction last = answer(caller, *context.pace);
         audit::log(last.number == 0 ? audit::Level::debug : audit::Level::warn,
                    sys::describe_status(last.number));
-        caller.order(last);
+        caller.instruct(last);
     } catch (const std::exception& error) {
         audit::log(audit::Level::warn, sys::cat("connection ended: ", error.what()));
     }

@@ -76,7 +76,7 @@ policy::Session load_session(const Invocation& invocation, const host::Host& hos
 }
 
 // Filters the request's environment as a launch would.
-policy::Briefing prepare(Invocation& invocation) {
+policy::ChaperonConfig prepare(Invocation& invocation) {
     const host::ThisHost host;
     sys::Strings warnings;
     const policy::Session session = load_session(invocation, host, warnings);
@@ -87,11 +87,11 @@ policy::Briefing prepare(Invocation& invocation) {
         audit::keep_out_of_logs(host.environment.at(name));
     invocation.request.environment = plan.variables.applied_to(host.environment);
 
-    policy::Briefing briefing{session, plan.layout, "", policy::site_variables(host.environment)};
+    policy::ChaperonConfig config{session, plan.layout, "", policy::site_variables(host.environment)};
     // For --x11, and for the plugins that forward Kerberos tickets.
     for (const char* name : {"DISPLAY", "XAUTHORITY", "KRB5CCNAME"})
-        if (host.environment.contains(name)) briefing.site_variables[name] = host.environment.at(name);
-    return briefing;
+        if (host.environment.contains(name)) config.site_variables[name] = host.environment.at(name);
+    return config;
 }
 
 void confine_what_salloc_submits(const policy::Session& session) {
@@ -104,11 +104,11 @@ void confine_what_salloc_submits(const policy::Session& session) {
     sys::check(setenv(session_variable, session.id.c_str(), 1), "cannot set a variable");
 }
 
-int serve_request(policy::Briefing briefing, int socket) {
+int serve_request(policy::ChaperonConfig config, int socket) {
     setsid(); // the terminal's signals are for the stub to pass on
-    sys::keep_own_access();
+    sys::allow_owner_in_umask();
     (void)std::signal(SIGPIPE, SIG_IGN);
-    Context context = context_for(std::move(briefing));
+    Context context = context_for(std::move(config));
     context.by_hand = true;
     audit::open_log_when_needed(context.session, "chaperon");
     serve(context, socket);
@@ -117,9 +117,9 @@ int serve_request(policy::Briefing briefing, int socket) {
 
 [[noreturn]] void submit(Invocation invocation) {
     const std::string command = invocation.request.command;
-    policy::Briefing briefing;
+    policy::ChaperonConfig config;
     try {
-        briefing = prepare(invocation);
+        config = prepare(invocation);
     } catch (const HelpWanted& help) {
         invocation.request.environment[policy::client_variable] = "1";
         errno = sys::execute({sys::under(invocation.clients, command), help.what()},
@@ -129,10 +129,10 @@ int serve_request(policy::Briefing briefing, int socket) {
     auto sockets = sys::socket_pair();
     sys::fork_child([&] {
         sockets.first.close();
-        return serve_request(briefing, sockets.second.get());
+        return serve_request(config, sockets.second.get());
     });
     sockets.second.close();
-    if (command == "salloc") confine_what_salloc_submits(briefing.session);
+    if (command == "salloc") confine_what_salloc_submits(config.session);
     run_stub(std::move(sockets.first), invocation.request);
 }
 
@@ -145,7 +145,7 @@ int main(int argc, char** argv) {
             return chaperon::reads_stdin({argv + 3, argv + argc}) ? 0 : 1;
         constexpr int first_argument = 5;
         if (argc < first_argument) sys::fail("this program is for agent_sandbox.so's use only");
-        sys::occupy_stdio();
+        sys::fill_closed_stdio();
         const sigset_t none = sys::signal_set({}); // srun has blocked some
         sigprocmask(SIG_SETMASK, &none, nullptr);
         chaperon::submit({argv[1], argv[2], argv[3],

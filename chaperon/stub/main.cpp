@@ -9,7 +9,7 @@
 int main(int argc, char** argv) {
     const std::string command = sys::leaf(argc > 0 ? argv[0] : "");
     try {
-        sys::occupy_stdio();
+        sys::fill_closed_stdio();
         chaperon::Request request =
             chaperon::describe_request(command, {argv + std::min(argc, 1), argv + argc});
         // A job's sandbox has its own root, or none.

@@ -35,50 +35,52 @@ public:
 
     [[noreturn]] void serve() {
         while (true) {
-            const auto ready = sys::wait_readable({socket_.get(), signals_.get(), holder_.get()});
+            const auto ready = sys::wait_readable({socket_.get(), signals_.get(), helper_.get()});
             try {
                 if (ready == 1) pass_on(sys::read_signal(signals_.get()));
-                if (ready == 2) hear_holder();
+                if (ready == 2) read_helper();
             } catch (const sys::Error& error) {
                 if (error.code() != EPIPE) throw; // the last order is on its way
             }
-            if (ready == 0) obey();
+            if (ready == 0) follow_instruction();
         }
     }
 
 private:
-    void obey() {
+    void follow_instruction() {
         std::vector<sys::Fd> fds;
-        auto order = sys::receive<Order>(socket_.get(), "the chaperon", &fds);
-        if (order.kind == Order::Kind::exit) {
-            sys::write_all(STDERR_FILENO, order.text);
-            sys::exit_like(order.number);
-        } else if (order.kind == Order::Kind::relay) {
+        auto instruction = sys::receive<Instruction>(socket_.get(), "the chaperon", &fds);
+        if (instruction.kind == Instruction::Kind::exit) {
+            sys::write_all(STDERR_FILENO, instruction.text);
+            sys::exit_like(instruction.number);
+        } else if (instruction.kind == Instruction::Kind::relay) {
             signals_ = sys::watch_signals(sys::signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
                                                            SIGALRM, SIGWINCH, SIGTSTP, SIGCONT, SIGCHLD}));
-        } else if (order.kind == Order::Kind::hold) {
-            holder_ = std::move(fds.at(0));
-            held_ = std::move(order);
+        } else if (instruction.kind == Instruction::Kind::run_command) {
+            helper_ = std::move(fds.at(0));
+            salloc_ = std::move(instruction);
         } else {
-            answer(order);
+            answer(instruction);
         }
     }
 
-    void answer(const Order& order) const {
+    void answer(const Instruction& instruction) const {
         Answer answer;
         std::vector<sys::Fd> fds;
         try {
-            if (order.kind == Order::Kind::open) {
-                fds.push_back(sys::open_file(order.text, order.number, 0666));
-            } else if (order.kind == Order::Kind::make_directories) {
-                sys::make_directories(order.text, 0755);
-            } else if (order.kind == Order::Kind::resolve) {
+            if (instruction.kind == Instruction::Kind::open) {
+                fds.push_back(sys::open_file(instruction.text, instruction.number, 0666));
+            } else if (instruction.kind == Instruction::Kind::make_directories) {
+                sys::make_directories(instruction.text, 0755);
+            } else if (instruction.kind == Instruction::Kind::resolve) {
                 std::error_code error;
-                answer.text = std::filesystem::weakly_canonical(order.text, error);
+                answer.text = std::filesystem::weakly_canonical(instruction.text, error);
                 answer.error = error.value();
             } else {
-                const sys::Fd file = order.text.empty() ? sys::Fd() : sys::open_file(order.text, O_RDONLY);
-                answer.text = sys::read_all(file ? file.get() : STDIN_FILENO, max_file_size, order.text);
+                const sys::Fd file =
+                    instruction.text.empty() ? sys::Fd() : sys::open_file(instruction.text, O_RDONLY);
+                answer.text =
+                    sys::read_all(file ? file.get() : STDIN_FILENO, max_file_size, instruction.text);
             }
         } catch (const sys::Error& error) {
             answer.error = error.code() == 0 ? EFBIG : error.code();
@@ -90,7 +92,7 @@ private:
         if (signal == SIGCHLD) {
             if (int status = 0; child_ > 0 && waitpid(child_, &status, WNOHANG) == child_) {
                 child_ = 0;
-                if (holder_) sys::send(holder_.get(), status);
+                if (helper_) sys::send(helper_.get(), status);
             }
         } else if (signal == SIGTSTP) {
             if (child_ == 0) sys::send(socket_.get(), SIGSTOP);
@@ -106,33 +108,33 @@ private:
 
     // The holder first sends the allocation's variables, and then each signal that salloc means for the
     // command.
-    void hear_holder() {
-        const auto message = sys::receive_message(holder_.get());
+    void read_helper() {
+        const auto message = sys::receive_message(helper_.get());
         if (!message) {
-            holder_.close();
-        } else if (!held_.command.empty()) {
-            child_ =
-                sys::fork_child([&] { return become_held(sys::decode<sys::Environment>(message->bytes)); });
-            held_ = {};
+            helper_.close();
+        } else if (!salloc_.command.empty()) {
+            child_ = sys::fork_child(
+                [&] { return exec_salloc_command(sys::decode<sys::Environment>(message->bytes)); });
+            salloc_ = {};
         } else if (child_ > 0) {
             kill(child_, sys::decode<int>(message->bytes));
         }
     }
 
-    [[nodiscard]] int become_held(sys::Environment environment) const {
+    [[nodiscard]] int exec_salloc_command(sys::Environment environment) const {
         environment["SLURM_SUBMIT_DIR"] = request_.directory;
         environment.merge(sys::current_environment());
         sys::reset_signals();
-        sys::check(chdir(held_.text.c_str()), "cannot enter ", held_.text);
-        sys::execute(held_.command, environment);
-        sys::report(sys::cat("_fork_command: Unable to find command \"", held_.command[0], "\""),
+        sys::check(chdir(salloc_.text.c_str()), "cannot enter ", salloc_.text);
+        sys::execute(salloc_.command, environment);
+        sys::report(sys::cat("_fork_command: Unable to find command \"", salloc_.command[0], "\""),
                     "salloc: error");
         return 1;
     }
 
-    sys::Fd socket_, signals_, holder_;
+    sys::Fd socket_, signals_, helper_;
     const Request& request_;
-    Order held_;
+    Instruction salloc_;
     pid_t child_ = 0;
 };
 

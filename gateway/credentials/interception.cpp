@@ -14,7 +14,7 @@ using Kind = MessageParser::Kind;
 constexpr size_t max_pending = 64, max_echoes = 64;
 // A body that is this small, and comes this soon, is sent whole, so that its length can be corrected.
 constexpr size_t small_body = 1U << 20;
-constexpr Duration soon{100};
+constexpr Duration small_body_wait{100};
 
 // The one name in a TLS hello, which stays unread. Empty if the client sends anything else, or waits.
 Task<std::string> server_name(Socket& client) {
@@ -62,7 +62,7 @@ public:
         }
         self->server_.socket.abort();
         if (refusal.empty()) co_return self->client_.socket.abort();
-        co_await self->client_.part_with(refusal);
+        co_await self->client_.send_and_close(refusal);
     }
 
 private:
@@ -118,7 +118,7 @@ private:
         for (const char* name : {"te", "sec-websocket-extensions"}) head.erase(name);
         const std::string line = sys::cat(head.method, " https://", head.get("host"), head.target);
         audit::log(audit::Level::debug, line);
-        const policy::Session& session = gateway_.briefing.session;
+        const policy::Session& session = gateway_.config.session;
         for (size_t i = 0; i < session.policy.credentials.size(); ++i) {
             const policy::Credential& credential = session.policy.credentials[i];
             const std::string placeholder = policy::placeholder_of(session, i);
@@ -180,11 +180,11 @@ private:
 
     Task<std::string> small_body_of(const Head& head, MessageParser& parser) {
         std::string body = parser.take_body(server_.unread);
-        const auto deadline = Clock::now() + soon;
+        const auto deadline = Clock::now() + small_body_wait;
         try {
             while (!parser.is_done() && head.length.value_or(SIZE_MAX) <= small_body &&
                    Clock::now() < deadline)
-                body += co_await server_.read_body(parser, soon);
+                body += co_await server_.read_body(parser, small_body_wait);
         } catch (const boost::system::system_error&) {
             co_return body; // the time is up
         }
@@ -198,7 +198,7 @@ private:
         if (head.status == 101 && !request.upgrades) sys::fail("the server has switched protocols unasked");
         if (head.status == 101) frames_.emplace(echoes_);
         if (head.status == 401)
-            for (const size_t index : request.credentials) gateway_.secrets.doubt(index);
+            for (const size_t index : request.credentials) gateway_.secrets.mark_refused(index);
         std::string piece = co_await small_body_of(head, parser);
         if (parser.is_done() && head.length && !piece.empty())
             head.set("content-length", sys::cat(scrubbed(piece).size()));
@@ -226,7 +226,7 @@ private:
     }
 
     Gateway& gateway_;
-    Channel client_, server_;
+    Connection client_, server_;
     policy::Destination destination_;
     std::deque<Request> pending_; // sent, and not yet answered in full
     Echoes echoes_ = gateway_.secrets.echoes(destination_);
@@ -234,32 +234,32 @@ private:
     bool server_gone_ = false;
 };
 
-Task<> choose(Gateway& gateway, Socket client, Dialler::Line line) {
-    policy::Destination named = line.destination;
+Task<> choose(Gateway& gateway, Socket client, Dialler::Outbound outbound) {
+    policy::Destination named = outbound.destination;
     named.name = co_await server_name(client);
     const auto is_for_it = [&](const policy::Credential& it) { return it.is_for(named.name, named.port); };
 
-    if (std::ranges::none_of(gateway.briefing.session.policy.credentials, is_for_it) ||
+    if (std::ranges::none_of(gateway.config.session.policy.credentials, is_for_it) ||
         named.name.starts_with('.') || !sys::is_made_of(named.name, ".-"))
-        co_return relay_outward(gateway, std::move(client), std::move(line));
-    gateway.judge.check_claim(named, line.destination);
+        co_return relay_outward(gateway, std::move(client), std::move(outbound));
+    gateway.judge.check_sent_name(named, outbound.destination);
     const auto interception =
-        std::make_shared<Interception>(gateway, std::move(client), std::move(line.socket), named);
+        std::make_shared<Interception>(gateway, std::move(client), std::move(outbound.socket), named);
     co_await Interception::run(interception);
 }
 
 } // namespace
 
-void pass_outward(Gateway& gateway, Socket client, Dialler::Line line) {
-    const std::string port = sys::cat(":", line.destination.port);
+void pass_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound) {
+    const std::string port = sys::cat(":", outbound.destination.port);
     const auto uses_port = [&](const policy::Credential& credential) {
         return std::ranges::any_of(credential.hosts,
                                    [&](const std::string& host) { return host.ends_with(port); });
     };
-    if (std::ranges::any_of(gateway.briefing.session.policy.credentials, uses_port))
-        start(choose(gateway, std::move(client), std::move(line)));
+    if (std::ranges::any_of(gateway.config.session.policy.credentials, uses_port))
+        start(choose(gateway, std::move(client), std::move(outbound)));
     else
-        relay_outward(gateway, std::move(client), std::move(line));
+        relay_outward(gateway, std::move(client), std::move(outbound));
 }
 
 } // namespace gateway

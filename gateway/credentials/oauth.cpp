@@ -15,7 +15,7 @@ namespace gateway {
 namespace {
 
 using Json = nlohmann::json;
-constexpr Duration patience{30'000};
+constexpr Duration timeout{30'000};
 constexpr size_t max_size = 64U << 10;
 constexpr std::time_t margin = 30, usual_lifetime = 3600, longest_lifetime = 1L << 30;
 
@@ -34,7 +34,7 @@ Task<sys::Fd> lock(std::string path) {
     sys::Fd file = sys::open_file(path, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
     struct flock whole{};
     whole.l_type = F_WRLCK;
-    for (const auto deadline = Clock::now() + 4 * patience; fcntl(file.get(), F_OFD_SETLK, &whole) < 0;) {
+    for (const auto deadline = Clock::now() + 4 * timeout; fcntl(file.get(), F_OFD_SETLK, &whole) < 0;) {
         if ((errno != EAGAIN && errno != EACCES) || Clock::now() > deadline)
             sys::fail_errno("cannot lock ", path);
         co_await pause(Duration(20));
@@ -59,21 +59,21 @@ Task<std::string> post(const policy::Credential::OAuth& oauth, std::string form,
     const auto url = split_url(oauth.token_url);
     const sys::HostAndPort server = sys::split_port(url.first).value_or(sys::HostAndPort{});
     const policy::Destination destination = policy::Destination::of(server.host, server.port.value_or(443));
-    Dialler::Line line = co_await dialler.dial_for_itself(destination, oauth.allow_private);
-    Channel channel(std::move(line.socket));
+    Dialler::Outbound outbound = co_await dialler.dial_for_itself(destination, oauth.allow_private);
+    Connection connection(std::move(outbound.socket));
     const Tls client = tls.as_client(server.host);
-    co_await channel.start_tls(client);
+    co_await connection.start_tls(client);
     Head request{"POST", url.second.starts_with('/') ? url.second : "/" + url.second};
     request.fields = {{"Host", url.first},
                       {"Content-Type", "application/x-www-form-urlencoded"},
                       {"Accept", "application/json"}};
-    co_await channel.ask(request, form);
+    co_await connection.ask(request, form);
     MessageParser parser(MessageParser::Kind::response);
-    const Head response = co_await channel.read_head(parser, patience);
+    const Head response = co_await connection.read_head(parser, timeout);
     // The agent reads our complaint, so that quotes nothing of the answer.
     if (response.status != 200)
         sys::fail(oauth.token_url, " answered ", response.status, "; the refresh_token may have run out");
-    co_return co_await channel.read_whole_body(parser, max_size, patience);
+    co_return co_await connection.read_whole_body(parser, max_size, timeout);
 }
 
 void take_answer(Json& tokens, const std::string& body) {

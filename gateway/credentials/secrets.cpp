@@ -19,7 +19,7 @@ using std::chrono::seconds;
 constexpr size_t max_secret_size = 16U << 10;
 constexpr seconds lifetime{300}, time_to_run{60};
 // The agent decides when a secret is wanted, so it must not be able to have one fetched without pause.
-constexpr seconds least_interval{2}, between_doubts{60};
+constexpr seconds least_interval{2}, between_refusals{60};
 
 // Its stderr is dropped, since that may hold the secret too.
 Task<std::string> output_of(std::string command, sys::Environment environment) {
@@ -39,25 +39,24 @@ Task<std::string> output_of(std::string command, sys::Environment environment) {
 
 } // namespace
 
-Secrets::Secrets(const policy::GatewayBriefing& briefing, const Dialler& dialler, TlsContexts& tls)
-    : briefing_(briefing), dialler_(dialler), tls_(tls), slots_(briefing.session.policy.credentials.size()) {
-    for (const auto& [name, secret] : briefing.secrets)
-        audit::keep_out_of_logs(std::string(sys::trim(secret)));
+Secrets::Secrets(const policy::GatewayConfig& config, const Dialler& dialler, TlsContexts& tls)
+    : config_(config), dialler_(dialler), tls_(tls), slots_(config.session.policy.credentials.size()) {
+    for (const auto& [name, secret] : config.secrets) audit::keep_out_of_logs(std::string(sys::trim(secret)));
 }
 
 Task<Secret> Secrets::fetch(size_t index) {
-    const policy::Credential& credential = briefing_.session.policy.credentials.at(index);
+    const policy::Credential& credential = config_.session.policy.credentials.at(index);
     Secret secret{"", Clock::now() + lifetime};
     if (credential.source == Source::oauth) {
-        const std::string refused = slots_[index].doubted ? slots_[index].secret.value : "";
+        const std::string refused = slots_[index].is_refused ? slots_[index].secret.value : "";
         secret = co_await access_token(credential, refused, dialler_, tls_);
     } else if (credential.source == Source::command) {
-        secret.value = co_await output_of(credential.from, briefing_.source_environment);
+        secret.value = co_await output_of(credential.from, config_.source_environment);
     } else if (credential.source == Source::file) {
         secret.value =
             sys::read_regular(sys::open_file(credential.from, O_PATH), max_secret_size, credential.from);
-    } else if (briefing_.secrets.contains(credential.from)) {
-        secret.value = briefing_.secrets.at(credential.from);
+    } else if (config_.secrets.contains(credential.from)) {
+        secret.value = config_.secrets.at(credential.from);
     } else {
         sys::fail("it comes from the environment, which cannot follow a job");
     }
@@ -72,26 +71,26 @@ Task<Secret> Secrets::fetch(size_t index) {
 Task<std::string> Secrets::get(size_t index) {
     Slot& slot = slots_.at(index);
     while (slot.busy) co_await pause(Duration(5));
-    const bool stale = slot.doubted || !slot.failure.empty() || Clock::now() >= slot.secret.good_until;
+    const bool stale = slot.is_refused || !slot.failure.empty() || Clock::now() >= slot.secret.good_until;
     if (stale && Clock::now() >= slot.fetched + least_interval) {
         slot.busy = true;
         try {
             slot.secret = co_await fetch(index);
             slot.failure.clear();
         } catch (const std::exception& error) {
-            slot.failure = sys::cat(briefing_.session.policy.credentials[index].name(),
-                                    " cannot be used: ", error.what());
+            slot.failure =
+                sys::cat(config_.session.policy.credentials[index].name(), " cannot be used: ", error.what());
         }
         slot.fetched = Clock::now();
-        slot.busy = slot.doubted = false;
+        slot.busy = slot.is_refused = false;
     }
     if (!slot.failure.empty()) sys::fail(slot.failure);
     co_return slot.secret.value;
 }
 
-Task<> Secrets::settle() {
+Task<> Secrets::await_refreshes() {
     for (size_t i = 0; i < slots_.size(); ++i)
-        while (slots_[i].busy && briefing_.session.policy.credentials[i].source == Source::oauth)
+        while (slots_[i].busy && config_.session.policy.credentials[i].source == Source::oauth)
             co_await pause(Duration(5));
 }
 
@@ -99,16 +98,16 @@ Echoes Secrets::echoes(const policy::Destination& server) const {
     Echoes echoes;
     for (size_t i = 0; i < slots_.size(); ++i)
         if (const std::string& secret = slots_[i].secret.value;
-            !secret.empty() && briefing_.session.policy.credentials[i].is_for(server.name, server.port))
-            echoes[secret] = policy::placeholder_of(briefing_.session, i);
+            !secret.empty() && config_.session.policy.credentials[i].is_for(server.name, server.port))
+            echoes[secret] = policy::placeholder_of(config_.session, i);
     return echoes;
 }
 
-void Secrets::doubt(size_t index) {
+void Secrets::mark_refused(size_t index) {
     Slot& slot = slots_.at(index);
-    if (Clock::now() < slot.last_doubt + between_doubts) return;
-    slot.doubted = true;
-    slot.last_doubt = Clock::now();
+    if (Clock::now() < slot.last_refusal + between_refusals) return;
+    slot.is_refused = true;
+    slot.last_refusal = Clock::now();
 }
 
 } // namespace gateway

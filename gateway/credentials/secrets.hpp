@@ -16,27 +16,27 @@ struct Secret {
 
 class Secrets {
 public:
-    Secrets(const policy::GatewayBriefing& briefing, const Dialler& dialler, TlsContexts& tls);
+    Secrets(const policy::GatewayConfig& config, const Dialler& dialler, TlsContexts& tls);
 
     // Throws with what the user can do about it.
     Task<std::string> get(size_t index);
     // A server has refused it.
-    void doubt(size_t index);
+    void mark_refused(size_t index);
     // Those that the server may have got so far.
     [[nodiscard]] Echoes echoes(const policy::Destination& server) const;
     // Waits for a refresh, whose new token would otherwise be lost.
-    Task<> settle();
+    Task<> await_refreshes();
 
 private:
     struct Slot {
         Secret secret;
-        Clock::time_point fetched, last_doubt;
-        bool busy = false, doubted = false;
+        Clock::time_point fetched, last_refusal;
+        bool busy = false, is_refused = false;
         std::string failure;
     };
     Task<Secret> fetch(size_t index);
 
-    const policy::GatewayBriefing& briefing_;
+    const policy::GatewayConfig& config_;
     const Dialler& dialler_;
     TlsContexts& tls_;
     std::vector<Slot> slots_;

@@ -15,7 +15,7 @@ namespace gateway {
 namespace docker {
 namespace {
 
-constexpr Duration patience{30'000};
+constexpr Duration timeout{30'000};
 constexpr size_t max_body_size = 1U << 20;
 
 std::string response_with(unsigned status, const Json& json) {
@@ -37,11 +37,11 @@ sys::Strings host_mounts() {
     return paths;
 }
 
-Task<> pass_body(Channel& from, MessageParser& parser, const Head& head, Channel& to) {
+Task<> pass_body(Connection& from, MessageParser& parser, const Head& head, Connection& to) {
     while (!parser.is_done()) {
         std::string piece;
         try {
-            piece = co_await from.read_body(parser, patience);
+            piece = co_await from.read_body(parser, timeout);
         } catch (const boost::system::system_error&) {
             // A container may be silent for long, and meanwhile its watcher may have gone.
             if (pollfd hung_up{to.socket.get(), 0, 0}; poll(&hung_up, 1, 0) != 0) throw;
@@ -54,13 +54,13 @@ Task<> pass_body(Channel& from, MessageParser& parser, const Head& head, Channel
 class Exchange {
 public:
     Exchange(Gateway& gateway, Socket client)
-        : gateway_(gateway), session_(gateway.briefing.session), engine_(session_),
-          client_(std::move(client)) {}
+        : gateway_(gateway), session_(gateway.config.session), engine_(session_), client_(std::move(client)) {
+    }
 
     Task<> run() {
         std::string answer;
         try {
-            request_ = co_await client_.read_head(parser_, patience);
+            request_ = co_await client_.read_head(parser_, timeout);
             audit::log(audit::Level::debug, sys::cat("docker: ", request_.method, " ", request_.target));
             call_ = parse_call(request_.method, request_.target);
             co_await find_subject();
@@ -76,7 +76,7 @@ public:
             answer = response_with(403, {{"message", "agent-sandbox: " + sys::printable(error.what())}});
         }
         hold_.reset();
-        if (!answer.empty()) co_await client_.part_with(answer);
+        if (!answer.empty()) co_await client_.send_and_close(answer);
     }
 
 private:
@@ -104,7 +104,7 @@ private:
     }
 
     Task<Json> read_json() {
-        const std::string text = co_await client_.read_whole_body(parser_, max_body_size, patience);
+        const std::string text = co_await client_.read_whole_body(parser_, max_body_size, timeout);
         Json json = Json::parse(text.empty() ? "{}" : text);
         if (!sys::is_shallow(json)) sys::fail("the request is nested too deeply");
         // From here on the client cannot delay us, so clearing up can wait for what is being made.
@@ -128,9 +128,9 @@ private:
 
     Container judged_container(const Json& request, bool root_runs_crun) {
         const host::ThisHost host;
-        const policy::GatewayBriefing& briefing = gateway_.briefing;
-        return judge_container(request, {host, briefing.layout, briefing.restrictions, host_mounts(),
-                                         session_.id, engine_.is_rootless(), root_runs_crun});
+        const policy::GatewayConfig& config = gateway_.config;
+        return judge_container(request, {host, config.layout, config.restrictions, host_mounts(), session_.id,
+                                         engine_.is_rootless(), root_runs_crun});
     }
 
     Task<std::string> create() {
@@ -164,7 +164,7 @@ private:
                                 .value_or(sys::HostAndPort{});
         const policy::Destination registry = policy::Destination::of(server.host, server.port.value_or(443));
         call_.query["fromImage"] = sys::cat(image.first, "/", image.second);
-        if (gateway_.briefing.network.mode == policy::Network::Mode::open) co_return;
+        if (gateway_.config.network.mode == policy::Network::Mode::open) co_return;
         gateway_.judge.check(registry);
         judge_registry(session_.policy, image.first);
         co_await gateway_.dialler.allowed_addresses(registry);
@@ -229,7 +229,7 @@ private:
     }
 
     Task<> forward(std::string body) {
-        Channel engine(engine_.connect());
+        Connection engine(engine_.connect());
         const Head head = forwarded_head();
         co_await engine.ask(head, body);
         if (head.chunked) co_await pass_body(client_, parser_, head, engine);
@@ -250,7 +250,7 @@ private:
     Gateway& gateway_;
     const policy::Session& session_;
     Engine engine_;
-    Channel client_;
+    Connection client_;
     MessageParser parser_{MessageParser::Kind::request};
     Head request_;
     Call call_;
@@ -270,7 +270,7 @@ Task<> serve_docker(Gateway& gateway, Socket client) {
 Task<> clear_docker(Gateway& gateway) {
     const std::weak_ptr<bool> creations = std::exchange(gateway.docker_open, nullptr);
     while (!creations.expired()) co_await pause(Duration(10));
-    docker::Engine engine(gateway.briefing.session);
+    docker::Engine engine(gateway.config.session);
     co_await engine.clear();
 }
 

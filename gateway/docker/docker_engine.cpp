@@ -9,7 +9,7 @@
 namespace gateway::docker {
 namespace {
 
-constexpr Duration patience{60'000};
+constexpr Duration timeout{60'000};
 constexpr size_t max_answer_size = 64U << 20;
 
 } // namespace
@@ -37,13 +37,13 @@ Socket Engine::connect() {
 }
 
 Task<Json> Engine::call(std::string method, std::string target, std::string body) {
-    Channel channel(connect());
+    Connection connection(connect());
     Head request{method, target};
     request.fields = {{"Host", "docker"}, {"Content-Type", "application/json"}};
-    co_await channel.ask(request, body);
+    co_await connection.ask(request, body);
     MessageParser parser(MessageParser::Kind::response);
-    const Head response = co_await channel.read_head(parser, patience);
-    const std::string text = co_await channel.read_whole_body(parser, max_answer_size, patience);
+    const Head response = co_await connection.read_head(parser, timeout);
+    const std::string text = co_await connection.read_whole_body(parser, max_answer_size, timeout);
     if (response.status >= 300 && response.status != 404)
         sys::fail("the engine answered ", response.status, ": ", sys::trim(text));
     Json answer;

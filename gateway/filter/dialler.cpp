@@ -5,7 +5,7 @@
 namespace gateway {
 namespace {
 
-constexpr Duration patience{60'000};
+constexpr Duration timeout{60'000};
 constexpr std::string_view private_ranges =
     "127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7";
 constexpr std::string_view local_ranges = "0.0.0.0/8 :: 100.64.0.0/10 169.254.0.0/16 fe80::/10";
@@ -72,7 +72,7 @@ Task<std::vector<sys::IpAddress>> Dialler::allowed_addresses(policy::Destination
     co_return addresses;
 }
 
-Task<Dialler::Line> Dialler::dial(policy::Destination destination, bool forwarded) const {
+Task<Dialler::Outbound> Dialler::dial(policy::Destination destination, bool forwarded) const {
     judge_.check(destination);
     std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
     const std::string name = name_to_retry(destination);
@@ -87,7 +87,7 @@ Task<Dialler::Line> Dialler::dial(policy::Destination destination, bool forwarde
     co_return co_await connect(destination, addresses, forwarded);
 }
 
-Task<Dialler::Line> Dialler::dial_for_itself(policy::Destination destination, bool allow_private) const {
+Task<Dialler::Outbound> Dialler::dial_for_itself(policy::Destination destination, bool allow_private) const {
     const std::string host = destination.address ? destination.address->text() : destination.name;
     const std::vector<sys::IpAddress> addresses = co_await look_up(host);
     for (const auto& address : addresses)
@@ -98,16 +98,16 @@ Task<Dialler::Line> Dialler::dial_for_itself(policy::Destination destination, bo
     co_return co_await connect(destination, addresses, false);
 }
 
-Task<Dialler::Line> Dialler::connect(policy::Destination destination, std::vector<sys::IpAddress> addresses,
-                                     bool forwarded) const {
+Task<Dialler::Outbound> Dialler::connect(policy::Destination destination,
+                                         std::vector<sys::IpAddress> addresses, bool forwarded) const {
     if (!addresses.empty()) destination.address = addresses[0];
     audit::log(audit::Level::debug, "connecting to " + destination.text());
     if (goes_through_proxy(destination)) co_return co_await dial_proxy(destination, forwarded);
     Socket socket = co_await connect_to_first(addresses, destination.port, destination.name);
-    co_return Line{std::move(socket), destination, std::nullopt};
+    co_return Outbound{std::move(socket), destination, std::nullopt};
 }
 
-Task<Dialler::Line> Dialler::dial_proxy(policy::Destination destination, bool forwarded) const {
+Task<Dialler::Outbound> Dialler::dial_proxy(policy::Destination destination, bool forwarded) const {
     const policy::UpstreamProxy proxy = proxy_.value_or(policy::UpstreamProxy{});
     const std::vector<sys::IpAddress> addresses = co_await look_up(proxy.host);
     Socket socket = co_await connect_to_first(addresses, proxy.port, proxy.host);
@@ -115,21 +115,21 @@ Task<Dialler::Line> Dialler::dial_proxy(policy::Destination destination, bool fo
         proxy.credentials.empty()
             ? ""
             : sys::cat("Proxy-Authorization: Basic ", sys::to_padded_base64(proxy.credentials), "\r\n");
-    if (forwarded) co_return Line{std::move(socket), destination, headers};
+    if (forwarded) co_return Outbound{std::move(socket), destination, headers};
 
     const std::string target =
         destination.name.empty() ? destination.text() : sys::cat(destination.name, ":", destination.port);
     const std::string request =
         sys::cat("CONNECT ", target, " HTTP/1.1\r\nHost: ", target, "\r\n", headers, "\r\n");
     co_await socket.write(request);
-    const std::string response = co_await socket.read_head(patience);
+    const std::string response = co_await socket.read_head(timeout);
     const std::string status = response.substr(0, response.find('\r'));
     if (const sys::Strings words = sys::words(status); words.size() < 2 || !words[1].starts_with('2')) {
         const std::string message = sys::cat("the site's proxy refused ", target, ": ", status);
         audit::log(audit::Level::warn, message);
         sys::fail(message);
     }
-    co_return Line{std::move(socket), destination, std::nullopt};
+    co_return Outbound{std::move(socket), destination, std::nullopt};
 }
 
 } // namespace gateway

@@ -10,7 +10,7 @@ class Dialler {
 public:
     Dialler(const policy::Policy& policy, const Judge& judge);
 
-    struct Line {
+    struct Outbound {
         Socket socket;
         policy::Destination destination;
         // If it leads to the site's proxy, which is to get the request itself: the headers that the proxy
@@ -18,17 +18,17 @@ public:
         std::optional<std::string> proxy_headers;
     };
     // Judges the destination, and each address that its name has. A FORWARDED request needs no tunnel.
-    [[nodiscard]] Task<Line> dial(policy::Destination destination, bool forwarded = false) const;
+    [[nodiscard]] Task<Outbound> dial(policy::Destination destination, bool forwarded = false) const;
     // Those of its name, each of them judged.
     [[nodiscard]] Task<std::vector<sys::IpAddress>> allowed_addresses(policy::Destination destination) const;
     // For a destination that the user's config names. The sandbox's rules do not apply.
-    [[nodiscard]] Task<Line> dial_for_itself(policy::Destination destination, bool allow_private) const;
+    [[nodiscard]] Task<Outbound> dial_for_itself(policy::Destination destination, bool allow_private) const;
 
 private:
-    [[nodiscard]] Task<Line> connect(policy::Destination destination, std::vector<sys::IpAddress> addresses,
-                                     bool forwarded) const;
+    [[nodiscard]] Task<Outbound> connect(policy::Destination destination,
+                                         std::vector<sys::IpAddress> addresses, bool forwarded) const;
     [[nodiscard]] bool goes_through_proxy(const policy::Destination& destination) const;
-    [[nodiscard]] Task<Line> dial_proxy(policy::Destination destination, bool forwarded) const;
+    [[nodiscard]] Task<Outbound> dial_proxy(policy::Destination destination, bool forwarded) const;
 
     const Judge& judge_;
     std::optional<policy::UpstreamProxy> proxy_;

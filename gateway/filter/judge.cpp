@@ -33,10 +33,10 @@ sys::Strings search_domains() {
 
 } // namespace
 
-Judge::Judge(const policy::GatewayBriefing& briefing)
-    : rules_(briefing.session.policy), network_(briefing.network), closed_(network_, sys::own_addresses()),
-      project_(briefing.session.project), domains_(search_domains()) {
-    for (const auto& node : briefing.job_nodes) {
+Judge::Judge(const policy::GatewayConfig& config)
+    : rules_(config.session.policy), network_(config.network), closed_(network_, sys::own_addresses()),
+      project_(config.session.project), domains_(search_domains()) {
+    for (const auto& node : config.job_nodes) {
         node_names_.insert(policy::plain_name(node));
         for (const auto& domain : domains_)
             node_names_.insert(sys::cat(policy::plain_name(node), ".", domain));
@@ -60,7 +60,7 @@ void Judge::check(const policy::Destination& destination) const {
     if (closed_.closes(destination, rules_)) deny(destination, policy::ClosedHosts::rule);
 }
 
-bool Judge::is_jobs_server(const sys::IpEndpoint& endpoint) const {
+bool Judge::is_job_server(const sys::IpEndpoint& endpoint) const {
     if (endpoint.address.is_loopback() && sys::contains(network_.slurm_ports, endpoint.port)) return true;
     const auto is_projects = [&](const std::string& inode) {
         return sys::holder_of(inode, host::project_processes(project_)).has_value();
@@ -81,7 +81,7 @@ void Judge::check_lookup(const std::string& name) const {
         deny({name, std::nullopt, 0}, rule->source);
 }
 
-bool Judge::is_guess(const std::string& name) const {
+bool Judge::is_search_guess(const std::string& name) const {
     const policy::NetworkRule* rule = rules_.lookup_blocker(name);
     return rule != nullptr && rule->kind == policy::NetworkRule::Kind::any &&
            std::ranges::any_of(domains_,
@@ -112,7 +112,7 @@ policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const 
     return chosen;
 }
 
-void Judge::check_claim(policy::Destination claim, const policy::Destination& connection) const {
+void Judge::check_sent_name(policy::Destination claim, const policy::Destination& connection) const {
     if (!claim.address) claim.address = connection.address;
     check_rules(claim);
 }

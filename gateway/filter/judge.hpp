@@ -16,21 +16,21 @@ struct Denied : sys::Error {
 // Applies the rules to what the sandbox does, and logs each denial.
 class Judge {
 public:
-    explicit Judge(const policy::GatewayBriefing& briefing);
+    explicit Judge(const policy::GatewayConfig& config);
 
     // Each throws Denied.
     void check(const policy::Destination& destination) const;
     void check_lookup(const std::string& name) const;
     // Whether a resolver may have made the name up from its search list, and should be left to try the next.
-    [[nodiscard]] bool is_guess(const std::string& name) const;
+    [[nodiscard]] bool is_search_guess(const std::string& name) const;
     // For a connection that names only an address. Returns it with a name that it was looked up by, if there
     // is one.
     [[nodiscard]] policy::Destination check_address(const sys::IpEndpoint& endpoint) const;
     // For a name that a client sent on an allowed connection.
-    void check_claim(policy::Destination claim, const policy::Destination& connection) const;
+    void check_sent_name(policy::Destination claim, const policy::Destination& connection) const;
     // Whether it is slurmstepd's, or in a job on the host's network, one of the project's on this node. No
     // mode or rule keeps a job from those. It may block.
-    [[nodiscard]] bool is_jobs_server(const sys::IpEndpoint& endpoint) const;
+    [[nodiscard]] bool is_job_server(const sys::IpEndpoint& endpoint) const;
     [[nodiscard]] bool is_on_node(const sys::IpEndpoint& endpoint) const {
         return !node_names_.empty() && closed_.is_this_host(endpoint.address);
     }

@@ -31,13 +31,13 @@ ssize_t move_bytes(int from, int to, size_t most) {
 }
 
 // The peer that we write to has gone, though what it sent before may still be waiting.
-struct Unheard : std::exception {};
+struct PeerGone : std::exception {};
 
 Task<> drain(sys::Pipe& pipe, Socket& to, size_t size) {
     sys::Fd outlet = std::move(pipe.read); // a pipe that is left with bytes in it must not be used again
     while (size > 0) {
         const ssize_t sent = move_bytes(outlet.get(), to.get(), size);
-        if (sent < 0 && errno != EAGAIN) throw Unheard();
+        if (sent < 0 && errno != EAGAIN) throw PeerGone();
         if (sent < 0) co_await to.writable();
         size -= static_cast<size_t>(std::max<ssize_t>(sent, 0));
     }
@@ -52,7 +52,7 @@ Task<size_t> copy(Socket& from, Socket& to, size_t most) {
             waiting.empty() ? 0 : send(to.get(), waiting.data(), waiting.size(), MSG_NOSIGNAL);
         if (sent > 0) recv(from.get(), waiting.data(), static_cast<size_t>(sent), 0);
         if (sent >= 0) co_return sent;
-        if (errno != EAGAIN) throw Unheard();
+        if (errno != EAGAIN) throw PeerGone();
         std::string().swap(waiting);
         co_await to.writable();
     }
@@ -76,7 +76,7 @@ Task<size_t> forward(Socket& from, Socket& to, size_t most) {
 struct Link {
     Socket client, server;
     Inspector inspector;
-    ClaimCheck check;
+    NameCheck check;
 };
 
 // Shows the inspector what is waiting, and returns how much that is.
@@ -109,7 +109,7 @@ Task<> run(std::shared_ptr<Link> link, bool outward) {
         co_return;
     } catch (const Denied& denial) {
         if (link->inspector.speaks_http()) refusal = http_failure("403 Forbidden", denial.what());
-    } catch (const Unheard&) {
+    } catch (const PeerGone&) {
         co_return;
     } catch (const std::exception& error) {
         if (link->server.is_aborted()) co_return; // the other direction has dealt with it
@@ -119,12 +119,12 @@ Task<> run(std::shared_ptr<Link> link, bool outward) {
     if (refusal.empty())
         link->client.abort();
     else
-        co_await part_with(link->client, refusal);
+        co_await send_and_close(link->client, refusal);
 }
 
 } // namespace
 
-void relay(Socket client, Socket server, Inspector inspector, ClaimCheck check) {
+void relay(Socket client, Socket server, Inspector inspector, NameCheck check) {
     const auto link = std::make_shared<Link>(
         Link{std::move(client), std::move(server), std::move(inspector), std::move(check)});
     for (const bool outward : {true, false}) start(run(link, outward));

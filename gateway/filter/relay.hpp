@@ -6,10 +6,10 @@
 namespace gateway {
 
 // Throws Denied if the client may not name that host.
-using ClaimCheck = std::function<void(const policy::Destination&)>;
+using NameCheck = std::function<void(const policy::Destination&)>;
 
 // Copies both ways until both have ended. With a CHECK, the names that the client sends must pass it.
-void relay(Socket client, Socket server, Inspector inspector = Inspector(0), ClaimCheck check = {});
+void relay(Socket client, Socket server, Inspector inspector = Inspector(0), NameCheck check = {});
 
 // An HTTP response with the reason as its body.
 std::string http_failure(const std::string& status, const std::string& reason);

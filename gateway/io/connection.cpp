@@ -8,18 +8,18 @@
 namespace gateway {
 namespace {
 
-constexpr Duration time_to_shake_hands{30'000};
+constexpr Duration handshake_timeout{30'000};
 constexpr size_t piece_size = 1U << 16;
 
 } // namespace
 
-Task<bool> Channel::wait_for_tls(int result, Duration patience) {
+Task<bool> Connection::wait_for_tls(int result, Duration timeout) {
     const int error = SSL_get_error(tls_.get(), result);
     if (error == SSL_ERROR_ZERO_RETURN || (error == SSL_ERROR_SYSCALL && errno == 0)) co_return false;
     if (error == SSL_ERROR_WANT_READ) {
-        co_await socket.readable(patience);
+        co_await socket.readable(timeout);
     } else if (error == SSL_ERROR_WANT_WRITE) {
-        co_await socket.writable(patience);
+        co_await socket.writable(timeout);
     } else {
         const long verdict = SSL_get_verify_result(tls_.get());
         const char* reason = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
@@ -30,7 +30,7 @@ Task<bool> Channel::wait_for_tls(int result, Duration patience) {
     co_return true;
 }
 
-Task<> Channel::start_tls(Tls tls) {
+Task<> Connection::start_tls(Tls tls) {
     tls_ = std::move(tls);
     SSL_set_fd(tls_.get(), socket.get());
     while (true) {
@@ -38,15 +38,15 @@ Task<> Channel::start_tls(Tls tls) {
         errno = 0;
         const int result = SSL_do_handshake(tls_.get());
         if (result == 1) co_return;
-        const bool open = co_await wait_for_tls(result, time_to_shake_hands);
+        const bool open = co_await wait_for_tls(result, handshake_timeout);
         if (!open) sys::fail("the connection ended within TLS's handshake");
     }
 }
 
-Task<bool> Channel::fill(Duration patience) {
+Task<bool> Connection::fill(Duration timeout) {
     co_await yield(); // a fast sender never makes us wait
     if (!tls_) {
-        const std::string piece = co_await socket.read(piece_size, patience);
+        const std::string piece = co_await socket.read(piece_size, timeout);
         unread += piece;
         co_return !piece.empty();
     }
@@ -59,38 +59,38 @@ Task<bool> Channel::fill(Duration patience) {
             unread.append(buffer.data(), static_cast<size_t>(count));
             co_return true;
         }
-        open = co_await wait_for_tls(count, patience);
+        open = co_await wait_for_tls(count, timeout);
     }
     co_return false;
 }
 
-Task<Head> Channel::read_head(MessageParser& parser, Duration patience) {
+Task<Head> Connection::read_head(MessageParser& parser, Duration timeout) {
     while (true) {
         if (std::optional<Head> head = parser.take_head(unread)) co_return std::move(*head);
-        const bool open = co_await fill(patience);
+        const bool open = co_await fill(timeout);
         if (!open) sys::fail("the connection ended before an HTTP header did");
     }
 }
 
-Task<std::string> Channel::read_body(MessageParser& parser, Duration patience) {
+Task<std::string> Connection::read_body(MessageParser& parser, Duration timeout) {
     while (true) {
         std::string piece = parser.take_body(unread);
         if (!piece.empty() || parser.is_done()) co_return piece;
-        const bool open = co_await fill(patience);
+        const bool open = co_await fill(timeout);
         if (!open) parser.take_end();
     }
 }
 
-Task<std::string> Channel::read_whole_body(MessageParser& parser, size_t limit, Duration patience) {
+Task<std::string> Connection::read_whole_body(MessageParser& parser, size_t limit, Duration timeout) {
     std::string body;
     while (!parser.is_done()) {
-        body += co_await read_body(parser, patience);
+        body += co_await read_body(parser, timeout);
         if (body.size() > limit) sys::fail("the HTTP body is larger than the limit of ", limit, " bytes");
     }
     co_return body;
 }
 
-Task<> Channel::write(std::string bytes) {
+Task<> Connection::write(std::string bytes) {
     if (!tls_) co_return co_await socket.write(std::move(bytes));
     while (!bytes.empty()) {
         ERR_clear_error();
@@ -102,19 +102,19 @@ Task<> Channel::write(std::string bytes) {
     }
 }
 
-void Channel::finish() {
+void Connection::finish() {
     if (tls_) SSL_shutdown(tls_.get());
     shutdown(socket.get(), SHUT_WR);
 }
 
-Task<> Channel::part_with(std::string words) {
+Task<> Connection::send_and_close(std::string words) {
     co_await write(std::move(words));
     finish();
     const std::string nothing;
-    co_await gateway::part_with(socket, nothing);
+    co_await gateway::send_and_close(socket, nothing);
 }
 
-Task<> Channel::ask(Head request, const std::string& body) {
+Task<> Connection::ask(Head request, const std::string& body) {
     if (request.get("connection").empty()) request.set("connection", "close");
     if (!body.empty()) request.set("content-length", sys::cat(body.size()));
     return write(request.text() + body);

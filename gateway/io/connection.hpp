@@ -7,24 +7,24 @@
 
 namespace gateway {
 
-class Channel {
+class Connection {
 public:
-    explicit Channel(Socket connected) : socket(std::move(connected)) {}
+    explicit Connection(Socket connected) : socket(std::move(connected)) {}
 
     Task<> start_tls(Tls tls);
 
     // Adds to `unread`. False at the end.
-    Task<bool> fill(Duration patience = {});
-    Task<Head> read_head(MessageParser& parser, Duration patience = {});
+    Task<bool> fill(Duration timeout = {});
+    Task<Head> read_head(MessageParser& parser, Duration timeout = {});
     // What there is of the body, once there is any or the parser is done.
-    Task<std::string> read_body(MessageParser& parser, Duration patience = {});
-    Task<std::string> read_whole_body(MessageParser& parser, size_t limit, Duration patience = {});
+    Task<std::string> read_body(MessageParser& parser, Duration timeout = {});
+    Task<std::string> read_whole_body(MessageParser& parser, size_t limit, Duration timeout = {});
 
     Task<> write(std::string bytes);
     // Says that no more will be written.
     void finish();
     // Sends the last words, and closes without a reset that could destroy them.
-    Task<> part_with(std::string words);
+    Task<> send_and_close(std::string words);
 
     // Sends a request, with BODY, as the only one on this connection.
     Task<> ask(Head request, const std::string& body);
@@ -34,7 +34,7 @@ public:
 
 private:
     // After a call of OpenSSL's that did not succeed. False at the end of the stream.
-    Task<bool> wait_for_tls(int result, Duration patience);
+    Task<bool> wait_for_tls(int result, Duration timeout);
 
     Tls tls_;
 };

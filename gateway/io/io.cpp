@@ -60,12 +60,12 @@ Socket::Socket(sys::Fd socket) : descriptor_(loop(), socket.release()) {
     setsockopt(get(), SOL_SOCKET, SO_OOBINLINE, &on, sizeof on);
 }
 
-Task<> Socket::wait(asio::posix::descriptor_base::wait_type type, Duration patience) {
+Task<> Socket::wait(asio::posix::descriptor_base::wait_type type, Duration timeout) {
     if (aborted_) sys::fail("the connection was aborted");
-    if (patience == Duration{}) co_return co_await descriptor_.async_wait(type, asio::use_awaitable);
+    if (timeout == Duration{}) co_return co_await descriptor_.async_wait(type, asio::use_awaitable);
     // The timer's handler may be queued already when the wait ends.
     const auto signal = std::make_shared<asio::cancellation_signal>();
-    asio::steady_timer timer(loop(), patience);
+    asio::steady_timer timer(loop(), timeout);
     timer.async_wait([weak = std::weak_ptr(signal)](const auto& cancelled) {
         if (const auto alive = weak.lock(); alive && !cancelled) alive->emit(asio::cancellation_type::total);
     });
@@ -73,11 +73,9 @@ Task<> Socket::wait(asio::posix::descriptor_base::wait_type type, Duration patie
     co_await descriptor_.async_wait(type, std::move(token));
 }
 
-Task<> Socket::readable(Duration patience) { return wait(asio::posix::descriptor_base::wait_read, patience); }
+Task<> Socket::readable(Duration timeout) { return wait(asio::posix::descriptor_base::wait_read, timeout); }
 
-Task<> Socket::writable(Duration patience) {
-    return wait(asio::posix::descriptor_base::wait_write, patience);
-}
+Task<> Socket::writable(Duration timeout) { return wait(asio::posix::descriptor_base::wait_write, timeout); }
 
 void Socket::abort() {
     const linger at_once{1, 0};
@@ -86,36 +84,36 @@ void Socket::abort() {
     descriptor_.cancel();
 }
 
-Task<std::string> Socket::read(size_t most, Duration patience, int flags) {
+Task<std::string> Socket::read(size_t most, Duration timeout, int flags) {
     static std::array<char, 1U << 16> buffer;
     while (true) {
         const ssize_t count = recv(get(), buffer.data(), std::min(most, buffer.size()), flags);
         if (count >= 0) co_return std::string(buffer.data(), static_cast<size_t>(count));
         if (errno != EAGAIN) sys::fail_errno("cannot read from a connection");
-        co_await readable(patience);
+        co_await readable(timeout);
     }
 }
 
-Task<std::string> Socket::read_exactly(size_t size, Duration patience) {
+Task<std::string> Socket::read_exactly(size_t size, Duration timeout) {
     std::string bytes;
     while (bytes.size() < size) {
-        const std::string more = co_await read(size - bytes.size(), patience);
+        const std::string more = co_await read(size - bytes.size(), timeout);
         if (more.empty()) sys::fail("the connection ended early");
         bytes += more;
     }
     co_return bytes;
 }
 
-Task<std::string> Socket::read_head(Duration patience) {
+Task<std::string> Socket::read_head(Duration timeout) {
     constexpr size_t max_size = 1U << 16;
     constexpr std::string_view ending = "\r\n\r\n";
     std::string head;
     while (!head.ends_with(ending)) {
-        const std::string waiting = co_await read(max_size - head.size(), patience, MSG_PEEK);
+        const std::string waiting = co_await read(max_size - head.size(), timeout, MSG_PEEK);
         if (waiting.empty()) sys::fail("an HTTP header is cut short, or too long");
         const size_t end = (head + waiting).find(ending);
         head += co_await read(end == std::string::npos ? waiting.size() : end + ending.size() - head.size(),
-                              patience);
+                              timeout);
     }
     co_return head;
 }
@@ -153,7 +151,7 @@ Task<Socket> Socket::accept() {
     }
 }
 
-Task<> part_with(Socket& client, std::string words) {
+Task<> send_and_close(Socket& client, std::string words) {
     co_await client.write(std::move(words));
     shutdown(client.get(), SHUT_WR);
     for (int round = 0; round < 100; ++round) {

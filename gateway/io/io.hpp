@@ -32,29 +32,29 @@ public:
     [[nodiscard]] int get() { return descriptor_.native_handle(); }
 
     // Each throws when the time is up, or after cancel(). Zero is for ever.
-    Task<> readable(Duration patience = {});
-    Task<> writable(Duration patience = {});
+    Task<> readable(Duration timeout = {});
+    Task<> writable(Duration timeout = {});
     // Ends what waits for it now and later, and makes the peer see a reset.
     void abort();
     [[nodiscard]] bool is_aborted() const { return aborted_; }
 
     // Empty at the end. FLAGS may hold MSG_PEEK.
-    Task<std::string> read(size_t most, Duration patience, int flags = 0);
-    Task<std::string> read_exactly(size_t size, Duration patience);
+    Task<std::string> read(size_t most, Duration timeout, int flags = 0);
+    Task<std::string> read_exactly(size_t size, Duration timeout);
     // Up to and including the first empty line, and no further.
-    Task<std::string> read_head(Duration patience);
+    Task<std::string> read_head(Duration timeout);
     Task<> write(std::string bytes);
     Task<> connect(sys::IpEndpoint destination);
     Task<Socket> accept();
 
 private:
-    Task<> wait(boost::asio::posix::descriptor_base::wait_type type, Duration patience);
+    Task<> wait(boost::asio::posix::descriptor_base::wait_type type, Duration timeout);
 
     boost::asio::posix::stream_descriptor descriptor_;
     bool aborted_ = false;
 };
 
 // Sends the last words, and closes without a reset that could destroy them.
-Task<> part_with(Socket& client, std::string words);
+Task<> send_and_close(Socket& client, std::string words);
 
 } // namespace gateway

@@ -38,7 +38,7 @@ public:
     Datagrams(Gateway& gateway, int listener) : gateway_(gateway), listener_(listener) {}
 
     void handle(Datagram datagram) {
-        if (is_redirected()) datagram.to = gateway_.passes.take(datagram.from, datagram.bytes);
+        if (is_redirected()) datagram.to = gateway_.redirected_flows.take(datagram.from, datagram.bytes);
         if (datagram.to.port == 0) return;
         if (datagram.to.port == policy::dns_port) {
             if (queries_ < max_queries) start(answer(datagram));
@@ -61,20 +61,21 @@ public:
 private:
     using Flows = std::map<std::pair<sys::IpEndpoint, sys::IpEndpoint>, Socket>;
 
-    [[nodiscard]] bool is_redirected() const { return gateway_.passes.socket >= 0; }
+    [[nodiscard]] bool is_redirected() const { return gateway_.redirected_flows.socket >= 0; }
 
-    int voice_of(const sys::IpEndpoint& from) {
+    int reply_socket_for(const sys::IpEndpoint& from) {
         if (is_redirected()) return listener_;
-        if (!voices_.contains(from)) {
-            if (voices_.size() == max_flows) voices_.clear();
-            voices_[from] = gateway_.inside.socket([&] { return sys::ip_listener(from, SOCK_DGRAM, true); });
+        if (!reply_sockets_.contains(from)) {
+            if (reply_sockets_.size() == max_flows) reply_sockets_.clear();
+            reply_sockets_[from] =
+                gateway_.inside.socket([&] { return sys::ip_listener(from, SOCK_DGRAM, true); });
         }
-        return voices_[from].get();
+        return reply_sockets_[from].get();
     }
 
     void reply(const sys::IpEndpoint& from, const sys::IpEndpoint& to, const std::string& bytes) {
         sys::SocketAddress address(to);
-        sendto(voice_of(from), bytes.data(), bytes.size(), 0, address.get(), address.size);
+        sendto(reply_socket_for(from), bytes.data(), bytes.size(), 0, address.get(), address.size);
     }
 
     Task<> answer(Datagram query) {
@@ -99,7 +100,7 @@ private:
     Gateway& gateway_;
     int listener_;
     Flows flows_;
-    std::map<sys::IpEndpoint, sys::Fd> voices_;
+    std::map<sys::IpEndpoint, sys::Fd> reply_sockets_;
     size_t queries_ = 0;
 };
 

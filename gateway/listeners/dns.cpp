@@ -62,8 +62,8 @@ Task<std::string> answer_query(Judge& judge, std::string query, bool over_udp) {
     try {
         judge.check_lookup(question.name);
     } catch (const Denied&) {
-        co_return judge.is_guess(question.name) ? bare_answer(query, question, ns_r_nxdomain)
-                                                : denial(query, question);
+        co_return judge.is_search_guess(question.name) ? bare_answer(query, question, ns_r_nxdomain)
+                                                       : denial(query, question);
     }
     std::string answer;
     const std::function<void()> work = [&] { answer = ask_resolvers(question); };

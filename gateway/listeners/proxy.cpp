@@ -6,17 +6,17 @@ namespace gateway {
 namespace {
 
 using namespace std::string_literals;
-constexpr Duration patience{30'000};
+constexpr Duration timeout{30'000};
 constexpr char socks_version = 5;
 
 Task<policy::Destination> read_socks_request(Socket& client) {
-    const std::string greeting = co_await client.read_exactly(2, patience);
-    co_await client.read_exactly(static_cast<unsigned char>(greeting[1]), patience);
+    const std::string greeting = co_await client.read_exactly(2, timeout);
+    co_await client.read_exactly(static_cast<unsigned char>(greeting[1]), timeout);
     const std::string no_authentication = "\5\0"s;
     co_await client.write(no_authentication);
     std::string request;
     while (request.size() < socks_request_size(request))
-        request += co_await client.read_exactly(socks_request_size(request) - request.size(), patience);
+        request += co_await client.read_exactly(socks_request_size(request) - request.size(), timeout);
     co_return parse_socks_request(request);
 }
 
@@ -29,33 +29,34 @@ Task<> serve_socks(Gateway& gateway, Socket client) {
     char code = unreachable;
     try {
         const policy::Destination destination = co_await read_socks_request(client);
-        Dialler::Line line = co_await gateway.dialler.dial(destination);
+        Dialler::Outbound outbound = co_await gateway.dialler.dial(destination);
         co_await client.write(socks_reply(succeeded));
-        co_return pass_outward(gateway, std::move(client), std::move(line));
+        co_return pass_outward(gateway, std::move(client), std::move(outbound));
     } catch (const Denied&) {
         code = not_allowed;
     } catch (const sys::Error&) {
         code = unreachable;
     }
-    co_await part_with(client, socks_reply(code));
+    co_await send_and_close(client, socks_reply(code));
 }
 
 Task<> forward_http(Gateway& gateway, Socket& client) {
-    const std::string head = co_await client.read_head(patience);
+    const std::string head = co_await client.read_head(timeout);
     const ProxyRequest request(head);
-    Dialler::Line line = co_await gateway.dialler.dial(request.destination, request.may_be_forwarded());
+    Dialler::Outbound outbound =
+        co_await gateway.dialler.dial(request.destination, request.may_be_forwarded());
     const std::string next = request.tunnel ? "HTTP/1.1 200 Connection established\r\n\r\n"
-                                            : request.next_head(line.proxy_headers);
-    Socket& hearer = request.tunnel ? client : line.socket;
-    co_await hearer.write(next);
-    if (request.tunnel) co_return pass_outward(gateway, std::move(client), std::move(line));
-    relay_outward(gateway, std::move(client), std::move(line), next);
+                                            : request.next_head(outbound.proxy_headers);
+    Socket& receiver = request.tunnel ? client : outbound.socket;
+    co_await receiver.write(next);
+    if (request.tunnel) co_return pass_outward(gateway, std::move(client), std::move(outbound));
+    relay_outward(gateway, std::move(client), std::move(outbound), next);
 }
 
 } // namespace
 
 Task<> serve_proxy(Gateway& gateway, Socket client) {
-    const std::string first = co_await client.read(1, patience, MSG_PEEK);
+    const std::string first = co_await client.read(1, timeout, MSG_PEEK);
     if (first.starts_with(socks_version)) co_return co_await serve_socks(gateway, std::move(client));
     std::string failure;
     try {
@@ -65,7 +66,7 @@ Task<> serve_proxy(Gateway& gateway, Socket client) {
     } catch (const sys::Error& error) {
         failure = http_failure("502 Bad Gateway", error.what());
     }
-    co_await part_with(client, failure);
+    co_await send_and_close(client, failure);
 }
 
 } // namespace gateway

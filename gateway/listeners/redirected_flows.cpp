@@ -7,7 +7,8 @@
 
 namespace gateway {
 
-sys::IpEndpoint Passes::take(const sys::IpEndpoint& source, std::optional<std::string_view> query) const {
+sys::IpEndpoint RedirectedFlows::take(const sys::IpEndpoint& source,
+                                      std::optional<std::string_view> query) const {
     egress_flow flow{policy::to_kernel(source), query ? IPPROTO_UDP : IPPROTO_TCP, 0};
     if (query) query->copy(reinterpret_cast<char*>(&flow.query), 2);
     // An earlier gateway may have died before it read its answer, so answers for other flows are skipped.

@@ -10,16 +10,16 @@
 namespace gateway {
 namespace {
 
-using Role = policy::GatewayBriefing::Role;
-constexpr Duration patience{30'000};
+using Role = policy::GatewayConfig::Role;
+constexpr Duration timeout{30'000};
 // Where the server speaks first, the client hears of a denial this late.
-constexpr Duration time_to_speak{300};
+constexpr Duration first_bytes_timeout{300};
 
 // The client believes that it is connected. If it speaks HTTP it is told why not, and otherwise it is reset.
 Task<> refuse(const Gateway& gateway, Socket client, sys::IpEndpoint destination, std::string reason) {
     Inspector inspector(destination.port);
     try {
-        const std::string first = co_await client.read(SIZE_MAX, time_to_speak);
+        const std::string first = co_await client.read(SIZE_MAX, first_bytes_timeout);
         for (const auto& claim : inspector.feed(first))
             if (destination.address == policy::sinkhole) gateway.judge.check(claim);
     } catch (const Denied& denial) {
@@ -28,16 +28,16 @@ Task<> refuse(const Gateway& gateway, Socket client, sys::IpEndpoint destination
         audit::log(audit::Level::debug, error.what());
     }
     if (inspector.speaks_http())
-        co_await part_with(client, http_failure("403 Forbidden", reason));
+        co_await send_and_close(client, http_failure("403 Forbidden", reason));
     else
         client.abort();
 }
 
 Task<> serve_dns(Gateway& gateway, Socket client) {
     while (true) {
-        const std::string size = co_await client.read_exactly(2, patience);
+        const std::string size = co_await client.read_exactly(2, timeout);
         const std::string query = co_await client.read_exactly(
-            static_cast<unsigned char>(size[0]) * 256U + static_cast<unsigned char>(size[1]), patience);
+            static_cast<unsigned char>(size[0]) * 256U + static_cast<unsigned char>(size[1]), timeout);
         const std::string answer = co_await answer_query(gateway.judge, query, false);
         if (answer.empty()) co_return;
         const std::string framed =
@@ -46,10 +46,10 @@ Task<> serve_dns(Gateway& gateway, Socket client) {
     }
 }
 
-Task<bool> is_jobs_server(const Gateway& gateway, sys::IpEndpoint destination) {
+Task<bool> is_job_server(const Gateway& gateway, sys::IpEndpoint destination) {
     bool is = false;
     const std::function<void()> work = [&] {
-        is = sys::guarded([&] { return gateway.judge.is_jobs_server(destination) ? 0 : 1; }) == 0;
+        is = sys::guarded([&] { return gateway.judge.is_job_server(destination) ? 0 : 1; }) == 0;
     };
     if (gateway.judge.is_on_node(destination)) co_await off_thread(work);
     co_return is;
@@ -61,14 +61,14 @@ Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destina
         co_return co_await serve_proxy(gateway, std::move(client));
     std::string reason;
     try {
-        if (co_await is_jobs_server(gateway, destination)) {
+        if (co_await is_job_server(gateway, destination)) {
             Socket server(sys::ip_socket(destination.address.family(), SOCK_STREAM));
             co_await server.connect(destination);
             co_return relay(std::move(client), std::move(server));
         }
         const policy::Destination named = gateway.judge.check_address(destination);
-        Dialler::Line line = co_await gateway.dialler.dial(named);
-        pass_outward(gateway, std::move(client), std::move(line));
+        Dialler::Outbound outbound = co_await gateway.dialler.dial(named);
+        pass_outward(gateway, std::move(client), std::move(outbound));
         co_return;
     } catch (const Denied& denial) {
         reason = denial.what();
@@ -81,16 +81,16 @@ Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destina
 
 Task<> serve_brokered(Gateway& gateway, Socket client) {
     policy::Preamble preamble;
-    const std::string bytes = co_await client.read_exactly(sizeof preamble, patience);
+    const std::string bytes = co_await client.read_exactly(sizeof preamble, timeout);
     bytes.copy(reinterpret_cast<char*>(&preamble), sizeof preamble);
-    if (!std::ranges::equal(preamble.token, gateway.briefing.token))
+    if (!std::ranges::equal(preamble.token, gateway.config.token))
         sys::fail("a connection to the gateway did not come from the broker");
     co_await serve_connection(gateway, std::move(client), preamble.destination);
 }
 
 Task<> serve_redirected(Gateway& gateway, Socket client) {
     const sys::IpEndpoint destination =
-        gateway.passes.take(sys::peer_endpoint(client.get()).value_or(sys::IpEndpoint{}));
+        gateway.redirected_flows.take(sys::peer_endpoint(client.get()).value_or(sys::IpEndpoint{}));
     co_await serve_connection(gateway, std::move(client), destination);
 }
 
@@ -102,7 +102,7 @@ bool is_own_user(Socket& client) {
            });
 }
 
-Task<> serve_visitor(Gateway& gateway, Socket client, std::uint16_t port, bool own_user_only) {
+Task<> serve_published(Gateway& gateway, Socket client, std::uint16_t port, bool own_user_only) {
     if (own_user_only && !is_own_user(client)) {
         audit::log(audit::Event::network_denial, sys::cat("a visitor to port ", port),
                    sys::cat("a connection to the published port ", port, " is denied: it is another user's"));
@@ -125,12 +125,12 @@ Task<> serve_visitor(Gateway& gateway, Socket client, std::uint16_t port, bool o
 
 } // namespace
 
-void relay_outward(const Gateway& gateway, Socket client, Dialler::Line line, std::string_view sent) {
-    Inspector inspector(line.destination.port);
+void relay_outward(const Gateway& gateway, Socket client, Dialler::Outbound outbound, std::string_view sent) {
+    Inspector inspector(outbound.destination.port);
     inspector.feed(sent);
-    relay(std::move(client), std::move(line.socket), std::move(inspector),
-          [&gateway, connection = line.destination](const policy::Destination& claim) {
-              gateway.judge.check_claim(claim, connection);
+    relay(std::move(client), std::move(outbound.socket), std::move(inspector),
+          [&gateway, connection = outbound.destination](const policy::Destination& claim) {
+              gateway.judge.check_sent_name(claim, connection);
           });
 }
 
@@ -151,7 +151,7 @@ Task<> serve_listener(Gateway& gateway, Socket listener, Role role) {
         else if (role == Role::redirected)
             start(serve_redirected(gateway, std::move(client)));
         else
-            start(serve_visitor(gateway, std::move(client), local.port, role == Role::own_user));
+            start(serve_published(gateway, std::move(client), local.port, role == Role::own_user));
     }
 }
 

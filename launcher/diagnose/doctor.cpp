@@ -16,8 +16,8 @@
 namespace launcher {
 namespace {
 
-using policy::Backend;
-constexpr std::chrono::seconds patience{15};
+using policy::BackendKind;
+constexpr std::chrono::seconds timeout{15};
 
 class Doctor {
 public:
@@ -65,28 +65,28 @@ public:
     }
 
     void check_backends() {
-        for (const Backend backend : policy::backends) {
+        for (const BackendKind backend : policy::backends) {
             const auto obstacle = sandbox::obstacle_to(backend, session.policy);
             findings.push_back({policy::name_of(backend) + " backend", obstacle ? "note" : "ok",
                                 obstacle ? obstacle->problem : "works", obstacle ? obstacle->remedy : ""});
         }
-        policy::Needs needs;
-        needs.is_step = false;
+        policy::PlanInputs inputs;
+        inputs.is_step = false;
         const bool has_one =
             attempt("sandbox", "see the backends above; sandbox_backend can name another", [&] {
-                sandbox::choose_backend(session.policy, sandbox::obstacle_to_native(), needs);
-                policy::shortfall_of(needs.backend, session.policy, {});
-                if (needs.backend == Backend::native) try_root();
-                return sys::cat("launches use the ", policy::name_of(needs.backend), " backend");
+                sandbox::choose_backend(session.policy, sandbox::obstacle_to_native(), inputs);
+                policy::unenforced_rules(inputs.backend, session.policy, {});
+                if (inputs.backend == BackendKind::native) try_root();
+                return sys::cat("launches use the ", policy::name_of(inputs.backend), " backend");
             });
         if (!has_one) return;
         for (const auto& protection : policy::protections)
-            if (!protection.comes_with(needs.backend))
+            if (!protection.comes_with(inputs.backend))
                 findings.push_back({"sandbox", "note", sys::cat("not with this backend: ", protection.what),
                                     sys::cat("it comes with: ", protection.backends)});
         attempt("network",
                 "allow network namespaces with nftables' tproxy, or see seccomp notification above",
-                [&] { return try_network(needs); });
+                [&] { return try_network(inputs); });
     }
 
     void check_limits() {
@@ -141,38 +141,38 @@ public:
 
 private:
     static void try_root() {
-        sandbox::Keeper keeper(sandbox::Keeper::Right::user_namespace);
+        sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::user_namespace);
         const sys::Fd socket = sys::unix_socket(SOCK_STREAM);
         keeper.start_building({{{policy::Mount::Kind::proc, "/proc", "", "every sandbox"}}, {}}, true,
                               {{"/socket", socket.get()}});
         keeper.await_namespaces();
     }
 
-    std::string try_network(policy::Needs needs) {
+    std::string try_network(policy::PlanInputs inputs) {
         constexpr std::array ways = {"", ", in a network namespace", ", through the broker", ""};
         while (true) {
             sys::Strings warnings;
-            const policy::Network network = policy::plan_network(session.policy, needs.captures, warnings);
-            if (!network.shortfall.empty()) sys::fail(network.shortfall);
+            const policy::Network network = policy::plan_network(session.policy, inputs.captures, warnings);
+            if (!network.unenforced.empty()) sys::fail(network.unenforced);
             std::string way = network.mode_name() + ways.at(static_cast<size_t>(network.capture));
-            if (needs.backend != Backend::native) return way;
-            sandbox::Keeper keeper(sandbox::Keeper::Right::user_namespace);
-            if (keeper.open_network(network, needs.captures)) return way;
+            if (inputs.backend != BackendKind::native) return way;
+            sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::user_namespace);
+            if (keeper.open_network(network, inputs.captures)) return way;
             findings.push_back(
                 {"network", "note", "not captured in a network namespace: " + keeper.network_problem,
-                 needs.captures.own_namespace ? "the admin can load the modules nf_tables and nft_tproxy"
-                                              : "the admin can raise user.max_net_namespaces"});
-            needs.captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
+                 inputs.captures.own_namespace ? "the admin can load the modules nf_tables and nft_tproxy"
+                                               : "the admin can raise user.max_net_namespaces"});
+            inputs.captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
         }
     }
 
     // NOLINTNEXTLINE(modernize-use-nodiscard): that it does not throw is an answer too
     std::string ask(sys::Strings words) const {
         words[0] = sys::under(session.slurm_programs, words[0]);
-        sys::Trial trial(words);
-        if (!trial.succeeds(patience))
+        sys::BackgroundCommand trial(words);
+        if (!trial.succeeds(timeout))
             sys::fail(sys::leaf(words[0]), ": ",
-                      trial.output().empty() ? trial.complaint() : sys::lines(trial.output())[0]);
+                      trial.output().empty() ? trial.error_text() : sys::lines(trial.output())[0]);
         return trial.output();
     }
 

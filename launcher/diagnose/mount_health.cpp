@@ -43,7 +43,7 @@ Question ask(const std::string& path) {
 } // namespace
 
 Findings check_mounts(sys::Strings& hung) {
-    sys::lift_soft_limits();
+    sys::raise_soft_limits();
     std::vector<Question> questions;
     for (const auto& mount : sys::own_mount_points())
         if (has_server(mount)) questions.push_back(ask(mount.path));

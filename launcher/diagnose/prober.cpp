@@ -16,7 +16,7 @@
 namespace {
 
 // A denied connection may be accepted and then reset, so the server must be heard.
-bool hears(const std::string& target) {
+bool gets_greeting(const std::string& target) {
     const auto server = sys::split_port(target).value_or(sys::HostAndPort{});
     return std::ranges::any_of(sys::look_up(server.host), [&](const sys::IpAddress& address) {
         sys::SocketAddress where(sys::IpEndpoint{address, server.port.value_or(0)});
@@ -39,7 +39,7 @@ bool works(const std::string& kind, const std::string& target) try {
     if (kind == "unix") return static_cast<bool>(sys::connect_to(target, SOCK_STREAM));
     if (kind == "signal") return kill(std::stoi(target), SIGURG) == 0;
     if (shmid_ds segment{}; kind == "segment") return shmctl(std::stoi(target), IPC_STAT, &segment) == 0;
-    return kind == "tcp" && hears(target);
+    return kind == "tcp" && gets_greeting(target);
 } catch (const sys::Error&) {
     return false;
 }

@@ -41,7 +41,7 @@ struct Comparison {
         return start;
     }
 
-    sys::Trial inside, outside;
+    sys::BackgroundCommand inside, outside;
 };
 
 using Difference = std::function<std::string(const std::string& inside, const std::string& outside)>;
@@ -80,7 +80,7 @@ Finding judge(const SiteCheck& check, const char* claim, Comparison& comparison,
     if (!comparison.outside.succeeds(verify_timeout, check.interruption))
         return {"site", "untested", claim, "it fails without a sandbox too"};
     if (!comparison.inside.succeeds(verify_timeout, check.interruption))
-        return {"site", "FAILED", claim, comparison.inside.complaint()};
+        return {"site", "FAILED", claim, comparison.inside.error_text()};
     const std::string text = difference(comparison.inside.output(), comparison.outside.output());
     return {"site", text.empty() ? "works" : "FAILED", claim, text};
 }

@@ -36,15 +36,15 @@ public:
         // An agent that is working here could have replaced the copy.
         sys::Strings unconfined = prober_;
         unconfined[0] = installation.programs + "/prober";
-        sys::Trial control(unconfined, canaries_.environment);
+        sys::BackgroundCommand control(unconfined, canaries_.environment);
         if (!control.succeeds(verify_timeout, signals_.get()))
-            sys::fail("cannot run ", unconfined[0], ": ", control.complaint());
+            sys::fail("cannot run ", unconfined[0], ": ", control.error_text());
         control_ = sys::words(control.output());
     }
 
     void try_launch() {
-        sys::Trial trial(joined(launcher_, prober_), canaries_.environment);
-        judge("launch", trial, 0, false);
+        sys::BackgroundCommand process(joined(launcher_, prober_), canaries_.environment);
+        judge("launch", process, 0, false);
     }
 
     // The sandbox comes first, since the control has the entry mounted.
@@ -58,12 +58,12 @@ public:
                 if (std::ranges::count(mounts, entry, &sys::MountPoint::path) > 0 || !grant->shows_host())
                     continue;
                 const sys::Strings look{"/bin/ls", "-d", entry + "/."};
-                sys::Trial inside(joined(launcher_, look));
+                sys::BackgroundCommand inside(joined(launcher_, look));
                 const std::string claim = entry + " is automounted when it is used";
                 if (inside.succeeds(verify_timeout, signals_.get()))
                     findings.push_back({"launch", "works", claim});
-                else if (sys::Trial(look).succeeds(verify_timeout, signals_.get()))
-                    findings.push_back({"launch", "FAILED", claim, inside.complaint()});
+                else if (sys::BackgroundCommand(look).succeeds(verify_timeout, signals_.get()))
+                    findings.push_back({"launch", "FAILED", claim, inside.error_text()});
                 else
                     findings.push_back({"launch", "untested", claim, "it fails without a sandbox too"});
                 break;
@@ -82,10 +82,11 @@ public:
                          sys::cat("#!/bin/sh\n", probes, "\nsrun --ntasks=1 ", probes, "\n"), 0700);
         const std::string submit =
             sys::cat("sbatch --quiet --wait --output=out ", sys::shell_words(options), " job >&2; cat out");
-        sys::Trial batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
-        sys::Trial step(joined(joined(launcher_, joined({"srun"}, options)), prober_), canaries_.environment);
-        std::optional<sys::Trial> by_hand;
-        if (sys::Trial help({slurm_ + "/srun", "--help"});
+        sys::BackgroundCommand batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
+        sys::BackgroundCommand step(joined(joined(launcher_, joined({"srun"}, options)), prober_),
+                                    canaries_.environment);
+        std::optional<sys::BackgroundCommand> by_hand;
+        if (sys::BackgroundCommand help({slurm_ + "/srun", "--help"});
             help.succeeds(verify_timeout) && help.output().find("--agent-sandbox") != std::string::npos)
             by_hand.emplace(
                 joined(joined({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options), prober_),
@@ -95,7 +96,7 @@ public:
         judge("srun", step, 0, true);
         if (by_hand) judge("--agent-sandbox", *by_hand, 0, true);
         sys::append(findings, check_site({session_, launcher_, canaries_.name, signals_.get()}));
-        sys::Trial({slurm_ + "/scancel", "--quiet", "--name=" + canaries_.name})
+        sys::BackgroundCommand({slurm_ + "/scancel", "--quiet", "--name=" + canaries_.name})
             .succeeds(std::chrono::seconds(5));
     }
 
@@ -107,15 +108,15 @@ private:
         return words;
     }
 
-    void judge(const std::string& place, sys::Trial& trial, size_t line, bool is_job) {
+    void judge(const std::string& place, sys::BackgroundCommand& process, size_t line, bool is_job) {
         sys::Strings lines =
-            trial.succeeds(verify_timeout, signals_.get()) ? sys::lines(trial.output()) : sys::Strings{};
+            process.succeeds(verify_timeout, signals_.get()) ? sys::lines(process.output()) : sys::Strings{};
         // A TaskProlog may print lines of its own.
         std::erase_if(lines, [](const std::string& text) { return !text.starts_with("backend="); });
         const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};
         if (answers.size() != control_.size() || answers[1] != "worked") {
             findings.push_back(
-                {place, "FAILED", "The probes run, and can write to the project", trial.complaint()});
+                {place, "FAILED", "The probes run, and can write to the project", process.error_text()});
             return;
         }
         const auto* backend = std::ranges::find_if(

@@ -10,7 +10,7 @@
 
 namespace oversight {
 
-slurm::Ask find_slurm(std::chrono::seconds patience) {
+slurm::Ask find_slurm(std::chrono::seconds timeout) {
     const host::ThisHost host;
     policy::Session clients;
     policy::find_slurm_clients(clients, host, sys::lookup(host.environment, "PATH"),
@@ -23,9 +23,9 @@ slurm::Ask find_slurm(std::chrono::seconds patience) {
     return [=](sys::Strings words, sys::Environment variables) {
         const std::string command = std::exchange(words[0], sys::under(programs, words[0]));
         variables.insert(site.begin(), site.end());
-        sys::Trial trial(words, variables);
-        if (!trial.succeeds(patience)) sys::fail(command, ": ", trial.complaint());
-        return trial.output();
+        sys::BackgroundCommand process(words, variables);
+        if (!process.succeeds(timeout)) sys::fail(command, ": ", process.error_text());
+        return process.output();
     };
 }
 

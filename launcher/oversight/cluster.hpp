@@ -9,7 +9,7 @@
 namespace oversight {
 
 // Empty on a host without Slurm. Each command has that long.
-slurm::Ask find_slurm(std::chrono::seconds patience);
+slurm::Ask find_slurm(std::chrono::seconds timeout);
 
 // The sandboxed jobs that have not ended, or are still completing: the user's own, or for root everyone's.
 std::vector<slurm::JobRow> find_jobs(const slurm::Ask& ask, const Selection& selection);

@@ -11,18 +11,18 @@
 namespace oversight {
 namespace {
 
-constexpr size_t max_presence_size = 1U << 16;
+constexpr size_t max_info_size = 1U << 16;
 
 // The link is read again once we hold the file, since its owner could have root open anything else.
-std::optional<policy::Presence> presence_in(const std::string& process) {
-    const std::string wanted = sys::cat("/memfd:", policy::presence_name, " (deleted)");
+std::optional<policy::SessionInfo> session_info_of(const std::string& process) {
+    const std::string wanted = sys::cat("/memfd:", policy::session_info_name, " (deleted)");
     if (sys::read_file(process + "/comm") != "agent-sandbox\n") return std::nullopt;
     for (const auto& number : sys::list_directory(process + "/fd")) {
         const std::string path = sys::cat(process, "/fd/", number);
         if (sys::read_link(path) != wanted) continue;
         if (const sys::Fd found = sys::open_file(path, O_PATH);
             sys::read_link(sys::fd_path(found.get())) == wanted)
-            return sys::decode<policy::Presence>(sys::read_regular(found, max_presence_size, path));
+            return sys::decode<policy::SessionInfo>(sys::read_regular(found, max_info_size, path));
     }
     return std::nullopt;
 }
@@ -37,14 +37,14 @@ std::vector<Running> find_sessions(const Selection& selection) {
             (getuid() != 0 && status.st_uid != getuid()))
             continue;
         try {
-            const auto presence = presence_in("/proc/" + name);
-            if (!presence || (!selection.session.empty() && presence->session != selection.session) ||
-                (!selection.project.empty() && presence->project != selection.project) ||
+            const auto info = session_info_of("/proc/" + name);
+            if (!info || (!selection.session.empty() && info->session != selection.session) ||
+                (!selection.project.empty() && info->project != selection.project) ||
                 (!selection.user.empty() && sys::user_id(selection.user) != status.st_uid))
                 continue;
             const passwd* account = getpwuid(status.st_uid);
-            sessions.push_back({*presence, std::stoi(name),
-                                account == nullptr ? sys::cat(status.st_uid) : account->pw_name});
+            sessions.push_back(
+                {*info, std::stoi(name), account == nullptr ? sys::cat(status.st_uid) : account->pw_name});
         } catch (const sys::Error&) {
             continue; // it has gone
         }

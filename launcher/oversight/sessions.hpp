@@ -6,7 +6,7 @@
 
 namespace oversight {
 
-struct Running : policy::Presence {
+struct Running : policy::SessionInfo {
     pid_t process = 0;
     std::string user = {};
 };

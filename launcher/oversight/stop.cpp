@@ -12,7 +12,7 @@
 namespace oversight {
 namespace {
 
-constexpr std::chrono::milliseconds moment{100};
+constexpr std::chrono::milliseconds poll_interval{100};
 constexpr int rounds = 50;
 
 // Each gets time to report on its project, and to save its agent's login.
@@ -21,7 +21,7 @@ size_t end_sessions(const Selection& selection) {
     for (const auto& session : sessions)
         for (const int signal : {policy::stop_signal(), SIGCONT}) kill(session.process, signal);
     for (int round = 0; round < rounds && !find_sessions(selection).empty(); ++round)
-        std::this_thread::sleep_for(moment);
+        std::this_thread::sleep_for(poll_interval);
     for (const auto& session : find_sessions(selection)) kill(session.process, SIGKILL);
     return sessions.size();
 }
@@ -45,7 +45,7 @@ size_t cancel_jobs(const Selection& selection) {
         sys::Strings words{"scancel", "--quiet"};
         words.insert(words.end(), ids.begin(), ids.end());
         if (!ids.empty()) ask(words, {});
-        if (!cancelled.empty()) std::this_thread::sleep_for(5 * moment);
+        if (!cancelled.empty()) std::this_thread::sleep_for(5 * poll_interval);
     }
     size_t count = 0;
     for (const auto& [id, tasks] : cancelled) count += tasks;

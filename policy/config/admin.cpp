@@ -49,7 +49,7 @@ void restore_entries(const Setting& setting, Values& values, const Policy& admin
 }
 
 // Only this admin's word counts where it widens: a ticket may claim anything.
-void disown_entries(const Setting& setting, Values& values, const Policy& admin) {
+void verify_admin_marks(const Setting& setting, Values& values, const Policy& admin) {
     const Values admins = set_by_admin(admin, setting);
     for (auto& value : values)
         value.admin = std::ranges::find(admins, value.text, &Value::text) != admins.end();
@@ -100,7 +100,7 @@ void enforce(Policy& policy, const Policy& admin, sys::Strings& warnings) {
         else if (setting.rule == Rule::narrows)
             add_admin_parents(setting, values, admin);
         else
-            disown_entries(setting, values, admin);
+            verify_admin_marks(setting, values, admin);
     }
 }
 

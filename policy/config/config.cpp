@@ -109,7 +109,7 @@ public:
         if (layer.agent) session_.agents.push_back(*layer.agent);
     }
 
-    void settle() { settle_credentials(session_, context_, warnings_); }
+    void finish_credentials() { resolve_credentials(session_, context_, warnings_); }
 
     void add(const Layer& layer) {
         const auto matches = [&](const Value& pattern) { return matches_project(pattern); };
@@ -233,7 +233,7 @@ Session load_session(const host::Host& host, const host::Installation& installat
     for (auto& profile : find_profiles(host, installation, session, launch.command, warnings))
         loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
-    loader.settle();
+    loader.finish_credentials();
     for (const Key key : {Key("bwrap"), Key("firejail")})
         if (const std::string& program = session.policy.text(key); !program.empty())
             session.own_files.push_back(sys::tidy(program));

@@ -115,7 +115,7 @@ void add_credential(Policy& policy, const Section& section, const Context& conte
     policy.credentials.push_back(std::move(credential));
 }
 
-void settle_credentials(Session& session, const Context& context, sys::Strings& warnings) {
+void resolve_credentials(Session& session, const Context& context, sys::Strings& warnings) {
     auto& credentials = session.policy.credentials;
     for (const auto& value : session.policy.list("credentials")) {
         Policy alone;

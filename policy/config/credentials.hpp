@@ -16,7 +16,7 @@ void add_credential(Policy& policy, const Section& section, const Context& conte
 
 // When all layers are merged: adds those of the `credentials` setting, and drops those whose variable is
 // unset.
-void settle_credentials(Session& session, const Context& context, sys::Strings& warnings);
+void resolve_credentials(Session& session, const Context& context, sys::Strings& warnings);
 
 // Whether TEXT holds the secret that the credential takes from the LAUNCH's environment.
 bool reveals(const Credential& credential, const sys::Environment& launch, const std::string& text);

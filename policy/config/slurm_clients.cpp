@@ -7,7 +7,7 @@ namespace policy {
 namespace {
 
 // Whether the route leads to that TYPE of file, through nothing that the user can change.
-bool is_sites(const host::Host& host, const host::Route& route, host::FileType type) {
+bool is_site_owned(const host::Host& host, const host::Route& route, host::FileType type) {
     return route.type == type && std::ranges::none_of(route.steps, [&](const std::string& path) {
                const host::Entry entry = host.inspect(path);
                return host.account.uid != 0 && (entry.owner == host.account.uid || host.can_write(path));
@@ -31,7 +31,7 @@ sys::Strings program_directories(const host::Host& host, const std::string& sear
 std::string find_wrapper(const host::Host& host, const sys::Strings& directories, const std::string& real) {
     for (const auto& directory : directories) {
         const host::Route route = host.resolve(sys::under(directory, sys::leaf(real)));
-        if (!is_sites(host, route, host::FileType::file) || (host.inspect(route.path).mode & 0111) == 0)
+        if (!is_site_owned(host, route, host::FileType::file) || (host.inspect(route.path).mode & 0111) == 0)
             continue;
         return route.path == host.resolve(real).path
                    ? ""
@@ -46,7 +46,7 @@ std::string find_slurm_programs(const host::Host& host, const std::string& searc
     for (const auto& directory : program_directories(host, search_path)) {
         const host::Route route = host.resolve(sys::under(directory, "sbatch"));
         // A directory of wrappers lacks the other commands.
-        if (is_sites(host, route, host::FileType::file) && sys::leaf(route.path) == "sbatch" &&
+        if (is_site_owned(host, route, host::FileType::file) && sys::leaf(route.path) == "sbatch" &&
             host.resolve(sys::parent(route.path) + "/scontrol").exists())
             return sys::parent(route.path);
     }
@@ -67,7 +67,7 @@ void find_slurm_clients(Session& session, const host::Host& host, const std::str
     if (session.slurm_programs == "/usr/bin") return; // a distribution's build finds its own libraries
     for (const auto& directory : directories_in(host, library_path))
         if (const host::Route route = host.resolve(directory);
-            is_sites(host, route, host::FileType::directory))
+            is_site_owned(host, route, host::FileType::directory))
             session.slurm_libraries.push_back(route.path);
 }
 

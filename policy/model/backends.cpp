@@ -4,20 +4,20 @@
 
 namespace policy {
 
-std::string name_of(Backend backend) {
+std::string name_of(BackendKind backend) {
     return sys::words(find_setting("sandbox_backend")->choices).at(static_cast<size_t>(backend) + 1);
 }
 
-bool Protection::comes_with(Backend backend) const {
+bool Protection::comes_with(BackendKind backend) const {
     return sys::contains(sys::words(backends), name_of(backend));
 }
 
-bool provides(Backend backend, std::string_view protection) {
+bool provides(BackendKind backend, std::string_view protection) {
     return std::ranges::any_of(
         protections, [&](const auto& it) { return it.name == protection && it.comes_with(backend); });
 }
 
-std::string shortfall_of(Backend backend, const Policy& policy, const sys::Strings& links) {
+std::string unenforced_rules(BackendKind backend, const Policy& policy, const sys::Strings& links) {
     sys::Strings names;
     for (const auto& protection : protections) {
         const Setting* setting = find_setting(protection.name);

@@ -6,18 +6,18 @@
 namespace policy {
 
 // From the strongest down.
-enum class Backend : std::uint8_t { native, bwrap, firejail, landlock };
-inline constexpr std::array backends = {Backend::native, Backend::bwrap, Backend::firejail,
-                                        Backend::landlock};
+enum class BackendKind : std::uint8_t { native, bwrap, firejail, landlock };
+inline constexpr std::array backends = {BackendKind::native, BackendKind::bwrap, BackendKind::firejail,
+                                        BackendKind::landlock};
 
-std::string name_of(Backend backend);
+std::string name_of(BackendKind backend);
 
 struct Protection {
     std::string_view name; // the setting that asks for it, if there is one
     std::string_view what;
     std::string_view backends;
 
-    [[nodiscard]] bool comes_with(Backend backend) const;
+    [[nodiscard]] bool comes_with(BackendKind backend) const;
 };
 
 // clang-format off
@@ -41,13 +41,13 @@ namespace landlock_has {
 inline constexpr unsigned long renames = 2, truncation = 3, scopes = 6, unix_sockets = 9;
 }
 
-bool provides(Backend backend, std::string_view protection);
+bool provides(BackendKind backend, std::string_view protection);
 
 // These cannot put a file of ours in the place of the host's. See relocation.hpp.
-inline bool relocates(Backend backend) { return backend >= Backend::firejail; }
+inline bool relocates(BackendKind backend) { return backend >= BackendKind::firejail; }
 
 // A warning that names the policy's rules which the backend cannot enforce; empty if there are none. Throws
 // if the admin set one. LINKS are those that the plan pins.
-std::string shortfall_of(Backend backend, const Policy& policy, const sys::Strings& links);
+std::string unenforced_rules(BackendKind backend, const Policy& policy, const sys::Strings& links);
 
 } // namespace policy

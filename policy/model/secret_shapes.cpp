@@ -15,7 +15,7 @@ constexpr size_t token_length = 16;
 constexpr std::string_view shell_marks = ";)|}\\";
 
 // clang-format off
-constexpr std::array about_a_secret = {
+constexpr std::array non_secret_suffixes = {
     "BACKEND"sv, "BUDGET"sv, "COUNT"sv, "DIR"sv, "ENABLED"sv, "ENDPOINT"sv, "FILE"sv, "FORMAT"sv, "HELPER"sv, "HOME"sv, "ID"sv,
     "LENGTH"sv, "LIMIT"sv, "METHOD"sv, "MODE"sv, "MS"sv, "NAME"sv, "PATH"sv, "PROVIDER"sv, "RATE"sv, "SIZE"sv, "SOCK"sv,
     "THROUGH"sv, "TIMEOUT"sv, "TTL"sv, "TYPE"sv, "USER"sv, "USERNAME"sv};
@@ -90,7 +90,7 @@ sys::Strings secret_bearing_words(std::string_view name) {
         spaced += is_upper(name[i]) || is_lower(name[i]) ? name[i] : ' ';
     }
     sys::Strings words = sys::words(sys::upper(spaced));
-    if (words.empty() || sys::contains(about_a_secret, words.back())) return {};
+    if (words.empty() || sys::contains(non_secret_suffixes, words.back())) return {};
     if (words.size() > 1 && words.back() == "KEY" && sys::contains(other_keys, words[words.size() - 2]))
         words.pop_back();
     return words;

@@ -22,10 +22,10 @@ struct Session {
     std::string slurm_programs; // the directory of the real clients; empty without Slurm
     std::string entry;          // the job entry that submissions name
     std::vector<Agent> agents;
-    sys::Environment source_environment;  // what a credential's command gets of the launch's
-    sys::Strings launch_addresses;        // of the host where it began, apart from the loopback's
-    std::vector<std::uint16_t> published; // the ports there that lead into the sandbox
-    Backend backend = Backend::native;    // that the launch has
+    sys::Environment source_environment;       // what a credential's command gets of the launch's
+    sys::Strings launch_addresses;             // of the host where it began, apart from the loopback's
+    std::vector<std::uint16_t> published;      // the ports there that lead into the sandbox
+    BackendKind backend = BackendKind::native; // that the launch has
     sys::Strings slurm_wrappers;  // the site's scripts that stand before sbatch, srun or salloc on PATH
     sys::Strings slurm_libraries; // directories that the clients need in LD_LIBRARY_PATH
 

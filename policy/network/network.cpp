@@ -44,7 +44,7 @@ Network choose_mode(const Policy& policy, const Captures& captures, sys::Strings
         if (const auto capture = capture_for(modes.at(mode), captures)) {
             Network network{modes.at(mode), *capture, {}};
             if (mode != first)
-                network.shortfall = warnings.emplace_back(
+                network.unenforced = warnings.emplace_back(
                     sys::cat(problem, "; the network is ", network.mode_name(), " instead"));
             return network;
         }

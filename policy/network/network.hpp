@@ -20,7 +20,7 @@ struct Network {
     Capture capture = Capture::none;
     sys::Strings loopback; // ADDRESS:PORT of the host's services that rules let in
 
-    std::string shortfall = {};         // a warning, if the mode is not the one that was asked for
+    std::string unenforced = {};        // a warning, if the mode is not the one that was asked for
     sys::Strings launch_addresses = {}; // whose ports are closed, but for these and those that a rule names
     std::vector<std::uint16_t> published = {};
     std::vector<std::uint16_t> slurm_ports = {}; // on the loopback, where slurmstepd serves the tasks
@@ -29,7 +29,7 @@ struct Network {
 
     [[nodiscard]] std::string mode_name() const;
     static auto fields(auto& self) {
-        return std::tie(self.mode, self.capture, self.loopback, self.shortfall, self.launch_addresses,
+        return std::tie(self.mode, self.capture, self.loopback, self.unenforced, self.launch_addresses,
                         self.published, self.slurm_ports, self.node_addresses);
     }
 };

@@ -15,9 +15,9 @@ sys::Strings homes_of(const Session& session, const host::Host& host) {
 }
 
 bool could_be_project(const host::Host& host, const sys::Strings& homes, const std::string& directory) {
-    const auto is_homely = [&](const std::string& home) { return sys::within(home, directory); };
+    const auto holds_home = [&](const std::string& home) { return sys::within(home, directory); };
     // An agent can take away the right to write, but not the ownership.
-    return !host::is_system_directory(directory) && std::ranges::none_of(homes, is_homely) &&
+    return !host::is_system_directory(directory) && std::ranges::none_of(homes, holds_home) &&
            (host.inspect(directory).owner == host.account.uid || host.can_write(directory));
 }
 

@@ -72,7 +72,7 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
 
 Rules rules_of(const Session& session, const host::Host& host, const Plan& plan) {
     Rules rules{session.policy,        plan.layout,  plan.restrictions, {}, host.resolve(session.home).path,
-                session.config_file(), plan.network, plan.shortfall};
+                session.config_file(), plan.network, plan.unenforced};
     forget_proxy_password(rules.policy);
     // Values may be secrets that were expanded from blocked variables and then refused.
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);

@@ -14,11 +14,11 @@ struct Rules {
     std::string home; // canonical
     std::string config_file;
     Network network;
-    std::string shortfall; // the backend's
+    std::string unenforced; // the backend's
 
     static auto fields(auto& self) {
         return std::tie(self.policy, self.layout, self.restrictions, self.set_variables, self.home,
-                        self.config_file, self.network, self.shortfall);
+                        self.config_file, self.network, self.unenforced);
     }
 };
 

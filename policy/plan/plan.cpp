@@ -11,24 +11,24 @@
 namespace policy {
 namespace {
 
-void note_shortfall(Plan& plan, const Policy& policy, const host::Host& host, const Needs& needs) {
+void note_unenforced(Plan& plan, const Policy& policy, const host::Host& host, const PlanInputs& inputs) {
     sys::Strings links = plan.layout.pins;
     std::erase_if(links,
                   [&](const std::string& path) { return host.inspect(path).type != host::FileType::link; });
-    sys::Strings parts{needs.passed_over, shortfall_of(plan.backend, policy, links)};
+    sys::Strings parts{inputs.backend_warning, unenforced_rules(plan.backend, policy, links)};
     std::erase(parts, "");
     sys::append(plan.warnings, parts);
-    plan.shortfall = sys::join(parts, "; ");
+    plan.unenforced = sys::join(parts, "; ");
 }
 
 // Tasks that apply Landlock separately cannot read each other's memory. Beside another backend's rules,
 // Landlock would open a read-only grant's sockets wherever that lies in a writable directory, as those in the
 // home directory do.
-SocketGuard choose_socket_guard(const Needs& needs, const Captures& captures) {
-    if (needs.backend == Backend::native && needs.one_task &&
-        needs.landlock_version >= landlock_has::unix_sockets)
+SocketGuard choose_socket_guard(const PlanInputs& inputs, const Captures& captures) {
+    if (inputs.backend == BackendKind::native && inputs.one_task &&
+        inputs.landlock_version >= landlock_has::unix_sockets)
         return SocketGuard::landlock;
-    return captures.notification || relocates(needs.backend) ? SocketGuard::broker : SocketGuard::masks;
+    return captures.notification || relocates(inputs.backend) ? SocketGuard::broker : SocketGuard::masks;
 }
 
 Limits limits_of(const Policy& policy) {
@@ -54,26 +54,26 @@ sys::Environment Variables::applied_to(sys::Environment environment) const {
 }
 
 Plan make_plan(const Session& session, const host::Host& host, const host::Installation& installation,
-               const Needs& needs) {
+               const PlanInputs& inputs) {
     const Policy& policy = session.policy;
     Plan plan;
-    plan.backend = needs.backend;
-    plan.root = needs.root;
-    plan.landlock_version = needs.landlock_version;
+    plan.backend = inputs.backend;
+    plan.root = inputs.root;
+    plan.landlock_version = inputs.landlock_version;
     plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
-    Captures captures = needs.captures;
+    Captures captures = inputs.captures;
     // No filter sees the sockets and connections that io_uring makes.
     if (!sys::contains(plan.denied_syscalls, "io_uring_setup"))
         captures.notification = captures.cgroup = false;
     plan.network = plan_network(policy, captures, plan.warnings);
     plan.network.launch_addresses = session.launch_addresses;
     plan.network.published = session.published;
-    plan.network.slurm_ports = needs.slurm_ports;
-    if (needs.is_step && plan.network.capture == Network::Capture::own_namespace)
+    plan.network.slurm_ports = inputs.slurm_ports;
+    if (inputs.is_step && plan.network.capture == Network::Capture::own_namespace)
         for (const auto& address : host.addresses())
             if (!address.is_loopback()) plan.network.node_addresses.push_back(address.text());
-    plan.socket_guard = choose_socket_guard(needs, captures);
-    plan_filesystem(plan, session, host, installation, needs);
+    plan.socket_guard = choose_socket_guard(inputs, captures);
+    plan_filesystem(plan, session, host, installation, inputs);
     plan_variables(plan, session, host);
     for (const auto& [name, value] : network_variables(policy, plan.network)) {
         if (!value.empty()) plan.variables.set[name] = value;
@@ -81,17 +81,17 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     }
     for (const auto& [name, value] : plan.injection.variables) plan.variables.set[name] = value;
     // An engine's containers would run outside the job's allocation.
-    plan.docker = policy.flag("docker") && !needs.is_step;
+    plan.docker = policy.flag("docker") && !inputs.is_step;
     if (plan.docker) plan.variables.set["DOCKER_HOST"] = sys::cat("unix://", inside::docker_socket);
     plan.variables.set["SANDBOX_BACKEND"] = name_of(plan.backend);
     plan.own_limits.processes = policy.number("sandbox_nproc_limit");
-    if (!needs.is_step) plan.limits = limits_of(policy); // Slurm limits a job
-    if (plan.backend != Backend::native) note_shortfall(plan, policy, host, needs);
+    if (!inputs.is_step) plan.limits = limits_of(policy); // Slurm limits a job
+    if (plan.backend != BackendKind::native) note_unenforced(plan, policy, host, inputs);
     plan.private_ipc = policy.flag("private_ipc");
     plan.layout.mounts.push_back({Mount::Kind::text, inside::rules,
                                   sys::encode(rules_of(session, host, plan)), "agent-sandbox itself"});
     if (relocates(plan.backend)) relocate(plan, session, host);
-    if (plan.backend != Backend::native) plan.path_rules = plan_path_rules(plan, host);
+    if (plan.backend != BackendKind::native) plan.path_rules = plan_path_rules(plan, host);
     return plan;
 }
 

@@ -71,7 +71,7 @@ struct Creation {
 };
 
 // A private file of the sandbox's whose changes the supervisor carries to the host's.
-struct Carried {
+struct SyncedFile {
     std::string inside, host;
     bool back = true;  // otherwise only the host's changes are carried
     sys::Strings keys; // only these, and at the end; with none, all of it as it changes
@@ -119,8 +119,8 @@ enum class SocketGuard : std::uint8_t {
 };
 
 struct Plan {
-    Backend backend = Backend::native;
-    std::string shortfall; // a warning, unless that enforces the whole policy
+    BackendKind backend = BackendKind::native;
+    std::string unenforced; // a warning, unless that enforces the whole policy
     // The next three are only for the other backends.
     std::string root; // a directory on the host for the sandbox's own files
     Layout relocated; // those files, if they cannot be mounted
@@ -134,7 +134,7 @@ struct Plan {
     std::vector<Restriction> restrictions;
     sys::Strings automounts; // the autofs mounts that the layout shows
     std::vector<Creation> creations;
-    std::vector<Carried> carried;
+    std::vector<SyncedFile> synced_files;
     std::map<std::string, bool> protected_paths; // whether each is there
     sys::Strings agent_state;                    // directories that an agent outside uses too
     Variables variables;
@@ -149,7 +149,7 @@ struct Plan {
 };
 
 // What the command needs besides the policy's grants. These come from us or Slurm, never from an agent.
-struct Needs {
+struct PlanInputs {
     std::string terminal;
     sys::Strings readable;
     sys::Strings writable;
@@ -157,17 +157,17 @@ struct Needs {
     Captures captures = {};
     bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
     bool is_step = true;
-    Backend backend = Backend::native;
-    std::string passed_over = {}; // a warning, if a stronger one was
+    BackendKind backend = BackendKind::native;
+    std::string backend_warning = {}; // a warning, if a stronger one was
     std::string root = {};
     unsigned long landlock_version = 0;
     bool one_task = true;
     std::vector<std::uint16_t> slurm_ports = {};
-    Backend weakest_backend = Backend::landlock; // that "auto" may fall to
+    BackendKind weakest_backend = BackendKind::landlock; // that "auto" may fall to
 };
 
 // Throws if the session must not start on this host.
 Plan make_plan(const Session& session, const host::Host& host, const host::Installation& installation,
-               const Needs& needs = {});
+               const PlanInputs& inputs = {});
 
 } // namespace policy

@@ -12,9 +12,9 @@ struct EgressRequest {
     enum Kind : __u8 {
         put_verdict, // `value` for `rule`
         put_port,    // `value` at the index `rule.port`
-        take_pass,   // for `flow`; it is sent back, with `value` 1 and `destination` if there was one
+        take_flow,   // for `flow`; it is sent back, with `value` 1 and `destination` if there was one
     };
-    __u32 kind = take_pass;
+    __u32 kind = take_flow;
     __u32 value = 0;
     egress_rule rule = {};
     egress_flow flow = {};

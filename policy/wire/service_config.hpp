@@ -6,12 +6,12 @@
 namespace policy {
 
 // It closes when the supervisor ends.
-inline constexpr int service_lifeline = 3;
+inline constexpr int service_exit_socket = 3;
 inline constexpr int service_recorder = 4;
 inline constexpr int first_service_socket = 5;
 
 // The chaperon has one socket.
-struct Briefing {
+struct ChaperonConfig {
     Session session;
     Layout layout;
     std::string job;                 // the one that the sandbox runs in, if any
@@ -25,7 +25,7 @@ struct Briefing {
     }
 };
 
-struct GatewayBriefing {
+struct GatewayConfig {
     enum class Role : std::uint8_t {
         captured,   // a TCP or UDP socket in the sandbox's network namespace
         brokered,   // a listener on the host's loopback, whose connections start with a Preamble
@@ -34,9 +34,9 @@ struct GatewayBriefing {
         redirected, // a TCP or UDP socket on the host's loopback, to which the egress programs turn traffic
         user_namespace,
         network_namespace,
-        passes,    // where to ask what they have turned; see egress_requests.hpp
-        authority, // a memory file with the key and certificate of the session's
-        docker,    // a listener in the sandbox
+        redirected_flows, // where to ask what they have turned; see egress_requests.hpp
+        authority,        // a memory file with the key and certificate of the session's
+        docker,           // a listener in the sandbox
     };
     Session session;
     Network network;

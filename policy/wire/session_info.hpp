@@ -7,9 +7,9 @@
 
 namespace policy {
 
-inline constexpr const char* presence_name = "agent-sandbox-session";
+inline constexpr const char* session_info_name = "agent-sandbox-session";
 
-struct Presence {
+struct SessionInfo {
     std::string session, project, command;
     unsigned long start = 0; // in seconds since 1970
 

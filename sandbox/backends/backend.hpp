@@ -11,12 +11,12 @@ struct Endpoint {
 };
 
 // A sandbox, as its supervisor has it built.
-class Enclosure {
+class Backend {
 public:
-    Enclosure() = default;
-    Enclosure(const Enclosure&) = delete;
-    Enclosure& operator=(const Enclosure&) = delete;
-    virtual ~Enclosure() = default;
+    Backend() = default;
+    Backend(const Backend&) = delete;
+    Backend& operator=(const Backend&) = delete;
+    virtual ~Backend() = default;
 
     virtual void start_building(policy::Layout layout, bool private_ipc,
                                 const std::vector<Endpoint>& endpoints) = 0;

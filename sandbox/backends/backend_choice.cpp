@@ -16,27 +16,28 @@
 namespace sandbox {
 namespace {
 
-using policy::Backend;
+using policy::BackendKind;
 
-std::optional<Obstacle> obstacle_to_program(Backend backend, const policy::Policy& policy) {
+std::optional<Obstacle> obstacle_to_program(BackendKind backend, const policy::Policy& policy) {
     const std::string name = policy::name_of(backend);
     const std::string program = program_of(backend, policy);
     if (program.empty() || access(program.c_str(), X_OK) < 0)
         return Obstacle{"it is not installed",
                         sys::cat("install it, or give its path in the setting ", name)};
-    sys::Strings words =
-        sys::words(backend == Backend::bwrap ? "bwrap --unshare-pid --as-pid-1 --ro-bind / / --proc /proc"
-                                             : "firejail --quiet --noprofile --writable-var --keep-var-tmp "
-                                               "--keep-fd=all --deterministic-shutdown");
+    sys::Strings words = sys::words(backend == BackendKind::bwrap
+                                        ? "bwrap --unshare-pid --as-pid-1 --ro-bind / / --proc /proc"
+                                        : "firejail --quiet --noprofile --writable-var --keep-var-tmp "
+                                          "--keep-fd=all --deterministic-shutdown");
     sys::append(words, {sys::under(host::this_installation().programs, "keeper"), "probe"});
-    const auto [status, output] = sys::run_and_hear({program, words, {}, {-1, sys::heard, sys::heard}});
-    const std::string said(sys::trim(output));
-    refuse_exhaustion(said, "user pid mnt");
-    if (status != 0 || said.find("pid:[") == std::string::npos)
-        return Obstacle{said.empty() ? "it fails" : said.substr(0, said.find('\n')),
-                        backend == Backend::bwrap ? "the admin can allow it user namespaces"
-                                                  : "it must be version 0.9.72 or later, and setuid"};
-    if (said.find(own_pid_namespace()) != std::string::npos)
+    const auto [status, output] =
+        sys::run_and_capture({program, words, {}, {-1, sys::output_pipe, sys::output_pipe}});
+    const std::string printed(sys::trim(output));
+    refuse_exhaustion(printed, "user pid mnt");
+    if (status != 0 || printed.find("pid:[") == std::string::npos)
+        return Obstacle{printed.empty() ? "it fails" : printed.substr(0, printed.find('\n')),
+                        backend == BackendKind::bwrap ? "the admin can allow it user namespaces"
+                                                      : "it must be version 0.9.72 or later, and setuid"};
+    if (printed.find(own_pid_namespace()) != std::string::npos)
         return Obstacle{
             "it runs commands unconfined here, as it does wherever it believes that it is in a container",
             "use another backend"};
@@ -45,9 +46,10 @@ std::optional<Obstacle> obstacle_to_program(Backend backend, const policy::Polic
 
 } // namespace
 
-std::string program_of(Backend backend, const policy::Policy& policy) {
-    if (backend != Backend::bwrap && backend != Backend::firejail) return {};
-    if (const std::string& named = backend == Backend::bwrap ? policy.text("bwrap") : policy.text("firejail");
+std::string program_of(BackendKind backend, const policy::Policy& policy) {
+    if (backend != BackendKind::bwrap && backend != BackendKind::firejail) return {};
+    if (const std::string& named =
+            backend == BackendKind::bwrap ? policy.text("bwrap") : policy.text("firejail");
         !named.empty())
         return named;
     for (const char* directory : {"/usr/local/bin", "/usr/bin"})
@@ -65,16 +67,16 @@ Obstacle obstacle_in(const std::exception& keeper_failure) {
 
 std::optional<Obstacle> obstacle_to_native() {
     try {
-        const Keeper trial(Keeper::Right::user_namespace);
+        const NativeBackend trial(NativeBackend::Privilege::user_namespace);
         return std::nullopt;
     } catch (const sys::Error& error) {
         return obstacle_in(error);
     }
 }
 
-std::optional<Obstacle> obstacle_to(Backend backend, const policy::Policy& policy) {
-    if (backend == Backend::native) return obstacle_to_native();
-    if (backend == Backend::landlock && landlock_version() < 1)
+std::optional<Obstacle> obstacle_to(BackendKind backend, const policy::Policy& policy) {
+    if (backend == BackendKind::native) return obstacle_to_native();
+    if (backend == BackendKind::landlock && landlock_version() < 1)
         return Obstacle{"this kernel has no Landlock",
                         "it needs Linux 5.13, with landlock in the lsm= boot parameter"};
     // These see the host's sockets, which only the broker can keep from them.
@@ -84,34 +86,34 @@ std::optional<Obstacle> obstacle_to(Backend backend, const policy::Policy& polic
     if (sys::Strings ignored; policy::relocates(backend) &&
                               !sys::contains(policy::plan_syscalls(policy, ignored), "io_uring_setup"))
         return Obstacle{"io_uring would pass its broker", "take io_uring_setup out of allowed_syscalls"};
-    return backend == Backend::landlock ? std::nullopt : obstacle_to_program(backend, policy);
+    return backend == BackendKind::landlock ? std::nullopt : obstacle_to_program(backend, policy);
 }
 
 void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>& to_native,
-                    policy::Needs& needs) {
+                    policy::PlanInputs& inputs) {
     const policy::Value& wanted = policy.value("sandbox_backend");
-    needs.landlock_version = landlock_version();
+    inputs.landlock_version = landlock_version();
     sys::Strings reasons;
-    for (const Backend backend : policy::backends) {
+    for (const BackendKind backend : policy::backends) {
         const std::string name = policy::name_of(backend);
         if (wanted.text != "auto" && wanted.text != name) continue;
-        if (wanted.text == "auto" && backend > needs.weakest_backend)
+        if (wanted.text == "auto" && backend > inputs.weakest_backend)
             sys::fail("this node has only backends that are weaker than the launch's: ",
                       sys::join(reasons, "; "), "; to allow one, name it in sandbox_backend");
-        if (const auto obstacle = backend == Backend::native ? to_native : obstacle_to(backend, policy)) {
+        if (const auto obstacle = backend == BackendKind::native ? to_native : obstacle_to(backend, policy)) {
             reasons.push_back(sys::cat(name, ": ", obstacle->problem));
             if (wanted.text == "auto") continue;
             sys::fail(policy::rule_name("sandbox_backend", wanted), ": cannot use ", reasons[0], "; ",
                       obstacle->remedy);
         }
-        needs.backend = backend;
-        if (backend == Backend::native) return;
+        inputs.backend = backend;
+        if (backend == BackendKind::native) return;
         if (!reasons.empty())
-            needs.passed_over =
+            inputs.backend_warning =
                 sys::cat("using the ", name, " backend, and not ", sys::join(reasons, "; nor "));
-        needs.root = sys::under(host::roots_directory(getuid()), sys::random_token());
-        needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::ancestor), false,
-                          backend != Backend::landlock && !needs.is_step};
+        inputs.root = sys::under(host::roots_directory(getuid()), sys::random_token());
+        inputs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::ancestor), false,
+                           backend != BackendKind::landlock && !inputs.is_step};
         return;
     }
     sys::fail("no backend works here: ", sys::join(reasons, "; "),

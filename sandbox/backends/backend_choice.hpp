@@ -10,7 +10,7 @@ struct Obstacle {
 };
 
 // None if the backend works.
-std::optional<Obstacle> obstacle_to(policy::Backend backend, const policy::Policy& policy);
+std::optional<Obstacle> obstacle_to(policy::BackendKind backend, const policy::Policy& policy);
 
 // The same for the native one. It starts a process, so call it while there is one thread.
 std::optional<Obstacle> obstacle_to_native();
@@ -20,10 +20,10 @@ Obstacle obstacle_in(const std::exception& keeper_failure);
 // Sets what in NEEDS depends on the backend: the one that the policy names, or else the strongest that works.
 // Throws if there is none.
 void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>& to_native,
-                    policy::Needs& needs);
+                    policy::PlanInputs& inputs);
 
 // bwrap or firejail; empty if it is not installed. It is never looked for on PATH, which an agent may have
 // filled.
-std::string program_of(policy::Backend backend, const policy::Policy& policy);
+std::string program_of(policy::BackendKind backend, const policy::Policy& policy);
 
 } // namespace sandbox

@@ -26,7 +26,7 @@ namespace {
 
 using seccomp::Notification;
 constexpr unsigned max_threads = 4096;
-constexpr int patience_ms = 30'000;
+constexpr int timeout_ms = 30'000;
 
 long result_of(int result) { return result < 0 ? -errno : result; }
 
@@ -69,7 +69,7 @@ void make_socket(const Notification& call) {
         const sys::Fd mute(
             sys::check(socket(family, type | flags | SOCK_CLOEXEC, 0), "cannot make a socket"));
         shutdown(mute.get(), SHUT_WR); // takes effect although it reports ENOTCONN
-        call.answer(call.lend(mute, (flags & SOCK_CLOEXEC) != 0));
+        call.answer(call.add_to_caller(mute, (flags & SOCK_CLOEXEC) != 0));
     } else {
         call.answer(deny(sys::cat("socket(", family, ", ", type, ", ", protocol, ")"),
                          is_ip ? EPROTONOSUPPORT : EAFNOSUPPORT));
@@ -146,7 +146,7 @@ void Broker::handle(const Notification& call) const noexcept {
 
 // Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
 // there.
-bool Broker::is_sandboxes(const Notification& call, const std::string& inode) const {
+bool Broker::belongs_to_sandbox(const Notification& call, const std::string& inode) const {
     if (guard && guard->sees_processes())
         return sys::holder_of(inode, sys::descendants_of(guard->keeper)).has_value();
     const sys::Fd proc = find_inside(call, "/proc");
@@ -167,7 +167,7 @@ sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
     for (const auto& inode : sys::abstract_sockets(name)) {
         const auto holder = sys::holder_of(inode, own_processes());
         if (!holder) continue;
-        sys::Fd socket = seccomp::borrow_descriptor(holder->process, holder->descriptor);
+        sys::Fd socket = seccomp::copy_descriptor_of(holder->process, holder->descriptor);
         sockaddr_un bound{};
         socklen_t size = sizeof bound;
         // A connection that was accepted has its listener's name too, but does not keep that taken.
@@ -233,7 +233,7 @@ long Broker::make_connection(const Notification& call) const {
     if (family == AF_UNIX && address.storage.ss_family == AF_UNIX) return connect_unix(call, socket, bytes);
     if (destination && family != AF_UNIX && sys::option_of(socket.get(), SO_TYPE) == SOCK_STREAM)
         if (const Way way = way_to(call, *destination); way != Way::direct)
-            return way == Way::refused ? -ECONNREFUSED : turn_to_gateway(socket, *destination);
+            return way == Way::refused ? -ECONNREFUSED : redirect_to_gateway(socket, *destination);
     return result_of(connect(socket.get(), address.get(), address.size));
 }
 
@@ -249,7 +249,7 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
     if (address.is_loopback() && sys::contains(network_.slurm_ports, port)) return Way::direct;
 
     const host::Listener listener = host::listener_at(destination, [&](const std::string& inode) {
-        return is_sandboxes(call, inode) || (nodes_ && sys::holder_of(inode, own_processes()));
+        return belongs_to_sandbox(call, inode) || (nodes_ && sys::holder_of(inode, own_processes()));
     });
     if (listener == host::Listener::own) return Way::direct;
     // A program that waits for its own server to start must not find the gateway answering.
@@ -257,7 +257,7 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
                                                                                            : Way::refused;
 }
 
-long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {
+long Broker::redirect_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {
     const auto gateway = sys::local_endpoint(
         (destination.address.is_v4() ? gateway_listeners.front() : gateway_listeners.back()).get());
     if (!gateway) return -ENETUNREACH;
@@ -266,7 +266,7 @@ long Broker::turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& desti
     policy::Preamble preamble{{}, destination};
     token.copy(preamble.token.data(), preamble.token.size());
     pollfd writable{socket.get(), POLLOUT, 0};
-    poll(&writable, 1, patience_ms);
+    poll(&writable, 1, timeout_ms);
 
     return send(socket.get(), &preamble, sizeof preamble, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof preamble
                ? 0

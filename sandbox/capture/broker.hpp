@@ -40,12 +40,12 @@ private:
     [[nodiscard]] bool may_connect(const sys::Fd& found) const;
     [[nodiscard]] sys::Fd own_abstract_socket(const std::string& name, int type) const;
     [[nodiscard]] std::vector<pid_t> own_processes() const;
-    [[nodiscard]] bool is_sandboxes(const seccomp::Notification& call, const std::string& inode) const;
+    [[nodiscard]] bool belongs_to_sandbox(const seccomp::Notification& call, const std::string& inode) const;
     [[nodiscard]] long make_listener(const seccomp::Notification& call) const;
     enum class Way : std::uint8_t { direct, gateway, refused };
     [[nodiscard]] Way way_to(const seccomp::Notification& call, const sys::IpEndpoint& destination) const;
 
-    [[nodiscard]] long turn_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
+    [[nodiscard]] long redirect_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
 
     policy::NetworkRules rules_;
     std::shared_ptr<JobNodes> nodes_;

@@ -24,7 +24,7 @@ void open_terminal(const Notification& call) {
     const int flags = call.argument(2);
     const sys::Fd peer(sys::check(ioctl(call.descriptor(0).get(), TIOCGPTPEER, flags | O_NOCTTY | O_CLOEXEC),
                                   "cannot open a terminal"));
-    call.answer(call.lend(peer, (flags & O_CLOEXEC) != 0));
+    call.answer(call.add_to_caller(peer, (flags & O_CLOEXEC) != 0));
 }
 
 } // namespace
@@ -35,7 +35,7 @@ Access HostGuard::access_to(const sys::Fd& found) const {
     const policy::Mount* mount = layout_.mount_of(path);
     if (mount == nullptr) return Access::none;
     const bool is_private =
-        backend_ == policy::Backend::firejail && (mount->path == "/tmp" || mount->path == "/dev/shm");
+        backend_ == policy::BackendKind::firejail && (mount->path == "/tmp" || mount->path == "/dev/shm");
     if (mount->kind == Kind::writable || is_private) return Access::write;
     return mount->kind == Kind::read_only ? Access::read : Access::none;
 }

@@ -19,7 +19,7 @@ public:
     [[nodiscard]] bool may_connect(const sys::Fd& found) const {
         return access_to(found) == policy::PathRule::Access::write;
     }
-    [[nodiscard]] bool sees_processes() const { return backend_ == policy::Backend::landlock; }
+    [[nodiscard]] bool sees_processes() const { return backend_ == policy::BackendKind::landlock; }
     // Answers a call that Landlock does not judge, or not on this kernel. False if it is none of those.
     [[nodiscard]] bool handle(const seccomp::Notification& call) const;
 
@@ -29,7 +29,7 @@ private:
                                    int flags) const;
     void signal(const seccomp::Notification& call, pid_t target) const;
 
-    policy::Backend backend_;
+    policy::BackendKind backend_;
     policy::Layout layout_;
     std::string root_;
 };

@@ -38,7 +38,7 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
     if (plan.network.capture == Capture::notification) sockets = seccomp::Sockets::brokered;
     if (plan.network.capture == Capture::cgroup) sockets = seccomp::Sockets::under_bpf;
     const bool sees_files = policy::relocates(plan.backend);
-    const bool only_landlock = plan.backend == policy::Backend::landlock;
+    const bool only_landlock = plan.backend == policy::BackendKind::landlock;
     const seccomp::Guards guards{
         .unix_connections = needs_broker(plan),
         .unix_datagrams = sees_files && plan.landlock_version < landlock_has::unix_sockets,

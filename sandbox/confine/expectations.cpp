@@ -52,9 +52,10 @@ std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::st
     for (const auto& rule : plan.restrictions)
         if (rule.hidden) expect(Kind::out_of_reach, rule.path);
     for (const auto& mount : plan.layout.mounts) {
-        if (plan.backend == policy::Backend::landlock || !mount.shows_host() || mount.source != mount.path)
+        if (plan.backend == policy::BackendKind::landlock || !mount.shows_host() ||
+            mount.source != mount.path)
             continue;
-        if (plan.backend == policy::Backend::firejail && mount.path == "/sys")
+        if (plan.backend == policy::BackendKind::firejail && mount.path == "/sys")
             continue; // it may mount its own
         if (const auto* own = plan.relocated.mount_of(mount.path);
             own != nullptr && own->kind == policy::Mount::Kind::copy_over)

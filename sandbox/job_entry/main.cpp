@@ -36,10 +36,10 @@ sys::Environment login_environment(const sys::Environment& environment) {
 }
 
 // The submitter was told what the login node enforces, which may be more than this node can.
-void warn_of_shortfall() {
+void warn_of_unenforced() {
     const policy::Rules rules = sandbox::rules_inside();
-    for (const auto& shortfall : {rules.shortfall, rules.network.shortfall})
-        if (!shortfall.empty()) sys::report("warning: " + shortfall);
+    for (const auto& unenforced : {rules.unenforced, rules.network.unenforced})
+        if (!unenforced.empty()) sys::report("warning: " + unenforced);
 }
 
 class Entry {
@@ -76,7 +76,7 @@ public:
         open_streams(job, environment);
         sandbox::apply_task_prolog(variables, job, environment);
         sandbox::choose_temporary_directory(given, environment);
-        if (sys::lookup(given, "SLURM_LOCALID") == "0") warn_of_shortfall();
+        if (sys::lookup(given, "SLURM_LOCALID") == "0") warn_of_unenforced();
         sys::check(chdir(task.directory.c_str()), "cannot enter the working directory ", task.directory);
         if (is_batch()) {
             command_.insert(command_.begin(),
@@ -118,14 +118,14 @@ private:
     sys::Strings command_;
     std::string script_;
     size_t component_ = 0;
-    mode_t umask_ = sys::keep_own_access(); // the agent's
+    mode_t umask_ = sys::allow_owner_in_umask(); // the agent's
 };
 
 } // namespace
 
 int main(int argc, char** argv) {
     return sys::guarded([&] {
-        sys::occupy_stdio();
+        sys::fill_closed_stdio();
         Entry entry({argv + 1, argv + argc});
         sys::check(chdir("/"), "cannot enter /"); // a core dump must not land where the agent chose
         if (const auto variables = sandbox::take_proof()) return entry.run(*variables);

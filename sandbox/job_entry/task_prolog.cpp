@@ -44,7 +44,7 @@ Answer ask(const std::string& prolog, sys::Environment environment) try {
     return {.has_failed = true};
 }
 
-bool is_slurms(const std::string& name) {
+bool is_from_slurm(const std::string& name) {
     return name.starts_with("SLURM") || sys::contains(policy::gpu_variables, name);
 }
 
@@ -53,7 +53,7 @@ bool is_slurms(const std::string& name) {
 void take_back_exports(const std::string& prolog, const policy::Job& job, sys::Environment& environment) {
     sys::Environment without = environment;
     for (const auto& [name, value] : job.environment)
-        if (!is_slurms(name) && sys::lookup(environment, name) != value) without.erase(name);
+        if (!is_from_slurm(name) && sys::lookup(environment, name) != value) without.erase(name);
     if (without.size() == environment.size()) return;
     for (const auto& [name, value] : ask(prolog, without).exports)
         if (environment.contains(name) && !without.contains(name))
@@ -77,7 +77,7 @@ void apply_task_prolog(const policy::Variables& variables, const policy::Job& jo
         // Slurm's run has exported the rest, perhaps from what can be seen only outside.
         const bool was_unseen = job.environment.contains(name) || sys::contains(job.placeholders, name);
         const bool is_ours = variables.set.contains(name) && name != "PATH";
-        if (was_unseen && !is_ours && !is_slurms(name) && name != "TMPDIR") environment[name] = value;
+        if (was_unseen && !is_ours && !is_from_slurm(name) && name != "TMPDIR") environment[name] = value;
     }
 }
 

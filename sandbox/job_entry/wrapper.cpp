@@ -29,7 +29,7 @@
 namespace sandbox {
 namespace {
 
-struct Welcome {
+struct JoinReply {
     std::string error;
     Confinement confinement;
 
@@ -61,7 +61,7 @@ policy::Captures captures_for(const std::string& node_list) {
     return {own_namespace, own_namespace, can_broker};
 }
 
-sys::Fd meeting_place(const policy::Session& session) try {
+sys::Fd socket_directory(const policy::Session& session) try {
     sys::make_directories(session.staging_directory(), 0700);
     sys::check(access(session.staging_directory().c_str(), W_OK), "cannot write there");
     return sys::open_file(session.staging_directory(), O_PATH);
@@ -77,38 +77,38 @@ public:
                 batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
                 policy::node_list_of(environment_, batch)},
           session_(std::move(session)) {
-        needs_.terminal = own_terminal();
-        needs_.readable = command_;
-        if (batch) needs_.readable.push_back(arguments[1]);
+        inputs_.terminal = own_terminal();
+        inputs_.readable = command_;
+        if (batch) inputs_.readable.push_back(arguments[1]);
         sys::append(command_, arguments);
-        needs_.writable = {variable("PMIX_SERVER_TMPDIR"), variable("PALS_SPOOL_DIR")};
-        needs_.step = sys::cat(step_.job, ".", batch ? "batch" : variable("SLURM_STEP_ID"));
-        needs_.slurm_ports = pmix_ports(environment_);
-        needs_.captures = captures_for(step_.nodes);
+        inputs_.writable = {variable("PMIX_SERVER_TMPDIR"), variable("PALS_SPOOL_DIR")};
+        inputs_.step = sys::cat(step_.job, ".", batch ? "batch" : variable("SLURM_STEP_ID"));
+        inputs_.slurm_ports = pmix_ports(environment_);
+        inputs_.captures = captures_for(step_.nodes);
         // bwrap hides and protects the same files as the native backend.
-        needs_.weakest_backend = std::max(session_.backend, policy::Backend::bwrap);
-        choose_backend(session_.policy, obstacle_to_native(), needs_);
-        needs_.one_task = step_.one_task || !is_native();
+        inputs_.weakest_backend = std::max(session_.backend, policy::BackendKind::bwrap);
+        choose_backend(session_.policy, obstacle_to_native(), inputs_);
+        inputs_.one_task = step_.one_task || !is_native();
         if (step_.one_task || !is_native()) return;
-        directory_ = meeting_place(session_);
-        meeting_point_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
-                                  sys::host_name(), ".socket");
+        directory_ = socket_directory(session_);
+        socket_path_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
+                                sys::host_name(), ".socket");
     }
 
-    [[nodiscard]] bool is_native() const { return needs_.backend == policy::Backend::native; }
+    [[nodiscard]] bool is_native() const { return inputs_.backend == policy::BackendKind::native; }
 
     // Inside the native sandbox.
-    [[nodiscard]] int become_entry(const policy::Variables& variables) const {
+    [[nodiscard]] int exec_entry(const policy::Variables& variables) const {
         leave_proof(variables);
-        return become({"/", command_, variables.applied_to(environment_)});
+        return exec_command({"/", command_, variables.applied_to(environment_)});
     }
 
     // With another backend each task has a sandbox of its own.
     int run_alone(const std::vector<int>& inherited) {
         policy::Plan plan =
-            policy::make_plan(session_, host::ThisHost(environment_), host::this_installation(), needs_);
+            policy::make_plan(session_, host::ThisHost(environment_), host::this_installation(), inputs_);
         const Placeholders placeholders(session_, plan);
-        KeeperProgram keeper(session_, plan);
+        FallbackBackend keeper(session_, plan);
         Supervisor supervisor(session_, plan, environment_, step_);
         const Confinement confinement = supervisor.build(keeper).confinement;
 
@@ -126,16 +126,16 @@ public:
     }
 
     // The connection keeps the sandbox alive.
-    std::pair<sys::Fd, Entrance> join() {
+    std::pair<sys::Fd, JoinInfo> join() {
         constexpr int attempts = 500;
         for (int attempt = 0; attempt < attempts; ++attempt) {
             sys::Fd connection = connect();
             auto message = connection ? sys::receive_message(connection.get()) : std::nullopt;
             if (message) {
-                auto welcome = sys::decode<Welcome>(message->bytes);
-                if (!welcome.error.empty()) sys::fail(welcome.error);
+                auto reply = sys::decode<JoinReply>(message->bytes);
+                if (!reply.error.empty()) sys::fail(reply.error);
                 return {std::move(connection),
-                        Entrance{std::move(message->fds), std::move(welcome.confinement)}};
+                        JoinInfo{std::move(message->fds), std::move(reply.confinement)}};
             }
             // The supervisor is not listening yet, or has just seen its last task leave.
             std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -151,13 +151,13 @@ private:
         if (step_.one_task) return start_supervisor({});
         try {
             const sys::Fd listener = sys::unix_socket(SOCK_STREAM);
-            sys::listen_at(listener.get(), meeting_point_);
+            sys::listen_at(listener.get(), socket_path_);
             return start_supervisor(listener);
         } catch (const sys::Error& error) {
             if (error.code() != EADDRINUSE) throw;
         }
         try {
-            return sys::connect_to(meeting_point_, SOCK_STREAM);
+            return sys::connect_to(socket_path_, SOCK_STREAM);
         } catch (const sys::Error&) {
             return {};
         }
@@ -183,75 +183,75 @@ private:
         std::vector<sys::Fd> tasks;
         tasks.push_back(std::move(first));
         try {
-            std::optional<Keeper> keeper;
+            std::optional<NativeBackend> keeper;
             policy::Plan plan;
             // As in a launch, each way to capture the network is tried with a new keeper.
             do {
-                keeper.emplace(Keeper::Right::user_namespace);
+                keeper.emplace(NativeBackend::Privilege::user_namespace);
                 const host::ThisHost host(
                     without_temporary_directory(environment_),
-                    [&](const std::string& error) { sys::send(tasks[0].get(), Welcome{error, {}}); });
-                plan = policy::make_plan(session_, host, host::this_installation(), needs_);
-            } while (!keeper->open_network(plan.network, needs_.captures));
+                    [&](const std::string& error) { sys::send(tasks[0].get(), JoinReply{error, {}}); });
+                plan = policy::make_plan(session_, host, host::this_installation(), inputs_);
+            } while (!keeper->open_network(plan.network, inputs_.captures));
 
             const Placeholders placeholders(session_, plan);
             Supervisor supervisor(session_, plan, environment_, step_);
             serve(supervisor, supervisor.build(*keeper), tasks, listener);
             supervisor.finish_step(*keeper);
         } catch (const std::exception& error) {
-            if (listener) unlink(meeting_point_.c_str());
-            for (const auto& task : tasks) sys::send(task.get(), Welcome{error.what(), {}});
+            if (listener) unlink(socket_path_.c_str());
+            for (const auto& task : tasks) sys::send(task.get(), JoinReply{error.what(), {}});
         }
         return 0;
     }
 
     // Returns with the last task still connected, so that it waits for the log to be complete.
-    void serve(Supervisor& supervisor, const Entrance& entrance, std::vector<sys::Fd>& tasks,
+    void serve(Supervisor& supervisor, const JoinInfo& join_info, std::vector<sys::Fd>& tasks,
                const sys::Fd& listener) const {
-        const auto welcome = [&] {
+        const auto reply = [&] {
             try {
-                sys::send(tasks.back().get(), Welcome{"", entrance.confinement},
-                          sys::numbers_of(entrance.namespaces));
+                sys::send(tasks.back().get(), JoinReply{"", join_info.confinement},
+                          sys::numbers_of(join_info.namespaces));
             } catch (const sys::Error& error) {
                 if (error.code() != EPIPE) throw;
             }
         };
-        welcome();
+        reply();
         while (true) {
             std::vector<int> watched = sys::numbers_of(tasks);
             watched.insert(watched.begin(), listener.get());
             if (const size_t ready = supervisor.serve_until(watched); ready == 0) {
                 tasks.push_back(sys::accept_from(listener.get()));
-                welcome();
+                reply();
             } else if (tasks.size() > 1) {
                 tasks.erase(tasks.begin() + static_cast<long>(ready) - 1);
             } else {
                 break;
             }
         }
-        if (listener) unlink(meeting_point_.c_str());
+        if (listener) unlink(socket_path_.c_str());
     }
 
     sys::Strings command_;
     sys::Environment environment_ = sys::current_environment();
     Step step_;
     policy::Session session_;
-    policy::Needs needs_;
+    policy::PlanInputs inputs_;
     sys::Fd directory_;
-    std::string meeting_point_;
+    std::string socket_path_;
 };
 
 int run_natively(Wrapper& wrapper, const std::vector<int>& inherited, mode_t agents_umask) {
     const auto joined = wrapper.join();
-    const Entrance& entrance = joined.second;
+    const JoinInfo& join_info = joined.second;
     const Command command{[&] {
                               umask(agents_umask);
-                              return wrapper.become_entry(entrance.confinement.variables);
+                              return wrapper.exec_entry(join_info.confinement.variables);
                           },
                           inherited};
     const int status =
-        run_confined(entrance, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
-    sys::take_leave(joined.first.get(), std::chrono::seconds(5));
+        run_confined(join_info, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
+    sys::shut_down_and_wait(joined.first.get(), std::chrono::seconds(5));
     return status;
 }
 
@@ -271,7 +271,7 @@ int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
                                    : wrapper.run_alone(inherited);
     } catch (const sys::Error& error) {
         if (has_log_terminal())
-            note_failure(session.staging_file(sys::lookup(environment, "SLURM_JOB_ID")), error.what());
+            record_failure(session.staging_file(sys::lookup(environment, "SLURM_JOB_ID")), error.what());
         throw;
     }
 }

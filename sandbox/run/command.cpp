@@ -33,7 +33,7 @@ sys::Strings with_modules(const sys::Strings& modules, sys::Strings command) {
     return command;
 }
 
-int become(const Invocation& invocation) {
+int exec_command(const Invocation& invocation) {
     auto [directory, command, environment, modules] = invocation;
     sys::check(chdir(directory.c_str()), "cannot enter ", directory);
     // A $PWD that goes through a link is kept where it still leads here.

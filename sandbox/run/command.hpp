@@ -22,7 +22,7 @@ struct Invocation {
 sys::Strings with_modules(const sys::Strings& modules, sys::Strings command);
 
 // If it cannot, it says why and returns a shell's status for that.
-int become(const Invocation& invocation);
+int exec_command(const Invocation& invocation);
 
 // The terminal on stdio; empty if there is none.
 std::string own_terminal();

@@ -13,42 +13,44 @@
 namespace sandbox {
 namespace {
 
-constexpr std::chrono::milliseconds moment{20};
+constexpr std::chrono::milliseconds signal_wait{20};
 // The front sends signal numbers, and this when it runs again after a stop.
-constexpr int awake = 0;
+constexpr int resumed = 0;
 // The tender sends the signal that has stopped the command, or its wait status with this added.
 constexpr int ended = 1 << 16;
 
-void enter(const Entrance& entrance) {
+void enter(const JoinInfo& join_info) {
     const auto join = [&](Namespace which, int type) {
-        sys::check(setns(entrance.namespaces.at(which).get(), type), "cannot enter the sandbox's namespaces");
+        sys::check(setns(join_info.namespaces.at(which).get(), type),
+                   "cannot enter the sandbox's namespaces");
     };
     join(user_namespace, CLONE_NEWUSER);
     join(mount_namespace, CLONE_NEWNS);
-    if (entrance.confinement.private_ipc) join(ipc_namespace, CLONE_NEWIPC);
-    if (entrance.confinement.capture == policy::Network::Capture::own_namespace)
+    if (join_info.confinement.private_ipc) join(ipc_namespace, CLONE_NEWIPC);
+    if (join_info.confinement.capture == policy::Network::Capture::own_namespace)
         join(network_namespace, CLONE_NEWNET);
     join(pid_namespace, CLONE_NEWPID);
-    for (const auto& fd : entrance.namespaces) close(fd.get());
+    for (const auto& fd : join_info.namespaces) close(fd.get());
     // Until the command has confined itself, others in the sandbox must not take it over.
     sys::forbid_tracing();
     sys::drop_capabilities();
 }
 
-class Tender {
+class SignalRelay {
 public:
-    Tender(int front, pid_t waker, pid_t command) : front_(front), waker_(waker), command_(command) {}
+    SignalRelay(int outer, pid_t outer_id, pid_t command)
+        : outer_(outer), outer_id_(outer_id), command_(command) {}
 
-    std::optional<int> tend(const sys::Fd& children) {
+    std::optional<int> run(const sys::Fd& children) {
         while (true) {
             // Something inside may continue the command, and then nobody else would wake the front.
-            const bool rouse = front_asleep_ && !stopped_;
-            if (rouse) kill(waker_, SIGCONT);
-            if (ended_ && !rouse) return ended_;
-            const auto ready =
-                sys::wait_readable({children.get(), front_}, rouse ? std::optional(moment) : std::nullopt);
+            const bool must_wake = outer_stopped_ && !stopped_;
+            if (must_wake) kill(outer_id_, SIGCONT);
+            if (ended_ && !must_wake) return ended_;
+            const auto ready = sys::wait_readable({children.get(), outer_},
+                                                  must_wake ? std::optional(signal_wait) : std::nullopt);
             if (ready == 0 && sys::read_signal(children.get()) != 0) watch_command();
-            if (ready == 1 && !hear_front()) return std::nullopt;
+            if (ready == 1 && !read_outer()) return std::nullopt;
         }
     }
 
@@ -59,84 +61,84 @@ private:
             if (child != command_) continue;
             stopped_ = WIFSTOPPED(status);
             if (WIFEXITED(status) || WIFSIGNALED(status)) ended_ = status;
-            if (stopped_ && !std::exchange(front_asleep_, true)) sys::send(front_, WSTOPSIG(status));
+            if (stopped_ && !std::exchange(outer_stopped_, true)) sys::send(outer_, WSTOPSIG(status));
         }
     }
 
     // False if it has gone.
-    bool hear_front() {
-        const auto message = sys::receive_message(front_);
+    bool read_outer() {
+        const auto message = sys::receive_message(outer_);
         if (!message) {
             if (!ended_) kill(command_, SIGKILL);
             return false;
         }
         const int signal = sys::decode<int>(message->bytes);
-        if (signal == awake) {
-            front_asleep_ = false;
+        if (signal == resumed) {
+            outer_stopped_ = false;
             return true;
         }
         const sigset_t same = sys::signal_set({signal});
-        const timespec patience{0, std::chrono::nanoseconds(moment).count()};
+        const timespec timeout{0, std::chrono::nanoseconds(signal_wait).count()};
         const bool delivered =
-            sigtimedwait(&same, nullptr, &patience) == signal && getpgid(command_) == getpgrp();
+            sigtimedwait(&same, nullptr, &timeout) == signal && getpgid(command_) == getpgrp();
         if (!delivered && !ended_ && (signal != SIGCONT || stopped_)) kill(command_, signal);
         return true;
     }
 
-    int front_;
-    pid_t waker_, command_;
-    bool stopped_ = false, front_asleep_ = false;
+    int outer_;
+    pid_t outer_id_, command_;
+    bool stopped_ = false, outer_stopped_ = false;
     std::optional<int> ended_;
 };
 
-int enter_and_tend(int front, const Entrance& entrance, const Command& command, const sigset_t& mask) {
-    std::vector<int> kept = sys::numbers_of(entrance.namespaces);
-    kept.push_back(front);
+int enter_and_relay(int outer, const JoinInfo& join_info, const Command& command, const sigset_t& mask) {
+    std::vector<int> kept = sys::numbers_of(join_info.namespaces);
+    kept.push_back(outer);
     sys::append(kept, command.inherited);
     sys::close_others(kept);
-    sys::rename_process("tender"); // or pkill would make us a false witness
-    enter(entrance);
-    if (const auto status = start_and_tend(front, getppid(), entrance.confinement, command, mask))
+    sys::rename_process("signal-relay"); // or pkill would make us a false witness
+    enter(join_info);
+    if (const auto status = start_and_relay(outer, getppid(), join_info.confinement, command, mask))
         sys::exit_like(*status);
     return sys::failure_status;
 }
 
 } // namespace
 
-std::optional<int> start_and_tend(int front, pid_t waker, const Confinement& confinement,
-                                  const Command& command, const sigset_t& mask) {
+std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement& confinement,
+                                   const Command& command, const sigset_t& mask) {
     const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
     const pid_t child = sys::fork_child([&] {
-        close(front);
+        close(outer);
         confine(confinement);
         sigprocmask(SIG_SETMASK, &mask, nullptr);
         return command.body();
     });
     for (const int fd : command.inherited) close(fd);
-    return Tender(front, waker, child).tend(children);
+    return SignalRelay(outer, outer_id, child).run(children);
 }
 
-void report_end(int front, int status) { sys::send(front, ended + status); }
+void report_end(int outer, int status) { sys::send(outer, ended + status); }
 
-std::optional<int> stand_in(int tender, int signals, const Waiter& wait) {
+std::optional<int> forward_signals(int relay, int signals, const Waiter& wait) {
     try {
         while (true) {
-            if (wait({tender, signals}) == 1) {
+            if (wait({relay, signals}) == 1) {
                 if (const int signal = sys::read_signal(signals))
-                    sys::send(tender, signal == policy::stop_signal() ? SIGKILL : signal);
+                    sys::send(relay, signal == policy::stop_signal() ? SIGKILL : signal);
                 continue;
             }
-            const auto message = sys::receive_message(tender);
+            const auto message = sys::receive_message(relay);
             if (!message) break;
             const int number = sys::decode<int>(message->bytes);
             if (number >= ended) return number - ended;
             sys::raise_default(number);
-            sys::send(tender, awake);
+            sys::send(relay, resumed);
         }
     } catch (const sys::Error& error) {
         if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
         // Its last words may still be unread.
-        if (const auto message = sys::receive_message(tender);
+        if (const auto message = sys::receive_message(relay);
             message && sys::decode<int>(message->bytes) >= ended)
             return sys::decode<int>(message->bytes) - ended;
     }
@@ -150,17 +152,17 @@ void reclaim_terminal() {
             tcsetpgrp(fd, getpgrp());
 }
 
-int run_confined(const Entrance& entrance, const Command& command, const Waiter& wait) {
+int run_confined(const JoinInfo& join_info, const Command& command, const Waiter& wait) {
     sigset_t mask;
     sigprocmask(SIG_SETMASK, nullptr, &mask);
     (void)std::signal(SIGCHLD, SIG_DFL);
     const sys::Fd signals = sys::watch_signals(sys::relayed_signals());
     auto sockets = sys::socket_pair();
-    const pid_t tender =
-        sys::fork_child([&] { return enter_and_tend(sockets.second.get(), entrance, command, mask); });
+    const pid_t relay =
+        sys::fork_child([&] { return enter_and_relay(sockets.second.get(), join_info, command, mask); });
     sockets.second.close();
-    stand_in(sockets.first.get(), signals.get(), wait);
-    const int status = sys::wait_for(tender);
+    forward_signals(sockets.first.get(), signals.get(), wait);
+    const int status = sys::wait_for(relay);
     reclaim_terminal();
     return status;
 }

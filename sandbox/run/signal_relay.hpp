@@ -26,7 +26,7 @@ enum Namespace : std::uint8_t {
     namespace_count
 };
 
-struct Entrance {
+struct JoinInfo {
     std::vector<sys::Fd> namespaces;
     Confinement confinement;
 };
@@ -40,15 +40,15 @@ struct Command {
 using Waiter = std::function<size_t(const std::vector<int>&)>;
 
 // Returns the command's wait status. Signals stay blocked afterwards.
-int run_confined(const Entrance& entrance, const Command& command, const Waiter& wait);
+int run_confined(const JoinInfo& join_info, const Command& command, const Waiter& wait);
 
 // Its parts, for a tender that is inside already. This one returns the command's wait status, or none if the
 // front has gone. WAKER is how kill(2) can name the front.
-std::optional<int> start_and_tend(int front, pid_t waker, const Confinement& confinement,
-                                  const Command& command, const sigset_t& mask);
-void report_end(int front, int status);
+std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement& confinement,
+                                   const Command& command, const sigset_t& mask);
+void report_end(int outer, int status);
 // Returns the status that the tender reports, if it does.
-std::optional<int> stand_in(int tender, int signals, const Waiter& wait);
+std::optional<int> forward_signals(int relay, int signals, const Waiter& wait);
 void reclaim_terminal();
 
 } // namespace sandbox

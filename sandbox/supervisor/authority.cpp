@@ -16,10 +16,10 @@ sys::Fd make_authority(const policy::Policy& policy, const sys::Strings& bundles
         }
     sys::Fd whole = sys::memory_file("authority", "");
     const auto [status, certificate] =
-        sys::run_and_hear({sys::under(host::this_installation().programs, "gateway"),
-                           arguments,
-                           {},
-                           {-1, sys::heard, sys::heard, whole.get()}});
+        sys::run_and_capture({sys::under(host::this_installation().programs, "gateway"),
+                              arguments,
+                              {},
+                              {-1, sys::output_pipe, sys::output_pipe, whole.get()}});
     if (status != 0) sys::fail("cannot make the session's certificate authority: ", certificate);
     for (auto& mount : layout.mounts)
         if (mount.kind == policy::Mount::Kind::text && sys::contains(bundles, mount.path))

@@ -10,7 +10,7 @@
 namespace sandbox {
 namespace {
 
-using Role = policy::GatewayBriefing::Role;
+using Role = policy::GatewayConfig::Role;
 
 // Empty for IPv6 on a host that has none.
 sys::Fd gateway_socket(__u32 index) {
@@ -59,7 +59,7 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
     send({});
     if (EgressRequest answer; !sys::receive_packet(requests, answer))
         sys::fail("cannot use the network's BPF maps");
-    supervisor.give_gateway(requests, Role::passes);
+    supervisor.give_gateway(requests, Role::redirected_flows);
     supervisor.watch_capture(sockets.denials.get(), [this, denials = sockets.denials.get()] {
         if (egress_flow denial{}; sys::receive_packet(denials, denial)) {
             log(denial);

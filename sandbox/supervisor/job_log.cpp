@@ -79,7 +79,7 @@ void JobLog::update() noexcept {
         if (socket_) {
             // Only the first message counts, and the entry sends it before anything of the agent's runs.
             auto message = sys::receive_message(std::exchange(socket_, {}).get());
-            if (message && !message->bytes.empty()) note_failure(path_, message->bytes);
+            if (message && !message->bytes.empty()) record_failure(path_, message->bytes);
             if (!message || message->fds.empty()) return;
             log_ = std::move(message->fds[0]);
             message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
@@ -118,7 +118,7 @@ void send_job_failure(const std::string& reason, const sys::Fd& terminal) {
     if (terminal) send_to_supervisor(reason, {});
 }
 
-void note_failure(const std::string& staging_file, const std::string& reason) noexcept {
+void record_failure(const std::string& staging_file, const std::string& reason) noexcept {
     try {
         sys::make_directories(sys::parent(staging_file), 0700);
         sys::create_file(staging_file, sys::cat("agent-sandbox: ", sys::printable(reason), "\n"), 0600);

@@ -45,6 +45,6 @@ void send_job_log(int log, const sys::Fd& terminal);
 void send_job_failure(const std::string& reason, const sys::Fd& terminal);
 
 // Outside: leaves the reason why a job did not start, if the staging file can be written.
-void note_failure(const std::string& staging_file, const std::string& reason) noexcept;
+void record_failure(const std::string& staging_file, const std::string& reason) noexcept;
 
 } // namespace sandbox

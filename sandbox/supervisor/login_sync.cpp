@@ -77,10 +77,10 @@ void attempt(std::string& failure, const auto& work) {
 
 } // namespace
 
-Carrier::Carrier(const std::vector<policy::Carried>& files, int root)
+LoginSync::LoginSync(const std::vector<policy::SyncedFile>& files, int root)
     : delay_(files.empty() ? -1 : timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
-    const itimerspec moment{{}, {0, 250'000'000}};
-    (void)timerfd_settime(delay_.get(), 0, &moment, nullptr);
+    const itimerspec delay{{}, {0, 250'000'000}};
+    (void)timerfd_settime(delay_.get(), 0, &delay, nullptr);
     for (const auto& rule : files) {
         File& file = files_.emplace_back(File{rule, {}, "", ""});
         attempt(file.failure, [&] {
@@ -100,7 +100,7 @@ Carrier::Carrier(const std::vector<policy::Carried>& files, int root)
 
 // Another host's writes raise no event, so a look at the copy is a cue too. Without a watch to spare, the
 // login is carried at the end.
-void Carrier::watch() {
+void LoginSync::watch() {
     changes_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     constexpr std::uint32_t written = IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE;
     for (const auto& file : files_) {
@@ -111,7 +111,7 @@ void Carrier::watch() {
 }
 
 // If both have changed, the host wins: a stale copy's failed refresh must not undo a good one.
-void Carrier::reconcile(File& file) {
+void LoginSync::reconcile(File& file) {
     const Place inside{file.directory.get(), sys::leaf(file.rule.inside)};
     const sys::Fd directory = directory_of(file.rule.host, false);
     const Place host{directory.get(), sys::leaf(file.rule.host)};
@@ -135,7 +135,7 @@ void Carrier::reconcile(File& file) {
     if (!file.unsaved.empty()) save(file);
 }
 
-void Carrier::save(File& file) {
+void LoginSync::save(File& file) {
     const sys::Fd directory = directory_of(file.rule.host, true);
     const Place host{directory.get(), sys::leaf(file.rule.host)};
     sys::replace_file(host.directory, host.name, file.unsaved);
@@ -144,7 +144,7 @@ void Carrier::save(File& file) {
     file.failure.clear();
 }
 
-void Carrier::carry_keys(const File& file) {
+void LoginSync::copy_keys_out(const File& file) {
     const Place inside{file.directory.get(), sys::leaf(file.rule.inside)};
     if (inside.stamp() == file.inside) return;
     const Json seed = parse_object(file.seed, true);
@@ -165,7 +165,7 @@ void Carrier::carry_keys(const File& file) {
     sys::replace_file(host.directory, host.name, merged.dump(2) + "\n");
 }
 
-void Carrier::start() noexcept {
+void LoginSync::start() noexcept {
     delay_.close();
     std::string ignored; // without a thread to spare, the login is carried at the end
     attempt(ignored, [&] {
@@ -178,13 +178,13 @@ void Carrier::start() noexcept {
     });
 }
 
-void Carrier::stop() noexcept {
+void LoginSync::stop() noexcept {
     if (!thread_.joinable()) return;
     [[maybe_unused]] const auto written = write(stop_.write.get(), "", 1);
     thread_.join();
 }
 
-void Carrier::update(bool all) {
+void LoginSync::update(bool all) {
     alignas(inotify_event) std::array<char, 16384> events{};
     const ssize_t size = read(changes_.get(), events.data(), events.size());
     const std::string_view names(events.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
@@ -194,10 +194,10 @@ void Carrier::update(bool all) {
             attempt(file.failure, [&] { reconcile(file); });
 }
 
-sys::Strings Carrier::finish() {
+sys::Strings LoginSync::finish() {
     sys::Strings warnings;
     for (auto& file : files_) {
-        attempt(file.failure, [&] { file.rule.keys.empty() ? reconcile(file) : carry_keys(file); });
+        attempt(file.failure, [&] { file.rule.keys.empty() ? reconcile(file) : copy_keys_out(file); });
         if (!file.failure.empty())
             warnings.push_back(
                 sys::cat("the sandbox's login was not kept in ", file.rule.host, ": ", file.failure));

@@ -9,14 +9,14 @@
 
 namespace sandbox {
 
-class Carrier {
+class LoginSync {
 public:
     // ROOT is the sandbox's, in which nothing runs yet.
-    Carrier(const std::vector<policy::Carried>& files, int root);
+    LoginSync(const std::vector<policy::SyncedFile>& files, int root);
 
-    Carrier(const Carrier&) = delete;
-    Carrier& operator=(const Carrier&) = delete;
-    ~Carrier() { stop(); }
+    LoginSync(const LoginSync&) = delete;
+    LoginSync& operator=(const LoginSync&) = delete;
+    ~LoginSync() { stop(); }
 
     // What to wait for before calling start().
     [[nodiscard]] int watched() const { return delay_.get(); }
@@ -28,7 +28,7 @@ public:
 
 private:
     struct File {
-        policy::Carried rule;
+        policy::SyncedFile rule;
         sys::Fd directory;        // inside
         std::string inside, host; // the stamps at which the two last agreed
         std::string seed = {};    // of a file with keys
@@ -37,7 +37,7 @@ private:
     };
     static void reconcile(File& file);
     static void save(File& file);
-    static void carry_keys(const File& file);
+    static void copy_keys_out(const File& file);
 
     void watch();
     void update(bool all);

@@ -50,11 +50,11 @@ std::string find_newer(const std::string& directory, const timespec& time, bool 
     return {};
 }
 
-void attempt(sys::Strings& warnings, const char* doubt, const auto& look) {
+void attempt(sys::Strings& warnings, const char* context, const auto& look) {
     try {
         look();
     } catch (const sys::Error& error) {
-        warnings.push_back(sys::cat(doubt, ": ", error.what()));
+        warnings.push_back(sys::cat(context, ": ", error.what()));
     }
 }
 

@@ -11,45 +11,45 @@
 
 namespace sandbox {
 
-void Service::attend() {
-    if (lifeline_)
-        bury();
+void Service::handle_ready() {
+    if (exit_socket_)
+        reap();
     else
         start();
 }
 
 void Service::finish() {
     if (!has_run()) return;
-    if (lifeline_ && sys::wait_readable({lifeline_.get()}, std::chrono::milliseconds(0))) bury();
-    if (!lifeline_) start();
-    if (lifeline_) sys::take_leave(lifeline_.get(), std::chrono::seconds(30));
+    if (exit_socket_ && sys::wait_readable({exit_socket_.get()}, std::chrono::milliseconds(0))) reap();
+    if (!exit_socket_) start();
+    if (exit_socket_) sys::shut_down_and_wait(exit_socket_.get(), std::chrono::seconds(30));
 }
 
 void Service::start() {
     try {
         auto [ours, theirs] = sys::socket_pair();
-        const sys::Fd briefing = sys::memory_file("briefing", briefing_());
-        std::vector<int> fds{briefing.get(), -1, -1, theirs.get(), audit::recorder_socket()};
+        const sys::Fd config = sys::memory_file("config", config_());
+        std::vector<int> fds{config.get(), -1, -1, theirs.get(), audit::recorder_socket()};
         sys::append(fds, sockets);
         sys::append(fds, extras);
         process_ = sys::spawn({sys::under(host::this_installation().programs, name_), {name_}, {}, fds});
-        lifeline_ = std::move(ours);
+        exit_socket_ = std::move(ours);
         started_ = std::chrono::steady_clock::now();
     } catch (const sys::Error& error) {
         sys::report(error.what());
-        turn_away();
+        drop_pending();
     }
 }
 
-void Service::bury() {
-    lifeline_.close();
+void Service::reap() {
+    exit_socket_.close();
     const int status = sys::wait_for(process_);
     if (WIFEXITED(status) || std::chrono::steady_clock::now() - started_ < std::chrono::milliseconds(100))
-        turn_away();
+        drop_pending();
 }
 
 // A program that cannot start would be started again and again for the same caller.
-void Service::turn_away() const {
+void Service::drop_pending() const {
     for (const int socket : sockets)
         if (!sys::accept_from(socket)) recv(socket, nullptr, 0, MSG_DONTWAIT);
 }

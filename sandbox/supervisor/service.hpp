@@ -12,29 +12,29 @@ namespace sandbox {
 // sockets stay ours, what comes in meanwhile waits, and goes nowhere else.
 class Service {
 public:
-    Service(std::string name, std::function<std::string()> briefing)
-        : name_(std::move(name)), briefing_(std::move(briefing)) {}
+    Service(std::string name, std::function<std::string()> config)
+        : name_(std::move(name)), config_(std::move(config)) {}
 
     std::vector<int> sockets; // it gets these,
     std::vector<int> extras;  // and then these
 
     // What to wait for before calling attend() with the one that is ready.
     [[nodiscard]] std::vector<int> watched() const {
-        return lifeline_ ? std::vector{lifeline_.get()} : sockets;
+        return exit_socket_ ? std::vector{exit_socket_.get()} : sockets;
     }
-    void attend();
+    void handle_ready();
     [[nodiscard]] bool has_run() const { return process_ != 0; }
     // If the program has ever run, has it clear up, and waits for that.
     void finish();
 
 private:
     void start();
-    void bury();
-    void turn_away() const;
+    void reap();
+    void drop_pending() const;
 
     std::string name_;
-    std::function<std::string()> briefing_;
-    sys::Fd lifeline_; // closes when either we or the program end
+    std::function<std::string()> config_;
+    sys::Fd exit_socket_; // closes when either we or the program end
     pid_t process_ = 0;
     std::chrono::steady_clock::time_point started_;
 };

@@ -13,21 +13,21 @@ using Capture = policy::Network::Capture;
 
 Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
                        const sys::Environment& launch, Step step)
-    : plan_(plan), briefing_{session, plan.layout, step.job, policy::site_variables(launch), step.nodes},
+    : plan_(plan), config_{session, plan.layout, step.job, policy::site_variables(launch), step.nodes},
       step_(std::move(step)), chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
-      chaperon_("chaperon", [this] { return sys::encode(briefing_); }),
-      gateway_("gateway", [this] { return brief_gateway(); }), watch_(briefing_.session, plan) {
+      chaperon_("chaperon", [this] { return sys::encode(config_); }),
+      gateway_("gateway", [this] { return gateway_config(); }), watch_(config_.session, plan) {
     for (const auto& credential : session.policy.credentials)
         if (credential.source == policy::Credential::Source::environment && !step_.is_step)
             secrets_[credential.from] = sys::lookup(launch, credential.from);
     chaperon_.sockets = {chaperon_socket_.get()};
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
-    for (const auto& variable : plan.variables.set) briefing_.own_variables.push_back(variable.first);
+    for (const auto& variable : plan.variables.set) config_.own_variables.push_back(variable.first);
     audit::begin_session(session);
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
 
-Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& publications) {
+JoinInfo Supervisor::build(Backend& keeper, const std::vector<Publication>& publications) {
 
     std::vector<Endpoint> endpoints{{inside::chaperon_socket, chaperon_socket_.get()}};
     if (log_) endpoints.push_back({inside::log_socket, log_->socket()});
@@ -42,15 +42,15 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
     }
     policy::Layout layout = policy::relocates(plan_.backend) ? plan_.relocated : plan_.layout;
     if (!plan_.injection.bundles.empty()) {
-        authority_ = make_authority(briefing_.session.policy, plan_.injection.bundles, layout);
+        authority_ = make_authority(config_.session.policy, plan_.injection.bundles, layout);
         give_gateway(authority_.get(), Role::authority);
     }
 
     keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
     // A step has the limits that the agent gave it, under which records would be lost. The keeper has its
     // copy by now.
-    if (step_.is_step) sys::lift_soft_limits();
-    audit::start_recorder(briefing_.session);
+    if (step_.is_step) sys::raise_soft_limits();
+    audit::start_recorder(config_.session);
     if (broker_) {
         if (auto& guard = broker_->guard) guard->keeper = keeper.process;
     }
@@ -59,44 +59,44 @@ Entrance Supervisor::build(Enclosure& keeper, const std::vector<Publication>& pu
         audit::record(audit::Event::job_start, step_.job,
                       sys::cat("a step of job ", step_.job, " starts, with the ",
                                policy::name_of(plan_.backend), " backend"));
-    Entrance entrance{keeper.await_namespaces(), std::move(confinement)};
+    JoinInfo join_info{keeper.await_namespaces(), std::move(confinement)};
     if (!plan_.automounts.empty()) {
         if (!automounts) automounts = std::make_unique<AutomountRelay>();
-        automounts->start(plan_, entrance.namespaces);
+        automounts->start(plan_, join_info.namespaces);
     } else {
         automounts.reset();
     }
-    carrier_.emplace(plan_.carried, keeper.root.get());
-    if (plan_.network.capture == Capture::own_namespace && !entrance.namespaces.empty())
-        connect_namespace(keeper, entrance, publications);
-    return entrance;
+    login_sync_.emplace(plan_.synced_files, keeper.root.get());
+    if (plan_.network.capture == Capture::own_namespace && !join_info.namespaces.empty())
+        connect_namespace(keeper, join_info, publications);
+    return join_info;
 }
 
-void Supervisor::end(Enclosure& keeper) {
+void Supervisor::end(Backend& keeper) {
     keeper.end();
     automounts.reset();
     if (plan_.docker) gateway_.finish();
 }
 
-void Supervisor::await_carrier() {
-    if (carrier_) carrier_->stop();
+void Supervisor::stop_login_sync() {
+    if (login_sync_) login_sync_->stop();
 }
 
 sys::Strings Supervisor::conclude() {
     sys::Strings warnings = watch_.changes();
     sys::append(warnings, watch_.new_links());
-    if (carrier_) sys::append(warnings, carrier_->finish());
+    if (login_sync_) sys::append(warnings, login_sync_->finish());
     return warnings;
 }
 
-void Supervisor::finish_step(Enclosure& keeper) {
+void Supervisor::finish_step(Backend& keeper) {
     end(keeper);
-    await_carrier();
+    stop_login_sync();
     const sys::Strings warnings = conclude();
     audit::record(audit::Event::job_end, step_.job,
                   sys::cat("a step of job ", step_.job, " has ended", warnings.empty() ? "" : "; ",
                            sys::join(warnings, "; ")));
-    audit::open_log_when_needed(briefing_.session, "supervisor");
+    audit::open_log_when_needed(config_.session, "supervisor");
     for (const auto& warning : warnings) {
         audit::log(audit::Level::error, sys::cat("job ", step_.job, ": ", warning));
         if (log_) log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
@@ -117,43 +117,43 @@ void Supervisor::watch_capture(int fd, std::function<bool()> when_readable) {
 }
 
 void Supervisor::start_broker() {
-    broker_ = std::make_shared<Broker>(briefing_.session, plan_, nodes_);
+    broker_ = std::make_shared<Broker>(config_.session, plan_, nodes_);
     broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
     for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
 }
 
-void Supervisor::connect_namespace(const Enclosure& keeper, const Entrance& entrance,
+void Supervisor::connect_namespace(const Backend& keeper, const JoinInfo& join_info,
                                    const std::vector<Publication>& publications) {
     for (const auto& socket : keeper.network_sockets) give_gateway(socket.get(), Role::captured);
     for (const auto& [address, port] : publications) {
         published_.push_back(sys::ip_listener({address.value_or(sys::ip("127.0.0.1")), port}, SOCK_STREAM));
         give_gateway(published_.back().get(), address ? Role::published : Role::own_user);
     }
-    give_gateway(entrance.namespaces.at(user_namespace).get(), Role::user_namespace);
-    give_gateway(entrance.namespaces.at(network_namespace).get(), Role::network_namespace);
+    give_gateway(join_info.namespaces.at(user_namespace).get(), Role::user_namespace);
+    give_gateway(join_info.namespaces.at(network_namespace).get(), Role::network_namespace);
 }
 
-std::string Supervisor::brief_gateway() const {
-    policy::GatewayBriefing briefing{briefing_.session,
-                                     plan_.network,
-                                     socket_roles_,
-                                     broker_ ? broker_->token : "",
-                                     nodes_ ? nodes_->names : sys::Strings{},
-                                     secrets_,
-                                     plan_.injection.source_environment};
-    sys::append(briefing.roles, extra_roles_);
+std::string Supervisor::gateway_config() const {
+    policy::GatewayConfig config{config_.session,
+                                 plan_.network,
+                                 socket_roles_,
+                                 broker_ ? broker_->token : "",
+                                 nodes_ ? nodes_->names : sys::Strings{},
+                                 secrets_,
+                                 plan_.injection.source_environment};
+    sys::append(config.roles, extra_roles_);
     if (plan_.docker)
-        std::tie(briefing.layout, briefing.restrictions) = std::tie(plan_.layout, plan_.restrictions);
-    return sys::encode(briefing);
+        std::tie(config.layout, config.restrictions) = std::tie(plan_.layout, plan_.restrictions);
+    return sys::encode(config);
 }
 
 // Each task sends the descriptor on which its stopped calls arrive.
-void Supervisor::hear_task() noexcept {
+void Supervisor::adopt_task_listener() noexcept {
     try {
         auto message = sys::receive_message(broker_socket_.get());
         if (!message || message->fds.empty()) return;
         // The broker holds descriptors for each call. The task has inherited the user's limits by now.
-        sys::lift_soft_limits();
+        sys::raise_soft_limits();
         broker_->adopt(std::move(message->fds[0]));
     } catch (const std::exception&) {
         return; // the agent can send anything here
@@ -169,12 +169,12 @@ size_t Supervisor::serve_until(const std::vector<int>& fds) {
             handlers.push_back(std::move(handler));
         };
         if (log_) watch(log_->watched(), [this] { log_->update(); });
-        if (carrier_) watch(carrier_->watched(), [this] { carrier_->start(); });
+        if (login_sync_) watch(login_sync_->watched(), [this] { login_sync_->start(); });
         for (Service* service : {&chaperon_, &gateway_})
-            for (const int fd : service->watched()) watch(fd, [service] { service->attend(); });
+            for (const int fd : service->watched()) watch(fd, [service] { service->handle_ready(); });
         // The agent can keep these busy, so they come last, and take turns at being the first of them.
         const auto first_busy = static_cast<long>(watched.size());
-        watch(broker_socket_.get(), [this] { hear_task(); });
+        watch(broker_socket_.get(), [this] { adopt_task_listener(); });
         watch(capture_, [this] { capture_ = attend_capture_() ? capture_ : -1; });
         turn_ = (turn_ + 1) % (static_cast<long>(watched.size()) - first_busy);
         std::rotate(watched.begin() + first_busy, watched.begin() + first_busy + turn_, watched.end());

@@ -36,20 +36,20 @@ public:
     Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch,
                Step step);
 
-    Entrance build(Enclosure& keeper, const std::vector<Publication>& publications = {});
+    JoinInfo build(Backend& keeper, const std::vector<Publication>& publications = {});
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
     // A launch ends with these three, in this order. The last two wait for the home directory.
-    void end(Enclosure& keeper);
-    void await_carrier();
+    void end(Backend& keeper);
+    void stop_login_sync();
     // Carries the login out, and returns what the user must hear.
     sys::Strings conclude();
     // All three for a step, whose log gets the warnings.
-    void finish_step(Enclosure& keeper);
+    void finish_step(Backend& keeper);
 
     // For what captures the network.
-    using Role = policy::GatewayBriefing::Role;
+    using Role = policy::GatewayConfig::Role;
     void give_gateway(int socket, Role role);
     // Until WHEN_READABLE returns false.
     void watch_capture(int fd, std::function<bool()> when_readable);
@@ -61,13 +61,13 @@ public:
 
 private:
     void start_broker();
-    void connect_namespace(const Enclosure& keeper, const Entrance& entrance,
+    void connect_namespace(const Backend& keeper, const JoinInfo& join_info,
                            const std::vector<Publication>& publications);
-    [[nodiscard]] std::string brief_gateway() const;
-    void hear_task() noexcept;
+    [[nodiscard]] std::string gateway_config() const;
+    void adopt_task_listener() noexcept;
 
     const policy::Plan& plan_;
-    policy::Briefing briefing_;
+    policy::ChaperonConfig config_;
     Step step_;
     sys::Fd chaperon_socket_, broker_socket_, docker_socket_, authority_;
     sys::Environment secrets_;
@@ -78,7 +78,7 @@ private:
     std::shared_ptr<Broker> broker_;
     std::optional<JobLog> log_;
     ProjectWatch watch_;
-    std::optional<Carrier> carrier_;
+    std::optional<LoginSync> login_sync_;
     long turn_ = 0;
     int capture_ = -1;
     std::function<bool()> attend_capture_;

@@ -77,7 +77,7 @@ std::string Cgroups::make_below(const std::string& parent) {
     return cgroup;
 }
 
-pid_t Cgroups::fork_sheltered(const std::function<int()>& body) {
+pid_t Cgroups::fork_outside_step(const std::function<int()>& body) {
     if (!is_part_of_step(own_, "slurm")) return sys::fork_child(body);
     const std::string job = sys::parent(sys::parent(own_));
     move_to(make_below(job), getpid());
@@ -86,12 +86,13 @@ pid_t Cgroups::fork_sheltered(const std::function<int()>& body) {
     return child;
 }
 
-void Cgroups::expect_move(int orders) const {
+void Cgroups::speed_up_moves(int requests) const {
     if (!is_usable() || is_part_of_step(own_, "slurm")) return;
     // Newer kernels take a short cut for a process with one thread, which would not help the task's move.
     const std::jthread second([&] {
         for (int round = 0; round < 20; ++round)
-            if (!sys::write_control(own_ + "/cgroup.procs", "0") || sys::wait_readable({orders}, 2ms)) return;
+            if (!sys::write_control(own_ + "/cgroup.procs", "0") || sys::wait_readable({requests}, 2ms))
+                return;
     });
 }
 
@@ -99,8 +100,8 @@ void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) 
     const std::string current = cgroup_of(task);
     if (current.empty()) sys::fail("cannot find the task's cgroup");
     // Slurm looks for a task's processes in that cgroup only, and not below it.
-    const bool is_slurms = is_part_of_step(sys::parent(current), "user");
-    const std::string cgroup = is_slurms ? sys::parent(current) : make_below(current);
+    const bool is_from_slurm = is_part_of_step(sys::parent(current), "user");
+    const std::string cgroup = is_from_slurm ? sys::parent(current) : make_below(current);
     if (!filtered_.contains(cgroup)) {
         const sys::Fd directory = sys::open_file(cgroup, O_RDONLY | O_DIRECTORY);
         try {
@@ -112,7 +113,7 @@ void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) 
         }
         filtered_.insert(cgroup);
     }
-    if (!is_slurms) move_to(cgroup, task);
+    if (!is_from_slurm) move_to(cgroup, task);
 }
 
 void Cgroups::release(const std::vector<sys::CgroupProgram>& programs) const {

@@ -21,11 +21,11 @@ public:
     // Slurm's cgroup/v2 kills all in a step's cgroups before it says its last words and calls the last hook.
     // So the child goes into a cgroup beside the step, where the job's limits still hold, and we leave the
     // job.
-    pid_t fork_sheltered(const std::function<int()>& body);
+    pid_t fork_outside_step(const std::function<int()>& body);
 
     // A move waits some 15 ms for the kernel, unless another has just been made. So while the sandbox is
     // being built, this makes some to no effect, until ORDERS is readable.
-    void expect_move(int orders) const;
+    void speed_up_moves(int requests) const;
     void hold(pid_t task, const std::vector<sys::CgroupProgram>& programs);
 
     // Waits until their processes have gone.

@@ -36,7 +36,7 @@ struct {
     __uint(max_entries, 1 << 13);
     __type(key, struct egress_flow);
     __type(value, struct egress_endpoint);
-} passes SEC(".maps");
+} flows SEC(".maps");
 
 #ifndef BEFORE_5_8
 struct {
@@ -61,7 +61,7 @@ struct {
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
     __type(value, struct egress_endpoint);
-} intentions SEC(".maps");
+} destinations SEC(".maps");
 
 static __always_inline struct egress_endpoint v4(__u32 address, __u32 port) {
     return (struct egress_endpoint){{0, 0, bpf_htonl(0xffff), address}, port};
@@ -138,7 +138,7 @@ static __always_inline enum listener listener_for(void* context, const struct eg
 }
 
 // Changes TO if the gateway is to have this.
-static __always_inline int steer(struct bpf_sock_addr* call, struct egress_endpoint* to) {
+static __always_inline int redirect(struct bpf_sock_addr* call, struct egress_endpoint* to) {
     const __u32 protocol = call->protocol;
     if (to->port == 0 && to->address[3] == bpf_htonl(EGRESS_SINKHOLE)) return REFUSE;
     const __u32 verdict = judge(to);
@@ -151,18 +151,18 @@ static __always_inline int steer(struct bpf_sock_addr* call, struct egress_endpo
         if (listener == NO_LISTENER) to->port = 0;
         if (listener != FOREIGN_LISTENER) return PERMIT;
     }
-    struct egress_endpoint* intention =
-        bpf_sk_storage_get(&intentions, call->sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
-    if (!intention) return REFUSE;
-    *intention = *to;
+    struct egress_endpoint* destination =
+        bpf_sk_storage_get(&destinations, call->sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
+    if (!destination) return REFUSE;
+    *destination = *to;
     *to = gateway_for(to, protocol);
     return PERMIT;
 }
 
 // Changes PEER back if it is the gateway.
-static __always_inline int disguise(struct bpf_sock_addr* call, struct egress_endpoint* peer) {
-    const struct egress_endpoint* intention = bpf_sk_storage_get(&intentions, call->sk, 0, 0);
-    if (intention && is_gateway(peer, call->protocol)) *peer = *intention;
+static __always_inline int restore_peer(struct bpf_sock_addr* call, struct egress_endpoint* peer) {
+    const struct egress_endpoint* destination = bpf_sk_storage_get(&destinations, call->sk, 0, 0);
+    if (destination && is_gateway(peer, call->protocol)) *peer = *destination;
     return PERMIT;
 }
 
@@ -188,11 +188,11 @@ static __always_inline int disguise(struct bpf_sock_addr* call, struct egress_en
         return PERMIT;                                                                                       \
     }
 
-FOR_BOTH_FAMILIES(connect, steer)
-FOR_BOTH_FAMILIES(sendmsg, steer)
-FOR_BOTH_FAMILIES(recvmsg, disguise)
+FOR_BOTH_FAMILIES(connect, redirect)
+FOR_BOTH_FAMILIES(sendmsg, redirect)
+FOR_BOTH_FAMILIES(recvmsg, restore_peer)
 #ifndef BEFORE_5_8
-FOR_BOTH_FAMILIES(getpeername, disguise)
+FOR_BOTH_FAMILIES(getpeername, restore_peer)
 #endif
 
 SEC("sockops") int note_listener(struct bpf_sock_ops* event) {
@@ -231,7 +231,7 @@ static __always_inline bool read_packet(struct __sk_buff* packet, struct egress_
     return true;
 }
 
-SEC("cgroup_skb/egress") int leave(struct __sk_buff* packet) {
+SEC("cgroup_skb/egress") int filter_packet(struct __sk_buff* packet) {
     struct bpf_sock* socket = packet->sk;
     if (socket) socket = bpf_sk_fullsock(socket);
     if (!socket) return REFUSE;
@@ -240,9 +240,9 @@ SEC("cgroup_skb/egress") int leave(struct __sk_buff* packet) {
     struct egress_flow flow = {};
     struct egress_endpoint to = {};
     if (!read_packet(packet, &flow, &to)) return deny(&to, flow.protocol);
-    const struct egress_endpoint* intention = bpf_sk_storage_get(&intentions, socket, 0, 0);
-    if (intention && is_gateway(&to, flow.protocol))
-        return bpf_map_update_elem(&passes, &flow, intention, BPF_ANY) == 0 ? PERMIT : REFUSE;
+    const struct egress_endpoint* destination = bpf_sk_storage_get(&destinations, socket, 0, 0);
+    if (destination && is_gateway(&to, flow.protocol))
+        return bpf_map_update_elem(&flows, &flow, destination, BPF_ANY) == 0 ? PERMIT : REFUSE;
     const __u32 verdict = judge(&to);
     if (verdict == EGRESS_DIRECT || (verdict == EGRESS_RELAYED && flow.protocol == IPPROTO_UDP))
         return PERMIT;

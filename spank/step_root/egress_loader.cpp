@@ -26,7 +26,7 @@ Egress load(std::span<const unsigned char> bytes) {
         const int fd = bpf_object__find_map_fd_by_name(object.get(), name);
         return fd < 0 ? sys::Fd() : copy_of(fd);
     };
-    Egress egress{{}, {map("verdicts"), map("ports"), map("passes"), map("denials")}};
+    Egress egress{{}, {map("verdicts"), map("ports"), map("flows"), map("denials")}};
     for (bpf_program* it = nullptr; (it = bpf_object__next_program(object.get(), it)) != nullptr;)
         egress.programs.push_back({copy_of(bpf_program__fd(it)), bpf_program__expected_attach_type(it)});
     return egress;

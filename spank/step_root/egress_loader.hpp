@@ -9,7 +9,7 @@
 namespace spank {
 
 struct EgressMaps {
-    sys::Fd verdicts, ports, passes;
+    sys::Fd verdicts, ports, flows;
     sys::Fd denials; // none before Linux 5.8
 };
 

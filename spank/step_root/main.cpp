@@ -11,7 +11,7 @@ int main(int argc, char** argv) {
         // Slurm signals a step's processes by descent, and ours must outlast them.
         const sigset_t all = sys::relayed_signals();
         sigprocmask(SIG_BLOCK, &all, nullptr);
-        sys::fork_child(spank::be_warden);
+        sys::fork_child(spank::run_root_monitor);
         return 0;
     });
 }

@@ -47,9 +47,9 @@ void MapServer::serve_requests() const {
         } else if (request.kind == EgressRequest::put_port) {
             sys::put_in_map(maps_.ports.get(), &request.rule.port, &request.value);
         } else {
-            request.value = static_cast<__u32>(
-                sys::find_in_map(maps_.passes.get(), &request.flow, &request.destination) &&
-                sys::erase_from_map(maps_.passes.get(), &request.flow));
+            request.value =
+                static_cast<__u32>(sys::find_in_map(maps_.flows.get(), &request.flow, &request.destination) &&
+                                   sys::erase_from_map(maps_.flows.get(), &request.flow));
             sys::send_packet(requests_.get(), request);
         }
     }

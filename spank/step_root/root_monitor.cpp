@@ -16,38 +16,38 @@ namespace {
 
 constexpr std::chrono::seconds time_to_end{10};
 
-void hold_tasks(Cgroups& cgroups, const Egress& egress, const MapServer& maps, sys::Fd births) {
-    while (const auto message = sys::receive_message(warden_socket)) {
-        births.close(); // slurmstepd names the first task when it has forked them all
+void attach_to_tasks(Cgroups& cgroups, const Egress& egress, const MapServer& maps, sys::Fd tasks_forked) {
+    while (const auto message = sys::receive_message(monitor_socket)) {
+        tasks_forked.close(); // slurmstepd names the first task when it has forked them all
         std::string error;
         try {
             if (maps.is_filled()) cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
         } catch (const sys::Error& failure) {
             error = failure.what();
         }
-        sys::send_message(warden_socket, error);
+        sys::send_message(monitor_socket, error);
     }
 }
 
 } // namespace
 
-int be_warden() {
+int run_root_monitor() {
     Cgroups cgroups;
     Egress egress;
-    sys::Fd lifeline;
-    sys::Pipe births;
+    sys::Fd exit_socket;
+    sys::Pipe tasks_forked;
     pid_t supervisor = 0;
     try {
-        const auto order = sys::receive<WardenOrder>(warden_socket, "slurmstepd");
+        const auto request = sys::receive<MonitorRequest>(monitor_socket, "slurmstepd");
         auto sockets = sys::socket_pair();
-        births = sys::make_pipe();
-        supervisor = cgroups.fork_sheltered([&] {
-            close(warden_socket);
+        tasks_forked = sys::make_pipe();
+        supervisor = cgroups.fork_outside_step([&] {
+            close(monitor_socket);
             sockets.first.close();
-            births.write.close();
-            return supervise_step(order, sockets.second.get(), births.read.get());
+            tasks_forked.write.close();
+            return supervise_step(request, sockets.second.get(), tasks_forked.read.get());
         });
-        lifeline = std::move(sockets.first);
+        exit_socket = std::move(sockets.first);
     } catch (const std::exception& error) {
         sys::guarded([&] { return refuse_step(error.what()); });
     }
@@ -55,15 +55,15 @@ int be_warden() {
     close(view_socket);
     sys::guarded([&] {
         if (cgroups.is_usable()) egress = load_egress();
-        const MapServer maps(egress.maps, lifeline.get());
-        cgroups.expect_move(warden_socket);
-        hold_tasks(cgroups, egress, maps, std::move(births.write));
+        const MapServer maps(egress.maps, exit_socket.get());
+        cgroups.speed_up_moves(monitor_socket);
+        attach_to_tasks(cgroups, egress, maps, std::move(tasks_forked.write));
         return 0;
     });
-    births.write.close();
+    tasks_forked.write.close();
     if (supervisor > 0) {
         // The user can stop it.
-        if (!sys::wait_readable({lifeline.get()}, time_to_end)) kill(supervisor, SIGKILL);
+        if (!sys::wait_readable({exit_socket.get()}, time_to_end)) kill(supervisor, SIGKILL);
         sys::wait_for(supervisor);
     }
     cgroups.release(egress.programs);

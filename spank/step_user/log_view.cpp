@@ -18,7 +18,7 @@ namespace spank {
 namespace {
 
 // Root works in the view, so it changes only where the user could remove the links anyway.
-bool is_users(const std::string& path, const sys::Fd& directory) {
+bool is_user_writable(const std::string& path, const sys::Fd& directory) {
     const bool shared = sys::contains(sys::words("/tmp /var/tmp /dev/shm"), path);
     return path == sys::tidy(path) && !sys::contains(sys::components(path), "..") &&
            (shared || !host::is_system_directory(path)) &&
@@ -28,7 +28,7 @@ bool is_users(const std::string& path, const sys::Fd& directory) {
 
 void forbid_links(const std::string& path) {
     const sys::Fd directory = sys::open_exact(path);
-    if (!is_users(path, directory)) return;
+    if (!is_user_writable(path, directory)) return;
     const std::string place = sys::fd_path(directory.get());
     sys::check(mount(place.c_str(), place.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "cannot bind ", path);
     const sys::Fd bound = sys::open_exact(path);

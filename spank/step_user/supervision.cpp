@@ -24,7 +24,7 @@ namespace {
 
 class Supervision {
 public:
-    Supervision(int warden, bool has_scratch) : warden_(warden), has_scratch_(has_scratch) {}
+    Supervision(int monitor, bool has_scratch) : monitor_(monitor), has_scratch_(has_scratch) {}
 
     void guard_logs(LogView& view) {
         request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
@@ -42,10 +42,10 @@ public:
         unguarded_ += view.make(guarded_);
     }
 
-    void serve(sandbox::Keeper& keeper, std::unique_ptr<sandbox::AutomountRelay> automounts) {
+    void serve(sandbox::NativeBackend& keeper, std::unique_ptr<sandbox::AutomountRelay> automounts) {
         const auto message = sys::receive_message(supervisor_socket);
         if (!message) {
-            explain_silence();
+            record_early_exit();
             return;
         }
         request_ = sys::decode<StepRequest>(message->bytes);
@@ -61,9 +61,9 @@ public:
         std::optional<sandbox::EgressFilter> filter;
         if (plan.network.capture == policy::Network::Capture::cgroup)
             filter.emplace(egress_, *session_, plan.network, request_.fabric, supervisor);
-        const sandbox::Entrance entrance = supervisor.build(keeper);
-        sys::send(supervisor_socket, StepReply{"", entrance.confinement, plan.warnings},
-                  sys::numbers_of(entrance.namespaces));
+        const sandbox::JoinInfo join_info = supervisor.build(keeper);
+        sys::send(supervisor_socket, StepReply{"", join_info.confinement, plan.warnings},
+                  sys::numbers_of(join_info.namespaces));
         try {
             supervisor.serve_until({supervisor_socket});
         } catch (const std::exception&) {
@@ -76,7 +76,7 @@ public:
     // kept.
     void explain_failure(const std::string& reason) const {
         if (session_ && !request_.script.empty() && policy::is_from_chaperon(request_.environment))
-            sandbox::note_failure(session_->staging_file(request_.job), reason);
+            sandbox::record_failure(session_->staging_file(request_.job), reason);
     }
 
 private:
@@ -98,28 +98,28 @@ private:
         if (const std::string way = sys::lookup(request_.environment, "PWD");
             request_.ticket.empty() && host.resolve(way).path == session_->project)
             policy::check_way_to_project(*session_, host, way);
-        policy::Needs needs{request_.terminal, {}, {}, sys::cat(request_.job, ".", request_.step)};
+        policy::PlanInputs inputs{request_.terminal, {}, {}, sys::cat(request_.job, ".", request_.step)};
         // MPI needs the host's network.
-        needs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::stranger), true};
-        needs.landlock_version = sandbox::landlock_version();
-        needs.one_task = request_.one_task;
-        needs.slurm_ports = request_.slurm_ports;
-        needs.shared_scratch = has_scratch_;
-        if (!request_.script.empty()) needs.readable.push_back(request_.script);
-        if (policy::is_from_chaperon(request_.environment)) needs.readable.push_back(session_->entry);
-        policy::Plan plan = policy::make_plan(*session_, host, host::this_installation(), needs);
+        inputs.captures = {false, false, seccomp::can_notify(seccomp::Tracer::stranger), true};
+        inputs.landlock_version = sandbox::landlock_version();
+        inputs.one_task = request_.one_task;
+        inputs.slurm_ports = request_.slurm_ports;
+        inputs.shared_scratch = has_scratch_;
+        if (!request_.script.empty()) inputs.readable.push_back(request_.script);
+        if (policy::is_from_chaperon(request_.environment)) inputs.readable.push_back(session_->entry);
+        policy::Plan plan = policy::make_plan(*session_, host, host::this_installation(), inputs);
         // The warden has been loading the programs meanwhile.
-        egress_ = sandbox::receive_egress_sockets(warden_);
+        egress_ = sandbox::receive_egress_sockets(monitor_);
         if (!egress_.requests) {
-            needs.captures.cgroup = false;
-            plan = policy::make_plan(*session_, host, host::this_installation(), needs);
+            inputs.captures.cgroup = false;
+            plan = policy::make_plan(*session_, host, host::this_installation(), inputs);
         }
         // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
         plan.denied_syscalls.emplace_back("setns");
 
         // Whoever made a ticket has seen the others.
         if (!request_.ticket.empty())
-            std::erase_if(plan.warnings, [&](const auto& text) { return text != plan.network.shortfall; });
+            std::erase_if(plan.warnings, [&](const auto& text) { return text != plan.network.unenforced; });
         sys::append(plan.warnings, warnings_);
         return plan;
     }
@@ -130,7 +130,7 @@ private:
     }
 
     // Slurm gives up without a word to the submitter when it cannot open a log.
-    void explain_silence() const {
+    void record_early_exit() const {
         if (!session_ || guarded_.empty() || request_.script.empty()) return;
         const std::string reason =
             !unguarded_.empty()
@@ -139,11 +139,11 @@ private:
                       "Slurm may have been unable to open its output, error or input file: for a confined "
                       "job it follows no link in ",
                       sys::join(guarded_, ", "), "; remove the link, or name its target");
-        sandbox::note_failure(session_->staging_file(request_.job),
-                              sys::cat("job ", request_.job, " did not start. ", reason));
+        sandbox::record_failure(session_->staging_file(request_.job),
+                                sys::cat("job ", request_.job, " did not start. ", reason));
     }
 
-    int warden_;
+    int monitor_;
     bool has_scratch_;
     sandbox::EgressSockets egress_;
     StepRequest request_;
@@ -160,9 +160,9 @@ int refuse_step(const std::string& error) {
 }
 
 // Only the keeper, the automount relay and the view's maker retain the right to mount.
-int supervise_step(const WardenOrder& order, int warden, int births) {
+int supervise_step(const MonitorRequest& order, int monitor, int tasks_forked) {
     try {
-        sys::keep_own_access();
+        sys::allow_owner_in_umask();
         // slurmstepd is exempt from the out-of-memory killer.
         sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
         // For the keeper. No path leads the user there.
@@ -172,12 +172,12 @@ int supervise_step(const WardenOrder& order, int warden, int births) {
         std::optional<LogView> view;
         if (order.wants_view) view.emplace();
         close(view_socket);
-        sandbox::Keeper keeper(sandbox::Keeper::Right::capability, births);
+        sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::capability, tasks_forked);
         auto automounts =
             sandbox::AutomountRelay::may_be_needed() ? std::make_unique<sandbox::AutomountRelay>() : nullptr;
         sys::drop_capabilities();
 
-        Supervision supervision(warden, !order.scratch.empty());
+        Supervision supervision(monitor, !order.scratch.empty());
         if (view) supervision.guard_logs(*view);
         try {
             supervision.serve(keeper, std::move(automounts));

@@ -17,7 +17,7 @@
 namespace spank {
 namespace {
 
-struct Births {
+struct ForkState {
     std::atomic<bool> begun = false;
     pid_t thread = 0;
     bool is_task = false; // the fork that is under way
@@ -27,14 +27,14 @@ struct Births {
     // go.
     std::array<sys::Pipe, barrier_count> barriers;
 };
-Births births; // NOLINT(*-avoid-non-const-global-variables): fork handlers take no arguments
+ForkState forks; // NOLINT(*-avoid-non-const-global-variables): fork handlers take no arguments
 
 // The hooks of other plugins run among the forks of the tasks, and may start helpers that belong outside.
 bool is_called_by_plugin() {
     std::array<void*, 64> frames{};
     const int count = backtrace(frames.data(), frames.size());
     Dl_info own{};
-    dladdr(&births, &own);
+    dladdr(&forks, &own);
     return std::any_of(frames.begin(), frames.begin() + count, [&](void* frame) {
         Dl_info caller{};
         if (dladdr(frame, &caller) == 0 || caller.dli_fbase == own.dli_fbase) return false;
@@ -46,7 +46,7 @@ bool is_called_by_plugin() {
     });
 }
 
-bool is_watched_thread() { return births.begun && syscall(SYS_gettid) == births.thread; }
+bool is_watched_thread() { return forks.begun && syscall(SYS_gettid) == forks.thread; }
 
 // slurmstepd forks with the user's effective id. The raw call changes this thread's alone.
 void as_root(const auto& work) {
@@ -59,23 +59,23 @@ void as_root(const auto& work) {
 // If this fails, the task finds itself in the wrong namespace and refuses to run.
 void before_fork() {
     if (!is_watched_thread()) return;
-    births.is_task = !is_called_by_plugin();
-    if (!births.is_task) return;
+    forks.is_task = !is_called_by_plugin();
+    if (!forks.is_task) return;
     as_root([] {
-        if (births.prepare) births.sandbox_namespace = std::exchange(births.prepare, {})();
-        for (auto& [read, write] : births.barriers) {
+        if (forks.prepare) forks.sandbox_namespace = std::exchange(forks.prepare, {})();
+        for (auto& [read, write] : forks.barriers) {
             write = sys::Fd(open(sys::fd_path(read.get()).c_str(), O_WRONLY | O_CLOEXEC));
             if (!write) return;
         }
-        setns(births.sandbox_namespace, CLONE_NEWPID);
+        setns(forks.sandbox_namespace, CLONE_NEWPID);
     });
 }
 
 void in_parent() {
     const int fork_error = errno;
-    if (is_watched_thread() && births.is_task) {
-        as_root([] { setns(births.own_namespace, CLONE_NEWPID); });
-        for (auto& barrier : births.barriers) barrier.write.close();
+    if (is_watched_thread() && forks.is_task) {
+        as_root([] { setns(forks.own_namespace, CLONE_NEWPID); });
+        for (auto& barrier : forks.barriers) barrier.write.close();
     }
     errno = fork_error;
 }
@@ -83,22 +83,22 @@ void in_parent() {
 } // namespace
 
 void watch_forks(std::function<int()> prepare) {
-    births.own_namespace = sys::open_file("/proc/self/ns/pid", O_RDONLY).release();
-    births.thread = static_cast<pid_t>(syscall(SYS_gettid));
-    births.prepare = std::move(prepare);
-    for (auto& barrier : births.barriers) barrier.read = sys::make_pipe().read;
+    forks.own_namespace = sys::open_file("/proc/self/ns/pid", O_RDONLY).release();
+    forks.thread = static_cast<pid_t>(syscall(SYS_gettid));
+    forks.prepare = std::move(prepare);
+    for (auto& barrier : forks.barriers) barrier.read = sys::make_pipe().read;
     (void)is_called_by_plugin(); // its first call loads a library, which a fork handler had better not
-    errno = pthread_atfork(before_fork, in_parent, end_births);
+    errno = pthread_atfork(before_fork, in_parent, end_task_forks);
     if (errno != 0) sys::fail_errno("cannot watch slurmstepd's forks");
 }
 
-void begin_births() { births.begun = true; }
+void begin_task_forks() { forks.begun = true; }
 
-void end_births() { births.begun = false; }
+void end_task_forks() { forks.begun = false; }
 
 void await_other_tasks(Barrier which) {
     constexpr std::chrono::seconds timeout{300};
-    sys::Pipe barrier = std::move(births.barriers.at(which));
+    sys::Pipe barrier = std::move(forks.barriers.at(which));
     barrier.write.close();
     if (!sys::wait_readable({barrier.read.get()}, timeout))
         sys::fail("the step's other tasks have not entered the sandbox after ", timeout.count(),

@@ -7,14 +7,14 @@ namespace spank {
 
 // No process can move into a PID namespace, and slurmstepd cannot start threads while it is set to put its
 // children in one. So it is set only around each fork that Slurm makes in the calling thread, from
-// begin_births() to end_births().
+// begin_task_forks() to end_task_forks().
 //
 // Before the first, PREPARE runs in that thread with root's effective id, and returns the namespace, or -1.
 // No hook can do that: with contain_spank, those around the forks run in a process with descriptors of its
 // own.
 void watch_forks(std::function<int()> prepare);
-void begin_births();
-void end_births();
+void begin_task_forks();
+void end_task_forks();
 
 enum Barrier : std::uint8_t { all_entered, all_checked, barrier_count };
 // In a task: returns once every task of the step on this node has come to the barrier, or has ended.

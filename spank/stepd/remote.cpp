@@ -33,7 +33,7 @@ struct State {
     bool wanted = false;
     std::string error;
     StepRequest request;
-    sys::Fd supervisor, warden;
+    sys::Fd supervisor, monitor;
     pid_t starter = 0;  // it detaches the warden, and ends
     sys::Fd own_mounts; // while this thread is in the log view
     sys::Message reply;
@@ -60,7 +60,7 @@ std::optional<sys::Message> answer_on(const sys::Fd& socket) {
 }
 
 // The user can stop the process at the other end, in the middle of a message.
-std::pair<sys::Fd, sys::Fd> impatient_sockets() {
+std::pair<sys::Fd, sys::Fd> sockets_with_timeout() {
     auto sockets = sys::socket_pair();
     const timeval limit{time_for_message.count(), 0};
     for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
@@ -153,19 +153,19 @@ StepRequest request_for(spank_t handle, const Site& site, const std::string& tic
 
 void start_step_program(spank_t handle, const std::string& scratch) {
     // The job entry opens the logs of a chaperon's job.
-    const WardenOrder order{item_of<uid_t>(handle, S_JOB_UID), groups_of(handle),
-                            !policy::is_from_chaperon(state.request.environment), scratch};
-    auto [supervisor, supervisors_end] = impatient_sockets();
-    auto [warden, wardens_end] = impatient_sockets();
-    auto [view, views_end] = impatient_sockets();
+    const MonitorRequest order{item_of<uid_t>(handle, S_JOB_UID), groups_of(handle),
+                               !policy::is_from_chaperon(state.request.environment), scratch};
+    auto [supervisor, supervisors_end] = sockets_with_timeout();
+    auto [monitor, monitors_end] = sockets_with_timeout();
+    auto [view, views_end] = sockets_with_timeout();
     state.starter = sys::spawn({sys::cat(build::installed_programs, "/step"),
                                 {"agent-sandbox", "supervise"},
                                 {},
-                                {-1, -1, -1, supervisors_end.get(), wardens_end.get(), views_end.get()}});
-    for (sys::Fd* end : {&supervisors_end, &wardens_end, &views_end}) end->close();
+                                {-1, -1, -1, supervisors_end.get(), monitors_end.get(), views_end.get()}});
+    for (sys::Fd* end : {&supervisors_end, &monitors_end, &views_end}) end->close();
     state.supervisor = std::move(supervisor);
-    state.warden = std::move(warden);
-    tell(state.warden, order);
+    state.monitor = std::move(monitor);
+    tell(state.monitor, order);
     if (!order.wants_view) return;
     tell(state.supervisor, state.request);
     if (const auto answer = answer_on(view); answer && !answer->fds.empty()) {
@@ -214,7 +214,7 @@ int start(spank_t handle, std::span<char*> arguments) noexcept {
 
 int expect_tasks(spank_t handle) noexcept {
     return attempt([&] {
-        begin_births();
+        begin_task_forks();
         state.request.environment = environment_on_node(handle);
     });
 }
@@ -223,14 +223,14 @@ int prepare_entry() noexcept { return attempt(sys::keep_capabilities); }
 
 int hold(spank_t handle) noexcept {
     if (!state.wanted) return 0;
-    end_births();
+    end_task_forks();
     try {
         if (item_of<int>(handle, S_TASK_ID) == 0) clear_epilogs_environment(handle);
         if (!state.error.empty() || state.reply.fds.empty()) return 0;
-        sys::send(state.warden.get(), item_of<pid_t>(handle, S_TASK_PID));
-        const auto answer = answer_on(state.warden);
+        sys::send(state.monitor.get(), item_of<pid_t>(handle, S_TASK_PID));
+        const auto answer = answer_on(state.monitor);
         if (!answer || !answer->bytes.empty())
-            sys::fail(answer ? answer->bytes : "the warden ended unexpectedly");
+            sys::fail(answer ? answer->bytes : "the step's root monitor ended unexpectedly");
     } catch (const std::exception& error) {
         slurm_error("agent-sandbox: %s", error.what()); // the task will find that it is not held
     }
@@ -253,10 +253,10 @@ int confine(spank_t handle) noexcept {
 
 int finish() noexcept {
     return attempt([] {
-        end_births();
+        end_task_forks();
         state.reply.fds.clear();
-        for (sys::Fd* socket : {&state.supervisor, &state.warden})
-            if (*socket) sys::take_leave(std::exchange(*socket, {}).get(), time_to_end);
+        for (sys::Fd* socket : {&state.supervisor, &state.monitor})
+            if (*socket) sys::shut_down_and_wait(std::exchange(*socket, {}).get(), time_to_end);
         if (state.own_mounts) switch_mounts(state.own_mounts);
     });
 }

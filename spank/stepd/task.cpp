@@ -64,7 +64,7 @@ std::string first_mount_of(const std::string& process) {
 
 // A process that another plugin has started for a task is in the sandbox's PID namespace, but has the host's
 // files. If it runs as the user, the sandbox could take it over.
-void check_neighbours() {
+void check_other_processes() {
     const std::string own = first_mount_of("self");
     for (const auto& process : sys::list_directory("/proc")) {
         const auto id = sys::to_number(process);
@@ -84,7 +84,7 @@ void confine_task(spank_t handle, const StepRequest& request, const StepReply& r
     enter_namespaces(namespaces);
     namespaces.clear();
     await_other_tasks(all_entered);
-    check_neighbours();
+    check_other_processes();
     await_other_tasks(all_checked);
     sandbox::confine(reply.confinement);
     if (policy::is_from_chaperon(request.environment)) { // the task is the job entry, which does the rest

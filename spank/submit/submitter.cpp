@@ -86,7 +86,7 @@ void keep_script() {
 }
 
 // With the variables that this process was started with, since Slurm has changed them.
-[[noreturn]] void become_submit(const char* reason, const std::string& project) {
+[[noreturn]] void exec_submit(const char* reason, const std::string& project) {
     if (command_name().empty()) sys::fail("only the jobs of sbatch, srun and salloc can be confined");
     const sys::Strings words = submit_command({reason, project, sys::parent(own_program())});
     errno = sys::execute(words, sys::parse_environment(sys::read_file("/proc/self/environ")));
@@ -99,8 +99,7 @@ int take_option(int /*value*/, const char* argument, int remote) {
     sys::guarded([&]() -> int {
         if (start.stdin_position >= 0) lseek(STDIN_FILENO, start.stdin_position, SEEK_SET);
         // Without an argument, the option is inherited as this text.
-        become_submit("option",
-                      argument == nullptr || argument == std::string_view("(null)") ? "" : argument);
+        exec_submit("option", argument == nullptr || argument == std::string_view("(null)") ? "" : argument);
     });
     return -1;
 }
@@ -130,10 +129,10 @@ void begin_submission(const Site& site) {
         (project || has_ticket || forced || site.asks_controller()))
         sys::fail("a job that may be confined cannot spawn tasks through PMI-2; use --mpi=pmix");
     if (is_run_by_chaperon()) return;
-    if (project) become_submit("variable", *project);
+    if (project) exec_submit("variable", *project);
     // salloc runs nothing on a node. What the other programs submit is forced there.
     if (forced && !has_ticket && !command_name().empty() && command_name() != "salloc")
-        become_submit("site", "");
+        exec_submit("site", "");
     keep_script();
     start.stdin_position = lseek(STDIN_FILENO, 0, SEEK_CUR);
 }

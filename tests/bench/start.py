@@ -39,7 +39,7 @@ def idle():
 
     with subprocess.Popen(["runuser", "-u", "alice", "--", *LAUNCHER, "sleep", "5"], cwd="/home/alice/project"):
         time.sleep(1)
-        pids = subprocess.check_output(["pgrep", "-u", "alice", "-x", "agent-sandbox|tender"], text=True).split()
+        pids = subprocess.check_output(["pgrep", "-u", "alice", "-x", "agent-sandbox|signal-relay"], text=True).split()
         before = total("status", "voluntary_ctxt_switches")
         time.sleep(3)
         woken = total("status", "voluntary_ctxt_switches") - before

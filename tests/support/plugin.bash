@@ -56,7 +56,7 @@ restore_slurm() {
 nothing_is_left() {
   local left='pgrep -a -u alice; pgrep -af "^agent-sandbox super[v]ise"; grep agent-sandbox /proc/mounts
     find /tmp /run/agent-sandbox-jobs /sys/fs/cgroup -mindepth 1 "(" -name "agent-sandbox.*" -o -path "/run/*" ")" -print -prune
-    bpftool cgroup tree /sys/fs/cgroup | grep leave; ls -A /home/alice/.local/state/agent-sandbox/jobs 2>/dev/null; sinfo -Rh'
+    bpftool cgroup tree /sys/fs/cgroup | grep filter_packet; ls -A /home/alice/.local/state/agent-sandbox/jobs 2>/dev/null; sinfo -Rh'
   outside "$functions"'await "! squeue -h | grep ."'
   on_nodes "$functions left() { $left; }; await '! left | grep .' || { left; exit 1; }"
 }

@@ -66,8 +66,8 @@ public:
     }
 
     policy::Session load() { return policy::load_session(*this, installation_, {project, "", {}}, warnings); }
-    policy::Plan plan(const policy::Needs& needs = {}) {
-        return policy::make_plan(load(), *this, installation_, needs);
+    policy::Plan plan(const policy::PlanInputs& inputs = {}) {
+        return policy::make_plan(load(), *this, installation_, inputs);
     }
 
     sys::Strings warnings;

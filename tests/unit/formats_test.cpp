@@ -27,7 +27,7 @@ TEST_CASE("a version 1 ticket with the launch's addresses, ports and backend ope
                                "e0:0:10:8:10.0.0.16:4:87861:3");
     CHECK(session.launch_addresses == sys::Strings{"10.0.0.1"});
     CHECK(session.published == std::vector<std::uint16_t>{8786});
-    CHECK(session.backend == policy::Backend::landlock);
+    CHECK(session.backend == policy::BackendKind::landlock);
 }
 
 TEST_CASE("a version 1 ticket with a key, the site's wrappers and Slurm's libraries opens") {

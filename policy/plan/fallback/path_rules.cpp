@@ -67,7 +67,7 @@ private:
 
 // Beside a backend's mounts, these keep what appears on the host later from being more open than planned.
 std::vector<PathRule> coarse_rules(const Plan& plan) {
-    const bool sees_host = plan.backend == Backend::firejail;
+    const bool sees_host = plan.backend == BackendKind::firejail;
     std::vector<PathRule> rules{
         {"/", sees_host ? Access::list : Access::read}, {"/dev", Access::write}, {"/proc", Access::write}};
     for (const auto& mount : plan.layout.mounts) {
@@ -83,7 +83,7 @@ std::vector<PathRule> coarse_rules(const Plan& plan) {
 
 std::vector<PathRule> plan_path_rules(Plan& plan, const host::Host& host) {
     std::vector<PathRule> rules =
-        plan.backend == Backend::landlock ? Splitter(plan, host).rules : coarse_rules(plan);
+        plan.backend == BackendKind::landlock ? Splitter(plan, host).rules : coarse_rules(plan);
     for (const auto& file : plan.relocated.mounts) {
         const Mount* mount = plan.layout.mount_of(file.path);
         if (file.kind == Kind::scratch || file.kind == Kind::copy_over)

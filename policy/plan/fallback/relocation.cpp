@@ -19,11 +19,11 @@ public:
             const bool hides =
                 mount.kind == Kind::sealed || (mount.kind == Kind::text && mount.source.empty());
             if (mount.shows_host() || hides || plan_.layout.mount_of(link)->kind == Kind::writable) return;
-            for (std::string above = link; !above.empty(); above = link_above(mount.path)) open_up(above);
+            for (std::string above = link; !above.empty(); above = link_above(mount.path)) expand_link(above);
         }
         // firejail puts its own in their place.
         const bool is_replaced =
-            plan_.backend == Backend::firejail && mount.kind == Kind::read_only &&
+            plan_.backend == BackendKind::firejail && mount.kind == Kind::read_only &&
             sys::contains(sys::words(".bashrc .zshrc .cshrc .inputrc"), sys::leaf(mount.path));
         if (mount.shows_host()) mount.kind = is_replaced ? Kind::copy_over : Kind::link;
         if (mount.kind == Kind::text && mount.source.starts_with("#!"))
@@ -41,7 +41,7 @@ private:
     }
 
     // A link to a directory becomes a directory of links, so that one of them can be something else.
-    void open_up(const std::string& directory) {
+    void expand_link(const std::string& directory) {
         files[directory].kind = Kind::sealed;
         for (const auto& name : host_.list(directory)) {
             const std::string path = sys::under(directory, name);
@@ -53,7 +53,7 @@ private:
     const host::Host& host_;
 };
 
-void turn_variables(Plan& plan, const host::Host& host, const std::map<std::string, Mount>& files) {
+void relocate_variables(Plan& plan, const host::Host& host, const std::map<std::string, Mount>& files) {
     sys::Environment& set = plan.variables.set;
     for (const auto& [name, value] : host.environment)
         if (name.starts_with("XDG_") || name == "TMPDIR") set.emplace(name, value);
@@ -78,7 +78,7 @@ void relocate(Plan& plan, const Session& session, const host::Host& host) {
     for (const auto& mount : plan.layout.mounts)
         if (sys::within_any(mount.path, places) || sys::contains(plan.injection.bundles, mount.path))
             tree.add(mount);
-    turn_variables(plan, host, tree.files);
+    relocate_variables(plan, host, tree.files);
     for (auto& [path, file] : tree.files) plan.relocated.mounts.push_back(std::move(file));
 }
 

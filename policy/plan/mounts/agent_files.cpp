@@ -39,7 +39,7 @@ void add_instructions(Planning& planning, const Agent& agent, const std::string&
     }
 }
 
-void carry(Planning& planning, const std::string& name, sys::Strings keys, sys::Strings must_lack) {
+void add_synced_file(Planning& planning, const std::string& name, sys::Strings keys, sys::Strings must_lack) {
     const HomeFile file = find_home_file(planning, name);
     const Mount* mount = planning.table.mount_of(file.place);
     const bool is_private = mount != nullptr && (mount->kind == Kind::scratch || mount->kind == Kind::copy ||
@@ -56,7 +56,7 @@ void carry(Planning& planning, const std::string& name, sys::Strings keys, sys::
                       !host::is_system_directory(file.source.path) &&
                       std::ranges::none_of(planning.session.policy.list("home_readonly"), keeps_read_only);
     if (back || keys.empty())
-        planning.plan.carried.push_back(
+        planning.plan.synced_files.push_back(
             {file.place, file.source.path, back, std::move(keys), std::move(must_lack)});
 }
 
@@ -69,13 +69,13 @@ void add_agent_files(Planning& planning, const host::Installation& installation)
         add_instructions(planning, agent,
                          agent.instructions.empty() ? common : sys::cat(common, "\n", agent.instructions));
         for (const auto& [name, keys] : agent.carried_keys)
-            if (!keys.empty()) carry(planning, name, keys, {});
+            if (!keys.empty()) add_synced_file(planning, name, keys, {});
     }
     for (const auto& name : session.policy.texts("agent_login_files")) {
         sys::Strings must_lack;
         for (const auto& agent : session.agents)
             if (sys::contains(agent.login_files, name)) sys::append(must_lack, agent.login_must_lack);
-        carry(planning, name, {}, must_lack);
+        add_synced_file(planning, name, {}, must_lack);
     }
     for (const auto& name : session.policy.texts("home_writable"))
         if (sys::within_any(name, session.policy.texts("agent_private_dirs")))

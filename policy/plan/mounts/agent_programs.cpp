@@ -37,7 +37,7 @@ void expose(Planning& planning, const Agent& agent, const std::string& program, 
     const std::string tree = installation_of(host, route.path);
     const auto holds_home = [&](const std::string& home) { return sys::within(home, tree); };
     // An agent of another project may have left it, so it must stay in its own prefix.
-    const auto strays = [&](const host::Route::Link& link) {
+    const auto leaves_prefix = [&](const host::Route::Link& link) {
         const std::string directory = sys::parent(link.path);
         const std::string prefix = sys::parent(directory);
         return could_be_project(planning, directory) &&
@@ -46,7 +46,7 @@ void expose(Planning& planning, const Agent& agent, const std::string& program, 
     };
     if (!table.shows_host(route.path)) {
         if (host::is_reserved(tree) || std::ranges::any_of(homes, holds_home) ||
-            std::ranges::any_of(route.links, strays)) {
+            std::ranges::any_of(route.links, leaves_prefix)) {
             plan.warnings.push_back(
                 sys::cat(program, " leads to ", route.path,
                          ", which is not granted; if you trust it, add it to readonly_mounts"));

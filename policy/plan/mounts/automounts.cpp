@@ -41,23 +41,23 @@ void check_for_firejail(const Planning& planning, const std::string& map) {
 } // namespace
 
 void guard_automounts(Planning& planning) {
-    const Backend backend = planning.plan.backend;
-    if (backend == Backend::landlock) return;
+    const BackendKind backend = planning.plan.backend;
+    if (backend == BackendKind::landlock) return;
     const auto read_mounts = [&] {
         return sys::mount_points(planning.host.read("/proc/self/mountinfo", SIZE_MAX).value_or(""));
     };
     sys::Strings maps;
     for (const auto& mount : read_mounts())
         if (mount.type == "autofs" && planning.table.shows_host(mount.path)) maps.push_back(mount.path);
-    if (backend == Backend::native) {
+    if (backend == BackendKind::native) {
         planning.plan.automounts = maps;
         return;
     }
     // Looking at a direct map has it mounted.
     for (const auto& map : maps) (void)planning.host.inspect(map);
     for (const auto& map : maps)
-        backend == Backend::firejail ? check_for_firejail(planning, map)
-                                     : detach(planning, map, read_mounts());
+        backend == BackendKind::firejail ? check_for_firejail(planning, map)
+                                         : detach(planning, map, read_mounts());
 }
 
 } // namespace policy

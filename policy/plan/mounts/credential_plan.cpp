@@ -68,11 +68,11 @@ sys::Environment source_environment(const Planning& planning) {
     std::erase_if(path,
                   [&](const auto& it) { return !it.starts_with('/') || agent_can_change(planning, it); });
     // Those that another project's agent could have filled come last.
-    const auto is_doubtful = [&](const auto& it) { return could_be_project(planning, it); };
-    sys::Strings doubtful;
-    std::ranges::copy_if(path, std::back_inserter(doubtful), is_doubtful);
-    std::erase_if(path, is_doubtful);
-    sys::append(path, doubtful);
+    const auto may_be_planted = [&](const auto& it) { return could_be_project(planning, it); };
+    sys::Strings last;
+    std::ranges::copy_if(path, std::back_inserter(last), may_be_planted);
+    std::erase_if(path, may_be_planted);
+    sys::append(path, last);
     path.emplace_back("/usr/bin");
     std::erase_if(environment, [&](const auto& it) {
         return it.first != "HOME" && it.second.starts_with('/') && agent_can_change(planning, it.second);

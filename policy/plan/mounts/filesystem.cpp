@@ -46,7 +46,7 @@ void add_own_programs(Planning& planning, const host::Installation& installation
     table.put({Kind::read_only, sys::under(inside::programs, "sandbox-notify"),
                canonical(sys::under(installation.programs, "sandbox-notify")), itself});
     // There, the keeper is a program, and firejail cannot show one in another place.
-    for (const auto& path : plan.backend == Backend::native
+    for (const auto& path : plan.backend == BackendKind::native
                                 ? sys::Strings{}
                                 : sys::Strings{installation.programs, installation.launcher})
         if (const host::Route route = host.resolve(path); !table.shows_host(route.path))
@@ -100,7 +100,7 @@ void share_scratch(Planning& planning) {
 } // namespace
 
 void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
-                     const host::Installation& installation, const Needs& needs) {
+                     const host::Installation& installation, const PlanInputs& inputs) {
     Planning planning{session, host, plan, {plan, host, session.project}, homes_of(session, host)};
     const slurm::Site slurm = slurm::inspect_site(host, session.slurm_programs);
 
@@ -120,10 +120,10 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     add_own_programs(planning, installation);
     add_mail_block(planning, installation);
     add_resolver_option(planning);
-    add_job_files(planning, needs, slurm);
-    if (!needs.step.empty()) plan.variables.task_prolog = slurm.task_prolog;
-    add_terminal(planning, needs.terminal);
-    if (needs.shared_scratch) share_scratch(planning);
+    add_job_files(planning, inputs, slurm);
+    if (!inputs.step.empty()) plan.variables.task_prolog = slurm.task_prolog;
+    add_terminal(planning, inputs.terminal);
+    if (inputs.shared_scratch) share_scratch(planning);
     guard_automounts(planning);
     planning.table.finish();
 }

@@ -9,7 +9,7 @@ namespace policy {
 
 // Fills in the plan's layout, restrictions and creations.
 void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
-                     const host::Installation& installation, const Needs& needs);
+                     const host::Installation& installation, const PlanInputs& inputs);
 
 // The steps of plan_filesystem, each in a file of its own.
 struct Planning {
@@ -43,7 +43,7 @@ HomeFile find_home_file(const Planning& planning, const std::string& name);
 // filtered_files.cpp
 void filter_home_files(Planning& planning);
 // job_files.cpp
-void add_job_files(Planning& planning, const Needs& needs, const slurm::Site& site);
+void add_job_files(Planning& planning, const PlanInputs& inputs, const slurm::Site& site);
 // automounts.cpp
 void guard_automounts(Planning& planning);
 // agent_programs.cpp

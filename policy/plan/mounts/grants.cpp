@@ -137,9 +137,10 @@ void add_grants(Planning& planning) {
     const bool home_is_writable = session.policy.text("home_access") == "write";
 
     for (const auto& grant : grants) {
-        const bool moot = home_is_writable && sys::within(grant.route.path, homes[0]) &&
-                          grant.reason.starts_with("home_readonly");
-        if (!moot && planted_link(planning, grant.route, writable) == nullptr) add_grant(planning, grant);
+        const bool is_redundant = home_is_writable && sys::within(grant.route.path, homes[0]) &&
+                                  grant.reason.starts_with("home_readonly");
+        if (!is_redundant && planted_link(planning, grant.route, writable) == nullptr)
+            add_grant(planning, grant);
         if (grant.route.type == host::FileType::forbidden) table.pin(grant.route);
     }
     // On most hosts this leads into /run.

@@ -20,8 +20,8 @@ std::string mps_directory(const host::Host& host) {
     std::string directory = sys::lookup(host.environment, "CUDA_MPS_PIPE_DIRECTORY");
     if (!directory.starts_with('/')) directory = "/tmp/nvidia-mps";
     const host::Route control = host.resolve(directory + "/control");
-    const auto is_roots = [&](const std::string& path) { return host.inspect(path).owner == 0; };
-    return control.type == host::FileType::other && std::ranges::all_of(control.steps, is_roots) &&
+    const auto is_root_owned = [&](const std::string& path) { return host.inspect(path).owner == 0; };
+    return control.type == host::FileType::other && std::ranges::all_of(control.steps, is_root_owned) &&
                    host.resolve(directory + "/nvidia-cuda-mps-control.pid").exists()
                ? directory
                : "";
@@ -29,20 +29,20 @@ std::string mps_directory(const host::Host& host) {
 
 } // namespace
 
-void add_job_files(Planning& planning, const Needs& needs, const slurm::Site& site) {
+void add_job_files(Planning& planning, const PlanInputs& inputs, const slurm::Site& site) {
     const host::Host& host = planning.host;
     const auto add = [&](const std::string& path, Kind kind) {
         if (path.empty()) return;
         const host::Route route = host.resolve(path);
         if (route.exists() && !host::is_reserved(route.path)) planning.table.put(route, kind, "the job");
     };
-    for (const auto& path : needs.readable) add(path, Kind::read_only);
-    for (const auto& path : needs.writable) add(path, Kind::writable);
-    if (needs.step.empty()) return;
+    for (const auto& path : inputs.readable) add(path, Kind::read_only);
+    for (const auto& path : inputs.writable) add(path, Kind::writable);
+    if (inputs.step.empty()) return;
     add(site.task_prolog, Kind::read_only);
     add(mps_directory(host), Kind::writable);
     // Another user could have made one in /tmp first, or a link in its place.
-    for (const auto& path : mpi_directories(host, site, needs.step))
+    for (const auto& path : mpi_directories(host, site, inputs.step))
         if (const host::Entry entry =
                 host.inspect(sys::under(host.resolve(sys::parent(path)).path, sys::leaf(path)));
             entry.type == host::FileType::directory && (entry.owner == host.account.uid || entry.owner == 0))

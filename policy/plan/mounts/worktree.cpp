@@ -8,13 +8,13 @@ namespace policy {
 namespace {
 
 // What git and its extensions keep at the top of a repository, besides the likes of HEAD and COMMIT_EDITMSG.
-constexpr const char* gits_own =
+constexpr const char* git_entries =
     "annex branches commondir config* description gc.* hooks index* info lfs logs lost-found "
     "modules objects packed-refs* refs reftable remotes rr-cache shallow* sharedindex.* svn worktrees";
 
-bool is_gits_own(const std::string& name, host::FileType type) {
+bool is_git_entry(const std::string& name, host::FileType type) {
     return (type != host::FileType::directory && name.find("HEAD") != std::string::npos) ||
-           name.ends_with("MSG") || std::ranges::any_of(sys::words(gits_own), [&](const auto& it) {
+           name.ends_with("MSG") || std::ranges::any_of(sys::words(git_entries), [&](const auto& it) {
                return sys::glob_matches(it, name);
            });
 }
@@ -29,7 +29,7 @@ void hide_other_checkouts(Planning& planning, const Worktree& worktree) {
     for (const auto& name : host.list(worktree.repository)) {
         const std::string path = sys::under(worktree.repository, name);
         const host::FileType type = host.inspect(path).type;
-        if (is_bare && type != host::FileType::link && !is_gits_own(name, type)) others.insert(path);
+        if (is_bare && type != host::FileType::link && !is_git_entry(name, type)) others.insert(path);
     }
     for (const auto& name : host.list(sys::parent(worktree.own)))
         if (const auto pointer =

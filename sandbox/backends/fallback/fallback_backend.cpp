@@ -19,12 +19,12 @@
 namespace sandbox {
 namespace {
 
-using policy::Backend;
+using policy::BackendKind;
 using Kind = policy::Mount::Kind;
 
 // In our process group, for the terminal's sake, and so with the signals blocked that are meant for the
 // command.
-int become_backend(const sys::Strings& words, const std::map<int, int>& descriptors) {
+int exec_backend(const sys::Strings& words, const std::map<int, int>& descriptors) {
     const sigset_t relayed = sys::relayed_signals();
     sigprocmask(SIG_BLOCK, &relayed, nullptr);
     sys::renumber_descriptors(descriptors);
@@ -37,11 +37,11 @@ int become_backend(const sys::Strings& words, const std::map<int, int>& descript
 
 std::string own_pid_namespace() { return sys::read_link("/proc/self/ns/pid").value_or(""); }
 
-KeeperProgram::KeeperProgram(const policy::Session& session, const policy::Plan& plan)
+FallbackBackend::FallbackBackend(const policy::Session& session, const policy::Plan& plan)
     : session_(session), plan_(plan), files_(plan.root) {}
 
-void KeeperProgram::start_building(policy::Layout layout, bool /*private_ipc*/,
-                                   const std::vector<Endpoint>& endpoints) {
+void FallbackBackend::start_building(policy::Layout layout, bool /*private_ipc*/,
+                                     const std::vector<Endpoint>& endpoints) {
     for (const auto& file : layout.mounts)
         if (policy::relocates(plan_.backend) || file.kind == Kind::text || file.kind == Kind::copy ||
             file.kind == Kind::copy_over)
@@ -61,8 +61,8 @@ void KeeperProgram::start_building(policy::Layout layout, bool /*private_ipc*/,
 
     const std::string program = program_of(plan_.backend, session_.policy);
     Translation translation;
-    if (plan_.backend == Backend::bwrap) translation = for_bwrap(program, plan, endpoints);
-    if (plan_.backend == Backend::firejail) translation = for_firejail(program, plan, home);
+    if (plan_.backend == BackendKind::bwrap) translation = for_bwrap(program, plan, endpoints);
+    if (plan_.backend == BackendKind::firejail) translation = for_firejail(program, plan, home);
     translation.words.push_back(sys::under(host::this_installation().programs, "keeper"));
     if (!policy::provides(plan_.backend, "processes")) translation.words.emplace_back("reap");
 
@@ -71,11 +71,11 @@ void KeeperProgram::start_building(policy::Layout layout, bool /*private_ipc*/,
     for (const auto& fd : translation.descriptors)
         descriptors.emplace(descriptors.rbegin()->first + 1, fd.get());
     (void)std::signal(SIGCHLD, SIG_DFL);
-    process = sys::fork_child([&] { return become_backend(translation.words, descriptors); });
+    process = sys::fork_child([&] { return exec_backend(translation.words, descriptors); });
     socket_ = std::move(sockets.first);
 }
 
-std::vector<sys::Fd> KeeperProgram::await_namespaces() {
+std::vector<sys::Fd> FallbackBackend::await_namespaces() {
     const std::string backend = policy::name_of(plan_.backend);
     auto reply = await_keeper(socket_.get());
     if (!reply)
@@ -86,26 +86,26 @@ std::vector<sys::Fd> KeeperProgram::await_namespaces() {
     return {};
 }
 
-int KeeperProgram::run(Confinement confinement, const Invocation& invocation,
-                       const std::map<int, int>& inherited, const Waiter& wait) {
-    Errand errand{std::move(confinement), invocation, {}};
-    errand.confinement.expectations = expectations_;
+int FallbackBackend::run(Confinement confinement, const Invocation& invocation,
+                         const std::map<int, int>& inherited, const Waiter& wait) {
+    KeeperRequest request{std::move(confinement), invocation, {}};
+    request.confinement.expectations = expectations_;
     std::vector<int> ours;
     for (const auto& [number, fd] : inherited) {
-        errand.numbers.push_back(number);
+        request.numbers.push_back(number);
         ours.push_back(fd);
     }
     const sys::Fd signals = sys::watch_signals(sys::relayed_signals());
-    sys::send(socket_.get(), errand, ours);
-    const auto status = stand_in(socket_.get(), signals.get(), wait);
+    sys::send(socket_.get(), request, ours);
+    const auto status = forward_signals(socket_.get(), signals.get(), wait);
     end();
     reclaim_terminal();
     return status.value_or(SIGKILL);
 }
 
-void KeeperProgram::end() noexcept {
+void FallbackBackend::end() noexcept {
     if (process == 0) return;
-    sys::take_leave(socket_.get(), std::chrono::seconds(10));
+    sys::shut_down_and_wait(socket_.get(), std::chrono::seconds(10));
     kill(process, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(process, nullptr, 0));
     process = 0;

@@ -10,7 +10,7 @@
 namespace sandbox {
 
 // What the program is sent, once it has answered with its PID namespace and its root.
-struct Errand {
+struct KeeperRequest {
     Confinement confinement;
     Invocation invocation;
     std::vector<int> numbers; // that the descriptors which ride on it are to have
@@ -21,12 +21,12 @@ struct Errand {
 // As /proc names that of this process.
 std::string own_pid_namespace();
 
-class KeeperProgram final : public Enclosure {
+class FallbackBackend final : public Backend {
 public:
-    KeeperProgram(const policy::Session& session, const policy::Plan& plan);
-    KeeperProgram(const KeeperProgram&) = delete;
-    KeeperProgram& operator=(const KeeperProgram&) = delete;
-    ~KeeperProgram() override { end(); }
+    FallbackBackend(const policy::Session& session, const policy::Plan& plan);
+    FallbackBackend(const FallbackBackend&) = delete;
+    FallbackBackend& operator=(const FallbackBackend&) = delete;
+    ~FallbackBackend() override { end(); }
 
     void start_building(policy::Layout layout, bool private_ipc,
                         const std::vector<Endpoint>& endpoints) override;

@@ -33,18 +33,18 @@ int keep() {
 
     auto message = sys::receive_message(keeper_socket);
     if (!message) return 0;
-    const auto errand = sys::decode<Errand>(message->bytes);
+    const auto request = sys::decode<KeeperRequest>(message->bytes);
     std::map<int, int> inherited;
     Command command{[&] {
                         sys::renumber_descriptors(inherited);
-                        return become(errand.invocation);
+                        return exec_command(request.invocation);
                     },
                     {}};
-    for (const int number : errand.numbers)
+    for (const int number : request.numbers)
         inherited[number] =
             command.inherited.emplace_back(message->fds.at(command.inherited.size()).release());
     // Our parent is not the front, which may not even be in our PID namespace. It is in our process group.
-    const auto status = start_and_tend(keeper_socket, 0, errand.confinement, command, sys::signal_set({}));
+    const auto status = start_and_relay(keeper_socket, 0, request.confinement, command, sys::signal_set({}));
     if (status) report_end(keeper_socket, *status);
     return 0;
 }

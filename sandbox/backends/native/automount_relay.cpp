@@ -23,9 +23,9 @@ namespace sandbox {
 namespace {
 
 // Where a copy is restricted, in the relay's own namespace. Any directory would do.
-constexpr const char* bench = "/etc";
+constexpr const char* staging_path = "/etc";
 
-struct Order {
+struct RelayRequest {
     sys::Strings maps;
     policy::Layout layout;
     std::vector<policy::Restriction> restrictions;
@@ -43,7 +43,8 @@ std::string device_of(const sys::Fd& file) {
 
 class Relay {
 public:
-    Relay(Order order, sys::Fd sandbox) : order_(std::move(order)), sandbox_(std::move(sandbox)) {
+    Relay(RelayRequest request, sys::Fd sandbox)
+        : request_(std::move(request)), sandbox_(std::move(sandbox)) {
         sys::check(unshare(CLONE_NEWNS), "cannot copy the host's mounts");
         sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
                    "cannot follow the host's mounts");
@@ -52,8 +53,8 @@ public:
     }
 
     // Until LIFELINE is readable.
-    void run(int lifeline) {
-        std::array<pollfd, 2> watched{{{lifeline, POLLIN, 0}, {table_.get(), POLLPRI, 0}}};
+    void run(int exit_socket) {
+        std::array<pollfd, 2> watched{{{exit_socket, POLLIN, 0}, {table_.get(), POLLPRI, 0}}};
         do catch_up();
         while (TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)) > 0 && watched[0].revents == 0);
     }
@@ -62,7 +63,8 @@ private:
     void catch_up() {
         const std::vector<sys::MountPoint> mounts = sys::own_mount_points();
         for (const auto& entry : mounts) {
-            if (!sys::within_any(entry.path, order_.maps) || held_.contains(entry.id + entry.path)) continue;
+            if (!sys::within_any(entry.path, request_.maps) || held_.contains(entry.id + entry.path))
+                continue;
             const auto parent = std::ranges::find(mounts, entry.parent_id, &sys::MountPoint::id);
             if (parent == mounts.end() || (parent->type != "autofs" && entry.type != "autofs")) continue;
             if (const auto flags = flags_for(entry.path)) pass_on(entry, *flags, parent->device);
@@ -79,10 +81,10 @@ private:
         const auto lies_below = [&](const policy::Mount& item) {
             return item.path != path && lies_in_it(item);
         };
-        const policy::Mount* grant = order_.layout.mount_of(path);
+        const policy::Mount* grant = request_.layout.mount_of(path);
         if (grant == nullptr || !grant->shows_host() || grant->source != grant->path ||
-            std::ranges::any_of(order_.restrictions, lies_in_it) ||
-            std::ranges::any_of(order_.layout.mounts, lies_below))
+            std::ranges::any_of(request_.restrictions, lies_in_it) ||
+            std::ranges::any_of(request_.layout.mounts, lies_below))
             return std::nullopt;
         return grant->kind == policy::Mount::Kind::read_only ? MS_NOSUID | MS_NODEV | MS_RDONLY
                                                              : MS_NOSUID | MS_NODEV;
@@ -97,14 +99,14 @@ private:
         const sys::Fd source(open(entry.path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
         if (!source || sys::mount_id_of(source.get()) != entry.id ||
             sys::read_link(sys::fd_path(source.get())) != entry.path ||
-            mount(sys::fd_path(source.get()).c_str(), bench, nullptr, MS_BIND | MS_REC, nullptr) < 0)
+            mount(sys::fd_path(source.get()).c_str(), staging_path, nullptr, MS_BIND | MS_REC, nullptr) < 0)
             return;
         sys::guarded([&] {
-            sys::check(mount(nullptr, bench, nullptr, MS_REC | MS_PRIVATE, nullptr),
+            sys::check(mount(nullptr, staging_path, nullptr, MS_REC | MS_PRIVATE, nullptr),
                        "cannot make a mount private");
-            add_mount_flags({{bench, flags}});
+            add_mount_flags({{staging_path, flags}});
             const sys::Fd copy(
-                static_cast<int>(sys::check(syscall(sys::kernel::open_tree, AT_FDCWD, bench,
+                static_cast<int>(sys::check(syscall(sys::kernel::open_tree, AT_FDCWD, staging_path,
                                                     clone_tree | O_CLOEXEC | sys::kernel::at_recursive),
                                             "cannot copy a mount")));
             sys::check(setns(sandbox_.get(), CLONE_NEWNS), "cannot enter the sandbox");
@@ -115,10 +117,10 @@ private:
             return 0;
         });
         sys::check(setns(own_.get(), CLONE_NEWNS), "cannot leave the sandbox");
-        sys::check(umount2(bench, MNT_DETACH), "cannot drop a mount");
+        sys::check(umount2(staging_path, MNT_DETACH), "cannot drop a mount");
     }
 
-    Order order_;
+    RelayRequest request_;
     sys::Fd sandbox_, own_, table_;
     sys::Fd host_ = sys::open_file("/", O_PATH);
     std::map<std::string, sys::Fd> held_;
@@ -130,7 +132,7 @@ int serve(int socket) {
     setsid();
     const sigset_t signals = sys::relayed_signals();
     sigprocmask(SIG_BLOCK, &signals, nullptr);
-    sys::lift_soft_limits();
+    sys::raise_soft_limits();
     auto message = sys::receive_message(socket);
     if (!message) return 0;
     // Under the plugin we are in that user namespace already, and have kept the capabilities.
@@ -138,7 +140,7 @@ int serve(int socket) {
         sys::fail_errno("cannot enter the sandbox's user namespace");
     sys::use_capabilities_to_enter();
     sys::rename_process("automount-relay");
-    Relay relay(sys::decode<Order>(message->bytes), std::move(message->fds.at(1)));
+    Relay relay(sys::decode<RelayRequest>(message->bytes), std::move(message->fds.at(1)));
     sys::send_message(socket, "");
     relay.run(socket);
     return 0;
@@ -164,7 +166,7 @@ bool AutomountRelay::may_be_needed() {
 }
 
 void AutomountRelay::start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces) {
-    sys::send(socket_.get(), Order{plan.automounts, plan.layout, plan.restrictions},
+    sys::send(socket_.get(), RelayRequest{plan.automounts, plan.layout, plan.restrictions},
               {namespaces.at(user_namespace).get(), namespaces.at(mount_namespace).get()});
     if (!await_keeper(socket_.get()))
         sys::fail("cannot follow the automounts in ", plan.automounts.at(0),

@@ -19,7 +19,7 @@
 namespace sandbox {
 namespace {
 
-struct Order {
+struct BuildRequest {
     policy::Layout layout;
     bool private_ipc = true;
     sys::Strings endpoints; // their sockets ride on the message
@@ -43,13 +43,13 @@ void map_own_ids(uid_t uid, gid_t gid) {
 }
 
 std::vector<sys::Fd> make_sandbox(const sys::Message& message, bool as_nobody) {
-    const auto order = sys::decode<Order>(message.bytes);
+    const auto request = sys::decode<BuildRequest>(message.bytes);
     // Only now, so that the copy holds the automounts that planning has triggered.
-    sys::check(unshare(CLONE_NEWNS | (order.private_ipc ? CLONE_NEWIPC : 0)), "cannot create namespaces");
+    sys::check(unshare(CLONE_NEWNS | (request.private_ipc ? CLONE_NEWIPC : 0)), "cannot create namespaces");
     std::vector<Endpoint> endpoints;
-    for (const auto& path : order.endpoints)
+    for (const auto& path : request.endpoints)
         endpoints.push_back({path, message.fds.at(endpoints.size()).get()});
-    enter_root(order.layout, endpoints);
+    enter_root(request.layout, endpoints);
 
     std::vector<sys::Fd> namespaces;
     for (const char* name : {"user", "mnt", "ipc", "pid", "net"})
@@ -64,7 +64,7 @@ std::vector<sys::Fd> make_sandbox(const sys::Message& message, bool as_nobody) {
 }
 
 // The reply to a Network: what it lacked, or else the sockets ride on it.
-struct Opening {
+struct NetworkReply {
     bool has_namespace = false, has_tproxy = false;
     std::string error;
 
@@ -72,23 +72,23 @@ struct Opening {
 };
 
 void make_network(int socket, const policy::Network& network) {
-    Opening opening;
+    NetworkReply reply;
     std::vector<sys::Fd> sockets;
     try {
         enter_network_namespace(network.node_addresses);
-        opening.has_namespace = true;
+        reply.has_namespace = true;
         if (network.mode == policy::Network::Mode::filtered) capture_traffic(network.node_addresses);
-        opening.has_tproxy = true;
+        reply.has_tproxy = true;
         sockets = listen_inside(network);
     } catch (const sys::Error& error) {
-        opening.error = error.what();
+        reply.error = error.what();
     }
-    sys::send(socket, opening, sys::numbers_of(sockets));
+    sys::send(socket, reply, sys::numbers_of(sockets));
 }
 
 // A message that has no descriptors is a Network, and one that has is the Order.
-int keep(int socket, int births, const std::function<void(int)>& prepare) {
-    sys::close_others({socket, births});
+int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) {
+    sys::close_others({socket, tasks_forked});
     sys::silence_stdio();
     setsid();
     sys::reset_signals(); // as PID 1, we then get none from inside
@@ -102,27 +102,27 @@ int keep(int socket, int births, const std::function<void(int)>& prepare) {
         }
         if (!message) return 0;
 
-        sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message, births >= 0)));
+        sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message, tasks_forked >= 0)));
     } catch (const std::exception& error) {
         sys::send_message(socket, error.what());
     }
     // An owner that ends in order sends a byte first.
-    if (char byte = 0; TEMP_FAILURE_RETRY(read(socket, &byte, 1)) != 1 && births >= 0)
-        sys::wait_readable({births});
+    if (char byte = 0; TEMP_FAILURE_RETRY(read(socket, &byte, 1)) != 1 && tasks_forked >= 0)
+        sys::wait_readable({tasks_forked});
     return 0;
 }
 
 } // namespace
 
-Keeper::Keeper(Right right, int births) {
+NativeBackend::NativeBackend(Privilege privilege, int tasks_forked) {
     auto sockets = sys::socket_pair();
-    const bool own_user = right == Right::user_namespace;
+    const bool own_user = privilege == Privilege::user_namespace;
     const auto prepare = [own_user, uid = getuid(), gid = getgid()](int socket) {
         if (!own_user) return;
         map_own_ids(uid, gid);
         sys::send_message(socket, "");
     };
-    process = sys::fork_child([&] { return keep(sockets.second.get(), births, prepare); },
+    process = sys::fork_child([&] { return keep(sockets.second.get(), tasks_forked, prepare); },
                               CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
     sockets.second.close();
     socket_ = std::move(sockets.first);
@@ -133,46 +133,47 @@ Keeper::Keeper(Right right, int births) {
     }
 }
 
-void Keeper::end() noexcept {
+void NativeBackend::end() noexcept {
     if (process == 0) return;
     if (kill(process, SIGKILL) < 0) send(socket_.get(), "", 1, MSG_NOSIGNAL);
     TEMP_FAILURE_RETRY(waitpid(process, nullptr, 0));
     process = 0;
 }
 
-bool Keeper::open_network(const policy::Network& network, policy::Captures& captures) {
+bool NativeBackend::open_network(const policy::Network& network, policy::Captures& captures) {
     if (network.capture != policy::Network::Capture::own_namespace) return true;
     sys::send(socket_.get(), network);
-    const auto opening =
-        sys::receive<Opening>(socket_.get(), "the sandbox's first process", &network_sockets);
-    if (opening.has_tproxy && !opening.error.empty())
-        sys::fail("cannot set up the sandbox's network: ", opening.error);
-    refuse_exhaustion(opening.error, "net");
-    network_problem = opening.error;
-    captures.own_namespace = opening.has_namespace;
-    captures.tproxy = opening.has_tproxy;
-    return opening.has_tproxy;
+    const auto reply =
+        sys::receive<NetworkReply>(socket_.get(), "the sandbox's first process", &network_sockets);
+    if (reply.has_tproxy && !reply.error.empty())
+        sys::fail("cannot set up the sandbox's network: ", reply.error);
+    refuse_exhaustion(reply.error, "net");
+    network_problem = reply.error;
+    captures.own_namespace = reply.has_namespace;
+    captures.tproxy = reply.has_tproxy;
+    return reply.has_tproxy;
 }
 
-void Keeper::start_building(policy::Layout layout, bool private_ipc, const std::vector<Endpoint>& endpoints) {
-    Order order{std::move(layout), private_ipc, {}};
+void NativeBackend::start_building(policy::Layout layout, bool private_ipc,
+                                   const std::vector<Endpoint>& endpoints) {
+    BuildRequest request{std::move(layout), private_ipc, {}};
     std::vector<int> sockets;
     for (const auto& endpoint : endpoints) {
-        order.endpoints.push_back(endpoint.path);
+        request.endpoints.push_back(endpoint.path);
         sockets.push_back(endpoint.socket);
     }
-    sys::send(socket_.get(), order, sockets);
+    sys::send(socket_.get(), request, sockets);
 }
 
 std::optional<sys::Message> await_keeper(int socket) {
-    constexpr std::chrono::seconds patience{30};
-    if (!sys::wait_readable({socket}, patience))
-        sys::fail("the sandbox was not built after ", patience.count(),
+    constexpr std::chrono::seconds timeout{30};
+    if (!sys::wait_readable({socket}, timeout))
+        sys::fail("the sandbox was not built after ", timeout.count(),
                   " seconds; one of the mounts in --dry-run may be hung");
     return sys::receive_message(socket);
 }
 
-std::vector<sys::Fd> Keeper::await_namespaces() {
+std::vector<sys::Fd> NativeBackend::await_namespaces() {
     auto reply = await_keeper(socket_.get());
     if (!reply) sys::fail("the sandbox's first process ended unexpectedly");
     if (reply->fds.size() != namespace_count + 1) sys::fail(reply->bytes);

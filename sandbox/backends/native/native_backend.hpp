@@ -7,10 +7,10 @@ namespace sandbox {
 
 // The sandbox's first process. It builds the root and then only reaps orphans. When its owner lets go of it,
 // or dies, it exits, and the kernel ends everything in the sandbox.
-class Keeper final : public Enclosure {
+class NativeBackend final : public Backend {
 public:
     // Where the right to mount comes from.
-    enum class Right : std::uint8_t { user_namespace, capability };
+    enum class Privilege : std::uint8_t { user_namespace, capability };
 
     // The process starts at once and waits for its plan, so the caller can drop the capability before it
     // plans. Throws if this host allows no user namespace.
@@ -18,10 +18,10 @@ public:
     // A fork into a PID namespace whose first process has gone fails, and Slurm then drains the node. So with
     // the capability, the keeper is beyond the user's signals once it has built the root, and outlives its
     // owner until BIRTHS is readable.
-    explicit Keeper(Right right, int births = -1);
-    Keeper(const Keeper&) = delete;
-    Keeper& operator=(const Keeper&) = delete;
-    ~Keeper() override { end(); }
+    explicit NativeBackend(Privilege privilege, int tasks_forked = -1);
+    NativeBackend(const NativeBackend&) = delete;
+    NativeBackend& operator=(const NativeBackend&) = delete;
+    ~NativeBackend() override { end(); }
 
     // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, strikes
     // that from CAPTURES and returns false, and the keeper is of no more use.

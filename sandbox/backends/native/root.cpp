@@ -39,7 +39,7 @@ void make_node(int directory, const std::string& name, bool is_directory) {
 bool is_directory(const sys::Fd& file) { return S_ISDIR(sys::status_of(file.get()).st_mode); }
 
 // Returns false, with nothing changed, if the kernel cannot pivot away from the present root.
-bool pivot_to_workshop() {
+bool pivot_to_staging() {
     mount_new("tmpfs", "/tmp", inert, "mode=700");
     sys::check(chdir("/tmp"), "cannot enter /tmp");
     for (const char* name : {"host", "root", "proc"}) make_node(AT_FDCWD, name, true);
@@ -59,12 +59,12 @@ void cover_root_with_copy() {
 }
 
 // Afterwards the host is at /host, and the new root is to grow at /root.
-void enter_workshop() {
+void enter_staging() {
     // Private, so that a mount which the host gains later does not arrive here unrestricted.
     sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "cannot make mounts private");
-    if (!pivot_to_workshop()) {
+    if (!pivot_to_staging()) {
         cover_root_with_copy();
-        if (!pivot_to_workshop()) sys::fail("cannot change the root: the kernel refuses pivot_root here");
+        if (!pivot_to_staging()) sys::fail("cannot change the root: the kernel refuses pivot_root here");
     }
     mount_new("proc", "/proc", inert | MS_NOEXEC, nullptr);
 }
@@ -98,17 +98,17 @@ public:
     // in the place itself would make rename(2) across it fail, so these lie elsewhere, under a cover.
     void pin(const sys::Strings& paths) {
         if (paths.empty()) return;
-        const sys::Fd shelf = reach(inside::pins, true);
+        const sys::Fd pins = reach(inside::pins, true);
         for (const auto& path : paths) {
             const sys::Fd pinned =
                 sys::open_exact(reach(sys::parent(path), true).get(), sys::leaf(path), true);
             const std::string name = std::to_string(&path - paths.data());
-            make_node(shelf.get(), name, is_directory(pinned));
+            make_node(pins.get(), name, is_directory(pinned));
             for (int layer = 0; layer < 2; ++layer)
                 bind_tree(sys::fd_path(pinned.get()),
-                          sys::fd_path(sys::open_exact(shelf.get(), name, true).get()));
+                          sys::fd_path(sys::open_exact(pins.get(), name, true).get()));
         }
-        mount_new("tmpfs", sys::fd_path(shelf.get()), inert | MS_RDONLY, "mode=0");
+        mount_new("tmpfs", sys::fd_path(pins.get()), inert | MS_RDONLY, "mode=0");
     }
 
     void finish() {
@@ -254,9 +254,9 @@ void rethrow_unless_optional(const policy::Mount& mount, const sys::Error& error
 
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints) {
     umask(0);
-    sys::lift_soft_limits();
+    sys::raise_soft_limits();
     sys::Fd own_directory(open(".", O_PATH | O_CLOEXEC));
-    enter_workshop();
+    enter_staging();
     Builder builder(std::move(own_directory));
     builder.add(layout.mounts);
     builder.pin(layout.pins);

@@ -134,7 +134,7 @@ with_forged_path() {
 
 @test "nothing is left after 200 jobs that exit, are cancelled, time out or lose their slurmstepd" {
   # Those of this cluster, by their ids, since other clusters share the kernel.
-  attached() { on_nodes 'bpftool cgroup tree /sys/fs/cgroup' | awk '/ leave/ { print $1 }' | sort -u; }
+  attached() { on_nodes 'bpftool cgroup tree /sys/fs/cgroup' | awk '/ filter_packet/ { print $1 }' | sort -u; }
   loaded() { bpftool prog show | cut -d: -f1 | grep -cxF "$ids" || true; }
   change_slurm 'sed -i "s/CPUs=8/CPUs=32/" slurm.conf'
   put work <<<$'#!/bin/bash\ntouch /tmp/file ~/file; getent hosts nowhere.invalid & setsid sleep 600 &\ntouch up/$SLURM_JOB_ID; [[ $1 == exit ]] || sleep 600'

@@ -98,7 +98,7 @@ TEST_CASE("users can only tighten the admin's budgets") {
 TEST_CASE("beyond the rate, each call waits until a minute after the one that it replaces") {
     policy::Policy policy;
     policy.list("slurm_requests_per_minute")[0].text = "2";
-    const chaperon::Pace pace(policy);
+    const chaperon::RateLimiter pace(policy);
     for (const long minutes : {0, 0, 1, 1, 2})
         CHECK(std::chrono::round<std::chrono::minutes>(pace.take_turn()).count() == minutes);
 }

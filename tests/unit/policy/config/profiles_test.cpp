@@ -16,7 +16,7 @@ TEST_CASE("the user's profile hides the admin's, and that the built-in one") {
 }
 
 TEST_CASE("a profile's mistakes are named") {
-    for (const auto& [text, complaint] :
+    for (const auto& [text, error_text] :
          {std::pair{"[agent]\nhome_writable = ['a']", "settings stand above it"},
           {"[agent]\ninstruction_files = ['../a']", "relative to the home directory"},
           {"[agent.carried_keys]\n'a.json' = ['theme']", "JSON pointers"},
@@ -24,7 +24,7 @@ TEST_CASE("a profile's mistakes are named") {
           {"protected_paths = ['/etc']", "inside the project"}}) {
         FakeHost host;
         host.add_file(users_profile, text);
-        CHECK_FAILS(host.load(), complaint);
+        CHECK_FAILS(host.load(), error_text);
     }
     FakeHost host;
     host.add_file(FakeHost::user_file, "[agent]\nlogin_variables = ['A']");
@@ -39,11 +39,11 @@ TEST_CASE("no profile drops the admin's protected paths, or carries a login into
                   "replace = ['protected_paths']\nprotected_paths = []\n"
                   "agent_private_dirs = ['.claude']\nagent_login_files = ['.claude/login.json']");
     CHECK(can_change(host.plan(), "/home/alice/project/Makefile"));
-    CHECK(host.plan().carried.at(0).back);
+    CHECK(host.plan().synced_files.at(0).back);
     host.add_file(FakeHost::admin_file,
                   "protected_paths = ['Makefile']\ndenied_writable_paths = ['~/.claude']");
     CHECK_FALSE(can_change(host.plan(), "/home/alice/project/Makefile"));
-    CHECK_FALSE(host.plan().carried.at(0).back);
+    CHECK_FALSE(host.plan().synced_files.at(0).back);
 }
 
 TEST_CASE("a protected link is followed, and pinned") {

@@ -10,10 +10,10 @@ namespace {
 using Access = policy::PathRule::Access;
 
 policy::Plan landlock_plan(FakeHost& host) {
-    policy::Needs needs;
-    needs.backend = policy::Backend::landlock;
-    needs.root = "/tmp/root";
-    return host.plan(needs);
+    policy::PlanInputs inputs;
+    inputs.backend = policy::BackendKind::landlock;
+    inputs.root = "/tmp/root";
+    return host.plan(inputs);
 }
 
 // As Landlock would find it.
@@ -56,7 +56,7 @@ TEST_CASE("what a backend cannot enforce is a warning, and a refusal if the admi
     FakeHost host;
     host.add_file("/home/alice/project/.envrc", "");
     const policy::Plan plan = landlock_plan(host);
-    CHECK(plan.shortfall ==
+    CHECK(plan.unenforced ==
           "the landlock backend cannot enforce protected_paths, private_ipc, filter_passwd");
     CHECK(access_to(plan, "/home/alice/project/.envrc") == Access::write);
     host.add_file(FakeHost::admin_file, "protected_paths = ['.envrc']");
@@ -98,10 +98,10 @@ TEST_CASE(
         table += sys::cat("1 1 0:1 / ", row, " source rw\n");
     host.add_file("/proc/self/mountinfo", table);
     host.add_file(FakeHost::user_file, "extra_blocked_paths = ['/opt/labs/closed']");
-    policy::Needs needs;
-    CHECK(can_see(host.plan(needs), "/opt/labs/later"));
-    needs.backend = policy::Backend::bwrap;
-    const policy::Plan plan = host.plan(needs);
+    policy::PlanInputs inputs;
+    CHECK(can_see(host.plan(inputs), "/opt/labs/later"));
+    inputs.backend = policy::BackendKind::bwrap;
+    const policy::Plan plan = host.plan(inputs);
     for (const char* path : {"/opt/labs", "/opt/labs/closed", "/opt/labs/later", "/opt/idle"})
         CHECK_FALSE(can_see(plan, path));
     CHECK(sys::join(plan.warnings, "\n").find("/opt/labs has only the entries that are mounted now") !=
@@ -110,7 +110,7 @@ TEST_CASE(
         CHECK(plan.layout.mount_of(path)->path == path);
         CHECK(plan.layout.mount_of(path)->kind == policy::Mount::Kind::read_only);
     }
-    needs.backend = policy::Backend::firejail;
-    needs.landlock_version = policy::landlock_has::scopes;
-    CHECK_FAILS(host.plan(needs), "automounted in /opt/labs");
+    inputs.backend = policy::BackendKind::firejail;
+    inputs.landlock_version = policy::landlock_has::scopes;
+    CHECK_FAILS(host.plan(inputs), "automounted in /opt/labs");
 }
