@@ -19,6 +19,24 @@ namespace {
 constexpr size_t max_text_size = 2048;
 constexpr off_t quota = 2L << 20, max_total_size = 50L << 20;
 
+const char* name_of(Event event) {
+    switch (event) {
+    case Event::session_start: return "session_start";
+    case Event::session_end: return "session_end";
+    case Event::job_start: return "job_start";
+    case Event::job_end: return "job_end";
+    case Event::submission: return "submission";
+    case Event::slurm_change: return "slurm_change";
+    case Event::slurm_query: return "slurm_query";
+    case Event::credential_use: return "credential_use";
+    case Event::slurm_denial: return "slurm_denial";
+    case Event::budget_denial: return "budget_denial";
+    case Event::network_denial: return "network_denial";
+    case Event::docker_denial: return "docker_denial";
+    }
+    return "unknown";
+}
+
 struct Trail {
     std::string directory, session, project, host;
     unsigned long days = 0;
@@ -99,15 +117,21 @@ sys::Fd open_for(const Trail& trail, const std::string& name) {
 
 void send_to_syslog(const Trail& trail, Event event, const std::string& lines) {
     for (const auto& line : trail.to_syslog ? sys::lines(lines) : sys::Strings{})
-        syslog(LOG_USER | (event >= Event::slurm_denial ? LOG_WARNING : LOG_INFO), "%s", line.c_str());
+        syslog(LOG_USER | (is_denial(event) ? LOG_WARNING : LOG_INFO), "%s", line.c_str());
 }
 
 } // namespace
 
+bool is_denial(Event event) {
+    using enum Event;
+    return event == slurm_denial || event == budget_denial || event == network_denial ||
+           event == docker_denial;
+}
+
 void write_to_trail(Event event, const std::string& time, std::string line) {
     Trail& trail = current();
-    const char* kind = event_names.at(static_cast<size_t>(event));
-    const bool is_shared = event <= Event::session_end;
+    const char* kind = name_of(event);
+    const bool is_shared = event == Event::session_start || event == Event::session_end;
     const std::string name =
         sys::cat(time.substr(0, time.find('T')), "_", sys::replace_all(trail.host, "_", "-"), "_",
                  is_shared ? "all_session" : sys::cat(trail.session, "_", kind), ".jsonl");
@@ -150,11 +174,10 @@ void begin_session(const policy::Session& session) {
 void record(Event event, std::string_view subject, std::string_view text) noexcept {
     try {
         const Trail& trail = current();
-        if (trail.session.empty() || (!trail.everything && event < Event::slurm_denial)) return;
+        if (trail.session.empty() || (!trail.everything && !is_denial(event))) return;
         const std::string time = sys::utc_time();
-        keep_record({Record::Kind::audit,
-                     line_of(trail, time, event_names.at(static_cast<size_t>(event)), subject, text), "",
-                     event, time});
+        keep_record(
+            {Record::Kind::audit, line_of(trail, time, name_of(event), subject, text), "", event, time});
     } catch (const std::exception&) {
         return;
     }

@@ -22,15 +22,13 @@ enum class Event : std::uint8_t {
     slurm_change,
     slurm_query,
     credential_use,
-    // The rest are recorded at every log level.
     slurm_denial,
     budget_denial,
     network_denial,
     docker_denial,
 };
-inline constexpr std::array event_names = {
-    "session_start", "session_end",    "job_start",    "job_end",       "submission",     "slurm_change",
-    "slurm_query",   "credential_use", "slurm_denial", "budget_denial", "network_denial", "docker_denial"};
+// Denials are recorded at every log level.
+bool is_denial(Event event);
 
 inline std::string trail_directory(const std::string& state_directory) { return state_directory + "/audit"; }
 

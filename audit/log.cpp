@@ -24,7 +24,7 @@ constexpr std::uintmax_t max_total_size = 50U << 20;
 struct Log {
     policy::Session session;
     std::string program;
-    Level level = Level::error;
+    std::vector<Level> levels;            // that are logged
     std::map<std::string, sys::Fd> files; // by program
 };
 
@@ -49,9 +49,9 @@ void remove_old(const std::string& directory, unsigned long days) {
 }
 
 std::string line_of(Level level, const std::string& text) {
-    constexpr std::array names = {"debug", "info", "warning", "error"};
-    return sys::cat(sys::utc_time(), " ", names.at(static_cast<size_t>(level)), " [", getpid(), "] ", text,
-                    "\n");
+    const std::map<Level, const char*> names{
+        {Level::debug, "debug"}, {Level::info, "info"}, {Level::warn, "warning"}, {Level::error, "error"}};
+    return sys::cat(sys::utc_time(), " ", names.at(level), " [", getpid(), "] ", text, "\n");
 }
 
 sys::Fd start_file(const Log& log, const std::string& program) {
@@ -63,7 +63,7 @@ sys::Fd start_file(const Log& log, const std::string& program) {
     sys::Fd file = sys::open_file(sys::cat(directory, "/", sys::host_name(), "_", getpid(), "_",
                                            time.substr(0, time.find('.')), "Z.log"),
                                   O_WRONLY | O_APPEND | O_CREAT, 0600);
-    if (log.level <= Level::info)
+    if (sys::contains(log.levels, Level::info))
         sys::write_all(file.get(), line_of(Level::info, sys::cat("session ", log.session.id, " in ",
                                                                  sys::printable(log.session.project))));
     return file;
@@ -73,9 +73,11 @@ sys::Fd start_file(const Log& log, const std::string& program) {
 
 void open_log_when_needed(const policy::Session& session, const std::string& program) {
     begin_session(session);
-    const size_t verbosity = policy::strictness(*policy::find_setting("chaperon_log_level"),
-                                                session.policy.text("chaperon_log_level"));
-    current() = {session, program, static_cast<Level>(static_cast<size_t>(Level::error) - verbosity), {}};
+    std::vector levels{Level::error, Level::warn, Level::info,
+                       Level::debug}; // as the setting's choices are listed
+    levels.resize(1 + policy::strictness(*policy::find_setting("chaperon_log_level"),
+                                         session.policy.text("chaperon_log_level")));
+    current() = {session, program, levels, {}};
 }
 
 void start_log() { keep_record({Record::Kind::log, "", current().program}); }
@@ -94,7 +96,7 @@ void write_to_log(const std::string& program, const std::string& line) {
 }
 
 void log(Level level, std::string_view message) {
-    if (level < current().level || current().program.empty()) return;
+    if (!sys::contains(current().levels, level)) return;
     const std::string text = redacted(std::string(message)); // first, since a cut could halve a secret
     keep_record({Record::Kind::log,
                  line_of(level, sys::printable(text.substr(0, max_line_size)) +
@@ -103,7 +105,7 @@ void log(Level level, std::string_view message) {
 }
 
 void log(Event event, std::string_view subject, std::string_view message) {
-    log(event >= Event::slurm_denial ? Level::error : Level::info, message);
+    log(is_denial(event) ? Level::error : Level::info, message);
     record(event, subject, message);
 }
 

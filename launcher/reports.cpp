@@ -14,7 +14,7 @@ using sys::padded;
 
 std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
-std::string origin_of(const policy::Value& value) { return value.origin.empty() ? "default" : value.origin; }
+std::string origin_of(const policy::Value& value) { return value.is_default() ? "default" : value.origin; }
 
 const char* name_of(const policy::Mount& mount) {
     switch (mount.kind) {
@@ -29,6 +29,14 @@ const char* name_of(const policy::Mount& mount) {
     case Kind::link: return "link";
     default: return "private";
     }
+}
+
+const char* name_of(Verdict verdict) {
+    using enum Verdict;
+    return std::map<Verdict, const char*>{
+        {ok, "ok"},     {note, "note"},     {problem, "PROBLEM"},   {works, "works"},
+        {held, "held"}, {absent, "absent"}, {untested, "untested"}, {failed, "FAILED"}}
+        .at(verdict);
 }
 
 Json json_of(const policy::Setting& setting, const policy::Value& value) {
@@ -56,7 +64,7 @@ Json json_of(const Prepared& prepared, const sys::Strings& command) {
     const policy::Plan& plan = prepared.plan;
     Json mounts = Json::array();
     for (const auto& mount : plan.layout.mounts)
-        mounts.push_back({{"path", mount.path}, {"access", name_of(mount)}, {"rule", mount.reason}});
+        mounts.push_back({{"path", mount.path}, {"access", name_of(mount)}, {"rule", mount.reason.text}});
     sys::Strings created;
     for (const auto& creation : plan.creations) created.push_back(creation.path);
     return {{"command", command},
@@ -153,7 +161,7 @@ std::string show_explanation(const policy::Explanation& explanation, bool json) 
         return dump({{"target", target},
                      {"verdict", verdict},
                      {"meaning", meaning},
-                     {"rule", rule},
+                     {"rule", rule.text},
                      {"advice", advice},
                      {"line", line}});
     std::string text = sys::printable(sys::cat(target, ": ", verdict, " (", meaning, ")")) + "\n";
@@ -169,9 +177,11 @@ std::string show_findings(const Findings& findings, bool json) {
     Json rows = Json::array();
     std::string text;
     for (const auto& [check, verdict, detail, remedy] : findings) {
-        rows.push_back(
-            {{"check", check}, {"verdict", sys::lower(verdict)}, {"detail", detail}, {"remedy", remedy}});
-        text += sys::cat(padded(verdict, 10), padded(check, width), sys::printable(detail), "\n");
+        rows.push_back({{"check", check},
+                        {"verdict", sys::lower(name_of(verdict))},
+                        {"detail", detail},
+                        {"remedy", remedy}});
+        text += sys::cat(padded(name_of(verdict), 10), padded(check, width), sys::printable(detail), "\n");
         if (!remedy.empty()) text += sys::cat(padded("", 12 + width), sys::printable(remedy), "\n");
     }
     if (json) return dump({{"failures", failures}, {"findings", rows}});

@@ -11,7 +11,7 @@
 namespace seccomp {
 
 // What the supervisor is to the sandbox. Each is the highest of Yama's scopes under which it may trace that.
-enum class Tracer : std::uint8_t { stranger, ancestor, namespace_owner };
+enum class Tracer : std::uint8_t { stranger = 0, ancestor = 1, namespace_owner = 2 };
 
 // Whether this kernel has all that Notification needs.
 bool can_notify(Tracer tracer);

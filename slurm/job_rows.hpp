@@ -11,7 +11,7 @@ namespace slurm {
 // One run of a job, or the tasks of an array that are still waiting. Ledgers hold these, so add to the end
 // only.
 struct Run {
-    enum class State : std::uint8_t { pending, running, ended };
+    enum class State : std::uint8_t { pending = 0, running = 1, ended = 2 };
     unsigned long id = 0, leader = 0, tasks = 1;
     State state = State::pending;
     unsigned long cpus = 0, gpus = 0; // of each task

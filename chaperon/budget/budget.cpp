@@ -52,7 +52,9 @@ std::vector<std::pair<slurm::Run, Grant>> grants_in(const Ledger& ledger, const 
         if (const size_t mark = reference.find('_');
             mark != std::string::npos && sys::to_number(reference.substr(mark + 1))) {
             found = {std::ranges::max(found, {}, [](const auto& it) {
-                return std::tuple(it.first.state, it.second.seconds * it.second.cpus);
+                using enum slurm::Run::State;
+                return std::tuple(it.first.state == ended, it.first.state == running,
+                                  it.second.seconds * it.second.cpus);
             })};
             found[0].second.tasks = 1;
         }
@@ -149,7 +151,7 @@ void OpenLedger::admit(const Usage& more) const {
     const auto check = [&](policy::Key key, double Usage::* part, const char* unit, const char* state) {
         const double most = policy.amount(key);
         if (most > 0 && more.*part > 0 && used.*part + more.*part > most + 1e-9)
-            deny_budget(policy::rule_name(key, policy.value(key)), " allows this project ", figure(most),
+            deny_budget(policy::reason_of(key, policy.value(key)), " allows this project ", figure(most),
                         unit, ": ", figure(used.*part), state, figure(most - used.*part),
                         " left, and this needs ", figure(more.*part));
     };

@@ -173,7 +173,7 @@ void check_listed(const policy::Policy& policy, policy::Key key, const std::stri
             return any_case ? sys::lower(it) == sys::lower(name) : it == name;
         };
         if (!allowed.empty() && std::ranges::none_of(allowed, is_it))
-            deny_budget(policy::rule_name(key, policy.list(key)[0]), " does not allow ",
+            deny_budget(policy::reason_of(key, policy.list(key)[0]), " does not allow ",
                         name.empty() ? "the default" : name, "; name one of ", sys::join(allowed, ", "));
     }
 }
@@ -181,7 +181,7 @@ void check_listed(const policy::Policy& policy, policy::Key key, const std::stri
 void check_time(const policy::Policy& policy, unsigned long seconds) {
     const auto most = static_cast<unsigned long>(policy.amount("slurm_max_time"));
     if (most > 0 && (seconds == 0 || seconds > most))
-        deny_budget(policy::rule_name("slurm_max_time", policy.value("slurm_max_time")), " allows ",
+        deny_budget(policy::reason_of("slurm_max_time", policy.value("slurm_max_time")), " allows ",
                     slurm::format_time(most), ", and this job would have ",
                     seconds == 0 ? "no limit" : slurm::format_time(seconds), "; give it a shorter --time");
     if (seconds == 0 && counts_hours(policy))

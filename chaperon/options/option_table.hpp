@@ -16,7 +16,8 @@ enum class Treatment : std::uint8_t {
 };
 
 struct OptionSpec {
-    enum class Value : std::uint8_t { none, required, optional };
+    // The numbers are getopt's, and also count the colons after a letter.
+    enum class Value : std::uint8_t { none = 0, required = 1, optional = 2 };
 
     sys::Strings names; // the first is the one that we use
     std::string letters;

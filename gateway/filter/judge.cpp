@@ -14,7 +14,7 @@ namespace {
 using Mode = policy::Network::Mode;
 constexpr size_t max_addresses = 20'000, max_names = 16;
 
-[[noreturn]] void deny(const policy::Destination& destination, const std::string& rule) {
+[[noreturn]] void deny(const policy::Destination& destination, std::string_view rule) {
     const std::string message = sys::cat(destination.text(), " is denied by ", rule);
     audit::log(audit::Event::network_denial, destination.name.empty() ? destination.text() : destination.name,
                message);
@@ -50,8 +50,8 @@ Judge::Judge(const policy::GatewayConfig& config)
     }
 }
 
-void Judge::check_mode(const policy::Destination& destination, Mode strictest) const {
-    if (network_.mode > strictest)
+void Judge::check_mode(const policy::Destination& destination, bool is_through_proxy) const {
+    if (network_.mode == Mode::isolated || (network_.mode == Mode::proxied && !is_through_proxy))
         deny(destination, sys::cat("network_filter_mode, which is \"", network_.mode_name(), "\""));
 }
 
@@ -70,15 +70,15 @@ bool Judge::is_job_server(const sys::IpEndpoint& endpoint) const {
 }
 
 void Judge::check_rules(const policy::Destination& destination) const {
-    check_mode(destination, Mode::proxied);
-    if (const policy::NetworkRule* rule = rules_.blocker(destination)) deny(destination, rule->source);
+    check_mode(destination, true);
+    if (const policy::NetworkRule* rule = rules_.blocker(destination)) deny(destination, rule->reason);
 }
 
 void Judge::check_lookup(const std::string& name) const {
     if (node_names_.contains(name)) return;
-    check_mode({name, std::nullopt, 0}, Mode::filtered);
+    check_mode({name, std::nullopt, 0}, false);
     if (const policy::NetworkRule* rule = rules_.lookup_blocker(name))
-        deny({name, std::nullopt, 0}, rule->source);
+        deny({name, std::nullopt, 0}, rule->reason);
 }
 
 bool Judge::is_search_guess(const std::string& name) const {
@@ -92,7 +92,7 @@ bool Judge::is_search_guess(const std::string& name) const {
 // allowed.
 policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const {
     policy::Destination chosen{"", endpoint.address, endpoint.port};
-    check_mode(chosen, endpoint.address.is_loopback() ? Mode::proxied : Mode::filtered);
+    check_mode(chosen, endpoint.address.is_loopback());
     if (endpoint.address == policy::sinkhole)
         throw Denied("its name is denied; `agent-sandbox explain HOST` says by which rule");
     sys::Strings names;
@@ -103,7 +103,7 @@ policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const 
     for (const auto& name : names) {
         const policy::Destination named{name, endpoint.address, endpoint.port};
         const policy::NetworkRule* rule = rules_.blocker(named);
-        if (rule != nullptr && rule->kind != policy::NetworkRule::Kind::any) deny(named, rule->source);
+        if (rule != nullptr && rule->kind != policy::NetworkRule::Kind::any) deny(named, rule->reason);
         if (chosen.name.empty() ||
             (rule == nullptr && (!rules_.names_server(chosen) || rules_.blocker(chosen) != nullptr)))
             chosen = named;

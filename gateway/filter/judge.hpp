@@ -39,7 +39,7 @@ public:
 
 private:
     void check_rules(const policy::Destination& destination) const;
-    void check_mode(const policy::Destination& destination, policy::Network::Mode strictest) const;
+    void check_mode(const policy::Destination& destination, bool is_through_proxy) const;
 
     policy::NetworkRules rules_;
     policy::Network network_;

@@ -24,10 +24,10 @@ public:
     // A check that throws has found a problem.
     bool attempt(const char* check, const char* remedy, const std::function<std::string()>& body) {
         try {
-            findings.push_back({check, "ok", body()});
+            findings.push_back({check, Verdict::ok, body()});
             return true;
         } catch (const sys::Error& error) {
-            findings.push_back({check, "PROBLEM", error.what(), remedy});
+            findings.push_back({check, Verdict::problem, error.what(), remedy});
             return false;
         }
     }
@@ -40,25 +40,25 @@ public:
             return policy::load_admin_policy(host) ? "with the admin's file in " + host.admin_directory
                                                    : "there is no admin file";
         });
-        for (const auto& warning : warnings) findings.push_back({"config", "note", warning});
+        for (const auto& warning : warnings) findings.push_back({"config", Verdict::note, warning});
     }
 
     void check_kernel() {
-        findings.push_back({"kernel", "ok", "Linux " + host::ThisHost().kernel_release});
+        findings.push_back({"kernel", Verdict::ok, "Linux " + host::ThisHost().kernel_release});
         if (const unsigned long version = sandbox::landlock_version();
             version >= sandbox::landlock_has::scopes)
-            findings.push_back({"Landlock", "ok", sys::cat("version ", version)});
+            findings.push_back({"Landlock", Verdict::ok, sys::cat("version ", version)});
         else
             findings.push_back(
-                {"Landlock", "note",
+                {"Landlock", Verdict::note,
                  version > 0 ? sys::cat("version ", version, ", which has no scopes") : "missing",
                  "docs/security.md says what that costs; Linux 6.12 has all that is used, with landlock in "
                  "lsm="});
         if (seccomp::can_notify(seccomp::Tracer::ancestor))
-            findings.push_back({"seccomp notification", "ok", "works"});
+            findings.push_back({"seccomp notification", Verdict::ok, "works"});
         else
             findings.push_back(
-                {"seccomp notification", "note",
+                {"seccomp notification", Verdict::note,
                  "missing, so only a network namespace or BPF can enforce network rules, and of the sockets "
                  "in read-only grants only those that are there at the start are closed",
                  "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2"});
@@ -67,7 +67,7 @@ public:
     void check_backends() {
         for (const BackendKind backend : policy::backends) {
             const auto obstacle = sandbox::obstacle_to(backend, session.policy);
-            findings.push_back({policy::name_of(backend) + " backend", obstacle ? "note" : "ok",
+            findings.push_back({policy::name_of(backend) + " backend", obstacle ? Verdict::note : Verdict::ok,
                                 obstacle ? obstacle->problem : "works", obstacle ? obstacle->remedy : ""});
         }
         policy::PlanInputs inputs;
@@ -82,7 +82,8 @@ public:
         if (!has_one) return;
         for (const auto& protection : policy::protections)
             if (!protection.comes_with(inputs.backend))
-                findings.push_back({"sandbox", "note", sys::cat("not with this backend: ", protection.what),
+                findings.push_back({"sandbox", Verdict::note,
+                                    sys::cat("not with this backend: ", protection.what),
                                     sys::cat("it comes with: ", protection.backends)});
         attempt("network",
                 "allow network namespaces with nftables' tproxy, or see seccomp notification above",
@@ -93,15 +94,15 @@ public:
         policy::Plan plan;
         plan.limits = {1UL << 40, 1'000'000, 1'000'000};
         const sandbox::ResourceLimits trial(sys::random_token(), plan);
-        if (plan.warnings.empty()) findings.push_back({"limits", "ok", "a cgroup can hold them"});
+        if (plan.warnings.empty()) findings.push_back({"limits", Verdict::ok, "a cgroup can hold them"});
         for (const auto& warning : plan.warnings)
-            findings.push_back({"limits", "note", warning,
+            findings.push_back({"limits", Verdict::note, warning,
                                 "the admin can add the controller to Delegate= in user@.service"});
     }
 
     void check_slurm(bool with_jobs) {
         if (session.slurm_programs.empty()) {
-            findings.push_back({"Slurm", "note", "no sbatch is on PATH that you cannot change",
+            findings.push_back({"Slurm", Verdict::note, "no sbatch is on PATH that you cannot change",
                                 "load the site's Slurm module first"});
             return;
         }
@@ -120,11 +121,12 @@ public:
                                    : "Slurm does not use it, so tickets hold your own key";
         });
         for (const auto& wrapper : session.slurm_wrappers)
-            findings.push_back({"Slurm", "ok", "submissions go through the site's wrapper " + wrapper});
+            findings.push_back(
+                {"Slurm", Verdict::ok, "submissions go through the site's wrapper " + wrapper});
         check_plugin();
         const std::string programs = host::this_installation().programs;
         if (!with_jobs) {
-            findings.push_back({"nodes", "note", sys::cat("they need ", programs, " too"),
+            findings.push_back({"nodes", Verdict::note, sys::cat("they need ", programs, " too"),
                                 "`agent-sandbox doctor --slurm` asks one"});
             return;
         }
@@ -149,17 +151,19 @@ private:
     }
 
     std::string try_network(policy::PlanInputs inputs) {
-        constexpr std::array ways = {"", ", in a network namespace", ", through the broker", ""};
+
         while (true) {
             sys::Strings warnings;
             const policy::Network network = policy::plan_network(session.policy, inputs.captures, warnings);
             if (!network.unenforced.empty()) sys::fail(network.unenforced);
-            std::string way = network.mode_name() + ways.at(static_cast<size_t>(network.capture));
+            std::string way = network.mode_name();
+            if (network.capture == policy::Network::Capture::own_namespace) way += ", in a network namespace";
+            if (network.capture == policy::Network::Capture::notification) way += ", through the broker";
             if (inputs.backend != BackendKind::native) return way;
             sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::user_namespace);
             if (keeper.open_network(network, inputs.captures)) return way;
             findings.push_back(
-                {"network", "note", "not captured in a network namespace: " + keeper.network_problem,
+                {"network", Verdict::note, "not captured in a network namespace: " + keeper.network_problem,
                  inputs.captures.own_namespace ? "the admin can load the modules nf_tables and nft_tproxy"
                                                : "the admin can raise user.max_net_namespaces"});
             inputs.captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
@@ -187,15 +191,15 @@ private:
                     });
         if (!loads) return;
         if (help.find("--agent-sandbox") == std::string::npos)
-            findings.push_back({"our plugin", "note",
+            findings.push_back({"our plugin", Verdict::note,
                                 "not enabled on this host; jobs from a sandbox confine themselves",
                                 "for --agent-sandbox, the admin can enable it (see docs/plugin.md)"});
         else if (help.find(sys::cat("(agent-sandbox ", build::version, ")")) == std::string::npos)
-            findings.push_back({"our plugin", "PROBLEM",
+            findings.push_back({"our plugin", Verdict::problem,
                                 sys::cat("enabled, but not of release ", build::version),
                                 "use the launcher that was installed with it"});
         else
-            findings.push_back({"our plugin", "ok", "enabled, and of this release"});
+            findings.push_back({"our plugin", Verdict::ok, "enabled, and of this release"});
     }
 };
 

@@ -11,13 +11,17 @@ namespace launcher {
 // A job may have to queue, and `sbatch --wait` looks only every 32 seconds.
 inline constexpr std::chrono::seconds verify_timeout{180};
 
+enum class Verdict : std::uint8_t { ok, note, problem, works, held, absent, untested, failed };
+
 struct Finding {
     std::string check;
-    std::string verdict; // one word, in capitals if it is a failure
+    Verdict verdict;
     std::string detail;
     std::string remedy = {};
 
-    [[nodiscard]] bool is_failure() const { return verdict != sys::lower(verdict); }
+    [[nodiscard]] bool is_failure() const {
+        return verdict == Verdict::problem || verdict == Verdict::failed;
+    }
 };
 using Findings = std::vector<Finding>;
 

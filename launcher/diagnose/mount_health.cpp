@@ -55,18 +55,19 @@ Findings check_mounts(sys::Strings& hung) {
         if (!sys::wait_readable({done.get()}, std::max(left, std::chrono::milliseconds(0)))) {
             kill(child, SIGKILL);
             hung.push_back(path);
-            findings.push_back({"mounts", "PROBLEM",
+            findings.push_back({"mounts", Verdict::problem,
                                 sys::cat(path, " is hung: no answer in ", timeout.count(), " seconds"),
                                 "the admin can bring its server back; until then, grant nothing in it"});
         } else if (const int code = WEXITSTATUS(sys::wait_for(child));
                    code == ESTALE || code == ENOTCONN || code == EIO) {
-            findings.push_back({"mounts", "PROBLEM", sys::cat(path, " is stale: ", sys::describe_errno(code)),
+            findings.push_back({"mounts", Verdict::problem,
+                                sys::cat(path, " is stale: ", sys::describe_errno(code)),
                                 "whoever mounted it can unmount it with umount -l, and mount it again"});
         }
     }
     if (findings.empty() && !questions.empty())
         findings.push_back(
-            {"mounts", "ok", "the servers of " + sys::counted(questions.size(), "mount") + " answer"});
+            {"mounts", Verdict::ok, "the servers of " + sys::counted(questions.size(), "mount") + " answer"});
     return findings;
 }
 

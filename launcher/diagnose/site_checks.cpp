@@ -78,11 +78,11 @@ std::string lost_variables(const policy::Policy& policy, sys::Environment before
 Finding judge(const SiteCheck& check, const char* claim, Comparison& comparison,
               const Difference& difference) {
     if (!comparison.outside.succeeds(verify_timeout, check.interruption))
-        return {"site", "untested", claim, "it fails without a sandbox too"};
+        return {"site", Verdict::untested, claim, "it fails without a sandbox too"};
     if (!comparison.inside.succeeds(verify_timeout, check.interruption))
-        return {"site", "FAILED", claim, comparison.inside.error_text()};
+        return {"site", Verdict::failed, claim, comparison.inside.error_text()};
     const std::string text = difference(comparison.inside.output(), comparison.outside.output());
-    return {"site", text.empty() ? "works" : "FAILED", claim, text};
+    return {"site", text.empty() ? Verdict::works : Verdict::failed, claim, text};
 }
 
 } // namespace

@@ -31,7 +31,7 @@ public:
         for (const auto& probe : canaries_.probes) prober_.push_back(probe.attempt);
         launcher_ = {installation.launcher, "--quiet", "--project-dir", canaries_.project};
         for (const auto& flag : launch.flags.assignments)
-            if (flag.origin == "--backend" || flag.origin == "--network")
+            if (flag.setting->name == "sandbox_backend" || flag.setting->name == "network_filter_mode")
                 sys::append(launcher_, {flag.origin, flag.values[0].text});
         // An agent that is working here could have replaced the copy.
         sys::Strings unconfined = prober_;
@@ -61,18 +61,19 @@ public:
                 sys::BackgroundCommand inside(joined(launcher_, look));
                 const std::string claim = entry + " is automounted when it is used";
                 if (inside.succeeds(verify_timeout, signals_.get()))
-                    findings.push_back({"launch", "works", claim});
+                    findings.push_back({"launch", Verdict::works, claim});
                 else if (sys::BackgroundCommand(look).succeeds(verify_timeout, signals_.get()))
-                    findings.push_back({"launch", "FAILED", claim, inside.error_text()});
+                    findings.push_back({"launch", Verdict::failed, claim, inside.error_text()});
                 else
-                    findings.push_back({"launch", "untested", claim, "it fails without a sandbox too"});
+                    findings.push_back(
+                        {"launch", Verdict::untested, claim, "it fails without a sandbox too"});
                 break;
             }
     }
 
     void try_jobs() {
         if (slurm_.empty()) {
-            findings.push_back({"jobs", "FAILED", "there is no sbatch on PATH"});
+            findings.push_back({"jobs", Verdict::failed, "there is no sbatch on PATH"});
             return;
         }
         const sys::Strings options{"--time=2", "--job-name=" + canaries_.name,
@@ -115,8 +116,8 @@ private:
         std::erase_if(lines, [](const std::string& text) { return !text.starts_with("backend="); });
         const sys::Strings answers = line < lines.size() ? sys::words(lines[line]) : sys::Strings{};
         if (answers.size() != control_.size() || answers[1] != "worked") {
-            findings.push_back(
-                {place, "FAILED", "The probes run, and can write to the project", process.error_text()});
+            findings.push_back({place, Verdict::failed, "The probes run, and can write to the project",
+                                process.error_text()});
             return;
         }
         const auto* backend = std::ranges::find_if(
@@ -125,16 +126,16 @@ private:
             const Probe& probe = canaries_.probes[i];
             if (is_job && !probe.in_jobs) continue;
             if (control_[i + 2] != "worked")
-                findings.push_back({place, "untested", probe.claim, "it fails without a sandbox too"});
+                findings.push_back({place, Verdict::untested, probe.claim, "it fails without a sandbox too"});
             else if (answers[i + 2] != "worked")
-                findings.push_back({place, "held", probe.claim});
+                findings.push_back({place, Verdict::held, probe.claim});
             else if (backend != policy::backends.end() && !probe.protection.empty() &&
                      !policy::provides(*backend, probe.protection))
                 findings.push_back(
-                    {place, "absent", probe.claim,
+                    {place, Verdict::absent, probe.claim,
                      sys::cat("the ", policy::name_of(*backend), " backend does not provide it")});
             else
-                findings.push_back({place, "FAILED", probe.claim,
+                findings.push_back({place, Verdict::failed, probe.claim,
                                     "`agent-sandbox config show` may have the setting that allows it"});
         }
     }

@@ -27,7 +27,7 @@ void restore_scalar(const Setting& setting, Value& value, const Policy& admin, s
         (stricter || (setting.rule == Rule::floor && amount_of(value.text) > amount_of(required.text))))
         return;
     if (value.text != required.text)
-        warnings.push_back(sys::cat(rule_name(setting, value), " cannot be ", value.text, ": the admin ",
+        warnings.push_back(sys::cat(reason_of(setting, value), " cannot be ", value.text, ": the admin ",
                                     fixed ? "locked it to " : "requires ", !fixed && capped ? "at most " : "",
                                     required.text));
     value = required;
@@ -43,7 +43,7 @@ void restore_entries(const Setting& setting, Values& values, const Policy& admin
         }
         if (setting.rule == Rule::enforced)
             warnings.push_back(
-                sys::cat(entry.text, " stays in ", rule_name(setting, entry), ": the admin set it"));
+                sys::cat(entry.text, " stays in ", reason_of(setting, entry), ": the admin set it"));
         values.push_back(entry);
     }
 }
@@ -58,7 +58,7 @@ void verify_admin_marks(const Setting& setting, Values& values, const Policy& ad
 void keep_only_admins(const Setting& setting, Values& values, const Policy& admin, sys::Strings& warnings) {
     for (const auto& value : values)
         if (!sys::contains(admin.texts(setting), value.text))
-            warnings.push_back(sys::cat(value.text, " in ", rule_name(setting, value),
+            warnings.push_back(sys::cat(value.text, " in ", reason_of(setting, value),
                                         " is ignored: only the admin may set it here"));
     values = admin.list(setting);
 }
@@ -67,7 +67,7 @@ void keep_within_admins(const Setting& setting, Values& values, const Policy& ad
     const sys::Strings allowed = admin.texts(setting);
     std::erase_if(values, [&](const Value& value) {
         if (allowed.empty() || sys::contains(allowed, value.text)) return false;
-        warnings.push_back(sys::cat(value.text, " in ", rule_name(setting, value),
+        warnings.push_back(sys::cat(value.text, " in ", reason_of(setting, value),
                                     " is ignored: the admin allows only ", sys::join(allowed, ", ")));
         return true;
     });

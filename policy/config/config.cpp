@@ -82,7 +82,7 @@ public:
         for (const char* name : {"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"}) {
             const Value value{sys::replace_all(sys::lookup(host_.environment, name), "$", "$$"),
                               sys::cat("$", name)};
-            if (session_.policy.value("network_upstream_proxy").origin.empty() && !value.text.empty())
+            if (session_.policy.value("network_upstream_proxy").is_default() && !value.text.empty())
                 add({{{find_setting("network_upstream_proxy"), {value}, false, value.origin}}, {}, {}});
         }
         for (const char* name : {"no_proxy", "NO_PROXY"})

@@ -140,7 +140,7 @@ void resolve_credentials(Session& session, const Context& context, sys::Strings&
         std::erase_if(session.policy.list("sandbox_env"), [&](const Value& value) {
             if (!reveals(credential, context.variables, value.text)) return false;
             warnings.push_back(sys::cat(value.text.substr(0, value.text.find('=')), " in ",
-                                        rule_name("sandbox_env", value),
+                                        reason_of("sandbox_env", value),
                                         " is not set: it holds the secret of ", credential.name()));
             return true;
         });

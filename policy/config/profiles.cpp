@@ -83,7 +83,7 @@ std::vector<Profile> find_profiles(const host::Host& host, const host::Installat
             complete(profiles.emplace_back(Profile{found->second, std::move(*layer)}), host, session,
                      name.text, command);
         } else if (!is_quiet_about(session.policy, name.text)) {
-            warnings.push_back(sys::cat(rule_name("enabled_agents", name), ": there is no profile for ",
+            warnings.push_back(sys::cat(reason_of("enabled_agents", name), ": there is no profile for ",
                                         name.text, "; write ", session.config_directory, "/agents/",
                                         name.text, ".toml"));
         }

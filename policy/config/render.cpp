@@ -48,7 +48,9 @@ std::string toml_string(std::string_view text) {
 }
 
 std::string toml_scalar(const Setting& setting, const std::string& text) {
-    return setting.type <= Type::decimal ? text : toml_string(text);
+    return sys::contains(std::array{Type::flag, Type::number, Type::decimal}, setting.type)
+               ? text
+               : toml_string(text);
 }
 
 std::string to_toml(const std::vector<Layer>& layers) {
@@ -58,13 +60,13 @@ std::string to_toml(const std::vector<Layer>& layers) {
         if (layer.match) text += sys::cat("match = ", toml_list(*layer.match), "\n");
         for (const auto& message : layer.unknown)
             text += sys::cat("# Left out: ", sys::printable(message), "\n");
-        for (auto assignment : layer.assignments) {
-            const auto is_same = [&](const Assignment& other) { return other.setting == assignment.setting; };
-            const bool first = std::ranges::find_if(layer.assignments, is_same)->origin == assignment.origin;
+        for (const auto& assignment : layer.assignments) {
+            const bool first = &*std::ranges::find(layer.assignments, assignment.setting,
+                                                   &Assignment::setting) == &assignment;
             const bool narrows = assignment.setting->always_replaces() && first;
             const auto [earlier, added] = folded.emplace(assignment.setting, assignment);
             if (assignment.replace || narrows)
-                earlier->second = std::move(assignment);
+                earlier->second = assignment;
             else if (!added)
                 sys::append(earlier->second.values, assignment.values);
         }

@@ -4,8 +4,15 @@
 
 namespace policy {
 
+bool is_weaker(BackendKind one, BackendKind other) {
+    return std::ranges::find(backends, one) > std::ranges::find(backends, other);
+}
+
 std::string name_of(BackendKind backend) {
-    return sys::words(find_setting("sandbox_backend")->choices).at(static_cast<size_t>(backend) + 1);
+    using enum BackendKind;
+    return std::map<BackendKind, const char*>{
+        {native, "native"}, {bwrap, "bwrap"}, {firejail, "firejail"}, {landlock, "landlock"}}
+        .at(backend);
 }
 
 bool Protection::comes_with(BackendKind backend) const {
@@ -27,7 +34,7 @@ std::string unenforced_rules(BackendKind backend, const Policy& policy, const sy
             if (value.text == "false" || (setting->is_list() && value.admin)) continue;
             if (value.admin)
                 sys::fail("the ", name_of(backend), " backend cannot enforce the admin's ",
-                          rule_name(*setting, value),
+                          reason_of(*setting, value),
                           "; `agent-sandbox doctor` says how to get a stronger one");
             if (!sys::contains(names, setting->name)) names.emplace_back(setting->name);
         }

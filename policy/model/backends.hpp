@@ -5,10 +5,12 @@
 
 namespace policy {
 
+// Tickets hold these numbers.
+enum class BackendKind : std::uint8_t { native = 0, bwrap = 1, firejail = 2, landlock = 3 };
 // From the strongest down.
-enum class BackendKind : std::uint8_t { native, bwrap, firejail, landlock };
 inline constexpr std::array backends = {BackendKind::native, BackendKind::bwrap, BackendKind::firejail,
                                         BackendKind::landlock};
+bool is_weaker(BackendKind one, BackendKind other);
 
 std::string name_of(BackendKind backend);
 
@@ -44,7 +46,9 @@ inline constexpr unsigned long renames = 2, truncation = 3, scopes = 6, unix_soc
 bool provides(BackendKind backend, std::string_view protection);
 
 // These cannot put a file of ours in the place of the host's. See relocation.hpp.
-inline bool relocates(BackendKind backend) { return backend >= BackendKind::firejail; }
+inline bool relocates(BackendKind backend) {
+    return backend == BackendKind::firejail || backend == BackendKind::landlock;
+}
 
 // A warning that names the policy's rules which the backend cannot enforce; empty if there are none. Throws
 // if the admin set one. LINKS are those that the plan pins.

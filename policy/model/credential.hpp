@@ -18,7 +18,7 @@ struct Credential {
         }
         bool operator==(const OAuth&) const = default;
     };
-    enum class Source : std::uint8_t { environment, file, command, oauth };
+    enum class Source : std::uint8_t { environment = 0, file = 1, command = 2, oauth = 3 };
 
     sys::Strings hosts;     // NAME:PORT or *.SUFFIX:PORT
     sys::Strings variables; // they hold the placeholder inside

@@ -1,8 +1,8 @@
 // The syntax of the network settings: one rule of a blocklist, and the URL of the site's proxy.
 #pragma once
 
+#include "policy/model/policy.hpp"
 #include "sys/ip.hpp"
-#include "sys/text.hpp"
 
 namespace policy {
 
@@ -10,7 +10,6 @@ namespace policy {
 inline constexpr unsigned all_bits = 128, v4_offset = 96;
 
 struct NetworkRule {
-    // For one host, in rising order of how specific each is.
     enum class Kind : std::uint8_t { any, glob, name, range };
     Kind kind = Kind::any;
     std::string name;
@@ -20,7 +19,7 @@ struct NetworkRule {
 
     bool exception = false;
     bool admin = false;
-    std::string source; // its text, and where that is
+    Reason reason;
 };
 
 // Throws if TEXT is no rule. `localhost` makes two.

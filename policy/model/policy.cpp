@@ -90,8 +90,13 @@ void check_entry(const Setting& setting, const std::string& text) {
     if (setting.name.starts_with("network_blocklist")) parse_network_rule(text);
 }
 
-std::string rule_name(Key key, const Value& value) {
-    return sys::cat(key.name, " (", value.origin.empty() ? "default" : value.origin, ")");
+Reason Reason::for_entry(std::string_view entry) const {
+    return Reason(sys::cat(entry, " in ", text), source);
+}
+
+Reason reason_of(Key key, const Value& value) {
+    if (value.is_default()) return Reason(sys::cat(key.name, " (default)"), Reason::Source::default_value);
+    return Reason(sys::cat(key.name, " (", value.origin, ")"), Reason::Source::config);
 }
 
 } // namespace policy

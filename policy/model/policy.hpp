@@ -11,9 +11,11 @@ namespace policy {
 
 struct Value {
     std::string text;
-    std::string origin; // "FILE:LINE", a flag or a variable; empty for a default
+    std::string origin; // "/FILE:LINE", "--FLAG" or "$VARIABLE"; empty for a default
     bool admin = false;
 
+    [[nodiscard]] bool is_default() const { return origin.empty(); }
+    [[nodiscard]] bool is_from_file() const { return origin.starts_with('/'); }
     static auto fields(auto& self) { return std::tie(self.text, self.origin, self.admin); }
     bool operator==(const Value&) const = default;
 };
@@ -52,7 +54,23 @@ private:
 // Throws unless TEXT, with its variables expanded, is a valid entry of the list.
 void check_entry(const Setting& setting, const std::string& text);
 
-// "KEY (ORIGIN)": how messages name the rule behind something.
-std::string rule_name(Key key, const Value& value);
+// The rule behind a mount, a restriction or a denial. Its text is only for people: decide by its source.
+struct Reason {
+    enum class Source : std::uint8_t { built_in, default_value, config };
+
+    std::string text;
+    Source source = Source::built_in;
+
+    Reason(const char* built_in_rule = "") : text(built_in_rule) {}
+    explicit Reason(std::string words, Source from = Source::built_in)
+        : text(std::move(words)), source(from) {}
+    operator std::string_view() const { return text; }
+    // For one entry of a list, as in "ENTRY in KEY (ORIGIN)".
+    [[nodiscard]] Reason for_entry(std::string_view entry) const;
+    static auto fields(auto& self) { return std::tie(self.text, self.source); }
+};
+
+// Its text is "KEY (ORIGIN)".
+Reason reason_of(Key key, const Value& value);
 
 } // namespace policy

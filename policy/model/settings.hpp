@@ -48,7 +48,11 @@ struct Setting {
     std::string_view help;
     std::string_view choices = {};
 
-    [[nodiscard]] constexpr bool is_list() const { return type >= Type::paths; }
+    [[nodiscard]] constexpr bool is_list() const {
+        using enum Type;
+        return type == paths || type == patterns || type == home_paths || type == project_patterns ||
+               type == assignments || type == words;
+    }
     [[nodiscard]] constexpr bool always_replaces() const {
         return rule == Rule::narrows || rule == Rule::subset;
     }

@@ -16,7 +16,7 @@ sys::Strings plan_syscalls(const Policy& policy, sys::Strings& warnings) {
             std::erase(denied, value.text);
         else
             warnings.push_back(
-                sys::cat(value.text, " in ", rule_name("allowed_syscalls", value), " is ignored: ",
+                sys::cat(value.text, " in ", reason_of("allowed_syscalls", value), " is ignored: ",
                          sys::contains(denied, value.text) ? "the sandbox depends on its denial"
                                                            : "it is not a built-in denial"));
     }

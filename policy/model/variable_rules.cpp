@@ -27,7 +27,7 @@ VariableRule rule_for_variable(const Policy& policy, const std::string& name,
     if (value && holds_secret(*value))
         rule = {true, "the built-in rule for values that hold a password or token", false, true};
     const auto block = [&](Key key, const Value& entry) {
-        if (!rule.admin) rule = {true, sys::cat(entry.text, " in ", rule_name(key, entry)), entry.admin};
+        if (!rule.admin) rule = {true, reason_of(key, entry).for_entry(entry.text), entry.admin};
     };
     const sys::Strings words = value && is_switch(*value) ? sys::Strings{} : secret_bearing_words(name);
     for (const auto& entry : policy.list("blocked_env_patterns"))
@@ -36,7 +36,7 @@ VariableRule rule_for_variable(const Policy& policy, const std::string& name,
         if (entry.text == name) block("blocked_env_vars", entry);
     for (const auto& entry : policy.list("allowed_env_vars"))
         if (entry.text == name && rule.blocked && (entry.admin || !rule.admin))
-            return {false, rule_name("allowed_env_vars", entry), entry.admin};
+            return {false, reason_of("allowed_env_vars", entry), entry.admin, false, true};
     return rule;
 }
 

@@ -12,9 +12,10 @@ inline constexpr std::string_view job_variable = "AGENT_SANDBOX_JOB_";
 
 struct VariableRule {
     bool blocked = false;
-    std::string reason; // empty if no rule names the variable
+    Reason reason;
     bool admin = false;
     bool by_value = false;
+    bool is_exempt = false; // allowed_env_vars has lifted a block
 };
 
 // Without a VALUE, only the name is judged.

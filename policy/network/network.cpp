@@ -8,6 +8,13 @@ namespace {
 
 using Mode = Network::Mode;
 using Capture = Network::Capture;
+using NamedMode = std::pair<Mode, std::string_view>;
+
+// From the most open to the strictest.
+constexpr auto modes = std::to_array<NamedMode>({{Mode::open, "open"},
+                                                 {Mode::filtered, "filtered"},
+                                                 {Mode::proxied, "proxied"},
+                                                 {Mode::isolated, "isolated"}});
 
 std::optional<Capture> capture_for(Mode mode, const Captures& captures) {
     if (mode == Mode::open) return Capture::none;
@@ -27,7 +34,7 @@ bool has_admin_rule(const Policy& policy) {
 // default.
 std::string fallback_of(const Policy& policy) {
     const Value& fallback = policy.value("network_filter_fallback");
-    return fallback.text == "open" && (fallback.origin.empty() || (has_admin_rule(policy) && !fallback.admin))
+    return fallback.text == "open" && (fallback.is_default() || (has_admin_rule(policy) && !fallback.admin))
                ? "stricter"
                : fallback.text;
 }
@@ -35,14 +42,16 @@ std::string fallback_of(const Policy& policy) {
 Network choose_mode(const Policy& policy, const Captures& captures, sys::Strings& warnings) {
     const Value& wanted = policy.value("network_filter_mode");
     const std::string fallback = fallback_of(policy);
-    const size_t first = strictness(*find_setting("network_filter_mode"), wanted.text);
-    const std::string problem = sys::cat(rule_name("network_filter_mode", wanted), " is \"", wanted.text,
-                                         "\", which cannot be enforced here: it needs a network namespace",
-                                         first == 1 ? " with nftables" : "", ", or seccomp notification");
-    constexpr std::array modes = {Mode::open, Mode::filtered, Mode::proxied, Mode::isolated};
+    const auto first =
+        static_cast<size_t>(std::ranges::find(modes, wanted.text, &NamedMode::second) - modes.begin());
+    const std::string problem =
+        sys::cat(reason_of("network_filter_mode", wanted), " is \"", wanted.text,
+                 "\", which cannot be enforced here: it needs a network namespace",
+                 wanted.text == "filtered" ? " with nftables" : "", ", or seccomp notification");
+
     for (size_t mode = first; mode < modes.size(); mode = fallback == "open" ? mode - 1 : mode + 1) {
-        if (const auto capture = capture_for(modes.at(mode), captures)) {
-            Network network{modes.at(mode), *capture, {}};
+        if (const auto capture = capture_for(modes.at(mode).first, captures)) {
+            Network network{modes.at(mode).first, *capture, {}};
             if (mode != first)
                 network.unenforced = warnings.emplace_back(
                     sys::cat(problem, "; the network is ", network.mode_name(), " instead"));
@@ -59,7 +68,7 @@ void check_open_network(const Policy& policy, sys::Strings& warnings) {
     if (rules.empty()) return;
     const Value& rule = *std::ranges::max_element(rules, {}, &Value::admin);
     const std::string message =
-        sys::cat(rule_name("network_blocklist", rule), " cannot be enforced: the network is open");
+        sys::cat(reason_of("network_blocklist", rule), " cannot be enforced: the network is open");
     if (rule.admin && fallback_of(policy) != "open")
         sys::fail(message, R"(; set network_filter_mode = "filtered")");
     warnings.push_back(message);
@@ -71,7 +80,7 @@ void check_exceptions(const Policy& policy, Network& network, sys::Strings& warn
     const NetworkRules rules(policy);
     for (const auto& value : exceptions) {
         const auto warn = [&](const std::string& why) {
-            warnings.push_back(sys::cat(value.text, " in ", rule_name("network_blocklist_except", value),
+            warnings.push_back(sys::cat(value.text, " in ", reason_of("network_blocklist_except", value),
                                         " has no effect: ", why));
         };
         for (const auto& rule : parse_network_rule(value.text)) {
@@ -80,7 +89,7 @@ void check_exceptions(const Policy& policy, Network& network, sys::Strings& warn
                 rules.blocker({rule.name, is_range ? std::optional(rule.address) : std::nullopt, rule.port});
             if (block != nullptr && (block->admin || (block->name == rule.name && block->bits == rule.bits &&
                                                       block->port == rule.port))) {
-                warn(sys::cat(block->source, block->admin ? " is the admin's"
+                warn(sys::cat(block->reason, block->admin ? " is the admin's"
                                                           : " is as specific, and a tie blocks; add a port"));
                 break;
             }
@@ -97,7 +106,7 @@ void check_exceptions(const Policy& policy, Network& network, sys::Strings& warn
 } // namespace
 
 std::string Network::mode_name() const {
-    return sys::words(find_setting("network_filter_mode")->choices).at(static_cast<size_t>(mode));
+    return std::string(std::ranges::find(modes, mode, &NamedMode::first)->second);
 }
 
 Network plan_network(const Policy& policy, const Captures& captures, sys::Strings& warnings) {

@@ -34,7 +34,8 @@ std::string range_key(const sys::IpAddress& address, unsigned bits) {
 // The more specific rule is the greater, and of two equal ones, the block.
 auto rank(const NetworkRule* rule) {
     const size_t literal = rule->name.size() - static_cast<size_t>(std::ranges::count(rule->name, '*'));
-    return std::tuple(rule->kind, literal, rule->bits, rule->port != 0, !rule->exception);
+    return std::tuple(rule->kind == Kind::name, rule->kind == Kind::glob, literal, rule->bits,
+                      rule->port != 0, !rule->exception);
 }
 
 // A name and an address are judged apart, and either can block. Rules for any host count only if neither has
@@ -79,18 +80,18 @@ std::string Destination::text() const {
 NetworkRules::NetworkRules(const Policy& policy) {
     for (const auto& [what, rules] : built_in_blocks)
         for (const auto& text : sys::words(rules))
-            add(text, false, false, sys::cat("the built-in rule for ", what));
+            add(text, false, false, Reason(sys::cat("the built-in rule for ", what)));
     for (const auto& [key, exception] :
          {std::pair{Key("network_blocklist"), false}, {Key("network_blocklist_except"), true}})
         for (const auto& value : policy.list(key))
-            add(value.text, exception, value.admin, rule_name(key, value));
+            add(value.text, exception, value.admin, reason_of(key, value));
 }
 
-void NetworkRules::add(const std::string& text, bool exception, bool admin, const std::string& origin) {
+void NetworkRules::add(const std::string& text, bool exception, bool admin, const Reason& origin) {
     for (NetworkRule rule : parse_network_rule(text)) {
         rule.exception = exception;
         rule.admin = admin;
-        rule.source = sys::cat(text, " in ", origin);
+        rule.reason = origin.for_entry(text);
         if (rule.kind == Kind::range) range_sizes_.insert(rule.bits);
         if (rule.kind == Kind::glob &&
             (!rule.name.starts_with("*.") || rule.name.find_first_of("*?", 1) != std::string::npos))

@@ -40,7 +40,7 @@ public:
 
 private:
     using Matches = std::vector<const NetworkRule*>;
-    void add(const std::string& text, bool exception, bool admin, const std::string& origin);
+    void add(const std::string& text, bool exception, bool admin, const Reason& origin);
     [[nodiscard]] Matches matching(const Destination& destination, bool every_port = false) const;
 
     // By host, then port, so that a decision costs the same however many rules there are.

@@ -23,10 +23,10 @@ const Restriction* restriction_on(const Rules& rules, const std::string& path, b
     return found;
 }
 
-std::string how_to_lift(const std::string& reason, bool admin) {
-    if (reason.starts_with("the ")) return "no setting changes this";
+std::string how_to_lift(const Reason& reason, bool admin) {
+    if (reason.source == Reason::Source::built_in) return "no setting changes this";
     if (admin) return "only the admin can change this";
-    if (reason.ends_with("(default)"))
+    if (reason.source == Reason::Source::default_value)
         return "to change this, replace the list in your config without that entry";
     return "to change this, remove that entry";
 }
@@ -53,7 +53,7 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
             advise(explanation, rules, "use it", "devices", path);
             return;
         }
-        explanation.rule = sys::cat(veto->text, " in ", rule_name("devices_blacklist", *veto));
+        explanation.rule = reason_of("devices_blacklist", *veto).for_entry(veto->text);
         explanation.advice = how_to_lift(explanation.rule, veto->admin);
     } else if (host::is_reserved(path)) {
         explanation.advice = "the sandbox has its own; ask about something in it";
@@ -85,16 +85,11 @@ Rules rules_of(const Session& session, const host::Host& host, const Plan& plan)
 
 Explanation explain_path(const Rules& rules, const std::string& path) {
     if (const Restriction* rule = restriction_on(rules, path, true))
-        return {path,
-                "blocked",
-                "the sandbox cannot see what is there",
-                rule->reason,
-                how_to_lift(rule->reason, rule->admin),
-                ""};
+        return {path, "blocked", "the sandbox cannot see what is there", rule->reason,
+                how_to_lift(rule->reason, rule->admin)};
     const Mount* mount = rules.layout.mount_of(path);
-    Explanation explanation{
-        path, "absent", "the sandbox cannot see it", mount != nullptr ? mount->reason : "nothing grants it",
-        "",   ""};
+    Explanation explanation{path, "absent", "the sandbox cannot see it",
+                            mount != nullptr ? mount->reason : "nothing grants it"};
     const auto verdict = [&](const char* word, const char* meaning) {
         std::tie(explanation.verdict, explanation.meaning) = std::pair(word, meaning);
     };
@@ -129,35 +124,24 @@ Explanation explain_variable(const Rules& rules, const std::string& name,
     const VariableRule rule = rule_for_variable(rules.policy, name, value);
     if (const Credential* credential = rules.policy.credential_in(name)) {
         if (!sys::contains(rules.set_variables, name))
-            return {"$" + name,         "blocked", "the network's mode leaves credentials out",
-                    credential->name(), "",        ""};
-        return {"$" + name,
-                "placeholder",
+            return {"$" + name, "blocked", "the network's mode leaves credentials out",
+                    Reason(credential->name())};
+        return {"$" + name, "placeholder",
                 "the gateway puts the secret in its place in HTTPS requests to " +
                     sys::join(credential->hosts, ", "),
-                credential->name(),
-                "",
-                ""};
+                Reason(credential->name())};
     }
     if (sys::contains(rules.set_variables, name)) {
-        std::string reason = "agent-sandbox itself";
+        Reason reason = "agent-sandbox itself";
         for (const auto& entry : rules.policy.list("sandbox_env"))
-            if (entry.text == name + "=") reason = rule_name("sandbox_env", entry);
-        return {"$" + name, "set", "the sandbox gets a value of its own", reason, "", ""};
+            if (entry.text == name + "=") reason = reason_of("sandbox_env", entry);
+        return {"$" + name, "set", "the sandbox gets a value of its own", reason};
     }
     if (!rule.blocked)
-        return {"$" + name,
-                "passed",
-                "the sandbox gets it if it is set at launch",
-                rule.reason.empty() ? "nothing blocks it" : rule.reason,
-                "",
-                ""};
-    Explanation explanation{"$" + name,
-                            "blocked",
-                            "it is removed from the environment",
-                            rule.reason,
-                            how_to_lift(rule.reason, rule.admin),
-                            ""};
+        return {"$" + name, "passed", "the sandbox gets it if it is set at launch",
+                rule.is_exempt ? rule.reason : "nothing blocks it"};
+    Explanation explanation{"$" + name, "blocked", "it is removed from the environment", rule.reason,
+                            how_to_lift(rule.reason, rule.admin)};
     if (!rule.admin) advise(explanation, rules, "let it in", "allowed_env_vars", name);
     return explanation;
 }
@@ -166,12 +150,11 @@ Explanation explain_host(const Rules& rules, const std::string& target) {
     constexpr std::uint16_t https_port = 443;
     const auto parts = sys::split_port(target);
     if (!parts) sys::fail("\"", target, "\" is not HOST or HOST:PORT");
-    const std::string mode =
-        sys::cat(rule_name("network_filter_mode", rules.policy.value("network_filter_mode")),
-                 ": the network is ", rules.network.mode_name());
+    const Reason mode(sys::cat(reason_of("network_filter_mode", rules.policy.value("network_filter_mode")),
+                               ": the network is ", rules.network.mode_name()));
     const Destination destination = Destination::of(parts->host == "localhost" ? "127.0.0.1" : parts->host,
                                                     parts->port.value_or(https_port));
-    Explanation explanation{target, "blocked", "connections to it fail", mode, "", ""};
+    Explanation explanation{target, "blocked", "connections to it fail", mode};
     if (rules.network.mode == Network::Mode::isolated) return explanation;
     const NetworkRules engine(rules.policy);
     const NetworkRule* rule =
@@ -183,21 +166,18 @@ Explanation explain_host(const Rules& rules, const std::string& target) {
         return explanation;
     }
     if (rule == nullptr)
-        return {target,
-                "reachable",
+        return {target, "reachable",
                 destination.address ? "no rule blocks it"
                                     : "no rule blocks the name; its addresses are judged too",
-                mode,
-                "",
-                ""};
-    explanation.rule = rule->source;
+                mode};
+    explanation.rule = rule->reason;
     const std::string exception = destination.text();
     Policy changed = rules.policy;
     changed.list("network_blocklist_except").push_back({exception, "", false});
     if (NetworkRules(changed).blocker(destination) == nullptr)
         advise(explanation, rules, "reach it", "network_blocklist_except", exception);
     else
-        explanation.advice = how_to_lift(rule->source.substr(rule->source.find(" in ") + 4), rule->admin);
+        explanation.advice = how_to_lift(rule->reason, rule->admin);
     return explanation;
 }
 

@@ -28,9 +28,9 @@ struct Explanation {
     std::string target;
     std::string verdict; // one word
     std::string meaning;
-    std::string rule;
-    std::string advice; // how to change it, or why that cannot be done
-    std::string line;   // to add to the config file, if one would do
+    Reason rule;
+    std::string advice = {}; // how to change it, or why that cannot be done
+    std::string line = {};   // to add to the config file, if one would do
 };
 
 // PATH is canonical.

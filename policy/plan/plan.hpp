@@ -27,7 +27,7 @@ struct Mount {
     Kind kind = Kind::sealed;
     std::string path; // canonical
     std::string source;
-    std::string reason;       // the rule behind it
+    Reason reason;            // the rule behind it
     bool optional = false;    // skipped if it turns out to be missing
     bool filtered = false;    // a text or a copy that stands for the host's file, less its secrets
     std::string content = {}; // of a filtered copy
@@ -56,7 +56,7 @@ struct Layout {
 struct Restriction {
     std::string path;
     bool hidden = false; // otherwise only unwritable
-    std::string reason;
+    Reason reason;
     bool admin = false;
 
     static auto fields(auto& self) { return std::tie(self.path, self.hidden, self.reason, self.admin); }

@@ -46,7 +46,7 @@ void plan_variables(Plan& plan, const Session& session, const host::Host& host) 
         const std::string name = value.text.substr(0, value.text.find('='));
         if (const auto rule = rule_for_variable(session.policy, name);
             rule.blocked && rule.admin && !value.admin)
-            plan.warnings.push_back(sys::cat(name, " in ", rule_name("sandbox_env", value),
+            plan.warnings.push_back(sys::cat(name, " in ", reason_of("sandbox_env", value),
                                              " is not set: it falls under ", rule.reason));
         else
             set[name] = value.text.substr(name.size() + 1);

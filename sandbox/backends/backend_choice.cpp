@@ -32,7 +32,7 @@ std::optional<Obstacle> obstacle_to_program(BackendKind backend, const policy::P
     const auto [status, output] =
         sys::run_and_capture({program, words, {}, {-1, sys::output_pipe, sys::output_pipe}});
     const std::string printed(sys::trim(output));
-    refuse_exhaustion(printed, "user pid mnt");
+    refuse_exhaustion(error_in_message(printed), "user pid mnt");
     if (status != 0 || printed.find("pid:[") == std::string::npos)
         return Obstacle{printed.empty() ? "it fails" : printed.substr(0, printed.find('\n')),
                         backend == BackendKind::bwrap ? "the admin can allow it user namespaces"
@@ -59,8 +59,8 @@ std::string program_of(BackendKind backend, const policy::Policy& policy) {
     return {};
 }
 
-Obstacle obstacle_in(const std::exception& keeper_failure) {
-    refuse_exhaustion(keeper_failure.what(), "user pid mnt");
+Obstacle obstacle_in(const sys::Error& keeper_failure) {
+    refuse_exhaustion(keeper_failure, "user pid mnt");
     return {keeper_failure.what(), "the admin can allow unprivileged user namespaces, or load our AppArmor "
                                    "profile (see docs/backends.md)"};
 }
@@ -97,13 +97,13 @@ void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>&
     for (const BackendKind backend : policy::backends) {
         const std::string name = policy::name_of(backend);
         if (wanted.text != "auto" && wanted.text != name) continue;
-        if (wanted.text == "auto" && backend > inputs.weakest_backend)
+        if (wanted.text == "auto" && policy::is_weaker(backend, inputs.weakest_backend))
             sys::fail("this node has only backends that are weaker than the launch's: ",
                       sys::join(reasons, "; "), "; to allow one, name it in sandbox_backend");
         if (const auto obstacle = backend == BackendKind::native ? to_native : obstacle_to(backend, policy)) {
             reasons.push_back(sys::cat(name, ": ", obstacle->problem));
             if (wanted.text == "auto") continue;
-            sys::fail(policy::rule_name("sandbox_backend", wanted), ": cannot use ", reasons[0], "; ",
+            sys::fail(policy::reason_of("sandbox_backend", wanted), ": cannot use ", reasons[0], "; ",
                       obstacle->remedy);
         }
         inputs.backend = backend;

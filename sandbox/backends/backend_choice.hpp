@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/plan/plan.hpp"
+#include "sys/error.hpp"
 
 namespace sandbox {
 
@@ -15,7 +16,7 @@ std::optional<Obstacle> obstacle_to(policy::BackendKind backend, const policy::P
 // The same for the native one. It starts a process, so call it while there is one thread.
 std::optional<Obstacle> obstacle_to_native();
 // Throws if the failure is one that will pass.
-Obstacle obstacle_in(const std::exception& keeper_failure);
+Obstacle obstacle_in(const sys::Error& keeper_failure);
 
 // Sets what in NEEDS depends on the backend: the one that the policy names, or else the strongest that works.
 // Throws if there is none.

@@ -7,15 +7,21 @@
 
 namespace sandbox {
 
-void refuse_exhaustion(const std::string& failure, std::string_view kinds) {
-    const auto says = [&](const std::string& words) { return failure.find(words) != std::string::npos; };
+constexpr std::array exhaustion_codes = {EAGAIN, ENOMEM, EMFILE, ENFILE, ENOSPC};
+
+void refuse_exhaustion(const sys::Error& failure, std::string_view kinds) {
     const auto is_off = [](const std::string& kind) {
         return sys::read_if_able(sys::cat("/proc/sys/user/max_", kind, "_namespaces")) == "0\n";
     };
-    if (std::ranges::any_of(std::array{EAGAIN, ENOMEM, EMFILE, ENFILE}, says, sys::describe_errno) ||
-        ((says(sys::describe_errno(ENOSPC)) || says("ENOSPC")) &&
-         std::ranges::none_of(sys::words(kinds), is_off)))
-        sys::fail(failure, "; something of yours may have used up processes or namespaces");
+    if (failure.code() == ENOSPC && std::ranges::any_of(sys::words(kinds), is_off)) return;
+    if (sys::contains(exhaustion_codes, failure.code()))
+        sys::fail(failure.what(), "; something of yours may have used up processes or namespaces");
+}
+
+sys::Error error_in_message(const std::string& message) {
+    for (const int code : exhaustion_codes)
+        if (message.find(sys::describe_errno(code)) != std::string::npos) return sys::Error(message, code);
+    return sys::Error(message, message.find("ENOSPC") == std::string::npos ? 0 : ENOSPC);
 }
 
 } // namespace sandbox

@@ -72,12 +72,13 @@ std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::st
 }
 
 void check_expectations(const std::vector<Expectation>& expectations) {
-    constexpr std::array states = {"out of reach", "the host's", "the host's, and read-only"};
+    const std::map<Kind, const char*> states{{Kind::out_of_reach, "out of reach"},
+                                             {Kind::present, "the host's"},
+                                             {Kind::read_only, "the host's, and read-only"}};
     for (const auto& expectation : expectations)
         if (!holds(expectation))
             sys::fail("the sandbox is not as planned, so nothing was run: ", expectation.path, " should be ",
-                      states.at(static_cast<size_t>(expectation.kind)),
-                      "; `agent-sandbox doctor` lists the other backends");
+                      states.at(expectation.kind), "; `agent-sandbox doctor` lists the other backends");
 }
 
 } // namespace sandbox

@@ -96,16 +96,18 @@ void restrict_to(const std::vector<policy::PathRule>& rules, unsigned long versi
     const std::uint64_t all =
         first_rights | writing_of(version) | sockets | (version >= landlock_has::renames ? refer : 0);
     const std::uint64_t of_files = execute | read_file | writing_of(version) | sockets;
-    const std::array<std::uint64_t, 4> rights{0, read_directory,
-                                              execute | read_file | read_directory | sockets, all};
+    using enum policy::PathRule::Access;
+    const std::map<policy::PathRule::Access, std::uint64_t> rights{
+        {none, 0},
+        {list, read_directory},
+        {read, execute | read_file | read_directory | sockets},
+        {write, all}};
     const sys::Fd ruleset = make_ruleset({all, 0, scopes_of(version)});
     for (const auto& [path, access] : rules) {
         const sys::Fd found = find(path);
         if (!found) continue;
         const bool is_directory = S_ISDIR(sys::status_of(found.get()).st_mode);
-        if (const std::uint64_t given =
-                rights.at(static_cast<size_t>(access)) & (is_directory ? all : of_files);
-            given != 0)
+        if (const std::uint64_t given = rights.at(access) & (is_directory ? all : of_files); given != 0)
             sys::check(allow(ruleset, found.get(), given), "cannot add a Landlock rule for ", path);
     }
     allow_stdio(ruleset, version);

@@ -86,7 +86,8 @@ public:
         inputs_.slurm_ports = pmix_ports(environment_);
         inputs_.captures = captures_for(step_.nodes);
         // bwrap hides and protects the same files as the native backend.
-        inputs_.weakest_backend = std::max(session_.backend, policy::BackendKind::bwrap);
+        inputs_.weakest_backend =
+            session_.backend == policy::BackendKind::native ? policy::BackendKind::bwrap : session_.backend;
         choose_backend(session_.policy, obstacle_to_native(), inputs_);
         inputs_.one_task = step_.one_task || !is_native();
         if (step_.one_task || !is_native()) return;

@@ -74,7 +74,7 @@ void EgressFilter::log(const egress_flow& denial) const noexcept {
         const sys::IpEndpoint to = policy::from_kernel(denial.endpoint);
         const policy::NetworkRule* rule = rules_.blocker({"", to.address, to.port});
         std::string reason =
-            rule != nullptr ? rule->source : "the built-in rule for a sandbox on the host's network";
+            rule != nullptr ? rule->reason.text : "the built-in rule for a sandbox on the host's network";
         if (network_.mode != policy::Network::Mode::filtered)
             reason = sys::cat("network_filter_mode, which is \"", network_.mode_name(), "\"");
         const std::string protocol =

@@ -106,7 +106,9 @@ void Supervisor::finish_step(Backend& keeper) {
 }
 
 void Supervisor::give_gateway(int socket, Role role) {
-    const bool is_socket = role < Role::user_namespace || role == Role::docker;
+    const bool is_socket = !sys::contains(
+        std::array{Role::user_namespace, Role::network_namespace, Role::redirected_flows, Role::authority},
+        role);
     (is_socket ? gateway_.sockets : gateway_.extras).push_back(socket);
     (is_socket ? socket_roles_ : extra_roles_).push_back(role);
 }

@@ -10,6 +10,11 @@ namespace {
 using Kind = Mount::Kind;
 using Access = PathRule::Access;
 
+bool is_less(Access one, Access other) {
+    constexpr std::array rising = {Access::none, Access::list, Access::read, Access::write};
+    return std::ranges::find(rising, one) < std::ranges::find(rising, other);
+}
+
 Access access_of(const Mount& mount) {
     if (mount.kind == Kind::writable || mount.kind == Kind::device) return Access::write;
     return mount.kind == Kind::read_only ? Access::read : Access::none;
@@ -37,7 +42,7 @@ class Splitter {
 public:
     Splitter(Plan& plan, const host::Host& host) : plan_(plan), host_(host), wanted_(wanted_access(plan)) {
         for (const auto& [path, access] : wanted_)
-            if (access >= Access::read) add(path, access);
+            if (access == Access::read || access == Access::write) add(path, access);
     }
 
     std::vector<PathRule> rules;
@@ -48,7 +53,7 @@ private:
         std::string cause;
         for (auto below = wanted_.upper_bound(path + "/");
              below != wanted_.end() && sys::within(below->first, path); ++below)
-            if (below->second < least) std::tie(cause, least) = *below;
+            if (is_less(below->second, least)) std::tie(cause, least) = *below;
         if (least != Access::none) rules.push_back({path, least});
         if (least == access) return;
         if (access == Access::write)

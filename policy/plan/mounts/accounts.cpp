@@ -56,7 +56,7 @@ std::string filter_nsswitch(const std::string& text, const host::Host& /*host*/)
 
 void add_accounts(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
-    const std::string reason = rule_name("filter_passwd", session.policy.value("filter_passwd"));
+    const Reason reason = reason_of("filter_passwd", session.policy.value("filter_passwd"));
     const bool filtered = session.policy.flag("filter_passwd") && provides(plan.backend, "filter_passwd");
     for (const char* path :
          {"/run/nscd", "/run/nslcd", "/run/systemd/userdb", "/var/lib/sss/mc", "/var/lib/sss/pipes/nss"}) {

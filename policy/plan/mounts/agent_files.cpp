@@ -22,7 +22,7 @@ std::string common_instructions(const Planning& planning, const host::Installati
 
 // The user's own text comes first. Only the first file is made if the user has none.
 void add_instructions(Planning& planning, const Agent& agent, const std::string& text) {
-    const std::string reason = sys::cat("the instructions for ", agent.name);
+    const Reason reason(sys::cat("the instructions for ", agent.name));
     planning.table.put(
         {Kind::text, sys::cat(inside::directory, "/agents/", agent.name, ".md"), text, reason});
     for (const auto& name : agent.instruction_files) {

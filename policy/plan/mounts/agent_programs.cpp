@@ -52,7 +52,7 @@ void expose(Planning& planning, const Agent& agent, const std::string& program, 
                          ", which is not granted; if you trust it, add it to readonly_mounts"));
             return;
         }
-        table.put(host.resolve(tree), Mount::Kind::read_only, sys::cat("the program of ", agent.name));
+        table.put(host.resolve(tree), Mount::Kind::read_only, Reason("the program of " + agent.name));
     }
     table.keep_links(route);
     if (depth > 0) return;
@@ -82,7 +82,7 @@ void add_agent_programs(Planning& planning) {
         expose(planning, agent, agent.program);
         if (!agent.arguments.empty())
             planning.table.put({Mount::Kind::text, sys::under(inside::programs, agent.name),
-                                starter_of(agent), sys::cat("the profile of ", agent.name)});
+                                starter_of(agent), Reason("the profile of " + agent.name)});
     }
 }
 

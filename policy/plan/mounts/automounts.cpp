@@ -22,7 +22,7 @@ void detach(Planning& planning, const std::string& map, const std::vector<sys::M
     table.put({Kind::sealed, map, "", reason});
     for (const auto& mount : mounts)
         if (mount.type != "autofs" && (mount.path == map || sys::parent(mount.path) == map) &&
-            table.mount_of(mount.path)->reason == reason)
+            table.mount_of(mount.path)->path == map && table.is(map, Kind::sealed))
             table.put_apart({grant.kind, mount.path, mount.path, grant.reason});
     if (table.is(map, Kind::sealed))
         planning.plan.warnings.push_back(

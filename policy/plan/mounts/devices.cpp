@@ -16,7 +16,7 @@ const Value* veto_of(const Planning& planning, const host::Route& route) {
     return nullptr;
 }
 
-void add_device(Planning& planning, const std::string& path, const std::string& reason, bool listed) {
+void add_device(Planning& planning, const std::string& path, const Reason& reason, bool listed) {
     const host::Route route = planning.host.resolve(path);
     const auto decline = [&](const std::string& why) {
         planning.plan.warnings.push_back(sys::cat(path, " in ", reason, " is not granted: ", why));
@@ -27,7 +27,7 @@ void add_device(Planning& planning, const std::string& path, const std::string& 
         sys::within(route.path, "/dev/shm")) {
         if (listed) decline("it is not a device in /dev");
     } else if (const Value* veto = veto_of(planning, route)) {
-        decline(sys::cat(rule_name("devices_blacklist", *veto), " has ", veto->text));
+        decline(sys::cat(reason_of("devices_blacklist", *veto), " has ", veto->text));
     } else if (route.type == host::FileType::device || route.path == "/dev/pts") {
         // The sandbox has its own terminals, unless all of the host's are granted.
         if (route.path != "/dev/ptmx" && sys::parent(route.path) != "/dev/pts")
@@ -53,15 +53,15 @@ void add_devices(Planning& planning) {
     const Policy& policy = planning.session.policy;
     for (const auto& value : policy.list("devices"))
         for (const auto& path : planning.host.expand_pattern(value.text))
-            add_device(planning, path, rule_name("devices", value), true);
+            add_device(planning, path, reason_of("devices", value), true);
 
     if (!policy.flag("bind_dev_pts")) return;
-    const std::string reason = rule_name("bind_dev_pts", policy.value("bind_dev_pts"));
+    const Reason reason = reason_of("bind_dev_pts", policy.value("bind_dev_pts"));
     if (is_before_5_4(planning.host.kernel_release))
         add_device(planning, "/dev/pts", reason, true);
     else
         planning.plan.warnings.push_back(
-            reason + " does nothing on this kernel, where terminals work without it; remove it");
+            reason.text + " does nothing on this kernel, where terminals work without it; remove it");
 }
 
 } // namespace policy

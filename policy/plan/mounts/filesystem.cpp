@@ -31,7 +31,7 @@ void add_base(Planning& planning) {
         const host::Route route = planning.host.resolve(path);
         const Policy& policy = planning.session.policy;
         const bool shared = !policy.flag(key) && route.exists();
-        planning.table.put(route, shared ? Kind::writable : Kind::scratch, rule_name(key, policy.value(key)));
+        planning.table.put(route, shared ? Kind::writable : Kind::scratch, reason_of(key, policy.value(key)));
     };
     temporary("/tmp", "private_tmp");
     temporary("/var/tmp", "private_tmp");

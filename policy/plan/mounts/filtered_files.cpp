@@ -53,7 +53,7 @@ public:
             !sys::contains(session.policy.texts("home_readonly"), entry.text) &&
             !sys::contains(session.policy.texts("home_seeded_files"), entry.text))
             return;
-        reason_ = rule_name("home_filtered_files", entry);
+        reason_ = reason_of("home_filtered_files", entry);
         const host::Route route = planning_.host.resolve(sys::under(session.home, entry.text));
         if (route.type == host::FileType::file) add_file(route, entry.text);
         if (route.type == host::FileType::directory && planning_.table.is(route.path, Kind::read_only) &&
@@ -83,7 +83,7 @@ private:
     // sandbox's own, with the host's entries in it.
     void add_directory(const std::string& directory, int depth = 0) {
         auto& [session, host, plan, table, homes] = planning_;
-        const std::string grant = table.mount_of(directory)->reason;
+        const Reason grant = table.mount_of(directory)->reason;
         const sys::Strings names = host.list(directory);
         table.put({Kind::sealed, directory, "", reason_});
         for (const auto& name : names) {
@@ -128,7 +128,7 @@ private:
 
     Planning& planning_;
     sys::Strings known_;
-    std::string reason_;
+    Reason reason_;
 };
 
 } // namespace

@@ -10,28 +10,28 @@ using Kind = Mount::Kind;
 struct Grant {
     host::Route route;
     Kind kind;
-    std::string reason;
-    bool create = false; // if it is missing
-    bool listed = false; // by a person, who would want to hear if it is not granted
-    bool is_file = false;
+    Reason reason;
+    std::string_view setting;
+    bool is_from_file = false; // a person wrote it, who would want to hear if it is not granted
+
+    [[nodiscard]] bool is_file() const { return setting == "agent_state_files"; }
+    [[nodiscard]] bool is_created() const { return is_file() || setting == "home_writable"; }
 };
 
 std::vector<Grant> collect(const Planning& planning) {
     const Session& session = planning.session;
     std::vector<Grant> grants;
-    const auto add = [&](Key key, Kind kind, bool create = false) {
+    const auto add = [&](Key key, Kind kind) {
         for (const auto& value : session.policy.list(key))
             grants.push_back({planning.host.resolve(sys::under(session.home, value.text)), kind,
-                              rule_name(key, value), create, value.origin.find(':') != std::string::npos});
+                              reason_of(key, value), key.name, value.is_from_file()});
     };
     // At one and the same path, a later grant replaces an earlier one.
     add("readonly_mounts", Kind::read_only);
     add("home_readonly", Kind::read_only);
     if (session.policy.text("home_access") != "write") add("agent_private_dirs", Kind::scratch);
-    const size_t first_file = grants.size();
-    add("agent_state_files", Kind::writable, true);
-    for (size_t i = first_file; i < grants.size(); ++i) grants[i].is_file = true;
-    add("home_writable", Kind::writable, true);
+    add("agent_state_files", Kind::writable);
+    add("home_writable", Kind::writable);
     add("extra_writable_paths", Kind::writable);
     return grants;
 }
@@ -53,14 +53,14 @@ void add_home(Planning& planning) {
     if (route.exists() && access.text == "write") {
         kind = Kind::writable;
         planning.plan.warnings.push_back(sys::cat(
-            rule_name("home_access", access), " is \"write\": the sandbox can "
+            reason_of("home_access", access), " is \"write\": the sandbox can "
                                               "change files, such as ~/.bashrc, that later run outside it"));
     }
-    planning.table.put(route, kind, rule_name("home_access", access));
+    planning.table.put(route, kind, reason_of("home_access", access));
     // A grant of /home must not reveal the account's home when $HOME points elsewhere.
     for (const auto& other : planning.homes)
         if (other != route.path && planning.table.shows_host(other) && !planning.table.is(other, kind))
-            planning.table.put({Kind::sealed, other, "", rule_name("home_access", access)});
+            planning.table.put({Kind::sealed, other, "", reason_of("home_access", access)});
 }
 
 void add_grant(Planning& planning, const Grant& grant) {
@@ -81,10 +81,10 @@ void add_grant(Planning& planning, const Grant& grant) {
         if (grant.kind != Kind::scratch && route.type == host::FileType::other)
             planning.plan.sockets.push_back(route.path);
         planning.table.pin(route);
-    } else if (route.type == host::FileType::missing && (grant.create || grant.kind == Kind::scratch)) {
-        if (grant.create) planning.plan.creations.push_back({route.path, !grant.is_file});
+    } else if (route.type == host::FileType::missing && (grant.is_created() || grant.kind == Kind::scratch)) {
+        if (grant.is_created()) planning.plan.creations.push_back({route.path, !grant.is_file()});
         planning.table.put(route, grant.kind, grant.reason, true);
-    } else if (grant.listed && !sys::within_any(route.path, planning.homes) &&
+    } else if (grant.is_from_file && !sys::within_any(route.path, planning.homes) &&
                !sys::within_any(route.path, {"/lib32", "/lib64"})) {
         planning.plan.warnings.push_back(
             sys::cat(route.path, " in ", grant.reason, " is not granted: ",
@@ -137,8 +137,8 @@ void add_grants(Planning& planning) {
     const bool home_is_writable = session.policy.text("home_access") == "write";
 
     for (const auto& grant : grants) {
-        const bool is_redundant = home_is_writable && sys::within(grant.route.path, homes[0]) &&
-                                  grant.reason.starts_with("home_readonly");
+        const bool is_redundant =
+            home_is_writable && sys::within(grant.route.path, homes[0]) && grant.setting == "home_readonly";
         if (!is_redundant && planted_link(planning, grant.route, writable) == nullptr)
             add_grant(planning, grant);
         if (grant.route.type == host::FileType::forbidden) table.pin(grant.route);

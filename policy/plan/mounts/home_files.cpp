@@ -23,7 +23,7 @@ void add_seeded_files(Planning& planning) {
         const auto [source, place, readable] = find_home_file(planning, value.text);
         if (source.type != host::FileType::file || !readable) continue;
 
-        const std::string reason = rule_name("home_seeded_files", value);
+        const Reason reason = reason_of("home_seeded_files", value);
         const host::Route directory = host.resolve(sys::parent(sys::under(session.home, value.text)));
         if (table.is(place, Kind::writable) || table.is_hidden(place) || host::is_system_directory(place))
             continue;

@@ -13,7 +13,7 @@ void add_mail_block(Planning& planning, const host::Installation& installation) 
         policy.text("network_filter_mode") == "open" && planning.plan.network.mode == Network::Mode::open;
     if (setting.text == "off" || (setting.text == "auto" && all_open)) return;
 
-    const std::string reason = rule_name("network_mail_block", setting);
+    const Reason reason = reason_of("network_mail_block", setting);
     const std::string stub = planning.host.resolve(sys::under(installation.programs, "no-mail")).path;
     planning.table.put({Mount::Kind::read_only, sys::under(inside::directory, "no-mail"), stub, reason});
     for (const auto& name : sys::words(mailers)) {

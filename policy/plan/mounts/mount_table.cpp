@@ -14,7 +14,7 @@ void MountTable::put(Mount mount) {
     mounts_[path] = std::move(mount);
 }
 
-void MountTable::put(const host::Route& route, Kind kind, const std::string& reason, bool optional) {
+void MountTable::put(const host::Route& route, Kind kind, const Reason& reason, bool optional) {
     Mount mount{kind, route.path, "", reason, optional};
     if (mount.shows_host() || kind == Kind::device) mount.source = route.path;
     put(std::move(mount));
@@ -78,11 +78,11 @@ bool MountTable::is_hidden(const std::string& path) const {
     });
 }
 
-void MountTable::hide(const host::Route& route, const std::string& reason, bool admin, IfMissing if_missing) {
+void MountTable::hide(const host::Route& route, const Reason& reason, bool admin, IfMissing if_missing) {
     restrict(route, {route.path, true, reason, admin}, if_missing);
 }
 
-void MountTable::deny_writes(const host::Route& route, const std::string& reason, bool admin,
+void MountTable::deny_writes(const host::Route& route, const Reason& reason, bool admin,
                              IfMissing if_missing) {
     restrict(route, {route.path, false, reason, admin}, if_missing);
 }
@@ -97,7 +97,7 @@ void MountTable::revoke_grants(const Restriction& rule) {
             ++entry;
             continue;
         }
-        if (!mount.optional && !mount.reason.ends_with("(default)"))
+        if (!mount.optional && mount.reason.source != Reason::Source::default_value)
             plan_.warnings.push_back(
                 sys::cat(mount.path, " in ", mount.reason, " is not granted: it falls under ", rule.reason));
         std::erase_if(plan_.creations,

@@ -19,15 +19,15 @@ public:
     // Replaces any mount at the same path.
     void put(Mount mount);
     // Mounts at the route's end, and recreates the links that lead there.
-    void put(const host::Route& route, Mount::Kind kind, const std::string& reason, bool optional = false);
+    void put(const host::Route& route, Mount::Kind kind, const Reason& reason, bool optional = false);
     // It stays a mount of its own, even where the one above shows the same.
     void put_apart(Mount mount);
     void keep_links(const host::Route& route);
     // Keeps the sandbox from changing where the route leads. Throws if an earlier one may have hidden that.
     void pin(const host::Route& route);
 
-    void hide(const host::Route& route, const std::string& reason, bool admin, IfMissing if_missing);
-    void deny_writes(const host::Route& route, const std::string& reason, bool admin, IfMissing if_missing);
+    void hide(const host::Route& route, const Reason& reason, bool admin, IfMissing if_missing);
+    void deny_writes(const host::Route& route, const Reason& reason, bool admin, IfMissing if_missing);
 
     // The mount that PATH lies in; null if none.
     [[nodiscard]] const Mount* mount_of(std::string path) const;

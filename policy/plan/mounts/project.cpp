@@ -20,11 +20,11 @@ void check_parents(Planning& planning) {
         // The default, /, is how a ticket from a host without an admin file arrives.
         if (admins.empty() || sys::within_any(path, admins))
             users.push_back(path);
-        else if (parent.origin.empty())
+        else if (parent.is_default())
             users = admins;
         else
             planning.plan.warnings.push_back(
-                sys::cat(parent.text, " in ", rule_name("allowed_project_parents", parent),
+                sys::cat(parent.text, " in ", reason_of("allowed_project_parents", parent),
                          " is ignored: it is not under the admin's ", sys::join(admins, ", ")));
     }
     const sys::Strings& allowed = narrowed ? users : admins;

@@ -119,7 +119,7 @@ void protect_project(Planning& planning) {
             if (!route.links.empty()) table.pin(route);
             continue;
         }
-        table.deny_writes(route, rule_name("protected_paths", *rule), rule->admin,
+        table.deny_writes(route, reason_of("protected_paths", *rule), rule->admin,
                           MountTable::IfMissing::nothing);
     }
 }

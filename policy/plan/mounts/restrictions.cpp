@@ -19,7 +19,7 @@ void hide_what_policy_blocks(Planning& planning) {
          {std::pair{Key("extra_blocked_paths"), IfMissing::placeholder_directory},
           {Key("blocked_files"), IfMissing::placeholder_file}})
         for (const auto& value : planning.session.policy.list(key))
-            planning.table.hide(planning.host.resolve(value.text), rule_name(key, value), value.admin,
+            planning.table.hide(planning.host.resolve(value.text), reason_of(key, value), value.admin,
                                 if_missing);
 }
 
@@ -29,7 +29,7 @@ void check_engine(Planning& planning, const std::string& socket) {
     const auto is_writable = [&](const auto& path) { return planning.table.is(path, Mount::Kind::writable); };
     if (planning.table.shows_host(sys::parent(route.path)) ||
         std::ranges::any_of(route.links, is_writable, &host::Route::Link::path))
-        sys::fail(rule_name("docker_socket", planning.session.policy.value("docker_socket")),
+        sys::fail(reason_of("docker_socket", planning.session.policy.value("docker_socket")),
                   " lies where the sandbox could reach it ", "directly; move the socket, or add ",
                   sys::parent(route.path), " to extra_blocked_paths");
 }
@@ -58,7 +58,7 @@ void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
 void deny_what_admin_denies(Planning& planning) {
     const Policy& policy = planning.session.policy;
     const auto deny = [&](const std::string& path, Key key, const Value& value, IfMissing if_missing) {
-        planning.table.deny_writes(planning.host.resolve(path), rule_name(key, value), true, if_missing);
+        planning.table.deny_writes(planning.host.resolve(path), reason_of(key, value), true, if_missing);
     };
     for (const auto& value : policy.list("denied_writable_paths"))
         deny(value.text, "denied_writable_paths", value, IfMissing::placeholder_directory);

@@ -200,7 +200,7 @@ private:
         const VariableRule rule = rule_for_variable(policy_, name, value);
         // A variable that the user has let in stays whole. One that is blocked for its URL loses only that
         // part.
-        if (!rule.blocked && !rule.reason.empty() && policy_.credential_in(name) == nullptr) {
+        if (rule.is_exempt && policy_.credential_in(name) == nullptr) {
             keep(found->end);
             return true;
         }

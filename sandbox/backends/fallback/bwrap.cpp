@@ -28,9 +28,11 @@ sys::Strings words_for(const policy::Mount& mount, const std::string& root,
         if (access(own.c_str(), F_OK) < 0) return {};
         descriptors.push_back(sys::open_file(own, O_RDONLY));
         return {"--file", sys::cat(keeper_socket + descriptors.size()), mount.path};
-    case Kind::link: // --dev has made those directly in /dev
-        return mount.reason == "every sandbox" ? sys::Strings{}
-                                               : sys::Strings{"--symlink", mount.source, mount.path};
+    case Kind::link: // --dev has made the usual links in /dev
+        if (sys::parent(mount.path) == "/dev" &&
+            sys::contains(sys::words("fd stdin stdout stderr ptmx"), sys::leaf(mount.path)))
+            return {};
+        return {"--symlink", mount.source, mount.path};
     case Kind::proc: return {"--proc", mount.path};
     default: return {};
     }

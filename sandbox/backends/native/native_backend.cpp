@@ -27,6 +27,24 @@ struct BuildRequest {
     static auto fields(auto& self) { return std::tie(self.layout, self.private_ipc, self.endpoints); }
 };
 
+// To each request. Without an error, the network's sockets or the sandbox's namespaces are attached.
+struct KeeperReply {
+    std::string error;
+    int code = 0; // its errno
+    bool has_namespace = false, has_tproxy = false;
+
+    static auto fields(auto& self) {
+        return std::tie(self.error, self.code, self.has_namespace, self.has_tproxy);
+    }
+};
+
+KeeperReply await_reply(const sys::Fd& socket, std::vector<sys::Fd>& fds) {
+    auto message = await_keeper(socket.get());
+    if (!message) return {"the sandbox's first process ended unexpectedly"};
+    fds = std::move(message->fds);
+    return sys::decode<KeeperReply>(message->bytes);
+}
+
 // Under AppArmor, a user namespace can be made and yet give no capability.
 void map_own_ids(uid_t uid, gid_t gid) {
     const auto put = [](const char* name, const std::string& text) {
@@ -38,7 +56,7 @@ void map_own_ids(uid_t uid, gid_t gid) {
         put("gid_map", sys::cat(gid, " ", gid, " 1"));
         sys::check(prctl(PR_CAPBSET_DROP, CAP_SYS_BOOT), "it gives no capability");
     } catch (const sys::Error& error) {
-        sys::fail("cannot set up a user namespace: ", error.what());
+        throw sys::Error(sys::cat("cannot set up a user namespace: ", error.what()), error.code());
     }
 }
 
@@ -63,16 +81,8 @@ std::vector<sys::Fd> make_sandbox(const sys::Message& message, bool as_nobody) {
     return namespaces;
 }
 
-// The reply to a Network: what it lacked, or else the sockets ride on it.
-struct NetworkReply {
-    bool has_namespace = false, has_tproxy = false;
-    std::string error;
-
-    static auto fields(auto& self) { return std::tie(self.has_namespace, self.has_tproxy, self.error); }
-};
-
 void make_network(int socket, const policy::Network& network) {
-    NetworkReply reply;
+    KeeperReply reply;
     std::vector<sys::Fd> sockets;
     try {
         enter_network_namespace(network.node_addresses);
@@ -82,6 +92,7 @@ void make_network(int socket, const policy::Network& network) {
         sockets = listen_inside(network);
     } catch (const sys::Error& error) {
         reply.error = error.what();
+        reply.code = error.code();
     }
     sys::send(socket, reply, sys::numbers_of(sockets));
 }
@@ -102,9 +113,9 @@ int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) 
         }
         if (!message) return 0;
 
-        sys::send_message(socket, "", sys::numbers_of(make_sandbox(*message, tasks_forked >= 0)));
-    } catch (const std::exception& error) {
-        sys::send_message(socket, error.what());
+        sys::send(socket, KeeperReply{}, sys::numbers_of(make_sandbox(*message, tasks_forked >= 0)));
+    } catch (const sys::Error& error) {
+        sys::send(socket, KeeperReply{error.what(), error.code()});
     }
     // An owner that ends in order sends a byte first.
     if (char byte = 0; TEMP_FAILURE_RETRY(read(socket, &byte, 1)) != 1 && tasks_forked >= 0)
@@ -120,16 +131,16 @@ NativeBackend::NativeBackend(Privilege privilege, int tasks_forked) {
     const auto prepare = [own_user, uid = getuid(), gid = getgid()](int socket) {
         if (!own_user) return;
         map_own_ids(uid, gid);
-        sys::send_message(socket, "");
+        sys::send(socket, KeeperReply{});
     };
     process = sys::fork_child([&] { return keep(sockets.second.get(), tasks_forked, prepare); },
                               CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
     sockets.second.close();
     socket_ = std::move(sockets.first);
     if (!own_user) return;
-    if (const auto reply = await_keeper(socket_.get()); !reply || !reply->bytes.empty()) {
+    if (const KeeperReply reply = await_reply(socket_, network_sockets); !reply.error.empty()) {
         end();
-        sys::fail(reply ? reply->bytes : "the sandbox's first process ended unexpectedly");
+        throw sys::Error(reply.error, reply.code);
     }
 }
 
@@ -144,10 +155,10 @@ bool NativeBackend::open_network(const policy::Network& network, policy::Capture
     if (network.capture != policy::Network::Capture::own_namespace) return true;
     sys::send(socket_.get(), network);
     const auto reply =
-        sys::receive<NetworkReply>(socket_.get(), "the sandbox's first process", &network_sockets);
+        sys::receive<KeeperReply>(socket_.get(), "the sandbox's first process", &network_sockets);
     if (reply.has_tproxy && !reply.error.empty())
         sys::fail("cannot set up the sandbox's network: ", reply.error);
-    refuse_exhaustion(reply.error, "net");
+    refuse_exhaustion(sys::Error(reply.error, reply.code), "net");
     network_problem = reply.error;
     captures.own_namespace = reply.has_namespace;
     captures.tproxy = reply.has_tproxy;
@@ -174,12 +185,12 @@ std::optional<sys::Message> await_keeper(int socket) {
 }
 
 std::vector<sys::Fd> NativeBackend::await_namespaces() {
-    auto reply = await_keeper(socket_.get());
-    if (!reply) sys::fail("the sandbox's first process ended unexpectedly");
-    if (reply->fds.size() != namespace_count + 1) sys::fail(reply->bytes);
-    root = std::move(reply->fds.back());
-    reply->fds.pop_back();
-    return std::move(reply->fds);
+    std::vector<sys::Fd> fds;
+    if (const KeeperReply reply = await_reply(socket_, fds); fds.size() != namespace_count + 1)
+        sys::fail(reply.error);
+    root = std::move(fds.back());
+    fds.pop_back();
+    return fds;
 }
 
 } // namespace sandbox
