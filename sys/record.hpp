@@ -67,4 +67,14 @@ T decode(std::string_view bytes) {
     return value;
 }
 
+// Like encode for a struct, but leaves out the last members for as long as they have their defaults. A reader
+// from before they were appended then takes the record.
+template <class T>
+std::string encode_shortest(const T& value) {
+    auto members = decode<Strings>(encode(value));
+    const auto defaults = decode<Strings>(encode(T{}));
+    while (!members.empty() && members.back() == defaults.at(members.size() - 1)) members.pop_back();
+    return encode(members);
+}
+
 } // namespace sys

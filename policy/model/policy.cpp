@@ -70,6 +70,14 @@ const Credential* Policy::credential_in(const std::string& variable) const {
     return found == credentials.end() ? nullptr : &*found;
 }
 
+void Policy::drop_defaults_except(const sys::Strings& kept) {
+    const Policy defaults;
+    for (const auto& setting : settings)
+        if (!sys::contains(kept, setting.name) && texts(setting) == defaults.texts(setting) &&
+            std::ranges::none_of(list(setting), &Value::admin))
+            values_.erase(std::string(setting.name));
+}
+
 void Policy::validate() {
     for (const auto& credential : credentials) check_credential(credential);
     values_.merge(Policy().values_);

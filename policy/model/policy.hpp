@@ -40,6 +40,9 @@ public:
     // The one whose placeholder the variable holds; null if none.
     [[nodiscard]] const Credential* credential_in(const std::string& variable) const;
 
+    // For a policy that is about to be encoded: removes each setting that nobody has changed, unless it is
+    // KEPT.
+    void drop_defaults_except(const sys::Strings& kept);
     // For a policy that was decoded: fills in settings that it predates, and throws if it holds
     // anything that a config file could not have said.
     void validate();

@@ -20,6 +20,34 @@ constexpr std::string_view header = "agent-sandbox ticket ";
 constexpr std::string_view version = "1\n";
 constexpr std::string_view unsigned_prefix = "UNSIGNED:", keyed_prefix = "KEYED:";
 
+// The settings that every node knows. A ticket holds these even at their defaults, since an older release may
+// have weaker ones. Never add to this list.
+constexpr const char* first_release_settings =
+    "allowed_project_parents home_access home_readonly home_writable home_seeded_files readonly_mounts "
+    "extra_writable_paths denied_writable_paths extra_blocked_paths blocked_files protected_paths "
+    "cleanup_materialized_blocked_files devices devices_blacklist bind_dev_pts blocked_env_vars "
+    "blocked_env_patterns allowed_env_vars sandbox_env sandbox_modules sandbox_backend bwrap firejail "
+    "memory_limit cpu_limit pids_limit private_tmp private_ipc filter_passwd sandbox_nproc_limit "
+    "blocked_syscalls allowed_syscalls sandbox_quiet network_filter_mode network_filter_fallback "
+    "network_blocklist network_blocklist_except network_upstream_proxy network_upstream_bypass "
+    "network_mail_block credentials docker docker_socket slurm_scope slurm_max_jobs slurm_max_cpu_hours "
+    "slurm_max_gpu_hours slurm_max_time slurm_partitions slurm_accounts slurm_requests_per_minute "
+    "slurm_cache_seconds slurm_site_options accept_unsigned_tickets chaperon_log_level "
+    "chaperon_log_retain_days audit_syslog enabled_agents suppress_agent_warnings locked agent_private_dirs "
+    "agent_login_files agent_state_files";
+
+// The members of a session that an older node can do without. The first release refuses a member that it does
+// not know, so they travel as entries of source_environment, where it takes any name.
+constexpr std::string_view optional_prefix = "AGENT_SANDBOX_SESSION_";
+
+void for_each_optional(Session& session, const auto& visit) {
+    visit(sys::cat(optional_prefix, "ADDRESSES"), session.launch_addresses);
+    visit(sys::cat(optional_prefix, "PUBLISHED"), session.published);
+    visit(sys::cat(optional_prefix, "BACKEND"), session.backend);
+    visit(sys::cat(optional_prefix, "WRAPPERS"), session.slurm_wrappers);
+    visit(sys::cat(optional_prefix, "LIBRARIES"), session.slurm_libraries);
+}
+
 std::string payload_of(const std::string& ticket, const host::Host& host, bool accepts_unsigned) {
     if (ticket.starts_with(unsigned_prefix)) {
         if (!accepts_unsigned)
@@ -44,7 +72,13 @@ void check_size(const std::string& ticket) {
 
 } // namespace
 
-std::string encode_session(const Session& session) { return sys::cat(header, version, sys::encode(session)); }
+std::string encode_session(Session session) {
+    session.policy.drop_defaults_except(sys::words(first_release_settings));
+    for_each_optional(session, [&](const std::string& name, auto& member) {
+        session.source_environment[name] = sys::encode(std::exchange(member, {}));
+    });
+    return sys::cat(header, version, sys::encode_shortest(session));
+}
 
 Session decode_session(std::string_view payload) {
     if (!payload.starts_with(header)) sys::fail("the job's ticket is not an agent-sandbox ticket");
@@ -52,6 +86,12 @@ Session decode_session(std::string_view payload) {
     if (!payload.starts_with(version))
         sys::fail("the job's ticket comes from a newer agent-sandbox; upgrade this host");
     auto session = sys::decode<Session>(payload.substr(version.size()));
+    for_each_optional(session, [&]<class T>(const std::string& name, T& member) {
+        if (session.source_environment.contains(name))
+            member = sys::decode<T>(session.source_environment[name]);
+    });
+    std::erase_if(session.source_environment,
+                  [](const auto& it) { return it.first.starts_with(optional_prefix); });
     session.policy.validate();
     sys::Strings paths{session.project, session.home, session.config_directory, session.state_directory,
                        session.entry};

@@ -11,7 +11,7 @@ namespace policy {
 inline constexpr size_t max_ticket_size = size_t{96} << 10;
 
 // The signed part, and its validated reading.
-std::string encode_session(const Session& session);
+std::string encode_session(Session session);
 Session decode_session(std::string_view payload);
 
 std::string issue_ticket(Session session, const slurm::Site& site, const sys::Account& account);

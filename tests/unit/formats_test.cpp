@@ -8,6 +8,35 @@
 
 #include <rapidcheck.h>
 
+namespace {
+
+// It takes a record of up to that many members, whatever they hold.
+template <size_t count>
+struct Members {
+    std::array<std::string, count> members;
+    static auto fields(auto& self) {
+        return std::apply([](auto&... each) { return std::tie(each...); }, self.members);
+    }
+};
+
+// The members that the first release reads from a ticket.
+struct FirstSession {
+    struct Policy {
+        std::map<std::string, std::vector<sys::Strings>> values;
+        std::vector<Members<7>> credentials;
+        static auto fields(auto& self) { return std::tie(self.values, self.credentials); }
+    } policy;
+    Members<8> texts;
+    std::vector<Members<10>> agents;
+    sys::Environment source_environment;
+    static auto fields(auto& self) {
+        return std::tuple_cat(std::tie(self.policy), Members<8>::fields(self.texts),
+                              std::tie(self.agents, self.source_environment));
+    }
+};
+
+} // namespace
+
 TEST_CASE("a version 1 ticket opens, and the settings that it lacks get their defaults") {
     const policy::Session session = policy::decode_session(
         "agent-sandbox ticket "
@@ -44,6 +73,55 @@ TEST_CASE("a version 1 ticket with a key, the site's wrappers and Slurm's librar
     CHECK_FAILS(policy::redeem_ticket("KEYED:abd:" + sys::to_base64(payload), host), "does not hold the key");
     host.add_file("/etc/slurm/slurm.conf", "AuthType=auth/munge\n");
     CHECK_FAILS(policy::redeem_ticket("KEYED:abc:" + sys::to_base64(payload), host), "not signed with munge");
+}
+
+TEST_CASE("a version 1 ticket with optional members opens, and those of later releases are skipped") {
+    const policy::Session session = policy::decode_session(
+        "agent-sandbox ticket 1\n"
+        "159:37:34:11:home_access17:14:4:read3:f:11:12:id2:/p2:/h2:/c2:/s4:2:/o2:/b2:/e0:"
+        "80:29:AGENT_SANDBOX_SESSION_BACKEND3:1:327:AGENT_SANDBOX_SESSION_LATER2:0:4:LANG1:C");
+    CHECK(session.backend == policy::BackendKind::landlock);
+    CHECK(session.source_environment == sys::Environment{{"LANG", "C"}});
+}
+
+TEST_CASE("a ticket has only what the first release reads, unless a later setting is in use") {
+    FakeHost host;
+    policy::Session session = host.load();
+    session.id = "id";
+    session.launch_addresses = {"10.0.0.1"};
+    session.published = {8786};
+    session.backend = policy::BackendKind::bwrap;
+    session.slurm_wrappers = {"/w/sbatch"};
+    session.slurm_libraries = {"/opt/slurm/lib"};
+    session.agents.emplace_back().carried_keys["a.json"] = {"/b"};
+    const auto as_first_release = [&] {
+        const std::string payload = policy::encode_session(session);
+        CHECK(policy::decode_session(payload) == session);
+        return sys::decode<FirstSession>(payload.substr(payload.find('\n') + 1)).policy.values;
+    };
+    CHECK(as_first_release().size() == 63);
+    CHECK(as_first_release().at("network_filter_fallback").at(0).at(0) == "stricter");
+    CHECK_FALSE(as_first_release().contains("home_filtered_files"));
+
+    // The older node must refuse these, since the setting may be a restriction.
+    session.policy.list("home_filtered_files").at(0).admin = true;
+    CHECK(as_first_release().contains("home_filtered_files"));
+    session.policy.list("home_filtered_files") = {{".netrc", "/f:1"}};
+    CHECK(as_first_release().contains("home_filtered_files"));
+    CHECK_FAILS(policy::decode_session(sys::replace_all(policy::encode_session(session),
+                                                        "home_filtered_files", "from_later_releases")),
+                "\"from_later_releases\" is unknown here");
+}
+
+TEST_CASE("a job description has only the first release's members, unless it uses a later one") {
+    policy::Job job{.login = true};
+    const auto members = [&] {
+        return sys::decode<sys::Strings>(sys::from_base64(policy::job_to_variables(job).begin()->second))
+            .size();
+    };
+    CHECK(members() == 6);
+    job.forwarded = {"CUDA_VISIBLE_DEVICES"};
+    CHECK(members() == 8);
 }
 
 TEST_CASE("a ticket carries the whole session, and is validated") {
