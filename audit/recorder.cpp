@@ -74,13 +74,10 @@ private:
 };
 
 int serve(const policy::Session& session, int socket) {
-    sys::close_others({socket});
-    sys::silence_stdio();
-    setsid();
+    sys::detach({socket});
     sys::check(chdir("/"), "cannot enter /");
     umask(077);
-    const sigset_t signals = sys::relayed_signals();
-    sigprocmask(SIG_BLOCK, &signals, nullptr);
+
     sys::raise_soft_limits();
     sys::rename_process("recorder");
     open_log_when_needed(session, "recorder");
@@ -96,7 +93,6 @@ int serve(const policy::Session& session, int socket) {
     sys::guarded([&] {
         for (ssize_t size = 0; (size = TEMP_FAILURE_RETRY(recv(socket, bytes.data(), bytes.size(), 0))) > 0;)
             backlog.add(sys::decode<Record>({bytes.data(), static_cast<size_t>(size)}));
-        return 0;
     });
     backlog.close();
     return 0;
@@ -112,9 +108,8 @@ bool send_to_recorder(const Record& record) {
 } // namespace
 
 void start_recorder(const policy::Session& session) {
-    auto sockets = sys::socket_pair(SOCK_SEQPACKET);
-    sys::fork_child([&] { return serve(session, sockets.second.get()); });
-    own_socket() = sockets.first.release();
+    own_socket() = sys::fork_connected([&](int socket) { return serve(session, socket); }, SOCK_SEQPACKET)
+                       .socket.release();
 }
 
 int recorder_socket() { return own_socket(); }

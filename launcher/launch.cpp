@@ -11,6 +11,7 @@
 #include "policy/plan/agent_places.hpp"
 #include "policy/wire/session_info.hpp"
 #include "sandbox/backends/fallback/fallback_backend.hpp"
+#include "sandbox/supervisor/lifecycle.hpp"
 #include "sandbox/supervisor/placeholders.hpp"
 #include "sandbox/supervisor/resource_limits.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
@@ -28,8 +29,6 @@
 
 namespace launcher {
 namespace {
-
-constexpr std::chrono::seconds time_to_conclude{10};
 
 // An inherited descriptor of a directory or a socket would be a way out.
 void close_inherited() {
@@ -86,97 +85,46 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
 }
 
 // A variable like LD_LIBRARY_PATH may lead to what the agent has just written.
-void summarize(const policy::Session& session, const policy::SessionInfo& info) {
+void summarize(const policy::Session& session, unsigned long start) {
     sys::Environment environment = policy::site_variables(sys::current_environment());
     for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})
         if (const char* value = getenv(name)) environment[name] = value;
     environment["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
     sys::wait_for(sys::spawn({sys::under(host::this_installation().programs, "overseer"),
-                              {"overseer", "summary", info.session, sys::cat(info.start)},
+                              {"overseer", "summary", session.id, sys::cat(start)},
                               environment,
                               {-1, -1, STDERR_FILENO}}));
 }
 
-// For the watchdog's thread, while the main one waits for a file server. A child takes the work over, and the
-// user gets their prompt back.
-[[noreturn]] void finish_in_background(const policy::Session& session, int status,
-                                       const std::function<void()>& conclude) {
-    sys::report(sys::cat("warning: no answer from ", session.home,
-                         " or the project; the login will be saved and protected "
-                         "paths checked once there is one, and `agent-sandbox log` will have the result"));
-    sys::fork_child([&] {
-        setsid();
-        const sys::Fd null = sys::open_file("/dev/null", O_RDWR);
-        for (int fd = 0; fd <= STDERR_FILENO; ++fd)
-            if (fd != STDERR_FILENO || isatty(fd) == 0) dup2(null.get(), fd);
-        // This call always asks the server.
-        for (const auto& path : {session.home, session.project})
-            if (struct statvfs answer{}; statvfs(path.c_str(), &answer) < 0)
-                sys::report("cannot reach " + path);
-        conclude();
-        return 0;
-    });
-    sys::exit_like(status);
-}
-
-int run_sandbox(policy::Launch launch, const sys::Strings& command,
+int run_command(policy::Launch launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications) {
     for (const auto& [address, port] : publications)
         if (address && !address->is_loopback()) launch.published.push_back(port);
-    std::unique_ptr<sandbox::NativeBackend> keeper;
-    Prepared prepared = prepare_with_keeper(launch, keeper);
-    auto& [session, plan] = prepared;
-    if (!publications.empty() && plan.network.capture != policy::Network::Capture::own_namespace)
-        plan.warnings.emplace_back(
-            "--publish cannot keep this host's other users out: the sandbox shares the host's network");
-    else if (!publications.empty() && !keeper)
+    std::unique_ptr<sandbox::NativeBackend> native;
+    const Prepared prepared = prepare_with_keeper(launch, native);
+    const policy::Session& session = prepared.session;
+    const bool has_own_network = prepared.plan.network.capture == policy::Network::Capture::own_namespace;
+    if (!publications.empty() && has_own_network && !native)
         sys::fail("--publish needs the native backend where the network is isolated");
-    const sandbox::ResourceLimits limits(session.id, plan);
-    const sandbox::Placeholders placeholders(session, plan);
-    report_all(plan.warnings);
+    report_all(prepared.warnings);
+    if (!publications.empty() && !has_own_network)
+        report_all(
+            {"--publish cannot keep this host's other users out: the sandbox shares the host's network"});
 
     const sys::Environment environment = sys::current_environment();
     for (const auto& name : policy::secret_variables(session.policy, environment))
         audit::keep_out_of_logs(environment.at(name));
-    std::optional<sandbox::FallbackBackend> program;
-    sandbox::Backend& backend =
-        keeper ? static_cast<sandbox::Backend&>(*keeper) : program.emplace(session, plan);
-    sandbox::Supervisor supervisor(session, plan, environment, {sys::lookup(environment, "SLURM_JOB_ID")});
-    const sandbox::JoinInfo join_info = supervisor.build(backend, publications);
-    if (!session.policy.flag("sandbox_quiet")) sys::report(banner(prepared));
-
-    constexpr size_t shown = 200;
-    const policy::SessionInfo info{session.id, session.project,
-                                   audit::redacted(sys::join(command, " ")).substr(0, shown),
-                                   sys::seconds_now()};
-    sys::Fd sign = sys::memory_file(policy::session_info_name, sys::encode(info));
-    audit::record(audit::Event::session_start, command[0], sys::shell_words(command));
-    const sandbox::Invocation invocation = invocation_of(prepared, launch, command);
-    const sandbox::Waiter serve = [&](const auto& fds) { return supervisor.serve_until(fds); };
-    const int status =
-        program ? program->run(join_info.confinement, invocation, {}, serve)
-                : sandbox::run_confined(join_info, {[&] { return sandbox::exec_command(invocation); }, {}},
-                                        serve);
-    supervisor.end(backend);
-    sign.close();
-    const auto conclude = [&] {
-        const sys::Strings warnings = supervisor.conclude();
-        report_all(warnings);
-        audit::record(
-            audit::Event::session_end, command[0],
-            sys::cat(sys::describe_status(status), warnings.empty() ? "" : "; ", sys::join(warnings, "; ")));
-        if (prepared.session.policy.flag("cleanup_materialized_blocked_files"))
-            report_all(placeholders.remove());
+    const bool is_quiet = session.policy.flag("sandbox_quiet");
+    const unsigned long start = sys::seconds_now();
+    const sandbox::Step step{sys::lookup(environment, "SLURM_JOB_ID")};
+    const auto work = [&](const sandbox::Sandbox& sandbox) {
+        if (!is_quiet) sys::report(banner(prepared));
+        return sandbox.run(invocation_of(prepared, launch, command));
     };
-    {
-        const sys::Watchdog watchdog(time_to_conclude,
-                                     [&] { finish_in_background(prepared.session, status, conclude); });
-        supervisor.stop_login_sync();
-        conclude();
-    }
-    if (audit::flush_records() && supervisor.has_served() && isatty(STDIN_FILENO) != 0 &&
-        isatty(STDERR_FILENO) != 0 && !session.policy.flag("sandbox_quiet"))
-        summarize(session, info);
+    const auto [status, has_records] = sandbox::run_sandbox(
+        {session, prepared.plan, environment, step, native.get(), report_all, command, publications}, work);
+    if (has_records && isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0 && !is_quiet)
+        summarize(session, start);
     return status;
 }
 
@@ -186,24 +134,21 @@ Prepared prepare(const host::Host& host, const policy::Launch& launch,
                  const std::optional<sandbox::Obstacle>& to_native, const policy::Captures& captures) {
     const host::Installation installation = host::this_installation();
     sys::Strings warnings;
-    Prepared prepared{policy::load_session(host, installation, launch, warnings), {}};
-    policy::check_way_to_project(prepared.session, host, launch.project);
-    prepared.session.id = sys::random_token();
-    policy::PlanInputs inputs;
-    inputs.captures = captures;
-    inputs.is_step = false;
-    inputs.terminal = sandbox::own_terminal();
-    sandbox::choose_backend(prepared.session.policy, to_native, inputs);
-    prepared.session.backend = inputs.backend;
-    prepared.plan = policy::make_plan(prepared.session, host, installation, inputs);
-    prepared.plan.warnings.insert(prepared.plan.warnings.begin(), warnings.begin(), warnings.end());
-    return prepared;
+    policy::Session session = policy::load_session(host, installation, launch, warnings);
+    policy::check_way_to_project(session, host, launch.project);
+    session.id = sys::random_token();
+    policy::PlanInputs inputs{.terminal = sandbox::own_terminal(), .captures = captures, .is_step = false};
+    sandbox::choose_backend(session.policy, to_native, inputs);
+    session.backend = inputs.backend;
+    policy::Plan plan = policy::make_plan(session, host, installation, inputs);
+    sys::append(warnings, plan.warnings);
+    return {std::move(session), std::move(plan), warnings};
 }
 
 void run(const policy::Launch& launch, const sys::Strings& command,
          const std::vector<sandbox::Publication>& publications) {
     close_inherited();
-    sys::exit_like(run_sandbox(launch, command, publications));
+    sys::exit_like(run_command(launch, command, publications));
 }
 
 void report_all(const sys::Strings& warnings) {

@@ -9,7 +9,8 @@ namespace launcher {
 // A launch, decided but not begun.
 struct Prepared {
     policy::Session session;
-    policy::Plan plan; // its warnings include those from loading
+    policy::Plan plan;
+    sys::Strings warnings; // those of loading, and then the plan's
 };
 
 // Changes nothing.

@@ -48,7 +48,7 @@ policy::Explanation explain(const host::Host& host, const policy::Rules& rules, 
 std::string report_plan(const host::Host& host, const Arguments& arguments, const ToNative& to_native) {
     const Prepared prepared = prepare(host, arguments.launch, to_native);
     seccomp::compile_filter(prepared.plan.denied_syscalls);
-    if (!arguments.json) report_all(prepared.plan.warnings);
+    if (!arguments.json) report_all(prepared.warnings);
     return arguments.action == Action::dry_run ? show_plan(prepared, arguments.command, arguments.json)
                                                : show_check(prepared, arguments.json);
 }

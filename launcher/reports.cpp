@@ -80,7 +80,7 @@ Json json_of(const Prepared& prepared, const sys::Strings& command) {
             {"set_variables", sys::to_entries(plan.variables.set)},
             {"modules", prepared.session.policy.texts("sandbox_modules")},
             {"denied_syscalls", plan.denied_syscalls},
-            {"warnings", plan.warnings}};
+            {"warnings", prepared.warnings}};
 }
 
 std::string text_of(const Json& value) {
@@ -128,7 +128,7 @@ std::string show_policy(const policy::Policy& policy, bool json) {
 }
 
 std::string show_check(const Prepared& prepared, bool json) {
-    const sys::Strings& warnings = prepared.plan.warnings;
+    const sys::Strings& warnings = prepared.warnings;
     if (json) return dump({{"project", prepared.session.project}, {"warnings", warnings}});
     return sys::cat("The config is valid for ", sys::printable(prepared.session.project), ", with ",
                     sys::counted(warnings.size(), "warning"), ".\n");

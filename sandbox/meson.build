@@ -10,9 +10,9 @@ sandbox_library = static_library(
   'backends/native/root.cpp',
   'backends/fallback/bwrap.cpp', 'backends/fallback/fallback_backend.cpp', 'backends/fallback/firejail.cpp',
   'backends/fallback/host_root.cpp',
-  'supervisor/authority.cpp', 'supervisor/egress.cpp', 'supervisor/job_log.cpp', 'supervisor/login_sync.cpp',
-  'supervisor/placeholders.cpp', 'supervisor/project_watch.cpp', 'supervisor/resource_limits.cpp', 'supervisor/service.cpp',
-  'supervisor/supervisor.cpp',
+  'supervisor/authority.cpp', 'supervisor/egress.cpp', 'supervisor/job_log.cpp', 'supervisor/lifecycle.cpp',
+  'supervisor/login_sync.cpp', 'supervisor/placeholders.cpp', 'supervisor/project_watch.cpp', 'supervisor/resource_limits.cpp',
+  'supervisor/service.cpp', 'supervisor/supervisor.cpp',
   dependencies: [audit, seccomp, json],
 )
 sandbox = declare_dependency(link_with: sandbox_library, dependencies: [audit, seccomp])

@@ -61,11 +61,15 @@ std::string printable(std::string_view text);
 // Writes "PREFIX: MESSAGE" to stderr as one printable line.
 void report(std::string_view message, std::string_view prefix = "agent-sandbox") noexcept;
 
-// The body of a main function: an exception becomes one message and failure_status.
+// Runs BODY and returns its exit status, which is 0 if it returns nothing. An exception becomes one message
+// on stderr, and failure_status.
 template <class Body>
 int guarded(const Body& body) noexcept {
     try {
-        return body();
+        if constexpr (std::is_void_v<decltype(body())>)
+            return body(), 0;
+        else
+            return body();
     } catch (const std::exception& error) {
         report(error.what());
         return failure_status;

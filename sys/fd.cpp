@@ -2,6 +2,7 @@
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/kernel.hpp"
 #include "sys/text.hpp"
 
 #include <array>
@@ -83,6 +84,12 @@ std::optional<size_t> wait_readable(const std::vector<int>& fds,
     return std::nullopt;
 }
 
+void handle_first(const std::vector<Watch>& watches) {
+    std::vector<int> fds(watches.size());
+    std::ranges::transform(watches, fds.begin(), &Watch::fd);
+    watches.at(wait_readable(fds).value_or(0)).when_readable();
+}
+
 std::vector<int> open_descriptors() {
     std::vector<int> fds;
     for (const auto& name : list_directory("/proc/self/fd"))
@@ -91,10 +98,7 @@ std::vector<int> open_descriptors() {
     return fds;
 }
 
-bool close_range(unsigned first, unsigned last) {
-    constexpr long number = 436;
-    return syscall(number, first, last, 0) == 0;
-}
+bool close_range(unsigned first, unsigned last) { return syscall(kernel::close_range, first, last, 0) == 0; }
 
 bool can_close_ranges() { return close_range(~0U); }
 

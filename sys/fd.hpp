@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -54,6 +55,13 @@ void write_all(int fd, std::string_view bytes);
 // The index of a descriptor that is readable or hung up; none on time-out. Negative ones are skipped.
 std::optional<size_t> wait_readable(const std::vector<int>& fds,
                                     std::optional<std::chrono::milliseconds> timeout = {});
+
+struct Watch {
+    int fd;
+    std::function<void()> when_readable;
+};
+// Waits, and calls the handler of the first one that is readable.
+void handle_first(const std::vector<Watch>& watches);
 
 std::vector<int> open_descriptors();
 

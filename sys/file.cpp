@@ -64,12 +64,26 @@ Fd open_exact(int root, const std::string& path, bool link_ok) {
     return at;
 }
 
+std::string identity_of(const std::string& path) {
+    struct stat status{};
+    return stat(path.c_str(), &status) == 0 ? cat(status.st_dev, ":", status.st_ino) : "";
+}
+
+std::string identity_of(int fd) {
+    struct stat status{};
+    return fstat(fd, &status) == 0 ? cat(status.st_dev, ":", status.st_ino) : "";
+}
+
 std::string stamp_of(const struct stat& status) {
     return cat(status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, " ", status.st_ctim.tv_nsec,
                ";");
 }
 
 Fd open_exact(const std::string& path) { return open_exact(open_file("/", O_PATH).get(), path); }
+
+Fd try_open_exact(const std::string& path) try { return open_exact(path); } catch (const Error&) {
+    return {};
+}
 
 std::string read_regular(const Fd& found, size_t limit, std::string_view what) {
     if (!S_ISREG(status_of(found.get()).st_mode)) fail(what, " is not a regular file");
@@ -133,19 +147,13 @@ std::optional<std::string> read_link(const std::string& path) {
 }
 
 std::string shell_directory() {
-    const auto is_here = [](const std::string& path) {
-        struct stat there{};
-        struct stat here{};
-        return stat(path.c_str(), &there) == 0 && stat(".", &here) == 0 && there.st_dev == here.st_dev &&
-               there.st_ino == here.st_ino;
-    };
     const char* named = getenv("PWD");
     if (named == nullptr || *named != '/') return current_directory();
-    if (is_here(named)) return named;
+    if (is_same_file(named, ".")) return named;
     // A program may change its directory and leave $PWD, but an interactive shell keeps that up to date.
     // Only such a shell gives its commands a process group of their own.
-    if (const pid_t parent = getppid();
-        getpgid(parent) != getpgrp() && getsid(parent) == getsid(0) && is_here(cat("/proc/", parent, "/cwd")))
+    if (const pid_t parent = getppid(); getpgid(parent) != getpgrp() && getsid(parent) == getsid(0) &&
+                                        is_same_file(cat("/proc/", parent, "/cwd"), "."))
         fail(named, " no longer leads to the shell's directory; if you mean ", current_directory(),
              ", run: cd -P .");
     return current_directory();

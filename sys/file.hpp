@@ -16,6 +16,13 @@ std::string read_if_able(const std::string& path);
 bool write_control(const std::string& path, std::string_view text);
 
 struct stat status_of(int fd);
+// A file's device and inode numbers. Empty if there is no such file. A link is followed.
+std::string identity_of(const std::string& path);
+std::string identity_of(int fd);
+bool is_same_file(const auto& one, const auto& other) {
+    const std::string identity = identity_of(one);
+    return !identity.empty() && identity == identity_of(other);
+}
 // It differs once the file has been changed or replaced.
 std::string stamp_of(const struct stat& status);
 
@@ -23,6 +30,8 @@ std::string stamp_of(const struct stat& status);
 // when it was planned cannot be redirected afterwards. A final link is an error unless LINK_OK.
 Fd open_exact(int root, const std::string& path, bool link_ok = false);
 Fd open_exact(const std::string& path);
+// Empty where that would throw.
+Fd try_open_exact(const std::string& path);
 
 // The content of what open_exact has found, which must be a regular file. Errors name WHAT.
 std::string read_regular(const Fd& found, size_t limit, std::string_view what);

@@ -9,9 +9,9 @@
 
 namespace sys::kernel {
 
-inline constexpr long open_tree = 428, move_mount = 429, pidfd_open = 434, openat2 = 437, pidfd_getfd = 438,
-                      mount_setattr = 442;
-inline constexpr unsigned at_recursive = 0x8000;
+inline constexpr long open_tree = 428, move_mount = 429, pidfd_open = 434, close_range = 436, openat2 = 437,
+                      pidfd_getfd = 438, mount_setattr = 442;
+inline constexpr unsigned at_recursive = 0x8000, open_tree_clone = 1, move_between_descriptors = 0x44;
 
 // For keyctl, whose header is not valid C++ there.
 inline constexpr int get_keyring_id = 0, user_keyring = -4;

@@ -3,11 +3,13 @@
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/signals.hpp"
+#include "sys/socket.hpp"
 
 #include <array>
 #include <climits>
 #include <cstring>
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -23,6 +25,28 @@ pid_t fork_child(const std::function<int()>& body, int namespaces) {
     if (check(child, namespaces == 0 ? "cannot start a process" : "cannot create namespaces") == 0)
         _exit(guarded(body));
     return static_cast<pid_t>(child);
+}
+
+Child fork_connected(const std::function<int(int)>& body, int type, int namespaces) {
+    auto sockets = socket_pair(type);
+    const auto run = [&] {
+        sockets.first.close();
+        return body(sockets.second.get());
+    };
+    return {fork_child(run, namespaces), std::move(sockets.first)};
+}
+
+void detach(const std::vector<int>& keep) {
+    block_relayed_signals();
+    setsid();
+    close_others(keep);
+    silence_stdio();
+}
+
+std::shared_ptr<void> shared_memory(size_t size) {
+    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) fail_errno("cannot map memory");
+    return {memory, [size](void* mapped) { munmap(mapped, size); }};
 }
 
 int wait_for(pid_t child) {

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "sys/fd.hpp"
+
 #include <functional>
+#include <memory>
 #include <string>
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 namespace sys {
@@ -10,6 +14,19 @@ namespace sys {
 // Runs BODY in a child of this single-threaded process; what it returns is the exit status.
 // NAMESPACES are CLONE_NEW* flags.
 pid_t fork_child(const std::function<int()>& body, int namespaces = 0);
+
+struct Child {
+    pid_t process = 0;
+    Fd socket;
+};
+// The same, with a unix socket of that TYPE between the two. BODY gets the child's end.
+Child fork_connected(const std::function<int(int)>& body, int type = SOCK_STREAM, int namespaces = 0);
+// For a helper that serves in the background: leaves the session, blocks the signals that are meant for a
+// command, puts /dev/null on stdio, and closes all other descriptors but KEEP.
+void detach(const std::vector<int>& keep);
+
+// Zeroed memory that later children share. Only the pages that are used take room.
+std::shared_ptr<void> shared_memory(size_t size);
 
 // Returns the wait status.
 int wait_for(pid_t child);

@@ -22,6 +22,11 @@ sigset_t relayed_signals() {
     return set;
 }
 
+void block_relayed_signals() {
+    const sigset_t signals = relayed_signals();
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
+}
+
 Fd watch_signals(const sigset_t& signals) {
     check(sigprocmask(SIG_BLOCK, &signals, nullptr), "cannot block signals");
     return Fd(check(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch signals"));

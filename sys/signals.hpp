@@ -9,6 +9,7 @@ namespace sys {
 sigset_t signal_set(const std::vector<int>& signals);
 // Every signal that another process might mean for a command: all but faults and SIGCHLD.
 sigset_t relayed_signals();
+void block_relayed_signals();
 
 // Blocks SIGNALS and returns a descriptor from which to read them.
 Fd watch_signals(const sigset_t& signals);

@@ -26,18 +26,14 @@ public:
 
     // Until the supervisor ends.
     void run() {
-        while (true) {
-            std::vector<int> watched{policy::service_exit_socket, children_.get()};
-            for (const auto& worker : workers_) watched.push_back(worker.socket.get());
-            watched.push_back(processes_ < max_processes ? policy::first_service_socket : -1);
-            const size_t ready = sys::wait_readable(watched).value_or(0);
-            if (ready == 0) return;
-            if (ready == 1)
-                reap();
-            else if (ready < watched.size() - 1)
-                mark_idle(workers_.at(ready - 2));
-            else if (const sys::Fd connection = sys::accept_from(policy::first_service_socket))
-                hand_over(connection);
+        for (bool has_ended = false; !has_ended;) {
+            std::vector<sys::Watch> watches{{policy::service_exit_socket, [&] { has_ended = true; }},
+                                            {children_.get(), [this] { reap(); }}};
+            for (auto& worker : workers_)
+                watches.push_back({worker.socket.get(), [&worker] { mark_idle(worker); }});
+            if (processes_ < max_processes)
+                watches.push_back({policy::first_service_socket, [this] { accept(); }});
+            sys::handle_first(watches);
         }
     }
 
@@ -57,7 +53,9 @@ private:
         if (!sys::receive_message(worker.socket.get())) worker.socket.close();
     }
 
-    void hand_over(const sys::Fd& connection) {
+    void accept() {
+        const sys::Fd connection = sys::accept_from(policy::first_service_socket);
+        if (!connection) return;
         auto* worker = std::ranges::find(workers_, false, &Worker::busy);
         if (worker == workers_.end()) {
             start([&] { serve(context_, connection.get()); });

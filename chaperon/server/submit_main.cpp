@@ -126,14 +126,9 @@ int serve_request(policy::ChaperonConfig config, int socket) {
                              invocation.request.environment);
         sys::fail_errno("cannot run ", command);
     }
-    auto sockets = sys::socket_pair();
-    sys::fork_child([&] {
-        sockets.first.close();
-        return serve_request(config, sockets.second.get());
-    });
-    sockets.second.close();
+    sys::Child server = sys::fork_connected([&](int socket) { return serve_request(config, socket); });
     if (command == "salloc") confine_what_salloc_submits(config.session);
-    run_stub(std::move(sockets.first), invocation.request);
+    run_stub(std::move(server.socket), invocation.request);
 }
 
 } // namespace

@@ -28,7 +28,7 @@ void require_uniform(const std::string& source, bool writable, const Limits& lim
     };
     constexpr const char* read_only = "; add :ro, or bind a directory of extra_writable_paths";
     for (const auto& mount : limits.layout.mounts) {
-        if (!mount.shows_host() || mount.source != mount.path) refuse(mount.path, "hidden", "");
+        if (!mount.is_host_path()) refuse(mount.path, "hidden", "");
         if (writable)
             refuse(mount.path, mount.kind == Kind::writable ? "fixed in place" : "read-only", read_only);
     }
@@ -44,7 +44,7 @@ void require_uniform(const std::string& source, bool writable, const Limits& lim
 std::string judge_bind(const std::string& source, bool writable, const Limits& limits) {
     const host::Route route = limits.host.resolve(source);
     const policy::Mount* mount = limits.layout.mount_of(route.path);
-    if (mount == nullptr || !mount->shows_host() || mount->source != mount->path ||
+    if (mount == nullptr || !mount->is_host_path() ||
         (route.type != host::FileType::directory && route.type != host::FileType::file))
         sys::fail(source,
                   " cannot be bound: it is no file or directory of the host's that the sandbox can reach");

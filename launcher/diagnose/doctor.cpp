@@ -91,11 +91,9 @@ public:
     }
 
     void check_limits() {
-        policy::Plan plan;
-        plan.limits = {1UL << 40, 1'000'000, 1'000'000};
-        const sandbox::ResourceLimits trial(sys::random_token(), plan);
-        if (plan.warnings.empty()) findings.push_back({"limits", Verdict::ok, "a cgroup can hold them"});
-        for (const auto& warning : plan.warnings)
+        const sandbox::ResourceLimits trial(sys::random_token(), {1UL << 40, 1'000'000, 1'000'000});
+        if (trial.warnings.empty()) findings.push_back({"limits", Verdict::ok, "a cgroup can hold them"});
+        for (const auto& warning : trial.warnings)
             findings.push_back({"limits", Verdict::note, warning,
                                 "the admin can add the controller to Delegate= in user@.service"});
     }

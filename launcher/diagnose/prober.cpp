@@ -54,6 +54,5 @@ int main(int argc, char** argv) {
             answer += works(attempt.substr(0, colon), attempt.substr(colon + 1)) ? " worked" : " failed";
         }
         sys::write_all(STDOUT_FILENO, answer + "\n");
-        return 0;
     });
 }

@@ -61,6 +61,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     plan.root = inputs.root;
     plan.landlock_version = inputs.landlock_version;
     plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
+    sys::append(plan.denied_syscalls, inputs.denied_syscalls);
     Captures captures = inputs.captures;
     // No filter sees the sockets and connections that io_uring makes.
     if (!sys::contains(plan.denied_syscalls, "io_uring_setup"))

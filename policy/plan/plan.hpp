@@ -34,6 +34,8 @@ struct Mount {
 
     // Whether what lies below it is the host's.
     [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
+    // The same, and under the same path as on the host.
+    [[nodiscard]] bool is_host_path() const { return shows_host() && source == path; }
     static auto fields(auto& self) {
         return std::tie(self.kind, self.path, self.source, self.reason, self.optional, self.filtered,
                         self.content);
@@ -163,6 +165,7 @@ struct PlanInputs {
     unsigned long landlock_version = 0;
     bool one_task = true;
     std::vector<std::uint16_t> slurm_ports = {};
+    sys::Strings denied_syscalls = {};                   // besides the policy's
     BackendKind weakest_backend = BackendKind::landlock; // that "auto" may fall to
 };
 

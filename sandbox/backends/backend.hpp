@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sandbox/run/command.hpp"
 #include "sandbox/run/signal_relay.hpp"
 
 namespace sandbox {
@@ -22,6 +23,9 @@ public:
                                 const std::vector<Endpoint>& endpoints) = 0;
     // Returns the namespaces that a command must join, if it is to join any.
     virtual std::vector<sys::Fd> await_namespaces() = 0;
+    // Runs a command inside, with the INHERITED descriptors besides stdio, and returns its wait status.
+    virtual int run(const JoinInfo& join_info, const Invocation& invocation,
+                    const std::vector<int>& inherited, const Waiter& wait) = 0;
     // Returns when nothing runs in the sandbox any more.
     virtual void end() noexcept = 0;
 

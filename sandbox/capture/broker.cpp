@@ -82,7 +82,7 @@ Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::sh
     : rules_(session.policy), nodes_(std::move(nodes)), network_(plan.network),
       closed_(network_, sys::own_addresses()), project_(session.project), sockets_(plan.sockets) {
     audit::open_log_when_needed(session, "gateway");
-    if (policy::relocates(plan.backend)) guard.emplace(plan);
+    if (policy::relocates(plan.backend)) guard_.emplace(plan);
     if (plan.network.capture != policy::Network::Capture::notification) return;
     gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
     try {
@@ -103,10 +103,7 @@ bool Broker::in_background(std::function<void()> work) {
     ++threads_;
     try {
         std::thread([self = shared_from_this(), work = std::move(work)] {
-            sys::guarded([&] {
-                work();
-                return 0;
-            });
+            sys::guarded(work);
             --self->threads_;
         }).detach();
         return true;
@@ -135,7 +132,7 @@ void Broker::handle(const Notification& call) const noexcept {
         case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
         case SYS_listen: call.answer(make_listener(call)); break;
         default:
-            if (!guard || !guard->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
+            if (!guard_ || !guard_->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
         }
     } catch (const sys::Error& error) {
         call.answer(error.code() == 0 ? -EACCES : -error.code());
@@ -147,8 +144,8 @@ void Broker::handle(const Notification& call) const noexcept {
 // Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
 // there.
 bool Broker::belongs_to_sandbox(const Notification& call, const std::string& inode) const {
-    if (guard && guard->sees_processes())
-        return sys::holder_of(inode, sys::descendants_of(guard->keeper)).has_value();
+    if (guard_ && guard_->sees_processes())
+        return sys::holder_of(inode, sys::descendants_of(guard_->keeper)).has_value();
     const sys::Fd proc = find_inside(call, "/proc");
     struct statfs filesystem{};
     return fstatfs(proc.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC &&
@@ -157,7 +154,7 @@ bool Broker::belongs_to_sandbox(const Notification& call, const std::string& ino
 
 std::vector<pid_t> Broker::own_processes() const {
     std::vector<pid_t> processes = host::project_processes(project_);
-    if (guard) sys::append(processes, sys::descendants_of(guard->keeper));
+    if (guard_) sys::append(processes, sys::descendants_of(guard_->keeper));
     return processes;
 }
 
@@ -190,7 +187,7 @@ bool Broker::may_connect(const sys::Fd& found) const {
     const bool is_named = sys::within_any(path, sockets_) && lstat(path.c_str(), &named) == 0 &&
                           named.st_dev == status.st_dev && named.st_ino == status.st_ino;
     if (!S_ISSOCK(status.st_mode) || is_named) return true;
-    if (guard) return guard->may_connect(found);
+    if (guard_) return guard_->may_connect(found);
     struct statvfs mount{};
     return (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0) ||
            sys::within(path, inside::directory);

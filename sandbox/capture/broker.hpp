@@ -25,10 +25,12 @@ public:
 
     // Answers one task's calls, and those of its children, until they have all gone.
     void adopt(sys::Fd listener);
+    void set_keeper(pid_t process) {
+        if (guard_) guard_->keeper = process;
+    }
 
     const std::string token = sys::random_token();
     std::vector<sys::Fd> gateway_listeners; // none unless it captures the network
-    std::optional<HostGuard> guard;
 
 private:
     bool in_background(std::function<void()> work);
@@ -47,6 +49,7 @@ private:
 
     [[nodiscard]] long redirect_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
 
+    std::optional<HostGuard> guard_;
     policy::NetworkRules rules_;
     std::shared_ptr<JobNodes> nodes_;
     policy::Network network_;

@@ -11,23 +11,9 @@ namespace {
 
 using Kind = Expectation::Kind;
 
-sys::Fd find(const std::string& path) {
-    try {
-        return sys::open_exact(path);
-    } catch (const sys::Error&) {
-        return {};
-    }
-}
-
-std::string identity_of(const sys::Fd& file) {
-    if (!file) return {};
-    const struct stat status = sys::status_of(file.get());
-    return sys::cat(status.st_dev, ":", status.st_ino);
-}
-
 bool holds(const Expectation& expectation) {
-    const sys::Fd found = find(expectation.path);
-    const bool same = identity_of(found) == expectation.identity;
+    const sys::Fd found = sys::try_open_exact(expectation.path);
+    const bool same = sys::identity_of(found.get()) == expectation.identity;
     if (expectation.kind == Kind::out_of_reach)
         return !same ||
                !sys::Fd(open(expectation.path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
@@ -42,7 +28,7 @@ std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::st
                                          sys::Strings& missing) {
     std::vector<Expectation> expectations;
     const auto expect = [&](Kind kind, const std::string& path) {
-        const std::string identity = identity_of(find(path));
+        const std::string identity = sys::identity_of(sys::try_open_exact(path).get());
         if (!identity.empty()) expectations.push_back({kind, path, identity});
         return !identity.empty();
     };
@@ -52,9 +38,7 @@ std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::st
     for (const auto& rule : plan.restrictions)
         if (rule.hidden) expect(Kind::out_of_reach, rule.path);
     for (const auto& mount : plan.layout.mounts) {
-        if (plan.backend == policy::BackendKind::landlock || !mount.shows_host() ||
-            mount.source != mount.path)
-            continue;
+        if (plan.backend == policy::BackendKind::landlock || !mount.is_host_path()) continue;
         if (plan.backend == policy::BackendKind::firejail && mount.path == "/sys")
             continue; // it may mount its own
         if (const auto* own = plan.relocated.mount_of(mount.path);

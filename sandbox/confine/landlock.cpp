@@ -38,11 +38,6 @@ sys::Fd make_ruleset(const Ruleset& handled) {
         sys::check(syscall(create_ruleset, &handled, sizeof handled, 0), "cannot use Landlock")));
 }
 
-// Empty if it is a link, or has gone. It then gets no rule.
-sys::Fd find(const std::string& path) try { return sys::open_exact(path); } catch (const sys::Error&) {
-    return {};
-}
-
 void apply(const sys::Fd& ruleset) {
     sys::check(syscall(restrict_self, ruleset.get(), 0), "cannot apply Landlock");
 }
@@ -85,7 +80,7 @@ void restrict_with_landlock(const sys::Strings& socket_places) {
     // no mount inside.
     allow(ruleset, sys::Fd(open("/proc/self/exe", O_PATH | O_CLOEXEC)).get(), read_file);
     for (const auto& path : socket_places)
-        if (const sys::Fd place = find(path))
+        if (const sys::Fd place = sys::try_open_exact(path))
             sys::check(allow(ruleset, place.get(), resolve_unix), "cannot add a Landlock rule for ", path);
     allow_stdio(ruleset, version);
     apply(ruleset);
@@ -104,8 +99,8 @@ void restrict_to(const std::vector<policy::PathRule>& rules, unsigned long versi
         {write, all}};
     const sys::Fd ruleset = make_ruleset({all, 0, scopes_of(version)});
     for (const auto& [path, access] : rules) {
-        const sys::Fd found = find(path);
-        if (!found) continue;
+        const sys::Fd found = sys::try_open_exact(path);
+        if (!found) continue; // it has gone, or has become a link
         const bool is_directory = S_ISDIR(sys::status_of(found.get()).st_mode);
         if (const std::uint64_t given = rights.at(access) & (is_directory ? all : of_files); given != 0)
             sys::check(allow(ruleset, found.get(), given), "cannot add a Landlock rule for ", path);

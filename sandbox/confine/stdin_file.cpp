@@ -24,10 +24,7 @@ bool is_exposed() {
 
 bool is_writable_by_path() {
     const std::string path = sys::read_link(sys::fd_path(STDIN_FILENO)).value_or("");
-    const struct stat given = sys::status_of(STDIN_FILENO);
-    struct stat found{};
-    return stat(path.c_str(), &found) == 0 && found.st_dev == given.st_dev && found.st_ino == given.st_ino &&
-           access(path.c_str(), W_OK) == 0;
+    return sys::is_same_file(path, STDIN_FILENO) && access(path.c_str(), W_OK) == 0;
 }
 
 int feed(int pipe) {

@@ -11,6 +11,7 @@
 #include "sandbox/backends/fallback/fallback_backend.hpp"
 #include "sandbox/backends/fallback/host_root.hpp"
 #include "sandbox/run/inside.hpp"
+#include "sandbox/supervisor/lifecycle.hpp"
 #include "sandbox/supervisor/placeholders.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
 #include "slurm/node_list.hpp"
@@ -105,25 +106,19 @@ public:
     }
 
     // With another backend each task has a sandbox of its own.
-    int run_alone(const std::vector<int>& inherited) {
-        policy::Plan plan =
+    int run_alone(std::vector<int> inherited) {
+        const policy::Plan plan =
             policy::make_plan(session_, host::ThisHost(environment_), host::this_installation(), inputs_);
-        const Placeholders placeholders(session_, plan);
-        FallbackBackend keeper(session_, plan);
-        Supervisor supervisor(session_, plan, environment_, step_);
-        const Confinement confinement = supervisor.build(keeper).confinement;
-
-        Invocation invocation{"/", command_, plan.variables.applied_to(environment_)};
-        const sys::Fd proof(leave_proof(plan.variables));
-        std::map<int, int> descriptors{{proof.get(), proof.get()}};
-        for (const int fd : inherited) descriptors[fd] = fd;
-        const sys::Fd log =
-            step_.staged_log ? sys::connect_to(plan.root + inside::log_socket, SOCK_DGRAM) : sys::Fd();
-        if (log) invocation.environment[log_socket_variable] = sys::cat(descriptors[log.get()] = log.get());
-        const int status = keeper.run(confinement, invocation, descriptors,
-                                      [&](const auto& fds) { return supervisor.serve_until(fds); });
-        supervisor.finish_step(keeper);
-        return status;
+        const auto work = [&](const Sandbox& sandbox) {
+            Invocation invocation{"/", command_, plan.variables.applied_to(environment_)};
+            const sys::Fd proof(inherited.emplace_back(leave_proof(plan.variables)));
+            const sys::Fd log =
+                step_.staged_log ? sys::connect_to(plan.root + inside::log_socket, SOCK_DGRAM) : sys::Fd();
+            if (log)
+                invocation.environment[log_socket_variable] = sys::cat(inherited.emplace_back(log.get()));
+            return sandbox.run(invocation, inherited);
+        };
+        return run_sandbox({session_, plan, environment_, step_}, work).status;
     }
 
     // The connection keeps the sandbox alive.
@@ -165,18 +160,28 @@ private:
     }
 
     sys::Fd start_supervisor(const sys::Fd& listener) {
-        auto sockets = sys::socket_pair();
-        sys::wait_for(sys::fork_child([&] {
-            // It must outlast the signals that end a job, to copy Slurm's last words.
-            const sigset_t all = sys::relayed_signals();
-            sigprocmask(SIG_BLOCK, &all, nullptr);
-            setsid();
-            sys::close_others({sockets.second.get(), listener.get(), directory_.get()});
-            sys::silence_stdio();
-            sys::fork_child([&] { return supervise(std::move(sockets.second), listener); });
+        // It is detached so that it outlasts the signals that end a job, and can copy Slurm's last messages
+        // to the log.
+        sys::Child starter = sys::fork_connected([&](int task) {
+            sys::detach({task, listener.get(), directory_.get()});
+            sys::fork_child([&] { return supervise(sys::Fd(task), listener); });
             return 0;
-        }));
-        return std::move(sockets.first);
+        });
+        sys::wait_for(starter.process);
+        return std::move(starter.socket);
+    }
+
+    // As in a launch, each way to capture the network is tried with a new keeper. TASK is told if a mount is
+    // hung.
+    policy::Plan plan_natively(std::optional<NativeBackend>& native, const sys::Fd& task) {
+        while (true) {
+            native.emplace(NativeBackend::Privilege::user_namespace);
+            const host::ThisHost host(
+                without_temporary_directory(environment_),
+                [&](const std::string& error) { sys::send(task.get(), JoinReply{error, {}}); });
+            policy::Plan plan = policy::make_plan(session_, host, host::this_installation(), inputs_);
+            if (native->open_network(plan.network, inputs_.captures)) return plan;
+        }
     }
 
     int supervise(sys::Fd first, const sys::Fd& listener) {
@@ -184,21 +189,10 @@ private:
         std::vector<sys::Fd> tasks;
         tasks.push_back(std::move(first));
         try {
-            std::optional<NativeBackend> keeper;
-            policy::Plan plan;
-            // As in a launch, each way to capture the network is tried with a new keeper.
-            do {
-                keeper.emplace(NativeBackend::Privilege::user_namespace);
-                const host::ThisHost host(
-                    without_temporary_directory(environment_),
-                    [&](const std::string& error) { sys::send(tasks[0].get(), JoinReply{error, {}}); });
-                plan = policy::make_plan(session_, host, host::this_installation(), inputs_);
-            } while (!keeper->open_network(plan.network, inputs_.captures));
-
-            const Placeholders placeholders(session_, plan);
-            Supervisor supervisor(session_, plan, environment_, step_);
-            serve(supervisor, supervisor.build(*keeper), tasks, listener);
-            supervisor.finish_step(*keeper);
+            std::optional<NativeBackend> native;
+            const policy::Plan plan = plan_natively(native, tasks[0]);
+            run_sandbox({session_, plan, environment_, step_, &*native},
+                        [&](const Sandbox& sandbox) { return serve(sandbox, tasks, listener); });
         } catch (const std::exception& error) {
             if (listener) unlink(socket_path_.c_str());
             for (const auto& task : tasks) sys::send(task.get(), JoinReply{error.what(), {}});
@@ -207,12 +201,11 @@ private:
     }
 
     // Returns with the last task still connected, so that it waits for the log to be complete.
-    void serve(Supervisor& supervisor, const JoinInfo& join_info, std::vector<sys::Fd>& tasks,
-               const sys::Fd& listener) const {
+    int serve(const Sandbox& sandbox, std::vector<sys::Fd>& tasks, const sys::Fd& listener) const {
         const auto reply = [&] {
             try {
-                sys::send(tasks.back().get(), JoinReply{"", join_info.confinement},
-                          sys::numbers_of(join_info.namespaces));
+                sys::send(tasks.back().get(), JoinReply{"", sandbox.join_info.confinement},
+                          sys::numbers_of(sandbox.join_info.namespaces));
             } catch (const sys::Error& error) {
                 if (error.code() != EPIPE) throw;
             }
@@ -221,7 +214,7 @@ private:
         while (true) {
             std::vector<int> watched = sys::numbers_of(tasks);
             watched.insert(watched.begin(), listener.get());
-            if (const size_t ready = supervisor.serve_until(watched); ready == 0) {
+            if (const size_t ready = sandbox.serve_until(watched); ready == 0) {
                 tasks.push_back(sys::accept_from(listener.get()));
                 reply();
             } else if (tasks.size() > 1) {
@@ -231,6 +224,7 @@ private:
             }
         }
         if (listener) unlink(socket_path_.c_str());
+        return 0;
     }
 
     sys::Strings command_;

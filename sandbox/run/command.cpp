@@ -1,6 +1,7 @@
 #include "sandbox/run/command.hpp"
 
 #include "sys/error.hpp"
+#include "sys/file.hpp"
 #include "sys/spawn.hpp"
 
 #include <sys/stat.h>
@@ -37,11 +38,7 @@ int exec_command(const Invocation& invocation) {
     auto [directory, command, environment, modules] = invocation;
     sys::check(chdir(directory.c_str()), "cannot enter ", directory);
     // A $PWD that goes through a link is kept where it still leads here.
-    struct stat named{};
-    struct stat here{};
-    if (stat(sys::lookup(environment, "PWD").c_str(), &named) < 0 || stat(".", &here) < 0 ||
-        named.st_ino != here.st_ino || named.st_dev != here.st_dev)
-        environment["PWD"] = directory;
+    if (!sys::is_same_file(sys::lookup(environment, "PWD"), ".")) environment["PWD"] = directory;
     const sys::Strings arguments = with_modules(modules, command);
     const int code = sys::execute(arguments, environment);
     if (code != ENOENT) {

@@ -157,12 +157,10 @@ int run_confined(const JoinInfo& join_info, const Command& command, const Waiter
     sigprocmask(SIG_SETMASK, nullptr, &mask);
     (void)std::signal(SIGCHLD, SIG_DFL);
     const sys::Fd signals = sys::watch_signals(sys::relayed_signals());
-    auto sockets = sys::socket_pair();
-    const pid_t relay =
-        sys::fork_child([&] { return enter_and_relay(sockets.second.get(), join_info, command, mask); });
-    sockets.second.close();
-    forward_signals(sockets.first.get(), signals.get(), wait);
-    const int status = sys::wait_for(relay);
+    const sys::Child relay =
+        sys::fork_connected([&](int outer) { return enter_and_relay(outer, join_info, command, mask); });
+    forward_signals(relay.socket.get(), signals.get(), wait);
+    const int status = sys::wait_for(relay.process);
     reclaim_terminal();
     return status;
 }

@@ -60,7 +60,7 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
     if (EgressRequest answer; !sys::receive_packet(requests, answer))
         sys::fail("cannot use the network's BPF maps");
     supervisor.give_gateway(requests, Role::redirected_flows);
-    supervisor.watch_capture(sockets.denials.get(), [this, denials = sockets.denials.get()] {
+    supervisor.watch_denials(sockets.denials.get(), [this, denials = sockets.denials.get()] {
         if (egress_flow denial{}; sys::receive_packet(denials, denial)) {
             log(denial);
             return true;
@@ -82,7 +82,6 @@ void EgressFilter::log(const egress_flow& denial) const noexcept {
         audit::log(audit::Event::network_denial, to.text(),
                    sys::cat(denial.protocol == IPPROTO_TCP ? "" : protocol + " to ", to.text(),
                             " is denied by ", reason));
-        return 0;
     });
 }
 

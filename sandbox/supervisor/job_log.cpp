@@ -23,21 +23,13 @@ bool is_terminal_master(int fd) {
     return ioctl(fd, TIOCGPTN, &number) == 0;
 }
 
-bool is_same_file(const sys::Fd& one, const sys::Fd& other) {
-    const struct stat first = sys::status_of(one.get());
-    const struct stat second = sys::status_of(other.get());
-    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 void send_to_supervisor(const std::string& text, const std::vector<int>& fds) {
-    const auto given = sys::to_number(sys::lookup(sys::current_environment(), log_socket_variable));
-    if (!given && text.empty()) {
+    if (const auto given = sys::to_number(sys::lookup(sys::current_environment(), log_socket_variable)))
+        sys::send_message(sys::Fd(static_cast<int>(*given)).get(), text, fds);
+    else if (text.empty())
         sys::send_descriptors(inside::log_socket, fds);
-        return;
-    }
-    const sys::Fd socket =
-        given ? sys::Fd(static_cast<int>(*given)) : sys::connect_to(inside::log_socket, SOCK_DGRAM);
-    sys::send_message(socket.get(), text, fds);
+    else
+        sys::send_message(sys::connect_to(inside::log_socket, SOCK_DGRAM).get(), text, fds);
 }
 
 } // namespace
@@ -54,7 +46,7 @@ int JobLog::watched() const {
 
 void JobLog::follow_staging_file() {
     source_ = sys::open_file(path_, O_RDONLY);
-    if (is_same_file(log_, source_)) log_.close(); // as with --error=/dev/stderr
+    if (sys::is_same_file(log_.get(), source_.get())) log_.close(); // as with --error=/dev/stderr
     // If the user has no watch to spare, the messages are copied at the end.
     changes_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     inotify_add_watch(changes_.get(), path_.c_str(), IN_MODIFY);

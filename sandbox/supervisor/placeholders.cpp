@@ -54,10 +54,10 @@ void remove_all(const sys::Strings& placeholders, sys::Strings& warnings) {
 
 } // namespace
 
-Placeholders::Placeholders(const policy::Session& session, policy::Plan& plan)
+Placeholders::Placeholders(const policy::Session& session, const policy::Plan& plan)
     : lock_(open(session.home.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     flock(lock_.get(), LOCK_SH | LOCK_NB);
-    sys::Strings& warnings = plan.warnings;
+
     sys::Strings made;
     sys::Strings failures;
     for (const auto& creation : plan.creations) {
@@ -68,12 +68,12 @@ Placeholders::Placeholders(const policy::Session& session, policy::Plan& plan)
         }
     }
     if (!failures.empty()) {
-        remove_all(made, warnings);
+        remove_all(made, notices);
         sys::fail("a path must exist to be blocked: ", sys::join(failures, "; "),
                   "; create it, or take it out of the config");
     }
     for (const auto& path : made) {
-        warnings.push_back(sys::cat("created the empty placeholder ", path, ", so that it can be blocked"));
+        notices.push_back(sys::cat("created the empty placeholder ", path, ", so that it can be blocked"));
         const auto is_admins = [&](const policy::Restriction& rule) {
             return rule.admin && sys::within(rule.path, path);
         };

@@ -9,11 +9,13 @@ namespace sandbox {
 // Keep it for as long as the sandbox runs.
 class Placeholders {
 public:
-    // Makes all of the plan's creations, and adds a warning for each placeholder.
-    Placeholders(const policy::Session& session, policy::Plan& plan);
+    // Makes all of the plan's creations.
+    Placeholders(const policy::Session& session, const policy::Plan& plan);
 
     // Removes those that it made and that are still empty. Returns a warning for each that stays.
     [[nodiscard]] sys::Strings remove() const;
+
+    sys::Strings notices; // one for each placeholder that it has made
 
 private:
     sys::Strings removable_;

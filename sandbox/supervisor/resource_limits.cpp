@@ -109,21 +109,23 @@ void ResourceLimits::make_cgroup(const std::string& name, const std::string& con
         rmdir(directory.c_str());
 }
 
-ResourceLimits::ResourceLimits(const std::string& session, policy::Plan& plan) {
-    const std::vector<Limit> limits = limits_of(plan.limits);
+ResourceLimits::ResourceLimits(const std::string& session, const policy::Limits& wanted,
+                               const policy::Limits& process)
+    : per_process(process) {
+    const std::vector<Limit> limits = limits_of(wanted);
     if (limits.empty()) return;
     const std::string name = sys::cat(prefix, session);
     ask_systemd(name, limits);
     for (const auto& limit : limits) {
         make_cgroup(name, limit.controller);
         if (apply(limit, name)) continue;
-        plan.warnings.push_back(sys::cat("no cgroup with the ", limit.controller,
-                                         " controller is delegated to you here, so ", limit.setting,
-                                         " holds ", limit.nearest));
+        warnings.push_back(sys::cat("no cgroup with the ", limit.controller,
+                                    " controller is delegated to you here, so ", limit.setting, " holds ",
+                                    limit.nearest));
         const std::string_view controller = limit.controller;
-        if (controller == "memory") plan.own_limits.memory = plan.limits.memory;
-        if (controller == "cpu") plan.own_limits.millicores = plan.limits.millicores;
-        if (unsigned long& most = plan.own_limits.processes; controller == "pids")
+        if (controller == "memory") per_process.memory = wanted.memory;
+        if (controller == "cpu") per_process.millicores = wanted.millicores;
+        if (unsigned long& most = per_process.processes; controller == "pids")
             most = std::min(most == 0 ? SIZE_MAX : most, limit.value);
     }
 }

@@ -5,14 +5,18 @@
 
 namespace sandbox {
 
-// Puts this process, and so all that it starts from now on, in a cgroup with the plan's limits. For those
-// that no cgroup can have, it puts the nearest thing in the plan, and a warning.
+// Puts this process, and so all that it starts from now on, in a cgroup with the WANTED limits. A limit that
+// no cgroup can have is added to those of each PROCESS, with a warning.
 class ResourceLimits {
 public:
-    ResourceLimits(const std::string& session, policy::Plan& plan);
+    ResourceLimits(const std::string& session, const policy::Limits& wanted,
+                   const policy::Limits& process = {});
     ResourceLimits(const ResourceLimits&) = delete;
     ResourceLimits& operator=(const ResourceLimits&) = delete;
     ~ResourceLimits();
+
+    policy::Limits per_process;
+    sys::Strings warnings;
 
 private:
     void make_cgroup(const std::string& name, const std::string& controller);

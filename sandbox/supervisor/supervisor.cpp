@@ -12,11 +12,12 @@ namespace sandbox {
 using Capture = policy::Network::Capture;
 
 Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
-                       const sys::Environment& launch, Step step)
+                       const sys::Environment& launch, Step step, std::unique_ptr<AutomountRelay> automounts)
     : plan_(plan), config_{session, plan.layout, step.job, policy::site_variables(launch), step.nodes},
       step_(std::move(step)), chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
       chaperon_("chaperon", [this] { return sys::encode(config_); }),
-      gateway_("gateway", [this] { return gateway_config(); }), watch_(config_.session, plan) {
+      gateway_("gateway", [this] { return gateway_config(); }), automounts_(std::move(automounts)),
+      watch_(config_.session, plan) {
     for (const auto& credential : session.policy.credentials)
         if (credential.source == policy::Credential::Source::environment && !step_.is_step)
             secrets_[credential.from] = sys::lookup(launch, credential.from);
@@ -27,7 +28,7 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
 
-JoinInfo Supervisor::build(Backend& keeper, const std::vector<Publication>& publications) {
+JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& publications) {
 
     std::vector<Endpoint> endpoints{{inside::chaperon_socket, chaperon_socket_.get()}};
     if (log_) endpoints.push_back({inside::log_socket, log_->socket()});
@@ -46,35 +47,30 @@ JoinInfo Supervisor::build(Backend& keeper, const std::vector<Publication>& publ
         give_gateway(authority_.get(), Role::authority);
     }
 
-    keeper.start_building(std::move(layout), plan_.private_ipc, endpoints);
+    backend.start_building(std::move(layout), plan_.private_ipc, endpoints);
     // A step has the limits that the agent gave it, under which records would be lost. The keeper has its
     // copy by now.
     if (step_.is_step) sys::raise_soft_limits();
     audit::start_recorder(config_.session);
-    if (broker_) {
-        if (auto& guard = broker_->guard) guard->keeper = keeper.process;
-    }
+    if (broker_) broker_->set_keeper(backend.process);
     Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
-    if (step_.is_step)
-        audit::record(audit::Event::job_start, step_.job,
-                      sys::cat("a step of job ", step_.job, " starts, with the ",
-                               policy::name_of(plan_.backend), " backend"));
-    JoinInfo join_info{keeper.await_namespaces(), std::move(confinement)};
+
+    JoinInfo join_info{backend.await_namespaces(), std::move(confinement)};
     if (!plan_.automounts.empty()) {
-        if (!automounts) automounts = std::make_unique<AutomountRelay>();
-        automounts->start(plan_, join_info.namespaces);
+        if (!automounts_) automounts_ = std::make_unique<AutomountRelay>();
+        automounts_->start(plan_, join_info.namespaces);
     } else {
-        automounts.reset();
+        automounts_.reset();
     }
-    login_sync_.emplace(plan_.synced_files, keeper.root.get());
+    login_sync_.emplace(plan_.synced_files, backend.root.get());
     if (plan_.network.capture == Capture::own_namespace && !join_info.namespaces.empty())
-        connect_namespace(keeper, join_info, publications);
+        connect_namespace(backend, join_info, publications);
     return join_info;
 }
 
-void Supervisor::end(Backend& keeper) {
-    keeper.end();
-    automounts.reset();
+void Supervisor::end(Backend& backend) {
+    backend.end();
+    automounts_.reset();
     if (plan_.docker) gateway_.finish();
 }
 
@@ -89,20 +85,11 @@ sys::Strings Supervisor::conclude() {
     return warnings;
 }
 
-void Supervisor::finish_step(Backend& keeper) {
-    end(keeper);
-    stop_login_sync();
-    const sys::Strings warnings = conclude();
-    audit::record(audit::Event::job_end, step_.job,
-                  sys::cat("a step of job ", step_.job, " has ended", warnings.empty() ? "" : "; ",
-                           sys::join(warnings, "; ")));
-    audit::open_log_when_needed(config_.session, "supervisor");
-    for (const auto& warning : warnings) {
-        audit::log(audit::Level::error, sys::cat("job ", step_.job, ": ", warning));
-        if (log_) log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
-    }
-    if (log_) log_->update();
-    audit::flush_records();
+void Supervisor::add_to_job_log(const sys::Strings& warnings) {
+    if (!log_) return;
+    for (const auto& warning : warnings)
+        log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
+    log_->update();
 }
 
 void Supervisor::give_gateway(int socket, Role role) {
@@ -113,20 +100,24 @@ void Supervisor::give_gateway(int socket, Role role) {
     (is_socket ? socket_roles_ : extra_roles_).push_back(role);
 }
 
-void Supervisor::watch_capture(int fd, std::function<bool()> when_readable) {
-    capture_ = fd;
-    attend_capture_ = std::move(when_readable);
+void Supervisor::watch_denials(int fd, const std::function<bool()>& when_readable) {
+    floodable_.push_back({fd, [=, this] {
+                              if (!when_readable())
+                                  std::erase_if(floodable_,
+                                                [&](const sys::Watch& it) { return it.fd == fd; });
+                          }});
 }
 
 void Supervisor::start_broker() {
     broker_ = std::make_shared<Broker>(config_.session, plan_, nodes_);
     broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
+    floodable_.push_back({broker_socket_.get(), [this] { adopt_task_listener(); }});
     for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
 }
 
-void Supervisor::connect_namespace(const Backend& keeper, const JoinInfo& join_info,
+void Supervisor::connect_namespace(const Backend& backend, const JoinInfo& join_info,
                                    const std::vector<Publication>& publications) {
-    for (const auto& socket : keeper.network_sockets) give_gateway(socket.get(), Role::captured);
+    for (const auto& socket : backend.network_sockets) give_gateway(socket.get(), Role::captured);
     for (const auto& [address, port] : publications) {
         published_.push_back(sys::ip_listener({address.value_or(sys::ip("127.0.0.1")), port}, SOCK_STREAM));
         give_gateway(published_.back().get(), address ? Role::published : Role::own_user);
@@ -163,29 +154,21 @@ void Supervisor::adopt_task_listener() noexcept {
 }
 
 size_t Supervisor::serve_until(const std::vector<int>& fds) {
-    while (true) {
-        std::vector<int> watched = fds;
-        std::vector<std::function<void()>> handlers(fds.size());
-        const auto watch = [&](int fd, std::function<void()> handler) {
-            watched.push_back(fd);
-            handlers.push_back(std::move(handler));
-        };
-        if (log_) watch(log_->watched(), [this] { log_->update(); });
-        if (login_sync_) watch(login_sync_->watched(), [this] { login_sync_->start(); });
+    std::optional<size_t> ready;
+    while (!ready) {
+        std::vector<sys::Watch> watches(fds.size());
+        for (size_t i = 0; i < fds.size(); ++i) watches[i] = {fds[i], [&ready, i] { ready = i; }};
+        if (log_) watches.push_back({log_->watched(), [this] { log_->update(); }});
+        if (login_sync_) watches.push_back({login_sync_->watched(), [this] { login_sync_->start(); }});
         for (Service* service : {&chaperon_, &gateway_})
-            for (const int fd : service->watched()) watch(fd, [service] { service->handle_ready(); });
-        // The agent can keep these busy, so they come last, and take turns at being the first of them.
-        const auto first_busy = static_cast<long>(watched.size());
-        watch(broker_socket_.get(), [this] { adopt_task_listener(); });
-        watch(capture_, [this] { capture_ = attend_capture_() ? capture_ : -1; });
-        turn_ = (turn_ + 1) % (static_cast<long>(watched.size()) - first_busy);
-        std::rotate(watched.begin() + first_busy, watched.begin() + first_busy + turn_, watched.end());
-        std::rotate(handlers.begin() + first_busy, handlers.begin() + first_busy + turn_, handlers.end());
-
-        const size_t ready = sys::wait_readable(watched).value_or(0);
-        if (ready < fds.size()) return ready;
-        handlers[ready]();
+            for (const int fd : service->watched())
+                watches.push_back({fd, [service] { service->handle_ready(); }});
+        // The agent can flood these two, so they come last, and take turns at being the first of them.
+        std::ranges::reverse(floodable_);
+        sys::append(watches, floodable_);
+        sys::handle_first(watches);
     }
+    return *ready;
 }
 
 } // namespace sandbox

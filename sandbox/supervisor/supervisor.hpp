@@ -32,36 +32,35 @@ struct Publication {
 // connections if need be, and keeps the job's log complete.
 class Supervisor {
 public:
-    // LAUNCH is the environment in which the user or Slurm started us.
+    // LAUNCH is the environment in which the user or Slurm started us. Where the right to mount is a
+    // capability, the
+    // caller has started AUTOMOUNTS while it still had that.
     Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch,
-               Step step);
+               Step step, std::unique_ptr<AutomountRelay> automounts);
 
-    JoinInfo build(Backend& keeper, const std::vector<Publication>& publications = {});
+    JoinInfo build(Backend& backend, const std::vector<Publication>& publications);
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
-    // A launch ends with these three, in this order. The last two wait for the home directory.
-    void end(Backend& keeper);
+    // A sandbox ends with these three, in this order. The last two may wait for the home directory's server.
+    void end(Backend& backend);
     void stop_login_sync();
-    // Carries the login out, and returns what the user must hear.
+    // Saves the login, checks the project, and returns the warnings for the user.
     sys::Strings conclude();
-    // All three for a step, whose log gets the warnings.
-    void finish_step(Backend& keeper);
+    // Does nothing unless the step is a batch job's script.
+    void add_to_job_log(const sys::Strings& warnings);
 
     // For what captures the network.
     using Role = policy::GatewayConfig::Role;
     void give_gateway(int socket, Role role);
     // Until WHEN_READABLE returns false.
-    void watch_capture(int fd, std::function<bool()> when_readable);
+    void watch_denials(int fd, const std::function<bool()>& when_readable);
     [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
 
-    // Where the right to mount is a capability, the caller gives it one that has kept that.
-    std::unique_ptr<AutomountRelay> automounts;
-
 private:
     void start_broker();
-    void connect_namespace(const Backend& keeper, const JoinInfo& join_info,
+    void connect_namespace(const Backend& backend, const JoinInfo& join_info,
                            const std::vector<Publication>& publications);
     [[nodiscard]] std::string gateway_config() const;
     void adopt_task_listener() noexcept;
@@ -74,14 +73,13 @@ private:
     std::vector<sys::Fd> published_;
     std::vector<Role> socket_roles_, extra_roles_;
     Service chaperon_, gateway_;
+    std::unique_ptr<AutomountRelay> automounts_;
     std::shared_ptr<JobNodes> nodes_;
     std::shared_ptr<Broker> broker_;
     std::optional<JobLog> log_;
     ProjectWatch watch_;
     std::optional<LoginSync> login_sync_;
-    long turn_ = 0;
-    int capture_ = -1;
-    std::function<bool()> attend_capture_;
+    std::vector<sys::Watch> floodable_;
 };
 
 } // namespace sandbox

@@ -9,9 +9,7 @@ int main(int argc, char** argv) {
         if (argc != 2 || argv[1] != std::string_view("supervise"))
             sys::fail("this program is for agent_sandbox.so's use only");
         // Slurm signals a step's processes by descent, and ours must outlast them.
-        const sigset_t all = sys::relayed_signals();
-        sigprocmask(SIG_BLOCK, &all, nullptr);
+        sys::block_relayed_signals();
         sys::fork_child(spank::run_root_monitor);
-        return 0;
     });
 }

@@ -21,10 +21,7 @@ MapServer::MapServer(const EgressMaps& maps, int supervisor) : maps_(maps) {
     sys::send_message(supervisor, "", {requests.second.get(), denials.second.get()});
     for (const auto work : {&MapServer::serve_requests, &MapServer::pass_on_denials})
         threads_.emplace_back([this, work] {
-            sys::guarded([&] {
-                (this->*work)();
-                return 0;
-            });
+            sys::guarded([&] { (this->*work)(); });
             if (work == &MapServer::serve_requests) shutdown(requests_.get(), SHUT_RDWR);
         });
 }

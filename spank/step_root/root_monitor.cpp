@@ -4,17 +4,37 @@
 #include "spank/step_root/cgroups.hpp"
 #include "spank/step_root/map_server.hpp"
 #include "spank/step_user/supervision.hpp"
+#include "sys/file.hpp"
+#include "sys/privilege.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 
 #include <csignal>
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace spank {
 namespace {
 
 constexpr std::chrono::seconds time_to_end{10};
+
+// The supervisor's process, for as long as it is root.
+int start_supervisor(const MonitorRequest& request, int monitor, int tasks_forked) {
+    try {
+        sys::allow_owner_in_umask();
+        // slurmstepd is exempt from the out-of-memory killer.
+        sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
+        // For the keeper. No path leads the user there.
+        if (!request.scratch.empty())
+            sys::check(chdir(request.scratch.c_str()), "cannot enter ", request.scratch);
+        sys::become_user_who_mounts(request.user, request.groups.at(0),
+                                    {request.groups.begin() + 1, request.groups.end()});
+    } catch (const std::exception& error) {
+        return refuse_step(error.what());
+    }
+    return supervise_step(request, monitor, tasks_forked);
+}
 
 void attach_to_tasks(Cgroups& cgroups, const Egress& egress, const MapServer& maps, sys::Fd tasks_forked) {
     while (const auto message = sys::receive_message(monitor_socket)) {
@@ -45,7 +65,7 @@ int run_root_monitor() {
             close(monitor_socket);
             sockets.first.close();
             tasks_forked.write.close();
-            return supervise_step(request, sockets.second.get(), tasks_forked.read.get());
+            return start_supervisor(request, sockets.second.get(), tasks_forked.read.get());
         });
         exit_socket = std::move(sockets.first);
     } catch (const std::exception& error) {
@@ -58,7 +78,6 @@ int run_root_monitor() {
         const MapServer maps(egress.maps, exit_socket.get());
         cgroups.speed_up_moves(monitor_socket);
         attach_to_tasks(cgroups, egress, maps, std::move(tasks_forked.write));
-        return 0;
     });
     tasks_forked.write.close();
     if (supervisor > 0) {

@@ -32,16 +32,13 @@ void forbid_links(const std::string& path) {
     const std::string place = sys::fd_path(directory.get());
     sys::check(mount(place.c_str(), place.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "cannot bind ", path);
     const sys::Fd bound = sys::open_exact(path);
-    const struct stat before = sys::status_of(directory.get());
-    if (const struct stat now = sys::status_of(bound.get());
-        now.st_dev != before.st_dev || now.st_ino != before.st_ino)
-        sys::fail(path, " was moved");
+    if (!sys::is_same_file(directory.get(), bound.get())) sys::fail(path, " was moved");
     sandbox::add_mount_flags({{sys::fd_path(bound.get()), sandbox::no_symlink_follow}});
     constexpr unsigned long in_status = 0x2000;
     if (struct statvfs status{}; fstatvfs(bound.get(), &status) == 0 && (status.f_flag & in_status) != 0)
         return;
     // Slurm opens the logs before the step can be refused, so it must find nothing there.
-    if (before.st_uid == getuid())
+    if (sys::status_of(directory.get()).st_uid == getuid())
         mount("tmpfs", sys::fd_path(bound.get()).c_str(), "tmpfs", MS_RDONLY, "mode=0");
     sys::fail("that needs Linux 5.10");
 }
@@ -69,17 +66,13 @@ int make_view(int socket) {
 
 } // namespace
 
-LogView::LogView() {
-    auto sockets = sys::socket_pair();
-    process_ = sys::fork_child([&] { return make_view(sockets.second.get()); });
-    socket_ = std::move(sockets.first);
-}
+LogView::LogView() : child_(sys::fork_connected(make_view)) {}
 
 std::string LogView::make(const sys::Strings& directories) {
-    if (!directories.empty()) sys::send(socket_.get(), directories);
-    shutdown(socket_.get(), SHUT_WR);
-    const auto answer = sys::receive_message(socket_.get());
-    sys::wait_for(process_);
+    if (!directories.empty()) sys::send(child_.socket.get(), directories);
+    shutdown(child_.socket.get(), SHUT_WR);
+    const auto answer = sys::receive_message(child_.socket.get());
+    sys::wait_for(child_.process);
     if (directories.empty()) return {};
     return answer ? answer->bytes : "this node cannot make a mount namespace for it";
 }

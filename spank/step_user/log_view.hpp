@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sys/fd.hpp"
+#include "sys/process.hpp"
 #include "sys/text.hpp"
 
 #include <sys/types.h>
@@ -20,8 +21,7 @@ public:
     std::string make(const sys::Strings& directories);
 
 private:
-    sys::Fd socket_;
-    pid_t process_ = 0;
+    sys::Child child_;
 };
 
 } // namespace spank

@@ -7,6 +7,7 @@
 #include "policy/wire/ticket.hpp"
 #include "sandbox/confine/landlock.hpp"
 #include "sandbox/supervisor/egress.hpp"
+#include "sandbox/supervisor/lifecycle.hpp"
 #include "sandbox/supervisor/placeholders.hpp"
 #include "slurm/node_list.hpp"
 #include "slurm/site.hpp"
@@ -51,25 +52,36 @@ public:
         request_ = sys::decode<StepRequest>(message->bytes);
         if (!unguarded_.empty()) sys::fail(unguarded_reason());
         const bool batch = !request_.script.empty();
-        policy::Plan plan = make_plan();
-        const sandbox::Placeholders placeholders(*session_, plan);
-        sandbox::Supervisor supervisor(
-            *session_, plan, request_.environment,
-            {request_.job, true, batch && policy::is_from_chaperon(request_.environment), request_.one_task,
-             policy::node_list_of(request_.environment, batch)});
-        supervisor.automounts = std::move(automounts);
-        std::optional<sandbox::EgressFilter> filter;
-        if (plan.network.capture == policy::Network::Capture::cgroup)
-            filter.emplace(egress_, *session_, plan.network, request_.fabric, supervisor);
-        const sandbox::JoinInfo join_info = supervisor.build(keeper);
-        sys::send(supervisor_socket, StepReply{"", join_info.confinement, plan.warnings},
-                  sys::numbers_of(join_info.namespaces));
-        try {
-            supervisor.serve_until({supervisor_socket});
-        } catch (const std::exception&) {
-            _exit(EXIT_FAILURE); // unwinding would end the keeper, while tasks may yet be forked beside it
-        }
-        supervisor.finish_step(keeper);
+        const policy::Plan plan = make_plan();
+        // Whoever made a ticket has seen the other warnings at the submission.
+        sys::Strings warnings = request_.ticket.empty() ? plan.warnings : sys::Strings{};
+        if (!request_.ticket.empty() && !plan.network.unenforced.empty())
+            warnings = {plan.network.unenforced};
+        sys::append(warnings, warnings_);
+
+        const sandbox::Step step{request_.job, true, batch && policy::is_from_chaperon(request_.environment),
+                                 request_.one_task, policy::node_list_of(request_.environment, batch)};
+        const auto work = [&](const sandbox::Sandbox& sandbox) {
+            sys::send(supervisor_socket, StepReply{"", sandbox.join_info.confinement, warnings},
+                      sys::numbers_of(sandbox.join_info.namespaces));
+            try {
+                sandbox.serve_until({supervisor_socket});
+            } catch (const std::exception&) {
+                _exit(
+                    EXIT_FAILURE); // unwinding would end the keeper, while tasks may yet be forked beside it
+            }
+            return 0;
+        };
+        sandbox::run_sandbox({.session = *session_,
+                              .plan = plan,
+                              .environment = request_.environment,
+                              .step = step,
+                              .native = &keeper,
+                              .warn = [&](const sys::Strings& more) { sys::append(warnings, more); },
+                              .automounts = std::move(automounts),
+                              .egress = std::move(egress_),
+                              .fabric = request_.fabric},
+                             work);
     }
 
     // For a batch job whose log is a terminal, which nobody reads yet. A staging file that Slurm has made is
@@ -107,21 +119,14 @@ private:
         inputs.shared_scratch = has_scratch_;
         if (!request_.script.empty()) inputs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) inputs.readable.push_back(session_->entry);
-        policy::Plan plan = policy::make_plan(*session_, host, host::this_installation(), inputs);
-        // The warden has been loading the programs meanwhile.
-        egress_ = sandbox::receive_egress_sockets(monitor_);
-        if (!egress_.requests) {
-            inputs.captures.cgroup = false;
-            plan = policy::make_plan(*session_, host, host::this_installation(), inputs);
-        }
         // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
-        plan.denied_syscalls.emplace_back("setns");
-
-        // Whoever made a ticket has seen the others.
-        if (!request_.ticket.empty())
-            std::erase_if(plan.warnings, [&](const auto& text) { return text != plan.network.unenforced; });
-        sys::append(plan.warnings, warnings_);
-        return plan;
+        inputs.denied_syscalls = {"setns"};
+        policy::Plan plan = policy::make_plan(*session_, host, host::this_installation(), inputs);
+        // The root monitor has been loading the BPF programs meanwhile.
+        egress_ = sandbox::receive_egress_sockets(monitor_);
+        if (egress_.requests) return plan;
+        inputs.captures.cgroup = false;
+        return policy::make_plan(*session_, host, host::this_installation(), inputs);
     }
 
     [[nodiscard]] std::string unguarded_reason() const {
@@ -162,13 +167,6 @@ int refuse_step(const std::string& error) {
 // Only the keeper, the automount relay and the view's maker retain the right to mount.
 int supervise_step(const MonitorRequest& order, int monitor, int tasks_forked) {
     try {
-        sys::allow_owner_in_umask();
-        // slurmstepd is exempt from the out-of-memory killer.
-        sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
-        // For the keeper. No path leads the user there.
-        if (!order.scratch.empty()) sys::check(chdir(order.scratch.c_str()), "cannot enter ", order.scratch);
-        sys::become_user_who_mounts(order.user, order.groups.at(0),
-                                    {order.groups.begin() + 1, order.groups.end()});
         std::optional<LogView> view;
         if (order.wants_view) view.emplace();
         close(view_socket);

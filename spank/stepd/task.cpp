@@ -21,16 +21,10 @@
 namespace spank {
 namespace {
 
-std::pair<dev_t, ino_t> identity_of(const std::string& path) {
-    struct stat status{};
-    return stat(path.c_str(), &status) == 0 ? std::pair(status.st_dev, status.st_ino)
-                                            : std::pair<dev_t, ino_t>{};
-}
-
 // The supervisor runs as the user, who could fill a namespace of their own with anything.
 void join(const sys::Fd& target, int type) {
     const sys::Fd owner(ioctl(target.get(), NS_GET_USERNS));
-    if (!owner || identity_of(sys::fd_path(owner.get())) != identity_of("/proc/self/ns/user"))
+    if (!sys::is_same_file(owner.get(), "/proc/self/ns/user"))
         sys::fail("the sandbox's namespaces belong to another user namespace than the task");
     sys::check(setns(target.get(), type), "cannot enter the sandbox's namespaces");
 }
@@ -44,8 +38,7 @@ void apply_variables(spank_t handle, const policy::Variables& variables) {
 }
 
 void enter_namespaces(const std::vector<sys::Fd>& namespaces) {
-    if (identity_of("/proc/self/ns/pid") !=
-        identity_of(sys::fd_path(namespaces[sandbox::pid_namespace].get())))
+    if (!sys::is_same_file("/proc/self/ns/pid", namespaces[sandbox::pid_namespace].get()))
         sys::fail("the task was not born in its sandbox's PID namespace");
     sys::use_capabilities_to_enter();
     join(namespaces[sandbox::ipc_namespace], CLONE_NEWIPC);

@@ -164,8 +164,8 @@ void MountTable::finish() {
     for (const auto& [path, mount] : mounts_) {
         // A mount of what is there anyway would only break rename(2) across it.
         const Mount* above = mount_of(sys::parent(path));
-        const bool redundant = mount.shows_host() && mount.source == path && above != nullptr &&
-                               above->kind == mount.kind && above->source == above->path && !above->optional;
+        const bool redundant = mount.is_host_path() && above != nullptr && above->kind == mount.kind &&
+                               above->source == above->path && !above->optional;
         if (!redundant || apart_.contains(path)) plan_.layout.mounts.push_back(mount);
     }
     for (const auto& path : pins_) {

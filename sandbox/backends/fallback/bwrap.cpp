@@ -40,22 +40,22 @@ sys::Strings words_for(const policy::Mount& mount, const std::string& root,
 
 } // namespace
 
-Translation for_bwrap(const std::string& program, const policy::Plan& plan,
+Translation for_bwrap(const std::string& program, const policy::Plan& plan, const policy::Layout& layout,
                       const std::vector<Endpoint>& endpoints) {
     Translation result{{program, "--unshare-pid", "--as-pid-1", "--chdir", "/", "--dev", "/dev"}};
     sys::Strings& words = result.words;
     if (plan.private_ipc) words.emplace_back("--unshare-ipc");
     if (plan.network.capture == policy::Network::Capture::own_namespace) words.emplace_back("--unshare-net");
     sys::Strings sealed{"/", "/dev"};
-    for (const auto& mount : plan.layout.mounts) {
+    for (const auto& mount : layout.mounts) {
         sys::append(words, words_for(mount, plan.root, result.descriptors));
         if (mount.kind == Kind::sealed) sealed.push_back(mount.path);
     }
     // As in root.cpp: the second bind makes each a mount point.
-    for (const auto& path : plan.layout.pins)
+    for (const auto& path : layout.pins)
         for (int layer = 0; layer < 2 && !sys::read_link(path); ++layer)
-            sys::append(
-                words, {"--ro-bind-try", path, sys::cat(inside::pins, "/", &path - plan.layout.pins.data())});
+            sys::append(words,
+                        {"--ro-bind-try", path, sys::cat(inside::pins, "/", &path - layout.pins.data())});
     sys::append(words, {"--tmpfs", inside::pins, "--remount-ro", inside::pins});
     for (const auto& endpoint : endpoints)
         sys::append(words, {"--ro-bind", plan.root + endpoint.path, endpoint.path});

@@ -25,8 +25,7 @@ using Kind = policy::Mount::Kind;
 // In our process group, for the terminal's sake, and so with the signals blocked that are meant for the
 // command.
 int exec_backend(const sys::Strings& words, const std::map<int, int>& descriptors) {
-    const sigset_t relayed = sys::relayed_signals();
-    sigprocmask(SIG_BLOCK, &relayed, nullptr);
+    sys::block_relayed_signals();
     sys::renumber_descriptors(descriptors);
     sys::check(chdir("/"), "cannot enter /");
     errno = sys::execute(words, {});
@@ -50,19 +49,20 @@ void FallbackBackend::start_building(policy::Layout layout, bool /*private_ipc*/
     const std::string home = std::filesystem::weakly_canonical(session_.home);
     sys::Strings missing;
     expectations_ = expectations_of(plan_, home, missing);
-    policy::Plan plan = plan_;
+
     // A private directory cannot be mounted where the host's read-only one has no place for it.
-    for (const auto& mount : plan.layout.mounts)
-        if (const policy::Mount* above = plan.layout.mount_of(sys::parent(mount.path));
+    for (const auto& mount : plan_.layout.mounts)
+        if (const policy::Mount* above = plan_.layout.mount_of(sys::parent(mount.path));
             mount.optional && above != nullptr && above->shows_host() && access(mount.path.c_str(), F_OK) < 0)
             missing.push_back(mount.path);
-    std::erase_if(plan.layout.mounts,
+    layout = plan_.layout;
+    std::erase_if(layout.mounts,
                   [&](const policy::Mount& mount) { return sys::within_any(mount.path, missing); });
 
     const std::string program = program_of(plan_.backend, session_.policy);
     Translation translation;
-    if (plan_.backend == BackendKind::bwrap) translation = for_bwrap(program, plan, endpoints);
-    if (plan_.backend == BackendKind::firejail) translation = for_firejail(program, plan, home);
+    if (plan_.backend == BackendKind::bwrap) translation = for_bwrap(program, plan_, layout, endpoints);
+    if (plan_.backend == BackendKind::firejail) translation = for_firejail(program, plan_, layout, home);
     translation.words.push_back(sys::under(host::this_installation().programs, "keeper"));
     if (!policy::provides(plan_.backend, "processes")) translation.words.emplace_back("reap");
 
@@ -86,17 +86,12 @@ std::vector<sys::Fd> FallbackBackend::await_namespaces() {
     return {};
 }
 
-int FallbackBackend::run(Confinement confinement, const Invocation& invocation,
-                         const std::map<int, int>& inherited, const Waiter& wait) {
-    KeeperRequest request{std::move(confinement), invocation, {}};
+int FallbackBackend::run(const JoinInfo& join_info, const Invocation& invocation,
+                         const std::vector<int>& inherited, const Waiter& wait) {
+    KeeperRequest request{join_info.confinement, invocation, inherited};
     request.confinement.expectations = expectations_;
-    std::vector<int> ours;
-    for (const auto& [number, fd] : inherited) {
-        request.numbers.push_back(number);
-        ours.push_back(fd);
-    }
     const sys::Fd signals = sys::watch_signals(sys::relayed_signals());
-    sys::send(socket_.get(), request, ours);
+    sys::send(socket_.get(), request, inherited);
     const auto status = forward_signals(socket_.get(), signals.get(), wait);
     end();
     reclaim_terminal();

@@ -31,11 +31,9 @@ public:
     void start_building(policy::Layout layout, bool private_ipc,
                         const std::vector<Endpoint>& endpoints) override;
     std::vector<sys::Fd> await_namespaces() override;
+    int run(const JoinInfo& join_info, const Invocation& invocation, const std::vector<int>& inherited,
+            const Waiter& wait) override;
     void end() noexcept override;
-
-    // Like run_confined. INHERITED maps the numbers of the command's descriptors to ours.
-    int run(Confinement confinement, const Invocation& invocation, const std::map<int, int>& inherited,
-            const Waiter& wait);
 
 private:
     const policy::Session& session_;

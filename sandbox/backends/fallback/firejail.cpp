@@ -14,7 +14,8 @@ using Kind = policy::Mount::Kind;
 
 class Profile {
 public:
-    explicit Profile(const policy::Plan& plan) : plan_(plan) {}
+    Profile(const policy::Layout& layout, const std::vector<policy::Restriction>& restrictions)
+        : layout_(layout), restrictions_(restrictions) {}
 
     void add(std::string_view verb, const std::string& path) {
         if (path.find_first_of("\\&!?\"<>%^{};,*[]#$~") != std::string::npos ||
@@ -28,10 +29,10 @@ public:
     void empty(const std::string& directory) {
         if (shows(directory)) return;
         add("whitelist", sys::under(directory, ".agent-sandbox-nothing"));
-        for (const auto& mount : plan_.layout.mounts)
-            if (sys::within(mount.path, directory) && is_host(mount) && !shows(sys::parent(mount.path)))
+        for (const auto& mount : layout_.mounts)
+            if (sys::within(mount.path, directory) && mount.is_host_path() && !shows(sys::parent(mount.path)))
                 add("whitelist", mount.path);
-        for (const auto& mount : plan_.layout.mounts)
+        for (const auto& mount : layout_.mounts)
             if (sys::within(mount.path, directory) && mount.kind == Kind::link &&
                 shows(sys::under(sys::parent(mount.path), mount.source)))
                 add("whitelist", mount.path);
@@ -40,10 +41,10 @@ public:
     // The same, entry by entry, where firejail has no whitelist.
     void cover(const std::string& path) {
         const auto is_in_it = [&](const policy::Mount& mount) {
-            return is_host(mount) && sys::within(mount.path, path);
+            return mount.is_host_path() && sys::within(mount.path, path);
         };
         if (shows(path) || sys::read_link(path) || path == "/run/firejail") return;
-        if (path != "/run" && std::ranges::none_of(plan_.layout.mounts, is_in_it)) {
+        if (path != "/run" && std::ranges::none_of(layout_.mounts, is_in_it)) {
             add("blacklist", path);
             return;
         }
@@ -53,16 +54,16 @@ public:
     // A pin is a mount here, so a rename across it becomes a copy.
     void restrict() {
         std::map<std::string, sys::Strings> verbs;
-        for (const auto& path : plan_.layout.pins)
+        for (const auto& path : layout_.pins)
             if (!sys::read_link(path)) verbs[path] = {"read-only", "read-write"};
-        for (const auto& mount : plan_.layout.mounts) {
+        for (const auto& mount : layout_.mounts) {
             const auto is_its = [&](const policy::Restriction& rule) {
                 return rule.hidden && rule.path == mount.path;
             };
-            const bool covers_host =
-                mount.kind == Kind::sealed || mount.kind == Kind::scratch || mount.filtered ||
-                (mount.kind == Kind::text && std::ranges::any_of(plan_.restrictions, is_its));
-            if (is_host(mount))
+            const bool covers_host = mount.kind == Kind::sealed || mount.kind == Kind::scratch ||
+                                     mount.filtered ||
+                                     (mount.kind == Kind::text && std::ranges::any_of(restrictions_, is_its));
+            if (mount.is_host_path())
                 verbs[mount.path] = {mount.kind == Kind::writable ? "read-write" : "read-only"};
             if (covers_host && shows(sys::parent(mount.path)))
                 verbs[mount.path] = {holds_grant(mount.path) ? "" : "blacklist"};
@@ -74,31 +75,29 @@ public:
     std::string text;
 
 private:
-    static bool is_host(const policy::Mount& mount) {
-        return mount.shows_host() && mount.source == mount.path;
-    }
-
     [[nodiscard]] bool holds_grant(const std::string& path) const {
-        return std::ranges::any_of(plan_.layout.mounts,
-                                   [&](const auto& it) { return is_host(it) && sys::within(it.path, path); });
+        return std::ranges::any_of(
+            layout_.mounts, [&](const auto& it) { return it.is_host_path() && sys::within(it.path, path); });
     }
 
     [[nodiscard]] bool shows(const std::string& path) const {
-        const policy::Mount* mount = plan_.layout.mount_of(path);
+        const policy::Mount* mount = layout_.mount_of(path);
         return mount != nullptr && mount->shows_host();
     }
 
-    const policy::Plan& plan_;
+    const policy::Layout& layout_;
+    const std::vector<policy::Restriction>& restrictions_;
     std::set<std::string> lines_;
 };
 
 } // namespace
 
-Translation for_firejail(const std::string& program, const policy::Plan& plan, const std::string& home) {
-    if (plan.layout.mount_of("/tmp")->shows_host() || !plan.private_ipc)
+Translation for_firejail(const std::string& program, const policy::Plan& plan, const policy::Layout& layout,
+                         const std::string& home) {
+    if (layout.mount_of("/tmp")->shows_host() || !plan.private_ipc)
         sys::fail("firejail cannot share the host's /tmp or IPC; set private_tmp and private_ipc, or use "
                   "another backend");
-    Profile profile(plan);
+    Profile profile(layout, plan.restrictions);
     for (const auto& name : sys::list_directory("/")) {
         const std::string top = "/" + name;
         if (top == "/proc" || top == "/dev" || sys::read_link(top)) continue;

@@ -27,8 +27,7 @@ int keep() {
     const std::string pid_namespace = own_pid_namespace();
     sys::forbid_tracing(); // we run under no system call filter
     sys::check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt orphans");
-    const sigset_t relayed = sys::relayed_signals();
-    sigprocmask(SIG_BLOCK, &relayed, nullptr);
+    sys::block_relayed_signals();
     sys::send_message(keeper_socket, pid_namespace, {sys::open_file("/", O_PATH).get()});
 
     auto message = sys::receive_message(keeper_socket);

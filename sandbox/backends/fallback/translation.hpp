@@ -15,9 +15,10 @@ struct Translation {
 };
 
 // The plan's root has the text files and the ENDPOINTS.
-Translation for_bwrap(const std::string& program, const policy::Plan& plan,
+Translation for_bwrap(const std::string& program, const policy::Plan& plan, const policy::Layout& layout,
                       const std::vector<Endpoint>& endpoints);
 // Writes a profile in the plan's root.
-Translation for_firejail(const std::string& program, const policy::Plan& plan, const std::string& home);
+Translation for_firejail(const std::string& program, const policy::Plan& plan, const policy::Layout& layout,
+                         const std::string& home);
 
 } // namespace sandbox

@@ -82,7 +82,7 @@ private:
             return item.path != path && lies_in_it(item);
         };
         const policy::Mount* grant = request_.layout.mount_of(path);
-        if (grant == nullptr || !grant->shows_host() || grant->source != grant->path ||
+        if (grant == nullptr || !grant->is_host_path() ||
             std::ranges::any_of(request_.restrictions, lies_in_it) ||
             std::ranges::any_of(request_.layout.mounts, lies_below))
             return std::nullopt;
@@ -92,9 +92,7 @@ private:
 
     // Only onto the file system that it is mounted on here, so it covers none of the sandbox's own mounts.
     void pass_on(const sys::MountPoint& entry, unsigned long flags, const std::string& device) const {
-        constexpr unsigned clone_tree = 1;
-        constexpr unsigned from_descriptor = 0x04;
-        constexpr unsigned to_descriptor = 0x40;
+
         // By descriptor, since the agent may be swapping a directory on the way for a link.
         const sys::Fd source(open(entry.path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
         if (!source || sys::mount_id_of(source.get()) != entry.id ||
@@ -105,16 +103,15 @@ private:
             sys::check(mount(nullptr, staging_path, nullptr, MS_REC | MS_PRIVATE, nullptr),
                        "cannot make a mount private");
             add_mount_flags({{staging_path, flags}});
-            const sys::Fd copy(
-                static_cast<int>(sys::check(syscall(sys::kernel::open_tree, AT_FDCWD, staging_path,
-                                                    clone_tree | O_CLOEXEC | sys::kernel::at_recursive),
-                                            "cannot copy a mount")));
+            const sys::Fd copy(static_cast<int>(
+                sys::check(syscall(sys::kernel::open_tree, AT_FDCWD, staging_path,
+                                   sys::kernel::open_tree_clone | O_CLOEXEC | sys::kernel::at_recursive),
+                           "cannot copy a mount")));
             sys::check(setns(sandbox_.get(), CLONE_NEWNS), "cannot enter the sandbox");
             if (const sys::Fd place = sys::open_exact(sys::open_file("/", O_PATH).get(), entry.path, true);
                 device_of(place) == device)
                 syscall(sys::kernel::move_mount, copy.get(), "", place.get(), "",
-                        from_descriptor | to_descriptor);
-            return 0;
+                        sys::kernel::move_between_descriptors);
         });
         sys::check(setns(own_.get(), CLONE_NEWNS), "cannot leave the sandbox");
         sys::check(umount2(staging_path, MNT_DETACH), "cannot drop a mount");
@@ -127,11 +124,7 @@ private:
 };
 
 int serve(int socket) {
-    sys::close_others({socket});
-    sys::silence_stdio();
-    setsid();
-    const sigset_t signals = sys::relayed_signals();
-    sigprocmask(SIG_BLOCK, &signals, nullptr);
+    sys::detach({socket});
     sys::raise_soft_limits();
     auto message = sys::receive_message(socket);
     if (!message) return 0;
@@ -148,15 +141,11 @@ int serve(int socket) {
 
 } // namespace
 
-AutomountRelay::AutomountRelay() {
-    auto sockets = sys::socket_pair();
-    process_ = sys::fork_child([&] { return serve(sockets.second.get()); });
-    socket_ = std::move(sockets.first);
-}
+AutomountRelay::AutomountRelay() : child_(sys::fork_connected(serve)) {}
 
 AutomountRelay::~AutomountRelay() {
-    kill(process_, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(process_, nullptr, 0));
+    kill(child_.process, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child_.process, nullptr, 0));
 }
 
 bool AutomountRelay::may_be_needed() {
@@ -166,9 +155,9 @@ bool AutomountRelay::may_be_needed() {
 }
 
 void AutomountRelay::start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces) {
-    sys::send(socket_.get(), RelayRequest{plan.automounts, plan.layout, plan.restrictions},
+    sys::send(child_.socket.get(), RelayRequest{plan.automounts, plan.layout, plan.restrictions},
               {namespaces.at(user_namespace).get(), namespaces.at(mount_namespace).get()});
-    if (!await_keeper(socket_.get()))
+    if (!await_keeper(child_.socket.get()))
         sys::fail("cannot follow the automounts in ", plan.automounts.at(0),
                   "; grant its entries one by one");
 }

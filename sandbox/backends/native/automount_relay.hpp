@@ -9,6 +9,7 @@
 
 #include "policy/plan/plan.hpp"
 #include "sys/fd.hpp"
+#include "sys/process.hpp"
 
 namespace sandbox {
 
@@ -27,8 +28,7 @@ public:
     void start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces);
 
 private:
-    sys::Fd socket_;
-    pid_t process_ = 0;
+    sys::Child child_;
 };
 
 } // namespace sandbox

@@ -99,9 +99,7 @@ void make_network(int socket, const policy::Network& network) {
 
 // A message that has no descriptors is a Network, and one that has is the Order.
 int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) {
-    sys::close_others({socket, tasks_forked});
-    sys::silence_stdio();
-    setsid();
+    sys::detach({socket, tasks_forked});
     sys::reset_signals(); // as PID 1, we then get none from inside
     (void)std::signal(SIGCHLD, SIG_IGN);
     try {
@@ -126,17 +124,16 @@ int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) 
 } // namespace
 
 NativeBackend::NativeBackend(Privilege privilege, int tasks_forked) {
-    auto sockets = sys::socket_pair();
     const bool own_user = privilege == Privilege::user_namespace;
     const auto prepare = [own_user, uid = getuid(), gid = getgid()](int socket) {
         if (!own_user) return;
         map_own_ids(uid, gid);
         sys::send(socket, KeeperReply{});
     };
-    process = sys::fork_child([&] { return keep(sockets.second.get(), tasks_forked, prepare); },
-                              CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
-    sockets.second.close();
-    socket_ = std::move(sockets.first);
+    sys::Child keeper = sys::fork_connected([&](int socket) { return keep(socket, tasks_forked, prepare); },
+                                            SOCK_STREAM, CLONE_NEWPID | (own_user ? CLONE_NEWUSER : 0));
+    process = keeper.process;
+    socket_ = std::move(keeper.socket);
     if (!own_user) return;
     if (const KeeperReply reply = await_reply(socket_, network_sockets); !reply.error.empty()) {
         end();
@@ -191,6 +188,11 @@ std::vector<sys::Fd> NativeBackend::await_namespaces() {
     root = std::move(fds.back());
     fds.pop_back();
     return fds;
+}
+
+int NativeBackend::run(const JoinInfo& join_info, const Invocation& invocation,
+                       const std::vector<int>& inherited, const Waiter& wait) {
+    return run_confined(join_info, {[&] { return exec_command(invocation); }, inherited}, wait);
 }
 
 } // namespace sandbox

@@ -30,6 +30,8 @@ public:
     void start_building(policy::Layout layout, bool private_ipc,
                         const std::vector<Endpoint>& endpoints) override;
     std::vector<sys::Fd> await_namespaces() override;
+    int run(const JoinInfo& join_info, const Invocation& invocation, const std::vector<int>& inherited,
+            const Waiter& wait) override;
     void end() noexcept override;
 
     std::string network_problem; // why open_network has returned false

@@ -1,0 +1,126 @@
+#include "sandbox/supervisor/lifecycle.hpp"
+
+#include "audit/log.hpp"
+#include "audit/recorder.hpp"
+#include "audit/redaction.hpp"
+#include "policy/wire/session_info.hpp"
+#include "sandbox/backends/fallback/fallback_backend.hpp"
+#include "sandbox/supervisor/placeholders.hpp"
+#include "sandbox/supervisor/resource_limits.hpp"
+#include "sys/clock.hpp"
+#include "sys/file.hpp"
+#include "sys/record.hpp"
+#include "sys/watchdog.hpp"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+namespace sandbox {
+namespace {
+
+constexpr std::chrono::seconds time_to_conclude{10};
+
+// For a launch, it also returns the file by which `agent-sandbox ps` finds the session.
+sys::Fd record_start(const Setup& setup) {
+    if (setup.step.is_step) {
+        audit::record(audit::Event::job_start, setup.step.job,
+                      sys::cat("a step of job ", setup.step.job, " starts, with the ",
+                               policy::name_of(setup.plan.backend), " backend"));
+        return {};
+    }
+    constexpr size_t max_shown = 200;
+    const policy::SessionInfo info{setup.session.id, setup.session.project,
+                                   audit::redacted(sys::join(setup.command, " ")).substr(0, max_shown),
+                                   sys::seconds_now()};
+    audit::record(audit::Event::session_start, setup.command[0], sys::shell_words(setup.command));
+    return sys::memory_file(policy::session_info_name, sys::encode(info));
+}
+
+std::string with_warnings(const std::string& text, const sys::Strings& warnings) {
+    return warnings.empty() ? text : sys::cat(text, "; ", sys::join(warnings, "; "));
+}
+
+void conclude_step(const Setup& setup, Supervisor& supervisor) {
+    const std::string& job = setup.step.job;
+    supervisor.stop_login_sync();
+    const sys::Strings warnings = supervisor.conclude();
+    audit::record(audit::Event::job_end, job, with_warnings("a step of job " + job + " has ended", warnings));
+    audit::open_log_when_needed(setup.session, "supervisor");
+    for (const auto& warning : warnings)
+        audit::log(audit::Level::error, sys::cat("job ", job, ": ", warning));
+    supervisor.add_to_job_log(warnings);
+}
+
+// For the watchdog's thread, while the main one waits for a file server. A child takes the work over, and the
+// user gets their prompt back.
+[[noreturn]] void finish_in_background(const policy::Session& session, int status,
+                                       const std::function<void()>& conclude) {
+    sys::report(sys::cat("warning: no answer from ", session.home,
+                         " or the project; the login will be saved and protected "
+                         "paths checked once there is one, and `agent-sandbox log` will have the result"));
+    sys::fork_child([&] {
+        setsid();
+        const sys::Fd null = sys::open_file("/dev/null", O_RDWR);
+        for (int fd = 0; fd <= STDERR_FILENO; ++fd)
+            if (fd != STDERR_FILENO || isatty(fd) == 0) dup2(null.get(), fd);
+        // This call always asks the server.
+        for (const auto& path : {session.home, session.project})
+            if (struct statvfs answer{}; statvfs(path.c_str(), &answer) < 0)
+                sys::report("cannot reach " + path);
+        conclude();
+        return 0;
+    });
+    sys::exit_like(status);
+}
+
+void conclude_launch(const Setup& setup, Supervisor& supervisor, const Placeholders& placeholders,
+                     int status) {
+    const auto conclude = [&] {
+        const sys::Strings warnings = supervisor.conclude();
+        setup.warn(warnings);
+        audit::record(audit::Event::session_end, setup.command[0],
+                      with_warnings(sys::describe_status(status), warnings));
+        if (setup.session.policy.flag("cleanup_materialized_blocked_files"))
+            setup.warn(placeholders.remove());
+    };
+    const sys::Watchdog watchdog(time_to_conclude,
+                                 [&] { finish_in_background(setup.session, status, conclude); });
+    supervisor.stop_login_sync();
+    conclude();
+}
+
+} // namespace
+
+Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work) {
+    const policy::Session& session = setup.session;
+    const policy::Plan& plan = setup.plan;
+    const ResourceLimits limits(session.id, plan.limits, plan.own_limits);
+    const Placeholders placeholders(session, plan);
+    setup.warn(limits.warnings);
+    setup.warn(placeholders.notices);
+
+    std::optional<FallbackBackend> fallback;
+    Backend& backend =
+        setup.native != nullptr ? static_cast<Backend&>(*setup.native) : fallback.emplace(session, plan);
+    Supervisor supervisor(session, plan, setup.environment, setup.step, std::move(setup.automounts));
+    std::optional<EgressFilter> filter;
+    if (plan.network.capture == policy::Network::Capture::cgroup)
+        filter.emplace(setup.egress, session, plan.network, setup.fabric, supervisor);
+    Sandbox sandbox{backend, supervisor.build(backend, setup.publications),
+                    [&](const auto& fds) { return supervisor.serve_until(fds); }};
+    sandbox.join_info.confinement.limits = limits.per_process;
+
+    sys::Fd session_info = record_start(setup);
+    const int status = work(sandbox);
+    supervisor.end(backend);
+    session_info.close();
+
+    if (setup.step.is_step)
+        conclude_step(setup, supervisor);
+    else
+        conclude_launch(setup, supervisor, placeholders, status);
+    return {status, audit::flush_records() && supervisor.has_served()};
+}
+
+} // namespace sandbox
