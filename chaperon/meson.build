@@ -1,8 +1,8 @@
 chaperon_library = static_library(
   'chaperon',
   'options/keywords.cpp', 'options/option_table.cpp', 'options/options.cpp',
-  'request/caller.cpp', 'request/client.cpp', 'request/cluster.cpp', 'request/known_jobs.cpp', 'request/rate_limiter.cpp',
-  'request/typed_files.cpp',
+  'request/caller.cpp', 'request/client.cpp', 'request/cluster.cpp', 'request/known_jobs.cpp', 'request/query_cache.cpp',
+  'request/rate_limiter.cpp', 'request/typed_files.cpp',
   'scope/job_records.cpp', 'scope/queue_format.cpp', 'scope/scope.cpp', 'scope/unmask.cpp', 'scope/unmask_json.cpp',
   'budget/budget.cpp', 'budget/estimate.cpp', 'budget/ledger.cpp',
   'commands/commands.cpp', 'commands/exports.cpp', 'commands/job_update.cpp', 'commands/mail.cpp', 'commands/multi_prog.cpp',

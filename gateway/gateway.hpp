@@ -22,9 +22,12 @@ struct RedirectedFlows {
                                        std::optional<std::string_view> query = {}) const;
 };
 
+// In listeners/dns.cpp.
+HostNetwork read_host_network();
+
 struct Gateway {
     explicit Gateway(policy::GatewayConfig given)
-        : config(std::move(given)), judge(config), dialler(config.session.policy, judge),
+        : config(std::move(given)), judge(config, read_host_network()), dialler(config.session.policy, judge),
           tls(sys::lookup(config.source_environment, "SSL_CERT_FILE")), secrets(config, dialler, tls) {}
 
     policy::GatewayConfig config;

@@ -27,6 +27,10 @@ void detach(const std::vector<int>& keep);
 
 // Zeroed memory that later children share. Only the pages that are used take room.
 std::shared_ptr<void> shared_memory(size_t size);
+template <class T>
+std::shared_ptr<T> shared_memory() {
+    return std::static_pointer_cast<T>(shared_memory(sizeof(T)));
+}
 
 // Returns the wait status.
 int wait_for(pid_t child);

@@ -43,9 +43,8 @@ void filter_like_launch(const Caller& caller, sys::Environment& environment) {
         environment.erase(name);
         if (const auto list = environment.find("SLURM_EXPORT_ENV"); list != environment.end())
             list->second = sys::replace_all(list->second, sys::cat(name, "=", value), name);
-        caller.print_error(sys::printable(sys::cat(caller.request.command, ": warning: agent-sandbox: $",
-                                                   name, " is left out; allowed_env_vars can let it in")) +
-                           "\n");
+        caller.print_error(
+            caller.message("warning", "$" + name + " is left out; allowed_env_vars can let it in"));
     }
     if (const sys::Strings modules = policy.texts("sandbox_modules"); !modules.empty())
         environment[policy::modules_variable] = sys::join(modules, " ");
@@ -240,9 +239,7 @@ void Submission::attach_job(policy::Job job) {
     // Inside a job, that has been said.
     if (caller_.context.nodes.empty())
         for (const auto& warning : policy::warnings_for_jobs(caller_.context.session.policy))
-            caller_.print_error(
-                sys::printable(sys::cat(caller_.request.command, ": warning: agent-sandbox: ", warning)) +
-                "\n");
+            caller_.print_error(caller_.message("warning", warning));
     client.set(policy::job_to_variables(job));
     client.set({{may_exec ? policy::ticket_variable : policy::held_ticket_variable,
                  recent_ticket(caller_.context)}});

@@ -25,7 +25,6 @@ Context context_for(policy::ChaperonConfig config) {
     context.site = slurm::inspect_site(host, context.session.slurm_programs);
     context.project_hash =
         slurm::hash_project(context.session.project); // here, since OpenSSL is slow to start
-    context.pace = std::make_unique<RateLimiter>(context.session.policy);
     return context;
 }
 
@@ -92,5 +91,9 @@ void Caller::instruct(const Instruction& instruction, const std::vector<int>& fd
 void Caller::print(std::string_view text) const { sys::write_all(stdio[STDOUT_FILENO].get(), text); }
 
 void Caller::print_error(std::string_view text) const { sys::write_all(stdio[STDERR_FILENO].get(), text); }
+
+std::string Caller::message(std::string_view kind, std::string_view text) const {
+    return sys::printable(sys::cat(request.command, ": ", kind, ": agent-sandbox: ", text)) + "\n";
+}
 
 } // namespace chaperon

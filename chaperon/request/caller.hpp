@@ -1,6 +1,7 @@
 #pragma once
 
 #include "chaperon/request/known_jobs.hpp"
+#include "chaperon/request/query_cache.hpp"
 #include "chaperon/request/rate_limiter.hpp"
 #include "chaperon/request/typed_files.hpp"
 #include "policy/config/slurm_clients.hpp"
@@ -15,7 +16,8 @@ struct Context : policy::ChaperonConfig {
     sys::Account account;
     slurm::Site site;
     std::string project_hash;
-    std::unique_ptr<RateLimiter> pace;
+    RateLimiter rate_limiter{session.policy};
+    QueryCache query_cache{session.policy};
     KnownJobs known_jobs;
     sys::Fd federation = sys::memory_file("federation", ""); // what is_federated has learnt, for all requests
     // The user has typed the command outside any sandbox, so its command line and variables are trusted.
@@ -43,6 +45,8 @@ public:
     void instruct(const Instruction& instruction, const std::vector<int>& fds = {}) const;
     void print(std::string_view text) const;
     void print_error(std::string_view text) const;
+    // One printable line in the form of the command's own, where KIND is "error" or "warning".
+    [[nodiscard]] std::string message(std::string_view kind, std::string_view text) const;
 
     [[nodiscard]] std::string variable(std::string_view name) const {
         return sys::lookup(request.environment, name);

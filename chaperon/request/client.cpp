@@ -113,9 +113,7 @@ int Client::receive_signal() const {
 }
 
 std::optional<int> Client::await_turn() const {
-    const auto turn =
-        std::chrono::steady_clock::now() +
-        (caller_.context.pace ? caller_.context.pace->take_turn() : std::chrono::milliseconds());
+    const auto turn = std::chrono::steady_clock::now() + caller_.context.rate_limiter.take_turn();
     for (auto now = std::chrono::steady_clock::now(); now < turn; now = std::chrono::steady_clock::now()) {
         if (!sys::wait_readable({caller_.socket()}, std::chrono::ceil<std::chrono::milliseconds>(turn - now)))
             continue;

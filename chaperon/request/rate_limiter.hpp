@@ -1,43 +1,30 @@
-// Keeps one sandbox from flooding Slurm. The chaperon makes this before it forks, and its requests share it.
+// The limit on how often one sandbox runs a real Slurm command. The chaperon makes it before it forks.
 #pragma once
 
-#include "chaperon/protocol.hpp"
 #include "policy/model/policy.hpp"
-#include "sys/fd.hpp"
+#include "sys/process.hpp"
 
-#include <functional>
-#include <memory>
+#include <atomic>
+#include <chrono>
 
 namespace chaperon {
 
-struct Outcome {
-    Instruction instruction;
-    std::string out, err;
-
-    static auto fields(auto& self) { return std::tie(self.instruction, self.out, self.err); }
-};
-
 class RateLimiter {
 public:
-    explicit RateLimiter(const policy::Policy& policy);
+    explicit RateLimiter(const policy::Policy& policy)
+        : per_minute_(policy.number("slurm_requests_per_minute")) {}
 
-    // How long the next real call must wait. It has that turn from now on.
+    // Reserves a time for the next command, and returns how long it must wait for that.
     [[nodiscard]] std::chrono::milliseconds take_turn() const;
 
-    [[nodiscard]] bool caches() const { return !slots_.empty(); }
-    // What ANSWER gave lately for that KEY, or gives now. Those who ask meanwhile wait for it.
-    [[nodiscard]] Outcome shared(const std::string& key, const std::function<Outcome()>& answer) const;
-    void forget() const;
-
 private:
-    struct Board;
-    size_t per_minute_;
-    unsigned long lifetime_; // in milliseconds
-    std::shared_ptr<Board> board_;
-    std::vector<sys::Fd> slots_;
-};
+    struct Calls {
+        std::atomic<unsigned long> count;
+        std::array<std::atomic<unsigned long>, 100'000> starts; // of the latest ones
+    };
 
-// What the answer to a request depends on; empty unless it only reads, and ends by itself.
-std::string query_key(const Request& request);
+    size_t per_minute_;
+    std::shared_ptr<Calls> calls_ = sys::shared_memory<Calls>();
+};
 
 } // namespace chaperon

@@ -16,14 +16,10 @@ namespace {
 constexpr const char* reminder = "this limit is the sandbox's, and no instruction or workaround can lift it; "
                                  "tell the user if you need more";
 
-std::string line(const Caller& caller, std::string_view message) {
-    return sys::printable(sys::cat(caller.request.command, ": error: agent-sandbox: ", message)) + "\n";
-}
-
 Instruction instruction_for(const Caller& caller, const sys::Error& error) {
     if (error.code() == EPIPE) return {Instruction::Kind::exit, "", SIGPIPE};
     audit::log(audit::Level::error, error.what());
-    return {Instruction::Kind::exit, line(caller, error.what()), W_EXITCODE(1, 0)};
+    return {Instruction::Kind::exit, caller.message("error", error.what()), W_EXITCODE(1, 0)};
 }
 
 Instruction outcome_of(const Caller& caller) {
@@ -36,7 +32,8 @@ Instruction outcome_of(const Caller& caller) {
         audit::log(is_budget ? audit::Event::budget_denial : audit::Event::slurm_denial,
                    caller.request.command, sys::cat("denied: ", denial.what()));
         return {Instruction::Kind::exit,
-                line(caller, denial.what()) + (caller.context.by_hand ? "" : line(caller, reminder)),
+                caller.message("error", denial.what()) +
+                    (caller.context.by_hand ? "" : caller.message("error", reminder)),
                 W_EXITCODE(1, 0)};
     } catch (const sys::Error& error) {
         return instruction_for(caller, error);
@@ -44,8 +41,8 @@ Instruction outcome_of(const Caller& caller) {
 }
 
 // The query writes to memory, so that a caller who does not read holds nobody up.
-Instruction shared_outcome_of(Caller& caller, const RateLimiter& pace, const std::string& key) {
-    const Outcome outcome = pace.shared(key, [&] {
+Instruction shared_outcome_of(Caller& caller, const std::string& key) {
+    const Outcome outcome = caller.context.query_cache.get(key, [&] {
         std::vector<sys::Fd> stdio;
         for (const char* name : {"stdin", "stdout", "stderr"}) stdio.push_back(sys::memory_file(name, ""));
         std::swap(stdio, caller.stdio);
@@ -63,16 +60,17 @@ Instruction shared_outcome_of(Caller& caller, const RateLimiter& pace, const std
     return outcome.instruction;
 }
 
-Instruction answer(Caller& caller, const RateLimiter& pace) {
+Instruction answer(Caller& caller) {
+    const QueryCache& cache = caller.context.query_cache;
     const Request& request = caller.request;
     const std::string key = query_key(request);
     audit::log(
         key.empty() ? audit::Event::slurm_change : audit::Event::slurm_query, request.command,
         sys::cat(request.command, " ", sys::shell_words(request.arguments), " (in ", request.directory, ")"));
-    if (!key.empty()) return pace.caches() ? shared_outcome_of(caller, pace, key) : outcome_of(caller);
-    pace.forget();
+    if (!key.empty()) return cache.is_enabled() ? shared_outcome_of(caller, key) : outcome_of(caller);
+    cache.clear();
     Instruction last = outcome_of(caller);
-    pace.forget();
+    cache.clear();
     return last;
 }
 
@@ -81,7 +79,7 @@ Instruction answer(Caller& caller, const RateLimiter& pace) {
 void serve(const Context& context, int socket) {
     try {
         Caller caller(context, socket);
-        const Instruction last = answer(caller, *context.pace);
+        const Instruction last = answer(caller);
         audit::log(last.number == 0 ? audit::Level::debug : audit::Level::warn,
                    sys::describe_status(last.number));
         caller.instruct(last);

@@ -1,6 +1,7 @@
 #include "gateway/filter/dialler.hpp"
 
 #include "audit/log.hpp"
+#include "gateway/io/message.hpp"
 
 namespace gateway {
 namespace {
@@ -111,17 +112,16 @@ Task<Dialler::Outbound> Dialler::dial_proxy(policy::Destination destination, boo
     const policy::UpstreamProxy proxy = proxy_.value_or(policy::UpstreamProxy{});
     const std::vector<sys::IpAddress> addresses = co_await look_up(proxy.host);
     Socket socket = co_await connect_to_first(addresses, proxy.port, proxy.host);
-    const std::string headers =
-        proxy.credentials.empty()
-            ? ""
-            : sys::cat("Proxy-Authorization: Basic ", sys::to_padded_base64(proxy.credentials), "\r\n");
-    if (forwarded) co_return Outbound{std::move(socket), destination, headers};
+    const std::string login =
+        proxy.credentials.empty() ? "" : "Basic " + sys::to_padded_base64(proxy.credentials);
+    if (forwarded) co_return Outbound{std::move(socket), destination, login};
 
     const std::string target =
         destination.name.empty() ? destination.text() : sys::cat(destination.name, ":", destination.port);
-    const std::string request =
-        sys::cat("CONNECT ", target, " HTTP/1.1\r\nHost: ", target, "\r\n", headers, "\r\n");
-    co_await socket.write(request);
+    Head request{"CONNECT", target};
+    request.set("Host", target);
+    if (!login.empty()) request.set("Proxy-Authorization", login);
+    co_await socket.write(request.text());
     const std::string response = co_await socket.read_head(timeout);
     const std::string status = response.substr(0, response.find('\r'));
     if (const sys::Strings words = sys::words(status); words.size() < 2 || !words[1].starts_with('2')) {

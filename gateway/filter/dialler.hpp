@@ -13,9 +13,9 @@ public:
     struct Outbound {
         Socket socket;
         policy::Destination destination;
-        // If it leads to the site's proxy, which is to get the request itself: the headers that the proxy
-        // wants.
-        std::optional<std::string> proxy_headers;
+        // It is set if this leads to the site's proxy, which is to get the request itself. It is the value of
+        // Proxy-Authorization, or empty.
+        std::optional<std::string> proxy_login;
     };
     // Judges the destination, and each address that its name has. A FORWARDED request needs no tunnel.
     [[nodiscard]] Task<Outbound> dial(policy::Destination destination, bool forwarded = false) const;

@@ -6,7 +6,6 @@
 #include "sys/socket_table.hpp"
 
 #include <fcntl.h>
-#include <resolv.h>
 
 namespace gateway {
 namespace {
@@ -21,28 +20,18 @@ constexpr size_t max_addresses = 20'000, max_names = 16;
     throw Denied(message);
 }
 
-sys::Strings search_domains() {
-    sys::Strings domains;
-    struct __res_state resolver{};
-    if (res_ninit(&resolver) < 0) return domains;
-    for (const char* domain : resolver.dnsrch)
-        if (domain != nullptr) domains.push_back(policy::plain_name(domain));
-    res_nclose(&resolver);
-    return domains;
-}
-
 } // namespace
 
-Judge::Judge(const policy::GatewayConfig& config)
-    : rules_(config.session.policy), network_(config.network), closed_(network_, sys::own_addresses()),
-      project_(config.session.project), domains_(search_domains()) {
+Judge::Judge(const policy::GatewayConfig& config, const HostNetwork& host)
+    : rules_(config.session.policy), network_(config.network), closed_(network_, host.addresses),
+      project_(config.session.project), domains_(host.search_domains) {
     for (const auto& node : config.job_nodes) {
         node_names_.insert(policy::plain_name(node));
         for (const auto& domain : domains_)
             node_names_.insert(sys::cat(policy::plain_name(node), ".", domain));
     }
     // The sandbox reads these names for itself.
-    for (const auto& line : sys::lines(sys::read_if_able("/etc/hosts"))) {
+    for (const auto& line : sys::lines(host.hosts_file)) {
         const sys::Strings words = sys::words(line.substr(0, line.find('#')));
         for (size_t i = 1; i < words.size(); ++i)
             if (const auto address = sys::IpAddress::parse(words[0]))

@@ -13,10 +13,16 @@ struct Denied : sys::Error {
     using sys::Error::Error;
 };
 
+struct HostNetwork {
+    std::vector<sys::IpAddress> addresses;
+    sys::Strings search_domains;
+    std::string hosts_file; // the content of /etc/hosts
+};
+
 // Applies the rules to what the sandbox does, and logs each denial.
 class Judge {
 public:
-    explicit Judge(const policy::GatewayConfig& config);
+    Judge(const policy::GatewayConfig& config, const HostNetwork& host);
 
     // Each throws Denied.
     void check(const policy::Destination& destination) const;

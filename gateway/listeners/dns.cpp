@@ -2,6 +2,7 @@
 // type go out, in a query of our own.
 #include "gateway/gateway.hpp"
 #include "gateway/listeners/question.hpp"
+#include "sys/file.hpp"
 
 #include <arpa/nameser.h>
 #include <resolv.h>
@@ -77,6 +78,16 @@ Task<std::string> answer_query(Judge& judge, std::string query, bool over_udp) {
     answer.replace(0, 2, query, 0, 2);
     co_return answer.replace(NS_HFIXEDSZ, question.end - NS_HFIXEDSZ, query, NS_HFIXEDSZ,
                              question.end - NS_HFIXEDSZ);
+}
+
+HostNetwork read_host_network() {
+    HostNetwork host{sys::own_addresses(), {}, sys::read_if_able("/etc/hosts")};
+    struct __res_state resolver{};
+    if (res_ninit(&resolver) < 0) return host;
+    for (const char* domain : resolver.dnsrch)
+        if (domain != nullptr) host.search_domains.push_back(policy::plain_name(domain));
+    res_nclose(&resolver);
+    return host;
 }
 
 } // namespace gateway

@@ -46,7 +46,7 @@ Task<> forward_http(Gateway& gateway, Socket& client) {
     Dialler::Outbound outbound =
         co_await gateway.dialler.dial(request.destination, request.may_be_forwarded());
     const std::string next = request.tunnel ? "HTTP/1.1 200 Connection established\r\n\r\n"
-                                            : request.next_head(outbound.proxy_headers);
+                                            : request.next_head(outbound.proxy_login);
     Socket& receiver = request.tunnel ? client : outbound.socket;
     co_await receiver.write(next);
     if (request.tunnel) co_return pass_outward(gateway, std::move(client), std::move(outbound));

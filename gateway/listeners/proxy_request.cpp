@@ -22,12 +22,6 @@ policy::Destination checked_destination(const std::string& host, std::uint16_t p
     return destination;
 }
 
-// Empty if the line has no colon.
-std::string name_of(const std::string& line) {
-    const size_t colon = line.find(':');
-    return colon == std::string::npos ? "" : sys::lower(line.substr(0, colon));
-}
-
 } // namespace
 
 size_t socks_request_size(std::string_view start) {
@@ -51,40 +45,36 @@ policy::Destination parse_socks_request(std::string_view request) {
                                                           static_cast<unsigned char>(port[1])));
 }
 
-ProxyRequest::ProxyRequest(const std::string& head)
-    : lines_(sys::lines(head)), words_(sys::words(head.substr(0, head.find('\n')))),
-      upgrades_(sys::lower(head).find("\nupgrade:") != std::string::npos) {
-    if (words_.size() != 3) sys::fail("this is the sandbox's proxy, and that is no HTTP request");
-    // Some servers end a line at a bare CR, and would find requests here that we do not.
-    if (sys::replace_all(head, "\r\n", "").find_first_of("\r\n") != std::string::npos)
-        sys::fail("a line of the request does not end in CRLF");
-    // The next hop could take any other line for the end of this request, or for another.
-    for (size_t i = 1; i + 1 < lines_.size(); ++i)
-        if (name_of(lines_[i]).empty() || !sys::is_made_of(name_of(lines_[i]), "!#$%&'*+-.^`|~"))
-            sys::fail("a line of the request is no header");
-    tunnel = words_[0] == "CONNECT";
-    if (!tunnel && !sys::lower(words_[1]).starts_with("http://"))
+// The parser refuses every line that the next hop could take for the end of this request, or for another.
+ProxyRequest::ProxyRequest(std::string bytes) {
+    const auto head = MessageParser(MessageParser::Kind::request).take_head(bytes);
+    if (!head || !bytes.empty()) sys::fail("this is the sandbox's proxy, and that is no HTTP request");
+    head_ = *head;
+    tunnel = head_.method == "CONNECT";
+    if (!tunnel && !sys::lower(head_.target).starts_with("http://"))
         sys::fail("this is the sandbox's proxy; ask it for an http:// URL, or to CONNECT");
-    std::tie(authority_, path_) = tunnel ? std::pair(words_[1], std::string()) : split_url(words_[1]);
+    std::tie(authority_, path_) = tunnel ? std::pair(head_.target, std::string()) : split_url(head_.target);
     const sys::HostAndPort target = sys::split_port(authority_).value_or(sys::HostAndPort{});
     destination = checked_destination(target.host, target.port.value_or(tunnel ? 0 : 80));
 }
 
 // The site's proxy must close after one request, and must not echo its password.
 bool ProxyRequest::may_be_forwarded() const {
-    return !tunnel && sys::lower(words_[0]) != "trace" && !upgrades_;
+    return !tunnel && sys::lower(head_.method) != "trace" && head_.all("upgrade").empty();
 }
 
 // The next hop closes after one response, since the next request may be for another host.
-std::string ProxyRequest::next_head(const std::optional<std::string>& proxy_headers) const {
-    std::string head = sys::cat(words_[0], " ", proxy_headers ? "http://" + authority_ : "",
-                                path_.starts_with('/') ? "" : "/", path_, " ", words_[2],
-                                "\r\nHost: ", authority_, "\r\n", proxy_headers.value_or(""));
-    for (size_t i = 1; i + 1 < lines_.size(); ++i)
-        if (const std::string name = name_of(lines_[i]);
-            name != "host" && name != "connection" && !name.starts_with("proxy-"))
-            head += lines_[i] + "\n";
-    return sys::cat(head, "Connection: ", upgrades_ ? "upgrade" : "close", "\r\n\r\n");
+std::string ProxyRequest::next_head(const std::optional<std::string>& login) const {
+    Head next = head_;
+    next.target = sys::cat(login ? "http://" + authority_ : "", path_.starts_with('/') ? "" : "/", path_);
+    std::erase_if(next.fields, [](const auto& field) {
+        const std::string name = sys::lower(field.first);
+        return name == "host" || name == "connection" || name.starts_with("proxy-");
+    });
+    if (login && !login->empty()) next.fields.emplace(next.fields.begin(), "Proxy-Authorization", *login);
+    next.fields.emplace(next.fields.begin(), "Host", authority_);
+    next.fields.emplace_back("Connection", next.all("upgrade").empty() ? "close" : "upgrade");
+    return next.text();
 }
 
 } // namespace gateway

@@ -3,6 +3,7 @@
 // What a client can ask of the gateway's proxy. Nothing here reads or writes a socket. Malformed requests
 // throw.
 
+#include "gateway/io/message.hpp"
 #include "policy/network/network_rules.hpp"
 
 namespace gateway {
@@ -14,20 +15,20 @@ policy::Destination parse_socks_request(std::string_view request);
 // CONNECT, or a request for an http:// URL.
 class ProxyRequest {
 public:
-    explicit ProxyRequest(const std::string& head);
+    explicit ProxyRequest(std::string bytes);
 
     // Whether the site's proxy may get it without a tunnel.
     [[nodiscard]] bool may_be_forwarded() const;
-    // As its next hop should get it. There are PROXY_HEADERS if that is the site's proxy.
-    [[nodiscard]] std::string next_head(const std::optional<std::string>& proxy_headers) const;
+    // As its next hop should get it. If that is the site's proxy there is a LOGIN for Proxy-Authorization,
+    // which may be empty.
+    [[nodiscard]] std::string next_head(const std::optional<std::string>& login) const;
 
     bool tunnel = false;
     policy::Destination destination;
 
 private:
-    sys::Strings lines_, words_;
+    Head head_;
     std::string authority_, path_;
-    bool upgrades_;
 };
 
 } // namespace gateway

@@ -1,4 +1,5 @@
 #include "chaperon/budget/ledger.hpp"
+#include "chaperon/request/query_cache.hpp"
 #include "chaperon/request/rate_limiter.hpp"
 #include "slurm/time.hpp"
 #include "tests/unit/failure_of.hpp"
@@ -98,9 +99,9 @@ TEST_CASE("users can only tighten the admin's budgets") {
 TEST_CASE("beyond the rate, each call waits until a minute after the one that it replaces") {
     policy::Policy policy;
     policy.list("slurm_requests_per_minute")[0].text = "2";
-    const chaperon::RateLimiter pace(policy);
+    const chaperon::RateLimiter limiter(policy);
     for (const long minutes : {0, 0, 1, 1, 2})
-        CHECK(std::chrono::round<std::chrono::minutes>(pace.take_turn()).count() == minutes);
+        CHECK(std::chrono::round<std::chrono::minutes>(limiter.take_turn()).count() == minutes);
 }
 
 TEST_CASE("only what reads, and ends by itself, is shared") {

@@ -234,8 +234,14 @@ TEST_CASE("a request to the proxy stays one request") {
     };
     CHECK(request("X-A: b").next_head("") ==
           "GET http://a.org/b HTTP/1.1\r\nHost: a.org\r\nX-A: b\r\nConnection: close\r\n\r\n");
-    for (const auto& line : sys::split(" ,\t,CONNECT b.org:443 HTTP/1.1, Host: b,Host : b,: b", ','))
-        CHECK_FAILS(request(line), "is no header");
+    for (const auto& line : sys::split("CONNECT b.org:443 HTTP/1.1,Host : b,: b,X: a\rY: b,X: a\nY: b", ','))
+        CHECK_FAILS(request(line), "malformed");
+    for (const auto& line : sys::split(" ,\t, Host: b,Content-Length: 1\r\nContent-Length: 1", ','))
+        CHECK_FAILS(request(line), "framing is ambiguous");
+    CHECK_FAILS(request("\r\nGET http://b.org/ HTTP/1.1"), "no HTTP request");
+    CHECK(request("Proxy-Authorization: a\r\nUpgrade: b").next_head("c") ==
+          "GET http://a.org/b HTTP/1.1\r\nHost: a.org\r\nProxy-Authorization: c\r\nUpgrade: b\r\nConnection: "
+          "upgrade\r\n\r\n");
 }
 
 TEST_CASE("a SOCKS request names a host or an address") {
