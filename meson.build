@@ -42,6 +42,7 @@ configure_file(
 )
 top = include_directories('.')
 
+boost = dependency('boost', version: '>=1.81', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 dl = cpp.find_library('dl')
 munge = dependency('munge', static: portable)

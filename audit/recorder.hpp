@@ -16,10 +16,6 @@ struct Record {
     std::string program = {}; // of a log
     Event event = Event::session_start;
     std::string time = {};
-
-    static auto fields(auto& self) {
-        return std::tie(self.kind, self.line, self.program, self.event, self.time);
-    }
 };
 
 // For this process, which must have one thread, and for its children.

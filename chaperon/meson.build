@@ -36,4 +36,4 @@ executable(
   install: true,
   install_dir: programs,
 )
-shared_module('last_exec', 'commands/last_exec.cpp', name_prefix: '', dependencies: dl, include_directories: top, link_args: self_contained, install: true, install_dir: programs)
+shared_module('last_exec', 'commands/last_exec.cpp', name_prefix: '', dependencies: [dl, boost], include_directories: top, link_args: self_contained, install: true, install_dir: programs)

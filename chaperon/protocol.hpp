@@ -17,11 +17,6 @@ struct Request {
     sys::Environment environment;
     unsigned umask = 0;
     std::map<int, unsigned long> soft_limits;
-
-    static auto fields(auto& self) {
-        return std::tie(self.command, self.arguments, self.directory, self.environment, self.umask,
-                        self.soft_limits);
-    }
 };
 
 struct Instruction {
@@ -38,15 +33,11 @@ struct Instruction {
     std::string text = {};
     int number = 0;
     sys::Strings command = {};
-
-    static auto fields(auto& self) { return std::tie(self.kind, self.text, self.number, self.command); }
 };
 
 struct Answer {
     int error = 0; // an errno
     std::string text;
-
-    static auto fields(auto& self) { return std::tie(self.error, self.text); }
 };
 
 // Slurm's max_script_size can be raised from its 4 MiB, so this leaves room.

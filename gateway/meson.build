@@ -1,4 +1,3 @@
-boost = dependency('boost', version: '>=1.81', include_type: 'system')
 # What decides, and touches no socket.
 gateway_rules = static_library(
   'gateway_rules',
@@ -7,7 +6,7 @@ gateway_rules = static_library(
   'credentials/injection.cpp',
   'docker/docker_binds.cpp', 'docker/docker_bodies.cpp', 'docker/docker_calls.cpp',
   'listeners/proxy_request.cpp', 'listeners/question.cpp',
-  dependencies: [audit, boost, json],
+  dependencies: [audit, json],
 )
 executable(
   'gateway',
@@ -19,7 +18,7 @@ executable(
   'listeners/datagrams.cpp', 'listeners/dns.cpp', 'listeners/inside.cpp', 'listeners/proxy.cpp',
   'listeners/redirected_flows.cpp', 'listeners/streams.cpp',
   link_with: gateway_rules,
-  dependencies: [audit, boost, json, openssl, cpp.find_library('resolv')],
+  dependencies: [audit, json, openssl, cpp.find_library('resolv')],
   cpp_args: cpp.get_supported_arguments('-Wno-mismatched-new-delete'), # GCC 12 misreads Asio's frame allocator
   link_args: self_contained,
   install: true,

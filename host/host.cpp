@@ -33,7 +33,8 @@ Route Host::resolve(const std::string& path) const {
         }
         route.path = next;
         route.type = entry.type == FileType::link ? FileType::missing : entry.type;
-        if (route.exists()) route.last_found = next;
+        if (route.exists())
+            std::tie(route.last_found, route.owner, route.mode) = std::tie(next, entry.owner, entry.mode);
     }
     return route;
 }

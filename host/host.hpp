@@ -30,15 +30,15 @@ struct Route {
     std::string last_found; // the deepest part of `path` that exists
     sys::Strings steps;     // every directory and link on the way
     std::vector<Link> links;
+    uid_t owner = 0;
+    mode_t mode = 0;
 
+    [[nodiscard]] bool is_program() const { return type == FileType::file && (mode & 0111) != 0; }
     [[nodiscard]] bool exists() const { return type != FileType::missing && type != FileType::forbidden; }
 };
 
 class Host {
 public:
-    Host() = default;
-    Host(const Host&) = delete;
-    Host& operator=(const Host&) = delete;
     virtual ~Host() = default;
 
     // Does not follow a final link.

@@ -17,11 +17,6 @@ struct Run {
     unsigned long cpus = 0, gpus = 0; // of each task
     unsigned long start = 0, end = 0; // in seconds since 1970; both 0 if it has not run
     unsigned long limit = 0;          // in seconds; 0 if there is none
-
-    static auto fields(auto& self) {
-        return std::tie(self.id, self.leader, self.tasks, self.state, self.cpus, self.gpus, self.start,
-                        self.end, self.limit);
-    }
 };
 
 struct JobRow {

@@ -20,8 +20,6 @@ struct MonitorRequest {
     std::vector<gid_t> groups; // the primary one first
     bool wants_view = false;
     std::string scratch;
-
-    static auto fields(auto& self) { return std::tie(self.user, self.groups, self.wants_view, self.scratch); }
 };
 
 struct StepRequest {
@@ -34,11 +32,6 @@ struct StepRequest {
     bool one_task = true;
     sys::Strings fabric;
     std::vector<std::uint16_t> slurm_ports;
-
-    static auto fields(auto& self) {
-        return std::tie(self.ticket, self.directory, self.environment, self.job, self.step, self.script,
-                        self.terminal, self.one_task, self.fabric, self.slurm_ports);
-    }
 };
 
 // The namespaces ride on it, unless it is an error. Root uses only those, and leaves the rest to the task.
@@ -46,8 +39,6 @@ struct StepReply {
     std::string error;
     sandbox::Confinement confinement;
     sys::Strings warnings;
-
-    static auto fields(auto& self) { return std::tie(self.error, self.confinement, self.warnings); }
 };
 
 } // namespace spank

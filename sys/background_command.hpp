@@ -11,8 +11,6 @@ namespace sys {
 class BackgroundCommand {
 public:
     explicit BackgroundCommand(const Strings& words, const Environment& environment = current_environment());
-    BackgroundCommand(const BackgroundCommand&) = delete;
-    BackgroundCommand& operator=(const BackgroundCommand&) = delete;
     ~BackgroundCommand();
 
     // Whether it succeeds within that time from its start, and before INTERRUPTION is readable.

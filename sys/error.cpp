@@ -1,5 +1,7 @@
 #include "sys/error.hpp"
 
+#include "sys/text.hpp"
+
 #include <system_error>
 
 #include <unistd.h>
@@ -9,7 +11,6 @@ namespace sys {
 std::string describe_errno(int code) { return std::generic_category().message(code); }
 
 std::string printable(std::string_view text) {
-    constexpr std::string_view digits = "0123456789abcdef";
     std::string result;
     int continuation = 0; // bytes that the current UTF-8 character still needs
     for (size_t i = 0; i < text.size(); ++i) {
@@ -25,10 +26,7 @@ std::string printable(std::string_view text) {
         } else {
             continuation = 0;
         }
-        if (plain)
-            result += text[i];
-        else
-            result += {'\\', 'x', digits[byte >> 4], digits[byte & 0xf]};
+        result += plain ? cat(text[i]) : "\\x" + to_hex(text.substr(i, 1));
     }
     return result;
 }

@@ -4,5 +4,6 @@ sys_library = static_library(
   'ip.cpp', 'mounts.cpp', 'path.cpp', 'privilege.cpp', 'process.cpp', 'process_tree.cpp', 'record.cpp', 'signals.cpp',
   'socket.cpp', 'socket_table.cpp', 'spawn.cpp', 'text.cpp', 'watchdog.cpp',
   include_directories: top,
+  dependencies: boost,
 )
-sys = declare_dependency(link_with: sys_library, include_directories: top, dependencies: dependency('threads'))
+sys = declare_dependency(link_with: sys_library, include_directories: top, dependencies: [boost, dependency('threads')])

@@ -1,9 +1,9 @@
 // The one encoding of everything that crosses a process boundary or is stored.
 //
 // A value is a netstring, "LENGTH:BYTES". Text is its bytes, a number is decimal, and a list, map or
-// struct is its members one after another. A struct lists its members in a static fields() function.
-// Members may be appended: an older record lacks them, and they keep their defaults. A record with
-// members that the reader does not know is refused.
+// struct is its members one after another. A class that is no aggregate lists its members in a static
+// fields() function. Members may be appended: an older record lacks them, and they keep their defaults. A
+// record with members that the reader does not know is refused.
 #pragma once
 
 #include "sys/error.hpp"
@@ -12,10 +12,20 @@
 #include <map>
 #include <tuple>
 
+#include <boost/pfr/core.hpp>
+
 namespace sys {
 
 // Removes the first netstring from BYTES and returns its content.
 std::string_view take_netstring(std::string_view& bytes);
+
+template <class T>
+auto members_of(T& value) {
+    if constexpr (requires { T::fields(value); })
+        return T::fields(value);
+    else
+        return boost::pfr::structure_tie(value);
+}
 
 template <class T>
 std::string encode(const T& value) {
@@ -29,7 +39,7 @@ std::string encode(const T& value) {
     } else if constexpr (requires { typename T::value_type; }) {
         for (const auto& item : value) body += encode(item);
     } else {
-        std::apply([&](const auto&... field) { ((body += encode(field)), ...); }, T::fields(value));
+        std::apply([&](const auto&... field) { ((body += encode(field)), ...); }, members_of(value));
     }
     return cat(body.size(), ":", body);
 }
@@ -54,7 +64,7 @@ void take_value(std::string_view& bytes, T& value) {
         for (value.clear(); !body.empty();) take_value(body, value.emplace_back());
     } else {
         std::apply([&](auto&... field) { ((body.empty() ? void() : take_value(body, field)), ...); },
-                   T::fields(value));
+                   members_of(value));
         if (!body.empty()) fail("the record comes from a newer agent-sandbox; upgrade this one");
     }
 }

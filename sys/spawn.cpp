@@ -86,13 +86,11 @@ pid_t spawn(const Program& program) {
     fail_errno("cannot start ", program.path);
 }
 
-ProgramOutput run_and_capture(Program program, size_t limit) {
-    Pipe output = make_pipe();
-    std::ranges::replace(program.fds, output_pipe, output.write.get());
+ProgramOutput run_and_capture(Program program) {
+    const Fd output = memory_file("output", "");
+    std::ranges::replace(program.fds, captured, output.get());
     const pid_t child = spawn(program);
-    output.write.close();
-    std::string text = read_all(output.read.get(), limit, "the output of " + program.path);
-    return {wait_for(child), std::move(text)};
+    return {child, wait_for(child), content_of(output)};
 }
 
 int execute(const Strings& command, const Environment& environment) {

@@ -19,13 +19,14 @@ struct Program {
 pid_t spawn(const Program& program);
 
 struct ProgramOutput {
-    int status = 0; // from wait
+    pid_t process = 0; // that it was, which also names its process group
+    int status = 0;    // from wait
     std::string text;
 };
 
-// Stands in a Program's descriptors for the pipe that run_and_capture reads.
-inline constexpr int output_pipe = -2;
-ProgramOutput run_and_capture(Program program, size_t limit = SIZE_MAX);
+// Stands in a Program's descriptors for the memory file that run_and_capture reads.
+inline constexpr int captured = -2;
+ProgramOutput run_and_capture(Program program);
 
 // Becomes COMMAND, found on ENVIRONMENT's PATH. Returns the errno if that fails.
 int execute(const Strings& command, const Environment& environment);

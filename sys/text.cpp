@@ -126,14 +126,8 @@ std::string counted(size_t count, std::string_view noun) {
 }
 
 std::string percent_encoded(std::string_view text) {
-    constexpr std::string_view digits = "0123456789ABCDEF";
     std::string result;
-    for (const unsigned char c : text) {
-        if (std::isalnum(c) != 0 || contains(std::string_view("-._~"), c))
-            result += static_cast<char>(c);
-        else
-            result += {'%', digits[c >> 4], digits[c & 0xf]};
-    }
+    for (const char& c : text) result += is_made_of({&c, 1}, "-.~") ? cat(c) : "%" + upper(to_hex({&c, 1}));
     return result;
 }
 

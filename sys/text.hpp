@@ -61,4 +61,9 @@ void append(std::vector<Item>& target, const std::vector<Item>& more) {
     target.insert(target.end(), more.begin(), more.end());
 }
 
+inline Strings concat(Strings first, const Strings& second) {
+    append(first, second);
+    return first;
+}
+
 } // namespace sys

@@ -13,8 +13,6 @@ class Watchdog {
 public:
     // LAST_WORDS may end the process itself. If it returns, the status is that of our own failures.
     Watchdog(std::chrono::seconds deadline, std::function<void()> last_words);
-    Watchdog(const Watchdog&) = delete;
-    Watchdog& operator=(const Watchdog&) = delete;
     ~Watchdog();
 
 private:

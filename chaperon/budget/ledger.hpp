@@ -11,8 +11,6 @@ namespace chaperon {
 struct Grant {
     unsigned long tasks = 0;
     unsigned long cpus = 0, gpus = 0, seconds = 0; // of each
-
-    static auto fields(auto& self) { return std::tie(self.tasks, self.cpus, self.gpus, self.seconds); }
 };
 
 struct Usage {
@@ -31,9 +29,6 @@ struct Ledger {
         unsigned long requeued = 0; // it stands in for this job's next run, while the last is ending
 
         [[nodiscard]] unsigned long unknown_tasks() const;
-        static auto fields(auto& self) {
-            return std::tie(self.reserved, self.grant, self.runs, self.lost, self.requeued);
-        }
     };
     std::map<std::string, Entry> entries; // by the reservation in the tag
 
@@ -45,8 +40,6 @@ struct Ledger {
     [[nodiscard]] Usage usage(unsigned long now) const;
     // What the jobs with that id or leader take each time that they run.
     [[nodiscard]] std::vector<std::pair<slurm::Run, Grant>> grants_of(unsigned long job) const;
-
-    static auto fields(auto& self) { return std::tie(self.entries); }
 };
 
 std::string write_ledger(const Ledger& ledger);

@@ -15,7 +15,7 @@ struct Directives {
 };
 
 // FILE is the name that messages use. From Slurm 24.05 a backslash escapes a space.
-Directives read_directives(const std::string& script, const std::string& file, bool escapes_spaces = true);
+Directives read_directives(const std::string& script, const std::string& file, bool escapes_spaces);
 
 std::string script_for_wrap(const std::string& command);
 

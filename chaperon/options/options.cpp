@@ -117,8 +117,7 @@ bool Options::accept_unknown(std::string_view word) {
 }
 
 sys::Strings Options::parse(const sys::Strings& arguments) {
-    sys::Strings words{command_};
-    sys::append(words, arguments);
+    sys::Strings words = sys::concat({command_}, arguments);
     std::vector<char*> argv;
     for (auto& word : words) argv.push_back(word.data());
     argv.push_back(nullptr);

@@ -15,10 +15,6 @@ constexpr std::chrono::seconds lifetime{600};
 struct Note {
     unsigned long time = 0, id = 0, leader = 0;
     std::string tag, name, array_index;
-
-    static auto fields(auto& self) {
-        return std::tie(self.time, self.id, self.leader, self.tag, self.name, self.array_index);
-    }
 };
 
 off_t place_of(unsigned long id) { return static_cast<off_t>(id % slot_count * slot_size); }

@@ -19,8 +19,6 @@ struct Cached {
     std::string key;
     unsigned long generation = 0, time = 0;
     Outcome outcome;
-
-    static auto fields(auto& self) { return std::tie(self.key, self.generation, self.time, self.outcome); }
 };
 
 } // namespace

@@ -14,8 +14,6 @@ namespace chaperon {
 struct Outcome {
     Instruction instruction;
     std::string out, err;
-
-    static auto fields(auto& self) { return std::tie(self.instruction, self.out, self.err); }
 };
 
 class QueryCache {

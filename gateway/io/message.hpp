@@ -33,8 +33,6 @@ class MessageParser {
 public:
     enum class Kind : std::uint8_t { request, response, response_to_head };
     explicit MessageParser(Kind kind);
-    MessageParser(const MessageParser&) = delete;
-    MessageParser& operator=(const MessageParser&) = delete;
     ~MessageParser();
 
     // None until it is complete.

@@ -33,13 +33,8 @@ constexpr const char* pmix =
 // The same script, started inside and outside.
 struct Comparison {
     Comparison(const SiteCheck& check, const sys::Environment& environment, const char* script)
-        : inside(words(check.launcher, script), environment),
-          outside(words({"/usr/bin/env", "--chdir=/"}, script), environment) {}
-
-    static sys::Strings words(sys::Strings start, const char* script) {
-        sys::append(start, {"/bin/sh", "-c", script});
-        return start;
-    }
+        : inside(sys::concat(check.launcher, {"/bin/sh", "-c", script}), environment),
+          outside({"/usr/bin/env", "--chdir=/", "/bin/sh", "-c", script}, environment) {}
 
     sys::BackgroundCommand inside, outside;
 };

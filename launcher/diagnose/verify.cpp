@@ -43,7 +43,7 @@ public:
     }
 
     void try_launch() {
-        sys::BackgroundCommand process(joined(launcher_, prober_), canaries_.environment);
+        sys::BackgroundCommand process(sys::concat(launcher_, prober_), canaries_.environment);
         judge("launch", process, 0, false);
     }
 
@@ -58,7 +58,7 @@ public:
                 if (std::ranges::count(mounts, entry, &sys::MountPoint::path) > 0 || !grant->shows_host())
                     continue;
                 const sys::Strings look{"/bin/ls", "-d", entry + "/."};
-                sys::BackgroundCommand inside(joined(launcher_, look));
+                sys::BackgroundCommand inside(sys::concat(launcher_, look));
                 const std::string claim = entry + " is automounted when it is used";
                 if (inside.succeeds(verify_timeout, signals_.get()))
                     findings.push_back({"launch", Verdict::works, claim});
@@ -83,14 +83,16 @@ public:
                          sys::cat("#!/bin/sh\n", probes, "\nsrun --ntasks=1 ", probes, "\n"), 0700);
         const std::string submit =
             sys::cat("sbatch --quiet --wait --output=out ", sys::shell_words(options), " job >&2; cat out");
-        sys::BackgroundCommand batch(joined(launcher_, {"sh", "-c", submit}), canaries_.environment);
-        sys::BackgroundCommand step(joined(joined(launcher_, joined({"srun"}, options)), prober_),
-                                    canaries_.environment);
+        sys::BackgroundCommand batch(sys::concat(launcher_, {"sh", "-c", submit}), canaries_.environment);
+        sys::BackgroundCommand step(
+            sys::concat(sys::concat(launcher_, sys::concat({"srun"}, options)), prober_),
+            canaries_.environment);
         std::optional<sys::BackgroundCommand> by_hand;
         if (sys::BackgroundCommand help({slurm_ + "/srun", "--help"});
             help.succeeds(verify_timeout) && help.output().find("--agent-sandbox") != std::string::npos)
             by_hand.emplace(
-                joined(joined({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options), prober_),
+                sys::concat(sys::concat({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options),
+                            prober_),
                 canaries_.environment);
         judge("sbatch", batch, 0, true);
         judge("step in a job", batch, 1, true);
@@ -104,11 +106,6 @@ public:
     Findings findings;
 
 private:
-    static sys::Strings joined(sys::Strings words, const sys::Strings& more) {
-        sys::append(words, more);
-        return words;
-    }
-
     void judge(const std::string& place, sys::BackgroundCommand& process, size_t line, bool is_job) {
         sys::Strings lines =
             process.succeeds(verify_timeout, signals_.get()) ? sys::lines(process.output()) : sys::Strings{};

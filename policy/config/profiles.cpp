@@ -14,13 +14,10 @@ bool is_quiet_about(const Policy& policy, const std::string& agent) {
     return sys::contains(quiet, agent) || sys::contains(quiet, "all");
 }
 
-bool is_program(const host::Host& host, const std::string& path) {
-    try {
-        const host::Route route = host.resolve(path);
-        return route.type == host::FileType::file && (host.inspect(route.path).mode & 0111) != 0;
-    } catch (const sys::Error&) {
-        return false; // a loop of links
-    }
+bool is_program(const host::Host& host, const std::string& path) try {
+    return host.resolve(path).is_program();
+} catch (const sys::Error&) {
+    return false;
 }
 
 std::string find_on_path(const host::Host& host, const std::string& name) {

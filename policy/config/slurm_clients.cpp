@@ -31,8 +31,7 @@ sys::Strings program_directories(const host::Host& host, const std::string& sear
 std::string find_wrapper(const host::Host& host, const sys::Strings& directories, const std::string& real) {
     for (const auto& directory : directories) {
         const host::Route route = host.resolve(sys::under(directory, sys::leaf(real)));
-        if (!is_site_owned(host, route, host::FileType::file) || (host.inspect(route.path).mode & 0111) == 0)
-            continue;
+        if (!is_site_owned(host, route, host::FileType::file) || !route.is_program()) continue;
         return route.path == host.resolve(real).path
                    ? ""
                    : sys::under(host.resolve(directory).path, sys::leaf(real));

@@ -13,8 +13,6 @@ struct Agent {
     // They go before the command's own, unless one of those starts with a word of `unless`.
     struct Arguments {
         sys::Strings words, unless;
-
-        static auto fields(auto& self) { return std::tie(self.words, self.unless); }
         bool operator==(const Arguments&) const = default;
     };
 
@@ -27,12 +25,6 @@ struct Agent {
     sys::Strings login_files, login_variables;
     sys::Strings login_must_lack;                     // text by which a login file could run a command
     std::map<std::string, sys::Strings> carried_keys; // JSON pointers, by seeded file
-
-    static auto fields(auto& self) {
-        return std::tie(self.name, self.program, self.node, self.arguments, self.instructions,
-                        self.instruction_files, self.login_files, self.login_variables, self.login_must_lack,
-                        self.carried_keys);
-    }
     bool operator==(const Agent&) const = default;
 };
 

@@ -12,10 +12,6 @@ struct Credential {
     struct OAuth {
         std::string token_url, client_id;
         bool allow_private = false;
-
-        static auto fields(auto& self) {
-            return std::tie(self.token_url, self.client_id, self.allow_private);
-        }
         bool operator==(const OAuth&) const = default;
     };
     enum class Source : std::uint8_t { environment = 0, file = 1, command = 2, oauth = 3 };
@@ -31,11 +27,6 @@ struct Credential {
     [[nodiscard]] bool is_for(const std::string& name, std::uint16_t port) const;
     // How messages name it.
     [[nodiscard]] std::string name() const;
-
-    static auto fields(auto& self) {
-        return std::tie(self.hosts, self.variables, self.source, self.from, self.oauth, self.in_url,
-                        self.origin);
-    }
     bool operator==(const Credential&) const = default;
 };
 

@@ -16,7 +16,6 @@ struct Value {
 
     [[nodiscard]] bool is_default() const { return origin.empty(); }
     [[nodiscard]] bool is_from_file() const { return origin.starts_with('/'); }
-    static auto fields(auto& self) { return std::tie(self.text, self.origin, self.admin); }
     bool operator==(const Value&) const = default;
 };
 using Values = std::vector<Value>;

@@ -28,13 +28,6 @@ struct Session {
     BackendKind backend = BackendKind::native; // that the launch has
     sys::Strings slurm_wrappers;  // the site's scripts that stand before sbatch, srun or salloc on PATH
     sys::Strings slurm_libraries; // directories that the clients need in LD_LIBRARY_PATH
-
-    static auto fields(auto& self) {
-        return std::tie(self.policy, self.id, self.project, self.home, self.config_directory,
-                        self.state_directory, self.own_files, self.slurm_programs, self.entry, self.agents,
-                        self.source_environment, self.launch_addresses, self.published, self.backend,
-                        self.slurm_wrappers, self.slurm_libraries);
-    }
     bool operator==(const Session&) const = default;
 
     // Where Slurm writes its own messages about a batch job that the chaperon submitted.

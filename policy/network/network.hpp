@@ -28,10 +28,6 @@ struct Network {
         {}; // that a job in a namespace has for its own, so that it reaches itself by name
 
     [[nodiscard]] std::string mode_name() const;
-    static auto fields(auto& self) {
-        return std::tie(self.mode, self.capture, self.loopback, self.unenforced, self.launch_addresses,
-                        self.published, self.slurm_ports, self.node_addresses);
-    }
 };
 
 // The ways of capturing that are worth trying on this host.

@@ -15,11 +15,6 @@ struct Rules {
     std::string config_file;
     Network network;
     std::string unenforced; // the backend's
-
-    static auto fields(auto& self) {
-        return std::tie(self.policy, self.layout, self.restrictions, self.set_variables, self.home,
-                        self.config_file, self.network, self.unenforced);
-    }
 };
 
 Rules rules_of(const Session& session, const host::Host& host, const Plan& plan);

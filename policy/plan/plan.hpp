@@ -36,10 +36,6 @@ struct Mount {
     [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
     // The same, and under the same path as on the host.
     [[nodiscard]] bool is_host_path() const { return shows_host() && source == path; }
-    static auto fields(auto& self) {
-        return std::tie(self.kind, self.path, self.source, self.reason, self.optional, self.filtered,
-                        self.content);
-    }
 };
 
 // The sandbox's filesystem.
@@ -51,7 +47,6 @@ struct Layout {
 
     // The mount that PATH lies in; null if none.
     [[nodiscard]] const Mount* mount_of(const std::string& path) const;
-    static auto fields(auto& self) { return std::tie(self.mounts, self.pins); }
 };
 
 // A path that no grant can open up.
@@ -60,8 +55,6 @@ struct Restriction {
     bool hidden = false; // otherwise only unwritable
     Reason reason;
     bool admin = false;
-
-    static auto fields(auto& self) { return std::tie(self.path, self.hidden, self.reason, self.admin); }
 };
 
 // Something to make on the host before mounting.
@@ -86,7 +79,6 @@ struct Variables {
     std::string task_prolog = {}; // the site's, which changes them further
 
     [[nodiscard]] sys::Environment applied_to(sys::Environment environment) const;
-    static auto fields(auto& self) { return std::tie(self.removed, self.set, self.task_prolog); }
 };
 
 // All empty, unless the gateway is to put secrets into requests.
@@ -101,8 +93,6 @@ struct PathRule {
     enum class Access : std::uint8_t { none, list, read, write };
     std::string path;
     Access access = Access::none;
-
-    static auto fields(auto& self) { return std::tie(self.path, self.access); }
 };
 
 // 0 is no limit.
@@ -110,7 +100,6 @@ struct Limits {
     unsigned long memory = 0, millicores = 0, processes = 0;
 
     bool operator==(const Limits&) const = default;
-    static auto fields(auto& self) { return std::tie(self.memory, self.millicores, self.processes); }
 };
 
 // What keeps the sandbox from the unix sockets that servers outside have in read-only grants.

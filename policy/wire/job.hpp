@@ -31,10 +31,6 @@ struct Task {
     std::string directory;
     std::string input, output, error; // Slurm's file name patterns; empty leaves the stream alone
     bool append = false;
-
-    static auto fields(auto& self) {
-        return std::tie(self.directory, self.input, self.output, self.error, self.append);
-    }
 };
 
 struct Job {
@@ -48,11 +44,6 @@ struct Job {
     bool login = false;            // a login shell fills in the environment
     sys::Strings unset = {}; // variables that the submitter's sandbox had set, and the submitter has removed
     sys::Strings forwarded = {}; // those that the real client had too, so that Slurm can remove them
-
-    static auto fields(auto& self) {
-        return std::tie(self.tasks, self.environment, self.placeholders, self.submit_directory,
-                        self.submit_time, self.login, self.unset, self.forwarded);
-    }
 };
 
 // Whether a step with this environment runs the job entry.

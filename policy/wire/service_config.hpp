@@ -18,11 +18,6 @@ struct ChaperonConfig {
     sys::Environment site_variables; // by which the real clients find the cluster
     std::string nodes = {};          // of the job
     sys::Strings own_variables = {}; // those that the sandbox has set
-
-    static auto fields(auto& self) {
-        return std::tie(self.session, self.layout, self.job, self.site_variables, self.nodes,
-                        self.own_variables);
-    }
 };
 
 struct GatewayConfig {
@@ -47,11 +42,6 @@ struct GatewayConfig {
     sys::Environment source_environment = {};
     Layout layout = {}; // these two only with Docker
     std::vector<Restriction> restrictions = {};
-
-    static auto fields(auto& self) {
-        return std::tie(self.session, self.network, self.roles, self.token, self.job_nodes, self.secrets,
-                        self.source_environment, self.layout, self.restrictions);
-    }
 };
 
 // What the broker writes on a connection that it has turned to the gateway.

@@ -12,8 +12,6 @@ inline constexpr const char* session_info_name = "agent-sandbox-session";
 struct SessionInfo {
     std::string session, project, command;
     unsigned long start = 0; // in seconds since 1970
-
-    static auto fields(auto& self) { return std::tie(self.session, self.project, self.command, self.start); }
 };
 
 // On this, a launcher kills its command and ends as usual. It passes other signals on.

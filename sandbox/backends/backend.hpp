@@ -14,9 +14,6 @@ struct Endpoint {
 // A sandbox, as its supervisor has it built.
 class Backend {
 public:
-    Backend() = default;
-    Backend(const Backend&) = delete;
-    Backend& operator=(const Backend&) = delete;
     virtual ~Backend() = default;
 
     virtual void start_building(policy::Layout layout, bool private_ipc,

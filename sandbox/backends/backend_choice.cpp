@@ -29,8 +29,8 @@ std::optional<Obstacle> obstacle_to_program(BackendKind backend, const policy::P
                                         : "firejail --quiet --noprofile --writable-var --keep-var-tmp "
                                           "--keep-fd=all --deterministic-shutdown");
     sys::append(words, {sys::under(host::this_installation().programs, "keeper"), "probe"});
-    const auto [status, output] =
-        sys::run_and_capture({program, words, {}, {-1, sys::output_pipe, sys::output_pipe}});
+    const auto [process, status, output] =
+        sys::run_and_capture({program, words, {}, {-1, sys::captured, sys::captured}});
     const std::string printed(sys::trim(output));
     refuse_exhaustion(error_in_message(printed), "user pid mnt");
     if (status != 0 || printed.find("pid:[") == std::string::npos)

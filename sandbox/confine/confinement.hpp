@@ -20,12 +20,6 @@ struct Confinement {
     std::vector<Expectation> expectations = {};
 
     sys::Strings socket_places = {}; // for restrict_with_landlock
-
-    static auto fields(auto& self) {
-        return std::tie(self.filter, self.limits, self.private_ipc, self.landlock, self.variables,
-                        self.capture, self.broker, self.path_rules, self.landlock_version, self.expectations,
-                        self.socket_places);
-    }
 };
 
 bool needs_broker(const policy::Plan& plan);

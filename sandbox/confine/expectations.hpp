@@ -11,8 +11,6 @@ struct Expectation {
     Kind kind = Kind::present;
     std::string path;
     std::string identity; // of the host's file
-
-    static auto fields(auto& self) { return std::tie(self.kind, self.path, self.identity); }
 };
 
 // Outside. HOME is canonical. MISSING gets the optional mounts that are not there, and so must not be made.

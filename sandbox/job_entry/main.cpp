@@ -15,6 +15,7 @@
 #include "sandbox/run/inside.hpp"
 #include "sandbox/supervisor/job_log.hpp"
 #include "sys/file.hpp"
+#include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/record.hpp"
 #include "sys/spawn.hpp"
@@ -26,13 +27,10 @@ namespace {
 
 // For --export=NONE and the like, Slurm would run the login shell outside.
 sys::Environment login_environment(const sys::Environment& environment) {
-    const sys::Fd result = sys::memory_file("environment", "");
     const std::string shell = sys::lookup(environment, "SHELL");
-    sys::wait_for(sys::spawn({shell,
-                              {"-" + sys::split(shell, '/').back(), "-c", "/usr/bin/env -0 >/dev/fd/3"},
-                              environment,
-                              {-1, -1, -1, result.get()}}));
-    return sys::parse_environment(sys::read_all(result.get(), SIZE_MAX, "the login environment"));
+    const sys::Strings words{"-" + sys::leaf(shell), "-c", "/usr/bin/env -0 >/dev/fd/3"};
+    return sys::parse_environment(
+        sys::run_and_capture({shell, words, environment, {-1, -1, -1, sys::captured}}).text);
 }
 
 // The submitter was told what the login node enforces, which may be more than this node can.

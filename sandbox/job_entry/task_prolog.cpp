@@ -23,11 +23,11 @@ struct Answer {
 // left out and those of Slurm's own run stand.
 Answer ask(const std::string& prolog, sys::Environment environment) try {
     environment["SLURM_SCRIPT_CONTEXT"] = "prolog_task";
-    const sys::Fd output = sys::memory_file("prolog", "");
-    const pid_t process = sys::spawn({prolog, {prolog}, environment, {-1, output.get(), -1}});
-    Answer answer{.has_failed = sys::wait_for(process) != 0};
+    const auto [process, status, output] =
+        sys::run_and_capture({prolog, {prolog}, environment, {-1, sys::captured, -1}});
+    Answer answer{.has_failed = status != 0};
     killpg(process, SIGKILL); // what it starts in the background is running already
-    for (const auto& line : sys::lines(sys::content_of(output))) {
+    for (const auto& line : sys::lines(output)) {
         const size_t equals = line.find('=');
         const sys::Strings words = sys::words(std::string_view(line).substr(0, equals));
         if (words.size() != 2) continue;

@@ -33,8 +33,6 @@ namespace {
 struct JoinReply {
     std::string error;
     Confinement confinement;
-
-    static auto fields(auto& self) { return std::tie(self.error, self.confinement); }
 };
 
 // Its address is like tcp4://127.0.0.1:PORT.

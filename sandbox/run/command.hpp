@@ -12,10 +12,6 @@ struct Invocation {
     sys::Strings command;
     sys::Environment environment;
     sys::Strings modules = {}; // for Lmod to load first
-
-    static auto fields(auto& self) {
-        return std::tie(self.directory, self.command, self.environment, self.modules);
-    }
 };
 
 // A command that has Lmod load the MODULES, if there are any, and then becomes COMMAND.

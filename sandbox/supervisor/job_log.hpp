@@ -12,8 +12,6 @@ namespace sandbox {
 class JobLog {
 public:
     explicit JobLog(std::string staging_file);
-    JobLog(const JobLog&) = delete;
-    JobLog& operator=(const JobLog&) = delete;
     // The staging file stays only if the entry has sent no log.
     ~JobLog();
 

@@ -14,8 +14,6 @@ public:
     // ROOT is the sandbox's, in which nothing runs yet.
     LoginSync(const std::vector<policy::SyncedFile>& files, int root);
 
-    LoginSync(const LoginSync&) = delete;
-    LoginSync& operator=(const LoginSync&) = delete;
     ~LoginSync() { stop(); }
 
     // What to wait for before calling start().

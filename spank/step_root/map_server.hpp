@@ -11,8 +11,6 @@ class MapServer {
 public:
     // Sends SUPERVISOR the user's ends of the sockets for requests and denials, or none if there are no maps.
     MapServer(const EgressMaps& maps, int supervisor);
-    MapServer(const MapServer&) = delete;
-    MapServer& operator=(const MapServer&) = delete;
     ~MapServer();
 
     // Whether the supervisor has said where the gateway is, so that the tasks must be put under the programs.

@@ -27,8 +27,8 @@ bool slurmd_calls_epilog() {
 
 // It follows no link, and no depth or mode stops it. An epilog that waited for it could drain the node.
 void remove_trees(const sys::Strings& paths) {
-    sys::Strings words{"rm", "-rf", "--one-file-system", "--"};
-    sys::append(words, paths);
+    const sys::Strings words = sys::concat({"rm", "-rf", "--one-file-system", "--"}, paths);
+
     if (!paths.empty()) sys::spawn({"/bin/rm", words, {}, {-1, -1, -1}});
 }
 

@@ -112,7 +112,7 @@ Target chosen() {
         {"protocol", [](Text input) { sys::decode<chaperon::Request>(input); }},
         {"options", options},
         {"directives",
-         [](Text input) { chaperon::check_script(input), chaperon::read_directives(input, "file"); }},
+         [](Text input) { chaperon::check_script(input), chaperon::read_directives(input, "file", true); }},
         {"tag", tag},
         {"lists", lists},
         {"ticket", [](Text input) { policy::decode_session(input); }},

@@ -31,9 +31,7 @@ void expose(Planning& planning, const Agent& agent, const std::string& program, 
         return planning.table.is(step, Mount::Kind::writable);
     };
     // What this sandbox can change, the last one may have.
-    if (route.type != host::FileType::file || (host.inspect(route.path).mode & 0111) == 0 ||
-        std::ranges::any_of(route.steps, is_writable))
-        return;
+    if (!route.is_program() || std::ranges::any_of(route.steps, is_writable)) return;
     const std::string tree = installation_of(host, route.path);
     const auto holds_home = [&](const std::string& home) { return sys::within(home, tree); };
     // An agent of another project may have left it, so it must stay in its own prefix.

@@ -57,7 +57,7 @@ void guard_source(Planning& planning, const Credential& credential) {
             planning.plan.warnings.push_back(
                 sys::cat(credential.name(), " cannot be used: there is no ", path));
         if (!is_command || (route.type == host::FileType::file && !host::is_system_directory(route.path) &&
-                            (planning.host.inspect(route.path).mode & 0111) == 0))
+                            !route.is_program()))
             planning.table.hide(route, Reason(credential.name()), false, MountTable::IfMissing::nothing);
     }
 }

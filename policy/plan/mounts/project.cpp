@@ -40,9 +40,8 @@ void check_parents(Planning& planning) {
 
 // Some sites let root own the home directories, but then it is the admin who has named them.
 bool may_cover(const host::Host& host, const host::Route& route) {
-    return !host::is_system_directory(route.path) &&
-           (!route.exists() || host.inspect(route.path).owner == host.account.uid ||
-            route.path == host.resolve(host.account.home).path);
+    return !host::is_system_directory(route.path) && (!route.exists() || route.owner == host.account.uid ||
+                                                      route.path == host.resolve(host.account.home).path);
 }
 
 void check_project(Planning& planning) {

@@ -14,8 +14,6 @@ struct KeeperRequest {
     Confinement confinement;
     Invocation invocation;
     std::vector<int> numbers; // that the descriptors which ride on it are to have
-
-    static auto fields(auto& self) { return std::tie(self.confinement, self.invocation, self.numbers); }
 };
 
 // As /proc names that of this process.
@@ -24,8 +22,6 @@ std::string own_pid_namespace();
 class FallbackBackend final : public Backend {
 public:
     FallbackBackend(const policy::Session& session, const policy::Plan& plan);
-    FallbackBackend(const FallbackBackend&) = delete;
-    FallbackBackend& operator=(const FallbackBackend&) = delete;
     ~FallbackBackend() override { end(); }
 
     void start_building(policy::Layout layout, bool private_ipc,

@@ -13,8 +13,6 @@ class HostRoot {
 public:
     // Also removes those that killed launchers have left.
     explicit HostRoot(std::string path);
-    HostRoot(const HostRoot&) = delete;
-    HostRoot& operator=(const HostRoot&) = delete;
     ~HostRoot();
 
     void add(const policy::Mount& file) const;

@@ -29,8 +29,6 @@ struct RelayRequest {
     sys::Strings maps;
     policy::Layout layout;
     std::vector<policy::Restriction> restrictions;
-
-    static auto fields(auto& self) { return std::tie(self.maps, self.layout, self.restrictions); }
 };
 
 // It asks no server, which may be down.

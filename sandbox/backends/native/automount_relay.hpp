@@ -17,8 +17,6 @@ class AutomountRelay {
 public:
     // The process starts at once and waits for its plan, so the caller can drop its right to mount.
     AutomountRelay();
-    AutomountRelay(const AutomountRelay&) = delete;
-    AutomountRelay& operator=(const AutomountRelay&) = delete;
     ~AutomountRelay();
 
     // Whether any plan on this host could need one.

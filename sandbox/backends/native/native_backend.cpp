@@ -23,8 +23,6 @@ struct BuildRequest {
     policy::Layout layout;
     bool private_ipc = true;
     sys::Strings endpoints; // their sockets ride on the message
-
-    static auto fields(auto& self) { return std::tie(self.layout, self.private_ipc, self.endpoints); }
 };
 
 // To each request. Without an error, the network's sockets or the sandbox's namespaces are attached.
@@ -32,10 +30,6 @@ struct KeeperReply {
     std::string error;
     int code = 0; // its errno
     bool has_namespace = false, has_tproxy = false;
-
-    static auto fields(auto& self) {
-        return std::tie(self.error, self.code, self.has_namespace, self.has_tproxy);
-    }
 };
 
 KeeperReply await_reply(const sys::Fd& socket, std::vector<sys::Fd>& fds) {

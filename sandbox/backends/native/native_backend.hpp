@@ -19,8 +19,6 @@ public:
     // the capability, the keeper is beyond the user's signals once it has built the root, and outlives its
     // owner until BIRTHS is readable.
     explicit NativeBackend(Privilege privilege, int tasks_forked = -1);
-    NativeBackend(const NativeBackend&) = delete;
-    NativeBackend& operator=(const NativeBackend&) = delete;
     ~NativeBackend() override { end(); }
 
     // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, strikes

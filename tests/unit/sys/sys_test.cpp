@@ -28,7 +28,7 @@ TEST_CASE("a mount's path is read whatever it holds") {
 
 TEST_CASE("a program gets only its own descriptors, and a failure to start is told") {
     const sys::Fd inheritable(dup(STDIN_FILENO));
-    CHECK(sys::run_and_capture({"/bin/sh", {"sh", "-c", "ls /proc/$$/fd; :"}, {}, {-1, sys::output_pipe, -1}})
+    CHECK(sys::run_and_capture({"/bin/sh", {"sh", "-c", "ls /proc/$$/fd; :"}, {}, {-1, sys::captured, -1}})
               .text == "0\n1\n2\n");
     CHECK_FAILS(sys::spawn({"/nowhere", {"x"}, {}, {}}), "cannot start /nowhere: No such file");
 }

@@ -68,9 +68,9 @@ TEST_CASE("the tables have no clash, and every denial has a reason") {
 
 TEST_CASE("directives are split as sbatch splits them") {
     const auto directives = chaperon::read_directives(
-        "#!/bin/sh\n#SBATCH -J 'a b'c\\#d # e\n#SBATCH HETJOB -n2\n\ntrue\n#SBATCH -n3\n", "f");
+        "#!/bin/sh\n#SBATCH -J 'a b'c\\#d # e\n#SBATCH HETJOB -n2\n\ntrue\n#SBATCH -n3\n", "f", true);
     CHECK(directives.components == std::vector<sys::Strings>{{"-J", "a bc#d"}, {"-n2"}});
-    CHECK_FAILS(chaperon::read_directives("#!/bin/sh\n#BB_LUA x\n", "f"), "not allowed");
+    CHECK_FAILS(chaperon::read_directives("#!/bin/sh\n#BB_LUA x\n", "f", true), "not allowed");
 }
 
 TEST_CASE("every line of a rewritten multi-prog file starts the entry") {
