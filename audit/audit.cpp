@@ -133,7 +133,7 @@ void write_to_trail(Event event, const std::string& time, std::string line) {
     const char* kind = name_of(event);
     const bool is_shared = event == Event::session_start || event == Event::session_end;
     const std::string name =
-        sys::cat(time.substr(0, time.find('T')), "_", sys::replace_all(trail.host, "_", "-"), "_",
+        sys::cat(sys::before(time, 'T'), "_", sys::replace_all(trail.host, "_", "-"), "_",
                  is_shared ? "all_session" : sys::cat(trail.session, "_", kind), ".jsonl");
     auto& [open_name, file] = trail.files[event];
     off_t size = 0;
@@ -167,20 +167,18 @@ void begin_session(const policy::Session& session) {
     trail.days = session.policy.number("chaperon_log_retain_days");
     trail.to_syslog = session.policy.flag("audit_syslog");
     trail.everything =
-        trail.to_syslog || sys::contains(sys::words("info debug"), session.policy.text("chaperon_log_level"));
+        trail.to_syslog || sys::is_one_of(session.policy.text("chaperon_log_level"), "info debug");
     if (trail.to_syslog) openlog("agent-sandbox", LOG_PID, LOG_USER);
 }
 
 void record(Event event, std::string_view subject, std::string_view text) noexcept {
-    try {
+    sys::error_of([&] {
         const Trail& trail = current();
         if (trail.session.empty() || (!trail.everything && !is_denial(event))) return;
         const std::string time = sys::utc_time();
         keep_record(
             {Record::Kind::audit, line_of(trail, time, name_of(event), subject, text), "", event, time});
-    } catch (const std::exception&) {
-        return;
-    }
+    });
 }
 
 } // namespace audit

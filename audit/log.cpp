@@ -60,9 +60,9 @@ sys::Fd start_file(const Log& log, const std::string& program) {
     remove_old(directory, log.session.policy.number("chaperon_log_retain_days"));
     std::string time = sys::utc_time();
     std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
-    sys::Fd file = sys::open_file(sys::cat(directory, "/", sys::host_name(), "_", getpid(), "_",
-                                           time.substr(0, time.find('.')), "Z.log"),
-                                  O_WRONLY | O_APPEND | O_CREAT, 0600);
+    sys::Fd file = sys::open_file(
+        sys::cat(directory, "/", sys::host_name(), "_", getpid(), "_", sys::before(time, '.'), "Z.log"),
+        O_WRONLY | O_APPEND | O_CREAT, 0600);
     if (sys::contains(log.levels, Level::info))
         sys::write_all(file.get(), line_of(Level::info, sys::cat("session ", log.session.id, " in ",
                                                                  sys::printable(log.session.project))));

@@ -41,8 +41,7 @@ std::string redacted(std::string line) {
         const auto length = static_cast<size_t>(std::ranges::find_if_not(rest, is_in_name) - rest.begin());
         const std::string name = sys::lower(rest.substr(0, length));
         const bool is_secret =
-            std::ranges::any_of(secret_names,
-                                [&](const char* it) { return name.find(it) != std::string::npos; }) ||
+            std::ranges::any_of(secret_names, [&](const char* it) { return sys::includes(name, it); }) ||
             (name == "key" && (result.ends_with('?') || result.ends_with('&')));
         const size_t lead = is_secret ? separator_length(rest.substr(length), name.starts_with("--")) : 0;
         const size_t kept = std::max<size_t>(length + lead, 1);

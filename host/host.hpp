@@ -30,10 +30,13 @@ struct Route {
     std::string last_found; // the deepest part of `path` that exists
     sys::Strings steps;     // every directory and link on the way
     std::vector<Link> links;
-    uid_t owner = 0;
+    uid_t owner = 0; // this and the mode are those of last_found
     mode_t mode = 0;
 
-    [[nodiscard]] bool is_program() const { return type == FileType::file && (mode & 0111) != 0; }
+    [[nodiscard]] bool is_file() const { return type == FileType::file; }
+    [[nodiscard]] bool is_directory() const { return type == FileType::directory; }
+    [[nodiscard]] bool is_missing() const { return type == FileType::missing; }
+    [[nodiscard]] bool is_program() const { return is_file() && (mode & 0111) != 0; }
     [[nodiscard]] bool exists() const { return type != FileType::missing && type != FileType::forbidden; }
 };
 

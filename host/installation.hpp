@@ -14,5 +14,6 @@ struct Installation {
 };
 
 Installation this_installation();
+inline std::string own_program(const std::string& name) { return this_installation().programs + "/" + name; }
 
 } // namespace host

@@ -58,8 +58,7 @@ The exit status is the command's, or 125 if agent-sandbox itself fails.
 sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
     auto word = words.begin();
     while (word != words.end() && word->starts_with('-') && *word != "--") {
-        const bool takes_value =
-            sys::contains(sys::words("--project-dir --backend --network --publish"), *word);
+        const bool takes_value = sys::is_one_of(*word, "--project-dir --backend --network --publish");
         word += takes_value && word + 1 != words.end() ? 2 : 1;
     }
     return word;
@@ -140,7 +139,7 @@ sandbox::Publication publication_of(const std::string& text) {
 
 void settle_command(Arguments& arguments) {
     if (!arguments.command.empty()) arguments.launch.command = arguments.command[0];
-    if (std::string& program = arguments.launch.command; program.find('/') != std::string::npos)
+    if (std::string& program = arguments.launch.command; sys::includes(program, '/'))
         program = std::filesystem::absolute(program).lexically_normal();
     if (arguments.action != Action::run) return;
     if (arguments.command.empty())
@@ -154,7 +153,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     Arguments arguments;
     const auto rest = end_of_options(words);
     const bool subcommand =
-        rest != words.end() && sys::contains(sys::words("explain config doctor verify log ps stop"), *rest);
+        rest != words.end() && sys::is_one_of(*rest, "explain config doctor verify log ps stop");
     if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
 
     CLI::App parser;
@@ -182,7 +181,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     if (subcommand && (*rest == "doctor" || *rest == "verify"))
         parser.add_flag("--slurm", arguments.with_jobs);
     std::optional<Oversight> oversight;
-    if (subcommand && sys::contains(sys::words("log ps stop"), *rest)) oversight.emplace(*rest, parser);
+    if (subcommand && sys::is_one_of(*rest, "log ps stop")) oversight.emplace(*rest, parser);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");
     const CLI::Option* wants_help = parser.add_flag("-h,--help");
     const CLI::Option* wants_version = parser.add_flag("--version");

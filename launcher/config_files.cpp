@@ -30,11 +30,8 @@ void deploy_template(const host::Host& host) {
     const policy::ConfigSlot slot = policy::config_slots(host).front();
     const auto exists = [&](const std::string& path) { return host.resolve(path).exists(); };
     if (exists(slot.toml) || std::ranges::any_of(slot.shell, exists)) return;
-    try {
-        write_new(slot.toml, policy::config_template());
-    } catch (const sys::Error&) {
-        return; // a full or read-only home is no reason not to launch
-    }
+    // A full or read-only home directory is no reason not to launch.
+    sys::error_of([&] { write_new(slot.toml, policy::config_template()); });
 }
 
 void config_init(const host::Host& host) {

@@ -90,7 +90,7 @@ void summarize(const policy::Session& session, unsigned long start) {
     for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})
         if (const char* value = getenv(name)) environment[name] = value;
     environment["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
-    sys::wait_for(sys::spawn({sys::under(host::this_installation().programs, "overseer"),
+    sys::wait_for(sys::spawn({host::own_program("overseer"),
                               {"overseer", "summary", session.id, sys::cat(start)},
                               environment,
                               {-1, -1, STDERR_FILENO}}));

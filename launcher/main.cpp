@@ -26,7 +26,7 @@ policy::Rules rules_for(const host::Host& host, const Arguments& arguments, cons
 
 // A name like data.csv could be either, so a file that exists wins.
 bool names_host(const std::string& target) {
-    return target.find('/') == std::string::npos && target.find_first_of(".:") != std::string::npos &&
+    return !sys::includes(target, '/') && target.find_first_of(".:") != std::string::npos &&
            !target.starts_with('.') && !target.starts_with('~') && access(target.c_str(), F_OK) < 0;
 }
 
@@ -78,7 +78,7 @@ std::string answer(const Arguments& arguments) {
 }
 
 [[noreturn]] void oversee(sys::Strings words) {
-    words.insert(words.begin(), sys::under(host::this_installation().programs, "overseer"));
+    words.insert(words.begin(), host::own_program("overseer"));
     errno = sys::execute(words, sys::current_environment());
     sys::fail_errno("cannot run ", words[0]);
 }

@@ -103,9 +103,9 @@ std::string Notification::text(size_t argument) const {
     // The next page may be unmapped.
     constexpr size_t page = 4096;
     std::string bytes = memory(argument, page - arguments.at(argument) % page);
-    if (bytes.find('\0') == std::string::npos) bytes = memory(argument, bytes.size() + page);
-    if (bytes.find('\0') == std::string::npos) throw sys::Error("the path is too long", ENAMETOOLONG);
-    return bytes.substr(0, bytes.find('\0'));
+    if (!sys::includes(bytes, '\0')) bytes = memory(argument, bytes.size() + page);
+    if (!sys::includes(bytes, '\0')) throw sys::Error("the path is too long", ENAMETOOLONG);
+    return sys::before(bytes, '\0');
 }
 
 void Notification::answer(long result) const {

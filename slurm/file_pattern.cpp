@@ -8,7 +8,7 @@ std::string expand_file_pattern(std::string_view pattern, const PatternValues& v
     constexpr unsigned long max_width = 10;
     std::string name;
     // A backslash anywhere turns all patterns off, and only a doubled one survives.
-    if (pattern.find('\\') != std::string_view::npos) {
+    if (sys::includes(pattern, '\\')) {
         for (size_t i = 0; i < pattern.size(); ++i) {
             if (pattern[i] == '\\') ++i;
             if (i < pattern.size()) name += pattern[i];
@@ -24,8 +24,8 @@ std::string expand_file_pattern(std::string_view pattern, const PatternValues& v
             const size_t digits = std::min(value.find('.'), value.size());
             const size_t width = std::min(
                 sys::to_number(pattern.substr(percent + 1, letter - percent - 1)).value_or(0), max_width);
-            const bool padded = !sys::contains(std::string_view("Nux"), found->first) &&
-                                sys::to_number(value.substr(0, digits));
+            const bool padded =
+                !sys::includes("Nux", found->first) && sys::to_number(value.substr(0, digits));
             name.append(padded && width > digits ? width - digits : 0, '0').append(value);
         } else {
             name += pattern[letter] == '%' ? "%" : pattern.substr(percent, letter - percent + 1);

@@ -64,7 +64,7 @@ std::optional<unsigned long> count_tasks(std::string_view list) {
     if (throttle != std::string_view::npos && !sys::to_number(list.substr(throttle + 1))) return std::nullopt;
     for (const auto& item : sys::split(list.substr(0, throttle), ',')) {
         const sys::Strings halves = sys::split(item, ':');
-        const sys::Strings ends = sys::split(item.substr(0, item.find(':')), '-');
+        const sys::Strings ends = sys::split(sys::before(item, ':'), '-');
         if (ends.empty() || ends.size() > 2 || halves.size() > 2) return std::nullopt;
         const auto first = sys::to_number(ends.front());
         const auto last = sys::to_number(ends.back());
@@ -79,8 +79,8 @@ std::optional<unsigned long> count_tasks(std::string_view list) {
 unsigned long count_gpus(std::string_view list) {
     unsigned long count = 0;
     for (const auto& item : sys::split(sys::lower(list), ',')) {
-        sys::Strings parts = sys::split(
-            sys::replace_all(sys::replace_all(item.substr(0, item.find('(')), "=", ":"), "/", ":"), ':');
+        sys::Strings parts =
+            sys::split(sys::replace_all(sys::replace_all(sys::before(item, '('), "=", ":"), "/", ":"), ':');
         std::erase(parts, "gres");
         if (!parts.empty() && parts[0] == "gpu")
             count += std::min<unsigned long>(
@@ -112,7 +112,7 @@ std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
         const auto tag = tag_of_job(row[9], row[14]);
         if (!tag) continue;
         Run::State state = is_final_state(row[8]) ? Run::State::ended : Run::State::running;
-        if (sys::contains(sys::words("PD RQ RH RF SE"), row[8])) state = Run::State::pending;
+        if (sys::is_one_of(row[8], "PD RQ RH RF SE")) state = Run::State::pending;
         jobs.push_back({run_in(row, state), *tag, row[10], row[8], row[11], tag->real_directory(row[12])});
         if (const unsigned long first = leading_number(row[13]); first != 0) jobs.back().run.leader = first;
         jobs.back().run.tasks = count_tasks(row[7]).value_or(1);
@@ -137,7 +137,7 @@ std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsi
     for (const auto& row : rows_of(ask(words, plain_output()), mark, 8)) {
         const auto tag = tag_in_submit_line(row[7]);
         if (!tag || leading_number(row[5]) == 0) continue;
-        const bool is_later = row[1].find('+') != std::string::npos && !row[1].ends_with("+0");
+        const bool is_later = sys::includes(row[1], '+') && !row[1].ends_with("+0");
         jobs.push_back({run_in(row, Run::State::ended), is_later ? Tag{} : *tag});
     }
     return jobs;

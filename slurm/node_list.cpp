@@ -13,9 +13,9 @@ constexpr size_t max_nodes = 100'000;
 sys::Strings expand_numbers(std::string_view text) {
     sys::Strings numbers;
     for (const auto& range : sys::split(text, ',')) {
-        const std::string first = range.substr(0, range.find('-'));
+        const std::string first = sys::before(range, '-');
         const auto low = sys::to_number(first);
-        const auto high = sys::to_number(range.substr(range.find('-') + 1));
+        const auto high = sys::to_number(sys::after(range, '-'));
         if (!low || !high || *high - *low >= max_nodes - numbers.size())
             sys::fail("the job's node list has the bad range ", range);
         for (unsigned long i = 0; i <= *high - *low; ++i) {

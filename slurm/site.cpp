@@ -25,7 +25,7 @@ void take_setting(const std::string& key, const std::string& value, Site& site) 
     if (key != "authinfo" && key != "authaltparameters" && key != "accountingstoragepass") return;
     // Each is a list in which a path, bare or after NAME=, is that of a socket or a key.
     for (const auto& item : sys::split(value, ',')) {
-        const std::string path = item.substr(item.find('=') + 1);
+        const std::string path = sys::after(item, '=');
         if (!path.starts_with('/')) continue;
         site.secrets.push_back(path);
         if (key == "authinfo" && (item == path || item.starts_with("socket="))) site.munge_socket = path;
@@ -63,7 +63,7 @@ void add_socket_directories(const host::Host& host, sys::Strings& secrets) {
 // Reads the values that matter from slurm.conf and the files that it includes.
 void scan(const host::Host& host, const std::string& path, Site& site, int depth) {
     const host::Route route = host.resolve(path);
-    if (route.type != host::FileType::file || depth > 4) return;
+    if (!route.is_file() || depth > 4) return;
     if (depth == 0) std::tie(site.default_mpi, site.may_federate) = std::pair("none", false);
     site.secrets.push_back(path);
     for (const auto& line : sys::lines(host.read(route.path, max_slurm_conf_size).value_or(""))) {
@@ -103,7 +103,7 @@ Site inspect_site(const host::Host& host, const std::string& clients) {
     }
     add_socket_directories(host, site.secrets);
     const std::string node = sys::lookup(host.environment, "SLURMD_NODENAME");
-    const std::string short_name = host.name.substr(0, host.name.find('.'));
+    const std::string short_name = sys::before(host.name, '.');
     for (std::string* path : {&site.spool, &site.temporary})
         *path = sys::replace_all(sys::replace_all(*path, "%n", node), "%h", short_name);
     return site;

@@ -24,8 +24,7 @@ constexpr auto fields = std::to_array<std::pair<char, std::string Tag::*>>({{'p'
 std::string escape(std::string_view value) {
     std::string text;
     for (const char& c : value) {
-        const bool plain =
-            static_cast<unsigned char>(c) > ' ' && !sys::contains(std::string_view("%;|\"'\\\x7f"), c);
+        const bool plain = static_cast<unsigned char>(c) > ' ' && !sys::includes("%;|\"'\\\x7f", c);
         text += plain ? std::string(1, c) : "%" + sys::to_hex({&c, 1});
     }
     return text;

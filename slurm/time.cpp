@@ -8,7 +8,7 @@
 namespace slurm {
 
 std::optional<unsigned long> parse_time(std::string_view text) {
-    if (sys::contains(sys::words("-1 infinite unlimited"), sys::lower(text))) return 0;
+    if (sys::is_one_of(sys::lower(text), "-1 infinite unlimited")) return 0;
     constexpr std::array<unsigned long, 4> units = {86'400, 3600, 60, 1};
     const size_t dash = text.find('-');
     const bool has_days = dash != std::string_view::npos;

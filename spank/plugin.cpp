@@ -10,11 +10,8 @@ namespace {
 
 // In a daemon, a hook that fails stops it or drains the node.
 int logged(const auto& work) noexcept {
-    try {
-        work();
-    } catch (const std::exception& error) {
-        slurm_error("agent-sandbox: %s", error.what());
-    }
+    if (const std::string error = sys::error_of(work); !error.empty())
+        slurm_error("agent-sandbox: %s", error.c_str());
     return 0;
 }
 

@@ -9,13 +9,11 @@
 namespace spank {
 namespace {
 
-bool is_range(const std::string& text) {
-    try {
-        const policy::NetworkRule rule = policy::parse_network_rule(text).at(0);
-        return rule.kind == policy::NetworkRule::Kind::range && rule.port == 0;
-    } catch (const sys::Error&) {
-        return false;
-    }
+bool is_range(const std::string& text) try {
+    const policy::NetworkRule rule = policy::parse_network_rule(text).at(0);
+    return rule.kind == policy::NetworkRule::Kind::range && rule.port == 0;
+} catch (const sys::Error&) {
+    return false;
 }
 
 } // namespace

@@ -40,6 +40,11 @@ std::string lookup(const Environment& environment, std::string_view name) {
     return found == environment.end() ? "" : found->second;
 }
 
+std::string variable(const std::string& name) {
+    const char* value = getenv(name.c_str());
+    return value == nullptr ? "" : value;
+}
+
 bool is_variable_name(std::string_view name) {
     return !name.empty() && leading_digits(name).empty() && is_made_of(name);
 }

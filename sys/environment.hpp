@@ -17,6 +17,8 @@ Strings to_entries(const Environment& environment);
 // Empty if the variable is unset.
 std::string lookup(const Environment& environment, std::string_view name);
 
+// The same for this process.
+std::string variable(const std::string& name);
 bool is_variable_name(std::string_view name);
 
 } // namespace sys

@@ -55,6 +55,21 @@ Result check(Result result, const Parts&... parts) {
     return result;
 }
 
+// Runs WORK. Returns the message of what it throws, or an empty one.
+std::string error_of(const auto& work) try {
+    work();
+    return {};
+} catch (const std::exception& error) {
+    return error.what();
+}
+
+// Runs WORK, and puts "PLACE: " before the message of an error.
+auto with_context(std::string_view place, const auto& work) try {
+    return work();
+} catch (const Error& error) {
+    fail(place, ": ", error.what());
+}
+
 // Escapes control characters, so that foreign text cannot forge a line or drive a terminal.
 std::string printable(std::string_view text);
 
@@ -64,16 +79,14 @@ void report(std::string_view message, std::string_view prefix = "agent-sandbox")
 // Runs BODY and returns its exit status, which is 0 if it returns nothing. An exception becomes one message
 // on stderr, and failure_status.
 template <class Body>
-int guarded(const Body& body) noexcept {
-    try {
-        if constexpr (std::is_void_v<decltype(body())>)
-            return body(), 0;
-        else
-            return body();
-    } catch (const std::exception& error) {
-        report(error.what());
-        return failure_status;
-    }
+int guarded(const Body& body) noexcept try {
+    if constexpr (std::is_void_v<decltype(body())>)
+        return body(), 0;
+    else
+        return body();
+} catch (const std::exception& error) {
+    report(error.what());
+    return failure_status;
 }
 
 } // namespace sys

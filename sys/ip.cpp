@@ -22,7 +22,7 @@ std::string_view bytes_of(const T& value) {
 } // namespace
 
 std::optional<IpAddress> IpAddress::parse(const std::string& text) {
-    if (text.find('\0') != std::string::npos) return std::nullopt;
+    if (includes(text, '\0')) return std::nullopt;
     if (in_addr v4{}; inet_pton(AF_INET, text.c_str(), &v4) == 1) return from_bytes(bytes_of(v4));
     if (in6_addr v6{}; inet_pton(AF_INET6, text.c_str(), &v6) == 1) return from_bytes(bytes_of(v6));
     return std::nullopt;
@@ -126,6 +126,10 @@ Fd ip_listener(const IpEndpoint& endpoint, int type, bool transparent) {
         (type == SOCK_STREAM && listen(socket.get(), SOMAXCONN) < 0))
         fail_errno("cannot listen on ", endpoint.text());
     return socket;
+}
+
+bool has_ipv6() {
+    return error_of([] { ip_listener({ip("::1"), 0}, SOCK_DGRAM); }).empty();
 }
 
 void set_option(int socket, int level, int name, int value) {

@@ -69,6 +69,8 @@ Fd ip_socket(int family, int type);
 // Binds, and listens if it is a stream socket. A transparent one can take any address.
 Fd ip_listener(const IpEndpoint& endpoint, int type, bool transparent = false);
 
+// Whether this network namespace has ::1.
+bool has_ipv6();
 void set_option(int socket, int level, int name, int value = 1);
 int option_of(int socket, int name);
 std::optional<IpEndpoint> local_endpoint(int socket);

@@ -10,14 +10,12 @@ namespace sys {
 namespace {
 
 // 0 if it has gone.
-pid_t parent_of(pid_t process) {
-    try {
-        const std::string line = read_file(cat("/proc/", process, "/stat"));
-        // Its name, in brackets, may hold anything.
-        return std::stoi(words(line.substr(line.rfind(')') + 1)).at(1));
-    } catch (const std::exception&) {
-        return 0;
-    }
+pid_t parent_of(pid_t process) try {
+    const std::string line = read_file(cat("/proc/", process, "/stat"));
+    // Its name, in brackets, may hold anything.
+    return std::stoi(words(line.substr(line.rfind(')') + 1)).at(1));
+} catch (const std::exception&) {
+    return 0;
 }
 
 } // namespace

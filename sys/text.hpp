@@ -29,6 +29,19 @@ std::string padded(std::string text, size_t width);
 // As in "1 job" and "2 jobs".
 std::string counted(size_t count, std::string_view noun);
 
+inline bool includes(std::string_view text, const auto& part) {
+    return text.find(part) != std::string_view::npos;
+}
+// Whether WORD is in a LIST of words that spaces separate.
+bool is_one_of(std::string_view word, std::string_view list);
+// The text before and after the first MARK. Without one, each is the whole text.
+inline std::string before(std::string_view text, char mark) {
+    return std::string(text.substr(0, text.find(mark)));
+}
+inline std::string after(std::string_view text, char mark) {
+    return std::string(text.substr(text.find(mark) + 1));
+}
+
 // A letter or digit of ASCII, or an underscore.
 bool is_name_character(char c);
 // Whether TEXT has only those, and the MARKS.

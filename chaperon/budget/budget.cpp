@@ -75,12 +75,12 @@ std::optional<std::pair<unsigned long, bool>> check_update(const policy::Policy&
     const bool limits_time = counts_hours(policy) || policy.amount("slurm_max_time") > 0;
     for (const auto& word : words) {
         const std::string key = word.substr(0, word.find_first_of("+-="));
-        const std::string value = word.substr(word.find('=') + 1);
+        const std::string value = sys::after(word, '=');
         if (key == "Account") check_listed(policy, "slurm_accounts", value);
         if (key == "Partition") check_listed(policy, "slurm_partitions", value);
         if (key == "ReservationName" && !policy.list("slurm_partitions").empty())
             deny_budget("a reservation can change the partition; submit the job anew");
-        if (counts_hours(policy) ? !sys::contains(sys::words(free_keys), key)
+        if (counts_hours(policy) ? !sys::is_one_of(key, free_keys)
                                  : limits_time && (key == "EndTime" || key == "Partition"))
             deny_budget("scontrol update ", key,
                         " could change what the job takes from the budget; cancel it, and submit it anew");
@@ -216,7 +216,7 @@ void change_within_budget(const Caller& caller, const std::string& verb, const s
     Usage more;
     std::map<std::string, Ledger::Entry> next_runs;
     for (auto [run, grant] :
-         grants_in(open.ledger, time ? words[0].substr(words[0].find('=') + 1) : sys::join(words, ","))) {
+         grants_in(open.ledger, time ? sys::after(words[0], '=') : sys::join(words, ","))) {
         if (time) {
             const unsigned long seconds = time->first + (time->second ? run.limit : 0);
             check_time(policy, time->second && run.limit == 0 ? 0 : seconds);

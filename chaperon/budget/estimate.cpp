@@ -75,14 +75,12 @@ public:
     }
 
 private:
-    [[nodiscard]] std::string default_account() const {
-        try {
-            return std::string(sys::trim(ask_({"sacctmgr", "--noheader", "--parsable2", "show", "user",
-                                               caller_.context.account.name, "format=DefaultAccount"},
-                                              {})));
-        } catch (const SlurmError&) {
-            return {};
-        }
+    [[nodiscard]] std::string default_account() const try {
+        return std::string(sys::trim(ask_({"sacctmgr", "--noheader", "--parsable2", "show", "user",
+                                           caller_.context.account.name, "format=DefaultAccount"},
+                                          {})));
+    } catch (const SlurmError&) {
+        return {};
     }
 
     static unsigned long default_time(const sys::Strings& facts) {
@@ -203,7 +201,7 @@ std::vector<Grant> estimate(const Caller& caller, const Client& real,
     std::vector<Grant> grants;
     grants.reserve(requests.size());
     for (const auto& [name, value] : real.program.environment)
-        if (name.find("_HET_GROUP_") != std::string::npos)
+        if (sys::includes(name, "_HET_GROUP_"))
             deny_budget("$", name, " cannot be counted against the budget; use an option");
     std::map<std::string, std::string> inherited; // Slurm carries these over to later components
     for (ComponentRequest request : requests) {

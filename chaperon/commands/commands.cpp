@@ -54,8 +54,7 @@ int dispatch(const Caller& caller) {
     } catch (const InvalidReference& reference) {
         throw SlurmError(sys::cat(command->text, reference.what(), "\n"));
     } catch (const HelpWanted& help) {
-        Client client(caller, name);
-        client.add({help.what()});
+        Client client(caller, name, {help.what()});
         return client.run();
     }
 }

@@ -19,7 +19,7 @@ std::string prefix_programs(const std::string& configuration, const sys::Strings
         if (text.empty() || text[0] == '#') continue;
         const size_t end = text.find_first_not_of("0123456789,-*");
         if (end == 0 || end == std::string_view::npos || (text[end] != ' ' && text[end] != '\t') ||
-            text.ends_with('\\') || text.find('\0') != std::string_view::npos)
+            text.ends_with('\\') || sys::includes(text, '\0'))
             sys::fail("--multi-prog: \"", text, "\" is not a list of ranks and a command");
         result += sys::cat(text.substr(0, end), escaped, text.substr(end), "\n");
     }

@@ -12,8 +12,7 @@ Query::Query(const Caller& from) : caller(from), options(from.request.command) {
 }
 
 Client Query::client() const {
-    Client client(caller, caller.request.command);
-    client.add(options.words());
+    Client client(caller, caller.request.command, options.words());
     client.set(options.variables());
     return client;
 }

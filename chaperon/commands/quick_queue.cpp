@@ -22,10 +22,10 @@ std::string_view take_cell(std::string_view& text, std::string_view mark) {
 
 bool is_plain(const Query& query, const std::string& format) {
     const auto is_allowed = [&](const Option& option) {
-        return sys::contains(sys::words(plain_options), option.name) ||
+        return sys::is_one_of(option.name, plain_options) ||
                (option.name == "users" && query.caller.context.is_self(option.value.value_or("")));
     };
-    return std::ranges::all_of(query.options.all(), is_allowed) && format.find('%') != std::string::npos &&
+    return std::ranges::all_of(query.options.all(), is_allowed) && sys::includes(format, '%') &&
            sys::lower(format).find("%all") == std::string::npos &&
            QueueFormat().rewrite_letters(format) == format;
 }

@@ -65,7 +65,7 @@ int sdiag(const Caller& caller) {
     std::string shown;
     bool by_user = false;
     for (const auto& line : sys::lines(output.out)) {
-        if (!line.starts_with('\t')) by_user = line.find("by user") != std::string::npos;
+        if (!line.starts_with('\t')) by_user = sys::includes(line, "by user");
         const sys::Strings words = sys::words(line);
         if (!by_user || !line.starts_with('\t') || (!words.empty() && caller.context.is_self(words[0])))
             shown += line + "\n";

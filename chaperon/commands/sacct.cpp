@@ -8,7 +8,7 @@ namespace {
 bool asks_for_masked_field(const Options& options) {
     for (const auto& option : options.all())
         for (const auto& item : sys::split(option.name == "format" ? option.value.value_or("") : "", ',')) {
-            const std::string name(sys::trim(sys::lower(item.substr(0, item.find('%')))));
+            const std::string name(sys::trim(sys::lower(sys::before(item, '%'))));
             for (const std::string_view masked :
                  {"all", "comment", "submitline", "stdout", "stderr", "stdin", "workdir"})
                 if (masked.starts_with(name)) return true;
@@ -51,8 +51,7 @@ private:
         client.add({sys::cat("--user=", query_.caller.context.account.uid)});
         const bool typed_format = options_.has("brief") || options_.has("long");
         for (const auto& option : options_.all()) {
-            if (option.treatment != Treatment::handled ||
-                sys::contains(sys::words(without + " jobs user"), option.name))
+            if (option.treatment != Treatment::handled || sys::is_one_of(option.name, without + " jobs user"))
                 continue;
             if (!option.from_variable || (&option == options_.find(option.name) && !typed_format))
                 client.add({option.word()});

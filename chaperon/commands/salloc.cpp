@@ -32,8 +32,7 @@ int salloc(const Caller& caller) {
         auto [helpers, stubs] = sys::socket_pair();
         caller.instruct({Instruction::Kind::run_command, directory, 0, command}, {stubs.get()});
         const std::string socket = std::to_string(submission.client.pass(std::move(helpers)));
-        submission.client.add({sys::under(host::this_installation().programs, "chaperon"),
-                               std::string(salloc_helper_argument), socket});
+        submission.client.add({host::own_program("chaperon"), std::string(salloc_helper_argument), socket});
     }
     return submission.run();
 }

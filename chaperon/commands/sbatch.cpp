@@ -51,7 +51,7 @@ Script read_script(const Caller& caller, const std::vector<Options>& typed, cons
 // For each component: its directives, then variables, then the command line.
 std::vector<Options> combine(const Caller& caller, const Script& script, const std::vector<Options>& typed) {
     const std::string file = script.path.empty() ? "stdin" : sys::leaf(script.path);
-    const bool escapes_spaces = script.text.find("\\ ") != std::string::npos && slurm_release(caller) >= 2405;
+    const bool escapes_spaces = sys::includes(script.text, "\\ ") && slurm_release(caller) >= 2405;
     const Directives directives = read_directives(script.text, file, escapes_spaces);
     caller.print_error(directives.warnings);
     std::vector<Options> components;

@@ -33,7 +33,7 @@ public:
         client_.add({"--", verb});
         if (verb == "show") return show();
         if (verb == "write") return write_script();
-        if (sys::contains(sys::words("ping version help errnumstr errnostr"), verb)) return pass();
+        if (sys::is_one_of(verb, "ping version help errnumstr errnostr")) return pass();
         // An update writes the tag anew, so it needs the latest.
         return Scope::with_jobs(caller_, verb == "update" ? "" : sys::join(words_, ","), [&](Scope& scope) {
             const sys::Strings checked =
@@ -48,11 +48,11 @@ public:
 private:
     std::string take_keyword(const std::string& keywords, const std::string& before) {
         const std::string word = words_.empty() ? "" : words_[0];
-        const auto keyword = match_keyword(word.substr(0, word.find('=')), keywords);
+        const auto keyword = match_keyword(sys::before(word, '='), keywords);
         if (!keyword)
             deny("scontrol ", before, word, " is not allowed: it reaches beyond your jobs; you can use ",
                  before, sys::join(spell_out(keywords), ", "));
-        if (word.find('=') == std::string::npos)
+        if (!sys::includes(word, '='))
             words_.erase(words_.begin());
         else
             words_[0].erase(0, word.find('=') + 1);
@@ -69,7 +69,7 @@ private:
         client_.add({entity});
         if (!match_keyword(entity, job_entities)) {
             for (auto& word : words_)
-                if (word.find('/') != std::string::npos)
+                if (sys::includes(word, '/'))
                     word = client_.attach(sys::memory_file("hosts", caller_.read(word)));
             return pass();
         }
@@ -88,9 +88,7 @@ private:
             Client client = query_.client();
             client.add({"--", "show", entity});
             const Client::Output output = ask_for_jobs(client, *known);
-            const auto has = [&](const std::string& part) {
-                return output.out.find(part) != std::string::npos;
-            };
+            const auto has = [&](const std::string& part) { return sys::includes(output.out, part); };
             if (output.out.starts_with(sys::cat("JobId=", job->id, " JobName=", job->name, "\n")) &&
                 has("=" + slurm::write_tag(job->tag.value_or(slurm::Tag{}))))
                 return deliver_jobs(*known, output);
@@ -147,9 +145,8 @@ private:
                 checked.push_back(word);
                 continue;
             }
-            const std::string list = plain.starts_with("jobid=") || plain.starts_with("job=")
-                                         ? word.substr(word.find('=') + 1)
-                                         : word;
+            const std::string list =
+                plain.starts_with("jobid=") || plain.starts_with("job=") ? sys::after(word, '=') : word;
             checked.push_back(scope.require(caller_, list));
             if (verb.starts_with("requeue")) require_tagged(scope, list, verb);
         }

@@ -60,9 +60,9 @@ void check_script(const std::string& script) {
         reject({"This does not look like a batch script.  The first",
                 "line must start with #! followed by the path to an interpreter.",
                 "For instance: #!/bin/sh"});
-    if (script.find('\0') != std::string::npos)
+    if (sys::includes(script, '\0'))
         reject({"The Slurm controller does not allow scripts that", R"(contain a NULL character '\0'.)"});
-    if (script.find("\r\n") != std::string::npos)
+    if (sys::includes(script, "\r\n"))
         reject({R"(Batch script contains DOS line breaks (\r\n))",
                 R"(instead of expected UNIX line breaks (\n).)"});
 }

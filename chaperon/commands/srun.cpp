@@ -57,8 +57,7 @@ std::string nodes_of(const Caller& caller, const Options& options) {
     const auto job = options.value("jobid");
     if (!job) return {};
     if (*job == caller.context.job && !caller.context.nodes.empty()) return caller.context.nodes;
-    Client squeue(caller, "squeue");
-    squeue.add({"--noheader", "--all", "--format=%N", "--jobs=" + *job});
+    Client squeue(caller, "squeue", {"--noheader", "--all", "--format=%N", "--jobs=" + *job});
     return sys::join(sys::words(squeue.capture().out), ",");
 }
 

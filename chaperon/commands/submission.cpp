@@ -114,9 +114,8 @@ std::string Submission::attach_host_file(const std::string& path, bool trusted) 
     // Slurm would take a name with a slash for yet another file, and read that outside. Comments go, because
     // it reads the end of a long one as a name.
     std::string content;
-    for (const auto& line : sys::lines(caller_.read(path, trusted)))
-        content += line.substr(0, line.find('#')) + "\n";
-    if (content.find('/') != std::string::npos)
+    for (const auto& line : sys::lines(caller_.read(path, trusted))) content += sys::before(line, '#') + "\n";
+    if (sys::includes(content, '/'))
         deny(path, " is not allowed as a host file: it holds a slash; list only node names");
     return client.attach(sys::memory_file("hosts", content));
 }
@@ -244,8 +243,8 @@ void Submission::attach_job(policy::Job job) {
     client.set({{may_exec ? policy::ticket_variable : policy::held_ticket_variable,
                  recent_ticket(caller_.context)}});
     if (!may_exec)
-        client.set({{"LD_PRELOAD", client.attach(sys::open_file(
-                                       host::this_installation().programs + "/last_exec.so", O_RDONLY))}});
+        client.set(
+            {{"LD_PRELOAD", client.attach(sys::open_file(host::own_program("last_exec.so"), O_RDONLY))}});
 }
 
 } // namespace chaperon

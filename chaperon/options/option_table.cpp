@@ -200,7 +200,7 @@ std::span<const OptionSpec> options_of(const std::string& command, const sys::St
     std::vector<OptionSpec>& specs = known[{command, site_options}];
     if (!specs.empty()) return specs;
     for (const auto& row : rows)
-        if (sys::contains(sys::words(row.commands), command))
+        if (sys::is_one_of(command, row.commands))
             for (auto& text : sys::words(row.options))
                 specs.push_back(read_spec(std::move(text), row.treatment, row.why));
     for (const auto& text : is_submitter(command) ? site_options : sys::Strings{}) {
@@ -217,7 +217,7 @@ std::span<const std::pair<std::string, std::string>> variables_of(const std::str
     if (!variables.empty()) return variables;
     const std::string own = sys::upper(command);
     for (const auto& row : variable_rows) {
-        if (!sys::contains(sys::words(row.commands), command)) continue;
+        if (!sys::is_one_of(command, row.commands)) continue;
         for (const auto& text : sys::words(row.suffixes)) {
             const size_t colon = text.find(':');
             variables.emplace_back((row.prefix.empty() ? own : std::string(row.prefix)) + "_" +
@@ -229,6 +229,6 @@ std::span<const std::pair<std::string, std::string>> variables_of(const std::str
     return variables;
 }
 
-bool is_submitter(std::string_view command) { return sys::contains(sys::words(submitters), command); }
+bool is_submitter(std::string_view command) { return sys::is_one_of(command, submitters); }
 
 } // namespace chaperon

@@ -58,7 +58,7 @@ void check_value(const std::string& name, const std::string& value) {
     if (name == "mpi" && !sys::is_made_of(value))
         deny("--mpi=", value, " is not allowed: it is no plugin's name; see --mpi=list");
     // scancel reads the file that such a list names.
-    if ((name == "nodelist" || name == "nodes") && value.find('/') != std::string::npos)
+    if ((name == "nodelist" || name == "nodes") && sys::includes(value, '/'))
         deny("--", name, "=", value,
              " is not allowed: it could name a file outside the sandbox; list the nodes");
     if (name == "pty")
@@ -80,7 +80,7 @@ void refuse_control_characters(std::string_view text) {
 }
 
 bool Option::names_file() const {
-    return value && value->starts_with('/') && sys::contains(sys::words(options_with_files), name);
+    return value && value->starts_with('/') && sys::is_one_of(name, options_with_files);
 }
 
 Options::Options(std::string command, const sys::Strings& site_options, bool trusted)
@@ -96,8 +96,7 @@ void Options::accept(const OptionSpec& spec, std::optional<std::string> value, c
              variable.empty() ? "" : ",", " is not allowed: ", spec.why);
     if (value && spec.treatment == Treatment::passed && !trusted_) check_value(name, *value);
     // The real client runs in another directory.
-    if (value && trusted_ && sys::contains(sys::words(options_with_files), name) &&
-        access(value->c_str(), F_OK) == 0)
+    if (value && trusted_ && sys::is_one_of(name, options_with_files) && access(value->c_str(), F_OK) == 0)
         value = sys::under(sys::current_directory(), *value);
     const Treatment treatment = spec.treatment == Treatment::denied ? Treatment::passed : spec.treatment;
     options_.push_back({name, std::move(value), treatment, !variable.empty(), trusted_});
@@ -141,7 +140,7 @@ sys::Strings Options::parse(const sys::Strings& arguments) {
 void Options::read_variable(const std::string& name, const std::string& value, const std::string& option) {
     if (option.empty()) {
         // Slurm takes a node list with a slash for a file's name.
-        if (!trusted_ && name.find("NODELIST") != std::string::npos && value.find('/') != std::string::npos)
+        if (!trusted_ && sys::includes(name, "NODELIST") && sys::includes(value, '/'))
             deny("$", name, " is not allowed to name a file; use --nodefile");
         variables_[name] = value;
         return;

@@ -13,7 +13,7 @@ namespace {
 
 // A program would see only the part before a NUL byte, whereas our checks see all of it.
 void check_text(const std::string& text) {
-    if (text.find('\0') != std::string::npos) sys::fail("the request holds a NUL byte");
+    if (sys::includes(text, '\0')) sys::fail("the request holds a NUL byte");
 }
 
 } // namespace

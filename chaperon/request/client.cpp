@@ -77,14 +77,15 @@ void add_quoting_check(sys::Strings& arguments) {
 
 } // namespace
 
-Client::Client(const Caller& caller, const std::string& command) : caller_(caller) {
+Client::Client(const Caller& caller, const std::string& command, const sys::Strings& arguments)
+    : caller_(caller) {
     const Context& context = caller.context;
     const policy::Session& session = context.session;
     // A command that the user has typed has been through the wrapper already.
     const std::string wrapper = context.by_hand ? "" : policy::wrapper_for(session, command);
     program.path = wrapper.empty() ? sys::under(session.slurm_programs, command) : wrapper;
     has_wrapper_ = !wrapper.empty();
-    program.arguments = {command};
+    program.arguments = sys::concat({command}, arguments);
     program.environment = context.site_variables;
     if (!session.slurm_libraries.empty()) set({{"LD_LIBRARY_PATH", sys::join(session.slurm_libraries, ":")}});
     // A wrapper may look for the real command there.
@@ -160,8 +161,7 @@ std::string Client::query() {
 
 slurm::Ask asker_for(const Caller& caller, bool is_ours) {
     return [&caller, is_ours](const sys::Strings& words, const sys::Environment& variables) {
-        Client client(caller, words.at(0));
-        client.add({words.begin() + 1, words.end()});
+        Client client(caller, words.at(0), {words.begin() + 1, words.end()});
         client.set(variables);
         client.is_ours = is_ours;
         return client.query();

@@ -9,7 +9,7 @@ namespace chaperon {
 // One run of a real Slurm command, outside the sandbox. It starts with no arguments and a fixed environment.
 class Client {
 public:
-    Client(const Caller& caller, const std::string& command);
+    Client(const Caller& caller, const std::string& command, const sys::Strings& arguments = {});
 
     void add(const sys::Strings& arguments) { sys::append(program.arguments, arguments); }
     void set(const sys::Environment& variables) {

@@ -36,9 +36,9 @@ std::vector<sys::Strings> numbers_of(const Caller& caller, const sys::Strings& s
     const std::string user = sys::cat(caller.context.account.uid);
     if (caller.request.command != "sacct") return slurm::queue_rows(asker_for(caller), user, "JobID SLUID");
     const std::string mark = slurm::fresh_mark();
-    Client client(caller, "sacct");
-    client.add({"--noheader", "--allocations", "--parsable", "--delimiter=" + mark, "--user=" + user,
-                "--format=JobIDRaw,SLUID", "--jobs=" + sys::join(sluids, ",")});
+    Client client(caller, "sacct",
+                  {"--noheader", "--allocations", "--parsable", "--delimiter=" + mark, "--user=" + user,
+                   "--format=JobIDRaw,SLUID", "--jobs=" + sys::join(sluids, ",")});
     return slurm::rows_of(client.capture().out, mark, 2);
 }
 
@@ -82,8 +82,7 @@ bool is_federated(const Caller& caller) {
     const sys::Fd& known = caller.context.federation;
     if (!caller.context.site.may_federate) return false;
     if (sys::content_of(known).empty()) {
-        Client client(caller, "scontrol");
-        client.add({"show", "federation"});
+        Client client(caller, "scontrol", {"show", "federation"});
         client.is_ours = true;
         const Client::Output output = client.capture();
         if (output.status != 0) return false; // the submission will fail in its own words

@@ -51,14 +51,13 @@ Outcome QueryCache::get(const std::string& key, const std::function<Outcome()>& 
 }
 
 std::string query_key(const Request& request) {
-    if (!sys::contains(sys::words("squeue sinfo sacct sacctmgr sstat sprio sshare sdiag scontrol"),
-                       request.command))
+    if (!sys::is_one_of(request.command, "squeue sinfo sacct sacctmgr sstat sprio sshare sdiag scontrol"))
         return {};
     try {
         Options options(request.command);
         options.read_variables(request.environment);
         const sys::Strings operands = options.parse(request.arguments);
-        const auto names_file = [](const std::string& word) { return word.find('/') != std::string::npos; };
+        const auto names_file = [](const std::string& word) { return sys::includes(word, '/'); };
         if (options.has("iterate") || (request.command == "scontrol" &&
                                        (operands.empty() || !match_keyword(operands[0], "sho[w] pin[g]") ||
                                         std::ranges::any_of(operands, names_file))))

@@ -36,7 +36,7 @@ std::optional<unsigned long> job_of(std::string_view reference) {
     const auto skip = [&](std::string_view allowed) {
         rest.remove_prefix(std::min(rest.find_first_not_of(allowed, 1), rest.size()));
     };
-    if (rest.starts_with("_[") && rest.find(']') != std::string_view::npos) {
+    if (rest.starts_with("_[") && sys::includes(rest, ']')) {
         rest.remove_prefix(1);
         skip("0123456789,-:%");
         if (rest.starts_with(']')) rest.remove_prefix(1);
@@ -97,7 +97,7 @@ std::optional<Scope> Scope::of_known(const Caller& caller, const std::string& li
     std::vector<KnownJob> jobs;
     for (const auto& reference : split_references(list)) {
         const auto job = caller.context.known_jobs.recall(job_of(reference).value_or(0));
-        if (!job || reference.find('+') != std::string::npos) return std::nullopt;
+        if (!job || sys::includes(reference, '+')) return std::nullopt;
         jobs.push_back(*job);
     }
     return jobs.empty() ? std::nullopt : std::optional(Scope(caller.context, jobs));
@@ -170,9 +170,8 @@ std::string Scope::select(const std::optional<std::string>& list) {
         if (dummies_.size() == max_dummies) sys::fail("the request names too many jobs");
         const std::string dummy = std::to_string(last_id - max_dummies + dummies_.size());
         dummies_[dummy] = std::to_string(*id);
-        selected.push_back(reference.find(',') == std::string::npos
-                               ? dummy + reference.substr(digits_of(reference))
-                               : dummy);
+        selected.push_back(!sys::includes(reference, ',') ? dummy + reference.substr(digits_of(reference))
+                                                          : dummy);
     }
     if (!selected.empty()) return sys::join(selected, ",");
     for (const auto& [leader, member] : leaders_) selected.push_back(std::to_string(leader));
@@ -188,9 +187,9 @@ std::string Scope::require(const Caller& caller, const std::string& list) {
     for (const auto& [dummy, id] : dummies_)
         if (!known.contains(dummy)) others.push_back(id);
     if (others.empty() || lacks_queue_) return selected;
-    Client client(caller, "squeue");
-    client.add({"--noheader", "--local", "--states=all", "--format=%F",
-                sys::cat("--jobs=", sys::join(others, ","), ",", no_jobs())});
+    Client client(caller, "squeue",
+                  {"--noheader", "--local", "--states=all", "--format=%F",
+                   sys::cat("--jobs=", sys::join(others, ","), ",", no_jobs())});
     if (const sys::Strings found = sys::words(client.query()); !found.empty())
         deny("job ", found[0], " is outside this sandbox's scope (slurm_scope = \"",
              caller.context.session.policy.text("slurm_scope"),

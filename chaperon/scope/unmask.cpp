@@ -9,11 +9,11 @@ namespace chaperon {
 namespace {
 
 bool is_attached_file(std::string_view word) {
-    return word.starts_with("/proc/") && word.find("/fd/") != std::string::npos;
+    return word.starts_with("/proc/") && sys::includes(word, "/fd/");
 }
 
 bool is_staging(std::string_view text) {
-    return text.find("/agent-sandbox/jobs/") != std::string::npos || text.ends_with(policy::log_terminal);
+    return sys::includes(text, "/agent-sandbox/jobs/") || text.ends_with(policy::log_terminal);
 }
 
 // What the site has put around the tag stays.
@@ -42,9 +42,8 @@ std::string unmask_submit_line(const std::string& shown) {
     for (size_t i = 0; i < words.size(); ++i) {
         const std::string& word = words[i];
         const auto next_is = [&](const char* text) { return i + 2 < words.size() && words[i + 1] == text; };
-        if (const auto found = word.starts_with("--comment=")
-                                   ? slurm::read_tag(word.substr(word.find('=') + 1))
-                                   : std::nullopt) {
+        if (const auto found =
+                word.starts_with("--comment=") ? slurm::read_tag(sys::after(word, '=')) : std::nullopt) {
             tag = *found;
             for (const auto& [name, value] : {std::pair{"comment", tag.comment},
                                               {"output", tag.output},

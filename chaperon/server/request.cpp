@@ -22,22 +22,20 @@ Instruction instruction_for(const Caller& caller, const sys::Error& error) {
     return {Instruction::Kind::exit, caller.message("error", error.what()), W_EXITCODE(1, 0)};
 }
 
-Instruction outcome_of(const Caller& caller) {
-    try {
-        return {Instruction::Kind::exit, "", dispatch(caller)};
-    } catch (const SlurmError& error) {
-        return {Instruction::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
-    } catch (const Denial& denial) {
-        const bool is_budget = dynamic_cast<const BudgetDenial*>(&denial) != nullptr;
-        audit::log(is_budget ? audit::Event::budget_denial : audit::Event::slurm_denial,
-                   caller.request.command, sys::cat("denied: ", denial.what()));
-        return {Instruction::Kind::exit,
-                caller.message("error", denial.what()) +
-                    (caller.context.by_hand ? "" : caller.message("error", reminder)),
-                W_EXITCODE(1, 0)};
-    } catch (const sys::Error& error) {
-        return instruction_for(caller, error);
-    }
+Instruction outcome_of(const Caller& caller) try {
+    return {Instruction::Kind::exit, "", dispatch(caller)};
+} catch (const SlurmError& error) {
+    return {Instruction::Kind::exit, error.what(), W_EXITCODE(error.status, 0)};
+} catch (const Denial& denial) {
+    const bool is_budget = dynamic_cast<const BudgetDenial*>(&denial) != nullptr;
+    audit::log(is_budget ? audit::Event::budget_denial : audit::Event::slurm_denial, caller.request.command,
+               sys::cat("denied: ", denial.what()));
+    return {Instruction::Kind::exit,
+            caller.message("error", denial.what()) +
+                (caller.context.by_hand ? "" : caller.message("error", reminder)),
+            W_EXITCODE(1, 0)};
+} catch (const sys::Error& error) {
+    return instruction_for(caller, error);
 }
 
 // The query writes to memory, so that a caller who does not read holds nobody up.
@@ -76,16 +74,14 @@ Instruction answer(Caller& caller) {
 
 } // namespace
 
-void serve(const Context& context, int socket) {
-    try {
-        Caller caller(context, socket);
-        const Instruction last = answer(caller);
-        audit::log(last.number == 0 ? audit::Level::debug : audit::Level::warn,
-                   sys::describe_status(last.number));
-        caller.instruct(last);
-    } catch (const std::exception& error) {
-        audit::log(audit::Level::warn, sys::cat("connection ended: ", error.what()));
-    }
+void serve(const Context& context, int socket) try {
+    Caller caller(context, socket);
+    const Instruction last = answer(caller);
+    audit::log(last.number == 0 ? audit::Level::debug : audit::Level::warn,
+               sys::describe_status(last.number));
+    caller.instruct(last);
+} catch (const std::exception& error) {
+    audit::log(audit::Level::warn, sys::cat("connection ended: ", error.what()));
 }
 
 } // namespace chaperon

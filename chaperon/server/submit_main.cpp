@@ -134,22 +134,20 @@ int serve_request(policy::ChaperonConfig config, int socket) {
 } // namespace
 } // namespace chaperon
 
-int main(int argc, char** argv) {
-    try {
-        if (argc > 2 && argv[1] == std::string_view("reads-stdin"))
-            return chaperon::reads_stdin({argv + 3, argv + argc}) ? 0 : 1;
-        constexpr int first_argument = 5;
-        if (argc < first_argument) sys::fail("this program is for agent_sandbox.so's use only");
-        sys::fill_closed_stdio();
-        const sigset_t none = sys::signal_set({}); // srun has blocked some
-        sigprocmask(SIG_SETMASK, &none, nullptr);
-        chaperon::submit({argv[1], argv[2], argv[3],
-                          chaperon::describe_request(argv[4], {argv + first_argument, argv + argc})});
-    } catch (const chaperon::SlurmError& error) {
-        (void)std::fputs(error.what(), stderr);
-        return error.status;
-    } catch (const std::exception& error) {
-        sys::report(error.what());
-        return 1;
-    }
+int main(int argc, char** argv) try {
+    if (argc > 2 && argv[1] == std::string_view("reads-stdin"))
+        return chaperon::reads_stdin({argv + 3, argv + argc}) ? 0 : 1;
+    constexpr int first_argument = 5;
+    if (argc < first_argument) sys::fail("this program is for agent_sandbox.so's use only");
+    sys::fill_closed_stdio();
+    const sigset_t none = sys::signal_set({}); // srun has blocked some
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    chaperon::submit({argv[1], argv[2], argv[3],
+                      chaperon::describe_request(argv[4], {argv + first_argument, argv + argc})});
+} catch (const chaperon::SlurmError& error) {
+    (void)std::fputs(error.what(), stderr);
+    return error.status;
+} catch (const std::exception& error) {
+    sys::report(error.what());
+    return 1;
 }

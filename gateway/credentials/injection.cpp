@@ -19,9 +19,7 @@ std::string basic_pair(const std::string& name, std::string_view value) {
     }
 }
 
-bool holds(std::string_view text, const std::string& part) {
-    return text.find(part) != std::string_view::npos;
-}
+bool holds(std::string_view text, const std::string& part) { return sys::includes(text, part); }
 
 } // namespace
 

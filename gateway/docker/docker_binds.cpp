@@ -44,12 +44,11 @@ void require_uniform(const std::string& source, bool writable, const Limits& lim
 std::string judge_bind(const std::string& source, bool writable, const Limits& limits) {
     const host::Route route = limits.host.resolve(source);
     const policy::Mount* mount = limits.layout.mount_of(route.path);
-    if (mount == nullptr || !mount->is_host_path() ||
-        (route.type != host::FileType::directory && route.type != host::FileType::file))
+    if (mount == nullptr || !mount->is_host_path() || (!route.is_directory() && !route.is_file()))
         sys::fail(source,
                   " cannot be bound: it is no file or directory of the host's that the sandbox can reach");
     if (writable && mount->kind != Kind::writable) sys::fail(source, " is read-only in the sandbox; add :ro");
-    if (limits.root_runs_crun && mount->kind != Kind::writable && route.type == host::FileType::directory)
+    if (limits.root_runs_crun && mount->kind != Kind::writable && route.is_directory())
         sys::fail(source, " cannot be bound: this engine could be led to make files in it as root; the admin "
                           "can give it runc");
     require_fixed(route.path, limits.layout);

@@ -86,8 +86,8 @@ public:
     void add_tmpfs(const std::string& target, const std::string& options) {
         for (const auto& option : sys::split(options, ','))
             if (!sys::contains(sys::words("ro rw exec noexec nosuid nodev size mode"),
-                               option.substr(0, option.find('='))) ||
-                option.find(':') != std::string::npos)
+                               sys::before(option, '=')) ||
+                sys::includes(option, ':'))
                 sys::fail("the tmpfs option ", option, " is not allowed");
         tmpfs[plain_path(target)] = options;
     }
@@ -126,7 +126,7 @@ Json judge_host_config(const Json& request, Mounts& mounts, bool& wanted_network
         !policy.empty() && policy != "no")
         sys::fail("RestartPolicy is not allowed: containers end with the session");
     const std::string network = text_of(config["NetworkMode"]);
-    if (!network.empty() && !sys::contains(sys::words("none default bridge"), network))
+    if (!network.empty() && !sys::is_one_of(network, "none default bridge"))
         sys::fail("NetworkMode ", network, " is not allowed: containers have no network");
     wanted_network = network != "none";
     config.update({{"NetworkMode", "none"},

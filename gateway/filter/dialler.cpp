@@ -46,7 +46,7 @@ bool covers(const std::string& entry, const policy::Destination& destination) {
     const std::string domain =
         policy::plain_name(entry.substr(std::min(entry.find_first_not_of("*."), entry.size())));
     if (entry == "*" || (!domain.empty() && ("." + destination.name).ends_with("." + domain))) return true;
-    if (!destination.address || !sys::IpAddress::parse(entry.substr(0, entry.find('/')))) return false;
+    if (!destination.address || !sys::IpAddress::parse(sys::before(entry, '/'))) return false;
     const policy::NetworkRule range = policy::parse_network_rule(entry).at(0);
     return destination.address->masked(range.bits) == range.address;
 }
@@ -123,7 +123,7 @@ Task<Dialler::Outbound> Dialler::dial_proxy(policy::Destination destination, boo
     if (!login.empty()) request.set("Proxy-Authorization", login);
     co_await socket.write(request.text());
     const std::string response = co_await socket.read_head(timeout);
-    const std::string status = response.substr(0, response.find('\r'));
+    const std::string status = sys::before(response, '\r');
     if (const sys::Strings words = sys::words(status); words.size() < 2 || !words[1].starts_with('2')) {
         const std::string message = sys::cat("the site's proxy refused ", target, ": ", status);
         audit::log(audit::Level::warn, message);

@@ -84,7 +84,7 @@ void Inspector::feed_tls(std::string_view bytes) {
     if (pending_.size() > 1 && pending_[1] != 3) { // every version of TLS has that byte
         state_ = State::done;
     } else if (const auto hello = first_message(pending_)) {
-        for (const auto& name : server_names(*hello)) report(name.substr(0, name.find('\0')), false);
+        for (const auto& name : server_names(*hello)) report(sys::before(name, '\0'), false);
         state_ = State::done;
     } else if (pending_.size() > max_hello_size) {
         sys::fail("the TLS hello is too long to check");
@@ -111,8 +111,7 @@ void Inspector::feed_text(std::string_view bytes) {
 }
 
 void Inspector::read_line() {
-    const bool is_request =
-        tail_.find("HTTP/") != std::string::npos || pending_.find(" HTTP/") != std::string::npos;
+    const bool is_request = sys::includes(tail_, "HTTP/") || sys::includes(pending_, " HTTP/");
     if (state_ == State::first_line) state_ = is_request ? State::http : State::done;
     if (state_ != State::http) return;
     const std::string line = sys::lower(pending_);
@@ -132,8 +131,7 @@ void Inspector::read_line() {
 // A request's target is where a proxy would go. A Host header or SNI only chooses among the sites at one
 // address.
 void Inspector::report(std::string_view authority, bool is_target) {
-    const auto parts = sys::split_port(authority).value_or(
-        sys::HostAndPort{std::string(authority.substr(0, authority.find(':'))), {}});
+    const auto parts = sys::split_port(authority).value_or(sys::HostAndPort{sys::before(authority, ':'), {}});
     const auto destination =
         policy::Destination::of(parts.host, is_target ? parts.port.value_or(port_) : port_);
     if (!parts.host.empty() && (is_target || !destination.address)) found_.push_back(destination);

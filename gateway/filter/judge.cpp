@@ -32,7 +32,7 @@ Judge::Judge(const policy::GatewayConfig& config, const HostNetwork& host)
     }
     // The sandbox reads these names for itself.
     for (const auto& line : sys::lines(host.hosts_file)) {
-        const sys::Strings words = sys::words(line.substr(0, line.find('#')));
+        const sys::Strings words = sys::words(sys::before(line, '#'));
         for (size_t i = 1; i < words.size(); ++i)
             if (const auto address = sys::IpAddress::parse(words[0]))
                 hosts_file_.emplace(*address, policy::plain_name(words[i]));

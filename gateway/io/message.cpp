@@ -69,7 +69,7 @@ void check_framing(const Head& head, std::string_view raw) {
     const sys::Strings codings = head.all("transfer-encoding");
     if (lengths.size() + codings.size() > 1 || (!lengths.empty() && !sys::to_number(lengths[0])) ||
         (!codings.empty() && (sys::lower(codings[0]) != "chunked" || head.version != "HTTP/1.1")) ||
-        raw.find("\n ") != std::string_view::npos || raw.find("\n\t") != std::string_view::npos)
+        sys::includes(raw, "\n ") || sys::includes(raw, "\n\t"))
         sys::fail("the request's framing is ambiguous");
 }
 

@@ -22,14 +22,12 @@ constexpr std::chrono::seconds timeout{15};
 class Doctor {
 public:
     // A check that throws has found a problem.
-    bool attempt(const char* check, const char* remedy, const std::function<std::string()>& body) {
-        try {
-            findings.push_back({check, Verdict::ok, body()});
-            return true;
-        } catch (const sys::Error& error) {
-            findings.push_back({check, Verdict::problem, error.what(), remedy});
-            return false;
-        }
+    bool attempt(const char* check, const char* remedy, const std::function<std::string()>& body) try {
+        findings.push_back({check, Verdict::ok, body()});
+        return true;
+    } catch (const sys::Error& error) {
+        findings.push_back({check, Verdict::problem, error.what(), remedy});
+        return false;
     }
 
     void check_config(const policy::Launch& launch) {
@@ -188,7 +186,7 @@ private:
                         return "Slurm loads those of plugstack.conf";
                     });
         if (!loads) return;
-        if (help.find("--agent-sandbox") == std::string::npos)
+        if (!sys::includes(help, "--agent-sandbox"))
             findings.push_back({"our plugin", Verdict::note,
                                 "not enabled on this host; jobs from a sandbox confine themselves",
                                 "for --agent-sandbox, the admin can enable it (see docs/plugin.md)"});
@@ -208,7 +206,7 @@ Findings doctor(const policy::Launch& launch, bool with_jobs) {
     sys::Strings hung;
     doctor.findings = check_mounts(hung);
     // The other checks would wait for it.
-    for (const auto& path : {sys::lookup(sys::current_environment(), "HOME"), launch.project})
+    for (const auto& path : {sys::variable("HOME"), launch.project})
         if (sys::within_any(path, hung)) return doctor.findings;
     doctor.check_config(launch);
     doctor.check_kernel();

@@ -18,8 +18,7 @@ constexpr std::chrono::seconds timeout{5};
 
 bool has_server(const sys::MountPoint& mount) {
     return mount.type.starts_with("fuse.") ||
-           sys::contains(sys::words("9p afs beegfs ceph cifs fuse gpfs lustre nfs nfs4 panfs smb3 wekafs"),
-                         mount.type);
+           sys::is_one_of(mount.type, "9p afs beegfs ceph cifs fuse gpfs lustre nfs nfs4 panfs smb3 wekafs");
 }
 
 struct Question {

@@ -48,7 +48,7 @@ bool works(const std::string& kind, const std::string& target) try {
 
 int main(int argc, char** argv) {
     return sys::guarded([&] {
-        std::string answer = "backend=" + sys::lookup(sys::current_environment(), "SANDBOX_BACKEND");
+        std::string answer = "backend=" + sys::variable("SANDBOX_BACKEND");
         for (const std::string& attempt : sys::Strings(argv + 1, argv + argc)) {
             const size_t colon = attempt.find(':');
             answer += works(attempt.substr(0, colon), attempt.substr(colon + 1)) ? " worked" : " failed";

@@ -58,8 +58,7 @@ std::string lost_variables(const policy::Policy& policy, sys::Environment before
     for (const auto& [name, value] : outside) {
         const std::string was = sys::lookup(before, name);
         const std::string is = sys::lookup(inside, name);
-        if (value == was || name.starts_with("SLURM") ||
-            sys::contains(sys::words("PWD OLDPWD SHLVL _"), name) ||
+        if (value == was || name.starts_with("SLURM") || sys::is_one_of(name, "PWD OLDPWD SHLVL _") ||
             policy::rule_for_variable(policy, name, value).blocked)
             continue;
         if (name == "TMPDIR" && sys::parent(is) != sys::parent(value))

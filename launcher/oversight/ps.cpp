@@ -43,8 +43,7 @@ int print_running(const Selection& selection) {
                             {"project", it.project},
                             {"command", it.command}});
     Json jobs = Json::array();
-    std::string failure;
-    try {
+    const std::string failure = sys::error_of([&] {
         for (const auto& it : find_jobs(find_slurm(std::chrono::seconds(60)), selection))
             jobs.push_back({{"job", it.run.id},
                             {"user", it.user},
@@ -55,9 +54,7 @@ int print_running(const Selection& selection) {
                             {"gpus", it.run.gpus},
                             {"name", it.name},
                             {"directory", it.directory}});
-    } catch (const sys::Error& error) {
-        failure = error.what();
-    }
+    });
     sys::write_all(STDOUT_FILENO,
                    selection.json ? Json{{"sessions", sessions}, {"jobs", jobs}}.dump(
                                         2, ' ', true, Json::error_handler_t::replace) +

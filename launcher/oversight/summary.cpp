@@ -22,12 +22,9 @@ void report_jobs(const std::string& session, unsigned long start) {
     const slurm::Ask ask = find_slurm(std::chrono::seconds(3));
     const std::string user = sys::cat(getuid());
     std::vector<slurm::JobRow> rows = slurm::queued_jobs(ask, user);
-    const char* caveat = "";
-    try {
-        sys::append(rows, slurm::accounted_jobs(ask, user, start));
-    } catch (const sys::Error&) {
-        caveat = " (of those that the controller still knows)";
-    }
+    const std::string failure =
+        sys::error_of([&] { sys::append(rows, slurm::accounted_jobs(ask, user, start)); });
+    const char* caveat = failure.empty() ? "" : " (of those that the controller still knows)";
     const auto now = sys::seconds_now();
     std::set<std::pair<unsigned long, unsigned long>> counted;
     std::map<unsigned long, unsigned long> tasks;
@@ -61,11 +58,10 @@ int print_summary(const std::string& session, unsigned long start) {
             !sys::contains(hosts, record.subject))
             hosts.push_back(record.subject);
     }
-    try {
-        if (used_slurm) report_jobs(session, start);
-    } catch (const sys::Error& error) {
-        sys::report(sys::cat("cannot count the session's jobs: ", error.what()));
-    }
+    if (used_slurm)
+        sys::guarded([&] {
+            sys::with_context("cannot count the session's jobs", [&] { report_jobs(session, start); });
+        });
     if (hosts.size() > most_hosts) hosts.back() = "and more";
     if (!hosts.empty())
         sys::report(

@@ -22,8 +22,8 @@ int print_timeline(const Selection& selection) {
                 record.event == "session_start" ? sys::cat(" (in ", record.project, ")") : "";
             text += selection.json
                         ? record.line
-                        : sys::printable(sys::cat(record.time.substr(0, record.time.find('.')), "Z  ",
-                                                  record.session, "  ", sys::padded(record.host, 8), " ",
+                        : sys::printable(sys::cat(sys::before(record.time, '.'), "Z  ", record.session, "  ",
+                                                  sys::padded(record.host, 8), " ",
                                                   sys::padded(record.event, 16), record.text, place));
             text += "\n";
         }

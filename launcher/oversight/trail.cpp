@@ -20,7 +20,7 @@ Trail::Trail(std::string session)
 std::vector<Record> Trail::read() {
     std::multimap<std::string, Record> records; // those of one time stay in the order in which they are read
     for (const auto& name : sys::list_directory(directory_)) {
-        if (name.find(session_) == std::string::npos && !name.ends_with("_all_session.jsonl")) continue;
+        if (!sys::includes(name, session_) && !name.ends_with("_all_session.jsonl")) continue;
         const sys::Fd file(open(sys::under(directory_, name).c_str(), O_RDONLY | O_CLOEXEC));
         long& position = positions_[name];
         if (!file || lseek(file.get(), position, SEEK_SET) < 0) continue;

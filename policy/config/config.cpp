@@ -68,7 +68,7 @@ public:
         const Setting& setting = *find_setting("readonly_mounts");
         const std::string home = host_.resolve(session_.home).path;
         for (const auto& directory : sys::split(sys::lookup(host_.environment, "MODULEPATH"), ':')) {
-            if (!directory.starts_with('/') || directory.find('*') != std::string::npos) continue;
+            if (!directory.starts_with('/') || sys::includes(directory, '*')) continue;
             const std::string path = host_.resolve(directory).path;
             if (!sys::within(home, path) && !sys::within(path, session_.project))
                 session_.policy.list(setting).push_back({sys::tidy(directory), "$MODULEPATH"});
@@ -130,12 +130,8 @@ private:
     // The project's path is canonical, and the pattern's fixed part may go through a link, as in ~/work/*.
     // A link in the project does not count: the agent could have made it.
     [[nodiscard]] bool matches_project(const Value& value) const {
-        std::string pattern;
-        try {
-            pattern = sys::tidy(expand(value.text, context_));
-        } catch (const sys::Error& error) {
-            sys::fail(value.origin, ": ", error.what());
-        }
+        const std::string pattern =
+            sys::with_context(value.origin, [&] { return sys::tidy(expand(value.text, context_)); });
         if (!pattern.starts_with('/') && !pattern.starts_with('*'))
             sys::fail(value.origin, ": match: \"", value.text,
                       "\" must be an absolute path, or start with ~ or *");

@@ -101,14 +101,12 @@ bool share_variable(const Credential& one, const Credential& other) {
 
 void add_credential(Policy& policy, const Section& section, const Context& context) {
     Credential credential;
-    try {
+    sys::with_context(section.origin + ": [[credential]]", [&] {
         if (const auto preset = section.fields.find("preset"); preset != section.fields.end())
             credential = from_preset(one_text(preset->second, "preset"));
         for (const auto& [key, field] : section.fields) read_key(credential, key, field, context);
         check_credential(credential);
-    } catch (const sys::Error& error) {
-        sys::fail(section.origin, ": [[credential]]: ", error.what());
-    }
+    });
     credential.origin = section.origin;
     std::erase_if(policy.credentials,
                   [&](const Credential& other) { return share_variable(credential, other); });
@@ -139,8 +137,7 @@ void resolve_credentials(Session& session, const Context& context, sys::Strings&
     for (const auto& credential : credentials)
         std::erase_if(session.policy.list("sandbox_env"), [&](const Value& value) {
             if (!reveals(credential, context.variables, value.text)) return false;
-            warnings.push_back(sys::cat(value.text.substr(0, value.text.find('=')), " in ",
-                                        reason_of("sandbox_env", value),
+            warnings.push_back(sys::cat(sys::before(value.text, '='), " in ", reason_of("sandbox_env", value),
                                         " is not set: it holds the secret of ", credential.name()));
             return true;
         });
@@ -153,7 +150,7 @@ bool reveals(const Credential& credential, const sys::Environment& launch, const
     constexpr size_t shortest = 12; // a shorter one could be there by chance
     const std::string secret(
         sys::trim(credential.source == Source::environment ? sys::lookup(launch, credential.from) : ""));
-    return secret.size() >= shortest && text.find(secret) != std::string::npos;
+    return secret.size() >= shortest && sys::includes(text, secret);
 }
 
 sys::Strings secret_variables(const Policy& policy, const sys::Environment& launch) {

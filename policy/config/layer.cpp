@@ -43,12 +43,10 @@ Values values_of(const Assignment& assignment, const Context& context) {
     const Setting& setting = *assignment.setting;
     Values values = assignment.values;
     for (auto& value : values) {
-        try {
-            value.text = setting.is_list() ? entry_of(setting, value.text, context)
-                                           : check_scalar(setting, expand(value.text, context, true));
-        } catch (const sys::Error& error) {
-            sys::fail(value.origin, ": ", error.what());
-        }
+        value.text = sys::with_context(value.origin, [&] {
+            return setting.is_list() ? entry_of(setting, value.text, context)
+                                     : check_scalar(setting, expand(value.text, context, true));
+        });
         value.admin = context.author == Author::admin;
     }
     return values;
@@ -68,7 +66,7 @@ void add_entries(Values& list, const Values& more) {
 std::string plain_text(std::string_view text, const std::string& file) {
     if (text.size() > max_config_size)
         sys::fail(file, " is larger than the limit of ", max_config_size, " bytes");
-    if (text.find('\0') != std::string_view::npos) sys::fail(file, " is not UTF-8 text; save it as UTF-8");
+    if (sys::includes(text, '\0')) sys::fail(file, " is not UTF-8 text; save it as UTF-8");
     if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
     return sys::replace_all(sys::replace_all(text, "\r\n", "\n"), "\r", "\n");
 }

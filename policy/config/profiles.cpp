@@ -115,7 +115,7 @@ void warn_without_login(const host::Host& host, const Session& session, const Ag
         const auto hides_it = [&](const std::string& path) {
             return sys::within(route.path, host.resolve(path).path);
         };
-        if (route.type != host::FileType::file) continue;
+        if (!route.is_file()) continue;
         if (std::ranges::none_of(session.policy.texts("blocked_files"), hides_it) &&
             std::ranges::none_of(session.policy.texts("extra_blocked_paths"), hides_it))
             return;

@@ -27,11 +27,9 @@ std::string comment(std::string_view text) {
 std::string toml_value(const Assignment& assignment) {
     if (assignment.setting->is_list()) return toml_list(assignment.values);
     const Value& value = assignment.values.back();
-    try {
-        return toml_scalar(*assignment.setting, check_scalar(*assignment.setting, value.text));
-    } catch (const sys::Error& error) {
-        sys::fail(value.origin, ": ", error.what());
-    }
+    const Setting& setting = *assignment.setting;
+    return toml_scalar(setting,
+                       sys::with_context(value.origin, [&] { return check_scalar(setting, value.text); }));
 }
 
 } // namespace

@@ -93,8 +93,7 @@ private:
 
     static std::string literal(char c, bool in_pattern) {
         if (c == '$') return "$$";
-        return in_pattern && sys::contains(std::string_view("*?[\\"), c) ? std::string{'\\', c}
-                                                                         : std::string{c};
+        return in_pattern && sys::includes("*?[\\", c) ? std::string{'\\', c} : std::string{c};
     }
 
     std::string double_quoted(bool in_pattern) {
@@ -170,7 +169,7 @@ private:
     }
 
     static std::string unexpanded(const Value& value) {
-        if (value.text.find("${") != std::string::npos)
+        if (sys::includes(value.text, "${"))
             sys::fail(value.origin, ": environment variables are expanded only in paths and SANDBOX_ENV");
         return sys::replace_all(value.text, "$$", "$");
     }

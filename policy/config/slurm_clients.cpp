@@ -84,7 +84,7 @@ std::string wrapper_for(const Session& session, std::string_view command) {
 
 sys::Environment site_variables(sys::Environment environment) {
     std::erase_if(environment, [](const auto& variable) {
-        return !sys::contains(sys::words("SLURM_CONF SLURM_CONF_SERVER SLURM_SACK_SOCKET"), variable.first);
+        return !sys::is_one_of(variable.first, "SLURM_CONF SLURM_CONF_SERVER SLURM_SACK_SOCKET");
     });
     return environment;
 }

@@ -77,7 +77,7 @@ std::string summary(std::string_view message) {
 unsigned long line_of(const toml::exception& error) {
     unsigned long line = 1;
     for (const auto& row : sys::lines(error.what()))
-        if (const auto number = sys::to_number(sys::trim(row.substr(0, row.find('|')))))
+        if (const auto number = sys::to_number(sys::trim(sys::before(row, '|'))))
             line = std::max(line, *number);
     return line;
 }

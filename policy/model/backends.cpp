@@ -15,9 +15,7 @@ std::string name_of(BackendKind backend) {
         .at(backend);
 }
 
-bool Protection::comes_with(BackendKind backend) const {
-    return sys::contains(sys::words(backends), name_of(backend));
-}
+bool Protection::comes_with(BackendKind backend) const { return sys::is_one_of(name_of(backend), backends); }
 
 bool provides(BackendKind backend, std::string_view protection) {
     return std::ranges::any_of(

@@ -27,7 +27,7 @@ std::string checked_host(const std::string& text) {
         return !label.empty() && sys::is_made_of(label, "-");
     };
     if (name.empty() || !std::ranges::all_of(sys::split(name, '.'), is_label) ||
-        sys::IpAddress::parse(name) || (host != name && name.find('.') == std::string::npos))
+        sys::IpAddress::parse(name) || (host != name && !sys::includes(name, '.')))
         sys::fail("\"", text,
                   "\" must be a name like api.example.org or *.example.org, with a port if that is not 443");
     return sys::cat(host, ":", parts.port.value_or(443));

@@ -11,7 +11,7 @@ std::optional<NetworkRule> parse_range(const std::string& host) {
     const size_t slash = host.find('/');
     const auto address = sys::IpAddress::parse(host.substr(0, slash));
     if (!address) return std::nullopt;
-    const unsigned offset = host.find(':') == std::string::npos ? v4_offset : 0;
+    const unsigned offset = !sys::includes(host, ':') ? v4_offset : 0;
     const auto bits = slash == std::string::npos ? all_bits - offset : sys::to_number(host.substr(slash + 1));
     if (!bits || *bits > all_bits - offset) return std::nullopt;
     NetworkRule rule;
@@ -26,8 +26,7 @@ std::optional<NetworkRule> parse_host(const std::string& host) {
 
     // Such as 10.0.*, which no name would ever match.
     const bool numeric = host.find_first_not_of("0123456789.*?") == std::string::npos && host != "*";
-    if (numeric || !sys::is_made_of(host, ".-*?") || host.starts_with('.') ||
-        host.find("..") != std::string::npos)
+    if (numeric || !sys::is_made_of(host, ".-*?") || host.starts_with('.') || sys::includes(host, ".."))
         return std::nullopt;
     NetworkRule rule;
     rule.name = host;
@@ -63,7 +62,7 @@ UpstreamProxy parse_upstream_proxy(std::string_view url) {
     if (url.ends_with('/')) url.remove_suffix(1);
     const size_t at = url.rfind('@');
     const auto parts = sys::split_port(url.substr(at + 1));
-    if (!parts || parts->host.empty() || url.find('/') != std::string_view::npos)
+    if (!parts || parts->host.empty() || sys::includes(url, '/'))
         sys::fail("network_upstream_proxy must have the form http://[USER:PASSWORD@]HOST[:PORT], or be \"\"");
     return {parts->host, parts->port.value_or(80),
             at == std::string_view::npos ? "" : sys::percent_decoded(url.substr(0, at))};

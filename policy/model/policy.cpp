@@ -16,7 +16,7 @@ bool is_scalar(const std::string& name) {
 std::string_view fault_in_word(const Setting& setting, const std::string& text) {
     if (sys::words(text) != sys::Strings{text}) return "must be a single word";
     if (setting.name == "locked" && !is_scalar(text)) return "is not a setting with a single value";
-    if (setting.name == "enabled_agents" && text.find('/') != std::string::npos)
+    if (setting.name == "enabled_agents" && sys::includes(text, '/'))
         return "must be a profile's name, not a path";
     return {};
 }
@@ -24,8 +24,8 @@ std::string_view fault_in_word(const Setting& setting, const std::string& text) 
 // What is wrong with the entry, or nothing.
 std::string_view fault_in(const Setting& setting, const std::string& text) {
     const bool is_path = setting.type == Type::paths || setting.type == Type::home_paths;
-    if (text.find('\0') != std::string::npos) return "holds a NUL byte";
-    if (is_path && text.find('*') != std::string::npos) return "is a pattern; name each path in full";
+    if (sys::includes(text, '\0')) return "holds a NUL byte";
+    if (is_path && sys::includes(text, '*')) return "is a pattern; name each path in full";
     const bool leads_out = text.starts_with('/') || sys::contains(sys::components(text), "..");
     if (setting.type == Type::home_paths) {
         if (text.empty() || leads_out) return "must name something inside the home directory";

@@ -43,8 +43,8 @@ std::string without_user(std::string_view scheme, std::string_view rest) {
         at = rest.find('@');
     if (at == std::string_view::npos) return std::string(rest);
     const std::string_view user = rest.substr(0, at);
-    const bool is_token = scheme.find("http") != std::string_view::npos && user.size() >= token_length;
-    return std::string(is_token || user.find(':') != std::string_view::npos ? rest.substr(at + 1) : rest);
+    const bool is_token = sys::includes(scheme, "http") && user.size() >= token_length;
+    return std::string(is_token || sys::includes(user, ':') ? rest.substr(at + 1) : rest);
 }
 
 std::string without_path_token(std::string rest) {
@@ -143,7 +143,7 @@ size_t login_length(std::string_view text) {
     const bool is_host = (is_lower(host[0]) || is_upper(host[0]) || std::ranges::count(host, '.') == 3) &&
                          !host.starts_with("sha256");
     const bool is_port = is_digit(password[0]) && *std::ranges::find_if_not(password, is_digit) == ',';
-    const bool is_scheme = sys::contains(sys::words("mailto npm jsr format tformat"), word.substr(0, colon));
+    const bool is_scheme = sys::is_one_of(word.substr(0, colon), "mailto npm jsr format tformat");
     return is_host && !is_port && !is_scheme ? at + 1 : 0;
 }
 

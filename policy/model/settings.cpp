@@ -38,7 +38,7 @@ std::string check_amount(const Setting& setting, const std::string& value) {
     const size_t power = unit.empty() ? 0 : units.find(static_cast<char>(std::toupper(unit[0]))) + 1;
     const bool has_unit =
         setting.type == Type::size && power > 0 && sys::contains(sys::split(",b,ib", ','), unit.substr(1));
-    if (number.find('.') != std::string::npos) number.erase(number.find_last_not_of('0') + 1);
+    if (sys::includes(number, '.')) number.erase(number.find_last_not_of('0') + 1);
     if (number.ends_with('.')) number.pop_back();
     if (!sys::to_number(sys::replace_all(number, ".", "")) || std::ranges::count(number, '.') > 1 ||
         number.starts_with('.') || (!unit.empty() && !has_unit) ||
@@ -52,8 +52,7 @@ std::string check_amount(const Setting& setting, const std::string& value) {
 } // namespace
 
 double amount_of(std::string_view value) {
-    if (value.find(':') != std::string_view::npos)
-        return static_cast<double>(slurm::parse_time(value).value_or(0));
+    if (sys::includes(value, ':')) return static_cast<double>(slurm::parse_time(value).value_or(0));
     return std::stod(std::string(value)) * std::pow(1024, units.find(value.back()) + 1);
 }
 
@@ -73,7 +72,7 @@ std::string check_scalar(const Setting& setting, std::string_view text) {
         return std::string(sys::trim(text));
     }
     if (setting.type == Type::path) {
-        if (!value.starts_with('/') || value.find('\0') != std::string::npos)
+        if (!value.starts_with('/') || sys::includes(value, '\0'))
             sys::fail(setting.name, " must be an absolute path, or start with ~");
         return std::string(sys::trim(text));
     }
@@ -91,8 +90,8 @@ std::string check_scalar(const Setting& setting, std::string_view text) {
             sys::fail(setting.name, " must be a whole number from 0 to 1000000000, not \"", text, "\"");
         return std::to_string(*number);
     }
-    if (setting.type == Type::flag && sys::contains(sys::words("1 yes on"), value)) return "true";
-    if (setting.type == Type::flag && sys::contains(sys::words("0 no off"), value)) return "false";
+    if (setting.type == Type::flag && sys::is_one_of(value, "1 yes on")) return "true";
+    if (setting.type == Type::flag && sys::is_one_of(value, "0 no off")) return "false";
     if (!sys::contains(choices_of(setting), value))
         sys::fail(setting.name, " must be one of ", sys::join(choices_of(setting), ", "), ", not \"", text,
                   "\"");

@@ -29,14 +29,11 @@ sys::Strings writable_directories(const Session& session, const host::Host& host
     if (!session.policy.flag("private_tmp")) sys::append(paths, {"/tmp", "/var/tmp"});
     if (!session.policy.flag("private_ipc")) paths.emplace_back("/dev/shm");
     std::set<std::string> parents_first;
-    for (const auto& path : paths) {
-        try {
-            if (const auto route = host.resolve(path); route.type == host::FileType::directory)
-                parents_first.insert(route.path);
-        } catch (const sys::Error&) {
-            continue; // a loop of links, through which nothing can be opened
-        }
-    }
+    // An agent can make a look-up fail, but nothing can be opened through such a path either.
+    for (const auto& path : paths)
+        sys::error_of([&] {
+            if (const auto route = host.resolve(path); route.is_directory()) parents_first.insert(route.path);
+        });
     sys::Strings directories;
     for (const auto& path : parents_first)
         if (!sys::within_any(path, directories) && !sys::within(session.home, path))

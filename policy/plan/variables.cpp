@@ -43,7 +43,7 @@ void plan_variables(Plan& plan, const Session& session, const host::Host& host) 
     // uv warns at every install that it cannot make hard links from one mount to another.
     if (!host.environment.contains("UV_LINK_MODE")) set["UV_LINK_MODE"] = "copy";
     for (const auto& value : session.policy.list("sandbox_env")) {
-        const std::string name = value.text.substr(0, value.text.find('='));
+        const std::string name = sys::before(value.text, '=');
         if (const auto rule = rule_for_variable(session.policy, name);
             rule.blocked && rule.admin && !value.admin)
             plan.warnings.push_back(sys::cat(name, " in ", reason_of("sandbox_env", value),

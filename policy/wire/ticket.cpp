@@ -99,13 +99,12 @@ Session decode_session(std::string_view payload) {
         sys::append(paths, more);
     if (!session.slurm_programs.empty()) paths.push_back(session.slurm_programs);
     for (const auto& agent : session.agents) {
-        if (agent.name.find('/') != std::string::npos)
-            sys::fail("the job's ticket holds a malformed agent name");
+        if (sys::includes(agent.name, '/')) sys::fail("the job's ticket holds a malformed agent name");
         for (const auto& path : {agent.program, agent.node})
             if (!path.empty()) paths.push_back(path);
     }
     for (const auto& path : paths)
-        if (!path.starts_with('/') || path != sys::tidy(path) || path.find('\0') != std::string::npos)
+        if (!path.starts_with('/') || path != sys::tidy(path) || sys::includes(path, '\0'))
             sys::fail("the job's ticket holds a malformed path");
     if (!std::ranges::all_of(session.launch_addresses,
                              [](const auto& text) { return sys::IpAddress::parse(text).has_value(); }))

@@ -28,16 +28,16 @@ std::optional<Obstacle> obstacle_to_program(BackendKind backend, const policy::P
                                         ? "bwrap --unshare-pid --as-pid-1 --ro-bind / / --proc /proc"
                                         : "firejail --quiet --noprofile --writable-var --keep-var-tmp "
                                           "--keep-fd=all --deterministic-shutdown");
-    sys::append(words, {sys::under(host::this_installation().programs, "keeper"), "probe"});
+    sys::append(words, {host::own_program("keeper"), "probe"});
     const auto [process, status, output] =
         sys::run_and_capture({program, words, {}, {-1, sys::captured, sys::captured}});
     const std::string printed(sys::trim(output));
     refuse_exhaustion(error_in_message(printed), "user pid mnt");
-    if (status != 0 || printed.find("pid:[") == std::string::npos)
-        return Obstacle{printed.empty() ? "it fails" : printed.substr(0, printed.find('\n')),
+    if (status != 0 || !sys::includes(printed, "pid:["))
+        return Obstacle{printed.empty() ? "it fails" : sys::before(printed, '\n'),
                         backend == BackendKind::bwrap ? "the admin can allow it user namespaces"
                                                       : "it must be version 0.9.72 or later, and setuid"};
-    if (printed.find(own_pid_namespace()) != std::string::npos)
+    if (sys::includes(printed, own_pid_namespace()))
         return Obstacle{
             "it runs commands unconfined here, as it does wherever it believes that it is in a container",
             "use another backend"};
@@ -65,13 +65,11 @@ Obstacle obstacle_in(const sys::Error& keeper_failure) {
                                    "profile (see docs/backends.md)"};
 }
 
-std::optional<Obstacle> obstacle_to_native() {
-    try {
-        const NativeBackend trial(NativeBackend::Privilege::user_namespace);
-        return std::nullopt;
-    } catch (const sys::Error& error) {
-        return obstacle_in(error);
-    }
+std::optional<Obstacle> obstacle_to_native() try {
+    const NativeBackend trial(NativeBackend::Privilege::user_namespace);
+    return std::nullopt;
+} catch (const sys::Error& error) {
+    return obstacle_in(error);
 }
 
 std::optional<Obstacle> obstacle_to(BackendKind backend, const policy::Policy& policy) {

@@ -20,8 +20,8 @@ void refuse_exhaustion(const sys::Error& failure, std::string_view kinds) {
 
 sys::Error error_in_message(const std::string& message) {
     for (const int code : exhaustion_codes)
-        if (message.find(sys::describe_errno(code)) != std::string::npos) return sys::Error(message, code);
-    return sys::Error(message, message.find("ENOSPC") == std::string::npos ? 0 : ENOSPC);
+        if (sys::includes(message, sys::describe_errno(code))) return sys::Error(message, code);
+    return sys::Error(message, !sys::includes(message, "ENOSPC") ? 0 : ENOSPC);
 }
 
 } // namespace sandbox

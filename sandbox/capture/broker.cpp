@@ -85,11 +85,7 @@ Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::sh
     if (policy::relocates(plan.backend)) guard_.emplace(plan);
     if (plan.network.capture != policy::Network::Capture::notification) return;
     gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
-    try {
-        gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
-    } catch (const sys::Error&) {
-        return; // this host has no IPv6
-    }
+    if (sys::has_ipv6()) gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
 }
 
 void Broker::adopt(sys::Fd listener) {
@@ -125,20 +121,18 @@ void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
     }
 }
 
-void Broker::handle(const Notification& call) const noexcept {
-    try {
-        switch (call.number) {
-        case SYS_socket: make_socket(call); break;
-        case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
-        case SYS_listen: call.answer(make_listener(call)); break;
-        default:
-            if (!guard_ || !guard_->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
-        }
-    } catch (const sys::Error& error) {
-        call.answer(error.code() == 0 ? -EACCES : -error.code());
-    } catch (const std::exception&) {
-        call.answer(-EACCES);
+void Broker::handle(const Notification& call) const noexcept try {
+    switch (call.number) {
+    case SYS_socket: make_socket(call); break;
+    case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
+    case SYS_listen: call.answer(make_listener(call)); break;
+    default:
+        if (!guard_ || !guard_->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
     }
+} catch (const sys::Error& error) {
+    call.answer(error.code() == 0 ? -EACCES : -error.code());
+} catch (const std::exception&) {
+    call.answer(-EACCES);
 }
 
 // Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake

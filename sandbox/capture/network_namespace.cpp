@@ -30,13 +30,8 @@ struct Family {
 
 std::vector<Family> families() {
     std::vector<Family> families{{"127.0.0.1", 1, policy::own_address, 16}};
-    try {
-        sys::ip_listener({sys::ip("::1"), 0}, SOCK_DGRAM);
-        families.push_back({"::1", 16, policy::own_address_v6, 24});
-        return families;
-    } catch (const sys::Error&) {
-        return families;
-    }
+    if (sys::has_ipv6()) families.push_back({"::1", 16, policy::own_address_v6, 24});
+    return families;
 }
 
 std::string add_address(const sys::IpAddress& own) {

@@ -80,7 +80,7 @@ public:
             command_.insert(command_.begin(),
                             inside::find(host::runtime_directory(getuid()) + "/slurm_script"));
             sys::create_file(command_[0], policy::unwrap_script(script_), 0700);
-        } else if (command_[0].find('/') == std::string::npos) {
+        } else if (!sys::includes(command_[0], '/')) {
             find_in_working_directory(environment);
         }
         const sys::Strings modules = sys::words(sys::lookup(environment, policy::modules_variable));

@@ -84,12 +84,7 @@ void apply_task_prolog(const policy::Variables& variables, const policy::Job& jo
 void choose_temporary_directory(const sys::Environment& given, sys::Environment& environment) {
     const std::string sites = sys::lookup(given, "TMPDIR"); // Slurm gives /tmp for want of one
     for (const auto& directory : {sites == "/tmp" ? "" : sites, sys::lookup(environment, "TMPDIR")}) {
-        if (directory.empty()) continue;
-        try {
-            sys::make_directories(directory, 0700);
-        } catch (const sys::Error&) {
-            continue;
-        }
+        sys::error_of([&] { sys::make_directories(directory, 0700); });
         if (access(directory.c_str(), W_OK | X_OK) < 0) continue;
         environment["TMPDIR"] = directory;
         return;

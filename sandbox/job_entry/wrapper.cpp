@@ -71,7 +71,7 @@ sys::Fd socket_directory(const policy::Session& session) try {
 class Wrapper {
 public:
     Wrapper(policy::Session session, const sys::Strings& arguments, bool batch)
-        : command_{sys::under(host::this_installation().programs, "entry")},
+        : command_{host::own_program("entry")},
           step_{variable("SLURM_JOB_ID"), true, batch,
                 batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
                 policy::node_list_of(environment_, batch)},
@@ -252,8 +252,7 @@ int run_natively(Wrapper& wrapper, const std::vector<int>& inherited, mode_t age
 
 int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
     std::vector<int> inherited;
-    if (const auto pmi = sys::to_number(sys::lookup(sys::current_environment(), "PMI_FD")))
-        inherited.push_back(static_cast<int>(*pmi));
+    if (const auto pmi = sys::to_number(sys::variable("PMI_FD"))) inherited.push_back(static_cast<int>(*pmi));
     const sys::Environment environment = sys::current_environment();
     policy::Session session;
     session.state_directory = sys::lookup(environment, "HOME") + "/.local/state/agent-sandbox";

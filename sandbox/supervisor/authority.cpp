@@ -15,11 +15,8 @@ sys::Fd make_authority(const policy::Policy& policy, const sys::Strings& bundles
             arguments.push_back(name.substr(name.starts_with("*.") ? 2 : 0));
         }
     sys::Fd whole = sys::memory_file("authority", "");
-    const auto [process, status, certificate] =
-        sys::run_and_capture({sys::under(host::this_installation().programs, "gateway"),
-                              arguments,
-                              {},
-                              {-1, sys::captured, sys::captured, whole.get()}});
+    const auto [process, status, certificate] = sys::run_and_capture(
+        {host::own_program("gateway"), arguments, {}, {-1, sys::captured, sys::captured, whole.get()}});
     if (status != 0) sys::fail("cannot make the session's certificate authority: ", certificate);
     for (auto& mount : layout.mounts)
         if (mount.kind == policy::Mount::Kind::text && sys::contains(bundles, mount.path))

@@ -8,23 +8,7 @@
 #include <cstring>
 
 namespace sandbox {
-namespace {
-
 using Role = policy::GatewayConfig::Role;
-
-// Empty for IPv6 on a host that has none.
-sys::Fd gateway_socket(__u32 index) {
-    const bool is_v6 = (index & EGRESS_FOR_V6) != 0;
-    try {
-        return sys::ip_listener({sys::ip(is_v6 ? "::1" : "127.0.0.1"), 0},
-                                (index & EGRESS_FOR_UDP) != 0 ? SOCK_DGRAM : SOCK_STREAM);
-    } catch (const sys::Error&) {
-        if (!is_v6) throw;
-        return {};
-    }
-}
-
-} // namespace
 
 EgressSockets receive_egress_sockets(int socket) {
     auto message = sys::receive_message(socket);
@@ -49,10 +33,14 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
         send(request);
     }
     for (__u32 index = 0; index < EGRESS_PORTS; ++index) {
-        const sys::Fd& socket = gateway_sockets_.emplace_back(gateway_socket(index));
-        const auto endpoint = sys::local_endpoint(socket.get());
-        if (!endpoint) continue;
-        send({EgressRequest::put_port, endpoint->port, {0, index, {}}});
+        const bool is_v6 = (index & EGRESS_FOR_V6) != 0;
+        if (is_v6 && !sys::has_ipv6()) continue;
+        const int type = (index & EGRESS_FOR_UDP) != 0 ? SOCK_DGRAM : SOCK_STREAM;
+        const sys::Fd& socket =
+            gateway_sockets_.emplace_back(sys::ip_listener({sys::ip(is_v6 ? "::1" : "127.0.0.1"), 0}, type));
+        send({EgressRequest::put_port,
+              sys::local_endpoint(socket.get()).value_or(sys::IpEndpoint{}).port,
+              {0, index, {}}});
         supervisor.give_gateway(socket.get(), Role::redirected);
     }
     // Root answers this after it has carried out the others, so the maps are complete before any task runs.

@@ -24,7 +24,7 @@ bool is_terminal_master(int fd) {
 }
 
 void send_to_supervisor(const std::string& text, const std::vector<int>& fds) {
-    if (const auto given = sys::to_number(sys::lookup(sys::current_environment(), log_socket_variable)))
+    if (const auto given = sys::to_number(sys::variable(log_socket_variable)))
         sys::send_message(sys::Fd(static_cast<int>(*given)).get(), text, fds);
     else if (text.empty())
         sys::send_descriptors(inside::log_socket, fds);
@@ -66,24 +66,22 @@ void JobLog::follow_terminal(sys::Fd terminal) {
     terminal_ = std::move(terminal);
 }
 
-void JobLog::update() noexcept {
-    try {
-        if (socket_) {
-            // Only the first message counts, and the entry sends it before anything of the agent's runs.
-            auto message = sys::receive_message(std::exchange(socket_, {}).get());
-            if (message && !message->bytes.empty()) record_failure(path_, message->bytes);
-            if (!message || message->fds.empty()) return;
-            log_ = std::move(message->fds[0]);
-            message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
-            if (log_ && !S_ISREG(sys::status_of(log_.get()).st_mode)) log_.close(); // a pipe could block us
-        }
-        std::array<char, 4096> bytes{};
-        [[maybe_unused]] const auto events = read(changes_.get(), bytes.data(), bytes.size());
-        for (ssize_t size = 0; (size = read(source_.get(), bytes.data(), bytes.size())) > 0;)
-            add({bytes.data(), static_cast<size_t>(size)});
-    } catch (const std::exception&) {
-        log_.close();
+void JobLog::update() noexcept try {
+    if (socket_) {
+        // Only the first message counts, and the entry sends it before anything of the agent's runs.
+        auto message = sys::receive_message(std::exchange(socket_, {}).get());
+        if (message && !message->bytes.empty()) record_failure(path_, message->bytes);
+        if (!message || message->fds.empty()) return;
+        log_ = std::move(message->fds[0]);
+        message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
+        if (log_ && !S_ISREG(sys::status_of(log_.get()).st_mode)) log_.close(); // a pipe could block us
     }
+    std::array<char, 4096> bytes{};
+    [[maybe_unused]] const auto events = read(changes_.get(), bytes.data(), bytes.size());
+    for (ssize_t size = 0; (size = read(source_.get(), bytes.data(), bytes.size())) > 0;)
+        add({bytes.data(), static_cast<size_t>(size)});
+} catch (const std::exception&) {
+    log_.close();
 }
 
 void JobLog::add(std::string_view line) const noexcept {
@@ -111,12 +109,10 @@ void send_job_failure(const std::string& reason, const sys::Fd& terminal) {
 }
 
 void record_failure(const std::string& staging_file, const std::string& reason) noexcept {
-    try {
+    sys::error_of([&] {
         sys::make_directories(sys::parent(staging_file), 0700);
         sys::create_file(staging_file, sys::cat("agent-sandbox: ", sys::printable(reason), "\n"), 0600);
-    } catch (const std::exception&) {
-        return;
-    }
+    });
 }
 
 } // namespace sandbox

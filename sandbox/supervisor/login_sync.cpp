@@ -58,8 +58,7 @@ std::string merged_login(Json login, const Json& changes, const sys::Strings& mu
         if (login.contains(member.key()) && login[member.key()] == member.value()) continue;
         const std::string plain = member.key() + member.value().dump();
         for (const auto& word : must_lack)
-            if (plain.find(word) != std::string::npos)
-                sys::fail("it holds ", word, ", which can run a command");
+            if (sys::includes(plain, word)) sys::fail("it holds ", word, ", which can run a command");
         login[member.key()] = member.value();
     }
     std::string text = login.dump() + "\n";
@@ -67,12 +66,9 @@ std::string merged_login(Json login, const Json& changes, const sys::Strings& mu
     return text;
 }
 
+// An earlier FAILURE stays unless there is a new one.
 void attempt(std::string& failure, const auto& work) {
-    try {
-        work();
-    } catch (const std::exception& error) {
-        failure = error.what();
-    }
+    if (const std::string error = sys::error_of(work); !error.empty()) failure = error;
 }
 
 } // namespace
@@ -167,8 +163,8 @@ void LoginSync::copy_keys_out(const File& file) {
 
 void LoginSync::start() noexcept {
     delay_.close();
-    std::string ignored; // without a thread to spare, the login is carried at the end
-    attempt(ignored, [&] {
+    // without a thread to spare, the login is carried at the end
+    sys::error_of([&] {
         stop_ = sys::make_pipe();
         thread_ = std::thread([this] {
             watch();
@@ -189,8 +185,7 @@ void LoginSync::update(bool all) {
     const ssize_t size = read(changes_.get(), events.data(), events.size());
     const std::string_view names(events.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     for (auto& file : files_)
-        if (file.rule.keys.empty() &&
-            (all || names.find(sys::leaf(file.rule.inside)) != std::string_view::npos))
+        if (file.rule.keys.empty() && (all || sys::includes(names, sys::leaf(file.rule.inside))))
             attempt(file.failure, [&] { reconcile(file); });
 }
 

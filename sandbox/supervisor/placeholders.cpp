@@ -43,12 +43,10 @@ bool remove_if_empty(const std::string& path) {
 
 void remove_all(const sys::Strings& placeholders, sys::Strings& warnings) {
     for (const auto& path : std::views::reverse(placeholders)) {
-        try {
-            if (!remove_if_empty(path))
-                warnings.push_back(sys::cat("kept ", path, ": it is no longer empty"));
-        } catch (const sys::Error& error) {
-            warnings.push_back(sys::cat("kept ", path, ": ", error.what()));
-        }
+        const std::string error = sys::error_of([&] {
+            if (!remove_if_empty(path)) sys::fail("it is no longer empty");
+        });
+        if (!error.empty()) warnings.push_back(sys::cat("kept ", path, ": ", error));
     }
 }
 
@@ -60,13 +58,10 @@ Placeholders::Placeholders(const policy::Session& session, const policy::Plan& p
 
     sys::Strings made;
     sys::Strings failures;
-    for (const auto& creation : plan.creations) {
-        try {
-            create(creation, made);
-        } catch (const sys::Error& error) {
-            if (creation.required) failures.emplace_back(error.what());
-        }
-    }
+    for (const auto& creation : plan.creations)
+        if (const std::string error = sys::error_of([&] { create(creation, made); });
+            !error.empty() && creation.required)
+            failures.push_back(error);
     if (!failures.empty()) {
         remove_all(made, notices);
         sys::fail("a path must exist to be blocked: ", sys::join(failures, "; "),

@@ -51,11 +51,8 @@ std::string find_newer(const std::string& directory, const timespec& time, bool 
 }
 
 void attempt(sys::Strings& warnings, const char* context, const auto& look) {
-    try {
-        look();
-    } catch (const sys::Error& error) {
-        warnings.push_back(sys::cat(context, ": ", error.what()));
-    }
+    if (const std::string error = sys::error_of(look); !error.empty())
+        warnings.push_back(sys::cat(context, ": ", error));
 }
 
 } // namespace

@@ -96,8 +96,7 @@ void ResourceLimits::make_cgroup(const std::string& name, const std::string& con
     const auto [own, is_v1] = own_cgroup(controller);
     const std::string parent = is_v1 ? own : sys::parent(own);
     if (sys::leaf(own).starts_with(name) || access(parent.c_str(), W_OK) < 0 ||
-        (!is_v1 &&
-         !sys::contains(sys::words(sys::read_if_able(parent + "/cgroup.subtree_control")), controller)))
+        (!is_v1 && !sys::is_one_of(controller, sys::read_if_able(parent + "/cgroup.subtree_control"))))
         return;
     for (const auto& other : sys::list_directory(parent))
         if (other.starts_with(prefix) && !other.ends_with(".scope"))

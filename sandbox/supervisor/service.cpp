@@ -25,20 +25,18 @@ void Service::finish() {
     if (exit_socket_) sys::shut_down_and_wait(exit_socket_.get(), std::chrono::seconds(30));
 }
 
-void Service::start() {
-    try {
-        auto [ours, theirs] = sys::socket_pair();
-        const sys::Fd config = sys::memory_file("config", config_());
-        std::vector<int> fds{config.get(), -1, -1, theirs.get(), audit::recorder_socket()};
-        sys::append(fds, sockets);
-        sys::append(fds, extras);
-        process_ = sys::spawn({sys::under(host::this_installation().programs, name_), {name_}, {}, fds});
-        exit_socket_ = std::move(ours);
-        started_ = std::chrono::steady_clock::now();
-    } catch (const sys::Error& error) {
-        sys::report(error.what());
-        drop_pending();
-    }
+void Service::start() try {
+    auto [ours, theirs] = sys::socket_pair();
+    const sys::Fd config = sys::memory_file("config", config_());
+    std::vector<int> fds{config.get(), -1, -1, theirs.get(), audit::recorder_socket()};
+    sys::append(fds, sockets);
+    sys::append(fds, extras);
+    process_ = sys::spawn({host::own_program(name_), {name_}, {}, fds});
+    exit_socket_ = std::move(ours);
+    started_ = std::chrono::steady_clock::now();
+} catch (const sys::Error& error) {
+    sys::report(error.what());
+    drop_pending();
 }
 
 void Service::reap() {

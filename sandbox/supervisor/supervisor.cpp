@@ -142,15 +142,14 @@ std::string Supervisor::gateway_config() const {
 
 // Each task sends the descriptor on which its stopped calls arrive.
 void Supervisor::adopt_task_listener() noexcept {
-    try {
+    // The agent can send anything here.
+    sys::error_of([&] {
         auto message = sys::receive_message(broker_socket_.get());
         if (!message || message->fds.empty()) return;
         // The broker holds descriptors for each call. The task has inherited the user's limits by now.
         sys::raise_soft_limits();
         broker_->adopt(std::move(message->fds[0]));
-    } catch (const std::exception&) {
-        return; // the agent can send anything here
-    }
+    });
 }
 
 size_t Supervisor::serve_until(const std::vector<int>& fds) {

@@ -25,13 +25,11 @@ bool is_part_of_step(const std::string& cgroup, std::string_view part) {
 }
 
 // Empty if it has gone.
-std::string content_of(const std::string& path) {
-    try {
-        return sys::read_file(path);
-    } catch (const sys::Error& error) {
-        if (error.code() != ENOENT && error.code() != ENODEV) throw;
-        return {};
-    }
+std::string content_of(const std::string& path) try {
+    return sys::read_file(path);
+} catch (const sys::Error& error) {
+    if (error.code() != ENOENT && error.code() != ENODEV) throw;
+    return {};
 }
 
 void move_to(const std::string& cgroup, pid_t process) {

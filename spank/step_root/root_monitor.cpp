@@ -39,13 +39,10 @@ int start_supervisor(const MonitorRequest& request, int monitor, int tasks_forke
 void attach_to_tasks(Cgroups& cgroups, const Egress& egress, const MapServer& maps, sys::Fd tasks_forked) {
     while (const auto message = sys::receive_message(monitor_socket)) {
         tasks_forked.close(); // slurmstepd names the first task when it has forked them all
-        std::string error;
-        try {
-            if (maps.is_filled()) cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
-        } catch (const sys::Error& failure) {
-            error = failure.what();
-        }
-        sys::send_message(monitor_socket, error);
+        sys::send_message(monitor_socket, sys::error_of([&] {
+                              if (maps.is_filled())
+                                  cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
+                          }));
     }
 }
 

@@ -19,7 +19,7 @@ namespace {
 
 // Root works in the view, so it changes only where the user could remove the links anyway.
 bool is_user_writable(const std::string& path, const sys::Fd& directory) {
-    const bool shared = sys::contains(sys::words("/tmp /var/tmp /dev/shm"), path);
+    const bool shared = sys::is_one_of(path, "/tmp /var/tmp /dev/shm");
     return path == sys::tidy(path) && !sys::contains(sys::components(path), "..") &&
            (shared || !host::is_system_directory(path)) &&
            (sys::status_of(directory.get()).st_uid == getuid() ||
@@ -52,13 +52,9 @@ int make_view(int socket) {
     // The host's automounts still arrive.
     sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
                "cannot part from the host's mounts");
-    for (const auto& path : sys::decode<sys::Strings>(order->bytes)) {
-        try {
-            forbid_links(path);
-        } catch (const sys::Error& failure) {
-            error = failure.what();
-        }
-    }
+    for (const auto& path : sys::decode<sys::Strings>(order->bytes))
+        if (const std::string failure = sys::error_of([&] { forbid_links(path); }); !failure.empty())
+            error = failure;
     sys::send_message(view_socket, "", {sys::open_file("/proc/self/ns/mnt", O_RDONLY).get()});
     sys::send_message(socket, error);
     return 0;

@@ -165,28 +165,26 @@ int refuse_step(const std::string& error) {
 }
 
 // Only the keeper, the automount relay and the view's maker retain the right to mount.
-int supervise_step(const MonitorRequest& order, int monitor, int tasks_forked) {
-    try {
-        std::optional<LogView> view;
-        if (order.wants_view) view.emplace();
-        close(view_socket);
-        sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::capability, tasks_forked);
-        auto automounts =
-            sandbox::AutomountRelay::may_be_needed() ? std::make_unique<sandbox::AutomountRelay>() : nullptr;
-        sys::drop_capabilities();
+int supervise_step(const MonitorRequest& order, int monitor, int tasks_forked) try {
+    std::optional<LogView> view;
+    if (order.wants_view) view.emplace();
+    close(view_socket);
+    sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::capability, tasks_forked);
+    auto automounts =
+        sandbox::AutomountRelay::may_be_needed() ? std::make_unique<sandbox::AutomountRelay>() : nullptr;
+    sys::drop_capabilities();
 
-        Supervision supervision(monitor, !order.scratch.empty());
-        if (view) supervision.guard_logs(*view);
-        try {
-            supervision.serve(keeper, std::move(automounts));
-        } catch (const sys::Error& error) {
-            supervision.explain_failure(error.what());
-            throw;
-        }
-        return 0;
-    } catch (const std::exception& error) {
-        return refuse_step(error.what());
+    Supervision supervision(monitor, !order.scratch.empty());
+    if (view) supervision.guard_logs(*view);
+    try {
+        supervision.serve(keeper, std::move(automounts));
+    } catch (const sys::Error& error) {
+        supervision.explain_failure(error.what());
+        throw;
     }
+    return 0;
+} catch (const std::exception& error) {
+    return refuse_step(error.what());
 }
 
 } // namespace spank

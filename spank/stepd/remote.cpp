@@ -42,11 +42,8 @@ struct State {
 State state; // NOLINT(*-avoid-non-const-global-variables): Slurm's hooks carry no state
 
 int attempt(const auto& step) noexcept {
-    try {
-        if (state.wanted) step();
-    } catch (const std::exception& error) {
-        if (state.error.empty()) state.error = error.what();
-    }
+    const std::string error = state.wanted ? sys::error_of(step) : "";
+    if (state.error.empty()) state.error = error;
     return 0;
 }
 
@@ -71,12 +68,10 @@ std::pair<sys::Fd, sys::Fd> sockets_with_timeout() {
 
 // A step program that has failed has left the reason to be read.
 template <class T>
-void tell(const sys::Fd& socket, const T& value) {
-    try {
-        sys::send(socket.get(), value);
-    } catch (const sys::Error& error) {
-        if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
-    }
+void tell(const sys::Fd& socket, const T& value) try {
+    sys::send(socket.get(), value);
+} catch (const sys::Error& error) {
+    if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
 }
 
 // Of this thread alone.

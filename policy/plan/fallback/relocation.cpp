@@ -22,9 +22,8 @@ public:
             for (std::string above = link; !above.empty(); above = link_above(mount.path)) expand_link(above);
         }
         // firejail puts its own in their place.
-        const bool is_replaced =
-            plan_.backend == BackendKind::firejail && mount.kind == Kind::read_only &&
-            sys::contains(sys::words(".bashrc .zshrc .cshrc .inputrc"), sys::leaf(mount.path));
+        const bool is_replaced = plan_.backend == BackendKind::firejail && mount.kind == Kind::read_only &&
+                                 sys::is_one_of(sys::leaf(mount.path), ".bashrc .zshrc .cshrc .inputrc");
         if (mount.shows_host()) mount.kind = is_replaced ? Kind::copy_over : Kind::link;
         if (mount.kind == Kind::text && mount.source.starts_with("#!"))
             mount.source = sys::replace_all(mount.source, inside::directory, plan_.root + inside::directory);

@@ -47,7 +47,7 @@ std::string filter_nsswitch(const std::string& text, const host::Host& /*host*/)
     const auto databases = sys::words("passwd group shadow gshadow initgroups netgroup");
     std::string result;
     for (const auto& line : sys::lines(text))
-        if (!sys::contains(databases, sys::trim(line.substr(0, line.find(':'))))) result += line + "\n";
+        if (!sys::contains(databases, sys::trim(sys::before(line, ':')))) result += line + "\n";
     for (const auto& database : databases) result += database + ": files\n";
     return result;
 }
@@ -72,7 +72,7 @@ void add_accounts(Planning& planning) {
     if (!filtered) return;
     const auto replace = [&](const char* path, std::string (*filter)(const std::string&, const host::Host&)) {
         const host::Route route = planning.host.resolve(path);
-        if (route.type != host::FileType::file || !planning.table.shows_host(route.path)) return;
+        if (!route.is_file() || !planning.table.shows_host(route.path)) return;
         const std::string text =
             filter == nullptr
                 ? ""

@@ -27,7 +27,7 @@ void add_instructions(Planning& planning, const Agent& agent, const std::string&
         {Kind::text, sys::cat(inside::directory, "/agents/", agent.name, ".md"), text, reason});
     for (const auto& name : agent.instruction_files) {
         const HomeFile file = find_home_file(planning, name);
-        const bool has_own = file.source.type == host::FileType::file && file.readable;
+        const bool has_own = file.source.is_file() && file.readable;
         const Mount* above = planning.table.mount_of(sys::parent(file.place));
         // Where the directory is the host's, the user's file stays as it is.
         if (above == nullptr || above->kind != Kind::scratch || planning.table.is_hidden(file.place) ||
@@ -44,9 +44,7 @@ void add_synced_file(Planning& planning, const std::string& name, sys::Strings k
     const Mount* mount = planning.table.mount_of(file.place);
     const bool is_private = mount != nullptr && (mount->kind == Kind::scratch || mount->kind == Kind::copy ||
                                                  mount->kind == Kind::copy_over);
-    if (!is_private || !file.readable ||
-        (file.source.type != host::FileType::file && file.source.type != host::FileType::missing))
-        return;
+    if (!is_private || !file.readable || (!file.source.is_file() && !file.source.is_missing())) return;
     const auto covers = [&](const Restriction& rule) { return sys::within(file.source.path, rule.path); };
     const auto keeps_read_only = [&](const Value& value) {
         return value.admin && sys::within(sys::under(planning.session.home, name),

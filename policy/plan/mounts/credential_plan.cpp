@@ -23,8 +23,7 @@ bool agent_can_change(const Planning& planning, const std::string& path) {
 
 // This finds the plain cases. What the command reads besides is the user's to vouch for.
 sys::Strings paths_in(std::string command, const std::string& home) {
-    std::ranges::replace_if(
-        command, [](char c) { return sys::contains(std::string_view("'\"`|;&<>()="), c); }, ' ');
+    std::ranges::replace_if(command, [](char c) { return sys::includes("'\"`|;&<>()=", c); }, ' ');
     sys::Strings paths;
     for (std::string word : sys::words(command)) {
         for (const std::string_view prefix : {"~/", "$HOME/", "${HOME}/"})
@@ -56,8 +55,7 @@ void guard_source(Planning& planning, const Credential& credential) {
         if (!is_command && !route.exists())
             planning.plan.warnings.push_back(
                 sys::cat(credential.name(), " cannot be used: there is no ", path));
-        if (!is_command || (route.type == host::FileType::file && !host::is_system_directory(route.path) &&
-                            !route.is_program()))
+        if (!is_command || (route.is_file() && !host::is_system_directory(route.path) && !route.is_program()))
             planning.table.hide(route, Reason(credential.name()), false, MountTable::IfMissing::nothing);
     }
 }
@@ -88,8 +86,7 @@ void trust_authority(Planning& planning) {
         if (!path.starts_with('/')) return false;
         const host::Route route = planning.host.resolve(path);
         if (sys::contains(injection.bundles, route.path)) return true;
-        if (route.type != host::FileType::file || !planning.table.is(route.path, Mount::Kind::read_only))
-            return false;
+        if (!route.is_file() || !planning.table.is(route.path, Mount::Kind::read_only)) return false;
         planning.table.put({Mount::Kind::text, route.path,
                             planning.host.read_exact(route.path, max_bundle_size) + "\n", "credentials"});
         injection.bundles.push_back(route.path);

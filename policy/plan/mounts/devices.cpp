@@ -22,7 +22,7 @@ void add_device(Planning& planning, const std::string& path, const Reason& reaso
         planning.plan.warnings.push_back(sys::cat(path, " in ", reason, " is not granted: ", why));
     };
     if (!route.exists()) return;
-    const bool is_node = route.type == host::FileType::device || route.type == host::FileType::directory;
+    const bool is_node = route.type == host::FileType::device || route.is_directory();
     if (!is_node || route.path == "/dev" || !sys::within(route.path, "/dev") ||
         sys::within(route.path, "/dev/shm")) {
         if (listed) decline("it is not a device in /dev");

@@ -61,9 +61,8 @@ void add_own_programs(Planning& planning, const host::Installation& installation
              {sys::under(session.slurm_programs, command), wrapper_for(session, command)}) {
             if (path.empty()) continue;
             // A site may link every client to one wrapper, or to something that is no Slurm client at all.
-            if (const host::Route real = host.resolve(path); real.type == host::FileType::file &&
-                                                             sys::leaf(real.path) == command &&
-                                                             table.shows_host(real.path))
+            if (const host::Route real = host.resolve(path);
+                real.is_file() && sys::leaf(real.path) == command && table.shows_host(real.path))
                 table.put({Kind::read_only, real.path, stub, itself});
         }
     }
@@ -73,7 +72,7 @@ void add_own_programs(Planning& planning, const host::Installation& installation
 void add_resolver_option(Planning& planning) {
     if (planning.plan.network.capture != Network::Capture::notification) return;
     const host::Route route = planning.host.resolve("/etc/resolv.conf");
-    if (route.type == host::FileType::file && planning.table.shows_host(route.path))
+    if (route.is_file() && planning.table.shows_host(route.path))
         planning.table.put({Kind::text, route.path,
                             planning.host.read(route.path, SIZE_MAX).value_or("") + "\noptions use-vc\n",
                             "name resolution"});

@@ -55,8 +55,8 @@ public:
             return;
         reason_ = reason_of("home_filtered_files", entry);
         const host::Route route = planning_.host.resolve(sys::under(session.home, entry.text));
-        if (route.type == host::FileType::file) add_file(route, entry.text);
-        if (route.type == host::FileType::directory && planning_.table.is(route.path, Kind::read_only) &&
+        if (route.is_file()) add_file(route, entry.text);
+        if (route.is_directory() && planning_.table.is(route.path, Kind::read_only) &&
             may_cover(planning_.host, route))
             add_directory(route.path);
     }
@@ -100,7 +100,7 @@ private:
             } else if (entry.type == host::FileType::directory ||
                        (is_file && !rule_for_variable(session.policy, name).blocked)) {
                 table.put({Kind::read_only, path, path, grant, true});
-                const bool is_lua = depth > 0 && path.find("/lua/") != std::string::npos;
+                const bool is_lua = depth > 0 && sys::includes(path, "/lua/");
                 if (!is_file && depth < max_depth && (is_lua || matches_any(settings_directories, name)))
                     add_directory(path, depth + 1);
             }

@@ -76,19 +76,19 @@ void add_grant(Planning& planning, const Grant& grant) {
                                                       ? "the sandbox has its own"
                                                       : "home_access decides about the home directory"));
     } else if (route.exists()) {
-        if (grant.kind != Kind::scratch || route.type == host::FileType::directory)
+        if (grant.kind != Kind::scratch || route.is_directory())
             planning.table.put(route, grant.kind, grant.reason);
         if (grant.kind != Kind::scratch && route.type == host::FileType::other)
             planning.plan.sockets.push_back(route.path);
         planning.table.pin(route);
-    } else if (route.type == host::FileType::missing && (grant.is_created() || grant.kind == Kind::scratch)) {
+    } else if (route.is_missing() && (grant.is_created() || grant.kind == Kind::scratch)) {
         if (grant.is_created()) planning.plan.creations.push_back({route.path, !grant.is_file()});
         planning.table.put(route, grant.kind, grant.reason, true);
     } else if (grant.is_from_file && !sys::within_any(route.path, planning.homes) &&
                !sys::within_any(route.path, {"/lib32", "/lib64"})) {
         planning.plan.warnings.push_back(
-            sys::cat(route.path, " in ", grant.reason, " is not granted: ",
-                     route.type == host::FileType::missing ? "it does not exist" : "you cannot reach it"));
+            sys::cat(route.path, " in ", grant.reason,
+                     " is not granted: ", route.is_missing() ? "it does not exist" : "you cannot reach it"));
     }
 }
 
@@ -145,7 +145,7 @@ void add_grants(Planning& planning) {
     }
     // On most hosts this leads into /run.
     if (const host::Route resolver = host.resolve("/etc/resolv.conf");
-        resolver.type == host::FileType::file && table.shows_host("/etc/resolv.conf"))
+        resolver.is_file() && table.shows_host("/etc/resolv.conf"))
         table.put(resolver, Kind::read_only, "name resolution");
     add_home(planning);
     table.put({Kind::writable, session.project, session.project, "the project"});
@@ -153,7 +153,7 @@ void add_grants(Planning& planning) {
     add_worktree(planning, writable);
     // In a writable directory, the sandbox could otherwise make a missing private one on the host.
     for (const auto& grant : grants)
-        if (grant.kind == Kind::scratch && grant.route.type == host::FileType::missing &&
+        if (grant.kind == Kind::scratch && grant.route.is_missing() &&
             table.is(grant.route.path, Kind::scratch) &&
             table.is(sys::parent(grant.route.path), Kind::writable))
             plan.creations.push_back({grant.route.path, true, true});

@@ -21,7 +21,7 @@ void add_seeded_files(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     for (const auto& value : session.policy.list("home_seeded_files")) {
         const auto [source, place, readable] = find_home_file(planning, value.text);
-        if (source.type != host::FileType::file || !readable) continue;
+        if (!source.is_file() || !readable) continue;
 
         const Reason reason = reason_of("home_seeded_files", value);
         const host::Route directory = host.resolve(sys::parent(sys::under(session.home, value.text)));

@@ -21,8 +21,8 @@ void add_mail_block(Planning& planning, const host::Installation& installation) 
         for (const char* directory : {"/usr/bin", "/usr/sbin", "/usr/lib", "/var/qmail/bin"}) {
             const host::Route real = planning.host.resolve(sys::under(directory, name));
             // A mailer may be a link to a program with other uses.
-            const bool is_shared = sys::contains(sys::words("busybox true false"), sys::leaf(real.path));
-            if (real.type == host::FileType::file && !is_shared && planning.table.shows_host(real.path))
+            const bool is_shared = sys::is_one_of(sys::leaf(real.path), "busybox true false");
+            if (real.is_file() && !is_shared && planning.table.shows_host(real.path))
                 planning.table.put({Mount::Kind::read_only, real.path, stub, reason});
         }
     }

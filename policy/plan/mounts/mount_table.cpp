@@ -142,8 +142,8 @@ void MountTable::restrict(const host::Route& route, const Restriction& rule, IfM
     // whole.
     const bool shut = route.type == host::FileType::forbidden;
     const std::string& path = shut ? route.last_found : route.path;
-    const bool created = route.type == host::FileType::missing && will_create(route, rule, if_missing);
-    if (route.type == host::FileType::missing && !created) {
+    const bool created = route.is_missing() && will_create(route, rule, if_missing);
+    if (route.is_missing() && !created) {
         if (if_missing != IfMissing::nothing) pin(route);
         return;
     }
@@ -151,8 +151,8 @@ void MountTable::restrict(const host::Route& route, const Restriction& rule, IfM
     if (!rule.hidden) {
         if (is(path, Kind::writable)) put({Kind::read_only, path, path, rule.reason});
     } else if (shows_host(path) || is(path, Kind::proc)) {
-        const bool directory = created ? if_missing != IfMissing::placeholder_file
-                                       : shut || route.type == host::FileType::directory;
+        const bool directory =
+            created ? if_missing != IfMissing::placeholder_file : shut || route.is_directory();
         put({directory ? Kind::sealed : Kind::text, path, "", rule.reason});
     }
 }

@@ -52,7 +52,7 @@ void check_project(Planning& planning) {
     if (route.type == host::FileType::forbidden)
         sys::fail("the project ", project, " cannot be reached: Permission denied");
     if (!route.exists()) sys::fail("the project ", project, " does not exist on this host");
-    if (route.type != host::FileType::directory) sys::fail("the project ", project, " is not a directory");
+    if (!route.is_directory()) sys::fail("the project ", project, " is not a directory");
     if (route.path != project)
         sys::fail("the project ", project, " now leads to ", route.path, "; launch again");
     if (host::is_system_directory(project))

@@ -102,8 +102,7 @@ std::vector<ProtectedPath> protected_paths(const Session& session, const host::H
         for (const auto& base : repositories.directories) add(base, value.text.substr(git.size()));
         for (auto& link : std::exchange(repositories.links, {})) paths.push_back({std::move(link), &value});
         for (auto& pointer : std::exchange(repositories.pointers, {}))
-            if (host.resolve(pointer).type == host::FileType::file)
-                paths.push_back({std::move(pointer), &value});
+            if (host.resolve(pointer).is_file()) paths.push_back({std::move(pointer), &value});
     }
     return paths;
 }
@@ -115,7 +114,7 @@ void protect_project(Planning& planning) {
         plan.protected_paths[path] = route.exists() || !route.links.empty();
         // With Landlock, enforcing these would leave every git project unable to take a new file.
         if (!rule->admin && !provides(plan.backend, "protected_paths")) continue;
-        if (route.type == host::FileType::missing || sys::within(session.project, route.path)) {
+        if (route.is_missing() || sys::within(session.project, route.path)) {
             if (!route.links.empty()) table.pin(route);
             continue;
         }

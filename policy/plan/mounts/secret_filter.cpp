@@ -40,9 +40,8 @@ size_t group_end(std::string_view text, size_t start) {
 
 // The end of the shell's word at START, or of the quotes that it stands in.
 size_t word_end(std::string_view text, size_t at, char enclosing) {
-    while (at < text.size() && text[at] != enclosing &&
-           std::string_view(" \t\r\n;&|)}").find(text[at]) == npos) {
-        if (is_quote(text[at]) || std::string_view("`({").find(text[at]) != npos)
+    while (at < text.size() && text[at] != enclosing && !sys::includes(" \t\r\n;&|)}", text[at])) {
+        if (is_quote(text[at]) || sys::includes("`({", text[at]))
             at = group_end(text, at);
         else
             at += text[at] == '\\' ? 2 : 1;
@@ -100,7 +99,7 @@ private:
 
     [[nodiscard]] bool follows(std::string_view words) const {
         return std::ranges::any_of(words_before(),
-                                   [&](const auto& word) { return sys::contains(sys::words(words), word); });
+                                   [&](const auto& word) { return sys::is_one_of(word, words); });
     }
 
     void take_word() {
@@ -143,7 +142,7 @@ private:
     // it does not.
     [[nodiscard]] char enclosing_at(size_t start) const {
         const bool opens = start + 1 < text_.size() && text_[start] == quote_ &&
-                           std::string_view(" \t\r\n;)$|&<>").find(text_[start + 1]) == npos;
+                           !sys::includes(" \t\r\n;)$|&<>", text_[start + 1]);
         return opens ? '\0' : quote_;
     }
 
@@ -161,8 +160,7 @@ private:
         const char enclosing = closes ? '\0' : enclosing_at(start);
         if (is_quote(text_[start]) && text_[start] != enclosing)
             return Value{start, group_end(text_, start), text_[start] == '"' ? R"("")" : "''"};
-        if (syntax_ == Syntax::code || std::string_view("{[=").find(text_[start]) != npos)
-            return std::nullopt;
+        if (syntax_ == Syntax::code || sys::includes("{[=", text_[start])) return std::nullopt;
         if (enclosing != 0)
             return Value{start, std::min(text_.find(enclosing, start), line_end(text_, start))};
         return Value{start, closes ? word_end(text_, start, ',') : line_end(text_, start),

@@ -13,10 +13,9 @@ constexpr const char* git_entries =
     "modules objects packed-refs* refs reftable remotes rr-cache shallow* sharedindex.* svn worktrees";
 
 bool is_git_entry(const std::string& name, host::FileType type) {
-    return (type != host::FileType::directory && name.find("HEAD") != std::string::npos) ||
-           name.ends_with("MSG") || std::ranges::any_of(sys::words(git_entries), [&](const auto& it) {
-               return sys::glob_matches(it, name);
-           });
+    return (type != host::FileType::directory && sys::includes(name, "HEAD")) || name.ends_with("MSG") ||
+           std::ranges::any_of(sys::words(git_entries),
+                               [&](const auto& it) { return sys::glob_matches(it, name); });
 }
 
 // A bare repository often holds its checkouts, and notes beside them. Its top must be writable, for git's
@@ -55,7 +54,7 @@ std::optional<host::Route> follow_pointer(const host::Host& host, const std::str
     try {
         if (host.inspect(file).type != host::FileType::file) return std::nullopt;
         const std::string text = host.read(file, PATH_MAX).value_or("");
-        if (!text.starts_with(prefix) || text.find('\0') != std::string::npos) return std::nullopt;
+        if (!text.starts_with(prefix) || sys::includes(text, '\0')) return std::nullopt;
         return host.resolve(sys::under(sys::parent(file), sys::trim(text.substr(prefix.size()))));
     } catch (const sys::Error&) {
         return std::nullopt;

@@ -30,7 +30,7 @@ sys::Strings words_for(const policy::Mount& mount, const std::string& root,
         return {"--file", sys::cat(keeper_socket + descriptors.size()), mount.path};
     case Kind::link: // --dev has made the usual links in /dev
         if (sys::parent(mount.path) == "/dev" &&
-            sys::contains(sys::words("fd stdin stdout stderr ptmx"), sys::leaf(mount.path)))
+            sys::is_one_of(sys::leaf(mount.path), "fd stdin stdout stderr ptmx"))
             return {};
         return {"--symlink", mount.source, mount.path};
     case Kind::proc: return {"--proc", mount.path};

@@ -63,7 +63,7 @@ void FallbackBackend::start_building(policy::Layout layout, bool /*private_ipc*/
     Translation translation;
     if (plan_.backend == BackendKind::bwrap) translation = for_bwrap(program, plan_, layout, endpoints);
     if (plan_.backend == BackendKind::firejail) translation = for_firejail(program, plan_, layout, home);
-    translation.words.push_back(sys::under(host::this_installation().programs, "keeper"));
+    translation.words.push_back(host::own_program("keeper"));
     if (!policy::provides(plan_.backend, "processes")) translation.words.emplace_back("reap");
 
     auto sockets = sys::socket_pair();

@@ -18,8 +18,8 @@ public:
         : layout_(layout), restrictions_(restrictions) {}
 
     void add(std::string_view verb, const std::string& path) {
-        if (path.find_first_of("\\&!?\"<>%^{};,*[]#$~") != std::string::npos ||
-            path.find("  ") != std::string::npos || path.ends_with(' ') || sys::printable(path) != path)
+        if (path.find_first_of("\\&!?\"<>%^{};,*[]#$~") != std::string::npos || sys::includes(path, "  ") ||
+            path.ends_with(' ') || sys::printable(path) != path)
             sys::fail("firejail cannot take the path ", path, "; rename it, or use another backend");
         if (const std::string line = sys::cat(verb, " ", path, "\n"); lines_.insert(line).second)
             text += line;
@@ -102,7 +102,7 @@ Translation for_firejail(const std::string& program, const policy::Plan& plan, c
         const std::string top = "/" + name;
         if (top == "/proc" || top == "/dev" || sys::read_link(top)) continue;
         const bool is_directory = S_ISDIR(sys::status_of(sys::open_exact(top).get()).st_mode);
-        if (is_directory && !sys::contains(sys::words("/run /sys /usr /root /lost+found"), top))
+        if (is_directory && !sys::is_one_of(top, "/run /sys /usr /root /lost+found"))
             profile.empty(top);
         else
             profile.cover(top);

@@ -122,12 +122,10 @@ public:
     }
 
 private:
-    static void attempt(const policy::Mount& mount, const auto& step) {
-        try {
-            step();
-        } catch (const sys::Error& error) {
-            rethrow_unless_optional(mount, error);
-        }
+    static void attempt(const policy::Mount& mount, const auto& step) try {
+        step();
+    } catch (const sys::Error& error) {
+        rethrow_unless_optional(mount, error);
     }
 
     void make_scratch(const std::string& path, const char* options, bool sealed) {
