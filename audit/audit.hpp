@@ -9,8 +9,6 @@
 
 #include "policy/model/session.hpp"
 
-#include <array>
-
 namespace audit {
 
 enum class Event : std::uint8_t {

@@ -5,8 +5,6 @@
 
 #include "audit/audit.hpp"
 
-#include <chrono>
-
 namespace audit {
 
 struct Record {

@@ -5,7 +5,6 @@
 #include "sys/environment.hpp"
 
 #include <cstdint>
-#include <tuple>
 
 namespace chaperon {
 

@@ -1,7 +1,5 @@
 #include "launcher/launch.hpp"
 
-#include "audit/audit.hpp"
-#include "audit/recorder.hpp"
 #include "audit/redaction.hpp"
 #include "host/this_host.hpp"
 #include "launcher/config_files.hpp"
@@ -9,12 +7,7 @@
 #include "policy/config/profiles.hpp"
 #include "policy/config/slurm_clients.hpp"
 #include "policy/plan/agent_places.hpp"
-#include "policy/wire/session_info.hpp"
-#include "sandbox/backends/fallback/fallback_backend.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
-#include "sandbox/supervisor/placeholders.hpp"
-#include "sandbox/supervisor/resource_limits.hpp"
-#include "sandbox/supervisor/supervisor.hpp"
 #include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
@@ -23,8 +16,6 @@
 #include "sys/spawn.hpp"
 
 #include <fcntl.h>
-#include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 namespace launcher {

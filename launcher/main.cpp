@@ -8,7 +8,6 @@
 #include "sys/path.hpp"
 #include "sys/spawn.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 namespace launcher {

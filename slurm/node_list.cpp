@@ -2,8 +2,6 @@
 
 #include "sys/error.hpp"
 
-#include <set>
-
 namespace slurm {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include "sys/error.hpp"
 
-#include <cstdint>
 #include <cstring>
 
 #include <linux/bpf.h>

@@ -9,7 +9,6 @@
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
-#include <map>
 #include <tuple>
 
 #include <boost/pfr/core.hpp>

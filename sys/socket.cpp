@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 namespace sys {
 namespace {

@@ -3,7 +3,6 @@
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 
-#include <fcntl.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>

@@ -2,7 +2,6 @@
 // It makes execve fail from here on. A site's wrapper may come first, so it acts only in the real srun. If a
 // wrapper drops it, the job has no ticket, and no task starts.
 #include "policy/wire/job.hpp"
-#include "policy/wire/ticket.hpp"
 
 #include <dlfcn.h>
 #include <linux/filter.h>

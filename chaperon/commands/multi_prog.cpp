@@ -1,6 +1,5 @@
 #include "chaperon/commands/multi_prog.hpp"
 
-#include "sys/environment.hpp"
 #include "sys/error.hpp"
 
 namespace chaperon {

@@ -1,7 +1,6 @@
 #include "chaperon/commands/quick_queue.hpp"
 
 #include "chaperon/scope/queue_format.hpp"
-#include "policy/wire/job.hpp"
 
 #include <set>
 

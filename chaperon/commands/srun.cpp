@@ -6,7 +6,6 @@
 #include "chaperon/request/cluster.hpp"
 #include "chaperon/scope/scope.hpp"
 #include "slurm/file_pattern.hpp"
-#include "slurm/node_list.hpp"
 #include "sys/path.hpp"
 
 #include <fcntl.h>

@@ -4,7 +4,6 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
-#include <memory>
 #include <utility>
 
 #include <getopt.h>

@@ -4,7 +4,6 @@
 #include "chaperon/failure.hpp"
 #include "policy/wire/job.hpp"
 #include "sys/path.hpp"
-#include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
 

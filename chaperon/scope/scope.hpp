@@ -3,7 +3,6 @@
 
 #include "chaperon/options/options.hpp"
 #include "chaperon/request/client.hpp"
-#include "slurm/tag.hpp"
 #include "sys/error.hpp"
 
 namespace chaperon {

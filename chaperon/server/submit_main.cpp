@@ -20,7 +20,6 @@
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
-#include "sys/socket.hpp"
 #include "sys/spawn.hpp"
 
 #include <unistd.h>

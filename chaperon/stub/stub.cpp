@@ -1,7 +1,6 @@
 #include "chaperon/stub/stub.hpp"
 
 #include "sys/file.hpp"
-#include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"

@@ -1,6 +1,5 @@
 #include "gateway/credentials/secrets.hpp"
 
-#include "audit/log.hpp"
 #include "audit/redaction.hpp"
 #include "policy/config/credentials.hpp"
 #include "sys/file.hpp"

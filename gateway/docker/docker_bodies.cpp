@@ -2,7 +2,6 @@
 // there if they are empty.
 #include "gateway/docker/docker_rules.hpp"
 #include "sys/error.hpp"
-#include "sys/path.hpp"
 
 namespace gateway::docker {
 namespace {

@@ -2,10 +2,7 @@
 
 #include "audit/log.hpp"
 #include "host/project_servers.hpp"
-#include "sys/file.hpp"
 #include "sys/socket_table.hpp"
-
-#include <fcntl.h>
 
 namespace gateway {
 namespace {

@@ -4,7 +4,6 @@
 #include "sys/ip.hpp"
 
 #include <functional>
-#include <utility>
 
 #include <boost/asio/awaitable.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>

@@ -1,7 +1,6 @@
 #include "gateway/listeners/question.hpp"
 
 #include "policy/network/network_rules.hpp"
-#include "sys/environment.hpp"
 
 #include <arpa/nameser.h>
 

@@ -3,7 +3,6 @@
 
 #include "slurm/site.hpp"
 #include "sys/environment.hpp"
-#include "sys/fd.hpp"
 
 #include <sys/types.h>
 

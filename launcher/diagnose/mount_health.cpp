@@ -9,7 +9,6 @@
 
 #include <sys/statvfs.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 namespace launcher {
 namespace {

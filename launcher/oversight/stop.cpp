@@ -1,6 +1,5 @@
 #include "launcher/oversight/cluster.hpp"
 #include "launcher/oversight/sessions.hpp"
-#include "sys/account.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
 

@@ -1,6 +1,5 @@
 #include "policy/config/slurm_clients.hpp"
 
-#include "host/installation.hpp"
 #include "sys/path.hpp"
 
 namespace policy {

@@ -5,7 +5,6 @@
 #include "sys/text.hpp"
 
 #include <map>
-#include <tuple>
 
 namespace policy {
 

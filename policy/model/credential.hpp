@@ -4,8 +4,6 @@
 
 #include "sys/text.hpp"
 
-#include <tuple>
-
 namespace policy {
 
 struct Credential {

@@ -1,7 +1,6 @@
 #include "policy/model/variable_rules.hpp"
 
 #include "policy/model/secret_shapes.hpp"
-#include "sys/error.hpp"
 
 namespace policy {
 namespace {

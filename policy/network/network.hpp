@@ -1,7 +1,6 @@
 // The part of a plan that says how the network is confined.
 #pragma once
 
-#include "policy/model/network_rule.hpp"
 #include "policy/model/policy.hpp"
 #include "sys/environment.hpp"
 #include "sys/ip.hpp"

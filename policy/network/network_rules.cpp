@@ -1,6 +1,5 @@
 #include "policy/network/network_rules.hpp"
 
-#include "sys/environment.hpp"
 #include "sys/error.hpp"
 
 namespace policy {

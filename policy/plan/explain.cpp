@@ -4,11 +4,8 @@
 #include "policy/model/variable_rules.hpp"
 #include "policy/network/closed_hosts.hpp"
 #include "policy/network/network_rules.hpp"
-#include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
-#include "sys/file.hpp"
 #include "sys/path.hpp"
-#include "sys/record.hpp"
 
 namespace policy {
 namespace {

@@ -1,7 +1,6 @@
 #include "policy/plan/variables.hpp"
 
 #include "policy/config/credentials.hpp"
-#include "policy/model/secret_shapes.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 

@@ -4,8 +4,6 @@
 
 #include "policy/network/egress.h"
 
-#include <optional>
-
 namespace policy {
 
 struct EgressRequest {

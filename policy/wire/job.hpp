@@ -6,7 +6,6 @@
 #include "slurm/tag.hpp"
 
 #include <array>
-#include <tuple>
 
 namespace policy {
 

@@ -3,7 +3,6 @@
 
 #include <csignal>
 #include <string>
-#include <tuple>
 
 namespace policy {
 

@@ -9,10 +9,6 @@
 #include "sys/path.hpp"
 #include "sys/record.hpp"
 
-#include <memory>
-
-#include <unistd.h>
-
 namespace policy {
 namespace {
 

@@ -1,13 +1,11 @@
 #include "sandbox/backends/backend_choice.hpp"
 
 #include "policy/model/syscalls.hpp"
-#include "policy/plan/fallback/relocation.hpp"
 #include "sandbox/backends/exhaustion.hpp"
 #include "sandbox/backends/fallback/fallback_backend.hpp"
 #include "sandbox/backends/native/native_backend.hpp"
 #include "sandbox/confine/landlock.hpp"
 #include "seccomp/notification.hpp"
-#include "sys/error.hpp"
 #include "sys/path.hpp"
 #include "sys/spawn.hpp"
 

@@ -1,6 +1,5 @@
 #include "sandbox/backends/exhaustion.hpp"
 
-#include "sys/error.hpp"
 #include "sys/file.hpp"
 
 #include <array>

@@ -11,7 +11,6 @@
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <sched.h>
-#include <unistd.h>
 
 namespace sandbox {
 namespace {

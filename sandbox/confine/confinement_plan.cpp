@@ -1,6 +1,5 @@
 // Apart from confinement.cpp, which slurmstepd loads, since this needs libseccomp.
 #include "sandbox/confine/confinement.hpp"
-#include "sandbox/confine/landlock.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/path.hpp"
 

@@ -7,7 +7,6 @@
 #include "policy/plan/explain.hpp"
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
-#include "sandbox/confine/confinement.hpp"
 #include "sandbox/job_entry/streams.hpp"
 #include "sandbox/job_entry/task_prolog.hpp"
 #include "sandbox/job_entry/wrapper.hpp"

@@ -2,7 +2,6 @@
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"
-#include "sys/process.hpp"
 #include "sys/spawn.hpp"
 
 #include <csignal>

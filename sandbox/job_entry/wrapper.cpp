@@ -4,21 +4,16 @@
 #include "sandbox/job_entry/wrapper.hpp"
 
 #include "host/this_host.hpp"
-#include "policy/plan/fallback/relocation.hpp"
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
 #include "sandbox/backends/backend_choice.hpp"
-#include "sandbox/backends/fallback/fallback_backend.hpp"
 #include "sandbox/backends/fallback/host_root.hpp"
 #include "sandbox/run/inside.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
-#include "sandbox/supervisor/placeholders.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
 #include "slurm/node_list.hpp"
 #include "sys/file.hpp"
-#include "sys/path.hpp"
 #include "sys/process.hpp"
-#include "sys/signals.hpp"
 #include "sys/socket.hpp"
 
 #include <thread>

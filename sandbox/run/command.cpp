@@ -4,7 +4,6 @@
 #include "sys/file.hpp"
 #include "sys/spawn.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace sandbox {

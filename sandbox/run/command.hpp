@@ -3,8 +3,6 @@
 
 #include "sys/environment.hpp"
 
-#include <tuple>
-
 namespace sandbox {
 
 struct Invocation {

@@ -1,8 +1,6 @@
 #include "sandbox/supervisor/authority.hpp"
 
 #include "sys/error.hpp"
-#include "sys/path.hpp"
-#include "sys/process.hpp"
 #include "sys/spawn.hpp"
 
 namespace sandbox {

@@ -8,7 +8,6 @@
 
 #include <thread>
 
-#include <fcntl.h>
 #include <unistd.h>
 
 namespace sandbox {

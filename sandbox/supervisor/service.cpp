@@ -2,7 +2,6 @@
 
 #include "audit/recorder.hpp"
 #include "host/installation.hpp"
-#include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 #include "sys/spawn.hpp"

@@ -1,6 +1,5 @@
 #include "sandbox/supervisor/supervisor.hpp"
 
-#include "audit/log.hpp"
 #include "audit/recorder.hpp"
 #include "policy/config/slurm_clients.hpp"
 #include "sandbox/supervisor/authority.hpp"

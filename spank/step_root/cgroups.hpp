@@ -3,7 +3,6 @@
 #pragma once
 
 #include "sys/bpf.hpp"
-#include "sys/text.hpp"
 
 #include <functional>
 #include <set>

@@ -1,11 +1,9 @@
 #include "spank/step_user/log_view.hpp"
 
-#include "policy/plan/mounts/filesystem.hpp"
 #include "sandbox/backends/native/mount_flags.hpp"
 #include "spank/protocol.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
-#include "sys/process.hpp"
 #include "sys/socket.hpp"
 
 #include <fcntl.h>

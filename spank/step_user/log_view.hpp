@@ -4,7 +4,6 @@
 // view.
 #pragma once
 
-#include "sys/fd.hpp"
 #include "sys/process.hpp"
 #include "sys/text.hpp"
 

@@ -8,16 +8,11 @@
 #include "sandbox/confine/landlock.hpp"
 #include "sandbox/supervisor/egress.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
-#include "sandbox/supervisor/placeholders.hpp"
-#include "slurm/node_list.hpp"
 #include "slurm/site.hpp"
 #include "spank/step_user/log_view.hpp"
-#include "sys/file.hpp"
 #include "sys/privilege.hpp"
-#include "sys/process.hpp"
 #include "sys/socket.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 namespace spank {

@@ -12,7 +12,6 @@
 #include "spank/stepd/task.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
-#include "sys/process.hpp"
 #include "sys/socket.hpp"
 #include "sys/spawn.hpp"
 

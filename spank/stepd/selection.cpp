@@ -1,6 +1,5 @@
 #include "spank/stepd/selection.hpp"
 
-#include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
 #include "spank/stepd/job_space.hpp"
 #include "spank/stepd/step_facts.hpp"

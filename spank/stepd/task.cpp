@@ -7,7 +7,6 @@
 #include "spank/stepd/step_facts.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
-#include "sys/record.hpp"
 
 #include <array>
 #include <csignal>

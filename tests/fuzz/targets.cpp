@@ -2,7 +2,6 @@
 // of ours, and anything else is a fault. ci/fuzz builds and runs it.
 #include "chaperon/budget/ledger.hpp"
 #include "chaperon/commands/script.hpp"
-#include "chaperon/failure.hpp"
 #include "chaperon/options/options.hpp"
 #include "chaperon/protocol.hpp"
 #include "chaperon/scope/scope.hpp"

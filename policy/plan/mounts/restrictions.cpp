@@ -1,5 +1,4 @@
 #include "host/ticket_key.hpp"
-#include "policy/plan/fallback/relocation.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"

@@ -1,6 +1,5 @@
 #include "sandbox/backends/fallback/host_root.hpp"
 
-#include "sandbox/backends/native/root.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/socket.hpp"

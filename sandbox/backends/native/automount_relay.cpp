@@ -7,8 +7,6 @@
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
 #include "sys/privilege.hpp"
-#include "sys/process.hpp"
-#include "sys/signals.hpp"
 
 #include <array>
 

@@ -7,7 +7,6 @@
 #include "sys/privilege.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
-#include "sys/socket.hpp"
 
 #include <fcntl.h>
 #include <linux/capability.h>

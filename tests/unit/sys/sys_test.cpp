@@ -1,4 +1,3 @@
-#include "sys/file.hpp"
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
 #include "sys/socket.hpp"

@@ -3,8 +3,6 @@
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
 
-#include <fcntl.h>
-
 namespace {
 
 policy::Policy merged(const policy::Layer& layer) {

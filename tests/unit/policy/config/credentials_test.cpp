@@ -1,6 +1,5 @@
 #include "audit/redaction.hpp"
 #include "gateway/credentials/injection.hpp"
-#include "policy/config/credentials.hpp"
 #include "policy/wire/ticket.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"

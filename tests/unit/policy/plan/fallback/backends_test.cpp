@@ -1,9 +1,6 @@
-#include "policy/plan/fallback/relocation.hpp"
 #include "sys/file.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
-
-#include <fcntl.h>
 
 namespace {
 

@@ -1,4 +1,3 @@
-#include "policy/model/variable_rules.hpp"
 #include "policy/plan/mounts/secret_filter.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
