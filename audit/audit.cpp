@@ -77,8 +77,9 @@ off_t halve(const Trail& trail, const std::string& path, off_t size) {
     return size / 2 + static_cast<off_t>(note.size());
 }
 
-// Near the cap, the session that takes the most room loses the end of its largest file. So a flood removes
-// neither other sessions' records nor what came before it.
+// Removes old files. Near the limit on the total size, it also halves the largest file of the largest
+// session. So an agent that floods the trail removes neither other sessions' records nor its own earlier
+// ones.
 void prune(const Trail& trail) {
     std::map<std::string, std::multimap<off_t, std::string>> files;
     std::map<std::string, off_t> sizes;
@@ -141,7 +142,7 @@ void write_to_trail(Event event, const std::string& time, std::string line) {
         if (open_name != name) file = open_for(trail, name);
         open_name = name;
         size = sys::status_of(file.get()).st_size;
-        // Syslog has limits of its own, and gets all but the queries still.
+        // Past the quota, all but queries still go to syslog, which has limits of its own.
         if (size >= quota && event == Event::slurm_query) return;
         if (size >= quota && !is_shared) {
             send_to_syslog(trail, event, line);

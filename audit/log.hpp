@@ -1,4 +1,4 @@
-// The logs of the chaperon and the gateway, in the state directory, which no sandbox can see.
+// The logs of the chaperon and the gateway. They lie in the state directory, which no sandbox can see.
 #pragma once
 
 #include "audit/audit.hpp"
@@ -12,7 +12,7 @@ enum class Level : std::uint8_t { debug, info, warn, error };
 // A file is started at the first line, and whenever it has grown large. Old ones are removed then. If that
 // fails, lines are lost and work goes on.
 void open_log_when_needed(const policy::Session& session, const std::string& program);
-// Does so now.
+// Starts the file now.
 void start_log();
 
 // Always one line of bounded length, whatever MESSAGE holds.

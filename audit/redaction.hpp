@@ -1,4 +1,4 @@
-// Every log line passes through here.
+// The removal of secrets from every line of the logs and the audit trail.
 #pragma once
 
 #include <string>

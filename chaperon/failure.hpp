@@ -1,4 +1,4 @@
-// The ways in which a request ends early.
+// The exceptions by which a request ends early.
 #pragma once
 
 #include "sys/error.hpp"

@@ -1,5 +1,5 @@
-// What the stub, inside, and the chaperon say to each other. The stub sends a Request, and then obeys Orders.
-// Nothing that it says is trusted: the agent can speak this protocol itself.
+// The messages between the stub, inside, and the chaperon. The stub sends a Request, and then follows
+// Instructions. Nothing that it sends is trusted: the agent can speak this protocol itself.
 #pragma once
 
 #include "sys/environment.hpp"
@@ -8,7 +8,7 @@
 
 namespace chaperon {
 
-// The stub's stdin, stdout and stderr ride on it.
+// The stub's stdin, stdout and stderr are attached.
 struct Request {
     std::string command;
     sys::Strings arguments;
@@ -20,12 +20,13 @@ struct Request {
 
 struct Instruction {
     enum class Kind : std::uint8_t {
-        exit,        // print `text` on stderr, and end with the wait status `number`
-        read,        // answer with the content of the file `text`, or of stdin if that is empty
-        resolve,     // answer with the canonical form of the path `text`; a missing tail stays as it is
-        open,        // answer with a descriptor of the file `text`, opened with the flags `number`
-        relay,       // from now on, send the number of each signal
-        run_command, // run `command` in `text` once the holder, whose socket rides on this, has an allocation
+        exit,    // print `text` on stderr, and end with the wait status `number`
+        read,    // answer with the content of the file `text`, or of stdin if that is empty
+        resolve, // answer with the canonical form of the path `text`; a missing tail stays as it is
+        open,    // answer with a descriptor of the file `text`, opened with the flags `number`
+        relay,   // from now on, send the number of each signal
+        // run `command` in `text` once the salloc helper, on the attached socket, has an allocation
+        run_command,
         make_directories, // answer once the directory `text` exists
     };
     Kind kind = Kind::exit;

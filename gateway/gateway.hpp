@@ -1,4 +1,4 @@
-// The gateway's parts, and one entry for each kind of traffic.
+// The Gateway holds the state that all connections share. The functions below each serve one kind of traffic.
 #pragma once
 
 #include "gateway/credentials/secrets.hpp"
@@ -13,7 +13,8 @@ struct Inside {
     [[nodiscard]] sys::Fd socket(const std::function<sys::Fd()>& make) const;
 };
 
-// What the egress programs have turned to the gateway. The host's other users can reach its ports too.
+// The flows that the BPF programs have redirected to the gateway. The host's other users can reach its ports
+// too, and are told apart by this.
 struct RedirectedFlows {
     int socket = -1; // to the root process that holds their map
 
@@ -22,7 +23,7 @@ struct RedirectedFlows {
                                        std::optional<std::string_view> query = {}) const;
 };
 
-// In listeners/dns.cpp.
+// dns.cpp
 HostNetwork read_host_network();
 
 struct Gateway {

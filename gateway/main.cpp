@@ -1,6 +1,6 @@
 // The gateway: all that leaves a sandbox's network passes through it.
 //
-//     gateway                      serves, as its briefing says
+//     gateway                      serves, with its config on stdin
 //     gateway authority HOST...    prints a new authority's certificate, and writes all of it to descriptor 3
 #include "audit/log.hpp"
 #include "audit/recorder.hpp"

@@ -1,5 +1,5 @@
-// Everything that loading and planning know about a machine. They ask nothing else, so that tests can
-// give them an invented one.
+// The interface through which loading and planning learn about a machine. They ask nothing else, so tests can
+// give them an invented machine.
 #pragma once
 
 #include "host/paths.hpp"
@@ -20,7 +20,7 @@ struct Entry {
     mode_t mode = 0755;
 };
 
-// Where a path leads, and by which way.
+// A resolved path, with the directories and links that were passed on the way.
 struct Route {
     struct Link {
         std::string path, target;

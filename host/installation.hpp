@@ -1,3 +1,5 @@
+// The paths of our own programs and profiles. They are found from the running program, so an installed tree
+// can be moved.
 #pragma once
 
 #include "host/paths.hpp"
@@ -6,7 +8,6 @@
 
 namespace host {
 
-// Where our own files are. It is found from the running program, so an installed tree can be moved.
 struct Installation {
     std::string launcher;
     std::string programs; // chaperon, gateway, stub, entry and the like

@@ -12,7 +12,7 @@ inline constexpr const char* default_path = "/usr/local/bin:/usr/bin:/bin";
 
 // Whether mounting the host's PATH would undo the sandbox: /proc, /dev, /run and the like.
 bool is_reserved(const std::string& path);
-// Nothing that the sandbox can write may stand in for these, since a site's TaskProlog runs inside.
+// The sandbox must not be able to write or replace these, since Slurm starts a site's TaskProlog inside.
 bool is_system_directory(const std::string& path);
 
 // The user's private directory inside.

@@ -36,8 +36,8 @@ std::vector<pid_t> project_processes(const std::string& project) {
     return found;
 }
 
-// The table can miss a row, so the kernel is also asked which listener it would choose. Those that share its
-// port and address would have their turns, so all on the port must be our own.
+// /proc/net/tcp can miss a row, so the kernel is also asked which listener it would choose. With SO_REUSEPORT
+// several listeners share the connections, so all those on the port must be our own.
 Listener listener_at(const sys::IpEndpoint& destination,
                      const std::function<bool(const std::string&)>& is_own) {
     Listener found = Listener::none;

@@ -1,4 +1,4 @@
-// Tells the servers in a project's sandboxes from the host's others, where they share the host's network.
+// A test of whether a server belongs to a project's sandboxes, for those that share the host's network.
 #pragma once
 
 #include "sys/ip.hpp"

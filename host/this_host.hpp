@@ -1,3 +1,4 @@
+// The real Host: the machine that we run on, as our user sees it.
 #pragma once
 
 #include "host/host.hpp"
@@ -7,8 +8,8 @@
 
 namespace host {
 
-// The machine that we run on, as our user sees it. Keep one only while loading and planning: it remembers
-// what it saw, and it ends the process if it lives so long that a filesystem must be hung.
+// Keep one only while loading and planning. It caches what it has seen, and it ends the process after 20
+// seconds, since a filesystem must then be hung.
 class ThisHost final : public Host {
 public:
     using Complaint = std::function<void(const std::string&)>;

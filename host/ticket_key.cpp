@@ -23,7 +23,7 @@ std::string own_ticket_key(const sys::Account& account) {
     if (std::string key = sys::read_if_able(path); !key.empty()) return key;
     if (access(account.home.c_str(), W_OK) < 0) return {};
     sys::make_directories(ticket_key_directory(account), 0700);
-    // A link appears whole, and fails if another session has come first.
+    // link(2) makes the file appear complete, and fails if another session has made it first.
     const std::string draft = sys::cat(path, ".", sys::random_token());
     sys::create_file(draft, sys::random_token() + sys::random_token(), 0600);
     [[maybe_unused]] const int result = link(draft.c_str(), path.c_str());

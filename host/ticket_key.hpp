@@ -1,12 +1,12 @@
-// Where Slurm runs without munge, a ticket proves that it is the user's by holding a key that only they can
-// read, outside any sandbox.
+// The key that takes the place of munge's signature, where Slurm runs without munge. Only the user can read
+// it, and only outside a sandbox, so a ticket that holds it is the user's.
 #pragma once
 
 #include "host/host.hpp"
 
 namespace host {
 
-// It follows from the account alone, since a forged ticket or job could name any other place.
+// The path comes from passwd alone. A forged ticket or job could name a directory with another key.
 std::string ticket_key_directory(const sys::Account& account);
 
 // Makes it at the first use. Empty on a host that has no home directory to keep it in.

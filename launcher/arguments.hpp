@@ -1,3 +1,4 @@
+// The launcher's command line, parsed.
 #pragma once
 
 #include "policy/config/config.hpp"

@@ -75,7 +75,8 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
             prepared.session.policy.texts("sandbox_modules")};
 }
 
-// A variable like LD_LIBRARY_PATH may lead to what the agent has just written.
+// Prints the session's summary. The overseer gets few variables, since one like LD_LIBRARY_PATH may lead to
+// what the agent has just written.
 void summarize(const policy::Session& session, unsigned long start) {
     sys::Environment environment = policy::site_variables(sys::current_environment());
     for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})

@@ -1,3 +1,4 @@
+// A launch: loading and planning it, and running its command.
 #pragma once
 
 #include "policy/config/config.hpp"
@@ -6,7 +7,7 @@
 
 namespace launcher {
 
-// A launch, decided but not begun.
+// A launch that is planned, but not started.
 struct Prepared {
     policy::Session session;
     policy::Plan plan;

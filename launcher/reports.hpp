@@ -1,4 +1,4 @@
-// What the reporting commands print, as text or as JSON.
+// The output of the reporting commands, as text or as JSON.
 #pragma once
 
 #include "launcher/diagnose/findings.hpp"

@@ -77,7 +77,7 @@ scmp_arg_cmp is(unsigned argument, scmp_datum_t value) {
 }
 
 void deny_unfiltered_socket_calls(scmp_filter_ctx filter) {
-    // It takes its arguments through a pointer, where no filter can see them.
+    // socketcall takes its arguments through a pointer, where no filter can see them.
     add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(socketcall));
     // A source route sends packets to another host first.
     for (const auto& [level, name] : {std::pair<scmp_datum_t, scmp_datum_t>{SOL_IP, IP_OPTIONS},
@@ -115,7 +115,8 @@ void stop_connections(scmp_filter_ctx filter) {
         {{1, SCMP_CMP_MASKED_EQ, sys::kernel::new_listener, sys::kernel::new_listener}});
 }
 
-// Returns instructions to put first. Programs do without a call that seems to be missing.
+// Returns instructions to put before the filter. They make calls fail with ENOSYS, on which programs use
+// older ones.
 std::string add_guards(scmp_filter_ctx filter, const Guards& guards) {
     std::string missing;
     const auto each = [&](std::string_view names, std::uint32_t action,
@@ -154,7 +155,7 @@ std::string add_guards(scmp_filter_ctx filter, const Guards& guards) {
         each("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr",
              SCMP_ACT_ERRNO(EOPNOTSUPP));
         each("prlimit64", SCMP_ACT_ERRNO(EPERM), {{0, SCMP_CMP_NE, 0, 0}, {2, SCMP_CMP_NE, 0, 0}});
-        deny_opening(O_ACCMODE, O_ACCMODE); // for ioctls alone, which asks Landlock for no right
+        deny_opening(O_ACCMODE, O_ACCMODE); // this mode is for ioctls alone, and Landlock does not check it
         missing += "openat2 fchmodat2 setxattrat removexattrat file_setattr ";
     }
     if (guards.cgroups) missing += "clone3";

@@ -1,3 +1,4 @@
+// The seccomp filter: building it with libseccomp, and loading it.
 #pragma once
 
 #include "sys/fd.hpp"
@@ -11,14 +12,14 @@ enum class Sockets : std::uint8_t {
     under_bpf, // only the kinds that the egress programs see
 };
 
-// What the filter must close because nothing else does.
+// What the filter must restrict, because the backend and this kernel's Landlock do not.
 struct Guards {
-    bool unix_connections = false; // they stop for the broker
-    bool unix_datagrams = false;   // each names its own destination, so there can be none
-    bool signals = false;          // they stop too
+    bool unix_connections = false; // connect stops for the broker
+    bool unix_datagrams = false;   // each could name another destination, so such sockets are denied
+    bool signals = false;          // kill and the like stop for the broker
     bool truncation = false;
     bool host = false;    // modes, owners and attributes of files; terminals; other processes' limits
-    bool cgroups = false; // a child cannot be born in another
+    bool cgroups = false; // clone3 is denied, since it can start a child in another cgroup
 };
 
 // A BPF program under which DENIED, and the ioctls that type into a terminal, fail with EPERM on every

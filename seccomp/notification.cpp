@@ -47,8 +47,7 @@ bool waits_through_signals() {
 }
 
 bool can_notify(Tracer tracer) {
-    // close_range came with Linux 5.9, as did the last piece that we need, for which there is no harmless
-    // try.
+    // SECCOMP_IOCTL_NOTIF_ADDFD cannot be tried harmlessly. It came with Linux 5.9, as did close_range.
     if (!sys::can_close_ranges()) return false;
     for (const long call : {kernel::pidfd_getfd, kernel::openat2})
         if (syscall(call, -1, 0, 0, 0) < 0 && (errno == ENOSYS || errno == EPERM)) return false;

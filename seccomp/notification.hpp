@@ -10,7 +10,8 @@
 
 namespace seccomp {
 
-// What the supervisor is to the sandbox. Each is the highest of Yama's scopes under which it may trace that.
+// How the supervisor is related to the sandbox. Each number is the highest ptrace_scope of Yama under which
+// it may then trace the sandbox's processes.
 enum class Tracer : std::uint8_t { stranger = 0, ancestor = 1, namespace_owner = 2 };
 
 // Whether this kernel has all that Notification needs.
@@ -22,8 +23,8 @@ bool waits_through_signals();
 // A copy of another process's descriptor.
 sys::Fd copy_descriptor_of(pid_t process, int descriptor);
 
-// A stopped call. Another thread of the caller can change its memory and descriptors at any time, so whoever
-// judges those must make the call itself, with the copies that it judged.
+// A stopped call. Another thread of the caller can change its memory and descriptors after we have checked
+// them. So we check copies, and make the call ourselves with those.
 class Notification {
 public:
     // None if the caller has gone.
@@ -46,7 +47,7 @@ public:
     void answer(long result) const;
     // Returns the number that FILE gets in the caller.
     [[nodiscard]] int add_to_caller(const sys::Fd& file, bool close_on_exec) const;
-    // Only for a call that was judged by its registers alone.
+    // Resumes the call. That is safe only if the check has read nothing but its registers.
     void let_through() const;
 
 private:

@@ -60,7 +60,7 @@ bool is_final_state(std::string_view compact) {
 std::optional<unsigned long> count_tasks(std::string_view list) {
     unsigned long count = 0;
     const size_t throttle = list.find('%');
-    // Slurm would read on after it.
+    // Slurm would take more indices from the text after the throttle.
     if (throttle != std::string_view::npos && !sys::to_number(list.substr(throttle + 1))) return std::nullopt;
     for (const auto& item : sys::split(list.substr(0, throttle), ',')) {
         const sys::Strings halves = sys::split(item, ':');

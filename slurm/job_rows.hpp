@@ -1,4 +1,4 @@
-// The sandboxed jobs that Slurm knows, and what they hold.
+// Queries for the sandboxed jobs that squeue and sacct know, and the resources that those hold.
 #pragma once
 
 #include "slurm/tag.hpp"
@@ -33,7 +33,7 @@ std::vector<sys::Strings> queue_rows(const Ask& ask, const std::string& user, st
 std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user);
 std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsigned long since);
 
-// To put between cells, since no job's name or comment can hold it.
+// A random separator for cells, which no job's name or comment can hold.
 std::string fresh_mark();
 // Rows of WIDTH cells, each ended by such a mark.
 std::vector<sys::Strings> rows_of(const std::string& text, const std::string& mark, size_t width);

@@ -32,7 +32,7 @@ void take_setting(const std::string& key, const std::string& value, Site& site) 
     }
 }
 
-// In the order in which a client would come upon them. Slurm's built-in path lies below its PREFIX.
+// In the order in which Slurm's clients look. The path that is built into them lies below their PREFIX.
 sys::Strings config_candidates(const host::Host& host, const std::string& prefix) {
     sys::Strings paths;
     if (const std::string named = sys::lookup(host.environment, "SLURM_CONF"); named.starts_with('/'))
@@ -43,8 +43,8 @@ sys::Strings config_candidates(const host::Host& host, const std::string& prefix
     return paths;
 }
 
-// A mount over the socket itself would not outlast its daemon's next start. So its directory is hidden too,
-// if that has only what a daemon keeps beside its socket.
+// When a daemon restarts it makes a new socket, which a mount over the old one would not hide. So the
+// directory is hidden too, if it holds nothing but the socket and the daemon's pid and seed files.
 void add_socket_directories(const host::Host& host, sys::Strings& secrets) {
     for (const auto& secret : sys::Strings(secrets)) {
         const host::Route route = host.resolve(secret);

@@ -1,4 +1,4 @@
-// What we need to know of this host's slurm.conf.
+// The settings of this host's slurm.conf that matter to us.
 #pragma once
 
 #include "host/host.hpp"
@@ -8,7 +8,7 @@ namespace slurm {
 struct Site {
     sys::Strings secrets;     // config, keys and sockets with which a program could talk to Slurm directly
     std::string cluster;      // its name; empty if slurm.conf was not found
-    bool may_federate = true; // that takes slurmdbd
+    bool may_federate = true; // a federation needs slurmdbd
     bool uses_munge = true;
     std::string munge_socket;
     std::string task_prolog; // under the plugin it runs inside
@@ -17,7 +17,7 @@ struct Site {
     std::optional<std::string> default_mpi; // none if slurm.conf was not found
     bool appends_logs = false;
     bool has_containers = false; // a plugin of Slurm's gives each job a mount namespace
-    bool contains_spank = false; // some hooks run in there
+    bool contains_spank = false; // some SPANK hooks then run in that namespace
 };
 
 // CLIENTS is the directory of the real ones, if it is known.

@@ -20,7 +20,7 @@ constexpr auto fields = std::to_array<std::pair<char, std::string Tag::*>>({{'p'
                                                                             {'r', &Tag::reservation},
                                                                             {'d', &Tag::directory}});
 
-// A tag is then one word in every output format.
+// Escapes spaces and separators, so that a tag is one word in every output format.
 std::string escape(std::string_view value) {
     std::string text;
     for (const char& c : value) {

@@ -1,7 +1,7 @@
-// The tag says whose a job is, and what Slurm would show of it had it been submitted directly. It is the
-// job's comment. Since sites rewrite that, it is also the job's cluster constraint, which a job_submit script
-// cannot touch, and which means nothing outside a federation. Queued jobs and accounting keep tags, so this
-// is a stored format:
+// A tag names a job's project and session, and holds what Slurm would show had the job been submitted
+// directly. It is the job's comment. Since sites rewrite comments, it is also the job's cluster constraint,
+// which a job_submit script cannot change, and which means nothing outside a federation. Queued jobs and
+// accounting keep tags, so this is a stored format:
 //
 //     agent-sandbox/1;p=PROJECT_HASH;s=SESSION[;x=COMMAND][;o=OUTPUT][;e=ERROR][;i=INPUT][;c=COMMENT][;r=RESERVATION]
 //                    [;d=DIRECTORY]

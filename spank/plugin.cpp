@@ -42,7 +42,9 @@ int slurm_spank_init(spank_t handle, int count, char** arguments) {
                 return spank::register_option(handle);
             }) != 0)
             _exit(
-                EXIT_FAILURE); // or it would submit the job unconfined, if plugstack.conf called us optional
+                // Returning an error would submit the job unconfined, if plugstack.conf calls the plugin
+                // optional.
+                EXIT_FAILURE);
         return 0;
     default: return 0;
     }

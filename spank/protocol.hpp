@@ -1,4 +1,4 @@
-// What the plugin, in slurmstepd, and the step program say to each other. That starts as root, with the
+// The messages between the plugin, in slurmstepd, and the step program. That starts as root, with the
 // descriptors below.
 #pragma once
 
@@ -34,7 +34,8 @@ struct StepRequest {
     std::vector<std::uint16_t> slurm_ports;
 };
 
-// The namespaces ride on it, unless it is an error. Root uses only those, and leaves the rest to the task.
+// The namespaces are attached, unless it is an error. Root uses only those, and the task decodes the rest as
+// the user.
 struct StepReply {
     std::string error;
     sandbox::Confinement confinement;

@@ -1,4 +1,4 @@
-// The plugin's arguments in plugstack.conf.
+// The plugin's arguments in plugstack.conf. Root reads these too, and only the admin writes them.
 #pragma once
 
 #include "sys/text.hpp"

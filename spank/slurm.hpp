@@ -1,3 +1,4 @@
+// Slurm's own headers, with C linkage.
 #pragma once
 
 extern "C" {

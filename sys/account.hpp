@@ -1,3 +1,4 @@
+// Users and groups, as the name service (files, LDAP, sssd) knows them.
 #pragma once
 
 #include <optional>
@@ -19,7 +20,6 @@ struct Account {
     std::string name, full_name, home, shell;
 };
 
-// As the name service (files, LDAP, sssd...) knows this process's user.
 Account current_account();
 // Those of this process's groups that have a name.
 std::vector<Group> current_groups();

@@ -13,7 +13,7 @@ BackgroundCommand::BackgroundCommand(const Strings& words, const Environment& en
     : output_(memory_file("output", "")), errors_(memory_file("errors", "")),
       process_(spawn({words.at(0), words, environment, {-1, output_.get(), errors_.get()}})) {}
 
-// A Slurm client releases its allocation on the first signal.
+// SIGTERM comes first, so that a Slurm client can release its allocation.
 BackgroundCommand::~BackgroundCommand() {
     for (const int signal : {SIGTERM, SIGKILL}) {
         if (status_) return;

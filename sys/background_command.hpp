@@ -1,3 +1,4 @@
+// A program that runs in the background with a time limit, while its output is collected.
 #pragma once
 
 #include "sys/environment.hpp"
@@ -7,7 +8,6 @@
 
 namespace sys {
 
-// A program that runs beside us, for its output.
 class BackgroundCommand {
 public:
     explicit BackgroundCommand(const Strings& words, const Environment& environment = current_environment());
@@ -16,7 +16,7 @@ public:
     // Whether it succeeds within that time from its start, and before INTERRUPTION is readable.
     bool succeeds(std::chrono::seconds timeout, int interruption = -1);
     [[nodiscard]] std::string output() const;
-    // The last that it said on stderr, or that it took too long.
+    // The last line of its stderr, or a sentence that says that it took too long.
     [[nodiscard]] std::string error_text() const;
 
 private:

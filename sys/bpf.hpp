@@ -1,4 +1,4 @@
-// BPF objects that are loaded already.
+// System calls on BPF maps and programs that are loaded already.
 #pragma once
 
 #include "sys/fd.hpp"

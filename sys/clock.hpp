@@ -1,3 +1,4 @@
+// The current time, in the forms that records and logs use.
 #pragma once
 
 #include <chrono>

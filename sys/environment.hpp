@@ -1,3 +1,4 @@
+// Environment variables, as a map.
 #pragma once
 
 #include "sys/text.hpp"

@@ -1,3 +1,4 @@
+// The exception that all our code throws, and the functions that throw, catch and print it.
 #pragma once
 
 #include <cerrno>

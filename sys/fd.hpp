@@ -1,3 +1,4 @@
+// Owned descriptors, pipes and memory files, and waiting for descriptors.
 #pragma once
 
 #include <chrono>
@@ -11,7 +12,7 @@
 
 namespace sys {
 
-// An owned descriptor. Every one that we open is close-on-exec.
+// Every descriptor that we open is close-on-exec.
 class Fd {
 public:
     Fd() = default;

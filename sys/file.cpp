@@ -41,7 +41,7 @@ struct stat status_of(int fd) {
 
 namespace {
 
-// openat2(2), of Linux 5.6. Empty on any failure, which the slow way then explains.
+// Uses openat2(2), of Linux 5.6. On any failure the caller opens one name at a time, and reports the error.
 Fd open_at_once(int root, const Strings& names) {
     const kernel::OpenHow how{O_PATH | O_NOFOLLOW | O_CLOEXEC, 0, kernel::OpenHow::no_symlinks};
     return Fd(names.size() < 2 ? -1

@@ -1,3 +1,4 @@
+// Opening, reading and writing files, also by paths that an agent may be changing.
 #pragma once
 
 #include "sys/fd.hpp"
@@ -46,8 +47,8 @@ void make_directories(const std::string& path, mode_t mode);
 Strings list_directory(const std::string& path);
 std::optional<std::string> read_link(const std::string& path);
 std::string current_directory();
-// The same by the path that the shell took, links included, if $PWD tells that. Throws if that path has been
-// changed under an interactive shell.
+// $PWD, with its links, if that leads to the working directory. Throws if an interactive shell's $PWD has
+// been redirected, as by swapping a link.
 std::string shell_directory();
 
 } // namespace sys

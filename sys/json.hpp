@@ -1,11 +1,11 @@
+// A limit on the depth of JSON that comes from an agent. The parser does not recurse, but copying, comparing
+// and writing do, and could overflow the stack.
 #pragma once
 
 #include <algorithm>
 
 namespace sys {
 
-// The JSON parser does not recurse, but copying, comparing and writing do, so foreign JSON must pass this
-// first.
 template <class Json>
 bool is_shallow(const Json& json, int depth_left = 64) {
     const auto member_is = [&](const Json& member) { return is_shallow(member, depth_left - 1); };

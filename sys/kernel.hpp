@@ -1,5 +1,5 @@
-// Definitions that the headers of Linux 4.18 lack. We build against those, and find out at run time what the
-// kernel has. System calls this recent have one number on all our architectures.
+// Kernel definitions that the headers of Linux 4.18 lack. We build against those headers, and find out at run
+// time what the kernel has. System calls this recent have one number on all our architectures.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The kernel's table of mounts.
 #pragma once
 
 #include "sys/text.hpp"
@@ -14,8 +15,8 @@ struct MountPoint {
 // Those in TABLE, which is in the form of /proc/PID/mountinfo.
 std::vector<MountPoint> mount_points(std::string_view table);
 std::vector<MountPoint> own_mount_points();
-// The id of the mount that the descriptor is in. Only for a process that holds a capability: that is all that
-// keeps others from tracing it meanwhile.
+// The id of the mount that the descriptor is in. The process is dumpable for a moment, so call this only
+// while it has a capability, which keeps the user's other processes from tracing it.
 std::string mount_id_of(int fd);
 
 } // namespace sys

@@ -44,7 +44,7 @@ void become_nobody() {
 void keep_capabilities() { check(prctl(PR_SET_KEEPCAPS, 1), "cannot keep a capability"); }
 
 void use_capabilities_to_enter() {
-    forbid_tracing(); // or the user could trace this process once the capabilities are gone
+    forbid_tracing(); // otherwise the user could trace this process once the capabilities are gone
     keep_only(1U << CAP_SYS_ADMIN | 1U << CAP_SYS_CHROOT);
 }
 

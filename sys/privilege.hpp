@@ -1,3 +1,4 @@
+// Giving up root, capabilities and the right to gain privileges.
 #pragma once
 
 #include <vector>

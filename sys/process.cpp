@@ -61,7 +61,7 @@ std::string describe_status(int status) {
 
 void exit_like(int status) {
     if (!WIFSIGNALED(status)) _exit(WEXITSTATUS(status));
-    prctl(PR_SET_DUMPABLE, 0); // the core that matters has been dumped already
+    prctl(PR_SET_DUMPABLE, 0); // the child has dumped its own core
     raise_default(WTERMSIG(status));
     _exit(128 + WTERMSIG(status));
 }

@@ -1,3 +1,4 @@
+// Forking, waiting for children, and the attributes of this process.
 #pragma once
 
 #include "sys/fd.hpp"
@@ -41,7 +42,7 @@ std::string describe_status(int status);
 
 // Raises the soft limits on descriptors, file size, memory, CPU time and processes to the hard ones.
 void raise_soft_limits();
-// Takes the owner's bits out of the umask, and returns what that was.
+// Clears the owner's bits in the umask, so that we can use the files that we make. Returns the old umask.
 mode_t allow_owner_in_umask();
 
 // Changes what ps and pkill see of this process.

@@ -1,4 +1,4 @@
-// Who descends from whom, as /proc tells it.
+// The ancestors and descendants of processes, from /proc.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@ namespace sys {
 
 bool descends_from(pid_t process, pid_t ancestor);
 std::vector<pid_t> descendants_of(pid_t ancestor);
-// Quick enough to catch one that keeps forking and exiting. It may name further descendants too.
+// This is quick enough to catch a process that keeps forking and exiting. It may list grandchildren too.
 std::vector<pid_t> own_children();
 
 } // namespace sys

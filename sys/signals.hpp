@@ -1,3 +1,4 @@
+// Signal masks, and signals that are read from a descriptor.
 #pragma once
 
 #include "sys/fd.hpp"

@@ -22,7 +22,7 @@ int call_with_address(int (*call)(int, const sockaddr*, socklen_t), int socket, 
     return call(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
-// What precedes a message's bytes: its size, and the descriptors that ride on it.
+// What precedes a message's bytes: its size, and the attached descriptors.
 class Header {
 public:
     Header() {
@@ -93,7 +93,7 @@ void send_message(int socket, std::string_view bytes, const std::vector<int>& fd
     }
 }
 
-// Without connect, which may need a broker that cannot serve the caller yet.
+// This avoids connect, which the filter may stop for a broker that cannot serve the caller yet.
 void send_descriptors(const std::string& path, const std::vector<int>& fds) {
     sockaddr_un address = address_of(path);
     Header header;

@@ -19,7 +19,7 @@ void listen_at(int socket, const std::string& path);
 Fd connect_to(const std::string& path, int type);
 // Empty if there is no connection after all.
 Fd accept_from(int listener);
-// Tells the peer that we are done, and gives it a while to finish and close.
+// Shuts down the sending side, and waits up to TIMEOUT for the peer to close.
 void shut_down_and_wait(int socket, std::chrono::milliseconds timeout);
 
 struct Message {

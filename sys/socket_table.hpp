@@ -1,4 +1,4 @@
-// Who owns a socket, as /proc tells it.
+// The kernel's tables of sockets, and the processes that have those open.
 #pragma once
 
 #include "sys/ip.hpp"
@@ -28,7 +28,7 @@ struct Holder {
 };
 // One of the PROCESSES that has that socket open.
 std::optional<Holder> holder_of(const std::string& inode, const std::vector<pid_t>& processes);
-// Whether any process in the procfs at PROC has.
+// Whether any process in the procfs at PROC has that socket open.
 bool holds_socket(const std::string& proc, const std::string& inode);
 
 } // namespace sys

@@ -63,7 +63,8 @@ int begin(void* context) {
 
 } // namespace
 
-// As posix_spawn does it, which spares copying our page tables. No handler of ours may run in the child.
+// Like posix_spawn, this shares our memory with the child, which spares copying the page tables. So signals
+// are blocked, or a handler of ours could run in the child.
 pid_t spawn(const Program& program) {
     Start start{program, Vector(program.arguments), Vector(to_entries(program.environment))};
     const Fd null = open_file("/dev/null", O_RDWR);

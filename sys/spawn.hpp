@@ -1,3 +1,4 @@
+// Starting another program, with only the descriptors and variables that it is given.
 #pragma once
 
 #include "sys/environment.hpp"

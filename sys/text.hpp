@@ -1,3 +1,4 @@
+// Splitting, joining, matching and encoding text.
 #pragma once
 
 #include <algorithm>

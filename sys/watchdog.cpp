@@ -6,11 +6,11 @@
 
 namespace sys {
 
-Watchdog::Watchdog(std::chrono::seconds deadline, std::function<void()> last_words)
-    : finished_(make_pipe()), thread_([this, deadline, last_words = std::move(last_words)] {
+Watchdog::Watchdog(std::chrono::seconds deadline, std::function<void()> on_timeout)
+    : finished_(make_pipe()), thread_([this, deadline, on_timeout = std::move(on_timeout)] {
           if (wait_readable({finished_.read.get()}, deadline)) return;
           _exit(guarded([&] {
-              last_words();
+              on_timeout();
               return failure_status;
           }));
       }) {}

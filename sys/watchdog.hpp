@@ -1,3 +1,5 @@
+// A timer that ends the process if it is still in a scope after a deadline. A thread does that, because a
+// call on a hung NFS or FUSE mount yields only to a fatal signal.
 #pragma once
 
 #include "sys/fd.hpp"
@@ -7,12 +9,10 @@
 
 namespace sys {
 
-// Ends the process if it is still in this scope after a deadline. A thread does it, because a call on a
-// hung NFS or FUSE mount yields only to a fatal signal.
 class Watchdog {
 public:
-    // LAST_WORDS may end the process itself. If it returns, the status is that of our own failures.
-    Watchdog(std::chrono::seconds deadline, std::function<void()> last_words);
+    // ON_TIMEOUT runs first, and may end the process itself. Otherwise the exit status is failure_status.
+    Watchdog(std::chrono::seconds deadline, std::function<void()> on_timeout);
     ~Watchdog();
 
 private:

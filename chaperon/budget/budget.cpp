@@ -15,7 +15,8 @@
 namespace chaperon {
 namespace {
 
-// In this time no job can come, go and be forgotten by the controller with much to pay.
+// If a submission fails within this time, no costly job can have run and been forgotten, so its reservation
+// is dropped.
 constexpr unsigned long quick_seconds = 10;
 // What scontrol update can change without changing what a job holds.
 constexpr const char* free_keys =
@@ -48,7 +49,7 @@ std::vector<std::pair<slurm::Run, Grant>> grants_in(const Ledger& ledger, const 
         auto found = ledger.grants_of(*job);
         if (found.empty())
             deny_budget("job ", reference, " is not this project's, so its budget cannot pay for that");
-        // Which of an array's tasks it names is not worked out, but one is one.
+        // One task of an array is charged, as the most costly of them.
         if (const size_t mark = reference.find('_');
             mark != std::string::npos && sys::to_number(reference.substr(mark + 1))) {
             found = {std::ranges::max(found, {}, [](const auto& it) {
@@ -102,8 +103,7 @@ bool has_budget(const policy::Policy& policy) {
            !policy.list("slurm_partitions").empty() || !policy.list("slurm_accounts").empty();
 }
 
-// Such a lock works over NFS, ends with its holder, and has the client read afresh. The ledger is replaced
-// whole.
+// An OFD lock works over NFS, ends when its holder dies, and makes the client drop its cache.
 OpenLedger::OpenLedger(const Caller& caller) : caller_(caller), name_(caller.context.project_hash) {
     const std::string directory = caller.context.session.state_directory + "/ledgers";
     const std::string path = sys::under(directory, name_);

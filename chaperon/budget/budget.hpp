@@ -1,4 +1,4 @@
-// Holds a project to its budgets, across all its sessions and jobs.
+// The enforcement of a project's budgets, across all its sessions and jobs.
 #pragma once
 
 #include "chaperon/budget/estimate.hpp"
@@ -17,7 +17,7 @@ public:
     void refresh();
     // Denies what does not fit besides what is used.
     void admit(const Usage& more) const;
-    // It cannot lapse while the result is open.
+    // The reservation does not expire while the returned descriptor is open.
     sys::Fd reserve(const std::string& name, const Grant& grant);
     void save() const;
 
@@ -30,7 +30,7 @@ private:
     sys::Fd directory_, lock_;
 };
 
-// Runs REAL, which submits the WISHES, within the budgets. Returns what SUBMIT does.
+// Calls SUBMIT, which runs REAL to submit the REQUESTS, if they fit the budgets. Returns what SUBMIT does.
 int submit_within_budget(const Caller& caller, const Client& real,
                          const std::vector<ComponentRequest>& requests, const std::function<int()>& submit);
 

@@ -7,7 +7,8 @@
 namespace chaperon {
 namespace {
 
-// They do not change what a job holds, and would hide the answer or keep the trial waiting.
+// Options that --test-only does not get. They do not change a job's resources, and would hide the answer or
+// delay it.
 constexpr const char* ignored_in_trial =
     "array begin bell comment deadline dependency hold immediate "
     "interactive kill-command no-bell no-shell parsable pty quiet verbose wait";
@@ -88,7 +89,7 @@ private:
         return usual.value_or(slurm::parse_time(word_after(facts, "MaxTime")).value_or(0));
     }
 
-    // salloc has no trial of its own.
+    // salloc has no --test-only, so sbatch is asked for it.
     [[nodiscard]] Client::Output try_out(const ComponentRequest& request,
                                          const std::string& partition) const {
         const bool is_srun = caller_.request.command == "srun";

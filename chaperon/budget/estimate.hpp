@@ -1,4 +1,4 @@
-// What Slurm would grant, found before anything is submitted.
+// The estimate of what Slurm would grant a submission, made with --test-only before anything is submitted.
 #pragma once
 
 #include "chaperon/budget/ledger.hpp"

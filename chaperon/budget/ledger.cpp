@@ -104,7 +104,8 @@ void Ledger::settle(const std::vector<slurm::JobRow>& accounted) {
             entry->runs[key_of(run)] = run;
         known.insert(entry);
     }
-    // Where it knows a submission, the tasks that it does not know were cancelled before they had a record.
+    // If accounting knows a submission but not all its tasks, the others were cancelled before they had a
+    // record.
     for (Entry* entry : known) entry->grant.tasks -= entry->unknown_tasks();
 }
 

@@ -1,5 +1,5 @@
-// What a project's jobs have been promised, and what they have used. Slurm has the last word on each job; the
-// ledger remembers what it has forgotten, and what it does not know yet. Nothing here asks Slurm or reads a
+// A Ledger records what a project's jobs have reserved and used. Slurm's answers override it. It adds the
+// jobs that Slurm has forgotten, and those that it does not know yet. Nothing here asks Slurm or reads a
 // clock.
 #pragma once
 
@@ -26,7 +26,7 @@ struct Ledger {
         Grant grant;
         std::map<std::string, slurm::Run> runs = {}; // by id and start
         unsigned long lost = 0;                      // when Slurm was first found not to know all its tasks
-        unsigned long requeued = 0; // it stands in for this job's next run, while the last is ending
+        unsigned long requeued = 0; // the job whose next run it reserves, while the last run is ending
 
         [[nodiscard]] unsigned long unknown_tasks() const;
     };

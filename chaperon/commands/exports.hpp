@@ -1,3 +1,4 @@
+// Slurm's --export option, applied to an environment.
 #pragma once
 
 #include "sys/environment.hpp"

@@ -1,3 +1,4 @@
+// The checks on `scontrol update`.
 #pragma once
 
 #include "chaperon/scope/scope.hpp"

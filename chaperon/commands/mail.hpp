@@ -1,3 +1,4 @@
+// The check on --mail-user.
 #pragma once
 
 #include "policy/model/policy.hpp"

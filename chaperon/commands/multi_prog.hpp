@@ -1,3 +1,4 @@
+// The rewriting of the file for srun --multi-prog.
 #pragma once
 
 #include "sys/text.hpp"

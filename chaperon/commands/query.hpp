@@ -1,4 +1,4 @@
-// What the commands that submit nothing have in common.
+// A Query is the parsed request of a command that submits nothing.
 #pragma once
 
 #include "chaperon/options/options.hpp"
@@ -6,7 +6,6 @@
 
 namespace chaperon {
 
-// The caller's request, parsed.
 struct Query {
     explicit Query(const Caller& from);
 

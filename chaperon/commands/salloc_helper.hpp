@@ -1,5 +1,5 @@
-// The real salloc keeps an allocation while its command runs. That command is the holder, and the user's own
-// runs inside, as the stub's child.
+// The helper that the real salloc runs as its command, to keep the allocation open. The user's own command
+// runs inside the sandbox, as the stub's child.
 #pragma once
 
 #include <string_view>

@@ -80,7 +80,7 @@ private:
         return show_one_job(entity);
     }
 
-    // What is known of it will do if it is a single job, and its record still has that name and tag.
+    // The cached job is enough if it is no array, and its record still has the cached name and tag.
     int show_one_job(const std::string& entity) {
         std::optional<Scope> known = Scope::of_known(caller_, words_[0]);
         if (const KnownJob* job = known ? known->find(job_of(words_[0])) : nullptr;

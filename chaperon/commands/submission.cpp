@@ -50,7 +50,7 @@ void filter_like_launch(const Caller& caller, sys::Environment& environment) {
         environment[policy::modules_variable] = sys::join(modules, " ");
 }
 
-// A path is judged as it will be, so what is known already goes in first.
+// Expands %u and %x now, so that the path which is checked is the one that will be opened.
 std::string fill_in(const std::string& pattern, const std::string& user, const std::string& name) {
     if (!slurm::pattern_uses(pattern, "ux")) return pattern;
     const auto escaped = [](std::string_view text) { return sys::replace_all(text, "%", "%%"); };
@@ -148,7 +148,7 @@ Submission::StreamFile Submission::file_for(const Options& options, const std::s
         if (!place.in_sandbox) check_name_in_path(options, pattern);
         return {place.path == sys::tidy(path) && place.in_sandbox ? pattern : place.path, !place.in_sandbox};
     }
-    // This is a courtesy. The entry opens the file inside, where no path leads out.
+    // This check only gives an early error. The entry opens the file inside, where no path leads out.
     const policy::Mount* mount = is_log ? caller_.context.layout.mount_of(caller_.resolve(path)) : nullptr;
     if (is_log && (mount == nullptr || mount->kind != policy::Mount::Kind::writable))
         deny("--", stream, "=", path, " is outside the writable paths; choose a file under ",
@@ -226,7 +226,7 @@ void Submission::attach_job(policy::Job job) {
     for (const auto& name : caller_.context.own_variables)
         if (!caller_.request.environment.contains(name) && !name.starts_with("SANDBOX_") && name != "PATH")
             job.unset.push_back(name);
-    // A list of numbers can make nothing run.
+    // Slurm must see these to remove them. A list of numbers is safe to give the site's scripts.
     for (const char* name : policy::gpu_variables)
         if (const std::string value = sys::lookup(job.environment, name);
             !value.empty() && value.find_first_not_of("0123456789,") == std::string::npos) {
@@ -235,7 +235,7 @@ void Submission::attach_job(policy::Job job) {
         }
     job.submit_time = static_cast<unsigned long>(
         std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
-    // Inside a job, that has been said.
+    // Inside a job, the warning was given when that was submitted.
     if (caller_.context.nodes.empty())
         for (const auto& warning : policy::warnings_for_jobs(caller_.context.session.policy))
             caller_.print_error(caller_.message("warning", warning));

@@ -1,4 +1,5 @@
-// What sbatch, srun and salloc have in common.
+// A Submission builds the real command line for sbatch, srun or salloc: the tag, the job's description and
+// the ticket.
 #pragma once
 
 #include "chaperon/budget/budget.hpp"

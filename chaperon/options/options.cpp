@@ -38,7 +38,8 @@ Syntax syntax_of(std::span<const OptionSpec> specs, bool stop_at_operand) {
     return syntax;
 }
 
-// getopt_long words its complaints as the real client would, but only onto stderr.
+// getopt_long's error messages are the real client's, but it can only print them, so stderr is swapped for a
+// buffer.
 int next_option(std::vector<char*>& argv, const Syntax& syntax, std::string& error_text) {
     error_text.assign(BUFSIZ, '\0');
     FILE* const buffer = fmemopen(error_text.data(), error_text.size() - 1, "w");
@@ -150,7 +151,8 @@ void Options::read_variable(const std::string& name, const std::string& value, c
     if (options_.back().treatment == Treatment::passed) variables_[name] = options_.back().value.value_or("");
 }
 
-// Only srun knows which component this is for, if any. So it is checked and passed on, but tells us nothing.
+// A variable like NAME_HET_GROUP_1 is checked and passed on. Only srun knows which component it is for, so we
+// base no decision on it.
 void Options::read_component_variable(const std::string& name, const std::string& value,
                                       const std::string& option) {
     const size_t known = options_.size();
@@ -176,7 +178,8 @@ void Options::read_variables(const sys::Environment& environment) {
 }
 
 void Options::add(const Options& later) {
-    // A directive goes on the real command line, where it would beat the variable that ought to beat it.
+    // A variable overrides a directive. But we put directives on the real command line, where they would win,
+    // so such a directive is dropped.
     for (const auto& option : later.options_)
         if (option.from_variable)
             std::erase_if(options_, [&](const Option& earlier) { return earlier.name == option.name; });

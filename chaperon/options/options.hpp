@@ -1,5 +1,5 @@
-// Reads options as Slurm does, checks them against the table, and writes them out again in one plain form, so
-// that the real client cannot read them differently.
+// The parser for Slurm's options. It reads them as Slurm does, checks them against the table, and writes them
+// out again as --name=value, so that the real client cannot read them differently.
 #pragma once
 
 #include "chaperon/options/option_table.hpp"

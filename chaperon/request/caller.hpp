@@ -1,3 +1,5 @@
+// A Caller is the stub at the other end of one request. The stub opens every file that the request names,
+// inside its sandbox, unless the request is hand-typed; see typed_files.hpp.
 #pragma once
 
 #include "chaperon/request/known_jobs.hpp"
@@ -29,8 +31,6 @@ struct Context : policy::ChaperonConfig {
 
 Context context_for(policy::ChaperonConfig config);
 
-// The stub at the other end of one connection. Every file that a request names is opened by it, inside,
-// unless the request is hand-typed; see typed_files.hpp.
 class Caller {
 public:
     // Receives the request.

@@ -19,8 +19,9 @@ constexpr std::array fatal = {SIGHUP, SIGINT, SIGTERM};
 constexpr std::array relayable = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
                                   SIGUSR2, SIGALRM, SIGWINCH, SIGSTOP, SIGCONT};
 
-// A client while it runs. A wrapper may have the real client as its child, which then gets the signals too,
-// and must have ended before the paths of the attached files come to mean others.
+// A running client. A wrapper may have the real client as its child, so its whole process group is signalled
+// and waited for. Otherwise the child could open an attached descriptor's path after we have reused the
+// number.
 class Running {
 public:
     Running(const sys::Program& program, bool is_wrapper) : is_wrapper_(is_wrapper) {
@@ -46,7 +47,8 @@ public:
         return ended == 0 && may_have_orphans ? std::nullopt : status_;
     }
 
-    // More than once, since srun loses a signal that comes between its allocation and its step.
+    // Ends the client. SIGTERM is sent again each second, since srun loses a signal that comes between its
+    // allocation and its step.
     void dismiss(bool ends_by_itself) {
         for (int second = 0; second < seconds_to_release; ++second) {
             if (second > 0 || !ends_by_itself) signal(SIGTERM);

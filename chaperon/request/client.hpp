@@ -1,3 +1,4 @@
+// A Client is one run of a real Slurm command, outside the sandbox, with a fixed environment.
 #pragma once
 
 #include "chaperon/request/caller.hpp"
@@ -6,7 +7,6 @@
 
 namespace chaperon {
 
-// One run of a real Slurm command, outside the sandbox. It starts with no arguments and a fixed environment.
 class Client {
 public:
     Client(const Caller& caller, const std::string& command, const sys::Strings& arguments = {});
@@ -32,9 +32,10 @@ public:
     std::string query();
 
     sys::Program program;
-    bool is_ours = false; // it gets none of the caller's signals, and one that would end it ends the request
-    // It ends when the stub has gone, so it gets a moment before it is signalled. salloc can deadlock in its
-    // signal handler, and then keeps its allocation.
+    // For a query of our own: it gets none of the caller's signals, and a fatal one ends the request instead.
+    bool is_ours = false;
+    // The client exits by itself when the stub has gone, so it gets a second before it is signalled. salloc
+    // can deadlock in its signal handler, and then keeps its allocation.
     bool ends_by_itself = false;
 
 private:

@@ -17,7 +17,7 @@ std::string cluster_name(const Caller& caller) {
     return {};
 }
 
-// What has their form: an s, and 13 digits in base 32, of which the first is at most F.
+// The parts of WORD that look like a SLUID: an s, and 13 digits in base 32, of which the first is at most F.
 sys::Strings sluids_in(const std::string& word) {
     constexpr size_t size = 14;
     const auto is_digit = [](unsigned char c) { return std::isalnum(c) != 0; };

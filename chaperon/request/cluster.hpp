@@ -1,4 +1,4 @@
-// What the chaperon must know of the cluster itself.
+// Facts about the cluster that requests need: its name, its Slurm release, and whether it is in a federation.
 #pragma once
 
 #include "chaperon/options/options.hpp"

@@ -21,7 +21,7 @@ off_t place_of(unsigned long id) { return static_cast<off_t>(id % slot_count * s
 
 } // namespace
 
-// There is no lock, so a hash shows whether two writers have met.
+// There is no lock. The hash lets a reader discard a slot that two writers have mixed up.
 void KnownJobs::remember(const KnownJob& job) const {
     if (!job.tag) return;
     const std::string note = sys::encode(Note{sys::steady_milliseconds(), job.id, job.leader,

@@ -1,5 +1,5 @@
-// Jobs that have lately been found in scope, so that a request which names one need not ask the controller
-// whose it is. The chaperon makes this before it forks, and its requests share it.
+// A cache of jobs that were lately found in scope, so that a request which names one need not ask the
+// controller whose it is. The chaperon makes it before it forks, and its requests share it.
 #pragma once
 
 #include "slurm/tag.hpp"

@@ -1,3 +1,4 @@
+// The filter for the output of `scontrol show job` and `scontrol show step`.
 #pragma once
 
 #include "chaperon/scope/unmask.hpp"

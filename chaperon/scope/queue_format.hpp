@@ -1,5 +1,5 @@
-// squeue cuts a field to its width before we could unmask it. So its format is rewritten to print such fields
-// whole, between marks, and they are cut here.
+// The rewriting of squeue's formats. squeue cuts a field to its width before we could unmask it. So it is
+// asked to print such fields whole, between marks, and they are cut here.
 #pragma once
 
 #include "chaperon/scope/unmask.hpp"

@@ -1,4 +1,4 @@
-// Which jobs a sandbox may see and touch.
+// A Scope is the set of jobs that a sandbox may see and act on.
 #pragma once
 
 #include "chaperon/options/options.hpp"
@@ -22,7 +22,7 @@ sys::Strings split_references(std::string_view list);
 
 // Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
 inline constexpr unsigned long last_id = 67'108'863;
-// Whether Scope::select has made it up.
+// Whether it is an id that Scope::select puts in place of a job which is out of scope.
 bool is_dummy_id(unsigned long id);
 
 class Scope {
@@ -51,13 +51,13 @@ public:
     void remember(const Caller& caller, const std::string& list) const;
 
     // A value for --jobs: the references in LIST, or else every job. To Slurm, an empty list would mean all
-    // jobs. So one that is out of scope is replaced by a stand-in that does not exist, and is reported as
-    // such.
+    // jobs. So one that is out of scope is replaced by a dummy id, which Slurm reports as unknown.
     std::string select(const std::optional<std::string>& list);
     // For commands that act on jobs: like select, but denies a job that exists and is out of scope.
     std::string require(const Caller& caller, const std::string& list);
 
-    // Prints a client's output, with the caller's own ids in place of stand-ins. Returns its wait status.
+    // Prints a client's output, with the caller's own ids in place of the dummy ones. Returns its wait
+    // status.
     [[nodiscard]] int deliver(const Caller& caller, const Client::Output& output) const;
 
 private:

@@ -91,7 +91,8 @@ std::optional<std::string> default_log(const KnownJob& job, const slurm::Tag& ta
     return path(release >= 2405 ? name : expand("slurm-%j.out", job, style));
 }
 
-// Some releases show the output's file for an error stream that has none, so SHOWN decides.
+// Some releases show the output's file for a job without --error, and some show nothing. So a file is put in
+// only where Slurm has SHOWN the staging file.
 std::optional<std::string> unmask_file(Field field, const std::string& shown, const KnownJob& job,
                                        const slurm::Tag& tag, const FileStyle& style) {
     std::string pattern = field == Field::input ? tag.input : "";

@@ -1,5 +1,5 @@
-// Slurm knows a job by its tag, its staging file and the entry. This turns those back into what was
-// submitted.
+// Unmasking: Slurm knows a job by its tag, its staging file and the job entry, and this shows what was
+// submitted instead.
 #pragma once
 
 #include "chaperon/scope/scope.hpp"

@@ -17,8 +17,8 @@
 namespace chaperon {
 namespace {
 
-// The real client has no controlling terminal, so nothing would keep it from taking the foreground job's
-// keys.
+// A background command gets no stdin. The real client has no controlling terminal, so the kernel would let it
+// read the foreground job's keys.
 bool is_in_background() {
     const pid_t foreground = tcgetpgrp(STDIN_FILENO);
     return foreground >= 0 && foreground != getpgrp();
@@ -39,7 +39,7 @@ public:
                 if (ready == 1) pass_on(sys::read_signal(signals_.get()));
                 if (ready == 2) read_helper();
             } catch (const sys::Error& error) {
-                if (error.code() != EPIPE) throw; // the last order is on its way
+                if (error.code() != EPIPE) throw; // the chaperon's last instruction is on its way
             }
             if (ready == 0) follow_instruction();
         }
@@ -105,8 +105,8 @@ private:
         }
     }
 
-    // The holder first sends the allocation's variables, and then each signal that salloc means for the
-    // command.
+    // The salloc helper first sends the allocation's variables, and then each signal that salloc means for
+    // the command.
     void read_helper() {
         const auto message = sys::receive_message(helper_.get());
         if (!message) {

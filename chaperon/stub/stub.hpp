@@ -1,5 +1,5 @@
-// The caller's end of a request. It decides nothing: it lends the chaperon its stdio, its view of the files
-// and its signals.
+// The stub stands in for a Slurm command inside a sandbox. It decides nothing: it sends the chaperon its
+// stdio and its signals, and opens files for it.
 #pragma once
 
 #include "chaperon/protocol.hpp"

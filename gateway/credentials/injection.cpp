@@ -60,7 +60,8 @@ Scrubber::Scrubber(Echoes echoes, bool fixed) : echoes_(std::move(echoes)) {
     }
 }
 
-// The client sees how much is held back, so that must not depend on whether it matches a part of a secret.
+// The client can see how much is held back. If that depended on a partial match, it could guess a secret byte
+// by byte.
 std::string Scrubber::feed(std::string_view piece, bool last) {
     const std::string text = std::exchange(held_, {}).append(piece);
     size_t safe = text.size();

@@ -1,4 +1,4 @@
-// Puts secrets into requests, and takes them out of responses.
+// The replacement of placeholders by secrets in requests, and of secrets by placeholders in responses.
 #pragma once
 
 #include "gateway/io/message.hpp"
@@ -7,7 +7,8 @@
 
 namespace gateway {
 
-// From each form in which a secret was sent, to what the client wrote there.
+// An echo is a secret that a server sends back. This maps each form in which a secret was sent to what the
+// client had written there.
 using Echoes = std::map<std::string, std::string>;
 
 bool mentions(const Head& request, const std::string& placeholder, bool in_url);

@@ -70,7 +70,7 @@ Task<std::string> post(const policy::Credential::OAuth& oauth, std::string form,
     co_await connection.ask(request, form);
     MessageParser parser(MessageParser::Kind::response);
     const Head response = co_await connection.read_head(parser, timeout);
-    // The agent reads our complaint, so that quotes nothing of the answer.
+    // The agent reads this error, so it quotes nothing of the server's answer.
     if (response.status != 200)
         sys::fail(oauth.token_url, " answered ", response.status, "; the refresh_token may have run out");
     co_return co_await connection.read_whole_body(parser, max_size, timeout);

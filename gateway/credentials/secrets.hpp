@@ -20,7 +20,7 @@ public:
 
     // Throws with what the user can do about it.
     Task<std::string> get(size_t index);
-    // A server has refused it.
+    // After a 401: the secret is fetched again at its next use.
     void mark_refused(size_t index);
     // Those that the server may have got so far.
     [[nodiscard]] Echoes echoes(const policy::Destination& server) const;

@@ -86,8 +86,8 @@ private:
         return engine_.call("GET", target);
     }
 
-    // What is not the session's does not exist. A name could pass to another container, so the id replaces
-    // it.
+    // Another session's container or volume is reported as missing. A name could pass to another container
+    // after this check, so the request goes on with the id.
     Task<> find_subject() {
         if (call_.name.empty() || call_.collection == "images") co_return;
         subject_ = co_await inspect(call_.collection, call_.name);
@@ -107,7 +107,8 @@ private:
         const std::string text = co_await client_.read_whole_body(parser_, max_body_size, timeout);
         Json json = Json::parse(text.empty() ? "{}" : text);
         if (!sys::is_shallow(json)) sys::fail("the request is nested too deeply");
-        // From here on the client cannot delay us, so clearing up can wait for what is being made.
+        // The body has been read, so the client cannot delay us any more. From now on the clean-up waits for
+        // this creation.
         if (!gateway_.docker_open) sys::fail("the session has ended");
         if (call_.action == Action::create || call_.action == Action::create_volume)
             hold_ = gateway_.docker_open;

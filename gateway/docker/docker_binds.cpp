@@ -1,4 +1,5 @@
-// A container sees a bind without the sandbox's mounts, and the engine looks its path up only at the start.
+// The checks on a container's binds. A container sees a bind without the sandbox's mounts in it, and the
+// engine looks its path up only when the container starts.
 #include "gateway/docker/docker_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -8,7 +9,8 @@ namespace {
 
 using Kind = policy::Mount::Kind;
 
-// Otherwise the agent could put a link in its place, after we have looked.
+// Throws unless the sandbox cannot rename anything on the way to SOURCE. Otherwise it could put a link there
+// after this check.
 void require_fixed(const std::string& source, const policy::Layout& layout) {
     for (std::string path = source; path != "/"; path = sys::parent(path)) {
         const policy::Mount* above = layout.mount_of(sys::parent(path));

@@ -1,4 +1,5 @@
-// What the sandbox may ask of a Docker engine. Each function throws a sys::Error that says what is refused.
+// The rules for what the sandbox may ask of a Docker engine. Each function throws a sys::Error that says what
+// is refused.
 #pragma once
 
 #include "policy/plan/plan.hpp"

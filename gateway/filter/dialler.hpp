@@ -1,3 +1,4 @@
+// The Dialler makes the gateway's outward connections, directly or through the site's proxy.
 #pragma once
 
 #include "gateway/filter/judge.hpp"
@@ -5,7 +6,6 @@
 
 namespace gateway {
 
-// Makes the outward connections, directly or through the site's proxy.
 class Dialler {
 public:
     Dialler(const policy::Policy& policy, const Judge& judge);

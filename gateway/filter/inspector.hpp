@@ -1,3 +1,6 @@
+// The Inspector finds the host names in what a client sends: in TLS's SNI, and in every request of plain
+// HTTP. Feed it each piece before that is forwarded. It reports a name with the piece that completes it, so
+// nothing need be held back.
 #pragma once
 
 #include "policy/network/network_rules.hpp"
@@ -6,9 +9,6 @@ namespace gateway {
 
 inline constexpr size_t max_hello_size = 1U << 16;
 
-// Finds the host names in what a client sends: in TLS's SNI, and in every request of plain HTTP. Feed it each
-// piece before that is forwarded. It reports a name with the piece that completes it, so nothing need be held
-// back.
 class Inspector {
 public:
     // PORT is the connection's.

@@ -27,7 +27,7 @@ Judge::Judge(const policy::GatewayConfig& config, const HostNetwork& host)
         for (const auto& domain : domains_)
             node_names_.insert(sys::cat(policy::plain_name(node), ".", domain));
     }
-    // The sandbox reads these names for itself.
+    // The sandbox reads /etc/hosts itself, so these names never come to us as queries.
     for (const auto& line : sys::lines(host.hosts_file)) {
         const sys::Strings words = sys::words(sys::before(line, '#'));
         for (size_t i = 1; i < words.size(); ++i)
@@ -74,8 +74,8 @@ bool Judge::is_search_guess(const std::string& name) const {
                                [&](const std::string& domain) { return name.ends_with("." + domain); });
 }
 
-// Which name the client meant is unknown. One that has a block of its own decides, and otherwise any that is
-// allowed.
+// An address may have several names, and we do not know which the client meant. If a rule blocks any of them
+// by name, the connection is denied. Otherwise any name that is allowed will do.
 policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const {
     policy::Destination chosen{"", endpoint.address, endpoint.port};
     check_mode(chosen, endpoint.address.is_loopback());

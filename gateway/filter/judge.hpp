@@ -1,3 +1,4 @@
+// The Judge applies the network rules to the sandbox's connections and look-ups, and logs each denial.
 #pragma once
 
 #include "policy/network/closed_hosts.hpp"
@@ -19,7 +20,6 @@ struct HostNetwork {
     std::string hosts_file; // the content of /etc/hosts
 };
 
-// Applies the rules to what the sandbox does, and logs each denial.
 class Judge {
 public:
     Judge(const policy::GatewayConfig& config, const HostNetwork& host);
@@ -34,8 +34,8 @@ public:
     [[nodiscard]] policy::Destination check_address(const sys::IpEndpoint& endpoint) const;
     // For a name that a client sent on an allowed connection.
     void check_sent_name(policy::Destination claim, const policy::Destination& connection) const;
-    // Whether it is slurmstepd's, or in a job on the host's network, one of the project's on this node. No
-    // mode or rule keeps a job from those. It may block.
+    // Whether ENDPOINT is a server of slurmstepd's, or one of the project's own on this node. No mode or rule
+    // keeps a job from those. It may block.
     [[nodiscard]] bool is_job_server(const sys::IpEndpoint& endpoint) const;
     [[nodiscard]] bool is_on_node(const sys::IpEndpoint& endpoint) const {
         return !node_names_.empty() && closed_.is_this_host(endpoint.address);

@@ -44,7 +44,8 @@ Task<> drain(sys::Pipe& pipe, Socket& to, size_t size) {
     pipe.read = std::move(outlet);
 }
 
-// The slow way. It takes from FROM only what TO has accepted, and so holds nothing while it waits.
+// Copies without splice. It consumes only the bytes that TO has accepted, so it holds no buffer while it
+// waits.
 Task<size_t> copy(Socket& from, Socket& to, size_t most) {
     while (true) {
         std::string waiting = co_await from.read(most, {}, MSG_PEEK);

@@ -1,3 +1,4 @@
+// The relay that copies bytes between a client and a server.
 #pragma once
 
 #include "gateway/filter/inspector.hpp"

@@ -107,8 +107,8 @@ void Connection::finish() {
     shutdown(socket.get(), SHUT_WR);
 }
 
-Task<> Connection::send_and_close(std::string words) {
-    co_await write(std::move(words));
+Task<> Connection::send_and_close(std::string message) {
+    co_await write(std::move(message));
     finish();
     const std::string nothing;
     co_await gateway::send_and_close(socket, nothing);

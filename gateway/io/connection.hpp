@@ -1,4 +1,4 @@
-// A connection that carries HTTP, in the clear or in TLS. One task may read while another writes.
+// A Connection carries HTTP, in the clear or in TLS. One task may read while another writes.
 #pragma once
 
 #include "gateway/io/io.hpp"
@@ -23,8 +23,8 @@ public:
     Task<> write(std::string bytes);
     // Says that no more will be written.
     void finish();
-    // Sends the last words, and closes without a reset that could destroy them.
-    Task<> send_and_close(std::string words);
+    // Sends a last message, and closes without a reset, which could make the peer discard that.
+    Task<> send_and_close(std::string message);
 
     // Sends a request, with BODY, as the only one on this connection.
     Task<> ask(Head request, const std::string& body);

@@ -54,7 +54,7 @@ Task<> off_thread(std::function<void()> work) {
 }
 
 Socket::Socket(sys::Fd socket) : descriptor_(loop(), socket.release()) {
-    // The ends have decided already how to bunch their bytes. This fails for UDP.
+    // Nagle's algorithm has been applied by the sender already. These calls fail for UDP, which does no harm.
     const int on = 1;
     setsockopt(get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(get(), SOL_SOCKET, SO_OOBINLINE, &on, sizeof on);
@@ -128,7 +128,7 @@ Task<> Socket::write(std::string bytes) {
 }
 
 Task<> Socket::connect(sys::IpEndpoint destination) {
-    // The client's own keepalives end with us.
+    // The client's own keepalives reach only the gateway.
     sys::set_option(get(), SOL_SOCKET, SO_KEEPALIVE);
     sys::set_option(get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
     sys::SocketAddress address(destination);
@@ -151,8 +151,8 @@ Task<Socket> Socket::accept() {
     }
 }
 
-Task<> send_and_close(Socket& client, std::string words) {
-    co_await client.write(std::move(words));
+Task<> send_and_close(Socket& client, std::string message) {
+    co_await client.write(std::move(message));
     shutdown(client.get(), SHUT_WR);
     for (int round = 0; round < 100; ++round) {
         const std::string unread = co_await client.read(SIZE_MAX, Duration(1000));

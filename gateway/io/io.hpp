@@ -53,7 +53,7 @@ private:
     bool aborted_ = false;
 };
 
-// Sends the last words, and closes without a reset that could destroy them.
-Task<> send_and_close(Socket& client, std::string words);
+// Sends a last message, and closes without a reset, which could make the peer discard that.
+Task<> send_and_close(Socket& client, std::string message);
 
 } // namespace gateway

@@ -1,6 +1,6 @@
 // UDP. All that the sandbox sends arrives on one socket. A reply must seem to come from where it was sent, so
 // it leaves from a socket inside that has that address. Under the egress programs only DNS comes here, and
-// they disguise the reply.
+// they restore the reply's source address.
 #include "audit/log.hpp"
 #include "gateway/gateway.hpp"
 

@@ -1,14 +1,13 @@
+// The parsers for requests to the gateway's proxy, in SOCKS5 and HTTP. They use no socket, and throw if a
+// request is malformed.
 #pragma once
-
-// What a client can ask of the gateway's proxy. Nothing here reads or writes a socket. Malformed requests
-// throw.
 
 #include "gateway/io/message.hpp"
 #include "policy/network/network_rules.hpp"
 
 namespace gateway {
 
-// As far as its START tells.
+// The size of the whole request, or a lower bound while START is too short to tell.
 size_t socks_request_size(std::string_view start);
 policy::Destination parse_socks_request(std::string_view request);
 

@@ -1,3 +1,4 @@
+// The parser for the question in a DNS query.
 #pragma once
 
 #include <optional>

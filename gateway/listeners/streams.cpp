@@ -12,7 +12,7 @@ namespace {
 
 using Role = policy::GatewayConfig::Role;
 constexpr Duration timeout{30'000};
-// Where the server speaks first, the client hears of a denial this late.
+// How long to wait for a denied client's first bytes, before it is reset.
 constexpr Duration first_bytes_timeout{300};
 
 // The client believes that it is connected. If it speaks HTTP it is told why not, and otherwise it is reset.

@@ -1,4 +1,4 @@
-// What `verify` puts outside the sandbox for its probes to try.
+// The files, sockets and processes that `verify` makes outside the sandbox, for its probes to try.
 #pragma once
 
 #include "slurm/site.hpp"

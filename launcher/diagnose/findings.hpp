@@ -1,4 +1,4 @@
-// What `doctor` and `verify` report.
+// The findings that `doctor` and `verify` report, and the checks that make them.
 #pragma once
 
 #include "policy/config/config.hpp"

@@ -15,7 +15,8 @@
 
 namespace {
 
-// A denied connection may be accepted and then reset, so the server must be heard.
+// A denied connection may be accepted and then reset, so only the server's greeting proves that it got
+// through.
 bool gets_greeting(const std::string& target) {
     const auto server = sys::split_port(target).value_or(sys::HostAndPort{});
     return std::ranges::any_of(sys::look_up(server.host), [&](const sys::IpAddress& address) {

@@ -1,4 +1,4 @@
-// Slurm, as the user or root sees it outside any sandbox.
+// Queries to Slurm for `ps` and `stop`, made as the user or as root, outside any sandbox.
 #pragma once
 
 #include "launcher/oversight/commands.hpp"

@@ -1,4 +1,4 @@
-// Each returns an exit status.
+// The subcommands of the overseer program. Each returns an exit status.
 #pragma once
 
 #include "sys/text.hpp"

@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t max_info_size = 1U << 16;
 
-// The link is read again once we hold the file, since its owner could have root open anything else.
+// Root runs this too. The process could swap the descriptor for any other file, so the link is checked again
+// after it is opened.
 std::optional<policy::SessionInfo> session_info_of(const std::string& process) {
     const std::string wanted = sys::cat("/memfd:", policy::session_info_name, " (deleted)");
     if (sys::read_file(process + "/comm") != "agent-sandbox\n") return std::nullopt;

@@ -11,7 +11,8 @@ struct Running : policy::SessionInfo {
     std::string user = {};
 };
 
-// The user's own, or for root everyone's. What they say of themselves is only text.
+// The user's own, or for root everyone's. Any process can claim to be a launch, so its description is not
+// trusted.
 std::vector<Running> find_sessions(const Selection& selection);
 
 } // namespace oversight

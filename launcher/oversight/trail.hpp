@@ -1,4 +1,4 @@
-// Reads the audit trail. See audit/audit.hpp.
+// The reader of the audit trail. audit/audit.hpp has the format.
 #pragma once
 
 #include <map>

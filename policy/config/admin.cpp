@@ -18,7 +18,7 @@ void restore_scalar(const Setting& setting, Value& value, const Policy& admin, s
     const bool floor =
         (setting.rule == Rule::hardens || setting.rule == Rule::floor || capped) && required.admin;
     if (!fixed && !floor) return;
-    // A stricter value is still one that the admin's rule stands behind.
+    // The value counts as the admin's even if the user has made it stricter, so a backend must enforce it.
     value.admin = true;
     const bool stricter = capped
                               ? amount_of(value.text) > 0 && amount_of(value.text) < amount_of(required.text)
@@ -48,7 +48,8 @@ void restore_entries(const Setting& setting, Values& values, const Policy& admin
     }
 }
 
-// Only this admin's word counts where it widens: a ticket may claim anything.
+// A ticket could mark any entry as the admin's. So an entry keeps the mark only if this host's admin file has
+// it.
 void verify_admin_marks(const Setting& setting, Values& values, const Policy& admin) {
     const Values admins = set_by_admin(admin, setting);
     for (auto& value : values)
@@ -74,7 +75,7 @@ void keep_within_admins(const Setting& setting, Values& values, const Policy& ad
     if (values.empty()) values = admin.list(setting);
 }
 
-// The admin's parents and the user's stand side by side, and a project must satisfy both.
+// The list keeps both the admin's parents and the user's, and a project must lie under one of each.
 void add_admin_parents(const Setting& setting, Values& values, const Policy& admin) {
     const Values admins = set_by_admin(admin, setting);
     if (admin.list(setting).empty()) values.clear();

@@ -1,12 +1,13 @@
+// Enforcement of the admin's file on a merged policy.
 #pragma once
 
 #include "policy/model/policy.hpp"
 
 namespace policy {
 
-// Holds POLICY to ADMIN, which is the defaults with the admin file merged in, and warns of each thing that
-// it puts back. Entries that bind later layers are marked as the admin's, for the plan to honour: whether
-// two paths overlap depends on the host.
+// ADMIN is the defaults with the admin file merged in. Each value that is put back gets a warning. The
+// admin's list entries are only marked here, and the plan enforces them, since whether two paths overlap
+// depends on the host.
 void enforce(Policy& policy, const Policy& admin, sys::Strings& warnings);
 
 } // namespace policy

@@ -39,7 +39,8 @@ public:
     Loader(const host::Host& host, Session& session, sys::Strings& warnings)
         : host_(host), session_(session), warnings_(warnings),
           context_{Author::user, session.home, host.environment} {
-        // Or sandbox_env could carry them in under other names.
+        // Variables that the admin blocks cannot be expanded, or sandbox_env could copy them under other
+        // names.
         std::erase_if(context_.variables, [&](const auto& variable) {
             const VariableRule rule = rule_for_variable(session.policy, variable.first);
             return rule.blocked && rule.admin;
@@ -52,7 +53,7 @@ public:
     void add_slot(const ConfigSlot& slot) {
         const auto toml = read(slot.toml);
         if (toml) add(*toml);
-        // The commented template must not put the bash tool's files out of use.
+        // A TOML file that sets nothing, such as the template, does not replace the bash tool's files.
         for (const auto& path : slot.shell) {
             if (!toml || (toml->assignments.empty() && toml->credentials.empty())) {
                 if (const auto layer = read(path)) add(*layer);

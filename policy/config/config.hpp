@@ -1,4 +1,5 @@
-// Finds the config files and merges them: defaults, admin, user, conf.d, launch, agent profiles.
+// Loading a session: finding the config files, and merging defaults, admin, user, conf.d, launch and agent
+// profiles, in that order.
 #pragma once
 
 #include "host/host.hpp"

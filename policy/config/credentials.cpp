@@ -133,7 +133,7 @@ void resolve_credentials(Session& session, const Context& context, sys::Strings&
                                " is left out: its variable is not set, or the admin blocks it");
     }
     std::erase_if(credentials, [](const Credential& credential) { return credential.from.empty(); });
-    // A ticket would carry these.
+    // Tickets hold sandbox_env, so an entry with a secret must go.
     for (const auto& credential : credentials)
         std::erase_if(session.policy.list("sandbox_env"), [&](const Value& value) {
             if (!reveals(credential, context.variables, value.text)) return false;
@@ -164,7 +164,7 @@ sys::Strings secret_variables(const Policy& policy, const sys::Environment& laun
     return names;
 }
 
-// Claude Code remembers an approved key by its last twenty characters.
+// The end is constant, because Claude Code remembers an approved key by its last twenty characters.
 std::string placeholder_of(const Session& session, size_t index) {
     return sys::cat("agent-sandbox-", session.id, "-", index, "-not-the-real-secret");
 }

@@ -1,4 +1,4 @@
-// From config to the credentials of a session.
+// Reading [[credential]] sections and presets into the credentials of a session.
 #pragma once
 
 #include "host/host.hpp"

@@ -58,7 +58,7 @@ struct Context {
 // Expands a leading `~`, `$NAME`, `${NAME}` and `$$`. An unset variable is an error unless UNSET_OK.
 std::string expand(std::string_view text, const Context& context, bool unset_ok = false);
 
-// Lays LAYER over POLICY. This knows nothing of enforcement; see admin.hpp.
+// Merges LAYER into POLICY. The admin's rules are enforced afterwards; see admin.hpp.
 void merge(Policy& policy, const Layer& layer, const Context& context, sys::Strings& warnings);
 
 } // namespace policy

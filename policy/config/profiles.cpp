@@ -62,7 +62,7 @@ void complete(Profile& profile, const host::Host& host, const Session& session, 
 std::vector<Profile> find_profiles(const host::Host& host, const host::Installation& installation,
                                    const Session& session, const std::string& command,
                                    sys::Strings& warnings) {
-    // The first directory that has a name decides.
+    // Of several files with one name, that of the first directory is used.
     std::map<std::string, std::string> paths;
     for (const auto& directory :
          {session.config_directory + "/agents", host.admin_directory + "/agents", installation.profiles})

@@ -1,4 +1,4 @@
-// Finds the agent profiles of a launch, and their programs.
+// The agent profiles that apply to a launch, and the search for their programs.
 #pragma once
 
 #include "policy/config/config.hpp"

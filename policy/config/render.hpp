@@ -1,4 +1,4 @@
-// Settings, written as TOML.
+// Writing settings as TOML.
 #pragma once
 
 #include "policy/config/layer.hpp"

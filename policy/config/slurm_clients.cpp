@@ -26,7 +26,8 @@ sys::Strings program_directories(const host::Host& host, const std::string& sear
     return directories_in(host, search_path + ":/usr/local/bin:/usr/bin");
 }
 
-// What a shell would run, unless that is the real client. A link keeps its name, which a wrapper may go by.
+// The program that a shell would find, or empty if that is the REAL client. A link is not followed, since a
+// wrapper may act by the name that it was started under.
 std::string find_wrapper(const host::Host& host, const sys::Strings& directories, const std::string& real) {
     for (const auto& directory : directories) {
         const host::Route route = host.resolve(sys::under(directory, sys::leaf(real)));

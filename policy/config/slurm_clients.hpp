@@ -1,4 +1,5 @@
-// Finds the real Slurm commands, and says how to run them. Nothing counts that an agent could have written.
+// The search for the real Slurm commands and the site's wrappers. It skips all that an agent could have
+// written.
 #pragma once
 
 #include "host/host.hpp"

@@ -63,7 +63,7 @@ void check_encoding(const std::string& source, const std::string& file) {
     }
 }
 
-// toml11's message is a drawing of several lines, whose first says what is wrong.
+// toml11's message has several lines, of which the first says what is wrong.
 std::string summary(std::string_view message) {
     message = message.substr(0, message.find('\n'));
     if (const size_t colon = message.rfind(": "); colon != std::string_view::npos)
@@ -73,7 +73,7 @@ std::string summary(std::string_view message) {
     return std::string(sys::trim(message));
 }
 
-// Of the lines that the drawing quotes, the last is where parsing stopped.
+// The message quotes numbered lines of the source, and the last is where parsing stopped.
 unsigned long line_of(const toml::exception& error) {
     unsigned long line = 1;
     for (const auto& row : sys::lines(error.what()))
@@ -263,7 +263,7 @@ private:
             if (!setting->is_list()) values.push_back({scalar(*setting, value), origin(value)});
             layer_.assignments.push_back({setting, std::move(values), false, origin(value)});
         } else if (value.is_table()) {
-            // As a mere warning, a heading would switch off every rule below it.
+            // This is an error, not a warning, since all the settings below the heading would be ignored.
             sys::fail(origin(value), ": there is no [", spelling,
                       "] section; settings stand at the top level");
         } else {

@@ -1,5 +1,5 @@
-// What the [agent] section of a profile says, and where the launch found the program. Tickets hold these, so
-// add to the end only.
+// An Agent is the [agent] section of a profile, with the paths of its program. Tickets hold these, so only
+// append members.
 #pragma once
 
 #include "sys/text.hpp"
@@ -9,7 +9,7 @@
 namespace policy {
 
 struct Agent {
-    // They go before the command's own, unless one of those starts with a word of `unless`.
+    // Arguments to put before the user's, unless one of the user's starts with a word of `unless`.
     struct Arguments {
         sys::Strings words, unless;
         bool operator==(const Arguments&) const = default;

@@ -28,7 +28,7 @@ std::string unenforced_rules(BackendKind backend, const Policy& policy, const sy
         const Setting* setting = find_setting(protection.name);
         if (setting == nullptr || protection.comes_with(backend)) continue;
         for (const auto& value : policy.list(*setting)) {
-            // The admin's entries in a list are enforced at a price; see protected_paths.cpp.
+            // The admin's entries in a list are enforced anyway; see protected_paths.cpp.
             if (value.text == "false" || (setting->is_list() && value.admin)) continue;
             if (value.admin)
                 sys::fail("the ", name_of(backend), " backend cannot enforce the admin's ",

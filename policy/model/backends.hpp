@@ -1,4 +1,4 @@
-// What each backend can enforce. Warnings, `doctor`, `verify` and docs/backends.md all follow this table.
+// The table of what each backend can enforce. Warnings, `doctor`, `verify` and docs/backends.md follow it.
 #pragma once
 
 #include "policy/model/policy.hpp"
@@ -38,14 +38,14 @@ inline constexpr auto protections = std::to_array<Protection>({
 });
 // clang-format on
 
-// The versions of Landlock that first judge each.
+// The first version of Landlock that restricts each.
 namespace landlock_has {
 inline constexpr unsigned long renames = 2, truncation = 3, scopes = 6, unix_sockets = 9;
 }
 
 bool provides(BackendKind backend, std::string_view protection);
 
-// These cannot put a file of ours in the place of the host's. See relocation.hpp.
+// These backends cannot mount our files over the host's, so the files go elsewhere. See relocation.hpp.
 inline bool relocates(BackendKind backend) {
     return backend == BackendKind::firejail || backend == BackendKind::landlock;
 }

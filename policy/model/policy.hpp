@@ -1,3 +1,4 @@
+// A Policy is the value of every setting, and where each came from. It starts as the defaults.
 #pragma once
 
 #include "policy/model/credential.hpp"
@@ -20,7 +21,6 @@ struct Value {
 };
 using Values = std::vector<Value>;
 
-// The value of every setting, and where it came from. It starts as the defaults.
 class Policy {
 public:
     Policy();

@@ -1,4 +1,4 @@
-// What secrets look like: the words in their names, and the forms of their values.
+// Tests that recognize a secret by the words in its name, or by the form of its value.
 #pragma once
 
 #include "sys/text.hpp"

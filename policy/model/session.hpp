@@ -1,3 +1,5 @@
+// A Session is one launch and the jobs that it submits. Tickets hold it, so its members are a stored format:
+// append only, and see for_each_optional in policy/wire/ticket.cpp.
 #pragma once
 
 #include "policy/model/agent.hpp"
@@ -8,8 +10,6 @@
 
 namespace policy {
 
-// One launch and all that it leads to. Jobs get it in their ticket, so its fields are a stored format:
-// add to the end only.
 struct Session {
     Policy policy;
     std::string id;

@@ -20,7 +20,7 @@ sys::Strings plan_syscalls(const Policy& policy, sys::Strings& warnings) {
                          sys::contains(denied, value.text) ? "the sandbox depends on its denial"
                                                            : "it is not a built-in denial"));
     }
-    // MPI libraries watch their own memory with it, which cannot pause the kernel.
+    // MPI libraries use userfaultfd for faults in user mode only, which cannot pause the kernel.
     if (!sys::contains(policy.texts("blocked_syscalls"), "userfaultfd"))
         std::ranges::replace(denied, "userfaultfd", "userfaultfd/kernel");
     for (const auto& name : policy.texts("blocked_syscalls"))

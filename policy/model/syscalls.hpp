@@ -1,3 +1,4 @@
+// The system calls that every sandbox is denied, and why.
 #pragma once
 
 #include "policy/model/policy.hpp"

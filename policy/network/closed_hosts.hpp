@@ -1,5 +1,5 @@
-// The hosts on which the user has servers outside the sandbox, such as a notebook or an editor's, that run
-// code for whoever connects: the one where the launch began, and the one that the sandbox is on.
+// The built-in rule that closes two hosts: the one where the launch began, and the one that the sandbox is
+// on. The user may have servers there, such as a notebook, that run code for whoever connects.
 #pragma once
 
 #include "policy/network/network.hpp"

@@ -1,4 +1,5 @@
-// What the kernel's egress programs share with the supervisor and the gateway. It is C, for their sake.
+// The structures that the BPF programs share with the supervisor and the gateway. This file is C, as those
+// programs are.
 #pragma once
 
 #include <linux/types.h>
@@ -28,8 +29,8 @@ enum { EGRESS_PORT_BITS = 32 };
 
 // In the ring of denials, the endpoint is the destination.
 //
-// In the map of passes it is the source of a SYN or a query that the job has sent to the gateway, and the
-// value is where that was meant to go. The gateway serves nothing else, and takes each pass once.
+// In the map of redirected flows, it is the source of a SYN or a query that the job has sent to the gateway,
+// and the value is the original destination. The gateway serves only these, and removes each as it does.
 struct egress_flow {
     struct egress_endpoint endpoint;
     __u32 protocol;

@@ -31,7 +31,8 @@ bool lies_in(const Range& range, const std::vector<Range>& others) {
     return std::ranges::any_of(others, [&](const Range& other) { return other.holds(range); });
 }
 
-// Every range and port that anything names. Within each, less the narrower ones, all has one verdict.
+// Lists every range and port that a rule names. All addresses of a range that are in no narrower range have
+// the same verdict, so one entry is enough for each.
 class Flattener {
 public:
     Flattener(const NetworkRules& rules, const Network& network, const JobAddresses& addresses)

@@ -16,8 +16,8 @@ struct EgressEntry {
 };
 
 struct JobAddresses {
-    std::vector<sys::IpAddress> own; // where it depends on who listens
-    std::set<sys::IpAddress> nodes;  // the others are direct in every mode, apart from blocked ports
+    std::vector<sys::IpAddress> own; // this host's; there, the verdict depends on whose the listener is
+    std::set<sys::IpAddress> nodes;  // the job's; direct in every mode, apart from blocked ports
     sys::Strings fabric;             // in these ranges, all that the rules allow is direct
 };
 

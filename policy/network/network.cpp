@@ -30,8 +30,8 @@ bool has_admin_rule(const Policy& policy) {
            std::ranges::any_of(policy.list("network_blocklist"), &Value::admin);
 }
 
-// Somebody must have asked for "open", and where the admin has a rule, the admin. A ticket can hold it as a
-// default.
+// Falling back to "open" counts only if a config file asks for it, and where the admin has a rule, only if
+// the admin's does. Tickets of the first release hold "open" as their default.
 std::string fallback_of(const Policy& policy) {
     const Value& fallback = policy.value("network_filter_fallback");
     return fallback.text == "open" && (fallback.is_default() || (has_admin_rule(policy) && !fallback.admin))

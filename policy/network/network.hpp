@@ -20,11 +20,11 @@ struct Network {
     sys::Strings loopback; // ADDRESS:PORT of the host's services that rules let in
 
     std::string unenforced = {};        // a warning, if the mode is not the one that was asked for
-    sys::Strings launch_addresses = {}; // whose ports are closed, but for these and those that a rule names
+    sys::Strings launch_addresses = {}; // of the host where the launch began; see closed_hosts.hpp
     std::vector<std::uint16_t> published = {};
     std::vector<std::uint16_t> slurm_ports = {}; // on the loopback, where slurmstepd serves the tasks
     sys::Strings node_addresses =
-        {}; // that a job in a namespace has for its own, so that it reaches itself by name
+        {}; // A job's network namespace gets the node's addresses, so that the job can reach itself by name.
 
     [[nodiscard]] std::string mode_name() const;
 };

@@ -30,15 +30,15 @@ std::string range_key(const sys::IpAddress& address, unsigned bits) {
     return sys::cat("/", bits, "/", address.masked(bits).raw());
 }
 
-// The more specific rule is the greater, and of two equal ones, the block.
+// The more specific rule ranks higher. Of two that are equally specific, the block does.
 auto rank(const NetworkRule* rule) {
     const size_t literal = rule->name.size() - static_cast<size_t>(std::ranges::count(rule->name, '*'));
     return std::tuple(rule->kind == Kind::name, rule->kind == Kind::glob, literal, rule->bits,
                       rule->port != 0, !rule->exception);
 }
 
-// A name and an address are judged apart, and either can block. Rules for any host count only if neither has
-// one.
+// The name and the address are checked separately, and a block on either wins. A rule for any host (*) counts
+// only if no rule matches the name or the address.
 const NetworkRule* decide(const std::vector<const NetworkRule*>& rules, const auto& counts) {
     const NetworkRule* by_name = nullptr;
     const NetworkRule* by_range = nullptr;
@@ -52,8 +52,8 @@ const NetworkRule* decide(const std::vector<const NetworkRule*>& rules, const au
     return by_name;
 }
 
-// The admin's rules are heard alone first. So are those that name a port, which an exception for a whole host
-// leaves standing.
+// The admin's rules are first applied alone, so that no exception of the user's lifts them. Rules that name a
+// port are also applied alone, so that an exception for a whole host does not lift them.
 const NetworkRule* first_block(const std::vector<const NetworkRule*>& rules, bool only_ports) {
     for (const bool only_admin : {true, false})
         for (const bool ports : {only_ports, true})

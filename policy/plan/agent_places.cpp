@@ -16,7 +16,7 @@ sys::Strings homes_of(const Session& session, const host::Host& host) {
 
 bool could_be_project(const host::Host& host, const sys::Strings& homes, const std::string& directory) {
     const auto holds_home = [&](const std::string& home) { return sys::within(home, directory); };
-    // An agent can take away the right to write, but not the ownership.
+    // Ownership counts too, since an agent could remove its own right to write with chmod.
     return !host::is_system_directory(directory) && std::ranges::none_of(homes, holds_home) &&
            (host.inspect(directory).owner == host.account.uid || host.can_write(directory));
 }

@@ -1,4 +1,4 @@
-// The places where a sandbox of the user's may have written, and so may have left a link.
+// The directories where a sandbox of the user's may have written, and so may have left a link.
 #pragma once
 
 #include "host/host.hpp"
@@ -9,7 +9,8 @@ namespace policy {
 // The session's home directory and, if $HOME points elsewhere, the account's. Canonical.
 sys::Strings homes_of(const Session& session, const host::Host& host);
 
-// Any directory of the user's could have been a project, except those that are or hold the HOMES.
+// Whether an earlier sandbox may have had DIRECTORY as its project. Any that the user owns or can write
+// counts, except those that are or hold the HOMES.
 bool could_be_project(const host::Host& host, const sys::Strings& homes, const std::string& directory);
 
 // The outermost directories that the session's policy makes writable, apart from the home directory. They do

@@ -1,4 +1,4 @@
-// "Why was that denied?"
+// The answers of `agent-sandbox explain`: what a sandbox allows, by which rule, and how to change that.
 #pragma once
 
 #include "policy/plan/plan.hpp"

@@ -21,9 +21,9 @@ void note_unenforced(Plan& plan, const Policy& policy, const host::Host& host, c
     plan.unenforced = sys::join(parts, "; ");
 }
 
-// Tasks that apply Landlock separately cannot read each other's memory. Beside another backend's rules,
-// Landlock would open a read-only grant's sockets wherever that lies in a writable directory, as those in the
-// home directory do.
+// Landlock guards the sockets only for a single task, since tasks that apply it separately cannot read each
+// other's memory. And only with the native backend: another backend's rule for a writable directory, such as
+// the scratch home, would also open the sockets of the read-only grants below it.
 SocketGuard choose_socket_guard(const PlanInputs& inputs, const Captures& captures) {
     if (inputs.backend == BackendKind::native && inputs.one_task &&
         inputs.landlock_version >= landlock_has::unix_sockets)

@@ -41,8 +41,8 @@ struct Mount {
 // The sandbox's filesystem.
 struct Layout {
     std::vector<Mount> mounts; // parents first
-    // Directories and links that the sandbox must not rename or remove, because a restriction lies beyond
-    // them and would miss its target at the next launch.
+    // Directories and links that the sandbox must not rename or remove. Each is on the way to a restricted
+    // path, and the next launch would otherwise restrict the wrong file.
     sys::Strings pins;
 
     // The mount that PATH lies in; null if none.
@@ -65,11 +65,11 @@ struct Creation {
     bool placeholder = false; // it is there for no other purpose
 };
 
-// A private file of the sandbox's whose changes the supervisor carries to the host's.
+// A private file of the sandbox's that the supervisor keeps in step with one on the host.
 struct SyncedFile {
     std::string inside, host;
-    bool back = true;  // otherwise only the host's changes are carried
-    sys::Strings keys; // only these, and at the end; with none, all of it as it changes
+    bool back = true;  // otherwise changes are only copied in
+    sys::Strings keys; // only these are copied out, at the end; with none, the whole file is, as it changes
     sys::Strings must_lack;
 };
 
@@ -111,7 +111,7 @@ enum class SocketGuard : std::uint8_t {
 
 struct Plan {
     BackendKind backend = BackendKind::native;
-    std::string unenforced; // a warning, unless that enforces the whole policy
+    std::string unenforced; // a warning, if the backend cannot enforce the whole policy
     // The next three are only for the other backends.
     std::string root; // a directory on the host for the sandbox's own files
     Layout relocated; // those files, if they cannot be mounted
@@ -149,7 +149,7 @@ struct PlanInputs {
     bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
     bool is_step = true;
     BackendKind backend = BackendKind::native;
-    std::string backend_warning = {}; // a warning, if a stronger one was
+    std::string backend_warning = {}; // set if a stronger backend does not work here
     std::string root = {};
     unsigned long landlock_version = 0;
     bool one_task = true;

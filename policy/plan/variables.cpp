@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* uv_cache = ".cache/uv-sandbox";
 
-// Inside, the directory may be missing or read-only, and then nothing could make a temporary file.
+// Whether the sandbox can write to the directory that $TMPDIR names.
 bool is_usable(const std::string& directory, const host::Host& host, const Layout& layout) {
     const std::string path = host.resolve(directory).path;
     const Mount* mount = layout.mount_of(path);

@@ -48,10 +48,10 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
         if (name.starts_with(job_variable) ||
             (variables.set.contains(name) && sys::contains(job.unset, name)))
             continue;
-        // What describes this sandbox beats what the submitter's had.
+        // Variables that describe this sandbox override those from the submitter's.
         if (name == "SANDBOX_BACKEND" || (!root.empty() && name != "PATH" && value.starts_with(root)))
             environment.erase(name);
-        // Slurm gives TMPDIR a value only for want of one.
+        // Slurm sets TMPDIR only if it is unset, so the agent's value wins.
         if (name == "TMPDIR" || variables.set.contains(name))
             environment.emplace(name, value);
         else if (!sys::contains(job.placeholders, name))

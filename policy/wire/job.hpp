@@ -1,5 +1,5 @@
-// What the agent wants run. It travels beside the ticket as data, and only the job entry acts on it,
-// inside the sandbox.
+// A Job describes what the agent wants run. It travels beside the ticket as data, and only the job entry acts
+// on it, inside the sandbox.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -35,8 +35,8 @@ struct Task {
 struct Job {
     std::vector<Task> tasks;
     sys::Environment environment;
-    // Variables that the real client had for its own sake, and that the entry drops. Any other that reaches
-    // the entry was set by Slurm, and beats the agent's.
+    // Variables that were set only for the real Slurm client, and that the entry drops. Any other variable
+    // that reaches the entry was set by Slurm, and overrides the agent's.
     sys::Strings placeholders;
     std::string submit_directory;
     unsigned long submit_time = 0; // in nanoseconds since 1970

@@ -1,4 +1,5 @@
-// How the supervisor starts its services, the chaperon and the gateway. Each gets a briefing on stdin.
+// What the supervisor gives its services, the chaperon and the gateway: a config on stdin, and these
+// descriptors.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -26,10 +27,10 @@ struct GatewayConfig {
         brokered,   // a listener on the host's loopback, whose connections start with a Preamble
         published,  // a listener on the host, for the same port inside
         own_user,   // the same, for this user alone
-        redirected, // a TCP or UDP socket on the host's loopback, to which the egress programs turn traffic
+        redirected, // a TCP or UDP socket on the host's loopback, to which BPF redirects traffic
         user_namespace,
         network_namespace,
-        redirected_flows, // where to ask what they have turned; see egress_requests.hpp
+        redirected_flows, // a socket on which to ask for a flow's destination; see egress_requests.hpp
         authority,        // a memory file with the key and certificate of the session's
         docker,           // a listener in the sandbox
     };
@@ -44,7 +45,7 @@ struct GatewayConfig {
     std::vector<Restriction> restrictions = {};
 };
 
-// What the broker writes on a connection that it has turned to the gateway.
+// What the broker first writes on a connection that it has redirected to the gateway.
 struct Preamble {
     std::array<char, 16> token{}; // keeps out the host's other users
     sys::IpEndpoint destination;

@@ -1,4 +1,5 @@
-// A launcher holds a memory file of this name while it runs, by which `agent-sandbox ps` finds it.
+// The description of a running launch. The launcher holds it in a memory file, where `agent-sandbox ps` finds
+// it.
 #pragma once
 
 #include <csignal>

@@ -132,7 +132,7 @@ Session redeem_ticket(const std::string& ticket, const host::Host& host) {
     const auto admin = load_admin_policy(host);
     Session session =
         decode_session(payload_of(ticket, host, admin && admin->flag("accept_unsigned_tickets")));
-    sys::Strings repeated; // the submitter has seen these
+    sys::Strings repeated; // the submitter has seen these warnings
     if (admin) enforce(session.policy, *admin, repeated);
     find_slurm_clients(session, host, client_search_path(session), sys::join(session.slurm_libraries, ":"));
     return session;

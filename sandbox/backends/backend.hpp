@@ -1,3 +1,4 @@
+// A Backend builds one sandbox from a plan, runs a command in it, and ends it.
 #pragma once
 
 #include "sandbox/run/command.hpp"
@@ -11,7 +12,6 @@ struct Endpoint {
     int socket;
 };
 
-// A sandbox, as its supervisor has it built.
 class Backend {
 public:
     virtual ~Backend() = default;

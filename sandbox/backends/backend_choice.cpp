@@ -75,7 +75,8 @@ std::optional<Obstacle> obstacle_to(BackendKind backend, const policy::Policy& p
     if (backend == BackendKind::landlock && landlock_version() < 1)
         return Obstacle{"this kernel has no Landlock",
                         "it needs Linux 5.13, with landlock in the lsm= boot parameter"};
-    // These see the host's sockets, which only the broker can keep from them.
+    // Under these backends the host's sockets are visible, and only the broker can keep the sandbox from
+    // them.
     if (policy::relocates(backend) && !seccomp::can_notify(seccomp::Tracer::ancestor))
         return Obstacle{"seccomp notification does not work here",
                         "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2"};

@@ -1,4 +1,4 @@
-// Which backends this host can run, found by trying them.
+// The choice of a backend. Which ones this host can run is found by trying them.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -15,11 +15,11 @@ std::optional<Obstacle> obstacle_to(policy::BackendKind backend, const policy::P
 
 // The same for the native one. It starts a process, so call it while there is one thread.
 std::optional<Obstacle> obstacle_to_native();
-// Throws if the failure is one that will pass.
+// Throws if the keeper has failed only because something has run out; see exhaustion.hpp.
 Obstacle obstacle_in(const sys::Error& keeper_failure);
 
-// Sets what in NEEDS depends on the backend: the one that the policy names, or else the strongest that works.
-// Throws if there is none.
+// Sets what in INPUTS depends on the backend: the one that the policy names, or else the strongest that
+// works. Throws if there is none.
 void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>& to_native,
                     policy::PlanInputs& inputs);
 

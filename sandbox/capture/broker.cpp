@@ -45,7 +45,7 @@ long deny(const std::string& what, int code) {
     return -code;
 }
 
-// As the caller would find it. Neither a link nor ".." leads out of its root.
+// Opens PATH as the caller would find it. Neither a link nor ".." leads out of the caller's root.
 sys::Fd find_inside(const Notification& call, const std::string& path) {
     const sys::Fd root = sys::open_file(call.proc() + "/root", O_PATH);
     call.confirm();
@@ -135,8 +135,8 @@ void Broker::handle(const Notification& call) const noexcept try {
     call.answer(-EACCES);
 }
 
-// Any procfs inside lists only the sandbox's processes. But the caller can choose its root, and put a fake
-// there.
+// Whether a process in the caller's sandbox has that socket open. Its /proc lists only those processes. The
+// caller can choose its root, so this checks that /proc is the top of a real procfs.
 bool Broker::belongs_to_sandbox(const Notification& call, const std::string& inode) const {
     if (guard_ && guard_->sees_processes())
         return sys::holder_of(inode, sys::descendants_of(guard_->keeper)).has_value();
@@ -152,8 +152,8 @@ std::vector<pid_t> Broker::own_processes() const {
     return processes;
 }
 
-// The kernel's table only says where to look, since it can be out of date. While we hold the socket, no other
-// of its type can have the name.
+// A copy of the sandbox's socket with that abstract name; empty if it has none. /proc/net/unix can be out of
+// date, so the copy is checked. While we hold it, no other socket of its type can take the name.
 sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
     for (const auto& inode : sys::abstract_sockets(name)) {
         const auto holder = sys::holder_of(inode, own_processes());
@@ -173,7 +173,8 @@ sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
     return {};
 }
 
-// A read-only mount is known by its flag, since the sandbox can rename the directories above it.
+// A socket in a read-only grant is denied. That is told by the mount's flag, not by the path, since the
+// sandbox can rename the directories above it.
 bool Broker::may_connect(const sys::Fd& found) const {
     const struct stat status = sys::status_of(found.get());
     const std::string path = sys::read_link(sys::fd_path(found.get())).value_or("");
@@ -243,7 +244,8 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
         return belongs_to_sandbox(call, inode) || (nodes_ && sys::holder_of(inode, own_processes()));
     });
     if (listener == host::Listener::own) return Way::direct;
-    // A program that waits for its own server to start must not find the gateway answering.
+    // With no listener the connection is refused, or a program that waits for its own server would find the
+    // gateway answering.
     return listener == host::Listener::foreign || rules_.names_server({"", address, port}) ? Way::gateway
                                                                                            : Way::refused;
 }

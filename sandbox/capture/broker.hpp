@@ -1,8 +1,9 @@
-// Captures the network where the sandbox shares the host's. Its calls to socket, connect and listen stop, and
-// the broker makes them: to the sandbox's own servers and its job's nodes directly, and otherwise to the
-// gateway.
+// The broker confines the network of a sandbox that shares the host's. The filter stops the sandbox's calls
+// to socket, connect and listen, and the broker makes them instead. It connects directly to the sandbox's own
+// servers and its job's nodes, and otherwise to the gateway.
 //
-// Where Landlock cannot keep the sandbox from the host's unix sockets, connect stops for that alone.
+// Where Landlock cannot keep the sandbox from the host's unix sockets, the broker checks connect for those
+// too.
 #pragma once
 
 #include "policy/model/session.hpp"

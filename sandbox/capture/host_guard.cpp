@@ -19,7 +19,8 @@ using Access = policy::PathRule::Access;
 using Kind = policy::Mount::Kind;
 using seccomp::Notification;
 
-// Landlock cannot tell the sandbox's own terminals from the user's others, so it allows none.
+// Landlock cannot tell the sandbox's terminals from the user's others, so all are denied. The broker opens
+// the sandbox's own for it.
 void open_terminal(const Notification& call) {
     const int flags = call.argument(2);
     const sys::Fd peer(sys::check(ioctl(call.descriptor(0).get(), TIOCGPTPEER, flags | O_NOCTTY | O_CLOEXEC),
@@ -40,7 +41,7 @@ Access HostGuard::access_to(const sys::Fd& found) const {
     return mount->kind == Kind::read_only ? Access::read : Access::none;
 }
 
-// The file that the call names. Wherever links have led, it is judged by where it is.
+// Opens the file that the call names, following links, and throws unless the sandbox may write where it lies.
 sys::Fd HostGuard::writable(const Notification& call, int directory, std::string path, int flags) const {
     sys::Fd found =
         sys::open_file(call.proc() + (directory == AT_FDCWD ? "/cwd" : sys::cat("/fd/", directory)), O_PATH);
@@ -56,7 +57,8 @@ sys::Fd HostGuard::writable(const Notification& call, int directory, std::string
     return found;
 }
 
-// A group may have members outside, as the launcher's own has.
+// Lets a signal through to the sandbox's processes only. A process group may have members outside, such as
+// the launcher, so the broker signals the others one by one.
 void HostGuard::signal(const Notification& call, pid_t target) const {
     if (target > 0 && sys::descends_from(target, keeper)) {
         call.let_through();
@@ -70,7 +72,7 @@ void HostGuard::signal(const Notification& call, pid_t target) const {
     std::vector<pid_t> members = sys::descendants_of(keeper);
     std::erase_if(members,
                   [&](pid_t it) { return target == -1 ? it == call.thread() : getpgid(it) != group; });
-    call.answer(members.empty() ? -ESRCH : 0); // first, since a signal would have the caller start again
+    call.answer(members.empty() ? -ESRCH : 0); // first, since a signal would make the caller restart the call
     for (const pid_t member : members) kill(member, call.argument(1));
 }
 

@@ -1,4 +1,5 @@
-// The broker's judgement where the sandbox sees the host's files, and perhaps its processes.
+// The broker's extra checks for backends under which the sandbox sees the host's files, and perhaps its
+// processes.
 #pragma once
 
 #include "policy/plan/plan.hpp"

@@ -1,3 +1,4 @@
+// The names and addresses of the nodes of the job that a sandbox runs in.
 #pragma once
 
 #include "sys/ip.hpp"
@@ -7,7 +8,6 @@
 
 namespace sandbox {
 
-// The nodes of the job that a sandbox runs in.
 class JobNodes {
 public:
     explicit JobNodes(std::string_view list);

@@ -1,5 +1,5 @@
-// A network namespace has only a loopback, so nothing leaves it but through the sockets that the gateway
-// holds.
+// The sandbox's network namespace. It has only a loopback, so traffic leaves it only through the gateway's
+// sockets.
 #pragma once
 
 #include "policy/network/network.hpp"
@@ -9,7 +9,7 @@ namespace sandbox {
 // Moves this process into a new one, and brings its loopback up, with those ADDRESSES too.
 void enter_network_namespace(const sys::Strings& addresses);
 
-// Makes every address local, and turns whatever is not for the sandbox itself to tproxy_port.
+// Makes every address local, and redirects whatever is not for the sandbox itself to tproxy_port.
 void capture_traffic(const sys::Strings& addresses);
 
 // The gateway's sockets.

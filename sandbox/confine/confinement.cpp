@@ -23,7 +23,8 @@ void lower_limit(int resource, rlim_t most) {
     sys::check(setrlimit(resource, &limit), "cannot set a resource limit");
 }
 
-// From the one that we are on, so that not all sandboxes choose the same.
+// Limits the process to COUNT cores. It starts from the current core, so that not all sandboxes choose the
+// same.
 void keep_to_cores(unsigned long count) {
     cpu_set_t cores;
     if (count == 0 || sched_getaffinity(0, sizeof cores, &cores) < 0) return;

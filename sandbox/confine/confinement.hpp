@@ -1,10 +1,10 @@
+// The restrictions that each process applies to itself, once it is in the sandbox's namespaces.
 #pragma once
 
 #include "sandbox/confine/expectations.hpp"
 
 namespace sandbox {
 
-// The part of a plan that each process takes on by itself, once it is in the sandbox's namespaces.
 struct Confinement {
     std::string filter;
     policy::Limits limits;

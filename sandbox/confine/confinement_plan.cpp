@@ -1,4 +1,5 @@
-// Apart from confinement.cpp, which slurmstepd loads, since this needs libseccomp.
+// Turns a plan into a Confinement. It needs libseccomp, so it is apart from confinement.cpp, which slurmstepd
+// loads.
 #include "sandbox/confine/confinement.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/path.hpp"
@@ -9,8 +10,9 @@ using Capture = policy::Network::Capture;
 
 namespace {
 
-// A rule holds for the mounts below its path too. The sandbox's own sockets need none, so a scratch directory
-// has one only for the sake of the job's other steps.
+// The paths where Landlock lets the sandbox connect to sockets that were bound outside it. A scratch
+// directory is among them only if the job's other steps share it, and has no read-only grant below it that
+// the rule would open too.
 sys::Strings socket_places(const policy::Plan& plan) {
     using Kind = policy::Mount::Kind;
     sys::Strings places = plan.sockets;
@@ -53,7 +55,8 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
                             plan.variables,
                             plan.network.capture};
     if (needs_broker(plan)) confinement.broker = (sees_files ? plan.root : "") + inside::broker_socket;
-    // Beside mounts, the first version costs more than it gives.
+    // Landlock version 1 forbids moving files between directories. Skip its path rules if mounts already
+    // confine the files.
     if (only_landlock || plan.landlock_version >= landlock_has::renames)
         confinement.path_rules = plan.path_rules;
     confinement.landlock_version = plan.landlock_version;

@@ -1,5 +1,5 @@
-// Another program has built the sandbox, by paths that an agent may have been changing. So before the command
-// starts, its own process checks what it can reach against what the supervisor saw on the host.
+// A check of a sandbox that another program has built, by paths that an agent may have been changing. Before
+// the command starts, its process compares what it can reach with what the supervisor saw on the host.
 #pragma once
 
 #include "policy/plan/plan.hpp"

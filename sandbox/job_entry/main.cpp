@@ -24,7 +24,7 @@
 
 namespace {
 
-// For --export=NONE and the like, Slurm would run the login shell outside.
+// Runs the login shell inside, for --export=NONE and the like. Slurm would run it outside.
 sys::Environment login_environment(const sys::Environment& environment) {
     const std::string shell = sys::lookup(environment, "SHELL");
     const sys::Strings words{"-" + sys::leaf(shell), "-c", "/usr/bin/env -0 >/dev/fd/3"};

@@ -1,3 +1,4 @@
+// The redirection of a task's stdin, stdout and stderr to the files that its submission names.
 #pragma once
 
 #include "policy/wire/job.hpp"

@@ -47,8 +47,8 @@ bool is_from_slurm(const std::string& name) {
     return name.starts_with("SLURM") || sys::contains(policy::gpu_variables, name);
 }
 
-// Where the entry's value has replaced the job's, a script that gives defaults has done so only for want of
-// one.
+// Slurm's run of the script did not see the job's variables, so a default that it gives may have replaced the
+// job's value. This restores the job's value of each such variable, before the second run.
 void take_back_exports(const std::string& prolog, const policy::Job& job, sys::Environment& environment) {
     sys::Environment without = environment;
     for (const auto& [name, value] : job.environment)
@@ -73,7 +73,8 @@ void apply_task_prolog(const policy::Variables& variables, const policy::Job& jo
     for (const auto& name : answer.unsets)
         if (!name.starts_with("SANDBOX_")) environment.erase(name);
     for (const auto& [name, value] : answer.exports) {
-        // Slurm's run has exported the rest, perhaps from what can be seen only outside.
+        // Other variables keep the value from Slurm's run, which may come from files that are visible only
+        // outside.
         const bool was_unseen = job.environment.contains(name) || sys::contains(job.placeholders, name);
         const bool is_ours = variables.set.contains(name) && name != "PATH";
         if (was_unseen && !is_ours && !is_from_slurm(name) && name != "TMPDIR") environment[name] = value;
@@ -81,7 +82,7 @@ void apply_task_prolog(const policy::Variables& variables, const policy::Job& jo
 }
 
 void choose_temporary_directory(const sys::Environment& given, sys::Environment& environment) {
-    const std::string sites = sys::lookup(given, "TMPDIR"); // Slurm gives /tmp for want of one
+    const std::string sites = sys::lookup(given, "TMPDIR"); // Slurm sets /tmp if it is unset
     for (const auto& directory : {sites == "/tmp" ? "" : sites, sys::lookup(environment, "TMPDIR")}) {
         sys::error_of([&] { sys::make_directories(directory, 0700); });
         if (access(directory.c_str(), W_OK | X_OK) < 0) continue;

@@ -1,4 +1,5 @@
-// Makes what the site's TaskProlog exports and unsets hold in a job's real environment.
+// The second run of the site's TaskProlog, which applies what that exports and unsets to a job's real
+// environment.
 //
 // When Slurm runs that script, the agent's variables are still data in the job's description, since they
 // could make it run the agent's code outside. So it can neither build on them nor remove them. The job entry

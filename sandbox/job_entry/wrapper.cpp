@@ -40,7 +40,7 @@ std::vector<std::uint16_t> pmix_ports(const sys::Environment& environment) {
     return {ports.begin(), ports.end()};
 }
 
-// The entry chooses one when it is inside, where it can try the site's.
+// TMPDIR is left out of planning. The entry chooses it inside, where it can try the site's directory.
 sys::Environment without_temporary_directory(sys::Environment environment) {
     environment.erase("TMPDIR");
     return environment;
@@ -193,7 +193,8 @@ private:
         return 0;
     }
 
-    // Returns with the last task still connected, so that it waits for the log to be complete.
+    // Serves until the last task shuts down its socket. That task stays connected, and so waits for the log
+    // to be complete.
     int serve(const Sandbox& sandbox, std::vector<sys::Fd>& tasks, const sys::Fd& listener) const {
         const auto reply = [&] {
             try {

@@ -1,4 +1,4 @@
-// Confines a task on a node without the plugin.
+// The wrapper, which confines a task on a node without the plugin.
 #pragma once
 
 #include "sys/text.hpp"
@@ -7,8 +7,8 @@
 
 namespace sandbox {
 
-// Runs the job entry again, with its ARGUMENTS and a proof of confinement, in the step's sandbox. This
-// process came from the host's file, which /proc/self/exe would open there. Returns the wait status.
+// Runs the job entry again in the step's sandbox, with its ARGUMENTS and a proof of confinement. Returns the
+// wait status. The new exec matters: this process's /proc/self/exe would open the host's file from inside.
 int run_wrapped(const sys::Strings& arguments, mode_t agents_umask);
 
 } // namespace sandbox

@@ -1,4 +1,4 @@
-// The last step, inside the sandbox.
+// The command that a sandbox runs, and the exec that starts it.
 #pragma once
 
 #include "sys/environment.hpp"
@@ -15,7 +15,7 @@ struct Invocation {
 // A command that has Lmod load the MODULES, if there are any, and then becomes COMMAND.
 sys::Strings with_modules(const sys::Strings& modules, sys::Strings command);
 
-// If it cannot, it says why and returns a shell's status for that.
+// If the exec fails, prints why and returns the status that a shell would.
 int exec_command(const Invocation& invocation);
 
 // The terminal on stdio; empty if there is none.

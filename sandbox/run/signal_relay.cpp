@@ -14,9 +14,9 @@ namespace sandbox {
 namespace {
 
 constexpr std::chrono::milliseconds signal_wait{20};
-// The front sends signal numbers, and this when it runs again after a stop.
+// The outer process sends signal numbers, and this when it runs again after a stop.
 constexpr int resumed = 0;
-// The tender sends the signal that has stopped the command, or its wait status with this added.
+// The relay sends the signal that has stopped the command, or its wait status with this added.
 constexpr int ended = 1 << 16;
 
 void enter(const JoinInfo& join_info) {
@@ -31,7 +31,7 @@ void enter(const JoinInfo& join_info) {
         join(network_namespace, CLONE_NEWNET);
     join(pid_namespace, CLONE_NEWPID);
     for (const auto& fd : join_info.namespaces) close(fd.get());
-    // Until the command has confined itself, others in the sandbox must not take it over.
+    // Otherwise a process in the sandbox could trace the command before that has confined itself.
     sys::forbid_tracing();
     sys::drop_capabilities();
 }
@@ -43,7 +43,7 @@ public:
 
     std::optional<int> run(const sys::Fd& children) {
         while (true) {
-            // Something inside may continue the command, and then nobody else would wake the front.
+            // Something inside may continue the command, and then nobody else would wake the outer process.
             const bool must_wake = outer_stopped_ && !stopped_;
             if (must_wake) kill(outer_id_, SIGCONT);
             if (ended_ && !must_wake) return ended_;
@@ -96,7 +96,9 @@ int enter_and_relay(int outer, const JoinInfo& join_info, const Command& command
     kept.push_back(outer);
     sys::append(kept, command.inherited);
     sys::close_others(kept);
-    sys::rename_process("signal-relay"); // or pkill would make us a false witness
+    // Rename this process. Otherwise `pkill agent-sandbox` hits it too, so it assumes that the command got
+    // the signal and does not pass it on.
+    sys::rename_process("signal-relay");
     enter(join_info);
     if (const auto status = start_and_relay(outer, getppid(), join_info.confinement, command, mask))
         sys::exit_like(*status);
@@ -137,7 +139,7 @@ std::optional<int> forward_signals(int relay, int signals, const Waiter& wait) {
         }
     } catch (const sys::Error& error) {
         if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
-        // Its last words may still be unread.
+        // The relay's last message may still be unread.
         if (const auto message = sys::receive_message(relay);
             message && sys::decode<int>(message->bytes) >= ended)
             return sys::decode<int>(message->bytes) - ended;
@@ -145,7 +147,8 @@ std::optional<int> forward_signals(int relay, int signals, const Waiter& wait) {
     return std::nullopt;
 }
 
-// A shell inside takes the terminal, and cannot name the process group to which it should give it back.
+// A shell inside takes the terminal's foreground. It cannot give that back, since our process group has no id
+// in its PID namespace.
 void reclaim_terminal() {
     for (int fd = 0; fd <= STDERR_FILENO; ++fd)
         if (const pid_t owner = tcgetpgrp(fd); owner > 0 && killpg(owner, 0) < 0 && errno == ESRCH)

@@ -1,11 +1,12 @@
-// Runs a command in a sandbox so that the calling process, the front, seems to be that command.
+// The signal relay is the parent of a sandbox's command. It makes the outer process, which the user or Slurm
+// started, behave like that command: it gets its signals, and stops and ends as it does.
 //
-//     front -> tender -> command
+//     outer process -> signal relay -> command
 //
-// The tender enters the namespaces, since only its children get into the PID namespace. It is also a
-// witness. All three share a process group, so a signal from the terminal, or one that Slurm sends to a
-// whole step, reaches the command by itself, while one sent to the front alone must be passed on. The
-// tender tells them apart by whether it got the signal too.
+// The relay enters the namespaces, since only its children get into the PID namespace. All three share a
+// process group. So a signal from the terminal, or one that Slurm sends to a whole step, reaches the command
+// directly, while one that is sent to the outer process alone must be passed on. The relay tells them apart
+// by whether it got the signal too.
 #pragma once
 
 #include "sandbox/confine/confinement.hpp"
@@ -36,18 +37,19 @@ struct Command {
     std::vector<int> inherited; // descriptors that it keeps besides stdio
 };
 
-// How the front waits: returns the index of a readable descriptor.
+// How the outer process waits: returns the index of a readable descriptor.
 using Waiter = std::function<size_t(const std::vector<int>&)>;
 
 // Returns the command's wait status. Signals stay blocked afterwards.
 int run_confined(const JoinInfo& join_info, const Command& command, const Waiter& wait);
 
-// Its parts, for a tender that is inside already. This one returns the command's wait status, or none if the
-// front has gone. WAKER is how kill(2) can name the front.
+// The parts of run_confined, for a relay that is inside already. This one returns the command's wait status,
+// or none if the outer process has gone. OUTER_ID names that process for kill(2).
 std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement& confinement,
                                    const Command& command, const sigset_t& mask);
 void report_end(int outer, int status);
-// Returns the status that the tender reports, if it does.
+// For the outer process: sends the relay each signal. Returns the wait status that the relay reports, if it
+// does.
 std::optional<int> forward_signals(int relay, int signals, const Waiter& wait);
 void reclaim_terminal();
 

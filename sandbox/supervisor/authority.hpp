@@ -1,3 +1,4 @@
+// The session's certificate authority, with which the gateway signs for the hosts of credentials.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -5,9 +6,8 @@
 
 namespace sandbox {
 
-// Has the gateway make a certificate authority for the credentials' hosts, and adds its certificate to the
-// BUNDLES in LAYOUT. The key is in the memory file that is returned, so that a gateway which starts again
-// still has it.
+// Has the gateway make one for the credentials' hosts, and adds its certificate to the BUNDLES in LAYOUT.
+// Returns a memory file with the key, so that a gateway which starts again still has it.
 sys::Fd make_authority(const policy::Policy& policy, const sys::Strings& bundles, policy::Layout& layout);
 
 } // namespace sandbox

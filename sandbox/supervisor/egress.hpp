@@ -1,5 +1,5 @@
-// The user's side of the egress programs: tells them the rules and where the gateway is, and logs their
-// denials.
+// The supervisor's side of the BPF egress programs: it sends them the rules and the gateway's ports, and logs
+// their denials.
 #pragma once
 
 #include "policy/network/egress.h"

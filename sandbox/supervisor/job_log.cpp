@@ -53,7 +53,7 @@ void JobLog::follow_staging_file() {
     unlink(path_.c_str()); // now, in case we are killed
 }
 
-// We keep Slurm's end open too, since its last close would discard what is unread.
+// Slurm's end of the terminal stays open here too, since its last close would discard what is unread.
 void JobLog::follow_terminal(sys::Fd terminal) {
     sys::check(unlockpt(terminal.get()), "cannot unlock the log's terminal");
     source_ =

@@ -1,4 +1,5 @@
-// Brings Slurm's messages about a batch job, such as that it ran out of time, into the job's real log.
+// The copying of Slurm's messages about a batch job, such as that it ran out of time, into the job's real
+// log.
 //
 // Slurm writes them where no sandbox can interfere: to a staging file in the state directory, or else to
 // policy::log_terminal. The job entry opens the real log inside, and sends it to the supervisor.

@@ -52,8 +52,8 @@ void conclude_step(const Setup& setup, Supervisor& supervisor) {
     supervisor.add_to_job_log(warnings);
 }
 
-// For the watchdog's thread, while the main one waits for a file server. A child takes the work over, and the
-// user gets their prompt back.
+// Runs in the watchdog's thread, while the main one waits for a file server. A child finishes the work, and
+// the user gets their prompt back.
 [[noreturn]] void finish_in_background(const policy::Session& session, int status,
                                        const std::function<void()>& conclude) {
     sys::report(sys::cat("warning: no answer from ", session.home,

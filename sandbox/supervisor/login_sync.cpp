@@ -52,7 +52,7 @@ Json parse_object(const std::string& text, bool with_comments = false) {
     return json;
 }
 
-// Written anew, so that no escape or second key hides anything from the check.
+// The JSON is written anew, so that no escape or repeated key hides anything from the check.
 std::string merged_login(Json login, const Json& changes, const sys::Strings& must_lack) {
     for (const auto& member : changes.items()) {
         if (login.contains(member.key()) && login[member.key()] == member.value()) continue;
@@ -94,8 +94,8 @@ LoginSync::LoginSync(const std::vector<policy::SyncedFile>& files, int root)
     }
 }
 
-// Another host's writes raise no event, so a look at the copy is a cue too. Without a watch to spare, the
-// login is carried at the end.
+// Writes on another NFS client raise no event, so opening the copy also starts a comparison. If inotify has
+// no watch to spare, the login is saved at the end.
 void LoginSync::watch() {
     changes_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     constexpr std::uint32_t written = IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE;
@@ -120,7 +120,8 @@ void LoginSync::reconcile(File& file) {
         file.inside = inside.stamp();
         file.unsaved.clear();
     } else if (const std::string now = inside.stamp(); now != file.inside) {
-        // First, since a process that takes over while this waits for the server must still see the change.
+        // Read the host's file before noting the stamp. If this read hangs, finish_in_background must still
+        // see the change.
         const std::string before = host.read(max_login_size);
         file.inside = now;
         if (now.empty()) return;
@@ -163,7 +164,7 @@ void LoginSync::copy_keys_out(const File& file) {
 
 void LoginSync::start() noexcept {
     delay_.close();
-    // without a thread to spare, the login is carried at the end
+    // Without a thread to spare, the login is saved at the end.
     sys::error_of([&] {
         stop_ = sys::make_pipe();
         thread_ = std::thread([this] {

@@ -1,5 +1,5 @@
-// Agents replace their login files by renaming, which no mount of a single file survives. So the sandbox has
-// a copy, and the supervisor carries changes both ways.
+// The copying of an agent's login files between a sandbox and the host. Agents replace those by renaming,
+// which fails on a mounted file. So the sandbox has a copy, and the supervisor copies changes both ways.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -21,7 +21,7 @@ public:
     // The work is done in a thread, since it waits whenever the home directory's server does.
     void start() noexcept;
     void stop() noexcept;
-    // Returns what could not be carried.
+    // Returns a warning for each file that could not be saved.
     sys::Strings finish();
 
 private:
@@ -41,7 +41,8 @@ private:
     void update(bool all);
 
     std::vector<File> files_;
-    // Closing a descriptor with watches takes the kernel longer than all else that a brief launch does.
+    // A timer that delays the inotify watches. Closing those takes the kernel longer than all else in a brief
+    // launch.
     sys::Fd delay_;
     sys::Fd changes_;
     sys::Pipe stop_;

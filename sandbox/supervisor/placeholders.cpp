@@ -76,7 +76,8 @@ Placeholders::Placeholders(const policy::Session& session, const policy::Plan& p
     }
 }
 
-// Removing a mount point detaches the mount in every other sandbox, which could then write there.
+// Removing a mount point detaches the mount in every other sandbox, which could then write there. So nothing
+// is removed while another sandbox holds the lock.
 sys::Strings Placeholders::remove() const {
     sys::Strings warnings;
     if (removable_.empty() || flock(lock_.get(), LOCK_EX | LOCK_NB) == 0)

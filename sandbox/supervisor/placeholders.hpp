@@ -1,4 +1,4 @@
-// What a plan needs to exist on the host.
+// The files and directories that must exist on the host before a plan's mounts are made.
 #pragma once
 
 #include "policy/plan/plan.hpp"

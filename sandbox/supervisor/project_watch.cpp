@@ -10,7 +10,7 @@
 namespace sandbox {
 namespace {
 
-// Empty if it is missing. No program can set a change time.
+// Empty if it is missing. It holds the change time, which no program can set.
 std::string stamp_of(const std::string& path) {
     std::string stamp;
     struct stat status{};

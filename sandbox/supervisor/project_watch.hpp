@@ -1,3 +1,5 @@
+// The check at exit for protected paths that have appeared or changed. Mounts cannot prevent all of that: a
+// missing file cannot be made read-only, and one that is replaced from outside loses its mount.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -6,7 +8,6 @@
 
 namespace sandbox {
 
-// A missing file cannot be made read-only, and one that is replaced from outside loses its mount.
 class ProjectWatch {
 public:
     ProjectWatch(const policy::Session& session, const policy::Plan& plan);

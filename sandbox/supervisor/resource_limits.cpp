@@ -60,7 +60,7 @@ bool apply(const Limit& limit, const std::string& name) {
     const std::string file = sys::under(directory, is_v1 ? limit.v1_file : limit.file);
     if (!sys::leaf(directory).starts_with(name)) return false;
     sys::write_control(file, sys::cat(limit.value));
-    // Swap would make it no limit.
+    // Without a limit on swap, a process could use any amount.
     if (limit.controller == std::string_view("memory"))
         sys::write_control(directory + (is_v1 ? "/memory.memsw.limit_in_bytes" : "/memory.swap.max"),
                            is_v1 ? sys::cat(limit.value) : "0");

@@ -1,4 +1,4 @@
-// memory_limit, cpu_limit and pids_limit.
+// The enforcement of memory_limit, cpu_limit and pids_limit, by a cgroup where the user can have one.
 #pragma once
 
 #include "policy/plan/plan.hpp"

@@ -45,7 +45,8 @@ void Service::reap() {
         drop_pending();
 }
 
-// A program that cannot start would be started again and again for the same caller.
+// Drops one waiting connection or datagram. Otherwise a program that cannot start would be started again and
+// again for it.
 void Service::drop_pending() const {
     for (const int socket : sockets)
         if (!sys::accept_from(socket)) recv(socket, nullptr, 0, MSG_DONTWAIT);

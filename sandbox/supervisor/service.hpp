@@ -1,3 +1,5 @@
+// A Service is the chaperon or the gateway. It starts when one of its sockets is first used, and again after
+// a crash. The supervisor keeps the sockets, so what comes in meanwhile waits, and goes nowhere else.
 #pragma once
 
 #include "sys/fd.hpp"
@@ -8,8 +10,6 @@
 
 namespace sandbox {
 
-// One of our programs, which starts when one of its sockets is first used, and again after a crash. Since the
-// sockets stay ours, what comes in meanwhile waits, and goes nowhere else.
 class Service {
 public:
     Service(std::string name, std::function<std::string()> config)
@@ -18,7 +18,7 @@ public:
     std::vector<int> sockets; // it gets these,
     std::vector<int> extras;  // and then these
 
-    // What to wait for before calling attend() with the one that is ready.
+    // What to wait for before calling handle_ready().
     [[nodiscard]] std::vector<int> watched() const {
         return exit_socket_ ? std::vector{exit_socket_.get()} : sockets;
     }

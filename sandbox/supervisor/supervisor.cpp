@@ -47,8 +47,8 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
     }
 
     backend.start_building(std::move(layout), plan_.private_ipc, endpoints);
-    // A step has the limits that the agent gave it, under which records would be lost. The keeper has its
-    // copy by now.
+    // A step has the soft limits that the agent submitted, under which the recorder could lose records. The
+    // keeper was forked earlier, and is not affected.
     if (step_.is_step) sys::raise_soft_limits();
     audit::start_recorder(config_.session);
     if (broker_) broker_->set_keeper(backend.process);

@@ -1,3 +1,5 @@
+// The Supervisor stays outside a sandbox and serves it. It holds the sockets of the chaperon and the gateway,
+// runs the broker if there is one, and keeps the job's log complete.
 #pragma once
 
 #include "policy/wire/service_config.hpp"
@@ -28,8 +30,6 @@ struct Publication {
     std::uint16_t port = 0;
 };
 
-// Stays outside a sandbox and serves it: holds the sockets of the chaperon and the gateway, brokers its
-// connections if need be, and keeps the job's log complete.
 class Supervisor {
 public:
     // LAUNCH is the environment in which the user or Slurm started us. Where the right to mount is a

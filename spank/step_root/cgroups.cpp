@@ -105,7 +105,7 @@ void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) 
         try {
             for (const auto& program : programs) program.attach(directory.get());
         } catch (const sys::Error&) {
-            // A task takes one program as the sign of all.
+            // A task tests only one BPF program before it runs. So if any fails to attach, detach them all.
             for (const auto& program : programs) program.detach(directory.get());
             throw;
         }
@@ -125,7 +125,8 @@ void Cgroups::release(const std::vector<sys::CgroupProgram>& programs) const {
         rmdir(cgroup.c_str());
     }
     if (!is_part_of_step(own_, "slurm")) return;
-    // Ours may have kept Slurm from removing the job's. Its steps make that under this lock.
+    // Our cgroups may have kept Slurm from removing the job's. Slurm takes this lock to make that for a new
+    // step.
     const std::string job = sys::parent(sys::parent(own_));
     const sys::Fd scope = sys::open_file(sys::parent(job), O_RDONLY | O_DIRECTORY);
     if (flock(scope.get(), LOCK_EX) == 0) rmdir(job.c_str());

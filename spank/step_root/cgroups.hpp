@@ -1,5 +1,5 @@
-// A step's places in the cgroup2 tree. Slurm's own cgroups keep their processes and limits: ours only ever
-// lie below where a process was.
+// A step's cgroups in the cgroup2 tree, to which root attaches the BPF programs. Slurm's cgroups keep their
+// processes and limits: ours only ever lie below where a process was.
 #pragma once
 
 #include "sys/bpf.hpp"
@@ -17,13 +17,14 @@ public:
 
     [[nodiscard]] bool is_usable() const { return !own_.empty(); }
 
-    // Slurm's cgroup/v2 kills all in a step's cgroups before it says its last words and calls the last hook.
-    // So the child goes into a cgroup beside the step, where the job's limits still hold, and we leave the
-    // job.
+    // Slurm's cgroup/v2 plugin kills all in a step's cgroups before it writes its last messages and calls the
+    // last hook. So the child goes into a cgroup beside the step, where the job's limits still hold, and we
+    // leave the job.
     pid_t fork_outside_step(const std::function<int()>& body);
 
-    // A move waits some 15 ms for the kernel, unless another has just been made. So while the sandbox is
-    // being built, this makes some to no effect, until ORDERS is readable.
+    // Moving a process to a cgroup waits some 15 ms for an RCU grace period, unless another move was just
+    // made. So while the sandbox is being built, this moves us to our own cgroup again and again, until
+    // REQUESTS is readable.
     void speed_up_moves(int requests) const;
     void hold(pid_t task, const std::vector<sys::CgroupProgram>& programs);
 

@@ -1,5 +1,5 @@
 // The programs that confine the network of a cgroup. Connections are judged when they are made, and are
-// denied, left alone or turned to the gateway. Datagrams are judged as they leave, by their real headers.
+// denied, left alone or redirected to the gateway. Datagrams are judged as they leave, by their real headers.
 //
 // Built with BEFORE_5_8, they do without what Linux 5.3 lacks: denials are not reported, and getpeername
 // shows the gateway.
@@ -55,7 +55,7 @@ struct {
     __type(value, __u32);
 } listeners SEC(".maps");
 
-// Where a socket that was turned to the gateway believes that it is talking to.
+// The original destination of each socket that was redirected to the gateway.
 struct {
     __uint(type, BPF_MAP_TYPE_SK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -147,7 +147,8 @@ static __always_inline int redirect(struct bpf_sock_addr* call, struct egress_en
     if (verdict == EGRESS_LOCAL) {
         const struct egress_endpoint anyone = {};
         const enum listener listener = listener_for(call, &anyone, to);
-        // Port 0 refuses, as this one would unless a server started just now or the kernel forwards it.
+        // Nobody listens, so connect to port 0, which is refused. A server that starts just now is then not
+        // reached unchecked.
         if (listener == NO_LISTENER) to->port = 0;
         if (listener != FOREIGN_LISTENER) return PERMIT;
     }

@@ -1,4 +1,4 @@
-// All that needs libbpf. A build without it has egress_absent.cpp instead.
+// The loading of the BPF egress programs, as root. A build without libbpf has egress_absent.cpp instead.
 #pragma once
 
 #include "policy/network/egress.h"

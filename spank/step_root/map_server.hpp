@@ -1,4 +1,5 @@
-// Root's side of policy/wire/egress_requests.hpp. It also passes on what the egress programs have denied.
+// The server through which the user's processes use the BPF maps, as policy/wire/egress_requests.hpp
+// describes. It runs as root, and also passes on the programs' denials.
 #pragma once
 
 #include "spank/step_root/egress_loader.hpp"

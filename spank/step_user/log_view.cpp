@@ -15,7 +15,7 @@
 namespace spank {
 namespace {
 
-// Root works in the view, so it changes only where the user could remove the links anyway.
+// Root works in the view. So links are disabled only in directories where the user could remove them anyway.
 bool is_user_writable(const std::string& path, const sys::Fd& directory) {
     const bool shared = sys::is_one_of(path, "/tmp /var/tmp /dev/shm");
     return path == sys::tidy(path) && !sys::contains(sys::components(path), "..") &&

@@ -33,7 +33,7 @@ public:
             else
                 guarded_ = policy::writable_directories(*session_, host);
         } catch (const sys::Error&) {
-            session_.reset(); // loading fails again when there is a task to tell
+            session_.reset(); // make_plan fails in the same way later, and a task then prints the error
         }
         unguarded_ += view.make(guarded_);
     }
@@ -129,7 +129,8 @@ private:
                         "; submit the job with --agent-sandbox");
     }
 
-    // Slurm gives up without a word to the submitter when it cannot open a log.
+    // Slurm tells the submitter nothing when it cannot open a log, so this leaves the likely reason in the
+    // staging file.
     void record_early_exit() const {
         if (!session_ || guarded_.empty() || request_.script.empty()) return;
         const std::string reason =

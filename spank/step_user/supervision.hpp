@@ -1,12 +1,12 @@
-// The supervisor of a step under the plugin.
+// The supervisor of a step under the plugin, which reads the ticket and plans as the user.
 #pragma once
 
 #include "spank/protocol.hpp"
 
 namespace spank {
 
-// Starts as root, and becomes the user before it reads anything of the user's. The egress sockets arrive on
-// WARDEN, and BIRTHS is readable once the tasks have been forked.
+// Runs as the user, with the right to mount, which it soon gives up. The egress sockets arrive on MONITOR,
+// and TASKS_FORKED is readable once slurmstepd has forked the tasks.
 int supervise_step(const MonitorRequest& order, int monitor, int tasks_forked);
 
 // The step's tasks will fail with this.

@@ -23,8 +23,8 @@ struct ForkState {
     bool is_task = false; // the fork that is under way
     std::function<int()> prepare;
     int sandbox_namespace = -1, own_namespace = -1;
-    // Each task has a writing end of these, and slurmstepd has none, so an end of file says that all have let
-    // go.
+    // Each task has a writing end of these pipes, and slurmstepd has none. So an end of file means that every
+    // task has closed its end.
     std::array<sys::Pipe, barrier_count> barriers;
 };
 ForkState forks; // NOLINT(*-avoid-non-const-global-variables): fork handlers take no arguments
@@ -87,7 +87,7 @@ void watch_forks(std::function<int()> prepare) {
     forks.thread = static_cast<pid_t>(syscall(SYS_gettid));
     forks.prepare = std::move(prepare);
     for (auto& barrier : forks.barriers) barrier.read = sys::make_pipe().read;
-    (void)is_called_by_plugin(); // its first call loads a library, which a fork handler had better not
+    (void)is_called_by_plugin(); // its first call loads a library, which is unsafe in a fork handler
     errno = pthread_atfork(before_fork, in_parent, end_task_forks);
     if (errno != 0) sys::fail_errno("cannot watch slurmstepd's forks");
 }

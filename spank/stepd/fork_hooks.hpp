@@ -1,3 +1,4 @@
+// The fork handlers by which slurmstepd's tasks start in the sandbox's PID namespace. They run as root.
 #pragma once
 
 #include <cstdint>
@@ -5,13 +6,12 @@
 
 namespace spank {
 
+//
 // No process can move into a PID namespace, and slurmstepd cannot start threads while it is set to put its
 // children in one. So it is set only around each fork that Slurm makes in the calling thread, from
-// begin_task_forks() to end_task_forks().
-//
-// Before the first, PREPARE runs in that thread with root's effective id, and returns the namespace, or -1.
-// No hook can do that: with contain_spank, those around the forks run in a process with descriptors of its
-// own.
+// begin_task_forks() to end_task_forks(). Before the first, PREPARE runs in that thread with root's effective
+// id, and returns the namespace, or -1. No SPANK hook can do this: with contain_spank, those around the forks
+// run in another process.
 void watch_forks(std::function<int()> prepare);
 void begin_task_forks();
 void end_task_forks();

@@ -25,7 +25,8 @@ bool slurmd_calls_epilog() {
     return directory && fcntl(directory.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-// It follows no link, and no depth or mode stops it. An epilog that waited for it could drain the node.
+// rm follows no link, and no depth or mode stops it. It runs in the background, since a slow epilog drains
+// the node.
 void remove_trees(const sys::Strings& paths) {
     const sys::Strings words = sys::concat({"rm", "-rf", "--one-file-system", "--"}, paths);
 
@@ -69,8 +70,8 @@ JobSpace::JobSpace(spank_t handle)
 std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     if (!slurmd_calls_epilog()) return {};
     if (const auto made = sys::read_link(link_)) return *made + users_part;
-    // The outer directory is shut, so the user has the inner one only through a sandbox's mounts. No other
-    // sandbox sees it, and nothing can be moved into it for the epilog to remove.
+    // Only root can enter the outer directory, so the user has the inner one only through a sandbox's mounts.
+    // No other sandbox sees it, and nothing can be moved into it for the epilog to remove.
     const std::string outer =
         sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token(), own_suffix());
     std::string inner = outer + users_part;

@@ -1,4 +1,5 @@
-// What a job has on a node from its first confined step until its epilog.
+// The scratch directory and the ticket that root keeps for a job on a node, from its first confined step
+// until its epilog.
 #pragma once
 
 #include "spank/slurm.hpp"
@@ -10,12 +11,12 @@ namespace spank {
 
 class JobSpace {
 public:
-    // In slurmd, as it starts. Only a slurmd that had the plugin then will call its epilog, and so only then
-    // do jobs get a space.
+    // Call this in slurmd, as it starts. Only a slurmd that had the plugin then will call its epilog, which
+    // removes a job's space. So without this call jobs get none.
     static void open_registry();
 
-    // Also then. Removes this node's scratch directories under PARENT that the registry does not know, as
-    // after a reboot.
+    // Also for slurmd's start. Removes this node's scratch directories under PARENT that the registry does
+    // not know, as after a reboot.
     static void remove_orphans(const std::string& parent);
 
     explicit JobSpace(spank_t handle);
@@ -24,7 +25,7 @@ public:
     // jobs get no space.
     [[nodiscard]] std::string scratch(const std::string& parent, gid_t group) const;
 
-    // The first one stays. Root only stores it.
+    // A ticket that is there already stays. Root stores it without parsing it.
     void keep_ticket(const std::string& ticket) const;
     [[nodiscard]] std::optional<std::string> kept_ticket() const;
 

@@ -33,7 +33,7 @@ struct State {
     std::string error;
     StepRequest request;
     sys::Fd supervisor, monitor;
-    pid_t starter = 0;  // it detaches the warden, and ends
+    pid_t starter = 0;  // it starts the root monitor, and ends
     sys::Fd own_mounts; // while this thread is in the log view
     sys::Message reply;
     std::chrono::milliseconds time_left = time_to_answer; // for all answers together
@@ -55,7 +55,7 @@ std::optional<sys::Message> answer_on(const sys::Fd& socket) {
     return sys::receive_message(socket.get());
 }
 
-// The user can stop the process at the other end, in the middle of a message.
+// The timeouts are needed because the user can stop the process at the other end, in the middle of a message.
 std::pair<sys::Fd, sys::Fd> sockets_with_timeout() {
     auto sockets = sys::socket_pair();
     const timeval limit{time_for_message.count(), 0};
@@ -65,7 +65,7 @@ std::pair<sys::Fd, sys::Fd> sockets_with_timeout() {
     return sockets;
 }
 
-// A step program that has failed has left the reason to be read.
+// Ignores a closed socket: a step program that has failed has sent its error, which is read later.
 template <class T>
 void tell(const sys::Fd& socket, const T& value) try {
     sys::send(socket.get(), value);
@@ -119,7 +119,8 @@ int build() noexcept {
                                                               : -1;
 }
 
-// So far these two are the submitter's. Slurm replaces them just before it starts a task.
+// At this point these two variables still have the submitter's values. Slurm replaces them just before it
+// starts a task.
 sys::Environment environment_on_node(spank_t handle) {
     sys::Environment environment = environment_of(handle);
     for (const char* name : {"SLURM_CONF", "SLURMD_NODENAME"}) {
@@ -226,7 +227,7 @@ int hold(spank_t handle) noexcept {
         if (!answer || !answer->bytes.empty())
             sys::fail(answer ? answer->bytes : "the step's root monitor ended unexpectedly");
     } catch (const std::exception& error) {
-        slurm_error("agent-sandbox: %s", error.what()); // the task will find that it is not held
+        slurm_error("agent-sandbox: %s", error.what()); // the task's own check for the BPF programs will fail
     }
     return 0;
 }

@@ -12,7 +12,7 @@ namespace spank::remote {
 
 // Starts the step program, if the step is to be confined. Slurm then opens the step's logs.
 int start(spank_t handle, std::span<char*> arguments) noexcept;
-// The next fork has the sandbox built, and the tasks are born in its PID namespace.
+// From now on, the first fork has the sandbox built, and the tasks start in its PID namespace.
 int expect_tasks(spank_t handle) noexcept;
 // In each task, as root. It must not enter the sandbox yet, since the user has shaped the files there and the
 // privileged hooks of later plugins are still to run. So it only keeps the right to enter.

@@ -35,7 +35,7 @@ std::optional<std::string> select_step(spank_t handle, const Site& site) {
         std::string ticket = sys::lookup(environment_of(handle), policy::ticket_variable);
         if (ticket.empty())
             sys::fail("the job has no ticket; submit it from inside agent-sandbox, or with --agent-sandbox");
-        // Only the batch step speaks for the whole job.
+        // Only the batch step's ticket is kept for the job's later steps.
         if (site.lookup && is_batch(handle)) JobSpace(handle).keep_ticket(ticket);
         return ticket;
     }

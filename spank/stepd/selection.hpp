@@ -1,4 +1,4 @@
-// Which steps are confined.
+// The decision, made as root in slurmstepd, of whether a step is confined.
 #pragma once
 
 #include "spank/site.hpp"

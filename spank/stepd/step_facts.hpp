@@ -1,4 +1,4 @@
-// What Slurm tells of the step that slurmstepd is starting.
+// The facts that Slurm gives about the step that slurmstepd is starting. Root reads them.
 #pragma once
 
 #include "spank/slurm.hpp"

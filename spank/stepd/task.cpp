@@ -20,7 +20,8 @@
 namespace spank {
 namespace {
 
-// The supervisor runs as the user, who could fill a namespace of their own with anything.
+// Joins only a namespace that the node's user namespace owns. The supervisor runs as the user, who could send
+// one of their own with any mounts in it.
 void join(const sys::Fd& target, int type) {
     const sys::Fd owner(ioctl(target.get(), NS_GET_USERNS));
     if (!sys::is_same_file(owner.get(), "/proc/self/ns/user"))

@@ -1,4 +1,4 @@
-// What each task of a step does, between its fork and its exec.
+// The entry of each task into its sandbox, between its fork and its exec.
 #pragma once
 
 #include "spank/protocol.hpp"

@@ -46,7 +46,8 @@ sys::Strings submit_command(sys::Strings words) {
     return words;
 }
 
-// Whether the command line plainly names a script, which spares most submissions the question.
+// Whether the command line plainly names a script. If so, `submit reads-stdin` need not be started to find
+// out.
 bool names_script(const sys::Strings& command) {
     constexpr size_t first_argument = 3;
     for (size_t i = first_argument; i < command.size(); ++i)
@@ -124,7 +125,7 @@ void begin_submission(const Site& site) {
     const bool has_ticket = getenv(policy::ticket_variable) != nullptr;
     const bool forced = site.forces(getuid(), site.groups.empty() ? std::vector<gid_t>{} : own_groups());
     const auto project = project_in_variables();
-    // Such an srun takes its options and environment from a task.
+    // This srun was started by a PMI-2 spawn, and has its options and environment from a task.
     if (getenv("SLURM_PMI2_SPAWNER_JOBID") != nullptr &&
         (project || has_ticket || forced || site.asks_controller()))
         sys::fail("a job that may be confined cannot spawn tasks through PMI-2; use --mpi=pmix");

@@ -1,5 +1,5 @@
-// Landlock can only allow, and a rule covers all below its path. So a grant that has something restricted in
-// it becomes one rule for each of the other entries on the way there.
+// Landlock can only allow, and a rule covers all below its path. So a grant with a restricted path in it is
+// split into one rule for each other entry of the directories on the way there.
 #include "policy/plan/fallback/relocation.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -70,7 +70,8 @@ private:
     std::map<std::string, Access> wanted_;
 };
 
-// Beside a backend's mounts, these keep what appears on the host later from being more open than planned.
+// Rules for bwrap and firejail. They keep a mount or file that appears on the host later from being more open
+// than planned.
 std::vector<PathRule> coarse_rules(const Plan& plan) {
     const bool sees_host = plan.backend == BackendKind::firejail;
     std::vector<PathRule> rules{

@@ -1,12 +1,13 @@
-// Where a backend cannot mount, the sandbox's own files are made in a directory on the host, its *root*, each
-// at ROOT/PATH. Granted paths among them are links, and HOME, TMPDIR and PATH lead there.
+// Planning for a backend that cannot mount. The sandbox's own files are then made in a directory on the host,
+// the plan's root, each at ROOT/PATH. Granted paths among them are links, and HOME, TMPDIR and PATH lead
+// there.
 #pragma once
 
 #include "policy/plan/plan.hpp"
 
 namespace policy {
 
-// Fills in the plan's `relocated`, and turns its variables to its root.
+// Fills in the plan's `relocated`, and changes its variables to lead into its root.
 void relocate(Plan& plan, const Session& session, const host::Host& host);
 
 // path_rules.cpp: what Landlock is to allow. Warns of the directories in which that stops ordinary work.

@@ -20,7 +20,7 @@ std::string common_instructions(const Planning& planning, const host::Installati
     return sys::replace_all(text, "{writable}", sys::printable(sys::join(writable, ", ")));
 }
 
-// The user's own text comes first. Only the first file is made if the user has none.
+// The user's own text comes first. If the user has no such file, only the profile's first one is made.
 void add_instructions(Planning& planning, const Agent& agent, const std::string& text) {
     const Reason reason(sys::cat("the instructions for ", agent.name));
     planning.table.put(

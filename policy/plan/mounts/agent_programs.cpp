@@ -30,11 +30,13 @@ void expose(Planning& planning, const Agent& agent, const std::string& program, 
     const auto is_writable = [&](const std::string& step) {
         return planning.table.is(step, Mount::Kind::writable);
     };
-    // What this sandbox can change, the last one may have.
+    // If this sandbox could change the way to the program, an earlier one may have, so nothing is granted for
+    // it.
     if (!route.is_program() || std::ranges::any_of(route.steps, is_writable)) return;
     const std::string tree = installation_of(host, route.path);
     const auto holds_home = [&](const std::string& home) { return sys::within(home, tree); };
-    // An agent of another project may have left it, so it must stay in its own prefix.
+    // An agent of another project may have made the link. So it counts only if it lies in PREFIX/bin, and
+    // leads to something under that PREFIX.
     const auto leaves_prefix = [&](const host::Route::Link& link) {
         const std::string directory = sys::parent(link.path);
         const std::string prefix = sys::parent(directory);
@@ -58,7 +60,8 @@ void expose(Planning& planning, const Agent& agent, const std::string& program, 
     if (tree != route.path && has(host, tree, "pyvenv.cfg")) expose(planning, agent, tree + "/bin/python", 1);
 }
 
-// It stands first on PATH, so that an agent which is started from a shell or a job gets its arguments too.
+// A script that adds the profile's arguments. It is first on PATH, so an agent that is started from a shell
+// or a job gets them too.
 std::string starter_of(const Agent& agent) {
     std::string script = "#!/bin/sh\n";
     for (const auto& [words, unless] : std::views::reverse(agent.arguments)) {

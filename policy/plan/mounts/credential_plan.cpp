@@ -12,7 +12,7 @@ constexpr size_t max_bundle_size = 8U << 20;
 constexpr std::array trust_variables = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
                                         "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
 
-// It can change the file, or a link on the way to it.
+// Whether the sandbox can change the file, or a link on the way to it.
 bool agent_can_change(const Planning& planning, const std::string& path) {
     const host::Route route = planning.host.resolve(path);
     const auto is_writable = [&](const std::string& step) {
@@ -21,7 +21,7 @@ bool agent_can_change(const Planning& planning, const std::string& path) {
     return is_writable(route.path) || std::ranges::any_of(route.links, is_writable, &host::Route::Link::path);
 }
 
-// This finds the plain cases. What the command reads besides is the user's to vouch for.
+// The absolute paths that a shell COMMAND plainly names. The user is responsible for what else it reads.
 sys::Strings paths_in(std::string command, const std::string& home) {
     std::ranges::replace_if(command, [](char c) { return sys::includes("'\"`|;&<>()=", c); }, ' ');
     sys::Strings paths;
@@ -42,7 +42,7 @@ void guard_source(Planning& planning, const Credential& credential) {
                       ", which the sandbox can write; move that, for example to ",
                       planning.session.state_directory);
         const host::Route route = planning.host.resolve(path);
-        // A mount would not outlast the first refresh.
+        // A refresh replaces the file, and a mount that hid the old one would not hide the new one.
         if (credential.source == Source::oauth && planning.table.shows_host(sys::parent(route.path)))
             sys::fail(
                 credential.name(),
@@ -79,7 +79,8 @@ sys::Environment source_environment(const Planning& planning) {
     return environment;
 }
 
-// Each bundle that the sandbox could read gets a copy over it, and a variable without one names the system's.
+// Covers each certificate bundle that the sandbox can read with a copy, to which the session's authority is
+// added later. A variable that names no such bundle is set to the system's.
 void trust_authority(Planning& planning) {
     Injection& injection = planning.plan.injection;
     const auto cover = [&](const std::string& path) {

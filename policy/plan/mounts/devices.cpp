@@ -5,7 +5,8 @@
 namespace policy {
 namespace {
 
-// An entry vetoes what it matches and all below that, under any name.
+// The entry of devices_blacklist that matches the device or a directory above it, under any name; null if
+// none.
 const Value* veto_of(const Planning& planning, const host::Route& route) {
     for (const auto& value : planning.session.policy.list("devices_blacklist")) {
         const auto matches = [&](const std::string& step) { return sys::glob_matches(value.text, step); };

@@ -45,7 +45,8 @@ void add_own_programs(Planning& planning, const host::Installation& installation
                canonical(installation.launcher), itself});
     table.put({Kind::read_only, sys::under(inside::programs, "sandbox-notify"),
                canonical(sys::under(installation.programs, "sandbox-notify")), itself});
-    // There, the keeper is a program, and firejail cannot show one in another place.
+    // With the other backends the keeper is a program, which must be visible. It keeps its path, since
+    // firejail cannot mount it elsewhere.
     for (const auto& path : plan.backend == BackendKind::native
                                 ? sys::Strings{}
                                 : sys::Strings{installation.programs, installation.launcher})
@@ -78,12 +79,13 @@ void add_resolver_option(Planning& planning) {
                             "name resolution"});
 }
 
-// The host's devpts is not inside, so this is where tty(1) and tmux find the terminal.
+// The host's devpts is not inside, so the terminal is mounted at /dev/console, where tty(1) and tmux find it.
 void add_terminal(Planning& planning, const std::string& terminal) {
     if (!terminal.empty()) planning.table.put({Kind::device, "/dev/console", terminal, "the terminal", true});
 }
 
-// An agent can add a step to a job of another project, so each project has its own.
+// The steps of a job share these directories. Each project has its own, since an agent can add a step to
+// another project's job.
 void share_scratch(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     const size_t project = std::hash<std::string>()(session.project);

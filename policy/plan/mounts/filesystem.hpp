@@ -1,4 +1,4 @@
-// The parts of planning that decide which files a sandbox has.
+// The steps of planning that decide which files a sandbox has.
 #pragma once
 
 #include "policy/plan/agent_places.hpp"
@@ -28,8 +28,8 @@ bool may_cover(const host::Host& host, const host::Route& route);
 // grants.cpp: the project, and the paths that the policy makes readable or writable.
 void add_grants(Planning& planning);
 
-// For the links on the way to a grant, where those in the home directory's dot directories count as the
-// user's.
+// Like the one in agent_places.hpp, but the dot directories of the home directory do not count, since users
+// keep their own links there.
 bool could_be_project(const Planning& planning, const std::string& directory);
 
 // home_files.cpp

@@ -12,7 +12,7 @@ namespace {
 using Kind = Mount::Kind;
 constexpr size_t max_file_size = size_t{1} << 20;
 constexpr int max_depth = 4;
-// In an editor's directory. The first hold pieces of every file that was edited.
+// Patterns of names in an editor's directory. The histories hold pieces of every file that was edited.
 constexpr const char* histories = "undo* .undo* swap* .swap* swp .swp backup* .backup* tmp .tmp view "
                                   "session* *viminfo* *.swp .netrwhist auto-save-list";
 constexpr const char* settings_files = "*rc *.vim *.lua *.el *.json *.toml *.yml *.yaml";
@@ -48,7 +48,7 @@ public:
 
     void add(const Value& entry) {
         const Session& session = planning_.session;
-        // What no grant is near is not looked up.
+        // A file that no grant could show is not looked up, which saves a round trip on NFS.
         if (!planning_.table.shows_host(sys::under(planning_.homes[0], entry.text)) &&
             !sys::contains(session.policy.texts("home_readonly"), entry.text) &&
             !sys::contains(session.policy.texts("home_seeded_files"), entry.text))
@@ -74,13 +74,14 @@ private:
         for (Mount* copy : copies) std::tie(copy->filtered, copy->content) = std::pair(true, filtered);
         if (!is_shown || (filtered == *text && !may_cover(planning_.host, route))) return;
         put(route.path, filtered);
-        // There, a link in the home directory would lead to the host's file.
+        // Where the home directory is relocated, the link would lead to the host's file, so the copy replaces
+        // the link.
         if (relocates(planning_.plan.backend) && !route.links.empty() && copies.empty())
             put(find_home_file(planning_, name).place, filtered);
     }
 
-    // A mount over one of the host's files would go when the editor next saves that. So the directory is the
-    // sandbox's own, with the host's entries in it.
+    // An editor saves a file by renaming, which would remove a mount over it. So the directory is the
+    // sandbox's own, and the host's entries are mounted in it.
     void add_directory(const std::string& directory, int depth = 0) {
         auto& [session, host, plan, table, homes] = planning_;
         const Reason grant = table.mount_of(directory)->reason;

@@ -36,7 +36,7 @@ std::vector<Grant> collect(const Planning& planning) {
     return grants;
 }
 
-// A link that lies where an agent can write may be the agent's, so it grants nothing new.
+// The first link on the route that an agent could have made; null if none.
 const host::Route::Link* planted_link(const Planning& planning, const host::Route& route,
                                       const sys::Strings& writable) {
     const auto found = std::ranges::find_if(route.links, [&](const host::Route::Link& link) {
@@ -106,7 +106,7 @@ sys::Strings writable_places(const Planning& planning, const std::vector<Grant>&
     return places;
 }
 
-// A link that a sandbox could have made leads only to what is granted anyway.
+// A grant through a link that a sandbox could have made counts only if its target is granted anyway.
 void add_through_link(Planning& planning, const Grant& grant, const host::Route::Link& link) {
     auto& [session, host, plan, table, homes] = planning;
     const std::string& path = grant.route.path;

@@ -38,7 +38,7 @@ void MountTable::keep_links(const host::Route& route) {
     for (const auto& link : route.links) links_[link.path] = link.target;
 }
 
-// With chmod 000, a sandbox could keep the next launch from finding what a rule is about.
+// With chmod 000 on a parent, a sandbox could keep the next launch from finding a path that it must restrict.
 void MountTable::check_searchable(const host::Route& route) const {
     if (route.type == host::FileType::forbidden && host_.inspect(route.last_found).owner == host_.account.uid)
         sys::fail("cannot apply the policy to ", route.path, ": ", route.last_found,
@@ -162,14 +162,14 @@ void MountTable::finish() {
         if (!shows_host(path) && !is_hidden(path) && !mounts_.contains(path))
             put({Kind::link, path, target, "a link on the host"});
     for (const auto& [path, mount] : mounts_) {
-        // A mount of what is there anyway would only break rename(2) across it.
+        // A mount that shows what its parent shows is left out, since rename(2) fails across mounts.
         const Mount* above = mount_of(sys::parent(path));
         const bool redundant = mount.is_host_path() && above != nullptr && above->kind == mount.kind &&
                                above->source == above->path && !above->optional;
         if (!redundant || apart_.contains(path)) plan_.layout.mounts.push_back(mount);
     }
     for (const auto& path : pins_) {
-        // A mount point cannot be renamed as it is.
+        // A mount point needs no pin, since the kernel refuses to rename it.
         const Mount* mount = plan_.layout.mount_of(path);
         if (is(sys::parent(path), Kind::writable) && mount != nullptr && mount->path != path)
             plan_.layout.pins.push_back(path);

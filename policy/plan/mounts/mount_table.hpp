@@ -1,3 +1,5 @@
+// The table in which planning collects a sandbox's mounts. Where mounts nest, the deeper one decides.
+// Restrictions are applied after all grants, and override the grants above and below them.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -6,8 +8,6 @@
 
 namespace policy {
 
-// A layout in the making. Where mounts nest, the deeper one decides. Restrictions are applied after all
-// grants, and beat those above and below them.
 class MountTable {
 public:
     // What stands in for a restricted path that is missing where the sandbox could create it.
@@ -23,7 +23,8 @@ public:
     // It stays a mount of its own, even where the one above shows the same.
     void put_apart(Mount mount);
     void keep_links(const host::Route& route);
-    // Keeps the sandbox from changing where the route leads. Throws if an earlier one may have hidden that.
+    // Keeps the sandbox from renaming anything on the route. Throws if a directory of the user's on it cannot
+    // be searched.
     void pin(const host::Route& route);
 
     void hide(const host::Route& route, const Reason& reason, bool admin, IfMissing if_missing);

@@ -38,7 +38,7 @@ void check_parents(Planning& planning) {
 
 } // namespace
 
-// Some sites let root own the home directories, but then it is the admin who has named them.
+// The account's home counts whoever owns it, since some sites let root own the home directories.
 bool may_cover(const host::Host& host, const host::Route& route) {
     return !host::is_system_directory(route.path) && (!route.exists() || route.owner == host.account.uid ||
                                                       route.path == host.resolve(host.account.home).path);

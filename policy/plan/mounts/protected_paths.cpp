@@ -61,7 +61,7 @@ private:
     void add_submodule(const std::string& parent, const std::string& path) {
         const std::string checkout = sys::tidy(sys::cat(parent, "/", path));
         const std::string pointer = pointers.emplace_back(checkout + "/.git");
-        // Where it usually is, whatever has been put in the way.
+        // The usual places are protected too, whatever the .git file says now.
         directories.insert({pointer, sys::tidy(sys::cat(parent, "/.git/modules/", path))});
         if (const auto own = follow_pointer(host_, pointer, "gitdir: ");
             own && sys::within_any(own->path, homes_))

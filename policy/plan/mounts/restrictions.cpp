@@ -22,7 +22,7 @@ void hide_what_policy_blocks(Planning& planning) {
                                 if_missing);
 }
 
-// A mount over the socket itself would not outlast the engine's next start.
+// The whole directory must be out of reach, since the engine makes a new socket whenever it starts.
 void check_engine(Planning& planning, const std::string& socket) {
     const host::Route route = planning.host.resolve(socket);
     const auto is_writable = [&](const auto& path) { return planning.table.is(path, Mount::Kind::writable); };
@@ -108,7 +108,7 @@ void mask_sockets(Planning& planning) {
     for (const auto& row : sys::lines(host.read("/proc/net/unix", SIZE_MAX).value_or(""))) {
         const size_t start = row.find(" /");
         const std::string bound = start == std::string::npos ? "" : sys::tidy(row.substr(start + 1));
-        // Others' paths could lead into a hung mount, so only these are looked up.
+        // Other users' sockets could lie in a hung mount, so only paths under the grants are looked up.
         if (!table.is(bound, Mount::Kind::read_only) && !sys::within_any(bound, as_written)) continue;
         if (const host::Route route = host.resolve(bound); route.type == host::FileType::other &&
                                                            table.is(route.path, Mount::Kind::read_only) &&

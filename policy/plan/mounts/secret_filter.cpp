@@ -87,7 +87,7 @@ private:
         at_ = end;
     }
 
-    // The few before the present one, in its command.
+    // The last few words of the current shell command.
     [[nodiscard]] sys::Strings words_before() const {
         constexpr size_t reach = 200;
         const size_t start = std::max(line_, at_ - std::min(at_, reach));

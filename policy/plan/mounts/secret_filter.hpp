@@ -1,4 +1,4 @@
-// Takes the secrets out of a start-up or config file, and leaves the rest so that it still works.
+// The filter that takes the secrets out of a start-up or config file, and leaves a file that still works.
 #pragma once
 
 #include "policy/model/policy.hpp"

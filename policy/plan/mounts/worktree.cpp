@@ -61,8 +61,9 @@ std::optional<host::Route> follow_pointer(const host::Host& host, const std::str
     }
 }
 
-// The agent can point the project's .git file anywhere. What it cannot do is make another repository point
-// back, so that is the test. The common directory follows from the path, not from the writable commondir.
+// The agent can point the project's .git file anywhere, but cannot make another repository point back. So
+// this requires the pointer back. The common directory is derived from the path, since the agent can write
+// commondir.
 std::optional<Worktree> find_worktree(const host::Host& host, const std::string& project) {
     const std::string pointer = sys::under(project, ".git");
     const auto own = follow_pointer(host, pointer, "gitdir: ");

@@ -22,8 +22,8 @@ namespace {
 using policy::BackendKind;
 using Kind = policy::Mount::Kind;
 
-// In our process group, for the terminal's sake, and so with the signals blocked that are meant for the
-// command.
+// The backend stays in our process group, so that the command can use the terminal. So it must block the
+// signals that are meant for the command.
 int exec_backend(const sys::Strings& words, const std::map<int, int>& descriptors) {
     sys::block_relayed_signals();
     sys::renumber_descriptors(descriptors);

@@ -1,5 +1,5 @@
-// With the other backends there are no namespaces of ours to join. The keeper is then a program that the
-// backend starts inside, and it is the command's tender too.
+// The backend that has bwrap, firejail or Landlock build the sandbox. There are no namespaces of ours to
+// join, so the keeper is a program that starts inside, and it is the command's signal relay too.
 #pragma once
 
 #include "sandbox/backends/backend.hpp"
@@ -13,7 +13,7 @@ namespace sandbox {
 struct KeeperRequest {
     Confinement confinement;
     Invocation invocation;
-    std::vector<int> numbers; // that the descriptors which ride on it are to have
+    std::vector<int> numbers; // that the attached descriptors get in the command
 };
 
 // As /proc names that of this process.

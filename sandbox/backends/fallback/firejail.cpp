@@ -25,7 +25,7 @@ public:
             text += line;
     }
 
-    // Leaves only what is granted in it.
+    // Hides all that is not granted in DIRECTORY.
     void empty(const std::string& directory) {
         if (shows(directory)) return;
         add("whitelist", sys::under(directory, ".agent-sandbox-nothing"));

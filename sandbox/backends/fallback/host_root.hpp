@@ -1,3 +1,5 @@
+// The directory on the host that holds a fallback sandbox's own files. See
+// policy/plan/fallback/relocation.hpp.
 #pragma once
 
 #include "sandbox/backends/native/root.hpp"
@@ -7,8 +9,6 @@ namespace sandbox {
 // Makes it if it is missing. Throws if another user could be in it.
 sys::Fd open_private_directory(const std::string& path);
 
-// The directory on the host that has the own files of a sandbox that is not native. See
-// policy/plan/fallback/relocation.hpp.
 class HostRoot {
 public:
     // Also removes those that killed launchers have left.

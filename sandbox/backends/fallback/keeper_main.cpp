@@ -1,4 +1,4 @@
-// The keeper program. See keeper_program.hpp.
+// The keeper program. See fallback_backend.hpp.
 //
 //     keeper          in a PID namespace, which ends with it
 //     keeper reap     without one
@@ -42,14 +42,16 @@ int keep() {
     for (const int number : request.numbers)
         inherited[number] =
             command.inherited.emplace_back(message->fds.at(command.inherited.size()).release());
-    // Our parent is not the front, which may not even be in our PID namespace. It is in our process group.
+    // The outer process is not our parent, and may be outside our PID namespace. kill(0) reaches it, through
+    // our process group.
     const auto status = start_and_relay(keeper_socket, 0, request.confinement, command, sys::signal_set({}));
     if (status) report_end(keeper_socket, *status);
     return 0;
 }
 
-// Ends all that is left when the keeper or the launcher has gone. It leaves their process group, which may be
-// killed whole. Orphans become its children, so none is left once it has none.
+// Without a PID namespace, this process kills all that is left when the keeper or the launcher has gone. It
+// leaves their process group, which may be killed whole. Orphans become its children, so it is done when it
+// has none.
 int reap() {
     sys::check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt orphans");
     const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));

@@ -1,4 +1,4 @@
-// From a plan to the words that have another program build its sandbox. The keeper's own command follows
+// The command lines that have bwrap or firejail build a plan's sandbox. The keeper's own command follows
 // them.
 #pragma once
 

@@ -29,7 +29,7 @@ struct RelayRequest {
     std::vector<policy::Restriction> restrictions;
 };
 
-// It asks no server, which may be down.
+// AT_STATX_DONT_SYNC avoids asking a file server, which may be down.
 std::string device_of(const sys::Fd& file) {
     struct statx status{};
     sys::check(statx(file.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status),
@@ -64,14 +64,15 @@ private:
             const auto parent = std::ranges::find(mounts, entry.parent_id, &sys::MountPoint::id);
             if (parent == mounts.end() || (parent->type != "autofs" && entry.type != "autofs")) continue;
             if (const auto flags = flags_for(entry.path)) pass_on(entry, *flags, parent->device);
-            // The automounter looks for users of the mount in the host's namespace only.
+            // An open descriptor keeps the entry from expiring. It must be in the host's namespace, where the
+            // automounter looks.
             held_[entry.id + entry.path] =
                 sys::Fd(openat(host_.get(), entry.path.substr(1).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
         }
     }
 
-    // None if the sandbox is not to get it. A rule about a path in the entry needs mounts that only a launch
-    // makes.
+    // The flags for the sandbox's copy of the mount at PATH. None if it is not granted, or if a rule is about
+    // a path in it, since only a launch can make the mounts for that.
     [[nodiscard]] std::optional<unsigned long> flags_for(const std::string& path) const {
         const auto lies_in_it = [&](const auto& item) { return sys::within(item.path, path); };
         const auto lies_below = [&](const policy::Mount& item) {
@@ -86,7 +87,8 @@ private:
                                                              : MS_NOSUID | MS_NODEV;
     }
 
-    // Only onto the file system that it is mounted on here, so it covers none of the sandbox's own mounts.
+    // Mounts a restricted copy of ENTRY in the sandbox. The target must be on DEVICE, as it is on the host,
+    // so that the copy covers none of the sandbox's own mounts.
     void pass_on(const sys::MountPoint& entry, unsigned long flags, const std::string& device) const {
 
         // By descriptor, since the agent may be swapping a directory on the way for a link.

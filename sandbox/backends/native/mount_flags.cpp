@@ -55,8 +55,8 @@ bool remount(const sys::MountPoint& point, unsigned long flags) {
     return true;
 }
 
-// For kernels before 5.12. A mount is left as it is only if it stays out of reach each time that it is looked
-// for.
+// For kernels before 5.12. A running sandbox can move a mount while we look for it, so there are several
+// rounds. A mount is skipped only if it is out of reach in each.
 void remount_each(const std::map<std::string, unsigned long>& trees) {
     for (int round = 0, missed = 1; round < 4 && missed > 0; ++round) {
         missed = 0;

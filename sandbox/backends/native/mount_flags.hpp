@@ -1,3 +1,4 @@
+// Making trees of mounts read-only, nosuid or nodev, also on kernels without mount_setattr.
 #pragma once
 
 #include <map>

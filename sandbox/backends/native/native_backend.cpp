@@ -21,7 +21,7 @@ namespace {
 struct BuildRequest {
     policy::Layout layout;
     bool private_ipc = true;
-    sys::Strings endpoints; // their sockets ride on the message
+    sys::Strings endpoints; // their sockets are attached to the message
 };
 
 // To each request. Without an error, the network's sockets or the sandbox's namespaces are attached.
@@ -90,7 +90,8 @@ void make_network(int socket, const policy::Network& network) {
     sys::send(socket, reply, sys::numbers_of(sockets));
 }
 
-// A message that has no descriptors is a Network, and one that has is the Order.
+// The keeper's body. A message without descriptors is a Network, and one with descriptors is the
+// BuildRequest.
 int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) {
     sys::detach({socket, tasks_forked});
     sys::reset_signals(); // as PID 1, we then get none from inside
@@ -108,7 +109,7 @@ int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) 
     } catch (const sys::Error& error) {
         sys::send(socket, KeeperReply{error.what(), error.code()});
     }
-    // An owner that ends in order sends a byte first.
+    // An owner that ends normally sends a byte first. If it has died, slurmstepd may still be forking tasks.
     if (char byte = 0; TEMP_FAILURE_RETRY(read(socket, &byte, 1)) != 1 && tasks_forked >= 0)
         sys::wait_readable({tasks_forked});
     return 0;

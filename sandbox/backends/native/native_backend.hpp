@@ -1,3 +1,6 @@
+// The native backend builds a sandbox from namespaces and mounts. Its keeper is the sandbox's first process,
+// which builds the root and then only reaps orphans. When its owner ends it or dies, the kernel ends
+// everything in the sandbox.
 #pragma once
 
 #include "sandbox/backends/backend.hpp"
@@ -5,8 +8,6 @@
 
 namespace sandbox {
 
-// The sandbox's first process. It builds the root and then only reaps orphans. When its owner lets go of it,
-// or dies, it exits, and the kernel ends everything in the sandbox.
 class NativeBackend final : public Backend {
 public:
     // Where the right to mount comes from.
@@ -16,13 +17,13 @@ public:
     // plans. Throws if this host allows no user namespace.
     //
     // A fork into a PID namespace whose first process has gone fails, and Slurm then drains the node. So with
-    // the capability, the keeper is beyond the user's signals once it has built the root, and outlives its
-    // owner until BIRTHS is readable.
+    // the capability, the keeper becomes nobody, whom the user cannot signal. It also outlives its owner
+    // until TASKS_FORKED is readable.
     explicit NativeBackend(Privilege privilege, int tasks_forked = -1);
     ~NativeBackend() override { end(); }
 
-    // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, strikes
-    // that from CAPTURES and returns false, and the keeper is of no more use.
+    // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, removes
+    // that way from CAPTURES and returns false. The caller must then plan again, with a new NativeBackend.
     bool open_network(const policy::Network& network, policy::Captures& captures);
 
     void start_building(policy::Layout layout, bool private_ipc,
@@ -38,7 +39,7 @@ private:
     sys::Fd socket_;
 };
 
-// Its next message; none if it has ended. Throws if it takes too long.
+// The next message from a keeper or its helper; none if that has ended. Throws after 30 seconds.
 std::optional<sys::Message> await_keeper(int socket);
 
 } // namespace sandbox

@@ -1,6 +1,6 @@
-// Each mount is first made in a workshop that nobody else can touch, restricted there, and only then moved
-// onto a descriptor of its place. No path is looked up twice and no link is followed, so a sandbox that is
-// already running in the same project cannot redirect anything. All of it works on Linux 4.18.
+// Each mount is first made in a staging tmpfs that nobody else can touch, restricted there, and only then
+// moved onto a descriptor of its place. No path is looked up twice and no link is followed, so a sandbox that
+// is already running in the same project cannot redirect anything. All of it works on Linux 4.18.
 #include "sandbox/backends/native/root.hpp"
 
 #include "sandbox/backends/native/mount_flags.hpp"
@@ -94,8 +94,9 @@ public:
         for (const auto& part : parts) attempt(*part.first, [&] { place(*part.first, part.second); });
     }
 
-    // The kernel lets nothing be renamed or removed that is a mount point anywhere in the namespace. A mount
-    // in the place itself would make rename(2) across it fail, so these lie elsewhere, under a cover.
+    // Keeps each path from being renamed or removed, by making it a mount point, which the kernel protects
+    // anywhere in the namespace. A mount at the path itself would make rename(2) across it fail. So each is
+    // bound into a hidden directory, and bound again on top of itself there.
     void pin(const sys::Strings& paths) {
         if (paths.empty()) return;
         const sys::Fd pins = reach(inside::pins, true);

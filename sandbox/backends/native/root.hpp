@@ -1,3 +1,4 @@
+// Building a sandbox's root from a layout, with mounts.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -14,7 +15,7 @@ void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpo
 // The files of a text mount and of a copy, which is of what open_exact has FOUND at its source.
 void write_text(const std::string& text, const std::string& target);
 void write_copy(const sys::Fd& found, const policy::Mount& mount, const std::string& target);
-// For a mount that could not be made.
+// For a mount that could not be made: throws, unless it is optional and its source is missing or forbidden.
 void rethrow_unless_optional(const policy::Mount& mount, const sys::Error& error);
 
 } // namespace sandbox
