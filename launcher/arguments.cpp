@@ -1,10 +1,12 @@
 #include "launcher/arguments.hpp"
 
 #include "build_config.hpp"
+#include "launcher/oversight/commands.hpp"
 #include "sys/account.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
+#include "sys/record.hpp"
 
 #include <filesystem>
 
@@ -96,8 +98,8 @@ public:
         parser.add_option("--project", project_);
         if (subcommand_ != "log") parser.add_option("--user", user_);
         if (subcommand_ != "log") return;
-        parser.add_flag_callback("-f,--follow", [this] { flags_.emplace_back("follow"); });
-        parser.add_flag_callback("--denied", [this] { flags_.emplace_back("denied"); });
+        parser.add_flag("-f,--follow", follow_);
+        parser.add_flag("--denied", denied_);
     }
 
     [[nodiscard]] sys::Strings command(const sys::Strings& operands,
@@ -115,22 +117,21 @@ public:
         if (user_ && !sys::user_id(*user_)) sys::fail("there is no user ", *user_);
         if (user_ && getuid() != 0 && sys::user_id(*user_) != getuid())
             sys::fail("only root can name another user");
-        sys::Strings words{subcommand_, session,
-                           project.empty() ? "" : sys::tidy(sys::under(sys::current_directory(), project)),
-                           user_.value_or(""), json ? "json" : ""};
-        sys::append(words, flags_);
-        return words;
+        const std::string path =
+            project.empty() ? "" : sys::tidy(sys::under(sys::current_directory(), project));
+        return {subcommand_,
+                sys::encode(oversight::Selection{session, path, user_.value_or(""), json, follow_, denied_})};
     }
 
 private:
     std::string subcommand_;
     std::optional<std::string> project_, user_;
-    sys::Strings flags_;
+    bool follow_ = false, denied_ = false;
 };
 
 sandbox::Publication publication_of(const std::string& text) {
     if (const auto port = sys::to_port(text)) return {std::nullopt, *port};
-    const auto [host, port] = sys::split_port(text).value_or(sys::HostAndPort{});
+    const auto [host, port] = sys::host_and_port(text);
     const auto address = sys::IpAddress::parse(host);
     if (!address || !port)
         sys::fail("--publish takes PORT or ADDRESS:PORT, with a numeric address, not \"", text, "\"");

@@ -22,7 +22,7 @@ void load_filter(std::string program) { sys::check(load(program, 0), "cannot loa
 sys::Fd load_notifying_filter(std::string program) {
     int listener = load(program, sys::kernel::new_listener | sys::kernel::wait_killable);
     if (listener < 0 && errno == EINVAL) listener = load(program, sys::kernel::new_listener);
-    return sys::Fd(sys::check(listener, "cannot load the system call filter"));
+    return sys::checked_fd(listener, "cannot load the system call filter");
 }
 
 } // namespace seccomp

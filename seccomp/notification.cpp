@@ -28,8 +28,8 @@ sys::Fd open_process(pid_t process) {
 }
 
 sys::Fd copy_from(const sys::Fd& process, int descriptor) {
-    return sys::Fd(static_cast<int>(sys::check(syscall(kernel::pidfd_getfd, process.get(), descriptor, 0),
-                                               "cannot copy another process's descriptor")));
+    return sys::checked_fd(syscall(kernel::pidfd_getfd, process.get(), descriptor, 0),
+                           "cannot copy another process's descriptor");
 }
 
 } // namespace

@@ -45,6 +45,11 @@ std::vector<sys::Strings> rows_of(const std::string& text, const std::string& ma
     return rows;
 }
 
+sys::Strings sacct_row_options(const std::string& mark, const std::string& user, const std::string& fields) {
+    return {"--noheader",          "--allocations",  "--parsable",
+            "--delimiter=" + mark, "--user=" + user, "--format=" + fields};
+}
+
 std::optional<Tag> tag_in_submit_line(const std::string& line) {
     const size_t start = line.find(sys::cat(" --comment=", tag_prefix));
     return start == std::string::npos ? std::nullopt
@@ -52,9 +57,7 @@ std::optional<Tag> tag_in_submit_line(const std::string& line) {
 }
 
 bool is_final_state(std::string_view compact) {
-    constexpr std::array final_states = {"BF", "CA",  "CD", "CG", "DL", "F",
-                                         "NF", "OOM", "PR", "RV", "SO", "TO"};
-    return sys::contains(final_states, compact);
+    return sys::is_one_of(compact, "BF CA CD CG DL F NF OOM PR RV SO TO");
 }
 
 std::optional<unsigned long> count_tasks(std::string_view list) {
@@ -92,13 +95,8 @@ unsigned long count_gpus(std::string_view list) {
 std::vector<sys::Strings> queue_rows(const Ask& ask, const std::string& user, std::string_view names) {
     const std::string mark = fresh_mark();
     const sys::Strings fields = sys::words(names);
-    sys::Strings words{"squeue",
-                       "--noheader",
-                       "--all",
-                       "--local",
-                       "--states=all",
-                       "--noconvert",
-                       sys::cat("--Format=", sys::join(fields, ":" + mark + ","), ":", mark)};
+    sys::Strings words = sys::words("squeue --noheader --all --local --states=all --noconvert");
+    words.push_back(sys::cat("--Format=", sys::join(fields, ":" + mark + ","), ":", mark));
     if (!user.empty()) words.push_back("--user=" + user);
     return rows_of(ask(words, plain_output()), mark, fields.size());
 }
@@ -123,16 +121,9 @@ std::vector<JobRow> queued_jobs(const Ask& ask, const std::string& user) {
 std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsigned long since) {
     const std::string mark = fresh_mark();
     const auto ago = std::max(sys::seconds_now(), since) - since + 60;
-    const sys::Strings words{"sacct",
-                             "--noheader",
-                             "--allocations",
-                             "--duplicates",
-                             "--parsable",
-                             "--noconvert",
-                             "--delimiter=" + mark,
-                             "--user=" + user,
-                             sys::cat("--starttime=now-", ago),
-                             "--format=JobIDRaw,JobID,AllocCPUS,AllocTRES,Start,End,Timelimit,SubmitLine"};
+    const sys::Strings words = sys::concat(
+        {"sacct", "--duplicates", "--noconvert", sys::cat("--starttime=now-", ago)},
+        sacct_row_options(mark, user, "JobIDRaw,JobID,AllocCPUS,AllocTRES,Start,End,Timelimit,SubmitLine"));
     std::vector<JobRow> jobs;
     for (const auto& row : rows_of(ask(words, plain_output()), mark, 8)) {
         const auto tag = tag_in_submit_line(row[7]);

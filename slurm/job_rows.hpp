@@ -37,6 +37,8 @@ std::vector<JobRow> accounted_jobs(const Ask& ask, const std::string& user, unsi
 std::string fresh_mark();
 // Rows of WIDTH cells, each ended by such a mark.
 std::vector<sys::Strings> rows_of(const std::string& text, const std::string& mark, size_t width);
+// The options that have sacct print such rows, one for each of the USER's jobs.
+sys::Strings sacct_row_options(const std::string& mark, const std::string& user, const std::string& fields);
 // Accounting keeps comments only at some sites, but always the submit line, in which our tag comes before all
 // that is the agent's.
 std::optional<Tag> tag_in_submit_line(const std::string& line);

@@ -34,7 +34,7 @@ Pipe make_pipe() {
 }
 
 Fd memory_file(const char* name, std::string_view content) {
-    Fd file(check(memfd_create(name, MFD_CLOEXEC), "cannot make a memory file"));
+    Fd file = checked_fd(memfd_create(name, MFD_CLOEXEC), "cannot make a memory file");
     write_all(file.get(), content);
     check(lseek(file.get(), 0, SEEK_SET), "cannot rewind a memory file");
     return file;

@@ -1,6 +1,8 @@
 // Owned descriptors, pipes and memory files, and waiting for descriptors.
 #pragma once
 
+#include "sys/error.hpp"
+
 #include <chrono>
 #include <functional>
 #include <map>
@@ -35,6 +37,9 @@ public:
 private:
     int fd_ = -1;
 };
+
+// Takes the descriptor that a system call has returned, or throws "PARTS: description of errno".
+Fd checked_fd(long result, const auto&... parts) { return Fd(static_cast<int>(check(result, parts...))); }
 
 std::vector<int> numbers_of(const std::vector<Fd>& fds);
 

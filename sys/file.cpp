@@ -15,7 +15,7 @@
 namespace sys {
 
 Fd open_file(const std::string& path, int flags, mode_t mode) {
-    return Fd(check(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode), "cannot open ", path));
+    return checked_fd(open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode), "cannot open ", path);
 }
 
 std::string read_file(const std::string& path, size_t limit) {
@@ -55,11 +55,11 @@ Fd open_exact(int root, const std::string& path, bool link_ok) {
     const Strings names = components(path);
     if (contains(names, "..")) fail("cannot open ", path, ": the path is not canonical");
     Fd at = open_at_once(root, names);
-    if (!at && names.empty()) return Fd(check(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path));
+    if (!at && names.empty()) return checked_fd(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path);
     if (!at)
         for (const auto& name : names)
-            at = Fd(check(openat(at ? at.get() : root, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC),
-                          "cannot open ", path));
+            at = checked_fd(openat(at ? at.get() : root, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC),
+                            "cannot open ", path);
     if (!link_ok && S_ISLNK(status_of(at.get()).st_mode)) fail(path, " has become a symbolic link");
     return at;
 }
@@ -87,15 +87,16 @@ Fd try_open_exact(const std::string& path) try { return open_exact(path); } catc
 
 std::string read_regular(const Fd& found, size_t limit, std::string_view what) {
     if (!S_ISREG(status_of(found.get()).st_mode)) fail(what, " is not a regular file");
-    const Fd file(
-        check(open(fd_path(found.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "cannot read ", what));
+    const Fd file = checked_fd(open(fd_path(found.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+                               "cannot read ", what);
     return read_all(file.get(), limit, what);
 }
 
 void replace_file(int directory, const std::string& name, std::string_view content) {
     const std::string fresh = ".agent-sandbox-" + random_token();
-    const Fd file(check(openat(directory, fresh.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
-                        "cannot write ", name));
+    const Fd file =
+        checked_fd(openat(directory, fresh.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+                   "cannot write ", name);
     try {
         write_all(file.get(), content);
         check(fsync(file.get()), "cannot write ", name);

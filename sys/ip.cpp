@@ -110,7 +110,7 @@ std::optional<HostAndPort> split_port(std::string_view text) {
 }
 
 Fd ip_socket(int family, int type) {
-    return Fd(check(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "cannot make a socket"));
+    return checked_fd(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "cannot make a socket");
 }
 
 Fd ip_listener(const IpEndpoint& endpoint, int type, bool transparent) {

@@ -62,6 +62,8 @@ struct HostAndPort {
 };
 // HOST, HOST:PORT, V6 or [V6]:PORT. None if the port is malformed.
 std::optional<HostAndPort> split_port(std::string_view text);
+// The same, with an empty host instead.
+inline HostAndPort host_and_port(std::string_view text) { return split_port(text).value_or(HostAndPort{}); }
 std::optional<std::uint16_t> to_port(std::string_view text);
 
 // Each is non-blocking.

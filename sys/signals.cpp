@@ -29,7 +29,7 @@ void block_relayed_signals() {
 
 Fd watch_signals(const sigset_t& signals) {
     check(sigprocmask(SIG_BLOCK, &signals, nullptr), "cannot block signals");
-    return Fd(check(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch signals"));
+    return checked_fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch signals");
 }
 
 int read_signal(int fd) {

@@ -54,7 +54,7 @@ private:
 } // namespace
 
 Fd unix_socket(int type) {
-    return Fd(check(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "cannot make a socket"));
+    return checked_fd(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "cannot make a socket");
 }
 
 std::pair<Fd, Fd> socket_pair(int type) {

@@ -36,9 +36,8 @@ std::vector<sys::Strings> numbers_of(const Caller& caller, const sys::Strings& s
     const std::string user = sys::cat(caller.context.account.uid);
     if (caller.request.command != "sacct") return slurm::queue_rows(asker_for(caller), user, "JobID SLUID");
     const std::string mark = slurm::fresh_mark();
-    Client client(caller, "sacct",
-                  {"--noheader", "--allocations", "--parsable", "--delimiter=" + mark, "--user=" + user,
-                   "--format=JobIDRaw,SLUID", "--jobs=" + sys::join(sluids, ",")});
+    Client client(caller, "sacct", slurm::sacct_row_options(mark, user, "JobIDRaw,SLUID"));
+    client.add({"--jobs=" + sys::join(sluids, ",")});
     return slurm::rows_of(client.capture().out, mark, 2);
 }
 

@@ -34,9 +34,9 @@ sys::Fd TypedFiles::open(const std::string& path, int flags, mode_t mode, bool t
     // Such as /dev/fd/63, which has no canonical path.
     if (trusted && !place.changeable) return sys::open_file(path, flags, mode);
     const sys::Fd directory = sys::open_exact(sys::parent(place.path));
-    return sys::Fd(sys::check(openat(directory.get(), sys::leaf(place.path).c_str(),
-                                     flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, mode),
-                              "cannot open ", path));
+    return sys::checked_fd(openat(directory.get(), sys::leaf(place.path).c_str(),
+                                  flags | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, mode),
+                           "cannot open ", path);
 }
 
 void TypedFiles::check_program(const std::string& path) const {

@@ -122,9 +122,8 @@ Scope Scope::of_accounting(const Caller& caller, const Options& options,
     Client client(caller, "sacct");
     client.set(options.variables());
     client.add(options.words());
-    client.add({"--noheader", "--allocations", "--parsable", "--delimiter=" + mark,
-                sys::cat("--user=", caller.context.account.uid),
-                "--format=JobIDRaw,JobID,SubmitLine,JobName"});
+    client.add(slurm::sacct_row_options(mark, sys::cat(caller.context.account.uid),
+                                        "JobIDRaw,JobID,SubmitLine,JobName"));
     if (list) client.add({"--jobs=" + *list});
     std::vector<KnownJob> jobs;
     for (const auto& row : slurm::rows_of(client.query(), mark, 4)) {

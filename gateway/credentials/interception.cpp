@@ -95,7 +95,7 @@ private:
 
     void check(const Head& request) const {
         const sys::Strings hosts = request.all("host");
-        const auto host = sys::split_port(hosts.size() == 1 ? hosts[0] : "").value_or(sys::HostAndPort{});
+        const auto host = sys::host_and_port(hosts.size() == 1 ? hosts[0] : "");
         if (policy::plain_name(host.host) != destination_.name ||
             host.port.value_or(destination_.port) != destination_.port ||
             !(request.target.starts_with('/') || request.target == "*"))

@@ -57,7 +57,7 @@ std::string form_of(const policy::Credential::OAuth& oauth, const Json& tokens) 
 Task<std::string> post(const policy::Credential::OAuth& oauth, std::string form, const Dialler& dialler,
                        TlsContexts& tls) {
     const auto url = split_url(oauth.token_url);
-    const sys::HostAndPort server = sys::split_port(url.first).value_or(sys::HostAndPort{});
+    const sys::HostAndPort server = sys::host_and_port(url.first);
     const policy::Destination destination = policy::Destination::of(server.host, server.port.value_or(443));
     Dialler::Outbound outbound = co_await dialler.dial_for_itself(destination, oauth.allow_private);
     Connection connection(std::move(outbound.socket));

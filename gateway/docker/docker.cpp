@@ -161,8 +161,8 @@ private:
         if (const std::string& tag = call_.query["tag"];
             !tag.empty() && split_image("a:" + tag).second != "a:" + tag)
             sys::fail("\"", tag, "\" is no tag");
-        const auto server = sys::split_port(image.first == "docker.io" ? "registry-1.docker.io" : image.first)
-                                .value_or(sys::HostAndPort{});
+        const auto server =
+            sys::host_and_port(image.first == "docker.io" ? "registry-1.docker.io" : image.first);
         const policy::Destination registry = policy::Destination::of(server.host, server.port.value_or(443));
         call_.query["fromImage"] = sys::cat(image.first, "/", image.second);
         if (gateway_.config.network.mode == policy::Network::Mode::open) co_return;

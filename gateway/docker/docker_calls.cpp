@@ -127,7 +127,7 @@ std::pair<std::string, std::string> split_image(const std::string& image) {
         registry = parts[0];
         parts.erase(parts.begin());
     }
-    const auto server = sys::split_port(registry).value_or(sys::HostAndPort{});
+    const auto server = sys::host_and_port(registry);
     bool valid = !parts.empty() && is_word(server.host, ".-") && !sys::contains(server.host, '_') &&
                  !registry.ends_with(':');
     for (const auto& part : parts) valid = valid && is_word(part, &part == &parts.back() ? ".-:@" : ".-");

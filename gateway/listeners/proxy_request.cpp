@@ -54,7 +54,7 @@ ProxyRequest::ProxyRequest(std::string bytes) {
     if (!tunnel && !sys::lower(head_.target).starts_with("http://"))
         sys::fail("this is the sandbox's proxy; ask it for an http:// URL, or to CONNECT");
     std::tie(authority_, path_) = tunnel ? std::pair(head_.target, std::string()) : split_url(head_.target);
-    const sys::HostAndPort target = sys::split_port(authority_).value_or(sys::HostAndPort{});
+    const sys::HostAndPort target = sys::host_and_port(authority_);
     destination = checked_destination(target.host, target.port.value_or(tunnel ? 0 : 80));
 }
 

@@ -18,7 +18,7 @@ namespace {
 // A denied connection may be accepted and then reset, so only the server's greeting proves that it got
 // through.
 bool gets_greeting(const std::string& target) {
-    const auto server = sys::split_port(target).value_or(sys::HostAndPort{});
+    const auto server = sys::host_and_port(target);
     return std::ranges::any_of(sys::look_up(server.host), [&](const sys::IpAddress& address) {
         sys::SocketAddress where(sys::IpEndpoint{address, server.port.value_or(0)});
         const sys::Fd socket = sys::ip_socket(address.family(), SOCK_STREAM);

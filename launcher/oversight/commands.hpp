@@ -5,9 +5,9 @@
 
 namespace oversight {
 
-// Empty parts match all.
+// The launcher passes this to the overseer. Empty parts match all.
 struct Selection {
-    std::string session, project, user; // the project is canonical
+    std::string session, project, user; // the overseer makes the project canonical
     bool json = false, follow = false, denied = false;
 };
 

@@ -24,18 +24,9 @@ constexpr auto presets = std::to_array<Preset>({
 });
 
 // What a command may need to reach the user's secret store.
-constexpr std::array source_variables = {"HOME",
-                                         "USER",
-                                         "LOGNAME",
-                                         "LANG",
-                                         "PATH",
-                                         "SSL_CERT_FILE",
-                                         "XDG_CONFIG_HOME",
-                                         "XDG_RUNTIME_DIR",
-                                         "DBUS_SESSION_BUS_ADDRESS",
-                                         "GNUPGHOME",
-                                         "PASSWORD_STORE_DIR",
-                                         "KRB5CCNAME"};
+constexpr const char* source_variables =
+    "HOME USER LOGNAME LANG PATH SSL_CERT_FILE XDG_CONFIG_HOME XDG_RUNTIME_DIR "
+    "DBUS_SESSION_BUS_ADDRESS GNUPGHOME PASSWORD_STORE_DIR KRB5CCNAME";
 
 Credential from_preset(const std::string& name) {
     const auto* preset = std::ranges::find(presets, sys::lower(name), &Preset::name);
@@ -141,7 +132,7 @@ void resolve_credentials(Session& session, const Context& context, sys::Strings&
                                         " is not set: it holds the secret of ", credential.name()));
             return true;
         });
-    for (const char* name : source_variables)
+    for (const auto& name : sys::words(source_variables))
         if (!credentials.empty() && context.variables.contains(name))
             session.source_environment[name] = context.variables.at(name);
 }

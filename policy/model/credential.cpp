@@ -20,7 +20,7 @@ std::string Credential::name() const {
 }
 
 std::string checked_host(const std::string& text) {
-    const auto parts = sys::split_port(text).value_or(sys::HostAndPort{});
+    const auto parts = sys::host_and_port(text);
     const std::string host = plain_name(parts.host);
     const std::string name = host.substr(host.starts_with("*.") ? 2 : 0);
     const auto is_label = [](const std::string& label) {

@@ -51,8 +51,7 @@ sys::Fd find_inside(const Notification& call, const std::string& path) {
     call.confirm();
     using How = sys::kernel::OpenHow;
     const How how{O_PATH | O_CLOEXEC, 0, How::in_root | How::no_magic_links};
-    return sys::Fd(static_cast<int>(
-        sys::check(syscall(sys::kernel::openat2, root.get(), path.c_str(), &how, sizeof how), path)));
+    return sys::checked_fd(syscall(sys::kernel::openat2, root.get(), path.c_str(), &how, sizeof how), path);
 }
 
 // Programs make UDP sockets to ask about interfaces and routes. They get one that can never send.
@@ -66,8 +65,8 @@ void make_socket(const Notification& call) {
         (is_ip && type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP))) {
         call.let_through();
     } else if (is_ip && type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP)) {
-        const sys::Fd mute(
-            sys::check(socket(family, type | flags | SOCK_CLOEXEC, 0), "cannot make a socket"));
+        const sys::Fd mute =
+            sys::checked_fd(socket(family, type | flags | SOCK_CLOEXEC, 0), "cannot make a socket");
         shutdown(mute.get(), SHUT_WR); // takes effect although it reports ENOTCONN
         call.answer(call.add_to_caller(mute, (flags & SOCK_CLOEXEC) != 0));
     } else {

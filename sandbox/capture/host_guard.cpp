@@ -23,8 +23,8 @@ using seccomp::Notification;
 // the sandbox's own for it.
 void open_terminal(const Notification& call) {
     const int flags = call.argument(2);
-    const sys::Fd peer(sys::check(ioctl(call.descriptor(0).get(), TIOCGPTPEER, flags | O_NOCTTY | O_CLOEXEC),
-                                  "cannot open a terminal"));
+    const sys::Fd peer = sys::checked_fd(
+        ioctl(call.descriptor(0).get(), TIOCGPTPEER, flags | O_NOCTTY | O_CLOEXEC), "cannot open a terminal");
     call.answer(call.add_to_caller(peer, (flags & O_CLOEXEC) != 0));
 }
 
@@ -48,10 +48,10 @@ sys::Fd HostGuard::writable(const Notification& call, int directory, std::string
     if (constexpr std::string_view self = "/proc/self"; sys::within(path, self))
         path.replace(0, self.size(), call.proc());
     if (!path.empty() || (flags & AT_EMPTY_PATH) == 0)
-        found = sys::Fd(
-            sys::check(openat(found.get(), path.c_str(),
-                              O_PATH | O_CLOEXEC | ((flags & AT_SYMLINK_NOFOLLOW) != 0 ? O_NOFOLLOW : 0)),
-                       path));
+        found = sys::checked_fd(
+            openat(found.get(), path.c_str(),
+                   O_PATH | O_CLOEXEC | ((flags & AT_SYMLINK_NOFOLLOW) != 0 ? O_NOFOLLOW : 0)),
+            path);
     call.confirm();
     if (access_to(found) != Access::write) throw sys::Error(path, EPERM);
     return found;

@@ -33,7 +33,7 @@ std::string message(std::uint16_t type, std::uint16_t flags, std::string_view bo
 
 // The kernel has done the work by the time that send returns, and answers only with errors.
 void request(int protocol, std::string_view messages, std::string_view what) {
-    const sys::Fd socket(sys::check(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol), what));
+    const sys::Fd socket = sys::checked_fd(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol), what);
     sys::check(send(socket.get(), messages.data(), messages.size(), 0), what);
     struct {
         nlmsghdr header;

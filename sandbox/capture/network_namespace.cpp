@@ -42,15 +42,11 @@ std::string add_address(const sys::IpAddress& own) {
 }
 
 std::string add_address_and_route(const sys::IpAddress& own) {
-    const rtmsg route{static_cast<std::uint8_t>(own.family()),
-                      0,
-                      0,
-                      0,
-                      RT_TABLE_LOCAL,
-                      RTPROT_BOOT,
-                      RT_SCOPE_HOST,
-                      RTN_LOCAL,
-                      0};
+    const rtmsg route{.rtm_family = static_cast<std::uint8_t>(own.family()),
+                      .rtm_table = RT_TABLE_LOCAL,
+                      .rtm_protocol = RTPROT_BOOT,
+                      .rtm_scope = RT_SCOPE_HOST,
+                      .rtm_type = RTN_LOCAL};
     return add_address(own) + message(RTM_NEWROUTE, NLM_F_CREATE,
                                       bytes(route) + attribute(RTA_OIF, bytes(loopback_index)) +
                                           attribute(RTA_PREFSRC, own.raw()));
@@ -157,7 +153,7 @@ std::vector<sys::Fd> listen_inside(const policy::Network& network) {
         for (const int type : {SOCK_STREAM, SOCK_DGRAM})
             sockets.push_back(sys::ip_listener({sys::ip(family.loopback), policy::tproxy_port}, type, true));
     for (const auto& text : std::set(network.loopback.begin(), network.loopback.end())) {
-        const auto [host, port] = sys::split_port(text).value_or(sys::HostAndPort{});
+        const auto [host, port] = sys::host_and_port(text);
         if (const sys::IpAddress address = sys::ip(host.c_str()); address.is_v4() || present.size() > 1)
             sockets.push_back(sys::ip_listener({address, port.value_or(0)}, SOCK_STREAM));
     }

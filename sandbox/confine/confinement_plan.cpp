@@ -1,6 +1,7 @@
 // Turns a plan into a Confinement. It needs libseccomp, so it is apart from confinement.cpp, which slurmstepd
 // loads.
 #include "sandbox/confine/confinement.hpp"
+#include "sandbox/confine/landlock.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/path.hpp"
 

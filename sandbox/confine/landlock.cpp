@@ -34,8 +34,7 @@ long allow(const sys::Fd& ruleset, int fd, std::uint64_t access) {
 }
 
 sys::Fd make_ruleset(const Ruleset& handled) {
-    return sys::Fd(static_cast<int>(
-        sys::check(syscall(create_ruleset, &handled, sizeof handled, 0), "cannot use Landlock")));
+    return sys::checked_fd(syscall(create_ruleset, &handled, sizeof handled, 0), "cannot use Landlock");
 }
 
 void apply(const sys::Fd& ruleset) {

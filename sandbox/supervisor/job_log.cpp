@@ -57,8 +57,8 @@ void JobLog::follow_staging_file() {
 void JobLog::follow_terminal(sys::Fd terminal) {
     sys::check(unlockpt(terminal.get()), "cannot unlock the log's terminal");
     source_ =
-        sys::Fd(sys::check(ioctl(terminal.get(), TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
-                           "cannot open the log's terminal"));
+        sys::checked_fd(ioctl(terminal.get(), TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
+                        "cannot open the log's terminal");
     termios modes{};
     tcgetattr(source_.get(), &modes);
     cfmakeraw(&modes);
@@ -94,7 +94,7 @@ sys::Fd take_log_terminal() {
     sys::Fd terminal;
     for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
         if (!is_terminal_master(fd)) continue;
-        terminal = sys::Fd(sys::check(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "cannot keep the log"));
+        terminal = sys::checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "cannot keep the log");
         sys::check(dup2(sys::open_file("/dev/null", O_WRONLY).get(), fd), "cannot redirect stdio");
     }
     return terminal;

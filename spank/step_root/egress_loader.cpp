@@ -14,9 +14,7 @@
 namespace spank {
 namespace {
 
-sys::Fd copy_of(int fd) {
-    return sys::Fd(sys::check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot keep a BPF object"));
-}
+sys::Fd copy_of(int fd) { return sys::checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0), "cannot keep a BPF object"); }
 
 Egress load(std::span<const unsigned char> bytes) {
     const std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object(

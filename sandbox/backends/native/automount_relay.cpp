@@ -101,10 +101,10 @@ private:
             sys::check(mount(nullptr, staging_path, nullptr, MS_REC | MS_PRIVATE, nullptr),
                        "cannot make a mount private");
             add_mount_flags({{staging_path, flags}});
-            const sys::Fd copy(static_cast<int>(
-                sys::check(syscall(sys::kernel::open_tree, AT_FDCWD, staging_path,
-                                   sys::kernel::open_tree_clone | O_CLOEXEC | sys::kernel::at_recursive),
-                           "cannot copy a mount")));
+            const sys::Fd copy =
+                sys::checked_fd(syscall(sys::kernel::open_tree, AT_FDCWD, staging_path,
+                                        sys::kernel::open_tree_clone | O_CLOEXEC | sys::kernel::at_recursive),
+                                "cannot copy a mount");
             sys::check(setns(sandbox_.get(), CLONE_NEWNS), "cannot enter the sandbox");
             if (const sys::Fd place = sys::open_exact(sys::open_file("/", O_PATH).get(), entry.path, true);
                 device_of(place) == device)

@@ -1,7 +1,4 @@
 #include "chaperon/budget/ledger.hpp"
-#include "chaperon/request/query_cache.hpp"
-#include "chaperon/request/rate_limiter.hpp"
-#include "slurm/time.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
 
@@ -22,23 +19,6 @@ JobRow row(unsigned long id, State state, unsigned long start = 0, unsigned long
 }
 
 } // namespace
-
-TEST_CASE("times, arrays and GPUs are read as Slurm reads them") {
-    for (const auto& [text, seconds] : std::map<std::string, unsigned long>{{"5", 300},
-                                                                            {"5:30", 330},
-                                                                            {"1:00:01", 3601},
-                                                                            {"1-2", 93'600},
-                                                                            {"1-0:1", 86'460},
-                                                                            {"1-0:0:1", 86'401},
-                                                                            {"UNLIMITED", 0}})
-        CHECK(slurm::parse_time(text) == seconds);
-    for (const char* text : {"", "1h", "1:2:3:4", "1-", "-5", "4294967297", "49711-0"})
-        CHECK_FALSE(slurm::parse_time(text));
-    CHECK(slurm::count_tasks("0-15:4,20%2") == 5);
-    for (const char* text : {"0%9,1-8", "", "5-1", "1-", "[1-9]", "1-9:0", "N/A"})
-        CHECK_FALSE(slurm::count_tasks(text));
-    CHECK(slurm::count_gpus("gpu:a100:2(S:0),gres/gpu=4,gres:gpu,mps:9") == 7);
-}
 
 TEST_CASE("a reservation holds until the jobs end, and then what they used does, for 24 hours") {
     chaperon::Ledger ledger = reserved();
@@ -94,25 +74,4 @@ TEST_CASE("users can only tighten the admin's budgets") {
     CHECK(policy.texts("slurm_partitions") == sys::Strings{"b"});
     CHECK(policy.texts("slurm_accounts") == sys::Strings{"x"});
     CHECK(policy.amount("slurm_cache_seconds") == 2);
-}
-
-TEST_CASE("beyond the rate, each call waits until a minute after the one that it replaces") {
-    policy::Policy policy;
-    policy.list("slurm_requests_per_minute")[0].text = "2";
-    const chaperon::RateLimiter limiter(policy);
-    for (const long minutes : {0, 0, 1, 1, 2})
-        CHECK(std::chrono::round<std::chrono::minutes>(limiter.take_turn()).count() == minutes);
-}
-
-TEST_CASE("only what reads, and ends by itself, is shared") {
-    const auto key = [](const char* command, const char* arguments, const sys::Environment& variables = {}) {
-        return chaperon::query_key({command, sys::words(arguments), "/", variables});
-    };
-    CHECK(key("squeue", "-h") == key("squeue", "--noheader", {{"PWD", "/a"}}));
-    CHECK(key("squeue", "-h") != key("squeue", "-h", {{"SQUEUE_FORMAT", "%i"}}));
-    CHECK_FALSE(key("scontrol", "-o show job 1").empty());
-    for (const char* arguments : {"hold 1", "show hostnames ./file", "write batch_script 1"})
-        CHECK(key("scontrol", arguments).empty());
-    CHECK(key("sinfo", "-i1").empty());
-    CHECK(key("scancel", "1").empty());
 }

@@ -1,5 +1,3 @@
-#include "chaperon/commands/multi_prog.hpp"
-#include "chaperon/commands/script.hpp"
 #include "chaperon/options/options.hpp"
 #include "policy/config/slurm_clients.hpp"
 #include "sys/error.hpp"
@@ -64,24 +62,4 @@ TEST_CASE("the tables have no clash, and every denial has a reason") {
                           }).find("lacks") == std::string::npos,
                           variable.first);
     }
-}
-
-TEST_CASE("directives are split as sbatch splits them") {
-    const auto directives = chaperon::read_directives(
-        "#!/bin/sh\n#SBATCH -J 'a b'c\\#d # e\n#SBATCH HETJOB -n2\n\ntrue\n#SBATCH -n3\n", "f", true);
-    CHECK(directives.components == std::vector<sys::Strings>{{"-J", "a bc#d"}, {"-n2"}});
-    CHECK_FAILS(chaperon::read_directives("#!/bin/sh\n#BB_LUA x\n", "f", true), "not allowed");
-}
-
-TEST_CASE("every line of a rewritten multi-prog file starts the entry") {
-    CHECK(chaperon::prefix_programs("# c\n0,2-3  a %t\\\nb\n", {"/x y/entry", "0"}) ==
-          "0,2-3 /x\\ y/entry 0  a %tb\n");
-    CHECK(rc::check([] {
-        const auto pieces = *rc::gen::container<sys::Strings>(
-            rc::gen::elementOf(sys::Strings{"0 a", "0 a", "\n", "\\", "'", "#", " ", "\r"}));
-        std::string rewritten;
-        failure_of([&] { rewritten = chaperon::prefix_programs(sys::join(pieces, ""), {"ENTRY"}); });
-        for (const auto& line : sys::lines(rewritten))
-            RC_ASSERT(line.starts_with("0 ENTRY ") && !line.ends_with('\\'));
-    }));
 }

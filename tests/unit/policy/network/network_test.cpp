@@ -1,29 +1,13 @@
-#include "chaperon/commands/mail.hpp"
-#include "gateway/filter/inspector.hpp"
-#include "gateway/listeners/proxy_request.hpp"
 #include "policy/network/closed_hosts.hpp"
 #include "policy/network/egress_table.hpp"
 #include "policy/plan/explain.hpp"
-#include "policy/wire/job.hpp"
-#include "slurm/node_list.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
+#include "tests/unit/network_policy.hpp"
 
 #include <rapidcheck.h>
 
-using namespace std::string_literals;
-
 namespace {
-
-// Rules are words. + marks an exception, and ! before that the admin's.
-policy::Policy policy_with(const std::string& rules) {
-    policy::Policy policy;
-    for (const auto& word : sys::words(rules))
-        (word.find('+') == std::string::npos ? policy.list("network_blocklist")
-                                             : policy.list("network_blocklist_except"))
-            .push_back({word.substr(word.find_first_not_of("!+")), "f:1", word.starts_with('!')});
-    return policy;
-}
 
 bool allows(const std::string& rules, const std::string& host, std::uint16_t port = 443,
             const char* address = nullptr) {
@@ -39,18 +23,6 @@ egress_verdict verdict_in(const std::vector<policy::EgressEntry>& table, const s
                           it.port, it.bits);
     };
     return std::ranges::max(table, {}, rank).verdict;
-}
-
-sys::Strings claims(const sys::Strings& pieces) {
-    gateway::Inspector inspector(443);
-    sys::Strings found;
-    for (const auto& piece : pieces)
-        for (const auto& claim : inspector.feed(piece)) found.push_back(claim.text());
-    return found;
-}
-
-std::string sized(size_t width, const std::string& bytes) {
-    return std::string(width - 1, '\0') + static_cast<char>(bytes.size()) + bytes;
 }
 
 } // namespace
@@ -205,19 +177,6 @@ TEST_CASE("the kernel's table agrees with the rules") {
     }));
 }
 
-TEST_CASE("node lists expand as Slurm's do, and an agent's list does not count") {
-    CHECK(slurm::expand_node_list("gpu[08-10,7],big,,r[1-2]n[1-2]-ib") ==
-          sys::words("gpu08 gpu09 gpu10 gpu7 big r1n1-ib r1n2-ib r2n1-ib r2n2-ib"));
-    CHECK(slurm::expand_node_list("").empty());
-    for (const char* list : {"n[2-1]", "n[1", "n[a]", "n[0-999999999]", "n[1-9999]m[1-9999]"})
-        CHECK_FAILS(slurm::expand_node_list(list), "node list");
-    sys::Environment environment{{"SLURM_JOB_NODELIST", "claimed"}, {"SLURM_STEP_NODELIST", "step"}};
-    CHECK(policy::node_list_of(environment, false) == "claimed,step");
-    environment.insert({{"AGENT_SANDBOX_JOB_0", "x"}, {policy::nodes_variable, "true"}});
-    CHECK(policy::node_list_of(environment, false) == "step,true");
-    CHECK(policy::node_list_of(environment, true) == "claimed");
-}
-
 TEST_CASE("explain offers an exception only where it would work") {
     policy::Rules rules;
     rules.policy = policy_with("!a.org");
@@ -226,66 +185,4 @@ TEST_CASE("explain offers an exception only where it would work") {
           R"(network_blocklist_except = ["hooks.slack.com:443"])");
     CHECK(policy::explain_host(rules, "a.org:80").advice == "only the admin can change this");
     CHECK(policy::explain_host(rules, "b.org:80").verdict == "reachable");
-}
-
-TEST_CASE("a request to the proxy stays one request") {
-    const auto request = [](const std::string& line) {
-        return gateway::ProxyRequest("GET http://a.org/b HTTP/1.1\r\nHost: c\r\n" + line + "\r\n\r\n");
-    };
-    CHECK(request("X-A: b").next_head("") ==
-          "GET http://a.org/b HTTP/1.1\r\nHost: a.org\r\nX-A: b\r\nConnection: close\r\n\r\n");
-    for (const auto& line : sys::split("CONNECT b.org:443 HTTP/1.1,Host : b,: b,X: a\rY: b,X: a\nY: b", ','))
-        CHECK_FAILS(request(line), "malformed");
-    for (const auto& line : sys::split(" ,\t, Host: b,Content-Length: 1\r\nContent-Length: 1", ','))
-        CHECK_FAILS(request(line), "framing is ambiguous");
-    CHECK_FAILS(request("\r\nGET http://b.org/ HTTP/1.1"), "no HTTP request");
-    CHECK(request("Proxy-Authorization: a\r\nUpgrade: b").next_head("c") ==
-          "GET http://a.org/b HTTP/1.1\r\nHost: a.org\r\nProxy-Authorization: c\r\nUpgrade: b\r\nConnection: "
-          "upgrade\r\n\r\n");
-}
-
-TEST_CASE("a SOCKS request names a host or an address") {
-    CHECK(gateway::parse_socks_request("\5\1\0\3\5A.org\1\273"s).text() == "a.org:443");
-    CHECK(gateway::parse_socks_request("\5\1\0\1\12\0\0\1\0P"s).text() == "10.0.0.1:80");
-    CHECK_FAILS(gateway::parse_socks_request("\5\1\0\3\3a\nb\0P"s), "not a host name");
-    CHECK_FAILS(gateway::parse_socks_request("\5\1\0\2\0"s), "unknown kind");
-}
-
-TEST_CASE("Slurm's mail goes only where the sandbox could send the same text") {
-    const auto check = [](const std::string& config, const std::string& addresses) {
-        FakeHost host;
-        host.add_file(FakeHost::user_file, config + "\nnetwork_blocklist_except = ['lab.org', '*.Uni.edu']");
-        chaperon::check_mail(host.load().policy, addresses);
-    };
-    CHECK_NOTHROW(check("", "a@other.org"));
-    CHECK_FAILS(check("", "a@other.org@lab.org"), "plain address");
-    for (const auto& config : sys::split("network_blocklist = ['*'],network_filter_mode = 'isolated'", ',')) {
-        CHECK_NOTHROW(check(config, "alice,a@Lab.org,b@cs.uni.edu"));
-        CHECK_FAILS(check(config, "alice,a@other.org"), "network's rules");
-    }
-}
-
-TEST_CASE("a name is found however its bytes are split") {
-    const std::string hello =
-        "\1" + sized(3, std::string(34, 'r') + sized(1, "") + sized(2, "cc") + sized(1, "z") +
-                            sized(2, "\0\7"s + sized(2, "x") + "\0\0"s +
-                                         sized(2, sized(2, '\0' + sized(2, "Evil.org")))));
-    std::string records;
-    for (const char byte : hello) records += "\x16\3\1" + sized(2, {byte});
-    const sys::Strings streams = {
-        "\x16\3\1" + sized(2, hello),
-        records,
-        "\r\nGET / HTTP/1.1\r\nHOST:\t evil.org.:1\r\n\r\n",
-        sys::cat("GET /", std::string(5000, 'a'), " HTTP/1.1\nHost:", std::string(5000, ' '), "evil.org\n\n"),
-        "GET http://user@evil.org/ HTTP/1.1\r\n",
-        "CONNECT evil.org:443 HTTP/1.1\r\n"};
-    CHECK(rc::check([&] {
-        const std::string stream = *rc::gen::elementOf(streams);
-        const size_t cut = *rc::gen::inRange<size_t>(0, stream.size());
-        RC_ASSERT(claims({stream.substr(0, cut), stream.substr(cut)}) == sys::Strings{"evil.org:443"});
-    }));
-    CHECK(claims({"SSH-2.0-x\r\nHost: evil.org\r\n"}).empty());
-    CHECK(claims({"PUT / HTTP/1.1\r\n\r\nhost: in.the.body\n"}).empty());
-    CHECK_FAILS(claims({sys::cat("GET http://a.org:", std::string(2000, 'x'), "@evil.org/ HTTP/1.1\r\n")}),
-                "too long");
 }

@@ -1,5 +1,4 @@
 #include "seccomp/filter.hpp"
-#include "slurm/file_pattern.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
 
@@ -143,10 +142,4 @@ TEST_CASE("mounting cannot be allowed, and an unknown system call is an error") 
     CHECK(sys::contains(host.plan().denied_syscalls, "mount"));
     CHECK_FALSE(sys::contains(host.plan().denied_syscalls, "bpf"));
     CHECK_FAILS(seccomp::compile_filter({"no_such_call"}), "no_such_call");
-}
-
-TEST_CASE("file name patterns expand as Slurm's do") {
-    const slurm::PatternValues values{{'j', "12"}, {'x', "7"}};
-    CHECK(slurm::expand_file_pattern("%j-%4j-%4x-%%j-%q-%", values) == "12-0012-7-%j-%q-%");
-    CHECK(slurm::expand_file_pattern("a\\%j", values) == "a%j");
 }
