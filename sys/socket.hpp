@@ -38,6 +38,14 @@ void send(int socket, const T& value, const std::vector<int>& fds = {}) {
     send_message(socket, encode(value), fds);
 }
 
+// The same, but it does nothing if the peer has closed.
+template <class T>
+void send_if_open(int socket, const T& value, const std::vector<int>& fds = {}) try {
+    send(socket, value, fds);
+} catch (const Error& error) {
+    if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
+}
+
 // PEER names the other side, in case it has gone.
 template <class T>
 T receive(int socket, std::string_view peer, std::vector<Fd>* fds = nullptr) {

@@ -8,18 +8,15 @@ namespace chaperon {
 namespace {
 
 // None of these names a file, a program or another user.
-constexpr const char* keys = "Job[Id] JobN[ame] Name Com[ment] Acc[ount] ArrayT[askThrottle] Cont[iguous] "
-                             "CoreS[pec] CPUsPerTa[sk] CpusPerTr[es] Dea[dline] "
-                             "Dep[endency] El[igibleTime] En[dTime] Exc[NodeList] Extra F[eatures] Gr[es] "
-                             "L[icenses] MailT[ype] MailU[ser] MemP[erTres] "
-                             "MinC[PUsNode] MinMemoryC[PU] MinMemoryN[ode] MinT[mpDiskNode] Ni[ce] "
-                             "NodeL[ist] NumC[PUs] NumN[odes] NumT[asks] Ov[erSubscribe] "
-                             "Pa[rtition] Pre[fer] Pri[ority] Q[OS] ReqC[ores] ReqNodeL[ist] ReqNodes "
-                             "ReqP[rocs] ReqS[ockets] ReqT[hreads] Requ[eue] "
-                             "Res[ervationName] ResetA[ccrueTime] Sh[ared] Sta[rtTime] Sw[itches] "
-                             "Ta[sksPerNode] Th[readSpec] TimeL[imit] TimeM[in] "
-                             "TresB[ind] TresF[req] TresPerJ[ob] TresPerN[ode] TresPerS[ocket] TresPerT[ask] "
-                             "wait-[for-switch] WC[Key]";
+constexpr const char* keys =
+    "Job[Id] JobN[ame] Name Com[ment] Acc[ount] ArrayT[askThrottle] Cont[iguous] CoreS[pec] CPUsPerTa[sk] "
+    "CpusPerTr[es] Dea[dline] Dep[endency] El[igibleTime] En[dTime] Exc[NodeList] Extra F[eatures] Gr[es] "
+    "L[icenses] MailT[ype] MailU[ser] MemP[erTres] MinC[PUsNode] MinMemoryC[PU] MinMemoryN[ode] "
+    "MinT[mpDiskNode] Ni[ce] NodeL[ist] NumC[PUs] NumN[odes] NumT[asks] Ov[erSubscribe] Pa[rtition] "
+    "Pre[fer] Pri[ority] Q[OS] ReqC[ores] ReqNodeL[ist] ReqNodes ReqP[rocs] ReqS[ockets] ReqT[hreads] "
+    "Requ[eue] Res[ervationName] ResetA[ccrueTime] Sh[ared] Sta[rtTime] Sw[itches] Ta[sksPerNode] "
+    "Th[readSpec] TimeL[imit] TimeM[in] TresB[ind] TresF[req] TresPerJ[ob] TresPerN[ode] TresPerS[ocket] "
+    "TresPerT[ask] wait-[for-switch] WC[Key]";
 
 struct Change {
     std::string key;

@@ -91,11 +91,9 @@ Streams streams_of(const Submission& submission, const Options& options) {
         if (pattern->empty()) sys::fail("--", name, " is empty; name a file");
         return submission.file_for(options, name, sys::lower(*pattern) == "none" ? "/dev/null" : *pattern);
     };
-    const Submission::StreamFile output =
-        options.has("output")
-            ? file_for("output", {})
-            : submission.file_for(options, "output",
-                                  options.has("array") ? "slurm-%A_%a.out" : "slurm-%j.out");
+    const char* usual = options.has("array") ? "slurm-%A_%a.out" : "slurm-%j.out";
+    const auto output =
+        options.has("output") ? file_for("output", {}) : submission.file_for(options, "output", usual);
     return {output, file_for("error", output), file_for("input", {})};
 }
 

@@ -70,12 +70,13 @@ std::optional<std::string> unless_empty(const std::string& text) {
 }
 
 std::string expand(const std::string& pattern, const KnownJob& job, const FileStyle& style) {
-    return slurm::expand_file_pattern(
-        pattern, {{'j', std::to_string(job.id)},
-                  {'A', std::to_string(job.leader)},
-                  {'a', sys::to_number(job.array_index) ? job.array_index : "4294967294"},
-                  {'u', style.user},
-                  {'x', job.name}});
+    const std::string index = sys::to_number(job.array_index) ? job.array_index : "4294967294";
+    const slurm::PatternValues values{{'j', sys::cat(job.id)},
+                                      {'A', sys::cat(job.leader)},
+                                      {'a', index},
+                                      {'u', style.user},
+                                      {'x', job.name}};
+    return slurm::expand_file_pattern(pattern, values);
 }
 
 // The log of a job that has chosen none. An array's tag has the pattern.
@@ -109,22 +110,16 @@ std::optional<std::string> unmask_file(Field field, const std::string& shown, co
 } // namespace
 
 std::optional<Field> field_named(const std::string& name) {
-    static const std::map<std::string, Field> fields{{"comment", Field::comment},
-                                                     {"clusterfeature", Field::cluster_constraint},
-                                                     {"clusterfeatures", Field::cluster_constraint},
-                                                     {"command", Field::command},
-                                                     {"stdout", Field::output},
-                                                     {"standardoutput", Field::output},
-                                                     {"stderr", Field::error},
-                                                     {"standarderror", Field::error},
-                                                     {"stdin", Field::input},
-                                                     {"standardinput", Field::input},
-                                                     {"submitline", Field::submit_line},
-                                                     {"workdir", Field::directory},
-                                                     {"workingdirectory", Field::directory},
-                                                     {"currentworkingdirectory", Field::directory}};
-    const auto found = fields.find(sys::replace_all(sys::lower(name), "_", ""));
-    return found == fields.end() ? std::nullopt : std::optional(found->second);
+    const std::string plain = sys::replace_all(sys::lower(name), "_", "");
+    if (plain == "comment") return Field::comment;
+    if (plain == "command") return Field::command;
+    if (plain == "submitline") return Field::submit_line;
+    if (plain == "clusterfeature" || plain == "clusterfeatures") return Field::cluster_constraint;
+    if (plain == "stdout" || plain == "standardoutput") return Field::output;
+    if (plain == "stderr" || plain == "standarderror") return Field::error;
+    if (plain == "stdin" || plain == "standardinput") return Field::input;
+    if (sys::is_one_of(plain, "workdir workingdirectory currentworkingdirectory")) return Field::directory;
+    return std::nullopt;
 }
 
 FileStyle file_style(const Caller& caller, bool expands) {

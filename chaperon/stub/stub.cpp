@@ -35,12 +35,8 @@ public:
     [[noreturn]] void serve() {
         while (true) {
             const auto ready = sys::wait_readable({socket_.get(), signals_.get(), helper_.get()});
-            try {
-                if (ready == 1) pass_on(sys::read_signal(signals_.get()));
-                if (ready == 2) read_helper();
-            } catch (const sys::Error& error) {
-                if (error.code() != EPIPE) throw; // the chaperon's last instruction is on its way
-            }
+            if (ready == 1) pass_on(sys::read_signal(signals_.get()));
+            if (ready == 2) read_helper();
             if (ready == 0) follow_instruction();
         }
     }
@@ -87,21 +83,22 @@ private:
         sys::send(socket_.get(), answer, sys::numbers_of(fds));
     }
 
+    // A peer may have closed, while the chaperon's last instruction is on its way.
     void pass_on(int signal) {
         if (signal == SIGCHLD) {
             if (int status = 0; child_ > 0 && waitpid(child_, &status, WNOHANG) == child_) {
                 child_ = 0;
-                if (helper_) sys::send(helper_.get(), status);
+                if (helper_) sys::send_if_open(helper_.get(), status);
             }
         } else if (signal == SIGTSTP) {
-            if (child_ == 0) sys::send(socket_.get(), SIGSTOP);
+            if (child_ == 0) sys::send_if_open(socket_.get(), SIGSTOP);
             sys::raise_default(signal);
-            sys::send(socket_.get(),
-                      SIGCONT); // also if we were not stopped after all, as in an orphaned group
+            sys::send_if_open(socket_.get(),
+                              SIGCONT); // also if we were not stopped after all, as in an orphaned group
         } else if (signal != 0 && signal != SIGCONT &&
                    (child_ == 0 || signal == SIGHUP || signal == SIGTERM)) {
             // While salloc's command runs, the keyboard's signals are for that.
-            sys::send(socket_.get(), signal);
+            sys::send_if_open(socket_.get(), signal);
         }
     }
 
@@ -140,12 +137,8 @@ private:
 } // namespace
 
 Request describe_request(const std::string& command, sys::Strings arguments) {
-    Request request{command,
-                    std::move(arguments),
-                    sys::read_link("/proc/self/cwd").value_or("/"),
-                    sys::current_environment(),
-                    umask(0),
-                    {}};
+    const std::string directory = sys::read_link("/proc/self/cwd").value_or("/");
+    Request request{command, std::move(arguments), directory, sys::current_environment(), umask(0), {}};
     umask(request.umask);
     for (int resource = 0; resource <= RLIMIT_AS; ++resource)
         if (rlimit limit{}; getrlimit(resource, &limit) == 0) request.soft_limits[resource] = limit.rlim_cur;

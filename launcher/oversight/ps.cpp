@@ -55,12 +55,11 @@ int print_running(const Selection& selection) {
                             {"name", it.name},
                             {"directory", it.directory}});
     });
+    const Json both{{"sessions", sessions}, {"jobs", jobs}};
+    std::string text = table_of(sessions, "No sessions on this host.");
+    if (failure.empty()) text += "\n" + table_of(jobs, "No sandboxed jobs.");
     sys::write_all(STDOUT_FILENO,
-                   selection.json ? Json{{"sessions", sessions}, {"jobs", jobs}}.dump(
-                                        2, ' ', true, Json::error_handler_t::replace) +
-                                        "\n"
-                                  : table_of(sessions, "No sessions on this host.") +
-                                        (failure.empty() ? "\n" + table_of(jobs, "No sandboxed jobs.") : ""));
+                   selection.json ? both.dump(2, ' ', true, Json::error_handler_t::replace) + "\n" : text);
     if (!failure.empty()) sys::fail("cannot list the jobs: ", failure);
     return 0;
 }

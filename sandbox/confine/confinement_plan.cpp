@@ -49,12 +49,9 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
         .host = only_landlock,
         .cgroups = plan.limits != policy::Limits{},
     };
-    Confinement confinement{seccomp::compile_filter(plan.denied_syscalls, sockets, guards),
-                            plan.own_limits,
-                            plan.private_ipc,
-                            one_task,
-                            plan.variables,
-                            plan.network.capture};
+    const std::string filter = seccomp::compile_filter(plan.denied_syscalls, sockets, guards);
+    Confinement confinement{filter,   plan.own_limits, plan.private_ipc,
+                            one_task, plan.variables,  plan.network.capture};
     if (needs_broker(plan)) confinement.broker = (sees_files ? plan.root : "") + inside::broker_socket;
     // Landlock version 1 forbids moving files between directories. Skip its path rules if mounts already
     // confine the files.

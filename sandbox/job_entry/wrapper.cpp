@@ -197,12 +197,8 @@ private:
     // to be complete.
     int serve(const Sandbox& sandbox, std::vector<sys::Fd>& tasks, const sys::Fd& listener) const {
         const auto reply = [&] {
-            try {
-                sys::send(tasks.back().get(), JoinReply{"", sandbox.join_info.confinement},
-                          sys::numbers_of(sandbox.join_info.namespaces));
-            } catch (const sys::Error& error) {
-                if (error.code() != EPIPE) throw;
-            }
+            sys::send_if_open(tasks.back().get(), JoinReply{"", sandbox.join_info.confinement},
+                              sys::numbers_of(sandbox.join_info.namespaces));
         };
         reply();
         while (true) {

@@ -63,7 +63,7 @@ ProjectWatch::ProjectWatch(const policy::Session& session, const policy::Plan& p
     for (const auto& [path, is_there] : plan.protected_paths) stamps_[path] = is_there ? stamp_of(path) : "";
 }
 
-sys::Strings ProjectWatch::changes() const {
+sys::Strings ProjectWatch::warnings() const {
     std::map<std::string, std::string> stamps = stamps_;
     sys::Strings warnings;
     const host::ThisHost host;
@@ -81,11 +81,7 @@ sys::Strings ProjectWatch::changes() const {
                     sys::cat(path, before.empty() ? " has appeared" : " has changed",
                              ", and can run code outside the sandbox; read it before you work there"));
         });
-    return warnings;
-}
 
-sys::Strings ProjectWatch::new_links() const {
-    sys::Strings warnings;
     for (const auto& directory : plan_.agent_state)
         attempt(warnings, "there may be a new link among the agent's files", [&] {
             if (const std::string link = find_newer(directory, start_, true); !link.empty())

@@ -12,10 +12,9 @@ class ProjectWatch {
 public:
     ProjectWatch(const policy::Session& session, const policy::Plan& plan);
 
-    // A warning for each protected path that has appeared or changed.
-    [[nodiscard]] sys::Strings changes() const;
-    // And for each directory of an agent's state that has a new link.
-    [[nodiscard]] sys::Strings new_links() const;
+    // One for each protected path that has appeared or changed, and each of an agent's directories with a new
+    // link.
+    [[nodiscard]] sys::Strings warnings() const;
 
 private:
     const policy::Session& session_;

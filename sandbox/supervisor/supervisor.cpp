@@ -78,8 +78,7 @@ void Supervisor::stop_login_sync() {
 }
 
 sys::Strings Supervisor::conclude() {
-    sys::Strings warnings = watch_.changes();
-    sys::append(warnings, watch_.new_links());
+    sys::Strings warnings = watch_.warnings();
     if (login_sync_) sys::append(warnings, login_sync_->finish());
     return warnings;
 }
@@ -126,14 +125,12 @@ void Supervisor::connect_namespace(const Backend& backend, const JoinInfo& join_
 }
 
 std::string Supervisor::gateway_config() const {
-    policy::GatewayConfig config{config_.session,
-                                 plan_.network,
-                                 socket_roles_,
-                                 broker_ ? broker_->token : "",
-                                 nodes_ ? nodes_->names : sys::Strings{},
-                                 secrets_,
-                                 plan_.injection.source_environment};
+    policy::GatewayConfig config{config_.session, plan_.network, socket_roles_};
     sys::append(config.roles, extra_roles_);
+    if (broker_) config.token = broker_->token;
+    if (nodes_) config.job_nodes = nodes_->names;
+    std::tie(config.secrets, config.source_environment) =
+        std::tie(secrets_, plan_.injection.source_environment);
     if (plan_.docker)
         std::tie(config.layout, config.restrictions) = std::tie(plan_.layout, plan_.restrictions);
     return sys::encode(config);

@@ -67,16 +67,12 @@ public:
             }
             return 0;
         };
-        sandbox::run_sandbox({.session = *session_,
-                              .plan = plan,
-                              .environment = request_.environment,
-                              .step = step,
-                              .native = &keeper,
-                              .warn = [&](const sys::Strings& more) { sys::append(warnings, more); },
-                              .automounts = std::move(automounts),
-                              .egress = std::move(egress_),
-                              .fabric = request_.fabric},
-                             work);
+        sandbox::Setup setup{*session_, plan, request_.environment, step, &keeper};
+        setup.warn = [&](const sys::Strings& more) { sys::append(warnings, more); };
+        setup.automounts = std::move(automounts);
+        setup.egress = std::move(egress_);
+        setup.fabric = request_.fabric;
+        sandbox::run_sandbox(std::move(setup), work);
     }
 
     // For a batch job whose log is a terminal, which nobody reads yet. A staging file that Slurm has made is
@@ -133,13 +129,10 @@ private:
     // staging file.
     void record_early_exit() const {
         if (!session_ || guarded_.empty() || request_.script.empty()) return;
-        const std::string reason =
-            !unguarded_.empty()
-                ? unguarded_reason()
-                : sys::cat(
-                      "Slurm may have been unable to open its output, error or input file: for a confined "
-                      "job it follows no link in ",
-                      sys::join(guarded_, ", "), "; remove the link, or name its target");
+        std::string reason = sys::cat("Slurm may have been unable to open its output, error or input file: "
+                                      "for a confined job it follows no link in ",
+                                      sys::join(guarded_, ", "), "; remove the link, or name its target");
+        if (!unguarded_.empty()) reason = unguarded_reason();
         sandbox::record_failure(session_->staging_file(request_.job),
                                 sys::cat("job ", request_.job, " did not start. ", reason));
     }

@@ -65,14 +65,6 @@ std::pair<sys::Fd, sys::Fd> sockets_with_timeout() {
     return sockets;
 }
 
-// Ignores a closed socket: a step program that has failed has sent its error, which is read later.
-template <class T>
-void tell(const sys::Fd& socket, const T& value) try {
-    sys::send(socket.get(), value);
-} catch (const sys::Error& error) {
-    if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
-}
-
 // Of this thread alone.
 void switch_mounts(const sys::Fd& mounts) {
     sys::check(unshare(CLONE_FS), "cannot part from slurmstepd's other threads");
@@ -108,7 +100,7 @@ int build() noexcept {
         if (!state.error.empty()) return;
         if (state.request.script.empty()) state.request.terminal = step_terminal();
         state.request.slurm_ports = loopback_ports();
-        tell(state.supervisor, state.request);
+        sys::send_if_open(state.supervisor.get(), state.request);
         auto reply = answer_on(state.supervisor);
         if (!reply) sys::fail("the step's supervisor ended unexpectedly");
         state.reply = std::move(*reply);
@@ -160,9 +152,10 @@ void start_step_program(spank_t handle, const std::string& scratch) {
     for (sys::Fd* end : {&supervisors_end, &monitors_end, &views_end}) end->close();
     state.supervisor = std::move(supervisor);
     state.monitor = std::move(monitor);
-    tell(state.monitor, order);
+    // If the step program has failed, it has sent its error, which is read later.
+    sys::send_if_open(state.monitor.get(), order);
     if (!order.wants_view) return;
-    tell(state.supervisor, state.request);
+    sys::send_if_open(state.supervisor.get(), state.request);
     if (const auto answer = answer_on(view); answer && !answer->fds.empty()) {
         state.own_mounts = sys::open_file("/proc/thread-self/ns/mnt", O_RDONLY);
         switch_mounts(answer->fds[0]);

@@ -119,12 +119,7 @@ private:
     }
 
     void put(const std::string& path, const std::string& text) {
-        planning_.table.put({.kind = Kind::text,
-                             .path = path,
-                             .source = text,
-                             .reason = reason_,
-                             .optional = true,
-                             .filtered = true});
+        planning_.table.put({Kind::text, path, text, reason_, /*optional=*/true, /*filtered=*/true});
     }
 
     Planning& planning_;

@@ -5,8 +5,6 @@
 
 #include <set>
 
-#include <rapidcheck.h>
-
 using chaperon::Options;
 
 TEST_CASE("every spelling becomes --name=value") {

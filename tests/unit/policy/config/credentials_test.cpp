@@ -2,8 +2,6 @@
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
 
-#include <rapidcheck.h>
-
 namespace {
 
 constexpr const char* section = "[[credential]]\nhosts = ['a.test']\nenv = 'KEY'\n";
