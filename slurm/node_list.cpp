@@ -2,6 +2,8 @@
 
 #include "sys/error.hpp"
 
+#include <utility>
+
 namespace slurm {
 namespace {
 

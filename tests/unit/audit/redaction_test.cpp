@@ -1,6 +1,8 @@
 #include "audit/redaction.hpp"
 #include "tests/unit/failure_of.hpp"
 
+#include <map>
+
 TEST_CASE("log lines lose known secrets, and the values of fields that are named like one") {
     audit::keep_out_of_logs("known-value");
     for (const auto& [line, expected] : std::map<std::string, std::string>{
