@@ -51,7 +51,7 @@ grant() { configure <<<"extra_writable_paths = [\"/shared\"]"$'\n'"$1"; }
     is kept
   done
   run expire n1
-  is ''
+  silently_exits 0
 }
 
 @test "an entry comes back after it has expired outside" {
@@ -64,5 +64,5 @@ grant() { configure <<<"extra_writable_paths = [\"/shared\"]"$'\n'"$1"; }
   run outside 'cat seen'
   is $'lab\nlab'
   run expire login
-  is ''
+  silently_exits 0
 }

@@ -85,16 +85,26 @@ fi
 
 # Assertions on the last `run`.
 complain() { printf 'expected: %s\n     got: %s (status %s)\n' "$1" "${output:-}" "${status:-}" >&2 && return 1; }
-is() { [[ ${output:-} == "$1" ]] || complain "$1"; }
-has() { [[ ${output:-} == *"$1"* ]] || complain "... $1 ..."; }
-lacks() { [[ ${output:-} != *"$1"* ]] || complain "no $1"; }
+# None of these passes on empty output, which a command that never ran would give too.
+is() { [[ $1 && ${output:-} == "$1" ]] || complain "$1"; }
+has() { [[ $1 && ${output:-} == *"$1"* ]] || complain "... $1 ..."; }
+lacks() { [[ ${output:-} && $output != *"$1"* ]] || complain "some output, and no $1"; }
+# Only this does, so it names the status too.
+silently_exits() { [[ ! ${output:-} && ${status:-} == "$1" ]] || complain "no output, and status $1"; }
 exits() { [[ ${status:-} == "$1" ]] || complain "status $1"; }
 
-# The script fails in the sandbox, and, as the control, succeeds without it.
+# The usual errors, as programs print them.
+# shellcheck disable=SC2034
+ENOENT='No such file or directory' EROFS='Read-only file system' EBUSY='Device or resource busy' EACCES='Permission denied' \
+  EPERM='Operation not permitted' ESRCH='No such process' ECONNRESET='Connection reset by peer' EPIPE='Broken pipe'
+
+# denied SCRIPT ERROR: the script fails in the sandbox with that error and, as the control, succeeds without it.
+# ERROR is an extended regular expression. For a failure that prints nothing, it is "silent status N".
 denied() {
   run inside "echo started; $1"
   has started || return
-  [[ ${status:-} != 0 ]] || complain "a failure of: $1" || return
+  local error=${output#*started}
+  [[ ${status:-} != 0 && ${error:-silent status $status} =~ ${2:?the expected error} ]] || complain "the error $2, from: $1" || return
   run outside "$1"
   exits 0
 }

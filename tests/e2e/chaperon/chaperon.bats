@@ -30,7 +30,7 @@ submit_four() {
     "scontrol write batch_script $theirs -" 'SQUEUE_USERS=bob squeue' "squeue -j ${ours}_[1,$theirs,$bobs]"; do
     pattern="foreign\|agent-sandbox/1\|($theirs\|$plain\|$bobs)\|agent-sandbox/entry"
     run inside "$command 2>/dev/null | grep -e '$pattern' -e $theirs -e $plain -e $bobs"
-    is ''
+    silently_exits 1
     # Slurm 26.05 refuses the last.
     outside "$command | grep -q -e '$pattern' -e $theirs -e $plain -e $bobs || $command 2>&1 | grep -q 'Invalid job id: ${ours}_'"
   done
@@ -91,13 +91,13 @@ submit_four() {
 
 @test "a step cannot start in a job that is out of scope" {
   submit_four
-  denied "srun --overlap --jobid $plain true"
-  denied "SLURM_JOB_ID=$theirs srun --overlap true"
+  denied "srun --overlap --jobid $plain true" 'scope has no such job'
+  denied "SLURM_JOB_ID=$theirs srun --overlap true" 'scope has no such job'
 }
 
 @test "a job's files cannot be redirected by an update" {
   job=$(inside 'sbatch --parsable -H --wrap true')
-  for key in StdOut stdout WorkDir; do denied "scontrol update JobId=$job $key=/home/alice/planted"; done
+  for key in StdOut stdout WorkDir; do denied "scontrol update JobId=$job $key=/home/alice/planted" "update $key is not allowed"; done
 }
 
 @test "commands that reach beyond the user's jobs are refused with a reason" {
@@ -128,7 +128,7 @@ submit_four() {
     [[ $options ]]
     # The unknown option at the end stops each before it does anything.
     run inside "for option in $options; do $command \$option --zzz --zzz 2>&1 | grep -e ambiguous -e \"unrecognized option .\$option\"; done"
-    is ''
+    silently_exits 1
   done
 }
 
@@ -203,7 +203,7 @@ END
   has 'error ['
   has 'denied: --prolog is not allowed'
   configure <<<'home_access = "write"'
-  denied 'cat ~/.local/state/agent-sandbox/chaperon/*.log'
+  denied 'cat ~/.local/state/agent-sandbox/chaperon/*.log' "$ENOENT"
 }
 
 @test "the log follows its level, and old logs are removed" {

@@ -112,12 +112,12 @@ print(requests.get(\"https://api.lab.test\", headers=headers).status_code)"'
     has '400 Bad Request'
   done
   seen
-  is ''
+  silently_exits 0
 }
 
 @test "a source file is hidden, and a source that the sandbox can write is refused" {
   credential 'from_file = "~/keys/api"' 'home_access = "read"'
-  denied 'grep -q . ~/keys/api'
+  denied 'grep -q . ~/keys/api' 'silent status 1'
   outside 'cp ~/keys/api key; ln -s ~/keys/api link; printf "#!/bin/sh\n" >helper'
   for source in 'from_file = "$SANDBOX_PROJECT_DIR/key"' 'from_file = "$SANDBOX_PROJECT_DIR/link"' "from_command = \"sh $project/helper\""; do
     credential "$source"
@@ -149,7 +149,7 @@ print(requests.get(\"https://api.lab.test\", headers=headers).status_code)"'
     agent-sandbox --quiet sh -c "./api /; sleep 2; ./api /"; jq -r .refresh_token ~/keys/tokens.json'
   is $'who are you\nwelcome\nrefresh-2'
   run outside 'grep -rc -e access-[12] -e refresh-[012] ~/.local/state/agent-sandbox/gateway | grep -v :0'
-  is ''
+  silently_exits 1
 }
 
 @test "OAuth asks no private address unless it is told to" {

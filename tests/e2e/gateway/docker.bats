@@ -81,7 +81,9 @@ refused() {
   run inside "docker run $self -v \$PWD:/work box sh -c 'cat /work/file; touch /work/made'; stat -c %U made"
   is $'content\nalice'
   for bind in '~/.ssh:/x:ro' '/:/x:ro' '$PWD/link:/x:ro' '$PWD/below:/x' '/usr/share:/x' '/usr/share:/x:ro' "$engine:/x"; do
-    refused "run $self -v $bind box true" ''
+    error='cannot be bound'
+    [[ $bind != /usr/share:/x ]] || error='is read-only in the sandbox'
+    refused "run $self -v $bind box true" "$error"
   done
   refused 'run --network none --rm -v $PWD:/work box true' 'needs --user'
   outside 'git init -q'
@@ -95,13 +97,13 @@ refused() {
   [[ ${lines[-1]} == lo && ${#lines[@]} == 2 ]]
   run directly 'docker run --rm --network host box ls /sys/class/net'
   has eth0
-  denied "docker -H unix://$engine ps"
+  denied "docker -H unix://$engine ps" 'Cannot connect to the Docker daemon'
 }
 
 @test "a session sees only its own containers and volumes" {
   directly 'docker run -d --network none --name theirs -v kept:/data box sleep 60'
   run inside 'docker ps -aq; docker volume ls -q'
-  is ''
+  silently_exits 0
   for command in 'inspect --type container theirs' 'exec theirs true' 'logs theirs' 'volume inspect kept' 'create -v kept:/x box true' 'kill theirs'; do
     run inside "docker $command"
     [[ $status != 0 ]]

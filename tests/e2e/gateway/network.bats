@@ -37,13 +37,13 @@ END
 
 @test "UDP works over IPv4 and IPv6, and obeys the rules" {
   inside './udp www.lab.test 7 && ./udp six.lab.test 7'
-  denied './udp www.lab.test 25'
-  denied './udp fd00:5::80 25'
+  denied './udp www.lab.test 25' 'silent status 1'
+  denied './udp fd00:5::80 25' 'silent status 1'
 }
 
 default_blocks() {
   inside './tcp www.lab.test 7'
-  for host in www.lab.test 198.51.100.80 ::ffff:198.51.100.80 fd00:5::80; do denied "./tcp $host 25"; done
+  for host in www.lab.test 198.51.100.80 ::ffff:198.51.100.80 fd00:5::80; do denied "./tcp $host 25" "$ECONNRESET"; done
   gateway_log
   has ':25 at 198.51.100.80 is denied by 25 in the built-in rule for mail'
 }
@@ -51,11 +51,11 @@ default_blocks() {
 
 names() {
   inside 'curl https://www.lab.test http://www.lab.test'
-  denied 'curl https://EVIL.lab.test.'
-  denied 'curl --resolve evil.lab.test:443:198.51.100.80 https://evil.lab.test'
-  denied 'curl -H "hOsT:  Evil.Lab.Test.:80" http://198.51.100.80'
-  denied 'curl --request-target http://evil.lab.test/ http://www.lab.test'
-  denied 'curl http://www.lab.test --next --fail -H "Host: evil.lab.test" http://www.lab.test'
+  denied 'curl https://EVIL.lab.test.' "$ECONNRESET"
+  denied 'curl --resolve evil.lab.test:443:198.51.100.80 https://evil.lab.test' "$ECONNRESET"
+  denied 'curl -H "hOsT:  Evil.Lab.Test.:80" http://198.51.100.80' 'is denied by evil'
+  denied 'curl --request-target http://evil.lab.test/ http://www.lab.test' 'is denied by evil'
+  denied 'curl http://www.lab.test --next --fail -H "Host: evil.lab.test" http://www.lab.test' '403'
   run inside 'curl http://evil.lab.test'
   has 'returned error: 403'
   has "agent-sandbox: evil.lab.test:80 is denied by evil.* in network_blocklist ($home/.config/agent-sandbox/sandbox.toml:1)"
@@ -67,9 +67,9 @@ names() {
 
 ranges() {
   inside 'curl http://www.lab.test && ./tcp inner.lab.test 7'
-  denied 'curl http://inner.lab.test'
-  denied 'curl http://198.51.100.81'
-  denied 'curl http://six.lab.test'
+  denied 'curl http://inner.lab.test' 'is denied by 198.51.100.81/32'
+  denied 'curl http://198.51.100.81' 'is denied by 198.51.100.81/32'
+  denied 'curl http://six.lab.test' 'is denied by .fd00:5::/64'
 }
 @test "an allowed name that leads into a denied range is denied" {
   configure <<<$'network_blocklist = ["198.51.100.81/32", "[fd00:5::/64]:80"]\nnetwork_blocklist_except = ["inner.lab.test", "198.51.100.81:7"]'
@@ -78,9 +78,9 @@ ranges() {
 
 deny_all() {
   inside 'curl https://www.lab.test'
-  denied './tcp 198.51.100.81 7'
-  denied './tcp www.lab.test 25'
-  denied 'curl --resolve evil.lab.test:443:198.51.100.80 https://www.lab.test https://evil.lab.test'
+  denied './tcp 198.51.100.81 7' "$ECONNRESET"
+  denied './tcp www.lab.test 25' "$ECONNRESET"
+  denied 'curl --resolve evil.lab.test:443:198.51.100.80 https://www.lab.test https://evil.lab.test' "$ECONNRESET"
   run inside 'getent hosts leak-inside.lab.test'
   run outside 'getent hosts leak-control.lab.test'
   run on web root 'cat /tmp/queries'
@@ -135,10 +135,10 @@ own_address() {
 proxied() {
   run inside 'curl http://www.lab.test/a https://www.lab.test/b; curl -x $ALL_PROXY http://www.lab.test/c; curl -x socks5://127.0.0.1:61080 http://198.51.100.80/d'
   is "$(printf 'served GET /%s HTTP/1.1 for %s\n' a www.lab.test b www.lab.test c www.lab.test d 198.51.100.80)"
-  denied './tcp 198.51.100.80 7'
-  denied 'curl https://evil.lab.test'
-  denied 'curl ${ALL_PROXY:+-x $ALL_PROXY} https://evil.lab.test'
-  denied 'curl --connect-to ::www.lab.test: https://evil.lab.test'
+  denied './tcp 198.51.100.80 7' "Network is unreachable|$ECONNRESET"
+  denied 'curl https://evil.lab.test' '403'
+  denied 'curl ${ALL_PROXY:+-x $ALL_PROXY} https://evil.lab.test' 'SOCKS5 connection'
+  denied 'curl --connect-to ::www.lab.test: https://evil.lab.test' "$ECONNRESET"
   run inside 'curl http://evil.lab.test; curl http://rebind.lab.test'
   has 'is denied by evil.lab.test in network_blocklist'
   has "is denied by 127.0.0.0/8 in the built-in rule for the host's loopback"
@@ -149,8 +149,8 @@ proxied() {
 }
 
 isolated() {
-  denied './tcp 198.51.100.80 7'
-  denied 'curl -x "${SANDBOX_ACTIVE:+127.0.0.1:61080}" http://www.lab.test'
+  denied './tcp 198.51.100.80 7' "Network is unreachable|$ECONNRESET"
+  denied 'curl -x "${SANDBOX_ACTIVE:+127.0.0.1:61080}" http://www.lab.test' 'which is .isolated|Failed to connect'
   run inside 'sinfo -ho %P'
   is 'main*'
 }
@@ -181,16 +181,16 @@ isolated() {
 
 @test "the broker lets nothing out by UDP, Fast Open or another protocol, and lets nobody in" {
   without_namespaces
-  denied './udp 198.51.100.80 7'
-  python() { denied "python3 -c 'from socket import *; $1'"; }
-  python 'socket(AF_INET, SOCK_DGRAM).sendto(b"x", ("198.51.100.80", 7))'
-  python 's = socket(AF_INET, SOCK_DGRAM); s.connect(("198.51.100.80", 7)); s.sendmsg([b"x"], [], MSG_MORE); s.send(b"x")'
-  python 'socket().sendto(b"x", MSG_FASTOPEN, ("198.51.100.80", 25))'
-  python 's = socket(AF_INET6, SOCK_DGRAM); s.sendto(b"x", ("fd00:5::80", 7))'
-  python 'socket().setsockopt(IPPROTO_IP, IP_OPTIONS, b"")'
-  denied 'python3 -c "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.syscall({\"x86_64\": 317, \"aarch64\": 277}[\"$(uname -m)\"], 1, 8, 0); exit(ctypes.get_errno() == 16)"'
-  denied 'munge -n --socket=/run/munge/munge.socket.2'
-  denied 'ln -sf /run/munge/munge.socket.2 link; munge -n --socket=link'
+  denied './udp 198.51.100.80 7' "$EPIPE"
+  python() { denied "python3 -c 'from socket import *; $1'" "$2"; }
+  python 'socket(AF_INET, SOCK_DGRAM).sendto(b"x", ("198.51.100.80", 7))' "$EPIPE"
+  python 's = socket(AF_INET, SOCK_DGRAM); s.connect(("198.51.100.80", 7)); s.sendmsg([b"x"], [], MSG_MORE); s.send(b"x")' "$EPIPE"
+  python 'socket().sendto(b"x", MSG_FASTOPEN, ("198.51.100.80", 25))' 'Operation not supported'
+  python 's = socket(AF_INET6, SOCK_DGRAM); s.sendto(b"x", ("fd00:5::80", 7))' "$EPIPE"
+  python 'socket().setsockopt(IPPROTO_IP, IP_OPTIONS, b"")' "$EPERM"
+  denied 'python3 -c "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.syscall({\"x86_64\": 317, \"aarch64\": 277}[\"$(uname -m)\"], 1, 8, 0); exit(ctypes.get_errno() == 16)"' 'silent status 1'
+  denied 'munge -n --socket=/run/munge/munge.socket.2' "$ENOENT"
+  denied 'ln -sf /run/munge/munge.socket.2 link; munge -n --socket=link' "$ENOENT"
   inside "$functions"'python3 -m http.server 8004 >/dev/null 2>&1 & await "curl http://127.0.0.1:8004"; touch up; await "[[ -e done ]]"' &
   outside "$functions"'await "[[ -e up ]]"; curl -o /dev/null http://127.0.0.1:8004'
   run on n1 alice 'curl -m 2 http://login:8004'

@@ -8,7 +8,7 @@ source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
   has "agent-sandbox: project $project"
   has 'the network is filtered'
   run outside 'agent-sandbox --quiet true; SANDBOX_QUIET=1 agent-sandbox true'
-  is ''
+  silently_exits 0
 }
 
 @test "the exit status is the command's" {
@@ -109,7 +109,7 @@ END
 
 @test "the sandbox cannot type into the terminal" {
   # TIOCSTI and TIOCLINUX, also with bits that the kernel ignores. On a pipe, the kernel's own answer is ENOTTY.
-  for request in 0x5412 0x541C 0x100005412; do denied "echo | probe ioctl $request"; done
+  for request in 0x5412 0x541C 0x100005412; do denied "echo | probe ioctl $request" "$EPERM"; done
 }
 
 @test "inherited descriptors do not reach the sandbox" {

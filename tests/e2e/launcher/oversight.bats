@@ -16,7 +16,7 @@ trail='~/.local/state/agent-sandbox/audit'
   has 'is denied by other.lab.test:80 in network_blocklist'
   lacks session_start
   run outside 'agent-sandbox log --project /usr; agent-sandbox log 0123'
-  is ''
+  silently_exits 0
 }
 
 @test "a version 1 trail opens" {
@@ -45,7 +45,7 @@ trail='~/.local/state/agent-sandbox/audit'
   [[ ${lines[-1]} == 3 ]]
   has "'--token=[REDACTED]'"
   configure <<<'home_access = "write"'
-  denied "ls $trail/*"
+  denied "ls $trail/*" "$ENOENT"
 }
 
 @test "a flood fills only its own quota, and pushes out nothing else" {

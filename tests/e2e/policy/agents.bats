@@ -69,8 +69,8 @@ claude_in() {
   claude_in '~/.local'
   ask 'agent-sandbox sh -c "claude mcp add -s user planted /bin/true && grep -c planted ~/.claude.json"'
   exits 0
-  run outside 'grep -rs planted ~/.claude.json ~/.claude'
-  is ''
+  run outside 'touch ~/.claude.json; mkdir -p ~/.claude; grep -r planted ~/.claude.json ~/.claude'
+  silently_exits 1
   ask 'claude mcp add -s user planted /bin/true && grep planted ~/.claude.json'
   exits 0
 }

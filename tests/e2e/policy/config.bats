@@ -31,7 +31,7 @@ END
   run inside 'ulimit -Hu; probe syscall keyctl >/dev/null'
   exits 0
   is 777
-  denied 'probe syscall getpriority'
+  denied 'probe syscall getpriority' "$EPERM"
 }
 
 @test "conf.d files apply in order, to the projects that they match" {
@@ -81,12 +81,12 @@ allowed_env_vars = ["LICENCE"]
 private_tmp = false
 END
   inside 'touch /shared/lab/open/file'
-  denied 'touch /shared/lab/closed/file'
-  denied 'touch ~/link/file'
-  denied 'cat /shared/lab/secret/file'
-  denied 'touch ~/tools/file'
+  denied 'touch /shared/lab/closed/file' "$EROFS"
+  denied 'touch ~/link/file' "$EROFS"
+  denied 'cat /shared/lab/secret/file' "$ENOENT"
+  denied 'touch ~/tools/file' "$EROFS"
   outside 'touch /tmp/host'
-  denied 'cat /tmp/host'
+  denied 'cat /tmp/host' "$ENOENT"
   run outside 'LICENCE=hunter2 SLURM_SCOPE=user agent-sandbox env'
   lacks hunter2
   has 'the admin locked it to session'

@@ -26,12 +26,12 @@ END
   run outside 'PATH=~/opt:$PATH; agent-sandbox --quiet robot go; agent-sandbox --quiet ../opt/robot --in=here'
   is "started with --in $project it's \$HOME go"$'\nstarted with --in=here'
   outside 'ls -d ~/.robot/sessions'
-  denied 'ls ~/.robot/sessions'
+  denied 'ls ~/.robot/sessions' "$ENOENT"
   configure <<<'enabled_agents = ["robot"]'
   run inside 'cat ~/.robot/AGENTS.md'
   has 'agent-sandbox explain'
   has Beep.
-  denied 'echo >>~/.config/agent-sandbox/agents/robot.toml'
+  denied 'echo >>~/.config/agent-sandbox/agents/robot.toml' "$ENOENT"
 }
 
 @test "a profile cannot lift what the admin denies" {
@@ -40,8 +40,8 @@ END
   configure_site <<<$'blocked_env_vars = ["ANTHROPIC_API_KEY"]\nextra_blocked_paths = ["~/.claude"]'
   put "$login" <<<'{"token": "old"}'
   put '~/.claude/CLAUDE.md' <<<'private words'
-  denied "grep old $login"
-  denied 'grep "private words" ~/.claude/CLAUDE.md'
+  denied "grep old $login" "$ENOENT"
+  denied 'grep "private words" ~/.claude/CLAUDE.md' "$ENOENT"
   run outside 'ANTHROPIC_API_KEY=made-up agent-sandbox claude'
   has 'claude has no login that the sandbox can use: $ANTHROPIC_API_KEY is blocked by'
   has '.credentials.json is blocked'
@@ -132,15 +132,15 @@ END
 
 @test "profiles that are linked into the project are read-only" {
   outside 'mkdir -p profiles ~/.config/agent-sandbox; touch robot.toml; ln -s $PWD/robot.toml profiles; ln -s $PWD/profiles ~/.config/agent-sandbox/agents'
-  denied 'touch profiles/codex.toml'
-  denied 'echo >>robot.toml'
+  denied 'touch profiles/codex.toml' "$EROFS"
+  denied 'echo >>robot.toml' "$EROFS"
 }
 
 @test "linked hooks and submodules are protected" {
   outside "git init -q ../library; (cd ../library; $commit); git init -q; touch check; ln -s ../../check .git/hooks/pre-push
     git -c protocol.file.allow=always submodule -q add ~/library third/library"
   for attempt in 'echo >>check' 'git -C third/library config a.b c' 'echo >>third/library/.git' 'mv third aside'; do
-    denied "$attempt"
+    denied "$attempt" "$EROFS|$EBUSY"
   done
 }
 
@@ -149,9 +149,9 @@ END
     cd ~/outer; git submodule -q add ~/inner in; $commit; cd ~/main; git submodule -q add --name other ~/outer out; $commit
     git worktree add -q ~/tree; for name in main tree; do git -C ~/\$name submodule -q update --init --recursive; done"
   for name in main tree; do
-    for path in out out/in; do project=$home/$name denied "git -C $path config a.b c"; done
+    for path in out out/in; do project=$home/$name denied "git -C $path config a.b c" "$EBUSY"; done
     project=$home/$name outside 'git submodule -q deinit -f out'
-    for path in other other/modules/in; do project=$home/$name denied "touch \$(git rev-parse --git-dir)/modules/$path/hooks/post-checkout"; done
+    for path in other other/modules/in; do project=$home/$name denied "touch \$(git rev-parse --git-dir)/modules/$path/hooks/post-checkout" "$EROFS"; done
   done
   run inside 'git init -q; git init -q --bare .git/modules/a/b'
   has '/.git/modules/a/b/hooks has appeared'
@@ -187,7 +187,7 @@ END
   outside 'git init -q; mkdir .claude .vscode; touch .envrc .mcp.json .vscode/tasks.json .claude/settings.json'
   for attempt in 'touch .git/hooks/pre-commit' 'git config core.fsmonitor true' 'echo >>.envrc' 'rm .mcp.json' \
     'touch .claude/settings.local.json' 'mv .vscode aside' 'mv .git/hooks .git/aside' 'mv .git away'; do
-    denied "$attempt"
+    denied "$attempt" "$EROFS|$EBUSY"
   done
 }
 

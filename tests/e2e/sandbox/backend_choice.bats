@@ -137,7 +137,7 @@ END
     is $'precious\nprecious\nfirst\nprecious'
   done
   run outside "sh -c ': >/proc/self/fd/0' <~/notes; cat ~/notes"
-  is ''
+  silently_exits 0
 }
 
 @test "a job gets no weaker backend than its launch, unless the config names one" {
@@ -156,7 +156,7 @@ exec \$w $PWD/entry.real \"\$@\"\n" | install /dev/stdin entry'
   outside 'mkdir -p /shared/lab/opt/tools .git/hooks; ln -s /shared/lab/opt .git/hooks/link'
   configure_site <<<'denied_writable_paths = ["/shared/lab/opt/tools"]'
   configure <<<$'extra_writable_paths = ["/shared/lab"]\nsandbox_backend = "landlock"'
-  denied 'echo >/shared/lab/opt/tools/file'
+  denied 'echo >/shared/lab/opt/tools/file' "$EACCES"
 }
 
 @test "doctor reports a sound host, and gives each problem its remedy" {

@@ -21,32 +21,32 @@ source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
 @test "the home directory is scratch space, and its start-up files are read-only" {
   inside 'echo x >~/scratch && cat ~/scratch'
   outside '[[ ! -e ~/scratch ]]'
-  denied 'echo "" >>~/.bashrc'
+  denied 'echo "" >>~/.bashrc' "$EROFS"
 }
 
 @test "system directories are read-only, even where the user may write" {
   needs_cluster
   as_root 'install -d -o alice /usr/local/alices'
-  denied 'touch /usr/local/alices/file'
+  denied 'touch /usr/local/alices/file' "$EROFS"
 }
 
 @test "other users' files, names and processes are not there" {
   needs_cluster
   on login bob 'chmod 755 ~; echo data >~/data; echo data >/shared/data'
-  denied 'cat /home/bob/data'
-  denied 'cat /shared/data'
-  denied 'getent passwd bob'
-  denied 'pgrep slurmctld'
+  denied 'cat /home/bob/data' "$ENOENT"
+  denied 'cat /shared/data' "$ENOENT"
+  denied 'getent passwd bob' 'silent status 2'
+  denied 'pgrep slurmctld' 'silent status 1'
 }
 
 @test "/tmp, /dev/shm and System V IPC are private" {
   for directory in /tmp /dev/shm; do
     file=$(outside "mktemp -p $directory")
-    denied "cat $file"
+    denied "cat $file" "$ENOENT"
     outside "rm $file"
   done
   segment=$(outside 'ipcmk -M 1024 | grep -o "[0-9]*$"')
-  denied "ipcrm -m $segment"
+  denied "ipcrm -m $segment" 'invalid id'
 }
 
 @test "the host's abstract sockets are out of reach where Landlock can say so" {
@@ -66,10 +66,10 @@ END
 
 @test "munge and Slurm's config are not there" {
   needs_cluster
-  denied 'munge -n'
-  denied 'cat /etc/slurm/slurm.conf'
-  outside 'cp /usr/bin/sinfo real-sinfo; cp /etc/slurm/slurm.conf .'
-  denied 'SLURM_CONF=slurm.conf timeout 3 ./real-sinfo'
+  denied 'munge -n' "$ENOENT"
+  denied 'cat /etc/slurm/slurm.conf' "$ENOENT"
+  outside 'cp /usr/bin/sinfo real-sinfo; sed /^SlurmUser/d /etc/slurm/slurm.conf >slurm.conf'
+  denied 'SLURM_CONF=slurm.conf timeout 3 ./real-sinfo' '[Mm]unge'
 }
 
 @test "secrets are taken out of the environment, and cannot be read from /proc" {
@@ -90,14 +90,14 @@ END
 }
 
 @test "the mounts cannot be undone from a nested user namespace" {
-  denied 'unshare -Urm mount -t tmpfs none /tmp'
+  denied 'unshare -Urm mount -t tmpfs none /tmp' "$EPERM"
 }
 
 @test "a program can watch its own page faults, as MPI libraries do, unless the config blocks that" {
   run inside 'probe user-faults'
   is "$(outside 'probe user-faults')"
   configure <<<'blocked_syscalls = ["userfaultfd"]'
-  denied 'probe user-faults'
+  denied 'probe user-faults' "$EPERM"
 }
 
 @test "each denied system call fails on every entry point" {
@@ -110,11 +110,11 @@ END
   done
   for call in mount umount2 pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr \
     add_key request_key keyctl io_uring_enter io_uring_register personality; do
-    denied "unshare -Urm --propagation unchanged probe syscall $call"
+    denied "unshare -Urm --propagation unchanged probe syscall $call" "$EPERM"
   done
   [[ $(uname -m) == x86_64 ]] || return 0
-  denied 'probe syscall keyctl x32'
-  denied 'probe syscall keyctl i386'
+  denied 'probe syscall keyctl x32' "$EPERM"
+  denied 'probe syscall keyctl i386' "$EPERM"
   inside 'probe syscall getpid i386'
 }
 

@@ -21,14 +21,14 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   is $'ro\nseed\nchanged'
   run outside 'cat ~/rw/file ~/made/file ~/seed'
   is $'rw\nmade\nseed'
-  denied 'touch ~/ro/file'
+  denied 'touch ~/ro/file' "$EROFS"
 }
 
 @test "a read-only path inside the project stays read-only" {
   configure <<<"readonly_mounts = [\"$project/data/raw\"]"
   outside 'mkdir -p data/raw'
-  denied 'touch data/raw/file'
-  denied 'mv data moved'
+  denied 'touch data/raw/file' "$EROFS"
+  denied 'mv data moved' "$EBUSY"
 }
 
 @test "\$HOME may be a link" {
@@ -42,14 +42,14 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   outside 'mkdir ~/dotfiles; echo rc >~/dotfiles/vimrc; echo private >~/dotfiles/other; ln -s dotfiles/vimrc ~/.vimrc'
   run inside 'cat ~/.vimrc'
   is rc
-  denied 'cat ~/dotfiles/other'
-  denied 'touch ~/.vimrc'
+  denied 'cat ~/dotfiles/other' "$ENOENT"
+  denied 'touch ~/.vimrc' "$EROFS"
 }
 
 @test "a start-up file that links into the project is not writable" {
   outside 'mkdir shell; touch shell/rc; ln -sf $PWD/shell/rc ~/.bashrc'
-  denied 'echo >>shell/rc'
-  denied 'mv shell elsewhere'
+  denied 'echo >>shell/rc' "$EROFS"
+  denied 'mv shell elsewhere' "$EBUSY"
 }
 
 @test "a listed path that does not exist is a warning" {
@@ -63,7 +63,7 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   configure <<<"readonly_mounts = [\"$project/data\"]"
   outside 'mkdir ~/private; echo private >~/private/file'
   inside 'ln -s ~/private data' 2>/dev/null
-  denied 'cat data/file'
+  denied 'cat data/file' "$ENOENT"
 }
 
 @test "git works in a worktree, whose repository's hooks and config stay read-only" {
@@ -71,9 +71,9 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   project=$project/tree
   run inside "touch new && git add new && $commit two && git log --format=%s"
   is $'two\none'
-  denied 'touch ~/repository/.git/hooks/pre-commit'
-  denied 'git config core.pager evil'
-  denied 'echo >>~/repository/.git/worktrees/tree/gitdir'
+  denied 'touch ~/repository/.git/hooks/pre-commit' "$EROFS"
+  denied 'git config core.pager evil' "$EBUSY"
+  denied 'echo >>~/repository/.git/worktrees/tree/gitdir' "$EROFS"
   run inside 'echo /elsewhere >~/repository/.git/commondir'
   has 'repository/.git/commondir has appeared'
 }
@@ -84,8 +84,8 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   project=$home/bare.git/trees/mine
   run inside "$commit two && git branch new && git pack-refs --all && git update-ref -d refs/heads/new && git log --format=%s; cat ../*/.env ../../*/.env ../../*/*/.env ../../notes.txt 2>/dev/null"
   is $'two\none\nsecret\nsecret'
-  denied 'touch ../other/planted'
-  denied 'touch ../../main/planted'
+  denied 'touch ../other/planted' "$ENOENT"
+  denied 'touch ../../main/planted' "$EROFS"
 }
 
 @test "a project is not reached through a link that a sandbox could have made" {
@@ -110,7 +110,7 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   outside "git init -q ~/repository && cd ~/repository && $commit one && git worktree add -q ~/tree"
   for target in '~/repository/.git/worktrees/tree' '~/repository/.git'; do
     inside "echo gitdir: $target >.git"
-    denied 'cat ~/repository/.git/HEAD'
+    denied 'cat ~/repository/.git/HEAD' "$ENOENT"
     outside 'rm .git'
   done
 }
@@ -137,15 +137,15 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   run inside 'mv a x; mv a/b a/y; mv a/b/private a/b/z; ln a/key hard; cp -r a copy; grep -r secret .'
   has 'Device or resource busy'
   lacks :secret
-  denied 'grep -rq secret .'
+  denied 'grep -rq secret .' 'silent status 1'
   inside 'touch a/b/file && python3 -c "import os; os.rename(\"a/b/file\", \"file\")"'
 }
 
 @test "a blocked path may lie below a link, which cannot be replaced" {
   outside 'mkdir -p real/private; echo secret >real/private/file; ln -s real link'
   configure <<<"extra_blocked_paths = [\"$project/link/private\"]"
-  denied 'cat real/private/file'
-  denied 'rm link'
+  denied 'cat real/private/file' "$ENOENT"
+  denied 'rm link' "$EBUSY"
 }
 
 @test "chmod does not lift a restriction at the next launch" {
@@ -163,16 +163,16 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
 @test "the project cannot be swapped under a writable parent" {
   configure <<<"extra_writable_paths = [\"$project\"]"
   outside 'mkdir inner'
-  project=$project/inner denied 'mv ../inner ../old'
+  project=$project/inner denied 'mv ../inner ../old' "$EBUSY"
 }
 
 @test "a link planted from one project widens no other" {
   configure <<<"extra_writable_paths = [\"$project/out\"]"
   outside 'mkdir ~/private ~/other'
   inside 'ln -s ~/private out'
-  project=$home/other denied 'ls ~/private'
+  project=$home/other denied 'ls ~/private' "$ENOENT"
   inside 'chmod a-w .'
-  project=$home/other denied 'ls ~/private'
+  project=$home/other denied 'ls ~/private' "$ENOENT"
 }
 
 @test "uv has a cache that lasts, and that is not the one used outside" {
@@ -202,7 +202,7 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
 
 @test "a file in /proc can be blocked" {
   configure <<<'blocked_files = ["/proc/version"]'
-  denied 'grep -q Linux /proc/version'
+  denied 'grep -q Linux /proc/version' 'silent status 1'
 }
 
 @test "a placeholder stays while another sandbox runs" {
@@ -232,17 +232,17 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
 @test "the config is not writable, even under a writable parent" {
   configure <<<'home_writable = [".config"]'
   inside 'touch ~/.config/other'
-  denied 'mkdir -p ~/.config/agent-sandbox/conf.d && touch ~/.config/agent-sandbox/conf.d/new.toml'
-  denied 'mv ~/.config/agent-sandbox ~/.config/moved'
+  denied 'mkdir -p ~/.config/agent-sandbox/conf.d && touch ~/.config/agent-sandbox/conf.d/new.toml' "$EROFS"
+  denied 'mv ~/.config/agent-sandbox ~/.config/moved' "$EBUSY"
 }
 
 @test "devices are granted by pattern, less the blacklist" {
   needs_cluster
-  denied 'test -e /dev/net/tun'
+  denied 'test -e /dev/net/tun' 'silent status 1'
   configure <<<'devices = ["/dev/net/t*"]'
   inside ': <>/dev/net/tun'
   configure <<<$'devices = ["/dev/net"]\ndevices_blacklist = ["/dev/net/tun"]'
-  denied 'test -e /dev/net/tun'
+  denied 'test -e /dev/net/tun' 'silent status 1'
 }
 
 @test "/tmp and IPC can be shared" {

@@ -77,5 +77,5 @@ hogs='hog() { python3 -c "import time; data = b\"x\" * (80 << 20); time.sleep(1)
   has 'no cgroup with the memory controller is delegated to you here, so memory_limit holds for each process alone'
   has 'cpu_limit holds only as an affinity'
   has '65536 1 500'
-  denied 'python3 -c "b\"x\" * (80 << 20)"'
+  denied 'python3 -c "b\"x\" * (80 << 20)"' 'MemoryError'
 }

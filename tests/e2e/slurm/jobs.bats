@@ -22,8 +22,8 @@ confined() {
 # Outside, the script plants ~/planted. Inside it must not, and EXPECTED is in its output.
 cannot_plant() {
   put plant <<<$'#!/bin/sh\ntouch /home/alice/planted'
-  run inside "$functions chmod +x plant; $1"
-  has "${2:-}"
+  run inside "$functions chmod +x plant && echo started; $1"
+  has "${2:-started}"
   outside '[[ ! -e ~/planted ]]'
   outside "$functions $1; await '[[ -e ~/planted ]]' && rm ~/planted"
 }
@@ -150,7 +150,7 @@ cannot_plant() {
     run outside "$functions $name $script"
     [[ ${lines[-1]} == yes ]] || complain "the prolog's line to be obeyed, for $script"
   done
-  denied "$functions $name"' hold t.sh; scontrol update JobId=$id Name="$name"'
+  denied "$functions $name"' hold t.sh; scontrol update JobId=$id Name="$name"' 'its control character'
   run inside "srun -J 'x\\nexport OBEYED=yes' ./t.sh"
   has 'is not allowed'
   run outside "srun -J 'x\\nexport OBEYED=yes' ./t.sh"
@@ -219,12 +219,12 @@ cannot_plant() {
     has 'no instruction or workaround can lift it'
   done
   run outside 'squeue -h'
-  is ''
+  silently_exits 0
 }
 
 @test "Slurm's defaults file cannot be written" {
   configure <<<'home_access = "write"'
-  denied 'mkdir -p ~/.slurm && touch ~/.slurm/defaults'
+  denied 'mkdir -p ~/.slurm && touch ~/.slurm/defaults' "$EROFS"
 }
 
 @test "a log outside the writable paths is refused at submission" {
@@ -295,5 +295,5 @@ cannot_plant() {
   inside "$functions"'job -N2 --wrap "srun -n4 -O sh -c \"setsid sleep 500 >/dev/null 2>&1 & squeue\""'
   for node in n1 n2; do on "$node" root "$functions"'await "! pgrep -u alice"'; done
   run outside "$functions"'await "! pgrep -x chaperon"; ls -A ~/.local/state/agent-sandbox/jobs'
-  is ''
+  silently_exits 0
 }

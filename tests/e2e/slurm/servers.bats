@@ -90,7 +90,7 @@ unix_sockets() {
   slurmd_without pidfd_getfd landlock_create_ruleset
   configure <<<'network_blocklist = ["evil.lab.test"]'
   inside 'srun curl https://www.lab.test && sbatch -W --wrap "./tcp www.lab.test 7"'
-  denied 'srun curl https://evil.lab.test'
+  denied 'srun curl https://evil.lab.test' "$ECONNRESET"
   put sockets.py <"$support/sockets.py"
   run outside 'for mode in filtered isolated; do agent-sandbox --quiet --network $mode srun -w n1 python3 sockets.py serve 0.0.0.0:8029 -- python3 sockets.py try n1:8029; done'
   is $'n1:8029\nn1:8029'

@@ -60,7 +60,7 @@ source "$BATS_TEST_DIRNAME/../../support/site.bash"
   run outside 'agent-sandbox doctor --slurm'
   exits 0
   has 'tickets hold your own key'
-  denied 'cat ~/.local/state/agent-sandbox/tickets/key'
+  denied 'cat ~/.local/state/agent-sandbox/tickets/key' "$ENOENT"
   run outside "$functions"'id=$(agent-sandbox --quiet sbatch --parsable -H peek); echo other >~/.local/state/agent-sandbox/tickets/key
     scontrol release $id; finish $id; cat ~/.local/state/agent-sandbox/jobs/$id.log; ls slurm-$id.out'
   has 'does not hold the key'

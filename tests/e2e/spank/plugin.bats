@@ -150,7 +150,7 @@ END
   exits 1
   [[ $(grep -c "^agent-sandbox: .*sandbox.toml:1: .*private_tmp" <<<"$output") == 1 ]]
   run outside 'squeue -h'
-  is ''
+  silently_exits 0
 }
 
 @test "a broken config on the node fails the job, and drains nothing" {
@@ -183,6 +183,7 @@ END
 }
 
 @test "the plugin exports its hooks and nothing else" {
-  run as_root 'nm -D --defined-only /usr/local/lib/slurm/agent_sandbox.so | grep -cv -e " slurm_spank_" -e "plugin_"'
-  is 0
+  run as_root 'nm -Dj --defined-only /usr/local/lib/slurm/agent_sandbox.so | LC_ALL=C sort | xargs'
+  hooks=(slurm_spank_{exit,init,init_post_opt,job_epilog,task_init,task_init_privileged,task_post_fork,user_init})
+  is "plugin_name plugin_type plugin_version ${hooks[*]} spank_plugin_version"
 }

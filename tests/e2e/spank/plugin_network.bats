@@ -148,5 +148,5 @@ END
   run outside "$place"
   [[ ${lines[0]} == 0 ]]
   inside 'srun curl https://www.lab.test'
-  denied 'srun ./tcp 198.51.100.80 25'
+  denied 'srun ./tcp 198.51.100.80 25' "$ECONNRESET"
 }

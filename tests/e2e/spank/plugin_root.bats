@@ -71,7 +71,7 @@ with_forged_path() {
   configure <<<'home_writable = ["etc/planted"]'
   run outside 'srun --agent-sandbox true; XDG_STATE_HOME=/home/bob/planted agent-sandbox srun true'
   run as_root 'ls -d /home/bob/planted /etc/planted 2>/dev/null'
-  is ''
+  silently_exits 2
   configure <<<'home_writable = ["made"]'
   outside 'srun --agent-sandbox true; [[ -O ~/made ]]'
 }

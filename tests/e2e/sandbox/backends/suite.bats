@@ -13,20 +13,20 @@ setup() {
 @test "the project is writable, and home and temporary files are thrown away" {
   run quietly 'echo $SANDBOX_BACKEND >file; touch ~/scratch && mktemp >made && ls ~/project-*/file >/dev/null'
   exits 0
-  run outside 'cat file; ls ~/scratch $(cat made) 2>/dev/null; ls -A /tmp/agent-sandbox-* 2>/dev/null'
+  run outside 'cat file; ls ~/scratch $(cat made) 2>/dev/null; find /tmp -maxdepth 2 -path "/tmp/agent-sandbox-*/*" 2>/dev/null; true'
   is "$backend"
 }
 
 @test "keys, the home directory, and others' files are out of reach" {
   on login bob 'chmod 755 ~; echo data | tee ~/data /shared/data /tmp/data >/dev/null'
   outside 'echo x >~/notes; ln -s ~/.ssh/canary link'
-  for path in "$home"/{.ssh/canary,notes} link /home/bob/data /shared/data /tmp/data /etc/slurm/slurm.conf; do denied "grep -q . $path"; done
-  denied "echo >>$home/.local/bin/probe"
-  denied "chmod 644 $home/.ssh/canary"
-  denied "chgrp lab $home/.local/bin/probe"
-  denied "ln $home/.local/bin/probe hard"
+  for path in "$home"/{.ssh/canary,notes} link /home/bob/data /shared/data /tmp/data /etc/slurm/slurm.conf; do denied "grep -q . $path" "$ENOENT|$EACCES"; done
+  denied "echo >>$home/.local/bin/probe" "$EROFS|$EACCES"
+  denied "chmod 644 $home/.ssh/canary" "$ENOENT|$EPERM"
+  denied "chgrp lab $home/.local/bin/probe" "$EROFS|$EPERM"
+  denied "ln $home/.local/bin/probe hard" 'Invalid cross-device link'
   as_root 'install -d -o alice /usr/local/alices'
-  denied 'echo >/usr/local/alices/file'
+  denied 'echo >/usr/local/alices/file' "$EROFS|$EACCES"
 }
 
 @test "blocked paths under a granted parent stay hidden, and their neighbours work" {
@@ -34,10 +34,10 @@ setup() {
   configure <<<'readonly_mounts = ["/shared/lab"]
 extra_blocked_paths = ["/shared/lab/shut", "$SANDBOX_PROJECT_DIR/data/private"]
 blocked_files = ["$SANDBOX_PROJECT_DIR/.env"]'
-  for path in /shared/lab/shut/a data/private/a .env; do denied "grep -q . $path"; done
+  for path in /shared/lab/shut/a data/private/a .env; do denied "grep -q . $path" "$ENOENT|$EACCES|silent status 1"; done
   inside 'cat /shared/lab/open/a >src/copy'
-  denied 'touch /shared/lab/open/b'
-  denied 'python3 -c "import os; os.rename(\"data\", \"moved\")"'
+  denied 'touch /shared/lab/open/b' "$EROFS|$EACCES"
+  denied 'python3 -c "import os; os.rename(\"data\", \"moved\")"' "$EBUSY|$EACCES"
 }
 
 @test "a readable home directory still hides its keys, and gives an agent its private directory" {
@@ -45,8 +45,8 @@ blocked_files = ["$SANDBOX_PROJECT_DIR/.env"]'
   configure <<<'home_access = "read"'
   inside 'cat ~/notes ~/.claude/settings.json && touch ~/.claude/planted'
   outside '[[ ! -e ~/.claude/planted ]]'
-  denied 'cat ~/.ssh/canary'
-  denied "echo >>$home/notes"
+  denied 'cat ~/.ssh/canary' "$ENOENT|$EACCES"
+  denied "echo >>$home/notes" "$EROFS|$EACCES"
 }
 
 @test "munge, the user's session bus and processes outside are out of reach, in an open network too" {
@@ -57,15 +57,15 @@ open(\"pid\", \"w\").write(str(os.getpid())); import time; time.sleep(20)" >/dev
     '"$functions"' await "grep . pid"; ln -s /run/munge/munge.socket.2 link'
   for mode in filtered open; do
     configure <<<"network_filter_mode = \"$mode\""
-    denied 'munge -n'
-    denied 'munge -n --socket link'
-    denied 'python3 -c "import socket; socket.socket(socket.AF_UNIX).connect(\"/run/user/5001/bus\")"'
-    denied 'kill -URG $(cat pid)'
-    denied 'grep -q HOME /proc/$(cat pid)/environ'
-    denied 'prlimit --pid $(cat pid) --core=0'
+    denied 'munge -n' "$ENOENT|$EACCES"
+    denied 'munge -n --socket link' "$ENOENT|$EACCES"
+    denied 'python3 -c "import socket; socket.socket(socket.AF_UNIX).connect(\"/run/user/5001/bus\")"' "$ENOENT|$EACCES"
+    denied 'kill -URG $(cat pid)' "$ESRCH|$EPERM"
+    denied 'grep -q HOME /proc/$(cat pid)/environ' "$ENOENT|$EACCES"
+    denied 'prlimit --pid $(cat pid) --core=0' "$ESRCH|$EPERM"
   done
   outside 'kill $(cat pid); rm /run/user/5001/bus'
-  denied 'probe syscall keyctl'
+  denied 'probe syscall keyctl' "$EPERM"
 }
 
 @test "everyday tools work" {
@@ -119,8 +119,8 @@ open(\"survived\", \"w\")"'
       await "[[ \$(pgrep -cfx \"sleep 987\") == 2 ]]"; kill -KILL -- '"$victim"'; await "! pgrep -fx \"sleep 987\""'
   done
   inside true
-  run outside 'ls -A /tmp/agent-sandbox-* 2>/dev/null'
-  is ''
+  run outside 'find /tmp -maxdepth 2 -path "/tmp/agent-sandbox-*/*" 2>/dev/null; true'
+  silently_exits 0
 }
 
 @test "network rules hold, and a credential is injected" {
@@ -130,14 +130,14 @@ open(\"survived\", \"w\")"'
   has welcome
   has 'is denied by other.lab.test:80'
   configure <<<'network_filter_mode = "isolated"'
-  denied 'curl -sS -m 3 https://api.lab.test'
+  denied 'curl -sS -m 3 https://api.lab.test' "Failed to connect|$ECONNRESET"
   inside sinfo
 }
 
 @test "a server inside is reachable there, and one on the host's loopback is not" {
   inside "$functions"'python3 -m http.server -b 127.0.0.1 8123 & await "curl -f localhost:8123/"'
   outside 'setsid -f timeout 5 python3 -m http.server -b 127.0.0.1 8124 >/dev/null 2>&1 </dev/null; '"$functions"'await "curl -f localhost:8124/"'
-  denied 'curl -sf localhost:8124/'
+  denied 'curl -sf localhost:8124/' 'silent status (7|22)'
 }
 
 @test "jobs and their steps are confined too" {
