@@ -21,6 +21,9 @@ add_project_arguments(
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'cpp')
 # These programs start often, and inside sandboxes that may not show the compiler's libraries.
 self_contained = ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections', '-Wl,--exclude-libs,ALL']
+if get_option('b_sanitize') != 'none'
+  self_contained = [] # the sanitizers' runtime needs the shared ones
+endif
 
 portable = get_option('portable')
 prefix = get_option('prefix')

@@ -8,6 +8,7 @@ egress_sources = []
 if libbpf.found() and clang.found()
   # Debian keeps asm/types.h in a directory for each architecture.
   multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  multiarch = multiarch != '' ? multiarch : host_machine.cpu() + '-linux-gnu' # clang does not tell
   egress_sources += files('step_root/egress_loader.cpp')
   foreach name, flags : {'egress_object': [], 'egress_object_before_5_8': ['-DBEFORE_5_8']}
     egress_sources += custom_target(

@@ -183,7 +183,7 @@ END
 }
 
 @test "the plugin exports its hooks and nothing else" {
-  run as_root 'nm -Dj --defined-only /usr/local/lib/slurm/agent_sandbox.so | LC_ALL=C sort | xargs'
+  run as_root 'nm -Dj --defined-only /usr/local/lib/slurm/agent_sandbox.so | grep -vx __asan_default_options | LC_ALL=C sort | xargs'
   hooks=(slurm_spank_{exit,init,init_post_opt,job_epilog,task_init,task_init_privileged,task_post_fork,user_init})
   is "plugin_name plugin_type plugin_version ${hooks[*]} spank_plugin_version"
 }
