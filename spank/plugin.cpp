@@ -64,7 +64,7 @@ int slurm_spank_task_init_privileged(spank_t /*handle*/, int /*count*/, char** /
 }
 
 int slurm_spank_task_post_fork(spank_t handle, int /*count*/, char** /*arguments*/) {
-    return spank::remote::hold(handle);
+    return spank::remote::attach_programs(handle);
 }
 
 int slurm_spank_task_init(spank_t handle, int /*count*/, char** /*arguments*/) {

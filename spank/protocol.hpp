@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sandbox/confine/confinement.hpp"
+#include "sys/socket.hpp"
 
 namespace spank {
 
@@ -14,7 +15,7 @@ inline constexpr int monitor_socket = 4;
 // The log view, if there is to be one.
 inline constexpr int view_socket = 5;
 
-// All that root reads, and none of it comes from the user.
+// What the root monitor reads at its start. None of it comes from the user.
 struct MonitorRequest {
     uid_t user = 0;
     std::vector<gid_t> groups; // the primary one first
@@ -41,5 +42,11 @@ struct StepReply {
     sandbox::Confinement confinement;
     sys::Strings warnings;
 };
+
+// The step's tasks will fail with this error.
+inline int refuse_step(const std::string& error) {
+    sys::send(supervisor_socket, StepReply{error, {}, {}});
+    return 0;
+}
 
 } // namespace spank

@@ -16,7 +16,7 @@ struct Site {
     // Whether the sandbox is forced on all of this user's jobs.
     [[nodiscard]] bool forces(uid_t user, const std::vector<gid_t>& own_groups) const;
 
-    // Whether it may be forced on others, as only a job's record tells.
+    // Whether the decision can depend on the job's record in the controller.
     [[nodiscard]] bool asks_controller() const { return lookup || !partitions.empty() || !accounts.empty(); }
 
     bool always = false;

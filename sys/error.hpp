@@ -56,12 +56,12 @@ Result check(Result result, const Parts&... parts) {
     return result;
 }
 
-// Runs WORK. Returns the message of what it throws, or an empty one.
+// Runs WORK. Returns the message of what it throws, which is empty only if it throws nothing.
 std::string error_of(const auto& work) try {
     work();
     return {};
 } catch (const std::exception& error) {
-    return error.what();
+    return *error.what() == 0 ? "an error without a message" : error.what();
 }
 
 // Runs WORK, and puts "PLACE: " before the message of an error.

@@ -26,19 +26,32 @@ auto members_of(T& value) {
         return boost::pfr::structure_tie(value);
 }
 
+// The shortest leaves out the last members of each struct for as long as they have their defaults. A reader
+// from before those were appended then takes the record.
+enum class Encoding : std::uint8_t { full, shortest };
+
 template <class T>
-std::string encode(const T& value) {
+std::string encode(const T& value, Encoding encoding = Encoding::full) {
     std::string body;
     if constexpr (std::is_same_v<T, std::string>) {
         body = value;
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
         body = std::to_string(static_cast<unsigned long>(value));
     } else if constexpr (requires { typename T::mapped_type; }) {
-        for (const auto& [key, item] : value) body += encode(key) + encode(item);
+        for (const auto& [key, item] : value) body += encode(key) + encode(item, encoding);
     } else if constexpr (requires { typename T::value_type; }) {
-        for (const auto& item : value) body += encode(item);
+        for (const auto& item : value) body += encode(item, encoding);
     } else {
-        std::apply([&](const auto&... field) { ((body += encode(field)), ...); }, members_of(value));
+        const auto encode_members = [&](const T& record) {
+            return std::apply([&](const auto&... member) { return Strings{encode(member, encoding)...}; },
+                              members_of(record));
+        };
+        Strings members = encode_members(value);
+        if (encoding == Encoding::shortest && std::is_aggregate_v<T>)
+            for (const Strings defaults = encode_members(T{});
+                 !members.empty() && members.back() == defaults[members.size() - 1];)
+                members.pop_back();
+        body = join(members, "");
     }
     return cat(body.size(), ":", body);
 }
@@ -74,16 +87,6 @@ T decode(std::string_view bytes) {
     take_value(bytes, value);
     if (!bytes.empty()) fail("malformed record: trailing bytes");
     return value;
-}
-
-// Like encode for a struct, but leaves out the last members for as long as they have their defaults. A reader
-// from before they were appended then takes the record.
-template <class T>
-std::string encode_shortest(const T& value) {
-    auto members = decode<Strings>(encode(value));
-    const auto defaults = decode<Strings>(encode(T{}));
-    while (!members.empty() && members.back() == defaults.at(members.size() - 1)) members.pop_back();
-    return encode(members);
 }
 
 } // namespace sys

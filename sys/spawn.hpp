@@ -20,7 +20,7 @@ struct Program {
 pid_t spawn(const Program& program);
 
 struct ProgramOutput {
-    pid_t process = 0; // that it was, which also names its process group
+    pid_t process = 0; // the id that it had, which also names its process group
     int status = 0;    // from wait
     std::string text;
 };

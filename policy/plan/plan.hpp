@@ -131,7 +131,7 @@ struct Plan {
     Variables variables;
     sys::Strings denied_syscalls;
     Limits limits;     // of the session as a whole
-    Limits own_limits; // that each process takes on
+    Limits own_limits; // for each process; ResourceLimits may lower them
     bool private_ipc = true;
     Network network;
     Injection injection;

@@ -20,7 +20,7 @@ bool is_from_chaperon(const sys::Environment& environment) {
 }
 
 sys::Environment job_to_variables(const Job& job) {
-    const std::string text = sys::to_base64(sys::encode_shortest(job));
+    const std::string text = sys::to_base64(sys::encode(job, sys::Encoding::shortest));
     if (text.size() > chunk_size * max_chunks)
         sys::fail("the environment and arguments are larger than the limit of ",
                   chunk_size * max_chunks / 4 * 3, " bytes");

@@ -31,7 +31,7 @@ struct GatewayConfig {
         user_namespace,
         network_namespace,
         redirected_flows, // a socket on which to ask for a flow's destination; see egress_requests.hpp
-        authority,        // a memory file with the key and certificate of the session's
+        authority,        // a memory file with the key and certificate of the session's authority
         docker,           // a listener in the sandbox
     };
     Session session;

@@ -73,7 +73,7 @@ std::string encode_session(Session session) {
     for_each_optional(session, [&](const std::string& name, auto& member) {
         session.source_environment[name] = sys::encode(std::exchange(member, {}));
     });
-    return sys::cat(header, version, sys::encode_shortest(session));
+    return sys::cat(header, version, sys::encode(session, sys::Encoding::shortest));
 }
 
 Session decode_session(std::string_view payload) {

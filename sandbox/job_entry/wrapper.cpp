@@ -30,7 +30,7 @@ struct JoinReply {
     Confinement confinement;
 };
 
-// Its address is like tcp4://127.0.0.1:PORT.
+// The ports of slurmstepd's PMIx server, whose address is like tcp4://127.0.0.1:PORT.
 std::vector<std::uint16_t> pmix_ports(const sys::Environment& environment) {
     std::set<std::uint16_t> ports;
     for (const auto& [name, value] : environment)

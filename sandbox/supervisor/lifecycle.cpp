@@ -21,14 +21,8 @@ namespace {
 
 constexpr std::chrono::seconds time_to_conclude{10};
 
-// For a launch, it also returns the file by which `agent-sandbox ps` finds the session.
-sys::Fd record_start(const Setup& setup) {
-    if (setup.step.is_step) {
-        audit::record(audit::Event::job_start, setup.step.job,
-                      sys::cat("a step of job ", setup.step.job, " starts, with the ",
-                               policy::name_of(setup.plan.backend), " backend"));
-        return {};
-    }
+// Returns the file by which `agent-sandbox ps` finds the session.
+sys::Fd record_launch(const Setup& setup) {
     constexpr size_t max_shown = 200;
     const policy::SessionInfo info{setup.session.id, setup.session.project,
                                    audit::redacted(sys::join(setup.command, " ")).substr(0, max_shown),
@@ -111,7 +105,7 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
                     [&](const auto& fds) { return supervisor.serve_until(fds); }};
     sandbox.join_info.confinement.limits = limits.per_process;
 
-    sys::Fd session_info = record_start(setup);
+    sys::Fd session_info = setup.step.is_step ? sys::Fd() : record_launch(setup);
     const int status = work(sandbox);
     supervisor.end(backend);
     session_info.close();

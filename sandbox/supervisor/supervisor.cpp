@@ -54,6 +54,10 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
     if (broker_) broker_->set_keeper(backend.process);
     Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
 
+    if (step_.is_step)
+        audit::record(audit::Event::job_start, step_.job,
+                      sys::cat("a step of job ", step_.job, " starts, with the ",
+                               policy::name_of(plan_.backend), " backend"));
     JoinInfo join_info{backend.await_namespaces(), std::move(confinement)};
     if (!plan_.automounts.empty()) {
         if (!automounts_) automounts_ = std::make_unique<AutomountRelay>();

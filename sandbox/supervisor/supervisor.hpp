@@ -33,8 +33,7 @@ struct Publication {
 class Supervisor {
 public:
     // LAUNCH is the environment in which the user or Slurm started us. Where the right to mount is a
-    // capability, the
-    // caller has started AUTOMOUNTS while it still had that.
+    // capability, the caller has started AUTOMOUNTS while it still had that.
     Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch,
                Step step, std::unique_ptr<AutomountRelay> automounts);
 

@@ -94,12 +94,13 @@ void Cgroups::speed_up_moves(int requests) const {
     });
 }
 
-void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) {
+void Cgroups::attach_programs(pid_t task, const std::vector<sys::CgroupProgram>& programs) {
     const std::string current = cgroup_of(task);
     if (current.empty()) sys::fail("cannot find the task's cgroup");
-    // Slurm looks for a task's processes in that cgroup only, and not below it.
-    const bool is_from_slurm = is_part_of_step(sys::parent(current), "user");
-    const std::string cgroup = is_from_slurm ? sys::parent(current) : make_below(current);
+    // Slurm looks for a task's processes in its cgroup only, not below it. So such a task is not moved, and
+    // the programs are attached to the cgroup above.
+    const bool is_slurm_task_cgroup = is_part_of_step(sys::parent(current), "user");
+    const std::string cgroup = is_slurm_task_cgroup ? sys::parent(current) : make_below(current);
     if (!filtered_.contains(cgroup)) {
         const sys::Fd directory = sys::open_file(cgroup, O_RDONLY | O_DIRECTORY);
         try {
@@ -111,7 +112,7 @@ void Cgroups::hold(pid_t task, const std::vector<sys::CgroupProgram>& programs) 
         }
         filtered_.insert(cgroup);
     }
-    if (!is_from_slurm) move_to(cgroup, task);
+    if (!is_slurm_task_cgroup) move_to(cgroup, task);
 }
 
 void Cgroups::release(const std::vector<sys::CgroupProgram>& programs) const {
@@ -125,8 +126,8 @@ void Cgroups::release(const std::vector<sys::CgroupProgram>& programs) const {
         rmdir(cgroup.c_str());
     }
     if (!is_part_of_step(own_, "slurm")) return;
-    // Our cgroups may have kept Slurm from removing the job's. Slurm takes this lock to make that for a new
-    // step.
+    // Our cgroups may have kept Slurm from removing the job's. Slurm takes this lock to create the job's
+    // cgroup for a new step.
     const std::string job = sys::parent(sys::parent(own_));
     const sys::Fd scope = sys::open_file(sys::parent(job), O_RDONLY | O_DIRECTORY);
     if (flock(scope.get(), LOCK_EX) == 0) rmdir(job.c_str());

@@ -26,9 +26,10 @@ public:
     // made. So while the sandbox is being built, this moves us to our own cgroup again and again, until
     // REQUESTS is readable.
     void speed_up_moves(int requests) const;
-    void hold(pid_t task, const std::vector<sys::CgroupProgram>& programs);
+    void attach_programs(pid_t task, const std::vector<sys::CgroupProgram>& programs);
 
-    // Waits until their processes have gone.
+    // Waits until our cgroups are empty, killing what stays too long. Then detaches the programs and removes
+    // them.
     void release(const std::vector<sys::CgroupProgram>& programs) const;
 
 private:

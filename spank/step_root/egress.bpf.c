@@ -250,7 +250,7 @@ SEC("cgroup_skb/egress") int filter_packet(struct __sk_buff* packet) {
     if (verdict != EGRESS_LOCAL) return deny(&to, flow.protocol);
     if (flow.protocol != IPPROTO_TCP || to.port == 0) return PERMIT;
     enum listener listener = listener_for(packet, &flow.endpoint, &to);
-    // What is left of an earlier connection from the same port hides the listener.
+    // A TIME_WAIT socket of an earlier connection from the same port would be found instead of the listener.
     flow.endpoint.port = 0;
     if (listener == NO_LISTENER) listener = listener_for(packet, &flow.endpoint, &to);
     return listener == OWN_LISTENER ? PERMIT : deny(&to, flow.protocol);

@@ -22,7 +22,7 @@ struct Egress {
 // As root. It is empty if this kernel or build cannot.
 Egress load_egress();
 
-// The result reports what has come into the ring since it was last called.
+// Returns a function that takes one denial from the RING, if there is one, and passes it to REPORT.
 std::function<void()> denial_reader(int ring, std::function<void(const egress_flow&)> report);
 
 } // namespace spank

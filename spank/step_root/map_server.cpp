@@ -52,7 +52,7 @@ void MapServer::serve_requests() const {
     }
 }
 
-// Sending waits for the supervisor, so a flood of denials costs root no more time than the user.
+// Each send blocks until the supervisor has room, so a flood of denials cannot keep root busy.
 void MapServer::pass_on_denials() const {
     if (!maps_.denials) return;
     const auto read_denial = denial_reader(

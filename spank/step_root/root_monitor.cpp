@@ -23,9 +23,10 @@ constexpr std::chrono::seconds time_to_end{10};
 int start_supervisor(const MonitorRequest& request, int monitor, int tasks_forked) {
     try {
         sys::allow_owner_in_umask();
-        // slurmstepd is exempt from the out-of-memory killer.
+        // We have inherited slurmstepd's exemption from the out-of-memory killer.
         sys::write_all(sys::open_file("/proc/self/oom_score_adj", O_WRONLY).get(), "0");
-        // For the keeper. No path leads the user there.
+        // Only root can enter the scratch directory's parent, so the keeper finds it as its working
+        // directory.
         if (!request.scratch.empty())
             sys::check(chdir(request.scratch.c_str()), "cannot enter ", request.scratch);
         sys::become_user_who_mounts(request.user, request.groups.at(0),
@@ -41,7 +42,8 @@ void attach_to_tasks(Cgroups& cgroups, const Egress& egress, const MapServer& ma
         tasks_forked.close(); // slurmstepd names the first task when it has forked them all
         sys::send_message(monitor_socket, sys::error_of([&] {
                               if (maps.is_filled())
-                                  cgroups.hold(sys::decode<pid_t>(message->bytes), egress.programs);
+                                  cgroups.attach_programs(sys::decode<pid_t>(message->bytes),
+                                                          egress.programs);
                           }));
     }
 }
@@ -51,7 +53,7 @@ void attach_to_tasks(Cgroups& cgroups, const Egress& egress, const MapServer& ma
 int run_root_monitor() {
     Cgroups cgroups;
     Egress egress;
-    sys::Fd exit_socket;
+    sys::Fd to_supervisor;
     sys::Pipe tasks_forked;
     pid_t supervisor = 0;
     try {
@@ -64,7 +66,7 @@ int run_root_monitor() {
             tasks_forked.write.close();
             return start_supervisor(request, sockets.second.get(), tasks_forked.read.get());
         });
-        exit_socket = std::move(sockets.first);
+        to_supervisor = std::move(sockets.first);
     } catch (const std::exception& error) {
         sys::guarded([&] { return refuse_step(error.what()); });
     }
@@ -72,14 +74,14 @@ int run_root_monitor() {
     close(view_socket);
     sys::guarded([&] {
         if (cgroups.is_usable()) egress = load_egress();
-        const MapServer maps(egress.maps, exit_socket.get());
+        const MapServer maps(egress.maps, to_supervisor.get());
         cgroups.speed_up_moves(monitor_socket);
         attach_to_tasks(cgroups, egress, maps, std::move(tasks_forked.write));
     });
     tasks_forked.write.close();
     if (supervisor > 0) {
-        // The user can stop it.
-        if (!sys::wait_readable({exit_socket.get()}, time_to_end)) kill(supervisor, SIGKILL);
+        // The user can stop the supervisor with SIGSTOP, so it is killed after a while.
+        if (!sys::wait_readable({to_supervisor.get()}, time_to_end)) kill(supervisor, SIGKILL);
         sys::wait_for(supervisor);
     }
     cgroups.release(egress.programs);

@@ -32,8 +32,9 @@ void forbid_links(const std::string& path) {
     const sys::Fd bound = sys::open_exact(path);
     if (!sys::is_same_file(directory.get(), bound.get())) sys::fail(path, " was moved");
     sandbox::add_mount_flags({{sys::fd_path(bound.get()), sandbox::no_symlink_follow}});
-    constexpr unsigned long in_status = 0x2000;
-    if (struct statvfs status{}; fstatvfs(bound.get(), &status) == 0 && (status.f_flag & in_status) != 0)
+    constexpr unsigned long no_symlinks_flag = 0x2000;
+    if (struct statvfs status{};
+        fstatvfs(bound.get(), &status) == 0 && (status.f_flag & no_symlinks_flag) != 0)
         return;
     // Slurm opens the logs before the step can be refused, so it must find nothing there.
     if (sys::status_of(directory.get()).st_uid == getuid())
@@ -43,14 +44,14 @@ void forbid_links(const std::string& path) {
 
 int make_view(int socket) {
     sys::close_others({socket, view_socket});
-    const auto order = sys::receive_message(socket);
-    if (!order) return 0;
+    const auto request = sys::receive_message(socket);
+    if (!request) return 0;
     std::string error;
     sys::check(unshare(CLONE_NEWNS), "cannot create a mount namespace");
     // The host's automounts still arrive.
     sys::check(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
                "cannot part from the host's mounts");
-    for (const auto& path : sys::decode<sys::Strings>(order->bytes))
+    for (const auto& path : sys::decode<sys::Strings>(request->bytes))
         if (const std::string failure = sys::error_of([&] { forbid_links(path); }); !failure.empty())
             error = failure;
     sys::send_message(view_socket, "", {sys::open_file("/proc/self/ns/mnt", O_RDONLY).get()});

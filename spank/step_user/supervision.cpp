@@ -75,8 +75,8 @@ public:
         sandbox::run_sandbox(std::move(setup), work);
     }
 
-    // For a batch job whose log is a terminal, which nobody reads yet. A staging file that Slurm has made is
-    // kept.
+    // Leaves the reason in the staging file, since Slurm's log for the job may be policy::log_terminal, which
+    // nobody reads yet. A staging file that Slurm has made is kept.
     void explain_failure(const std::string& reason) const {
         if (session_ && !request_.script.empty() && policy::is_from_chaperon(request_.environment))
             sandbox::record_failure(session_->staging_file(request_.job), reason);
@@ -148,22 +148,17 @@ private:
 
 } // namespace
 
-int refuse_step(const std::string& error) {
-    sys::send(supervisor_socket, StepReply{error, {}, {}});
-    return 0;
-}
-
 // Only the keeper, the automount relay and the view's maker retain the right to mount.
-int supervise_step(const MonitorRequest& order, int monitor, int tasks_forked) try {
+int supervise_step(const MonitorRequest& request, int monitor, int tasks_forked) try {
     std::optional<LogView> view;
-    if (order.wants_view) view.emplace();
+    if (request.wants_view) view.emplace();
     close(view_socket);
     sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::capability, tasks_forked);
     auto automounts =
         sandbox::AutomountRelay::may_be_needed() ? std::make_unique<sandbox::AutomountRelay>() : nullptr;
     sys::drop_capabilities();
 
-    Supervision supervision(monitor, !order.scratch.empty());
+    Supervision supervision(monitor, !request.scratch.empty());
     if (view) supervision.guard_logs(*view);
     try {
         supervision.serve(keeper, std::move(automounts));

@@ -7,9 +7,6 @@ namespace spank {
 
 // Runs as the user, with the right to mount, which it soon gives up. The egress sockets arrive on MONITOR,
 // and TASKS_FORKED is readable once slurmstepd has forked the tasks.
-int supervise_step(const MonitorRequest& order, int monitor, int tasks_forked);
-
-// The step's tasks will fail with this.
-int refuse_step(const std::string& error);
+int supervise_step(const MonitorRequest& request, int monitor, int tasks_forked);
 
 } // namespace spank

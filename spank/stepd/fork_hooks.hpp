@@ -6,7 +6,6 @@
 
 namespace spank {
 
-//
 // No process can move into a PID namespace, and slurmstepd cannot start threads while it is set to put its
 // children in one. So it is set only around each fork that Slurm makes in the calling thread, from
 // begin_task_forks() to end_task_forks(). Before the first, PREPARE runs in that thread with root's effective

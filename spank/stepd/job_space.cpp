@@ -16,7 +16,7 @@ namespace spank {
 namespace {
 
 constexpr const char* registry = "/run/agent-sandbox-jobs";
-constexpr const char* users_part = "/own";
+constexpr const char* user_subdirectory = "/own";
 
 // The registry outlasts the slurmd that made it, but that slurmd's lock on it does not.
 bool slurmd_calls_epilog() {
@@ -33,7 +33,7 @@ void remove_trees(const sys::Strings& paths) {
     if (!paths.empty()) sys::spawn({"/bin/rm", words, {}, {-1, -1, -1}});
 }
 
-// The nodes may share the directory that holds these.
+// A scratch directory's name ends with the node's, since the nodes may share the directory that holds them.
 std::string own_suffix() { return "@" + sys::host_name(); }
 
 } // namespace
@@ -69,12 +69,12 @@ JobSpace::JobSpace(spank_t handle)
 
 std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     if (!slurmd_calls_epilog()) return {};
-    if (const auto made = sys::read_link(link_)) return *made + users_part;
+    if (const auto made = sys::read_link(link_)) return *made + user_subdirectory;
     // Only root can enter the outer directory, so the user has the inner one only through a sandbox's mounts.
     // No other sandbox sees it, and nothing can be moved into it for the epilog to remove.
     const std::string outer =
         sys::cat(parent, "/agent-sandbox.", name_, ".", sys::random_token(), own_suffix());
-    std::string inner = outer + users_part;
+    std::string inner = outer + user_subdirectory;
     sys::check(mkdir(outer.c_str(), 0700), "cannot make the job's scratch directory in ", parent);
     if (mkdir(inner.c_str(), 0700) == 0 && chmod(inner.c_str(), 0700) == 0 &&
         chown(inner.c_str(), user_, group) == 0 && symlink(outer.c_str(), link_.c_str()) == 0)
@@ -82,7 +82,7 @@ std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     const int code = errno;
     rmdir(inner.c_str());
     rmdir(outer.c_str());
-    if (const auto another_steps = sys::read_link(link_)) return *another_steps + users_part;
+    if (const auto another_steps = sys::read_link(link_)) return *another_steps + user_subdirectory;
     sys::fail("cannot make the job's scratch directory in ", parent, ": ", sys::describe_errno(code));
 }
 

@@ -40,7 +40,8 @@ struct State {
 };
 State state; // NOLINT(*-avoid-non-const-global-variables): Slurm's hooks carry no state
 
-int attempt(const auto& step) noexcept {
+// Runs STEP if this step is to be confined.
+int keep_first_error(const auto& step) noexcept {
     const std::string error = state.wanted ? sys::error_of(step) : "";
     if (state.error.empty()) state.error = error;
     return 0;
@@ -65,7 +66,7 @@ std::pair<sys::Fd, sys::Fd> sockets_with_timeout() {
     return sockets;
 }
 
-// Of this thread alone.
+// Switches the mount namespace of this thread alone.
 void switch_mounts(const sys::Fd& mounts) {
     sys::check(unshare(CLONE_FS), "cannot part from slurmstepd's other threads");
     sys::check(setns(mounts.get(), CLONE_NEWNS), "cannot switch slurmstepd's mount namespace");
@@ -80,7 +81,7 @@ std::string step_terminal() {
     return {};
 }
 
-// Such as that of slurmstepd's PMIx server.
+// The ports on which slurmstepd listens on the loopback, as its PMIx server does.
 std::vector<std::uint16_t> loopback_ports() {
     std::vector<std::uint16_t> ports;
     for (const int fd : sys::open_descriptors())
@@ -92,7 +93,7 @@ std::vector<std::uint16_t> loopback_ports() {
 }
 
 int build() noexcept {
-    attempt([] {
+    keep_first_error([] {
         if (state.starter > 0) waitpid(std::exchange(state.starter, 0), nullptr, 0);
         // Slurm is in the working directory by now.
         state.request.directory = sys::read_link("/proc/thread-self/cwd").value_or("");
@@ -104,7 +105,8 @@ int build() noexcept {
         auto reply = answer_on(state.supervisor);
         if (!reply) sys::fail("the step's supervisor ended unexpectedly");
         state.reply = std::move(*reply);
-        // Ranks read each other's memory, so they need one Landlock domain, which only their parent can give.
+        // MPI ranks read each other's memory, so they must share one Landlock domain. They inherit it from
+        // this thread.
         if (!state.request.one_task) sandbox::scope_abstract_sockets();
     });
     return state.reply.fds.size() == sandbox::namespace_count ? state.reply.fds[sandbox::pid_namespace].get()
@@ -139,9 +141,9 @@ StepRequest request_for(spank_t handle, const Site& site, const std::string& tic
 }
 
 void start_step_program(spank_t handle, const std::string& scratch) {
-    // The job entry opens the logs of a chaperon's job.
-    const MonitorRequest order{item_of<uid_t>(handle, S_JOB_UID), groups_of(handle),
-                               !policy::is_from_chaperon(state.request.environment), scratch};
+    // A chaperon's job needs no log view, since the job entry opens its logs inside.
+    const MonitorRequest for_monitor{item_of<uid_t>(handle, S_JOB_UID), groups_of(handle),
+                                     !policy::is_from_chaperon(state.request.environment), scratch};
     auto [supervisor, supervisors_end] = sockets_with_timeout();
     auto [monitor, monitors_end] = sockets_with_timeout();
     auto [view, views_end] = sockets_with_timeout();
@@ -153,8 +155,8 @@ void start_step_program(spank_t handle, const std::string& scratch) {
     state.supervisor = std::move(supervisor);
     state.monitor = std::move(monitor);
     // If the step program has failed, it has sent its error, which is read later.
-    sys::send_if_open(state.monitor.get(), order);
-    if (!order.wants_view) return;
+    sys::send_if_open(state.monitor.get(), for_monitor);
+    if (!for_monitor.wants_view) return;
     sys::send_if_open(state.supervisor.get(), state.request);
     if (const auto answer = answer_on(view); answer && !answer->fds.empty()) {
         state.own_mounts = sys::open_file("/proc/thread-self/ns/mnt", O_RDONLY);
@@ -184,7 +186,7 @@ void clear_epilogs_environment(spank_t handle) {
 
 int start(spank_t handle, std::span<char*> arguments) noexcept {
     state.wanted = true;
-    return attempt([&] {
+    return keep_first_error([&] {
         state.wanted = !is_extern(handle);
         if (!state.wanted) return;
         const Site site(arguments);
@@ -193,23 +195,24 @@ int start(spank_t handle, std::span<char*> arguments) noexcept {
         if (!ticket) return;
         watch_forks(build);
         state.request = request_for(handle, site, *ticket);
-        // A step that fails for want of room must not follow links to its log either.
+        // The step program starts even if this fails, since Slurm opens the logs anyway, and must do so in
+        // the log view.
         std::string scratch;
-        attempt([&] { scratch = JobSpace(handle).scratch(site.scratch, groups_of(handle)[0]); });
+        keep_first_error([&] { scratch = JobSpace(handle).scratch(site.scratch, groups_of(handle)[0]); });
         start_step_program(handle, scratch);
     });
 }
 
 int expect_tasks(spank_t handle) noexcept {
-    return attempt([&] {
+    return keep_first_error([&] {
         begin_task_forks();
         state.request.environment = environment_on_node(handle);
     });
 }
 
-int prepare_entry() noexcept { return attempt(sys::keep_capabilities); }
+int prepare_entry() noexcept { return keep_first_error(sys::keep_capabilities); }
 
-int hold(spank_t handle) noexcept {
+int attach_programs(spank_t handle) noexcept {
     if (!state.wanted) return 0;
     end_task_forks();
     try {
@@ -226,7 +229,7 @@ int hold(spank_t handle) noexcept {
 }
 
 int confine(spank_t handle) noexcept {
-    attempt([&] {
+    keep_first_error([&] {
         if (!state.error.empty()) return;
         if (state.reply.bytes.empty())
             sys::fail("Slurm started the task in a way that the plugin does not know");
@@ -240,7 +243,7 @@ int confine(spank_t handle) noexcept {
 }
 
 int finish() noexcept {
-    return attempt([] {
+    return keep_first_error([] {
         end_task_forks();
         state.reply.fds.clear();
         for (sys::Fd* socket : {&state.supervisor, &state.monitor})

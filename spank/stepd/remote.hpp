@@ -18,7 +18,7 @@ int expect_tasks(spank_t handle) noexcept;
 // privileged hooks of later plugins are still to run. So it only keeps the right to enter.
 int prepare_entry() noexcept;
 // For each task, once all are forked and this one is in Slurm's cgroups: puts it under the egress programs.
-int hold(spank_t handle) noexcept;
+int attach_programs(spank_t handle) noexcept;
 // In each task, as the user: enters the sandbox.
 int confine(spank_t handle) noexcept;
 // Ends the sandbox.

@@ -20,11 +20,11 @@ bool is_forced(spank_t handle, const Site& site) {
     if (site.forces(item_of<uid_t>(handle, S_JOB_UID), groups_of(handle))) return true;
     if (!site.asks_controller()) return false;
     const JobRecord job = record_of(handle);
-    const auto is_jobs = [&](const std::string& account) {
+    const auto is_job_account = [&](const std::string& account) {
         return sys::lower(account) == sys::lower(job.account);
     };
-    return sys::contains(site.partitions, job.partition) || std::ranges::any_of(site.accounts, is_jobs) ||
-           (site.lookup && job.is_tagged);
+    return sys::contains(site.partitions, job.partition) ||
+           std::ranges::any_of(site.accounts, is_job_account) || (site.lookup && job.is_tagged);
 }
 
 } // namespace

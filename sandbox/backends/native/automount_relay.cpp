@@ -48,7 +48,7 @@ public:
         table_ = sys::open_file("/proc/self/mountinfo", O_RDONLY);
     }
 
-    // Until LIFELINE is readable.
+    // Until EXIT_SOCKET is readable.
     void run(int exit_socket) {
         std::array<pollfd, 2> watched{{{exit_socket, POLLIN, 0}, {table_.get(), POLLPRI, 0}}};
         do catch_up();

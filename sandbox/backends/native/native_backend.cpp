@@ -24,7 +24,8 @@ struct BuildRequest {
     sys::Strings endpoints; // their sockets are attached to the message
 };
 
-// To each request. Without an error, the network's sockets or the sandbox's namespaces are attached.
+// The keeper's reply to each request. Without an error, the network's sockets or the sandbox's namespaces are
+// attached.
 struct KeeperReply {
     std::string error;
     int code = 0; // its errno
@@ -106,10 +107,12 @@ int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) 
         if (!message) return 0;
 
         sys::send(socket, KeeperReply{}, sys::numbers_of(make_sandbox(*message, tasks_forked >= 0)));
-    } catch (const sys::Error& error) {
-        sys::send(socket, KeeperReply{error.what(), error.code()});
+    } catch (const std::exception& error) {
+        const auto* ours = dynamic_cast<const sys::Error*>(&error);
+        sys::send(socket, KeeperReply{error.what(), ours == nullptr ? 0 : ours->code()});
     }
-    // An owner that ends normally sends a byte first. If it has died, slurmstepd may still be forking tasks.
+    // An owner that cannot kill us sends a byte instead. If it has died, slurmstepd may still be forking
+    // tasks.
     if (char byte = 0; TEMP_FAILURE_RETRY(read(socket, &byte, 1)) != 1 && tasks_forked >= 0)
         sys::wait_readable({tasks_forked});
     return 0;

@@ -44,6 +44,29 @@ TEST_CASE("any text survives records and base64") {
     }));
 }
 
+TEST_CASE("an error without a message is still an error") {
+    CHECK(sys::error_of([] {}).empty());
+    CHECK_FALSE(sys::error_of([] { sys::fail(""); }).empty());
+}
+
+TEST_CASE("the shortest encoding lacks the last members that have their defaults, at any depth") {
+    struct Old {
+        std::string name;
+    };
+    struct New {
+        std::string name;
+        bool is_on = true;
+        sys::Strings more;
+    };
+    const auto encoded = [](const New& value) {
+        return sys::encode(std::vector{value}, sys::Encoding::shortest);
+    };
+    CHECK(sys::decode<std::vector<Old>>(encoded({"a"})).at(0).name == "a");
+    CHECK_FAILS(sys::decode<std::vector<Old>>(encoded({"a", false})), "newer agent-sandbox");
+    CHECK_FALSE(sys::decode<std::vector<New>>(encoded({"a", false})).at(0).is_on);
+    CHECK(sys::decode<std::vector<New>>(encoded({"a", true, {"b"}})).at(0).more == sys::Strings{"b"});
+}
+
 TEST_CASE("malformed records are refused") {
     for (const char* bytes : {"", "3:ab", "x:", "1:ab", "99999999999999999999999:a", "-1:"})
         CHECK_THROWS_AS(sys::decode<std::string>(bytes), sys::Error);
