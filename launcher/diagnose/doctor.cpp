@@ -23,7 +23,7 @@ class Doctor {
 public:
     // A check that throws has found a problem.
     bool attempt(const char* check, const char* remedy, const std::function<std::string()>& body) try {
-        findings.push_back({check, Verdict::ok, body()});
+        add_ok(check, body());
         return true;
     } catch (const sys::Error& error) {
         findings.push_back({check, Verdict::problem, error.what(), remedy});
@@ -38,28 +38,27 @@ public:
             return policy::load_admin_policy(host) ? "with the admin's file in " + host.admin_directory
                                                    : "there is no admin file";
         });
-        for (const auto& warning : warnings) findings.push_back({"config", Verdict::note, warning});
+        for (const auto& warning : warnings) add_note("config", warning);
     }
 
     void check_kernel() {
-        findings.push_back({"kernel", Verdict::ok, "Linux " + host::ThisHost().kernel_release});
+        add_ok("kernel", "Linux " + host::ThisHost().kernel_release);
         if (const unsigned long version = sandbox::landlock_version();
             version >= sandbox::landlock_has::scopes)
-            findings.push_back({"Landlock", Verdict::ok, sys::cat("version ", version)});
+            add_ok("Landlock", sys::cat("version ", version));
         else
-            findings.push_back(
-                {"Landlock", Verdict::note,
-                 version > 0 ? sys::cat("version ", version, ", which has no scopes") : "missing",
-                 "docs/security.md says what that costs; Linux 6.12 has all that is used, with landlock in "
-                 "lsm="});
+            add_note(
+                "Landlock", version > 0 ? sys::cat("version ", version, ", which has no scopes") : "missing",
+                "docs/security.md says what that costs; Linux 6.12 has all that is used, with landlock in "
+                "lsm=");
         if (seccomp::can_notify(seccomp::Tracer::ancestor))
-            findings.push_back({"seccomp notification", Verdict::ok, "works"});
+            add_ok("seccomp notification", "works");
         else
-            findings.push_back(
-                {"seccomp notification", Verdict::note,
-                 "missing, so only a network namespace or BPF can enforce network rules, and of the sockets "
-                 "in read-only grants only those that are there at the start are closed",
-                 "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2"});
+            add_note(
+                "seccomp notification",
+                "missing, so only a network namespace or BPF can enforce network rules, and of the sockets "
+                "in read-only grants only those that are there at the start are closed",
+                "it needs Linux 5.9, and kernel.yama.ptrace_scope below 2");
     }
 
     void check_backends() {
@@ -80,9 +79,8 @@ public:
         if (!has_one) return;
         for (const auto& protection : policy::protections)
             if (!protection.comes_with(inputs.backend))
-                findings.push_back({"sandbox", Verdict::note,
-                                    sys::cat("not with this backend: ", protection.what),
-                                    sys::cat("it comes with: ", protection.backends)});
+                add_note("sandbox", sys::cat("not with this backend: ", protection.what),
+                         sys::cat("it comes with: ", protection.backends));
         attempt("network",
                 "allow network namespaces with nftables' tproxy, or see seccomp notification above",
                 [&] { return try_network(inputs); });
@@ -90,16 +88,15 @@ public:
 
     void check_limits() {
         const sandbox::ResourceLimits trial(sys::random_token(), {1UL << 40, 1'000'000, 1'000'000});
-        if (trial.warnings.empty()) findings.push_back({"limits", Verdict::ok, "a cgroup can hold them"});
+        if (trial.warnings.empty()) add_ok("limits", "a cgroup can hold them");
         for (const auto& warning : trial.warnings)
-            findings.push_back({"limits", Verdict::note, warning,
-                                "the admin can add the controller to Delegate= in user@.service"});
+            add_note("limits", warning, "the admin can add the controller to Delegate= in user@.service");
     }
 
     void check_slurm(bool with_jobs) {
         if (session.slurm_programs.empty()) {
-            findings.push_back({"Slurm", Verdict::note, "no sbatch is on PATH that you cannot change",
-                                "load the site's Slurm module first"});
+            add_note("Slurm", "no sbatch is on PATH that you cannot change",
+                     "load the site's Slurm module first");
             return;
         }
         const bool runs = attempt("Slurm", "mend Slurm's config, or its plugstack.conf",
@@ -117,13 +114,12 @@ public:
                                    : "Slurm does not use it, so tickets hold your own key";
         });
         for (const auto& wrapper : session.slurm_wrappers)
-            findings.push_back(
-                {"Slurm", Verdict::ok, "submissions go through the site's wrapper " + wrapper});
+            add_ok("Slurm", "submissions go through the site's wrapper " + wrapper);
         check_plugin();
         const std::string programs = host::this_installation().programs;
         if (!with_jobs) {
-            findings.push_back({"nodes", Verdict::note, sys::cat("they need ", programs, " too"),
-                                "`agent-sandbox doctor --slurm` asks one"});
+            add_note("nodes", sys::cat("they need ", programs, " too"),
+                     "`agent-sandbox doctor --slurm` asks one");
             return;
         }
         attempt("nodes", "install under the same prefix on the nodes, or on a filesystem that they share",
@@ -138,6 +134,13 @@ public:
     policy::Session session;
 
 private:
+    void add_ok(const char* check, const std::string& detail) {
+        findings.push_back({check, Verdict::ok, detail});
+    }
+    void add_note(const char* check, const std::string& detail, const std::string& remedy = {}) {
+        findings.push_back({check, Verdict::note, detail, remedy});
+    }
+
     static void try_root() {
         sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::user_namespace);
         const sys::Fd socket = sys::unix_socket(SOCK_STREAM);
@@ -158,10 +161,9 @@ private:
             if (inputs.backend != BackendKind::native) return way;
             sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::user_namespace);
             if (keeper.open_network(network, inputs.captures)) return way;
-            findings.push_back(
-                {"network", Verdict::note, "not captured in a network namespace: " + keeper.network_problem,
-                 inputs.captures.own_namespace ? "the admin can load the modules nf_tables and nft_tproxy"
-                                               : "the admin can raise user.max_net_namespaces"});
+            add_note("network", "not captured in a network namespace: " + keeper.network_problem,
+                     inputs.captures.own_namespace ? "the admin can load the modules nf_tables and nft_tproxy"
+                                                   : "the admin can raise user.max_net_namespaces");
             inputs.captures.notification = seccomp::can_notify(seccomp::Tracer::namespace_owner);
         }
     }
@@ -187,15 +189,14 @@ private:
                     });
         if (!loads) return;
         if (!sys::includes(help, "--agent-sandbox"))
-            findings.push_back({"our plugin", Verdict::note,
-                                "not enabled on this host; jobs from a sandbox confine themselves",
-                                "for --agent-sandbox, the admin can enable it (see docs/plugin.md)"});
+            add_note("our plugin", "not enabled on this host; jobs from a sandbox confine themselves",
+                     "for --agent-sandbox, the admin can enable it (see docs/plugin.md)");
         else if (help.find(sys::cat("(agent-sandbox ", build::version, ")")) == std::string::npos)
             findings.push_back({"our plugin", Verdict::problem,
                                 sys::cat("enabled, but not of release ", build::version),
                                 "use the launcher that was installed with it"});
         else
-            findings.push_back({"our plugin", Verdict::ok, "enabled, and of this release"});
+            add_ok("our plugin", "enabled, and of this release");
     }
 };
 

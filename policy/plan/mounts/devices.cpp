@@ -19,16 +19,15 @@ const Value* veto_of(const Planning& planning, const host::Route& route) {
 
 void add_device(Planning& planning, const std::string& path, const Reason& reason, bool listed) {
     const host::Route route = planning.host.resolve(path);
-    const auto decline = [&](const std::string& why) {
-        planning.plan.warnings.push_back(sys::cat(path, " in ", reason, " is not granted: ", why));
-    };
+
     if (!route.exists()) return;
     const bool is_node = route.type == host::FileType::device || route.is_directory();
     if (!is_node || route.path == "/dev" || !sys::within(route.path, "/dev") ||
         sys::within(route.path, "/dev/shm")) {
-        if (listed) decline("it is not a device in /dev");
+        if (listed) planning.table.decline(path, reason, "it is not a device in /dev");
     } else if (const Value* veto = veto_of(planning, route)) {
-        decline(sys::cat(reason_of("devices_blacklist", *veto), " has ", veto->text));
+        planning.table.decline(path, reason,
+                               sys::cat(reason_of("devices_blacklist", *veto), " has ", veto->text));
     } else if (route.type == host::FileType::device || route.path == "/dev/pts") {
         // The sandbox has its own terminals, unless all of the host's are granted.
         if (route.path != "/dev/ptmx" && sys::parent(route.path) != "/dev/pts")

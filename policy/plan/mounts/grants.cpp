@@ -70,11 +70,10 @@ void add_grant(Planning& planning, const Grant& grant) {
             sys::cat(route.path, " in ", grant.reason, " gets no private directory: it is not yours"));
         return;
     }
-    if (host::is_reserved(route.path) || sys::contains(planning.homes, route.path)) {
-        planning.plan.warnings.push_back(sys::cat(route.path, " in ", grant.reason, " is not granted: ",
-                                                  host::is_reserved(route.path)
-                                                      ? "the sandbox has its own"
-                                                      : "home_access decides about the home directory"));
+    if (host::is_reserved(route.path)) {
+        planning.table.decline(route.path, grant.reason, "the sandbox has its own");
+    } else if (sys::contains(planning.homes, route.path)) {
+        planning.table.decline(route.path, grant.reason, "home_access decides about the home directory");
     } else if (route.exists()) {
         if (grant.kind != Kind::scratch || route.is_directory())
             planning.table.put(route, grant.kind, grant.reason);
@@ -86,9 +85,8 @@ void add_grant(Planning& planning, const Grant& grant) {
         planning.table.put(route, grant.kind, grant.reason, true);
     } else if (grant.is_from_file && !sys::within_any(route.path, planning.homes) &&
                !sys::within_any(route.path, {"/lib32", "/lib64"})) {
-        planning.plan.warnings.push_back(
-            sys::cat(route.path, " in ", grant.reason,
-                     " is not granted: ", route.is_missing() ? "it does not exist" : "you cannot reach it"));
+        planning.table.decline(route.path, grant.reason,
+                               route.is_missing() ? "it does not exist" : "you cannot reach it");
     }
 }
 

@@ -87,6 +87,10 @@ void MountTable::deny_writes(const host::Route& route, const Reason& reason, boo
     restrict(route, {route.path, false, reason, admin}, if_missing);
 }
 
+void MountTable::decline(const std::string& path, const Reason& grant, std::string_view why) {
+    plan_.warnings.push_back(sys::cat(grant.for_entry(path), " is not granted: ", why));
+}
+
 void MountTable::revoke_grants(const Restriction& rule) {
     for (auto entry = mounts_.lower_bound(rule.path);
          entry != mounts_.end() && entry->first.starts_with(rule.path);) {
@@ -98,8 +102,7 @@ void MountTable::revoke_grants(const Restriction& rule) {
             continue;
         }
         if (!mount.optional && mount.reason.source != Reason::Source::default_value)
-            plan_.warnings.push_back(
-                sys::cat(mount.path, " in ", mount.reason, " is not granted: it falls under ", rule.reason));
+            decline(mount.path, mount.reason, "it falls under " + rule.reason.text);
         std::erase_if(plan_.creations,
                       [&](const Creation& it) { return it.path == mount.path && !it.required; });
         if (rule.hidden || !promoted_.contains(mount.path))

@@ -30,6 +30,9 @@ public:
     void hide(const host::Route& route, const Reason& reason, bool admin, IfMissing if_missing);
     void deny_writes(const host::Route& route, const Reason& reason, bool admin, IfMissing if_missing);
 
+    // Warns that PATH is left out.
+    void decline(const std::string& path, const Reason& grant, std::string_view why);
+
     // The mount that PATH lies in; null if none.
     [[nodiscard]] const Mount* mount_of(std::string path) const;
     [[nodiscard]] bool is(const std::string& path, Mount::Kind kind) const;
