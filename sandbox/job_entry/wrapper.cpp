@@ -166,9 +166,9 @@ private:
 
     // As in a launch, each way to capture the network is tried with a new keeper. TASK is told if a mount is
     // hung.
-    policy::Plan plan_natively(std::optional<NativeBackend>& native, const sys::Fd& task) {
+    policy::Plan plan_natively(std::unique_ptr<NativeBackend>& native, const sys::Fd& task) {
         while (true) {
-            native.emplace(NativeBackend::Privilege::user_namespace);
+            native = std::make_unique<NativeBackend>(NativeBackend::Privilege::user_namespace);
             const host::ThisHost host(
                 without_temporary_directory(environment_),
                 [&](const std::string& error) { sys::send(task.get(), JoinReply{error, {}}); });
@@ -182,9 +182,9 @@ private:
         std::vector<sys::Fd> tasks;
         tasks.push_back(std::move(first));
         try {
-            std::optional<NativeBackend> native;
+            std::unique_ptr<NativeBackend> native;
             const policy::Plan plan = plan_natively(native, tasks[0]);
-            run_sandbox({session_, plan, environment_, step_, &*native},
+            run_sandbox({session_, plan, environment_, step_, native.get()},
                         [&](const Sandbox& sandbox) { return serve(sandbox, tasks, listener); });
         } catch (const std::exception& error) {
             if (listener) unlink(socket_path_.c_str());

@@ -63,7 +63,7 @@ int make_view(int socket) {
 
 LogView::LogView() : child_(sys::fork_connected(make_view)) {}
 
-std::string LogView::make(const sys::Strings& directories) {
+std::string LogView::make(const sys::Strings& directories) const {
     if (!directories.empty()) sys::send(child_.socket.get(), directories);
     shutdown(child_.socket.get(), SHUT_WR);
     const auto answer = sys::receive_message(child_.socket.get());

@@ -17,7 +17,7 @@ public:
     LogView();
 
     // Returns why links would be followed, or nothing. The step must then not run.
-    std::string make(const sys::Strings& directories);
+    [[nodiscard]] std::string make(const sys::Strings& directories) const;
 
 private:
     sys::Child child_;

@@ -22,7 +22,7 @@ class Supervision {
 public:
     Supervision(int monitor, bool has_scratch) : monitor_(monitor), has_scratch_(has_scratch) {}
 
-    void guard_logs(LogView& view) {
+    void guard_logs(const LogView& view) {
         request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
         try {
             const host::ThisHost host(request_.environment, refuse_step);

@@ -152,7 +152,7 @@ bool AutomountRelay::may_be_needed() {
     });
 }
 
-void AutomountRelay::start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces) {
+void AutomountRelay::start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces) const {
     sys::send(child_.socket.get(), RelayRequest{plan.automounts, plan.layout, plan.restrictions},
               {namespaces.at(user_namespace).get(), namespaces.at(mount_namespace).get()});
     if (!await_keeper(child_.socket.get()))

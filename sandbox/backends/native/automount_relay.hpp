@@ -23,7 +23,7 @@ public:
     static bool may_be_needed();
 
     // NAMESPACES are those of the keeper. Returns when the relay is watching.
-    void start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces);
+    void start(const policy::Plan& plan, const std::vector<sys::Fd>& namespaces) const;
 
 private:
     sys::Child child_;
