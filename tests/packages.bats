@@ -20,7 +20,7 @@ teardown() {
 @test "a clone works when it is installed under ~/.local as the README says, and then removed" {
   git -C "$top" bundle create --quiet "$BATS_TEST_TMPDIR/repository" HEAD
   put ../repository <"$BATS_TEST_TMPDIR/repository"
-  patience=3000 outside "git clone --quiet ~/repository ~/clone && cd ~/clone && $(grep '^meson setup' "$top/README.md")" >/dev/null
+  time_limit=3000 outside "git clone --quiet ~/repository ~/clone && cd ~/clone && $(grep '^meson setup' "$top/README.md")" >/dev/null
   run outside 'rm -rf ~/clone; command -v agent-sandbox; agent-sandbox verify --slurm'
   exits 0
   has /home/alice/.local/bin/agent-sandbox

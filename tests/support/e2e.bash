@@ -4,7 +4,7 @@
 support=$(dirname "${BASH_SOURCE[0]}")
 
 # on HOST USER SCRIPT
-on() { timeout -k 5 "${patience:-60}" "$support/cluster" run "$TEST_CLUSTER" "$1" "$2" bash -c "$3" 3>&-; }
+on() { timeout -k 5 "${time_limit:-60}" "$support/cluster" run "$TEST_CLUSTER" "$1" "$2" bash -c "$3" 3>&-; }
 as_root() { on login root "$1"; }
 
 # In the project.
@@ -47,7 +47,7 @@ make_home() {
     # A sandbox whose terminal the last test closed may still be removing its files and writing its records.
     as_root 'timeout 10 pidwait -u alice,bob -x "agent-sandbox|signal-relay|keeper|chaperon|gateway|recorder" 2>/dev/null || true' </dev/null
     # An installed agent has up to 20,000 files, which take a minute to delete on a disk that discards as it goes.
-    patience=600 as_root 'rm -rf /etc/agent-sandbox; find /home/alice /home/bob /shared /tmp -ignore_readdir_race -mindepth 1 -delete' </dev/null
+    time_limit=600 as_root 'rm -rf /etc/agent-sandbox; find /home/alice /home/bob /shared /tmp -ignore_readdir_race -mindepth 1 -delete' </dev/null
     use_mode "$TEST_MODE" </dev/null
     # An earlier test may have restarted slurmd without the plugin, and it would then not call the plugin's epilog.
     [[ $TEST_MODE == wrapper ]] || slurmd_has_plugin </dev/null || "$support/cluster" restart "$TEST_CLUSTER" 3>&-

@@ -54,7 +54,7 @@ refused() {
   change_slurm 'echo MinJobAge=2 >>slurm.conf'
   configure <<<'slurm_max_cpu_hours = 10'
   id=$(inside 'sbatch --parsable -H -n8 -t 60 --wrap true')
-  patience=150 outside "$functions id=$id; scontrol release $id; accounted; until ! squeue -ht all | grep -q $id; do sleep 0.5; done"
+  time_limit=150 outside "$functions id=$id; scontrol release $id; accounted; until ! squeue -ht all | grep -q $id; do sleep 0.5; done"
   inside 'sbatch -H -n9 -t 60 --wrap true'
 }
 
@@ -149,6 +149,6 @@ job_queries() { as_root 'sdiag' | awk '/REQUEST_JOB_(USER_)?INFO/ { sub(/.*count
 
 @test "beyond the rate, a call waits and then succeeds" {
   configure <<<$'slurm_requests_per_minute = 2\nslurm_cache_seconds = 0'
-  patience=90 run inside 'sinfo -ho %P; sinfo -ho %P; sinfo -ho %P >late & sleep 1; echo "[$(cat late)]"; wait $! && cat late'
+  time_limit=90 run inside 'sinfo -ho %P; sinfo -ho %P; sinfo -ho %P >late & sleep 1; echo "[$(cat late)]"; wait $! && cat late'
   is $'main*\nmain*\n[]\nmain*'
 }

@@ -42,7 +42,7 @@ print(requests.get(\"https://api.lab.test\", headers=headers).status_code)"'
   tar -C "$TEST_TOOLS/claude" -c . | outside 'tar -x -C ~/.local'
   put_search
   configure <<<$'credentials = ["anthropic"]\nchaperon_log_level = "debug"'
-  export patience=180
+  export time_limit=180
   run outside "rm -r ~/keys; export ANTHROPIC_API_KEY=$secret A_COPY=x$secret CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
     agent-sandbox claude -p 'RUN[[./search ~ /tmp /run /etc/agent-sandbox /etc/ssl]]' </dev/null 2>&1"
   has 'RESULT: searched'

@@ -268,7 +268,7 @@ s.send(b\"ab\"); s.send(b\"c\", MSG_OOB); s.send(b\"de\"); s.shutdown(SHUT_WR); 
 
 @test "dask-jobqueue works on a published port" {
   put dask_test.py <"$BATS_TEST_DIRNAME/../../workloads/dask_test.py"
-  patience=120 run outside 'agent-sandbox --publish 198.51.100.10:8786 python3 dask_test.py'
+  time_limit=120 run outside 'agent-sandbox --publish 198.51.100.10:8786 python3 dask_test.py'
   has "RESULT ('n1', False)"
 }
 

@@ -5,8 +5,8 @@ source "$BATS_TEST_DIRNAME/../../support/world.bash"
 @test "1,024 UDP flows are served at a time, and one too many does not disturb them" {
   put flows.py <<'END'
 from socket import *
-def answers(flow, patience):
-    flow.settimeout(patience)
+def answers(flow, time_limit):
+    flow.settimeout(time_limit)
     flow.sendto(b"ping", ("198.51.100.80", 7))
     try:
         return flow.recv(4) == b"ping"
@@ -68,7 +68,7 @@ tally(105)
 server.close()
 tally(4095)
 END
-  patience=300 run outside 'ulimit -Sn 1024; agent-sandbox --quiet bash -c "ulimit -Sn; ulimit -Sn 8192; python3 stalled.py && ./tcp www.lab.test 7"'
+  time_limit=300 run outside 'ulimit -Sn 1024; agent-sandbox --quiet bash -c "ulimit -Sn; ulimit -Sn 8192; python3 stalled.py && ./tcp www.lab.test 7"'
   is $'1024\n'"{'EAGAIN': 105}"$'\n'"{'ECONNREFUSED': 4095}"
   exits 0
 }

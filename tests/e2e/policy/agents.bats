@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Real agents, against a stand-in for the model on the host "web".
 source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
-patience=180
+time_limit=180
 
 setup_file() {
   [[ $TEST_CLUSTER ]] || return 0

@@ -34,18 +34,18 @@ copy_workload() { put "$1" <"$BATS_TEST_DIRNAME/../../workloads/$1"; }
 @test "Snakemake runs unchanged and confined" {
   copy_workload Snakefile
   as_root 'sacctmgr -i add account lab; sacctmgr -i add user alice account=lab' || true
-  patience=180 run inside 'snakemake --slurm -j2 --default-resources slurm_partition=main slurm_account=lab --latency-wait 10 >log 2>&1 || cat log; cut -d" " -f1,3 total.txt'
+  time_limit=180 run inside 'snakemake --slurm -j2 --default-resources slurm_partition=main slurm_account=lab --latency-wait 10 >log 2>&1 || cat log; cut -d" " -f1,3 total.txt'
   is $'1 hidden\n2 hidden'
 }
 
 @test "submitit runs unchanged and confined" {
   copy_workload submitit_test.py
-  patience=180 run inside 'python3 submitit_test.py | sed "s/n[12]/NODE/g"'
+  time_limit=180 run inside 'python3 submitit_test.py | sed "s/n[12]/NODE/g"'
   is $'executor slurm\nsingle (9, \'NODE\', False)\narray [(1, \'NODE\', False), (4, \'NODE\', False)]'
 }
 
 @test "Slurm's time-limit message reaches the log" {
-  patience=120 run inside "$functions"'submit -t 5 --wrap "echo up; exec sleep 300"; await "grep up slurm-$id.out"
+  time_limit=120 run inside "$functions"'submit -t 5 --wrap "echo up; exec sleep 300"; await "grep up slurm-$id.out"
     scontrol update JobId=$id EndTime=now+2; until ! squeue -h | grep -q .; do sleep 1; done; cat slurm-$id.out; squeue -htall -j $id -o %T'
   [[ $output == $'up\n'*' error: *** JOB'* ]]
   has $'DUE TO TIME LIMIT ***\nTIMEOUT'

@@ -142,7 +142,7 @@ with_forged_path() {
     outside "$functions"'rm -rf up; mkdir up; sbatch -Q --agent-sandbox -t 9 -a 1-'"$1"' work '"$2"'; agent-sandbox --quiet sbatch -Q -t 9 -a 1-'"$1"' work '"$2"'
       until [[ $(ls up | wc -l) == '"$(($1 * 2))"' ]]; do sleep 0.2; done'
   }
-  patience=300 start 55 exit
+  time_limit=300 start 55 exit
   nothing_is_left
   start 15 stay
   ids=$(attached)
@@ -151,7 +151,7 @@ with_forged_path() {
   nothing_is_left
   start 15 stay
   ids+=$'\n'$(attached)
-  patience=120 outside 'for id in $(ls up); do scontrol update JobId=$id EndTime=now+1; done; while squeue -h | grep -q .; do sleep 1; done'
+  time_limit=120 outside 'for id in $(ls up); do scontrol update JobId=$id EndTime=now+1; done; while squeue -h | grep -q .; do sleep 1; done'
   nothing_is_left
   start 15 stay
   ids+=$'\n'$(attached)

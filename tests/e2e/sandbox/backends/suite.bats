@@ -149,7 +149,7 @@ open(\"survived\", \"w\")"'
 @test "real Claude Code runs a confined command, and its conversation is kept" {
   tar -C "$TEST_TOOLS/claude" -c . | outside 'tar -x -C ~/.local'
   configure <<<'credentials = ["anthropic"]'
-  patience=180 run outside "ANTHROPIC_API_KEY=$secret CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 agent-sandbox claude -p 'RUN[[$peek]]' </dev/null"
+  time_limit=180 run outside "ANTHROPIC_API_KEY=$secret CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 agent-sandbox claude -p 'RUN[[$peek]]' </dev/null"
   has 'RESULT: hidden'
   outside 'ls ~/.claude/projects/*/*.jsonl'
 }
