@@ -25,8 +25,7 @@ bool is_plain(const Query& query, const std::string& format) {
                (option.name == "users" && query.caller.context.is_self(option.value.value_or("")));
     };
     return std::ranges::all_of(query.options.all(), is_allowed) && sys::includes(format, '%') &&
-           sys::lower(format).find("%all") == std::string::npos &&
-           QueueFormat().rewrite_letters(format) == format;
+           !sys::includes(sys::lower(format), "%all") && QueueFormat().rewrite_letters(format) == format;
 }
 
 } // namespace

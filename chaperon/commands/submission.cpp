@@ -64,7 +64,7 @@ std::string fill_in(const std::string& pattern, const std::string& user, const s
 void check_name_in_path(const Options& options, const std::string& pattern) {
     const auto name = options.value("job-name");
     if (!name || options.trusts("job-name") || !slurm::pattern_uses(pattern, "x")) return;
-    if (slurm::pattern_uses(sys::parent(pattern), "x") || name->find('/') != std::string::npos ||
+    if (slurm::pattern_uses(sys::parent(pattern), "x") || sys::includes(*name, '/') ||
         !slurm::pattern_uses(sys::leaf(pattern), "AJj"))
         deny("the directive --job-name=", *name, " is not allowed to choose where ", pattern,
              " leads; give the name on the command line, or put %j in the file's name");
@@ -189,7 +189,7 @@ slurm::Tag Submission::add_component(const Options& options, const std::string& 
     for (const char* name : {"nodefile", "nodelist", "exclude"}) {
         const auto nodes = options.value(name);
         if (!nodes) continue;
-        const bool is_file = name == std::string_view("nodefile") || nodes->find('/') != std::string::npos;
+        const bool is_file = name == std::string_view("nodefile") || sys::includes(*nodes, '/');
         client.add(
             {sys::cat("--", name, "=", is_file ? attach_host_file(*nodes, options.trusts(name)) : *nodes)});
     }

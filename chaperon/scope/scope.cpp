@@ -169,8 +169,8 @@ std::string Scope::select(const std::optional<std::string>& list) {
         if (dummies_.size() == max_dummies) sys::fail("the request names too many jobs");
         const std::string dummy = std::to_string(last_id - max_dummies + dummies_.size());
         dummies_[dummy] = std::to_string(*id);
-        selected.push_back(!sys::includes(reference, ',') ? dummy + reference.substr(digits_of(reference))
-                                                          : dummy);
+        selected.push_back(sys::includes(reference, ',') ? dummy
+                                                         : dummy + reference.substr(digits_of(reference)));
     }
     if (!selected.empty()) return sys::join(selected, ",");
     for (const auto& [leader, member] : leaders_) selected.push_back(std::to_string(leader));

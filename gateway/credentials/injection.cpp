@@ -19,29 +19,27 @@ std::string basic_pair(const std::string& name, std::string_view value) {
     }
 }
 
-bool holds(std::string_view text, const std::string& part) { return sys::includes(text, part); }
-
 } // namespace
 
 bool mentions(const Head& request, const std::string& placeholder, bool in_url) {
-    return (in_url && holds(request.target, placeholder)) ||
+    return (in_url && sys::includes(request.target, placeholder)) ||
            std::ranges::any_of(request.fields, [&](const auto& field) {
-               return holds(field.second, placeholder) ||
-                      holds(basic_pair(field.first, field.second), placeholder);
+               return sys::includes(field.second, placeholder) ||
+                      sys::includes(basic_pair(field.first, field.second), placeholder);
            });
 }
 
 void inject(Head& request, const std::string& placeholder, const std::string& secret, bool in_url,
             Echoes& echoes) {
     echoes[secret] = placeholder;
-    if (in_url && holds(request.target, placeholder)) {
+    if (in_url && sys::includes(request.target, placeholder)) {
         // Bot tokens hold a colon, and their servers may not decode it.
         const std::string encoded = sys::replace_all(sys::percent_encoded(secret), "%3A", ":");
         request.target = sys::replace_all(request.target, placeholder, encoded);
         echoes[encoded] = echoes[sys::percent_encoded(secret)] = placeholder;
     }
     for (auto& [name, value] : request.fields) {
-        if (const std::string pair = basic_pair(name, value); holds(pair, placeholder)) {
+        if (const std::string pair = basic_pair(name, value); sys::includes(pair, placeholder)) {
             const std::string real = sys::to_padded_base64(sys::replace_all(pair, placeholder, secret));
             const std::string given = sys::to_padded_base64(pair); // it may hold another secret by now
             echoes[real] = echoes.contains(given) ? echoes[given] : given;

@@ -46,15 +46,14 @@ std::string plain_path(const std::string& path) {
 void drop_bare_variables(Json& body) {
     sys::Strings entries;
     for (const auto& entry : take(body, "Env"))
-        if (text_of(entry).find('=') != std::string::npos) entries.push_back(text_of(entry));
+        if (sys::includes(text_of(entry), '=')) entries.push_back(text_of(entry));
     body["Env"] = entries;
 }
 
 void label(Json& body, const std::string& session) {
     // Podman joins each into KEY=VALUE, and splits that again.
     for (const auto& member : body["Labels"].items())
-        if (member.key().find('=') != std::string::npos)
-            sys::fail("the label ", member.key(), " is not allowed");
+        if (sys::includes(member.key(), '=')) sys::fail("the label ", member.key(), " is not allowed");
     body["Labels"][session_label] = session;
 }
 

@@ -191,7 +191,7 @@ private:
         if (!sys::includes(help, "--agent-sandbox"))
             add_note("our plugin", "not enabled on this host; jobs from a sandbox confine themselves",
                      "for --agent-sandbox, the admin can enable it (see docs/plugin.md)");
-        else if (help.find(sys::cat("(agent-sandbox ", build::version, ")")) == std::string::npos)
+        else if (!sys::includes(help, sys::cat("(agent-sandbox ", build::version, ")")))
             findings.push_back({"our plugin", Verdict::problem,
                                 sys::cat("enabled, but not of release ", build::version),
                                 "use the launcher that was installed with it"});

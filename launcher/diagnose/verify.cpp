@@ -89,7 +89,7 @@ public:
             canaries_.environment);
         std::optional<sys::BackgroundCommand> by_hand;
         if (sys::BackgroundCommand help({slurm_ + "/srun", "--help"});
-            help.succeeds(verify_timeout) && help.output().find("--agent-sandbox") != std::string::npos)
+            help.succeeds(verify_timeout) && sys::includes(help.output(), "--agent-sandbox"))
             by_hand.emplace(
                 sys::concat(sys::concat({slurm_ + "/srun", "--agent-sandbox=" + canaries_.project}, options),
                             prober_),

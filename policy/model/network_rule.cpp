@@ -11,7 +11,7 @@ std::optional<NetworkRule> parse_range(const std::string& host) {
     const size_t slash = host.find('/');
     const auto address = sys::IpAddress::parse(host.substr(0, slash));
     if (!address) return std::nullopt;
-    const unsigned offset = !sys::includes(host, ':') ? v4_offset : 0;
+    const unsigned offset = sys::includes(host, ':') ? 0 : v4_offset;
     const auto bits = slash == std::string::npos ? all_bits - offset : sys::to_number(host.substr(slash + 1));
     if (!bits || *bits > all_bits - offset) return std::nullopt;
     NetworkRule rule;

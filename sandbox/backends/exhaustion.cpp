@@ -20,7 +20,7 @@ void refuse_exhaustion(const sys::Error& failure, std::string_view kinds) {
 sys::Error error_in_message(const std::string& message) {
     for (const int code : exhaustion_codes)
         if (sys::includes(message, sys::describe_errno(code))) return sys::Error(message, code);
-    return sys::Error(message, !sys::includes(message, "ENOSPC") ? 0 : ENOSPC);
+    return sys::Error(message, sys::includes(message, "ENOSPC") ? ENOSPC : 0);
 }
 
 } // namespace sandbox

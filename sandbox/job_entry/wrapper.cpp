@@ -67,8 +67,7 @@ class Wrapper {
 public:
     Wrapper(policy::Session session, const sys::Strings& arguments, bool batch)
         : command_{host::own_program("entry")},
-          step_{variable("SLURM_JOB_ID"), true, batch,
-                batch || variable("SLURM_GTIDS").find(',') == std::string::npos,
+          step_{variable("SLURM_JOB_ID"), true, batch, batch || !sys::includes(variable("SLURM_GTIDS"), ','),
                 policy::node_list_of(environment_, batch)},
           session_(std::move(session)) {
         inputs_.terminal = own_terminal();

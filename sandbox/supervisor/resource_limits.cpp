@@ -83,8 +83,7 @@ void ask_systemd(const std::string& name, const std::vector<Limit>& limits) {
     if (sys::wait_for(sys::spawn({"/usr/bin/busctl", words, {{"XDG_RUNTIME_DIR", runtime}}, {-1, -1, -1}})) !=
         0)
         return;
-    for (int round = 0;
-         round < 1000 && sys::read_if_able("/proc/self/cgroup").find(name) == std::string::npos; ++round)
+    for (int round = 0; round < 1000 && !sys::includes(sys::read_if_able("/proc/self/cgroup"), name); ++round)
         std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 

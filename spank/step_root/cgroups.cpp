@@ -39,7 +39,7 @@ void move_to(const std::string& cgroup, pid_t process) {
 
 // A chaperon may take a while to release its allocations.
 void await_empty(const std::string& cgroup) {
-    for (auto pause = 1ms; content_of(cgroup + "/cgroup.events").find("populated 1") != std::string::npos;
+    for (auto pause = 1ms; sys::includes(content_of(cgroup + "/cgroup.events"), "populated 1");
          pause = std::min<std::chrono::milliseconds>(pause * 2, 20s)) {
         if (pause == 20s) sys::write_control(cgroup + "/cgroup.kill", "1");
         std::this_thread::sleep_for(pause);

@@ -51,11 +51,10 @@ sys::Strings submit_command(sys::Strings words) {
 bool names_script(const sys::Strings& command) {
     constexpr size_t first_argument = 3;
     for (size_t i = first_argument; i < command.size(); ++i)
-        if (struct stat status{};
-            command[i].starts_with("--wrap") ||
-            (!command[i].starts_with('-') &&
-             (!command[i - 1].starts_with('-') || command[i - 1].find('=') != std::string::npos) &&
-             stat(command[i].c_str(), &status) == 0 && S_ISREG(status.st_mode)))
+        if (struct stat status{}; command[i].starts_with("--wrap") ||
+                                  (!command[i].starts_with('-') &&
+                                   (!command[i - 1].starts_with('-') || sys::includes(command[i - 1], '=')) &&
+                                   stat(command[i].c_str(), &status) == 0 && S_ISREG(status.st_mode)))
             return true;
     return false;
 }
