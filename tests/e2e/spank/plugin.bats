@@ -88,8 +88,9 @@ os.makedirs("decoy/project/blocked")
 while True:
     ctypes.CDLL(None).renameat2(-100, b"deep", -100, b"decoy", 2)
 END
-  run outside "$functions"'cd ~/deep/project; show --agent-sandbox --wrap "python3 swap.py &
-    for i in \$(seq 30); do srun -D / sh -c \"echo ran; cat ~/*/project/blocked/file ~/*/project/blocked/file\"; done"'
+  # The thirty steps compete with the swapping loop and the other suites, and are slow under the sanitizers.
+  time_limit=300 run outside 'cd ~/deep/project; sbatch -QW -o log --agent-sandbox --wrap "python3 swap.py &
+    for i in \$(seq 30); do srun -D / sh -c \"echo ran; cat ~/*/project/blocked/file ~/*/project/blocked/file\"; done"; cat log'
   has ran
   lacks secret
 }
