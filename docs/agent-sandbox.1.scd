@@ -18,7 +18,8 @@ or the data of others, and all that it submits is confined too.
 # OPTIONS
 
 *--project-dir* _dir_
-	The writable directory. The default is the current one.
+	The writable directory. The default is the top of the repository that you are in,
+	or else the current directory.
 
 *--backend* *auto*|*native*|*bwrap*|*firejail*|*landlock*
 	What builds the sandbox.
@@ -52,6 +53,9 @@ or the data of others, and all that it submits is confined too.
 *config* *show* | *check* | *init* | *import* [_file_]
 	Print the settings, try them, write a template, or convert the bash tool's files.
 
+*home* [*--reset*]
+	Print the path of the project's private home, or empty it.
+
 *doctor* [*--slurm*]
 	Say what this host can enforce, and how to mend what it cannot.
 
@@ -71,6 +75,9 @@ _/etc/agent-sandbox/sandbox.toml_
 
 _~/.config/agent-sandbox/sandbox.toml_, _conf.d/\*.toml_
 	Your settings. The template describes each.
+
+_~/.local/share/agent-sandbox-homes-USER/_
+	The projects' private homes.
 
 _~/.local/state/agent-sandbox/_
 	Logs and ledgers.

@@ -56,4 +56,10 @@ sys::Strings Host::expand_pattern(const std::string& pattern, const std::string&
     return paths;
 }
 
+std::map<std::string, FileType> Host::list_types(const std::string& path) const {
+    std::map<std::string, FileType> types;
+    for (const auto& entry : list(path)) types[entry] = inspect(sys::under(path, entry)).type;
+    return types;
+}
+
 } // namespace host

@@ -52,6 +52,8 @@ public:
     [[nodiscard]] virtual std::string read_exact(const std::string& path, size_t limit) const = 0;
     // Sorted names. A missing directory is empty.
     [[nodiscard]] virtual sys::Strings list(const std::string& path) const = 0;
+    // The same, with what each is.
+    [[nodiscard]] virtual std::map<std::string, FileType> list_types(const std::string& path) const;
     [[nodiscard]] virtual bool can_write(const std::string& path) const = 0;
     // Of its network interfaces.
     [[nodiscard]] virtual std::vector<sys::IpAddress> addresses() const = 0;

@@ -16,6 +16,8 @@ bool is_system_directory(const std::string& path) {
 }
 
 std::string runtime_directory(uid_t uid) { return sys::cat("/run/user/", uid); }
-std::string roots_directory(uid_t uid) { return sys::cat("/tmp/agent-sandbox-", uid); }
+std::string roots_directory(uid_t uid, const std::string& parent) {
+    return sys::cat(parent, "/agent-sandbox-", uid);
+}
 
 } // namespace host

@@ -17,8 +17,9 @@ bool is_system_directory(const std::string& path);
 
 // The user's private directory inside.
 std::string runtime_directory(uid_t uid);
-// It holds the roots of the user's sandboxes on this host, and none of them can see the others.
-std::string roots_directory(uid_t uid);
+// It holds the roots and temporary files of the user's sandboxes on this host, and none of them can see the
+// others.
+std::string roots_directory(uid_t uid, const std::string& parent = "/tmp");
 
 } // namespace host
 

@@ -4,6 +4,7 @@
 #include "host/munge.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/path.hpp"
 
 #include <fcntl.h>
 #include <sys/utsname.h>
@@ -60,6 +61,7 @@ ThisHost::ThisHost(sys::Environment variables)
 void ThisHost::touch(const std::string& what) const {
     const std::scoped_lock lock(mutex_);
     latest_ = what;
+    watchdog_.note_progress();
 }
 
 Entry ThisHost::inspect(const std::string& path) const {
@@ -85,6 +87,15 @@ std::string ThisHost::read_exact(const std::string& path, size_t limit) const {
 sys::Strings ThisHost::list(const std::string& path) const {
     touch(path);
     return sys::list_directory(path);
+}
+
+// The directory's own record of each type spares a look at each entry.
+std::map<std::string, FileType> ThisHost::list_types(const std::string& path) const {
+    touch(path);
+    std::map<std::string, FileType> types;
+    for (const auto& [entry, mode] : sys::list_modes(path))
+        types[entry] = mode == 0 ? inspect(sys::under(path, entry)).type : type_of(mode);
+    return types;
 }
 
 bool ThisHost::can_write(const std::string& path) const {

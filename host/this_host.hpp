@@ -9,7 +9,7 @@
 namespace host {
 
 // Keep one only while loading and planning. It caches what it has seen, and it ends the process after 20
-// seconds, since a filesystem must then be hung.
+// seconds without an answer, since a filesystem must then be hung.
 class ThisHost final : public Host {
 public:
     using Complaint = std::function<void(const std::string&)>;
@@ -20,6 +20,7 @@ public:
     [[nodiscard]] std::optional<std::string> read(const std::string& path, size_t limit) const override;
     [[nodiscard]] std::string read_exact(const std::string& path, size_t limit) const override;
     [[nodiscard]] sys::Strings list(const std::string& path) const override;
+    [[nodiscard]] std::map<std::string, FileType> list_types(const std::string& path) const override;
     [[nodiscard]] bool can_write(const std::string& path) const override;
     [[nodiscard]] std::vector<sys::IpAddress> addresses() const override { return sys::own_addresses(); }
 

@@ -23,11 +23,12 @@ constexpr const char* help = R"(Runs a command, such as a coding agent, in a san
 usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
        agent-sandbox [OPTION...] explain PATH | HOST[:PORT] | '$VARIABLE'
        agent-sandbox [OPTION...] config show | check | init | import [FILE]
+       agent-sandbox [OPTION...] home [--reset]
        agent-sandbox [OPTION...] doctor | verify [--slurm]
        agent-sandbox log [--follow] [--denied] [SESSION] [--project DIR]
        agent-sandbox ps | stop  [SESSION] [--project DIR] [--user NAME]
 
-  --project-dir DIR       the directory that is writable (default: the current one)
+  --project-dir DIR       the directory that is writable (default: the repository that you are in, or here)
   --backend NAME          auto (the default), native, bwrap, firejail or landlock
   --network MODE          open, filtered (the default), proxied or isolated
   --publish [ADDR:]PORT   make a server inside reachable: by you on this host, or by anyone at ADDR
@@ -42,6 +43,7 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   config check   load the config and plan a launch, without launching
   config init    write a commented ~/.config/agent-sandbox/sandbox.toml
   config import  convert sandbox.conf, user.conf and conf.d/*.conf to TOML
+  home           print the path of the project's private home; with --reset, empty it
   doctor         say what this host can enforce, and how to mend what it cannot
   verify         plant canaries, and test that a real sandbox keeps from them; with --slurm, jobs too
   log            print the audit trail
@@ -77,6 +79,7 @@ Action action_of(const sys::Strings& operands, std::string& operand) {
     if (operands[0] != "config") {
         if (operands.size() > 1)
             sys::fail(operands[0], " takes no argument; to run a program of that name, put -- before it");
+        if (operands[0] == "home") return Action::home;
         return operands[0] == "doctor" ? Action::doctor : Action::verify;
     }
     if (verb == "import" && operands.size() <= 3) {
@@ -154,7 +157,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     Arguments arguments;
     const auto rest = end_of_options(words);
     const bool subcommand =
-        rest != words.end() && sys::is_one_of(*rest, "explain config doctor verify log ps stop");
+        rest != words.end() && sys::is_one_of(*rest, "explain config home doctor verify log ps stop");
     if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
 
     CLI::App parser;
@@ -181,6 +184,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     parser.add_flag("--json", arguments.json);
     if (subcommand && (*rest == "doctor" || *rest == "verify"))
         parser.add_flag("--slurm", arguments.with_jobs);
+    if (subcommand && *rest == "home") parser.add_flag("--reset", arguments.reset);
     std::optional<Oversight> oversight;
     if (subcommand && sys::is_one_of(*rest, "log ps stop")) oversight.emplace(*rest, parser);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");
@@ -205,6 +209,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     arguments.launch.project = project && project->starts_with('/')
                                    ? *project
                                    : sys::under(sys::shell_directory(), project.value_or("."));
+    arguments.launch.is_named = project.has_value();
     arguments.action = *dry_run ? Action::dry_run : Action::run;
     if (subcommand) arguments.action = action_of(operands, arguments.operand);
     settle_command(arguments);

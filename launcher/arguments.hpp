@@ -16,6 +16,7 @@ struct Arguments {
         config_check,
         config_init,
         config_import,
+        home,
         doctor,
         verify,
         oversee, // the command is the overseer's
@@ -26,7 +27,7 @@ struct Arguments {
     sys::Strings command;
     std::vector<sandbox::Publication> publications;
     std::string operand; // of a subcommand
-    bool json = false, with_jobs = false;
+    bool json = false, with_jobs = false, reset = false;
 };
 
 Arguments parse_arguments(const sys::Strings& words);

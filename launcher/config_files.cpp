@@ -2,6 +2,7 @@
 
 #include "launcher/launch.hpp"
 #include "policy/config/render.hpp"
+#include "policy/model/network_rule.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
@@ -29,9 +30,14 @@ std::string convert(const std::vector<policy::Layer>& layers, const std::string&
 void deploy_template(const host::Host& host) {
     const policy::ConfigSlot slot = policy::config_slots(host).front();
     const auto exists = [&](const std::string& path) { return host.resolve(path).exists(); };
-    if (exists(slot.toml) || std::ranges::any_of(slot.shell, exists)) return;
     // A full or read-only home directory is no reason not to launch.
-    sys::error_of([&] { write_new(slot.toml, policy::config_template()); });
+    sys::error_of([&] {
+        if (!exists(slot.toml) && std::ranges::none_of(slot.shell, exists))
+            write_new(slot.toml, policy::config_template());
+        // `explain` advises files in here.
+        if (const std::string more = sys::parent(slot.toml) + "/conf.d"; !exists(more))
+            sys::make_directories(more, 0700);
+    });
 }
 
 void config_init(const host::Host& host) {
@@ -70,6 +76,26 @@ void config_import(const host::Host& host, const std::string& file) {
         sys::check(rename(draft.c_str(), path.c_str()), "cannot write ", path);
         sys::report("wrote " + path);
     }
+}
+
+std::string describe_path_rules(const policy::Policy& policy) {
+    sys::Strings parts;
+    for (const auto& [key, effect] :
+         {std::pair{policy::Key("network_blocklist"), "the whole host is blocked for "},
+          {policy::Key("network_blocklist_except"), "there is no exception for "}}) {
+        sys::Strings rules = policy.texts(key);
+        std::erase_if(rules, [](const std::string& rule) { return !policy::has_url_path(rule); });
+        if (!rules.empty()) parts.push_back(effect + sys::join(rules, ", "));
+    }
+    return parts.empty() ? ""
+                         : "network rules cannot see the path of a request, so " + sys::join(parts, ", and ");
+}
+
+void say_once(const policy::Session& session, const std::string& notice) {
+    const std::string mark = sys::cat(session.state_directory, "/notices/", std::hash<std::string>()(notice));
+    if (notice.empty() || access(mark.c_str(), F_OK) == 0) return;
+    sys::report(notice);
+    sys::error_of([&] { write_new(mark, notice + "\n"); });
 }
 
 } // namespace launcher

@@ -7,6 +7,8 @@
 #include "policy/config/profiles.hpp"
 #include "policy/config/slurm_clients.hpp"
 #include "policy/plan/agent_places.hpp"
+#include "policy/plan/program_check.hpp"
+#include "sandbox/backends/temporary_directory.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
 #include "sys/clock.hpp"
 #include "sys/error.hpp"
@@ -89,7 +91,7 @@ void summarize(const policy::Session& session, unsigned long start) {
 }
 
 int run_command(policy::Launch launch, const sys::Strings& command,
-                const std::vector<sandbox::Publication>& publications) {
+                const std::vector<sandbox::Publication>& publications, mode_t umask) {
     for (const auto& [address, port] : publications)
         if (address && !address->is_loopback()) launch.published.push_back(port);
     std::unique_ptr<sandbox::NativeBackend> native;
@@ -99,6 +101,7 @@ int run_command(policy::Launch launch, const sys::Strings& command,
     if (!publications.empty() && has_own_network && !native)
         sys::fail("--publish needs the native backend where the network is isolated");
     report_all(prepared.warnings);
+    say_once(session, describe_path_rules(session.policy));
     if (!publications.empty() && !has_own_network)
         report_all(
             {"--publish cannot keep this host's other users out: the sandbox shares the host's network"});
@@ -111,7 +114,9 @@ int run_command(policy::Launch launch, const sys::Strings& command,
     const sandbox::Step step{sys::lookup(environment, "SLURM_JOB_ID")};
     const auto work = [&](const sandbox::Sandbox& sandbox) {
         if (!is_quiet) sys::report(banner(prepared));
-        return sandbox.run(invocation_of(prepared, launch, command));
+        sandbox::Invocation invocation = invocation_of(prepared, launch, command);
+        invocation.denied_to_owner = umask & S_IRWXU;
+        return sandbox.run(invocation);
     };
     const auto [status, has_records] = sandbox::run_sandbox(
         {session, prepared.plan, environment, step, native.get(), report_all, command, publications}, work);
@@ -132,15 +137,18 @@ Prepared prepare(const host::Host& host, const policy::Launch& launch,
     policy::PlanInputs inputs{.terminal = sandbox::own_terminal(), .captures = captures, .is_step = false};
     sandbox::choose_backend(session.policy, to_native, inputs);
     session.backend = inputs.backend;
+    if (!policy::relocates(inputs.backend)) inputs.temporary_directory = sandbox::temporary_path();
     policy::Plan plan = policy::make_plan(session, host, installation, inputs);
     sys::append(warnings, plan.warnings);
+    if (const std::string warning = policy::differing_programs(plan, host); !warning.empty())
+        warnings.push_back(warning);
     return {std::move(session), std::move(plan), warnings};
 }
 
 void run(const policy::Launch& launch, const sys::Strings& command,
-         const std::vector<sandbox::Publication>& publications) {
+         const std::vector<sandbox::Publication>& publications, mode_t umask) {
     close_inherited();
-    sys::exit_like(run_command(launch, command, publications));
+    sys::exit_like(run_command(launch, command, publications, umask));
 }
 
 void report_all(const sys::Strings& warnings) {

@@ -20,7 +20,7 @@ Prepared prepare(const host::Host& host, const policy::Launch& launch,
 
 // Runs COMMAND in a new sandbox, and ends as it does.
 [[noreturn]] void run(const policy::Launch& launch, const sys::Strings& command,
-                      const std::vector<sandbox::Publication>& publications);
+                      const std::vector<sandbox::Publication>& publications, mode_t umask);
 
 void report_all(const sys::Strings& warnings);
 

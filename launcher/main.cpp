@@ -1,11 +1,13 @@
 #include "host/this_host.hpp"
 #include "launcher/arguments.hpp"
 #include "launcher/config_files.hpp"
+#include "launcher/home.hpp"
 #include "launcher/reports.hpp"
 #include "sandbox/run/inside.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
+#include "sys/process.hpp"
 #include "sys/spawn.hpp"
 
 #include <unistd.h>
@@ -47,6 +49,9 @@ policy::Explanation explain(const host::Host& host, const policy::Rules& rules, 
 std::string report_plan(const host::Host& host, const Arguments& arguments, const ToNative& to_native) {
     const Prepared prepared = prepare(host, arguments.launch, to_native);
     seccomp::compile_filter(prepared.plan.denied_syscalls);
+    if (const std::string notice = describe_path_rules(prepared.session.policy);
+        !notice.empty() && !arguments.json)
+        sys::report(notice);
     if (!arguments.json) report_all(prepared.warnings);
     return arguments.action == Action::dry_run ? show_plan(prepared, arguments.command, arguments.json)
                                                : show_check(prepared, arguments.json);
@@ -62,8 +67,15 @@ std::string report_policy(const host::Host& host, const Arguments& arguments) {
     return show_policy(session.policy, arguments.json);
 }
 
+std::string report_home(const Arguments& arguments, const ToNative& to_native) {
+    const Prepared prepared = prepare(host::ThisHost(), arguments.launch, to_native);
+    if (arguments.reset) reset_home(prepared);
+    return show_home(prepared, arguments.json);
+}
+
 std::string answer(const Arguments& arguments) {
     const ToNative to_native = sandbox::is_inside_sandbox() ? std::nullopt : sandbox::obstacle_to_native();
+    if (arguments.action == Action::home) return report_home(arguments, to_native);
     const host::ThisHost host;
     switch (arguments.action) {
     case Action::explain:
@@ -100,8 +112,9 @@ int main(int argc, char** argv) {
         if (arguments.action != Action::explain && arguments.action != Action::config_show &&
             sandbox::is_inside_sandbox())
             sys::fail("this is a sandbox already; only `explain` and `config show` work inside one");
+        const mode_t users_umask = sys::allow_owner_in_umask();
         if (arguments.action == Action::run)
-            launcher::run(arguments.launch, arguments.command, arguments.publications);
+            launcher::run(arguments.launch, arguments.command, arguments.publications, users_umask);
         if (arguments.action == Action::oversee) launcher::oversee(arguments.command);
         if (arguments.action == Action::doctor || arguments.action == Action::verify)
             return launcher::examine(arguments);

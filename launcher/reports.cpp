@@ -24,6 +24,8 @@ const char* name_of(const policy::Mount& mount) {
     case Kind::scratch: return "scratch";
     case Kind::sealed: return "empty";
     case Kind::text: return mount.source.empty() ? "empty" : "generated";
+    case Kind::lasting: return "lasting";
+    case Kind::lasting_copy:
     case Kind::copy:
     case Kind::copy_over: return "copy";
     case Kind::link: return "link";
@@ -156,18 +158,23 @@ std::string show_plan(const Prepared& prepared, const sys::Strings& command, boo
 }
 
 std::string show_explanation(const policy::Explanation& explanation, bool json) {
-    const auto& [target, verdict, meaning, rule, advice, line] = explanation;
+    const auto& [target, verdict, meaning, rule, advice, line, file, write_line] = explanation;
     if (json)
         return dump({{"target", target},
                      {"verdict", verdict},
                      {"meaning", meaning},
                      {"rule", rule.text},
                      {"advice", advice},
-                     {"line", line}});
+                     {"line", line},
+                     {"file", file},
+                     {"write_line", write_line}});
     std::string text = sys::printable(sys::cat(target, ": ", verdict, " (", meaning, ")")) + "\n";
     text += sys::cat("  rule: ", sys::printable(rule), "\n");
     if (!advice.empty()) text += sys::cat("  ", sys::printable(advice), line.empty() ? "\n" : ":\n");
-    return line.empty() ? text : sys::cat(text, "    ", sys::printable(line), "\n");
+    if (!line.empty()) text += sys::cat("    ", sys::printable(line), "\n");
+    if (!write_line.empty())
+        text += sys::cat("  or, to make it writable too:\n    ", sys::printable(write_line), "\n");
+    return text;
 }
 
 std::string show_findings(const Findings& findings, bool json) {

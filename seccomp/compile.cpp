@@ -115,6 +115,19 @@ void stop_connections(scmp_filter_ctx filter) {
         {{1, SCMP_CMP_MASKED_EQ, sys::kernel::new_listener, sys::kernel::new_listener}});
 }
 
+// An ACL is a header of four bytes and entries of eight, so a buffer for one is never shorter than twelve.
+void stop_calls_with_ids(scmp_filter_ctx filter, const sys::Strings& denied) {
+    const auto stop = [&](const std::string& name, const scmp_arg_cmp& condition) {
+        if (!sys::contains(denied, name))
+            add(filter, SCMP_ACT_NOTIFY, seccomp_syscall_resolve_name(name.c_str()), {condition});
+    };
+    for (const auto& [name, group] :
+         {std::pair{"chown", 2U}, {"lchown", 2U}, {"fchown", 2U}, {"fchownat", 3U}})
+        stop(name, {group, SCMP_CMP_NE, getegid(), 0});
+    for (const auto& name : sys::words("getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr"))
+        stop(name, {3, SCMP_CMP_GE, 12, 0});
+}
+
 // Returns instructions to put before the filter. They make calls fail with ENOSYS, on which programs use
 // older ones.
 std::string add_guards(scmp_filter_ctx filter, const Guards& guards) {
@@ -170,6 +183,8 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Gu
     const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                                    seccomp_release);
     if (!filter) throw std::bad_alloc();
+    if (guards.ids)
+        stop_calls_with_ids(filter.get(), denied); // first, so that it leaves 32-bit programs alone
     for (const auto architecture : other_entry_points())
         check_library(seccomp_arch_add(filter.get(), architecture), "32-bit programs");
 

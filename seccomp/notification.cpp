@@ -107,6 +107,15 @@ std::string Notification::text(size_t argument) const {
     return sys::before(bytes, '\0');
 }
 
+// Through a descriptor, which stays this caller's even if another process takes its id.
+void Notification::write_memory(size_t argument, const std::string& bytes) const {
+    const sys::Fd memory = sys::open_file(proc() + "/mem", O_WRONLY);
+    confirm();
+    if (pwrite(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(arguments.at(argument))) !=
+        static_cast<ssize_t>(bytes.size()))
+        throw sys::Error("bad address", EFAULT);
+}
+
 void Notification::answer(long result) const {
     kernel::CallResult response{id_, std::max(result, 0L), static_cast<int>(std::min(result, 0L)), 0};
     ioctl(listener_, kernel::send_result, &response);

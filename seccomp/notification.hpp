@@ -36,6 +36,7 @@ public:
     [[nodiscard]] sys::Fd descriptor(size_t argument) const;
     [[nodiscard]] std::string memory(size_t argument, size_t size) const;
     [[nodiscard]] std::string text(size_t argument) const;
+    void write_memory(size_t argument, const std::string& bytes) const;
     [[nodiscard]] int argument(size_t index) const { return static_cast<int>(arguments.at(index)); }
     [[nodiscard]] pid_t thread() const { return thread_; }
     // The caller's directory in /proc.

@@ -92,10 +92,10 @@ std::string read_regular(const Fd& found, size_t limit, std::string_view what) {
     return read_all(file.get(), limit, what);
 }
 
-void replace_file(int directory, const std::string& name, std::string_view content) {
+void replace_file(int directory, const std::string& name, std::string_view content, mode_t mode) {
     const std::string fresh = ".agent-sandbox-" + random_token();
     const Fd file =
-        checked_fd(openat(directory, fresh.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+        checked_fd(openat(directory, fresh.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode),
                    "cannot write ", name);
     try {
         write_all(file.get(), content);
@@ -127,16 +127,21 @@ void make_directories(const std::string& path, mode_t mode) {
     if (mkdir(path.c_str(), mode) < 0 && errno != EEXIST) fail_errno("cannot create ", path);
 }
 
-Strings list_directory(const std::string& path) {
+std::map<std::string, mode_t> list_modes(const std::string& path) {
     const auto closer = [](DIR* directory) { closedir(directory); };
     const std::unique_ptr<DIR, decltype(closer)> directory(opendir(path.c_str()));
     if (!directory && (errno == ENOENT || errno == ENOTDIR)) return {};
     if (!directory) fail_errno("cannot list ", path);
-    Strings names;
+    std::map<std::string, mode_t> modes;
     while (const dirent* entry = readdir(directory.get()))
         if (const std::string_view name = entry->d_name; name != "." && name != "..")
-            names.emplace_back(name);
-    std::ranges::sort(names);
+            modes.emplace(name, DTTOIF(entry->d_type));
+    return modes;
+}
+
+Strings list_directory(const std::string& path) {
+    Strings names;
+    for (const auto& entry : list_modes(path)) names.push_back(entry.first);
     return names;
 }
 

@@ -37,14 +37,16 @@ Fd try_open_exact(const std::string& path);
 // The content of what open_exact has found, which must be a regular file. Errors name WHAT.
 std::string read_regular(const Fd& found, size_t limit, std::string_view what);
 
-// Puts a file of mode 0600 at NAME in one step, whatever was there.
-void replace_file(int directory, const std::string& name, std::string_view content);
+// Puts a file at NAME in one step, whatever was there.
+void replace_file(int directory, const std::string& name, std::string_view content, mode_t mode = 0600);
 // Writes a file that must not exist yet. Returns false if it does.
 bool create_file(const std::string& path, std::string_view content, mode_t mode);
 void make_directories(const std::string& path, mode_t mode);
 
 // Sorted, without "." and "..". A missing directory is empty.
 Strings list_directory(const std::string& path);
+// The same, with the S_IFMT bits of each. Those are 0 on a file system that does not tell.
+std::map<std::string, mode_t> list_modes(const std::string& path);
 std::optional<std::string> read_link(const std::string& path);
 std::string current_directory();
 // $PWD, with its links, if that leads to the working directory. Throws if an interactive shell's $PWD has

@@ -36,4 +36,15 @@ bool within_any(std::string_view path, const Strings& directories) {
     return std::ranges::any_of(directories, [&](const auto& directory) { return within(path, directory); });
 }
 
+std::string name_for(std::string_view path) {
+    constexpr size_t longest = 200;
+    Strings names = components(path);
+    for (auto& name : names)
+        name = replace_all(replace_all(replace_all(name, "%", "%25"), "+", "%2B"), "=", "%3D");
+    const std::string flat = join(names, "+");
+    std::string result = flat.substr(0, longest);
+    for (size_t at = longest; at < flat.size(); at += longest) result += "=/=" + flat.substr(at, longest);
+    return result;
+}
+
 } // namespace sys

@@ -17,4 +17,7 @@ std::string leaf(std::string_view path);
 bool within(std::string_view path, std::string_view directory);
 bool within_any(std::string_view path, const Strings& directories);
 
+// A relative path that stands for PATH and no other. It is a single name, unless that would be too long.
+std::string name_for(std::string_view path);
+
 } // namespace sys

@@ -8,7 +8,10 @@ namespace sys {
 
 Watchdog::Watchdog(std::chrono::seconds deadline, std::function<void()> on_timeout)
     : finished_(make_pipe()), thread_([this, deadline, on_timeout = std::move(on_timeout)] {
-          if (wait_readable({finished_.read.get()}, deadline)) return;
+          for (std::chrono::milliseconds left = deadline; left.count() > 0;
+               left = std::chrono::ceil<std::chrono::milliseconds>(progress_.load() + deadline -
+                                                                   std::chrono::steady_clock::now()))
+              if (wait_readable({finished_.read.get()}, left)) return;
           _exit(guarded([&] {
               on_timeout();
               return failure_status;

@@ -4,6 +4,7 @@
 
 #include "sys/fd.hpp"
 
+#include <atomic>
 #include <functional>
 #include <thread>
 
@@ -15,7 +16,11 @@ public:
     Watchdog(std::chrono::seconds deadline, std::function<void()> on_timeout);
     ~Watchdog();
 
+    // Starts the time anew.
+    void note_progress() const { progress_ = std::chrono::steady_clock::now(); }
+
 private:
+    mutable std::atomic<std::chrono::steady_clock::time_point> progress_ = std::chrono::steady_clock::now();
     Pipe finished_;
     std::thread thread_;
 };

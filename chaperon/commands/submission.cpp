@@ -77,6 +77,16 @@ bool lies_in_writable_grant(const Caller& caller, const std::string& path) {
            mount->source == mount->path && caller.resolve(sys::parent(path)) == sys::parent(path);
 }
 
+// Whether the job will have the caller's own files in that private directory. A hand-typed command has none
+// there.
+bool job_shares(const Caller& caller, const policy::Mount& mount) {
+    if (caller.context.by_hand) return false;
+    const bool is_step = caller.request.command == "srun" && caller.context.shares_scratch &&
+                         caller.variable("SLURM_JOB_ID") == caller.context.job;
+    return mount.kind == policy::Mount::Kind::lasting ||
+           (is_step && mount.kind == policy::Mount::Kind::scratch && !mount.source.empty());
+}
+
 } // namespace
 
 Options ambient_options(const Caller& caller) {
@@ -125,7 +135,8 @@ std::string Submission::directory_of(const Options& options) const {
     std::string directory = sys::under(caller_.request.directory, chosen.value_or("."));
     directory = chosen ? caller_.resolve(directory) : sys::tidy(directory);
     const policy::Mount* mount = caller_.context.layout.mount_of(directory);
-    if (directory != "/" && (mount == nullptr || (!mount->shows_host() && mount->path != directory)))
+    if (directory != "/" && (mount == nullptr || (!mount->shows_host() && mount->path != directory &&
+                                                  !job_shares(caller_, *mount))))
         deny(chosen ? "--chdir=" : "the working directory ", directory,
              " is not allowed: a job's sandbox will not have it; work under ",
              caller_.context.session.project);
@@ -150,7 +161,8 @@ Submission::StreamFile Submission::file_for(const Options& options, const std::s
     }
     // This check only gives an early error. The entry opens the file inside, where no path leads out.
     const policy::Mount* mount = is_log ? caller_.context.layout.mount_of(caller_.resolve(path)) : nullptr;
-    if (is_log && (mount == nullptr || mount->kind != policy::Mount::Kind::writable))
+    if (is_log &&
+        (mount == nullptr || (mount->kind != policy::Mount::Kind::writable && !job_shares(caller_, *mount))))
         deny("--", stream, "=", path, " is outside the writable paths; choose a file under ",
              caller_.context.session.project);
     return {pattern};

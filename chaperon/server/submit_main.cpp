@@ -53,7 +53,7 @@ bool reads_stdin(sys::Strings words) try {
 
 // A script's directive counts only if nothing else has asked for the sandbox, since an agent may have written
 // it.
-std::string choose_project(const Invocation& invocation, const host::Host& host) {
+policy::Launch choose_project(const Invocation& invocation, const host::Host& host) {
     sys::Strings words = invocation.request.arguments;
     const Options typed = typed_options(invocation.request.command, words, host);
     std::string project = invocation.project;
@@ -61,13 +61,14 @@ std::string choose_project(const Invocation& invocation, const host::Host& host)
     // A step keeps its allocation's project, wherever it is typed.
     const bool inherits = invocation.reason == "variable" && host.environment.contains(session_variable);
     if (typed.has("agent-sandbox")) project = typed.value("agent-sandbox").value_or(inherits ? project : "");
-    return project.starts_with('/') ? project : sys::under(sys::shell_directory(), project);
+    return {.project = project.starts_with('/') ? project : sys::under(sys::shell_directory(), project),
+            .is_named = !project.empty() && (invocation.reason != "site" || typed.has("agent-sandbox"))};
 }
 
 policy::Session load_session(const Invocation& invocation, const host::Host& host, sys::Strings& warnings) {
-    const std::string way = choose_project(invocation, host);
-    policy::Session session = policy::load_session(host, host::this_installation(), {way, "", {}}, warnings);
-    policy::check_way_to_project(session, host, way);
+    const policy::Launch launch = choose_project(invocation, host);
+    policy::Session session = policy::load_session(host, host::this_installation(), launch, warnings);
+    policy::check_way_to_project(session, host, launch.project);
     session.slurm_programs = policy::find_slurm_programs(host, invocation.clients);
     session.id = sys::lookup(host.environment, session_variable);
     if (session.id.empty() || !sys::is_made_of(session.id)) session.id = sys::random_token();

@@ -4,6 +4,7 @@
 #include "policy/config/credentials.hpp"
 #include "policy/config/profiles.hpp"
 #include "policy/config/slurm_clients.hpp"
+#include "policy/config/toolchains.hpp"
 #include "policy/model/variable_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -15,8 +16,9 @@
 namespace policy {
 namespace {
 
-constexpr std::array overrides = {"HOME_ACCESS", "SLURM_SCOPE", "SANDBOX_BACKEND", "SANDBOX_QUIET",
-                                  "CLEANUP_MATERIALIZED_BLOCKED_FILES"};
+constexpr std::array overrides = {"HOME_ACCESS",         "SLURM_SCOPE",
+                                  "SANDBOX_BACKEND",     "SANDBOX_QUIET",
+                                  "SANDBOX_NPROC_LIMIT", "CLEANUP_MATERIALIZED_BLOCKED_FILES"};
 
 std::string directory_from(const host::Host& host, std::string_view variable, const std::string& fallback) {
     const std::string value = sys::lookup(host.environment, variable);
@@ -107,14 +109,18 @@ public:
             std::erase_if(layer.assignments,
                           [](const Assignment& it) { return it.setting->name == "allowed_env_vars"; });
         merge(session_.policy, layer, {Author::profile, context_.home, context_.variables}, warnings_);
-        if (layer.agent) session_.agents.push_back(*layer.agent);
+        apply_profile(profile, session_, host_);
     }
+
+    // The files that are limited to some projects, and apply to this one.
+    sys::Strings matched_files;
 
     void finish_credentials() { resolve_credentials(session_, context_, warnings_); }
 
     void add(const Layer& layer) {
         const auto matches = [&](const Value& pattern) { return matches_project(pattern); };
         if (layer.match && std::ranges::none_of(*layer.match, matches)) return;
+        if (layer.match) matched_files.push_back(layer.match->front().origin);
         merge(session_.policy, layer, context_, warnings_);
         for (const auto& assignment : layer.assignments)
             if (assignment.replace && assignment.setting->name == "allowed_env_vars") chose_variables_ = true;
@@ -152,6 +158,71 @@ private:
     Context context_;
     bool chose_variables_ = false; // the user replaced allowed_env_vars, so no profile adds to it
 };
+
+struct Loaded {
+    Session session;
+    sys::Strings warnings, matched_files;
+};
+
+Loaded load_project(const host::Host& host, const host::Installation& installation, const Launch& launch,
+                    const std::string& project) {
+    Session session;
+    sys::Strings warnings;
+    session.project = project;
+    session.published = launch.published;
+    session.home = home_of(host);
+    session.config_directory = config_directory_of(host);
+    session.state_directory = state_directory_of(host);
+    session.own_files = {installation.launcher, installation.programs, installation.profiles};
+    session.entry = sys::under(installation.programs, "entry");
+    find_slurm_clients(session, host, sys::lookup(host.environment, "PATH"),
+                       sys::lookup(host.environment, "LD_LIBRARY_PATH"));
+    for (const auto& address : host.addresses())
+        if (!address.is_loopback()) session.launch_addresses.push_back(address.text());
+
+    const auto admin = load_admin_policy(host);
+    if (admin) session.policy = *admin;
+    Loader loader(host, session, warnings);
+    for (const auto& slot : config_slots(host)) loader.add_slot(slot);
+    loader.add_module_paths();
+    loader.add_overrides();
+    loader.add(launch.flags);
+    loader.add_site_proxy();
+    for (auto& profile : find_profiles(host, installation, session, launch, warnings))
+        loader.add_profile(std::move(profile));
+    if (admin) enforce(session.policy, *admin, warnings);
+    loader.finish_credentials();
+    session.toolchains = find_toolchains(host, session);
+    for (const Key key : {Key("bwrap"), Key("firejail")})
+        if (const std::string& program = session.policy.text(key); !program.empty())
+            session.own_files.push_back(sys::tidy(program));
+    if (const Agent* agent = launched_agent(session, launch.command))
+        warn_without_login(host, session, *agent, warnings);
+    return {session, warnings, loader.matched_files};
+}
+
+// DIRECTORY itself if it lies in no repository that could be a project. Like git, this trusts only a
+// repository that is the user's own.
+std::string repository_top(const host::Host& host, const std::string& home, const std::string& directory) {
+    const sys::Strings homes{host.resolve(home).path, host.resolve(host.account.home).path};
+    for (std::string top = directory; !host::is_system_directory(top); top = sys::parent(top)) {
+        if (std::ranges::any_of(homes, [&](const auto& it) { return sys::within(it, top); })) break;
+        const host::Entry git = host.inspect(top + "/.git");
+        const bool is_repository = git.type == host::FileType::file ||
+                                   (git.type == host::FileType::directory &&
+                                    host.inspect(top + "/.git/HEAD").type == host::FileType::file);
+        if (is_repository) return git.owner == host.account.uid && host.can_write(top) ? top : directory;
+    }
+    return directory;
+}
+
+// The project must lie under one of the admin's parents, and under one of the user's.
+bool allows_project(const Session& session, const host::Host& host) {
+    std::map<bool, bool> allowed;
+    for (const auto& parent : session.policy.list("allowed_project_parents"))
+        allowed[parent.admin] |= sys::within(session.project, host.resolve(parent.text).path);
+    return std::ranges::all_of(allowed, [](const auto& it) { return it.second; });
+}
 
 } // namespace
 
@@ -206,37 +277,20 @@ std::optional<Policy> load_admin_policy(const host::Host& host) {
 
 Session load_session(const host::Host& host, const host::Installation& installation, const Launch& launch,
                      sys::Strings& warnings) {
-    Session session;
-    session.project = host.resolve(launch.project).path;
-    session.published = launch.published;
-    session.home = home_of(host);
-    session.config_directory = config_directory_of(host);
-    session.state_directory = state_directory_of(host);
-    session.own_files = {installation.launcher, installation.programs, installation.profiles};
-    session.entry = sys::under(installation.programs, "entry");
-    find_slurm_clients(session, host, sys::lookup(host.environment, "PATH"),
-                       sys::lookup(host.environment, "LD_LIBRARY_PATH"));
-    for (const auto& address : host.addresses())
-        if (!address.is_loopback()) session.launch_addresses.push_back(address.text());
-
-    const auto admin = load_admin_policy(host);
-    if (admin) session.policy = *admin;
-    Loader loader(host, session, warnings);
-    for (const auto& slot : config_slots(host)) loader.add_slot(slot);
-    loader.add_module_paths();
-    loader.add_overrides();
-    loader.add(launch.flags);
-    loader.add_site_proxy();
-    for (auto& profile : find_profiles(host, installation, session, launch.command, warnings))
-        loader.add_profile(std::move(profile));
-    if (admin) enforce(session.policy, *admin, warnings);
-    loader.finish_credentials();
-    for (const Key key : {Key("bwrap"), Key("firejail")})
-        if (const std::string& program = session.policy.text(key); !program.empty())
-            session.own_files.push_back(sys::tidy(program));
-    if (const Agent* agent = launched_agent(session, launch.command))
-        warn_without_login(host, session, *agent, warnings);
-    return session;
+    const std::string directory = host.resolve(launch.project).path;
+    const std::string top = launch.is_named ? directory : repository_top(host, home_of(host), directory);
+    Loaded here = load_project(host, installation, launch, directory);
+    if (top != directory) {
+        // A directory stays the project if widening would drop a rule that the user or the admin has for it.
+        Loaded wider = load_project(host, installation, launch, top);
+        const auto still_applies = [&](const std::string& file) {
+            return sys::contains(wider.matched_files, file);
+        };
+        if (std::ranges::all_of(here.matched_files, still_applies) && allows_project(wider.session, host))
+            here = std::move(wider);
+    }
+    sys::append(warnings, here.warnings);
+    return std::move(here.session);
 }
 
 } // namespace policy

@@ -11,10 +11,11 @@ namespace policy {
 
 // What the command line adds.
 struct Launch {
-    std::string project; // absolute
+    std::string project; // absolute; where the user is, unless IS_NAMED
     std::string command;
     Layer flags;
     std::vector<std::uint16_t> published = {}; // on an address other than the loopback
+    bool is_named = true; // otherwise the project is the top of the repository that holds that directory
 };
 
 // The files that make up one layer of the user's: its TOML file, or else the bash tool's.

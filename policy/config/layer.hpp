@@ -37,6 +37,9 @@ struct Layer {
     std::optional<Agent> agent = {};
     std::string agent_origin = {};
     std::vector<Section> credentials = {};
+    // These two are from the [agent] section too.
+    std::vector<Conversations> conversations = {};
+    std::string directory_variable = {};
 };
 
 // FILE is the name that messages and origins use.

@@ -4,6 +4,8 @@
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
+#include <utility>
+
 namespace policy {
 namespace {
 
@@ -29,25 +31,103 @@ std::string find_on_path(const host::Host& host, const std::string& name) {
 }
 
 // Nothing is made in the home directory for an agent that the user does not have.
-void drop_missing_state(const host::Host& host, const std::string& home, Layer& layer) {
-    for (auto& assignment : layer.assignments)
-        if (assignment.setting->name == "home_writable" || assignment.setting->name == "agent_state_files")
-            std::erase_if(assignment.values, [&](const Value& value) {
-                return !host.resolve(sys::under(home, value.text)).exists();
-            });
+void drop_missing_state(const host::Host& host, Session& session, const std::string& profile) {
+    for (const Key key : {Key("home_writable"), Key("agent_state_files")})
+        std::erase_if(session.policy.list(key), [&](const Value& value) {
+            return value.origin.starts_with(profile + ":") &&
+                   !host.resolve(sys::under(session.home, value.text)).exists();
+        });
+}
+
+// How agents name a directory after a path. They are written in JavaScript, so each UTF-16 unit that is no
+// letter or digit becomes a dash.
+std::string dashed(const std::string& path) {
+    std::string name;
+    for (const char c : path) {
+        const auto byte = static_cast<unsigned char>(c);
+        if (sys::is_name_character(c) && c != '_')
+            name += c;
+        else if (byte < 0x80 || byte >= 0xc0)
+            name += byte >= 0xf0 && byte <= 0xf4 ? "--" : "-";
+    }
+    return name;
+}
+
+// A name that is too long is left out. Agents shorten it, each in its own way.
+void fill_in_names(Layer& layer, const std::string& project, const std::string& directory) {
+    constexpr size_t longest = 200;
+    const auto filled = [&](std::string text) {
+        for (const auto& [name, path] : {std::pair{"project", project}, {"directory", directory}}) {
+            text = sys::replace_all(text, sys::cat("{", name, ":dashed}"), dashed(path));
+            std::string joined = path.substr(1);
+            std::ranges::replace_if(joined, [](char c) { return sys::includes("/\\:*", c); }, '-');
+            text =
+                sys::replace_all(text, sys::cat("{", name, ":joined}"), sys::replace_all(joined, "$", "$$"));
+        }
+        return text;
+    };
+    for (auto& assignment : layer.assignments) {
+        if (assignment.setting->type != Type::home_paths) continue;
+        for (auto& value : assignment.values) value.text = filled(value.text);
+        std::erase_if(assignment.values,
+                      [](const Value& value) { return sys::leaf(value.text).size() > longest; });
+    }
+    for (auto& conversations : layer.conversations) conversations.pattern = filled(conversations.pattern);
+}
+
+// Where the profile's variable has put the agent's directory; empty if that is in its usual place.
+std::string moved_directory(const Layer& layer, const host::Host& host, const Session& session) {
+    const std::string value = sys::lookup(host.environment, layer.directory_variable);
+    if (value.empty()) return {};
+    if (!value.starts_with('/') || sys::contains(sys::components(value), "..") || sys::includes(value, '*') ||
+        sys::within(session.home, sys::tidy(value)))
+        sys::fail("$", layer.directory_variable,
+                  " must be the full path of a directory for the agent alone, not \"", value, "\"");
+    return sys::tidy(value);
+}
+
+// Rewrites the profile's paths for the directory that stands in the place of its first private one. Seeded
+// files that lie beside that go into it.
+void move_paths(Profile& profile, Session& session, const std::string& moved) {
+    const auto is_its = [&](const Value& value) { return value.origin.starts_with(profile.path + ":"); };
+    const Values& directories = session.policy.list("agent_private_dirs");
+    const auto first = std::ranges::find_if(directories, is_its);
+    if (first == directories.end()) sys::fail(profile.path, ": directory_variable needs agent_private_dirs");
+    const std::string usual = first->text;
+    const auto move = [&](std::string& path, bool is_seeded = false) {
+        if (sys::within(path, usual))
+            path = moved + path.substr(usual.size());
+        else if (is_seeded)
+            path = sys::under(moved, sys::leaf(path));
+    };
+    for (const auto& setting : settings)
+        for (auto& value : session.policy.list(setting))
+            if (setting.type == Type::home_paths && is_its(value))
+                move(value.text, setting.name == "home_seeded_files");
+    Agent& agent = *profile.layer.agent;
+    for (sys::Strings* paths : {&agent.instruction_files, &agent.login_files})
+        for (auto& path : *paths) move(path);
+    for (auto& conversations : profile.layer.conversations) move(conversations.directory);
+    for (const auto& [file, keys] : std::exchange(agent.carried_keys, {})) {
+        std::string path = file;
+        move(path, true);
+        agent.carried_keys[path] = keys;
+    }
 }
 
 void complete(Profile& profile, const host::Host& host, const Session& session, const std::string& name,
-              const std::string& command) {
+              const Launch& launch) {
+    const std::string& command = launch.command;
+    const std::string directory = host.resolve(launch.project).path;
+    fill_in_names(profile.layer, session.project, directory);
     Agent& agent = profile.layer.agent ? *profile.layer.agent : profile.layer.agent.emplace();
-    const bool launched = sys::leaf(command) == name;
+    const bool launched = profile.is_launched = sys::leaf(command) == name;
     agent.name = name;
     if (!launched || command == name)
         agent.program = find_on_path(host, name);
     else if (command.starts_with('/') && is_program(host, command))
         agent.program = sys::tidy(command);
     if (!agent.program.empty()) agent.node = find_on_path(host, "node");
-    if (agent.program.empty() && !launched) drop_missing_state(host, session.home, profile.layer);
     agent.instructions =
         host.read(sys::cat(sys::parent(profile.path), "/", name, ".md"), max_instructions_size).value_or("");
     for (const auto& assignment : profile.layer.assignments)
@@ -60,8 +140,7 @@ void complete(Profile& profile, const host::Host& host, const Session& session, 
 } // namespace
 
 std::vector<Profile> find_profiles(const host::Host& host, const host::Installation& installation,
-                                   const Session& session, const std::string& command,
-                                   sys::Strings& warnings) {
+                                   const Session& session, const Launch& launch, sys::Strings& warnings) {
     // Of several files with one name, that of the first directory is used.
     std::map<std::string, std::string> paths;
     for (const auto& directory :
@@ -69,16 +148,14 @@ std::vector<Profile> find_profiles(const host::Host& host, const host::Installat
         for (const auto& file : host.list(directory)) paths.emplace(file, sys::under(directory, file));
 
     Values wanted = session.policy.list("enabled_agents");
-    const std::string launched = sys::leaf(command);
-    if (paths.contains(launched + ".toml") &&
-        std::ranges::find(wanted, launched, &Value::text) == wanted.end())
-        wanted.push_back({launched, ""});
+    if (const std::string launched = sys::leaf(launch.command); paths.contains(launched + ".toml"))
+        wanted = {{launched, ""}};
     std::vector<Profile> profiles;
     for (const auto& name : wanted) {
         const auto found = paths.find(name.text + ".toml");
         if (auto layer = found == paths.end() ? std::nullopt : read_layer(host, found->second)) {
             complete(profiles.emplace_back(Profile{found->second, std::move(*layer)}), host, session,
-                     name.text, command);
+                     name.text, launch);
         } else if (!is_quiet_about(session.policy, name.text)) {
             warnings.push_back(sys::cat(reason_of("enabled_agents", name), ": there is no profile for ",
                                         name.text, "; write ", session.config_directory, "/agents/",
@@ -86,6 +163,24 @@ std::vector<Profile> find_profiles(const host::Host& host, const host::Installat
         }
     }
     return profiles;
+}
+
+void apply_profile(Profile& profile, Session& session, const host::Host& host) {
+    Layer& layer = profile.layer;
+    if (const std::string moved = moved_directory(layer, host, session); !moved.empty())
+        move_paths(profile, session, moved);
+    if (layer.agent->program.empty() && !profile.is_launched) drop_missing_state(host, session, profile.path);
+    // The keys that are allowed by default are other agents' logins, unless the profile has just named them
+    // too.
+    const auto names_keys = [](const Assignment& it) { return it.setting->name == "allowed_env_vars"; };
+    if (profile.is_launched && std::ranges::any_of(layer.assignments, names_keys))
+        std::erase_if(session.policy.list("allowed_env_vars"), [&](const Value& value) {
+            return value.is_default() && value.text.ends_with("_API_KEY") &&
+                   !sys::contains(layer.agent->login_variables, value.text);
+        });
+    for (auto& conversations : layer.conversations) conversations.is_launched = profile.is_launched;
+    sys::append(session.conversations, layer.conversations);
+    session.agents.push_back(*layer.agent);
 }
 
 const Agent* launched_agent(const Session& session, const std::string& command) {
@@ -113,7 +208,7 @@ void warn_without_login(const host::Host& host, const Session& session, const Ag
     for (const auto& name : agent.login_files) {
         const host::Route route = host.resolve(sys::under(session.home, name));
         const auto hides_it = [&](const std::string& path) {
-            return sys::within(route.path, host.resolve(path).path);
+            return path.starts_with('/') && sys::within(route.path, host.resolve(path).path);
         };
         if (!route.is_file()) continue;
         if (std::ranges::none_of(session.policy.texts("blocked_files"), hides_it) &&

@@ -1,11 +1,11 @@
 #include "policy/config/layer.hpp"
 #include "sys/error.hpp"
+#include "sys/json_text.hpp"
 #include "sys/path.hpp"
 
 #include <set>
 #include <sstream>
 
-#include <nlohmann/json.hpp>
 #include <toml.hpp>
 
 namespace policy {
@@ -53,14 +53,9 @@ std::string without_comments(std::string_view text, const std::string& file) {
 // toml11 3 reads out of bounds when it finds this fault itself.
 void check_encoding(const std::string& source, const std::string& file) {
     size_t number = 0;
-    try {
-        for (const auto& line : sys::lines(source)) {
-            ++number;
-            (void)nlohmann::json(line).dump();
-        }
-    } catch (const nlohmann::json::type_error&) {
-        sys::fail(file, ":", number, ": this is not UTF-8 text; save the file as UTF-8");
-    }
+    for (const auto& line : sys::lines(source))
+        if (++number; !sys::is_utf8(line))
+            sys::fail(file, ":", number, ": this is not UTF-8 text; save the file as UTF-8");
 }
 
 // toml11's message has several lines, of which the first says what is wrong.
@@ -155,6 +150,9 @@ private:
         }
         if (!value.is_string())
             wrong_type(setting.name, value, setting.type == Type::decimal ? "a number" : "a string");
+        if (setting.type == Type::choice && sys::trim(toml::get<std::string>(value)).empty())
+            sys::fail(origin(value), ": ", setting.name, " is empty; it must be one of ",
+                      sys::join(sys::words(setting.choices), ", "));
         return toml::get<std::string>(value);
     }
 
@@ -188,7 +186,31 @@ private:
         return result;
     }
 
-    [[nodiscard]] Agent agent(const toml::table& section) const {
+    [[nodiscard]] std::string text(std::string_view key, const toml::value& value) const {
+        if (!value.is_string()) wrong_type(key, value, "a string");
+        return toml::get<std::string>(value);
+    }
+
+    [[nodiscard]] Conversations conversations(const toml::value& section) const {
+        Conversations result;
+        const std::map<std::string, std::string*> members{{"directory", &result.directory},
+                                                          {"pattern", &result.pattern},
+                                                          {"marker", &result.marker},
+                                                          {"before_project", &result.before_project}};
+        for (const auto& [key, value] : table("conversations", section)) {
+            if (key == "files")
+                result.files = texts(key, value);
+            else if (members.contains(key))
+                *members.at(key) = text(key, value);
+            else
+                sys::fail(origin(value), ": [agent.conversations] has no key \"", key, "\"");
+        }
+        check_home_path("directory", section, result.directory);
+        check_home_path("pattern", section, result.pattern);
+        return result;
+    }
+
+    [[nodiscard]] Agent agent(const toml::table& section) {
         Agent agent;
         const std::map<std::string, sys::Strings*> lists{{"instruction_files", &agent.instruction_files},
                                                          {"login_variables", &agent.login_variables},
@@ -198,6 +220,10 @@ private:
                 *lists.at(key) = texts(key, value);
             else if (key == "arguments")
                 agent.arguments = arguments(value);
+            else if (key == "conversations")
+                layer_.conversations.push_back(conversations(value));
+            else if (key == "directory_variable")
+                layer_.directory_variable = text(key, value);
             else if (key == "carried_keys")
                 agent.carried_keys = carried_keys(value);
             else

@@ -34,7 +34,23 @@ std::optional<NetworkRule> parse_host(const std::string& host) {
     return rule;
 }
 
+// A bare port gets its host, [V6]/BITS gets its bits into the brackets, and a path is left out.
+std::string plain_form(const std::string& text) {
+    if (sys::to_number(text)) return "*:" + text;
+    if (has_url_path(text)) return sys::before(text, '/');
+    const size_t close = text.find("]/");
+    if (close == std::string::npos) return text;
+    const std::string_view bits = sys::leading_digits(std::string_view(text).substr(close + 2));
+    return sys::cat(text.substr(0, close), "/", bits, "]", text.substr(close + 2 + bits.size()));
+}
+
 } // namespace
+
+bool has_url_path(const std::string& rule) {
+    const std::string host = sys::before(sys::before(rule, '/'), ':');
+    return sys::includes(rule, '/') && !sys::includes(rule, "//") && sys::includes(host, '.') &&
+           host.find_first_not_of("0123456789.") != std::string::npos;
+}
 
 std::string plain_name(std::string_view name) {
     while (name.ends_with('.')) name.remove_suffix(1);
@@ -42,7 +58,7 @@ std::string plain_name(std::string_view name) {
 }
 
 std::vector<NetworkRule> parse_network_rule(const std::string& text) {
-    const auto parts = sys::split_port(sys::to_number(text) ? "*:" + text : text);
+    const auto parts = sys::split_port(plain_form(text));
     const std::string host = parts ? plain_name(parts->host) : "";
     std::vector<NetworkRule> rules;
     for (const auto& one : host == "localhost" ? sys::Strings{"127.0.0.1", "::1"} : sys::Strings{host}) {

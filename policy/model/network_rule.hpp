@@ -24,6 +24,9 @@ struct NetworkRule {
 
 // Throws if TEXT is no rule. `localhost` makes two.
 std::vector<NetworkRule> parse_network_rule(const std::string& text);
+// Whether it has the form HOST/PATH. TLS hides a request's path, so such a rule blocks its whole host, and
+// such an exception is ignored.
+bool has_url_path(const std::string& rule);
 // In lower case, without a final dot.
 std::string plain_name(std::string_view name);
 

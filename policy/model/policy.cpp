@@ -21,6 +21,11 @@ std::string_view fault_in_word(const Setting& setting, const std::string& text) 
     return {};
 }
 
+// A profile's paths in the home directory become absolute where a variable moves the agent's directory.
+std::string as_written(const Setting& setting, const std::string& text) {
+    return setting.type == Type::home_paths && text.starts_with('/') ? text.substr(1) : text;
+}
+
 // What is wrong with the entry, or nothing.
 std::string_view fault_in(const Setting& setting, const std::string& text) {
     const bool is_path = setting.type == Type::paths || setting.type == Type::home_paths;
@@ -32,6 +37,9 @@ std::string_view fault_in(const Setting& setting, const std::string& text) {
     } else if (setting.type == Type::project_patterns) {
         if (sys::components(text).empty() || leads_out)
             return "must name something inside the project, relative to it";
+    } else if (setting.type == Type::paths_or_patterns) {
+        if (!text.starts_with('/') && (leads_out || !is_pattern(text)))
+            return "must be an absolute path, start with ~, or be a pattern of files in the project";
     } else if (setting.type == Type::paths || setting.type == Type::patterns) {
         if (!text.starts_with('/')) return "must be an absolute path, or start with ~";
     } else if (setting.type == Type::assignments) {
@@ -86,7 +94,7 @@ void Policy::validate() {
         if (setting == nullptr)
             sys::fail("the setting \"", name, "\" is unknown here; upgrade agent-sandbox");
         if (setting->is_list())
-            for (const auto& value : values) check_entry(*setting, value.text);
+            for (const auto& value : values) check_entry(*setting, as_written(*setting, value.text));
         else if (values.size() != 1 || check_scalar(*setting, values[0].text) != values[0].text)
             sys::fail(name, " has a malformed value");
     }

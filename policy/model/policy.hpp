@@ -53,6 +53,8 @@ private:
     std::map<std::string, Values, std::less<>> values_;
 };
 
+inline bool is_pattern(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
+
 // Throws unless TEXT, with its variables expanded, is a valid entry of the list.
 void check_entry(const Setting& setting, const std::string& text);
 

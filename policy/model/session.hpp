@@ -10,6 +10,15 @@
 
 namespace policy {
 
+// The programs and libraries that the launch's environment uses. Each origin is the variable that led there.
+struct Toolchains {
+    Values paths;
+    Values settings_files;      // which may hold tokens
+    sys::Environment variables; // by which tools install into the private home
+    std::string cache;          // $XDG_CACHE_HOME
+    bool operator==(const Toolchains&) const = default;
+};
+
 struct Session {
     Policy policy;
     std::string id;
@@ -28,6 +37,8 @@ struct Session {
     BackendKind backend = BackendKind::native; // that the launch has
     sys::Strings slurm_wrappers;  // the site's scripts that stand before sbatch, srun or salloc on PATH
     sys::Strings slurm_libraries; // directories that the clients need in LD_LIBRARY_PATH
+    Toolchains toolchains;
+    std::vector<Conversations> conversations;
     bool operator==(const Session&) const = default;
 
     // Where Slurm writes its own messages about a batch job that the chaperon submitted.
@@ -35,7 +46,6 @@ struct Session {
     [[nodiscard]] std::string staging_file(const std::string& job) const {
         return staging_directory() + "/" + job + ".log";
     }
-    [[nodiscard]] std::string config_file() const { return config_directory + "/sandbox.toml"; }
 };
 
 } // namespace policy

@@ -18,12 +18,13 @@ enum class Type : std::uint8_t {
     proxy, // a URL, or empty
     path,  // absolute, or empty
     // The rest are lists.
-    paths,            // absolute, after expansion
-    patterns,         // absolute shell patterns, after expansion
-    home_paths,       // relative to the home directory
-    project_patterns, // shell patterns, relative to the project
-    assignments,      // NAME=VALUE, after expansion
-    words,            // taken as they are
+    paths,             // absolute, after expansion
+    patterns,          // absolute shell patterns, after expansion
+    paths_or_patterns, // a pattern may be relative to the project
+    home_paths,        // relative to the home directory
+    project_patterns,  // shell patterns, relative to the project
+    assignments,       // NAME=VALUE, after expansion
+    words,             // taken as they are
 };
 
 // What an admin file means for a setting.
@@ -50,8 +51,8 @@ struct Setting {
 
     [[nodiscard]] constexpr bool is_list() const {
         using enum Type;
-        return type == paths || type == patterns || type == home_paths || type == project_patterns ||
-               type == assignments || type == words;
+        return type == paths || type == patterns || type == paths_or_patterns || type == home_paths ||
+               type == project_patterns || type == assignments || type == words;
     }
     [[nodiscard]] constexpr bool always_replaces() const {
         return rule == Rule::narrows || rule == Rule::subset;
@@ -62,16 +63,18 @@ struct Setting {
 inline constexpr auto settings = std::to_array<Setting>({
     {"allowed_project_parents", Type::paths, Rule::narrows, "/",
      "Directories under which a project may lie."},
-    {"home_access", Type::choice, Rule::open, "tmpwrite",
-     "How much of the home directory is visible and writable.", "write read tmpwrite restricted"},
+    {"home_access", Type::choice, Rule::open, "private",
+     "What the sandbox has at the place of the home directory.", "write read private tmpwrite restricted"},
+    {"homes_dir", Type::path, Rule::open, "",
+     "Where the projects' private homes are kept, such as on a scratch file system. The default is ~/.local/share."},
     {"home_readonly", Type::home_paths, Rule::enforced,
      ".bashrc .bash_profile .bash_aliases .profile .zshrc .zshenv .zprofile .inputrc .vimrc .vim .tmux.conf "
      ".dircolors .terminfo .config/git/ignore .condarc .linuxbrew .local/bin micromamba",
      "Files and directories in the home directory that are readable."},
-    {"home_writable", Type::home_paths, Rule::open, ".cache/uv-sandbox",
+    {"home_writable", Type::home_paths, Rule::open, "",
      "Files and directories in the home directory that are writable. Missing ones are created as directories."},
     {"home_seeded_files", Type::home_paths, Rule::open, ".gitconfig",
-     "Files in the home directory of which the sandbox gets a writable, throwaway copy."},
+     "Files in the home directory of which the sandbox gets a writable copy."},
     {"home_filtered_files", Type::home_paths, Rule::enforced,
      ".bashrc .bash_profile .bash_login .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .cshrc .tcshrc "
      ".login .config/fish/config.fish .gitconfig .config/git/config .condarc .mambarc micromamba/.condarc "
@@ -81,16 +84,19 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Other paths that are readable."},
     {"extra_writable_paths", Type::paths, Rule::open, "",
      "Paths that are writable besides the project."},
+    {"node_scratch", Type::words, Rule::open, "SLURM_TMPDIR LOCAL_SCRATCH TMPDIR",
+     "Variables by which the site names a job's own local directory, which is then writable."},
     {"denied_writable_paths", Type::paths, Rule::admin_only, "",
      "Paths that are never writable, whatever grants them or a parent."},
-    {"extra_blocked_paths", Type::paths, Rule::enforced, "",
-     "Directories that are hidden, whatever grants them, a parent or a child."},
-    {"blocked_files", Type::paths, Rule::enforced, "",
-     "Files that are hidden."},
+    {"extra_blocked_paths", Type::paths_or_patterns, Rule::enforced, "",
+     "Directories that are hidden, whatever grants them, a parent or a child. Patterns work too."},
+    {"blocked_files", Type::paths_or_patterns, Rule::enforced, "",
+     "Files that are hidden. Patterns work too."},
     {"protected_paths", Type::project_patterns, Rule::enforced,
      ".git/hooks .git/config .git/config.worktree .git/commondir .git/worktrees/*/config.worktree "
      ".git/worktrees/*/commondir .gitmodules HEAD .githooks .husky "
      ".pre-commit-config.yaml .claude .mcp.json .codex .gemini .opencode opencode.json opencode.jsonc .pi .aider.conf.yml "
+     ".qwen .github/hooks .github/extensions .github/copilot .github/mcp.json .github/lsp.json "
      ".envrc .vscode/tasks.json .vscode/launch.json .vscode/settings.json .zed .idea/runConfigurations",
      "Patterns of project files that run code outside later: read-only where they exist, and reported at exit if they appear or change."},
     {"cleanup_materialized_blocked_files", Type::flag, Rule::open, "false",
@@ -198,13 +204,13 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"audit_syslog", Type::flag, Rule::admin_only, "false",
      "Also send the audit trail to syslog, whatever the log level."},
     {"enabled_agents", Type::words, Rule::open, "claude codex gemini",
-     "Agent profiles that apply to every launch. Launching an agent by name applies its profile too."},
+     "Agent profiles that apply to a launch of any other command. An agent that is launched by name has only its own."},
     {"suppress_agent_warnings", Type::words, Rule::open, "",
      "Agents, or `all`, about which start-up gives no warning."},
     {"locked", Type::words, Rule::admin_only, "",
      "Settings with a single value that no later layer, flag or variable may change."},
     {"agent_private_dirs", Type::home_paths, Rule::profile, "",
-     "Directories that start empty and are thrown away, apart from what other settings put in them."},
+     "Directories of which each project has its own, with what other settings put in them."},
     {"agent_login_files", Type::home_paths, Rule::profile, "",
      "JSON files in those directories that are kept the same inside and outside."},
     {"agent_state_files", Type::home_paths, Rule::profile, "",

@@ -79,6 +79,7 @@ void check_exceptions(const Policy& policy, Network& network, sys::Strings& warn
     if (exceptions.empty()) return;
     const NetworkRules rules(policy);
     for (const auto& value : exceptions) {
+        if (has_url_path(value.text)) continue;
         const auto warn = [&](const std::string& why) {
             warnings.push_back(sys::cat(value.text, " in ", reason_of("network_blocklist_except", value),
                                         " has no effect: ", why));

@@ -83,7 +83,8 @@ NetworkRules::NetworkRules(const Policy& policy) {
     for (const auto& [key, exception] :
          {std::pair{Key("network_blocklist"), false}, {Key("network_blocklist_except"), true}})
         for (const auto& value : policy.list(key))
-            add(value.text, exception, value.admin, reason_of(key, value));
+            if (!exception || !has_url_path(value.text))
+                add(value.text, exception, value.admin, reason_of(key, value));
 }
 
 void NetworkRules::add(const std::string& text, bool exception, bool admin, const Reason& origin) {

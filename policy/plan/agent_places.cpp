@@ -1,5 +1,6 @@
 #include "policy/plan/agent_places.hpp"
 
+#include "policy/model/store.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -24,6 +25,7 @@ bool could_be_project(const host::Host& host, const sys::Strings& homes, const s
 sys::Strings writable_directories(const Session& session, const host::Host& host) {
     sys::Strings paths = session.policy.texts("extra_writable_paths");
     paths.push_back(session.project);
+    paths.push_back(stores_under(store_base(session), host.account));
     for (const auto& name : session.policy.texts("home_writable"))
         paths.push_back(sys::under(session.home, name));
     if (!session.policy.flag("private_tmp")) sys::append(paths, {"/tmp", "/var/tmp"});
@@ -53,13 +55,13 @@ const host::Route::Link* AgentPlaces::link_on(const host::Route& route) const {
 
 void check_way_to_project(const Session& session, const host::Host& host, const std::string& way) {
     const host::Route route = host.resolve(way);
-    if (route.path != session.project)
+    if (!sys::within(route.path, session.project))
         sys::fail(way, " has just been changed to lead elsewhere; name the project by its real path");
     if (route.links.empty()) return;
     if (const host::Route::Link* link = AgentPlaces(session, host).link_on(route))
         sys::fail("the way to the project is the link ", link->path,
-                  ", which a sandbox could have made; if you mean ", session.project,
-                  ", go there by that path first: cd ", sys::shell_quote(session.project));
+                  ", which a sandbox could have made; if you mean ", route.path,
+                  ", go there by that path first: cd ", sys::shell_quote(route.path));
 }
 
 } // namespace policy

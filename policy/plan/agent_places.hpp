@@ -32,8 +32,8 @@ private:
     sys::Strings homes_, writable_;
 };
 
-// WAY is the path by which the user came to the session's project. Throws if an agent could have chosen where
-// it leads.
+// WAY is the path by which the user came to the session's project, or to a directory in it. Throws if an
+// agent could have chosen where it leads.
 void check_way_to_project(const Session& session, const host::Host& host, const std::string& way);
 
 } // namespace policy

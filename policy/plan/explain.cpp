@@ -1,10 +1,12 @@
 #include "policy/plan/explain.hpp"
 
 #include "policy/config/render.hpp"
+#include "policy/model/secret_stores.hpp"
 #include "policy/model/variable_rules.hpp"
 #include "policy/network/closed_hosts.hpp"
 #include "policy/network/network_rules.hpp"
 #include "sys/error.hpp"
+#include "sys/json_text.hpp"
 #include "sys/path.hpp"
 
 namespace policy {
@@ -28,16 +30,60 @@ std::string how_to_lift(const Reason& reason, bool admin) {
     return "to change this, remove that entry";
 }
 
+std::string line_for(Key key, const std::string& entry) {
+    return sys::cat(key.name, " = [", toml_string(sys::replace_all(entry, "$", "$$")), "]");
+}
+
+// The line gets a file of its own, since one that exists may have the key already, or end in a section.
 void advise(Explanation& explanation, const Rules& rules, std::string_view goal, Key key,
             const std::string& entry) {
+    constexpr size_t longest = 100;
+    std::string name = sys::cat(key.name, "-", entry.substr(entry.size() - std::min(entry.size(), longest)));
+    std::ranges::replace_if(name, [](char c) { return !sys::is_name_character(c); }, '-');
+    explanation.file =
+        sys::cat(rules.config_directory, "/conf.d/", sys::replace_all(name, "--", "-"), ".toml");
     explanation.advice =
-        sys::cat("to ", goal, ", add this to ", rules.config_file, " outside the sandbox, and launch again");
-    explanation.line = sys::cat(key.name, " = [", toml_string(sys::replace_all(entry, "$", "$$")), "]");
+        sys::cat("to ", goal, ", add this to ", explanation.file, " outside the sandbox, and launch again");
+    explanation.line = line_for(key, entry);
+}
+
+// Whether writing there could change what runs outside: programs, libraries, and the settings in dot files.
+bool may_run_outside(const Rules& rules, const std::string& path) {
+    const auto holds_or_lies_in = [&](const std::string& it) {
+        return sys::within(path, it) || sys::within(it, path);
+    };
+    return host::is_system_directory(path) || sys::within(path, "/opt") ||
+           std::ranges::any_of(rules.toolchains, holds_or_lies_in) ||
+           (path.starts_with(rules.home + "/.") && !path.starts_with(rules.home + "/.cache/"));
+}
+
+void advise_path(Explanation& explanation, const Rules& rules, bool writable) {
+    const std::string& path = explanation.target;
+    const bool in_home = sys::within(path, rules.home);
+    const std::string entry = in_home ? path.substr(rules.home.size() + 1) : path;
+    const Key write_key = in_home ? Key("home_writable") : Key("extra_writable_paths");
+    if (const std::string store = secret_store_at(path, rules.home); !store.empty()) {
+        explanation.advice = sys::within(path, store)
+                                 ? "it holds logins or keys, so do not grant it; the setting `credentials` "
+                                   "lets a sandbox use a key without seeing it"
+                                 : sys::cat("a grant would expose logins or keys, such as ", store,
+                                            "; ask about the part that you need");
+    } else if (!sys::is_utf8(entry) || sys::includes(entry, '*')) {
+        explanation.advice = "a config file cannot name this path; ask about a directory above it";
+    } else if (!writable) {
+        advise(explanation, rules, "make it readable",
+               in_home ? Key("home_readonly") : Key("readonly_mounts"), entry);
+        if (!may_run_outside(rules, path) && restriction_on(rules, path, false) == nullptr)
+            explanation.write_line = line_for(write_key, entry);
+    } else if (may_run_outside(rules, path)) {
+        explanation.advice = "what is there may run outside the sandbox, so change it outside";
+    } else {
+        advise(explanation, rules, "make it writable", write_key, entry);
+    }
 }
 
 void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
     const std::string& path = explanation.target;
-    const std::string_view goal = writable ? "make it writable" : "make it readable";
     if (const Restriction* rule = writable ? restriction_on(rules, path, false) : nullptr) {
         explanation.rule = rule->reason;
         explanation.advice = how_to_lift(rule->reason, rule->admin);
@@ -56,20 +102,19 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
         explanation.advice = "the sandbox has its own; ask about something in it";
     } else if (path == rules.home) {
         explanation.advice = "home_access decides about the home directory as a whole";
-    } else if (sys::within(path, rules.home)) {
-        advise(explanation, rules, goal, writable ? Key("home_writable") : Key("home_readonly"),
-               path.substr(rules.home.size() + 1));
     } else {
-        advise(explanation, rules, goal, writable ? Key("extra_writable_paths") : Key("readonly_mounts"),
-               path);
+        advise_path(explanation, rules, writable);
     }
 }
 
 } // namespace
 
 Rules rules_of(const Session& session, const host::Host& host, const Plan& plan) {
-    Rules rules{session.policy,        plan.layout,  plan.restrictions, {}, host.resolve(session.home).path,
-                session.config_file(), plan.network, plan.unenforced};
+    Rules rules{
+        session.policy,           plan.layout,  plan.restrictions, {}, host.resolve(session.home).path,
+        session.config_directory, plan.network, plan.unenforced};
+    for (const auto& path : session.toolchains.paths)
+        rules.toolchains.push_back(host.resolve(path.text).path);
     forget_proxy_password(rules.policy);
     // Values may be secrets that were expanded from blocked variables and then refused.
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
@@ -100,6 +145,15 @@ Explanation explain_path(const Rules& rules, const std::string& path) {
     case Kind::scratch:
         verdict("scratch", "the sandbox cannot see the real one, and what it writes there is thrown away");
         advise_grant(explanation, rules, false);
+        break;
+    case Kind::lasting:
+        verdict("private",
+                "the sandbox cannot see the real one; what it writes there lasts for this project");
+        advise_grant(explanation, rules, false);
+        break;
+    case Kind::lasting_copy:
+        verdict("copy", "the sandbox has a copy, and its changes last for this project");
+        advise_grant(explanation, rules, true);
         break;
     case Kind::copy:
     case Kind::copy_over:
@@ -139,7 +193,7 @@ Explanation explain_variable(const Rules& rules, const std::string& name,
                 rule.is_exempt ? rule.reason : "nothing blocks it"};
     Explanation explanation{"$" + name, "blocked", "it is removed from the environment", rule.reason,
                             how_to_lift(rule.reason, rule.admin)};
-    if (!rule.admin) advise(explanation, rules, "let it in", "allowed_env_vars", name);
+    if (!rule.admin) advise(explanation, rules, "let the sandbox read it", "allowed_env_vars", name);
     return explanation;
 }
 

@@ -12,9 +12,10 @@ struct Rules {
     std::vector<Restriction> restrictions;
     sys::Strings set_variables;
     std::string home; // canonical
-    std::string config_file;
+    std::string config_directory;
     Network network;
     std::string unenforced; // the backend's
+    sys::Strings toolchains = {};
 };
 
 Rules rules_of(const Session& session, const host::Host& host, const Plan& plan);
@@ -24,8 +25,10 @@ struct Explanation {
     std::string verdict; // one word
     std::string meaning;
     Reason rule;
-    std::string advice = {}; // how to change it, or why that cannot be done
-    std::string line = {};   // to add to the config file, if one would do
+    std::string advice = {};     // how to change it, or why that cannot be done
+    std::string line = {};       // of config, if one would do
+    std::string file = {};       // for that line
+    std::string write_line = {}; // to put there instead, if the path is to be writable too
 };
 
 // PATH is canonical.

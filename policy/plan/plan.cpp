@@ -74,6 +74,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
         for (const auto& address : host.addresses())
             if (!address.is_loopback()) plan.network.node_addresses.push_back(address.text());
     plan.socket_guard = choose_socket_guard(inputs, captures);
+    plan.brokers_ids = inputs.has_user_namespace && inputs.captures.notification;
     plan_filesystem(plan, session, host, installation, inputs);
     plan_variables(plan, session, host);
     for (const auto& [name, value] : network_variables(policy, plan.network)) {

@@ -14,13 +14,16 @@ struct Mount {
         read_only, // the host's `source`, and all below it
         writable,
         device,
-        scratch,   // empty, writable and thrown away; if it has a `source`, that lies in the keeper's own
-                   // directory
-        sealed,    // read-only, and empty but for the mounts below it
-        text,      // a read-only file whose content is `source`; a script is executable
-        copy,      // a throwaway copy of the host's file `source`, made in a scratch directory
-        copy_over, // the same, mounted where no file can be made
-        link,      // to `source`
+        scratch, // empty, writable and thrown away: in memory, or else the directory `source`, which lies in
+                 // the keeper's own if it is relative
+        lasting, // writable, and kept for the project in the directory `source` of its store
+        sealed,  // read-only, and empty but for the mounts below it
+        text,    // a read-only file whose content is `source`; a script is executable
+        copy,    // a throwaway copy of the host's file `source`, made in a scratch directory
+        copy_over,    // the same, mounted where no file can be made
+        lasting_copy, // a copy of the host's file `source` in a lasting directory, which keeps both sides'
+                      // changes
+        link,         // to `source`
         proc,
         terminals, // a private devpts
     };
@@ -31,10 +34,16 @@ struct Mount {
     bool optional = false;    // skipped if it turns out to be missing
     bool filtered = false;    // a text or a copy that stands for the host's file, less its secrets
     std::string content = {}; // of a filtered copy
+    unsigned memory_share =
+        10; // of a scratch directory in memory: the percentage of the host's that it may take
 
     // Whether what lies below it is the host's.
     [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
-    // The same, and under the same path as on the host.
+    // Whether what is written there outlasts the sandbox.
+    [[nodiscard]] bool keeps_writes() const { return kind == Kind::writable || kind == Kind::lasting; }
+    // Whether it is a directory that can be written and is not the user's.
+    [[nodiscard]] bool is_private() const { return kind == Kind::scratch || kind == Kind::lasting; }
+    // Whether it shows the host, and under the same path as on the host.
     [[nodiscard]] bool is_host_path() const { return shows_host() && source == path; }
 };
 
@@ -71,6 +80,29 @@ struct SyncedFile {
     bool back = true;  // otherwise changes are only copied in
     sys::Strings keys; // only these are copied out, at the end; with none, the whole file is, as it changes
     sys::Strings must_lack;
+    // These are set if the sandbox's file lasts: its path on the host, and see original_in.
+    std::string lasting = {}, original = {};
+};
+
+// A directory of the sandbox's from and to which this project's conversations are copied.
+struct SharedConversations {
+    Conversations rule;
+    std::string host;
+    std::string lasting, below; // the sandbox's is at BELOW in that directory of the store
+    bool in = true, out = true;
+};
+
+// What lasts of a project's sandboxes. See policy/model/store.hpp.
+struct Store {
+    std::string directory;
+    sys::Strings parents;     // the directories of all the user's stores, which must be the user's alone
+    std::string home;         // the path inside of the private home; empty if the sandbox has none
+    sys::Strings directories; // to make in lasting ones, by their paths inside
+    sys::Strings withdrawn;   // places of lasting copies whose originals are blocked or gone
+    // From a link to its copy. A file that is saved over such a link replaces the copy.
+    std::map<std::string, std::string> links_to_copies;
+    std::string view; // see relocation.hpp
+    std::vector<SharedConversations> conversations;
 };
 
 struct Variables {
@@ -126,6 +158,8 @@ struct Plan {
     sys::Strings automounts; // the autofs mounts that the layout shows
     std::vector<Creation> creations;
     std::vector<SyncedFile> synced_files;
+    Store store;
+    std::string temporary_directory;             // on the host, for the scratch directories that are on disk
     std::map<std::string, bool> protected_paths; // whether each is there
     sys::Strings agent_state;                    // directories that an agent outside uses too
     Variables variables;
@@ -136,6 +170,7 @@ struct Plan {
     Network network;
     Injection injection;
     bool docker = false;
+    bool brokers_ids = false; // other users and groups have no ids inside, so the broker sets groups and ACLs
     sys::Strings warnings;
 };
 
@@ -156,6 +191,9 @@ struct PlanInputs {
     std::vector<std::uint16_t> slurm_ports = {};
     sys::Strings denied_syscalls = {};                   // besides the policy's
     BackendKind weakest_backend = BackendKind::landlock; // that "auto" may fall to
+    std::string temporary_directory = {}; // on the host; without it or shared_scratch, /tmp is in memory
+    bool has_user_namespace = false;
+    sys::Environment site_variables = {}; // what the site's TaskProlog exports, if it has not run yet
 };
 
 // Throws if the session must not start on this host.

@@ -1,13 +1,12 @@
 #include "policy/plan/variables.hpp"
 
 #include "policy/config/credentials.hpp"
+#include "policy/config/toolchains.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
 namespace policy {
 namespace {
-
-constexpr const char* uv_cache = ".cache/uv-sandbox";
 
 // Whether the sandbox can write to the directory that $TMPDIR names.
 bool is_usable(const std::string& directory, const host::Host& host, const Layout& layout) {
@@ -16,6 +15,35 @@ bool is_usable(const std::string& directory, const host::Host& host, const Layou
     return mount != nullptr && path == sys::tidy(directory) &&
            (mount->kind == Mount::Kind::writable ||
             (mount->kind == Mount::Kind::scratch && mount->path == path));
+}
+
+bool keeps_writes(const std::string& directory, const host::Host& host, const Layout& layout) {
+    const Mount* mount = directory.starts_with('/') ? layout.mount_of(host.resolve(directory).path) : nullptr;
+    return mount != nullptr && mount->keeps_writes();
+}
+
+// Has tools put their caches, and what they install, where the sandbox can write.
+void direct_tools(Plan& plan, const Session& session, const host::Host& host) {
+    sys::Environment& set = plan.variables.set;
+    const auto is_left_alone = [&](const std::string& name) {
+        return keeps_writes(sys::lookup(host.environment, name), host, plan.layout);
+    };
+    const auto is_shared = [&](const std::string& path) {
+        const Mount* mount = plan.layout.mount_of(host.resolve(path).path);
+        return mount != nullptr && mount->kind == Mount::Kind::writable;
+    };
+    if (const std::string cache = sys::under(session.home, uv_cache);
+        keeps_writes(cache, host, plan.layout) && !is_left_alone("UV_CACHE_DIR") &&
+        !sys::contains(session.policy.texts("home_writable"), ".cache/uv"))
+        set["UV_CACHE_DIR"] = cache;
+    // uv warns at every install that it cannot make hard links from one mount to another.
+    if (!host.environment.contains("UV_LINK_MODE")) set["UV_LINK_MODE"] = "copy";
+    if (plan.store.home.empty()) return;
+    for (const auto& [name, value] : session.toolchains.variables)
+        if (!is_shared(sys::lookup(host.environment, name))) set[name] = value;
+    for (const auto& [name, usual] : {std::pair{"PIP_CACHE_DIR", ".cache/pip"}, {"CARGO_HOME", ".cargo"}})
+        if (host.environment.contains(name) && !is_left_alone(name))
+            set[name] = sys::under(session.home, usual);
 }
 
 } // namespace
@@ -34,13 +62,7 @@ void plan_variables(Plan& plan, const Session& session, const host::Host& host) 
     if (const std::string directory = sys::lookup(host.environment, "TMPDIR");
         !directory.empty() && !is_usable(directory, host, plan.layout))
         set["TMPDIR"] = "/tmp";
-    // Outside, uv runs what is in its cache, so sandboxes have one of their own.
-    if (const sys::Strings writable = session.policy.texts("home_writable");
-        sys::contains(writable, uv_cache) && !sys::contains(writable, ".cache/uv") &&
-        !host.environment.contains("UV_CACHE_DIR"))
-        set["UV_CACHE_DIR"] = sys::under(session.home, uv_cache);
-    // uv warns at every install that it cannot make hard links from one mount to another.
-    if (!host.environment.contains("UV_LINK_MODE")) set["UV_LINK_MODE"] = "copy";
+    direct_tools(plan, session, host);
     for (const auto& value : session.policy.list("sandbox_env")) {
         const std::string name = sys::before(value.text, '=');
         if (const auto rule = rule_for_variable(session.policy, name);
@@ -51,7 +73,9 @@ void plan_variables(Plan& plan, const Session& session, const host::Host& host) 
             set[name] = value.text.substr(name.size() + 1);
     }
     const std::string path = sys::lookup(set.contains("PATH") ? set : host.environment, "PATH");
-    set["PATH"] = sys::cat(inside::programs, ":", path.empty() ? host::default_path : path);
+    const std::string installed =
+        plan.store.home.empty() ? "" : sys::cat(session.home, "/", install_prefix, "/bin:");
+    set["PATH"] = sys::cat(inside::programs, ":", installed, path.empty() ? host::default_path : path);
     set["HOME"] = session.home;
     set["XDG_RUNTIME_DIR"] = host::runtime_directory(host.account.uid);
     set["SANDBOX_ACTIVE"] = "1";

@@ -5,6 +5,9 @@
 
 namespace policy {
 
+// Below the home directory.
+inline constexpr const char* uv_cache = ".cache/uv-sandbox";
+
 void plan_variables(Plan& plan, const Session& session, const host::Host& host);
 
 } // namespace policy

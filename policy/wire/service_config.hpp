@@ -19,6 +19,7 @@ struct ChaperonConfig {
     sys::Environment site_variables; // by which the real clients find the cluster
     std::string nodes = {};          // of the job
     sys::Strings own_variables = {}; // those that the sandbox has set
+    bool shares_scratch = false;     // with the other steps of its job
 };
 
 struct GatewayConfig {

@@ -42,6 +42,8 @@ void for_each_optional(Session& session, const auto& visit) {
     visit(sys::cat(optional_prefix, "BACKEND"), session.backend);
     visit(sys::cat(optional_prefix, "WRAPPERS"), session.slurm_wrappers);
     visit(sys::cat(optional_prefix, "LIBRARIES"), session.slurm_libraries);
+    visit(sys::cat(optional_prefix, "TOOLCHAINS"), session.toolchains);
+    visit(sys::cat(optional_prefix, "CONVERSATIONS"), session.conversations);
 }
 
 std::string payload_of(const std::string& ticket, const host::Host& host, bool accepts_unsigned) {
@@ -63,7 +65,7 @@ std::string payload_of(const std::string& ticket, const host::Host& host, bool a
 void check_size(const std::string& ticket) {
     if (ticket.size() > max_ticket_size)
         sys::fail("the job's ticket is larger than the limit of ", max_ticket_size,
-                  " bytes; shorten the lists in the config");
+                  " bytes; shorten the lists in the config, as by a pattern for many blocked files");
 }
 
 } // namespace
@@ -93,7 +95,10 @@ Session decode_session(std::string_view payload) {
                        session.entry};
     for (const auto& more : {session.own_files, session.slurm_wrappers, session.slurm_libraries})
         sys::append(paths, more);
-    if (!session.slurm_programs.empty()) paths.push_back(session.slurm_programs);
+    for (const auto& path : {session.slurm_programs, session.toolchains.cache})
+        if (!path.empty()) paths.push_back(path);
+    for (const auto& values : {session.toolchains.paths, session.toolchains.settings_files})
+        for (const auto& value : values) paths.push_back(value.text);
     for (const auto& agent : session.agents) {
         if (sys::includes(agent.name, '/')) sys::fail("the job's ticket holds a malformed agent name");
         for (const auto& path : {agent.program, agent.node})

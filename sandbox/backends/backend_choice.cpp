@@ -104,6 +104,7 @@ void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>&
                       obstacle->remedy);
         }
         inputs.backend = backend;
+        inputs.has_user_namespace = !policy::relocates(backend);
         if (backend == BackendKind::native) return;
         if (!reasons.empty())
             inputs.backend_warning =

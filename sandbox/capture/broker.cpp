@@ -3,9 +3,10 @@
 #include "audit/log.hpp"
 #include "host/project_servers.hpp"
 #include "policy/wire/service_config.hpp"
+#include "sandbox/capture/caller_files.hpp"
+#include "sandbox/capture/ownership.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
-#include "sys/kernel.hpp"
 #include "sys/path.hpp"
 #include "sys/process_tree.hpp"
 #include "sys/socket_table.hpp"
@@ -45,15 +46,6 @@ long deny(const std::string& what, int code) {
     return -code;
 }
 
-// Opens PATH as the caller would find it. Neither a link nor ".." leads out of the caller's root.
-sys::Fd find_inside(const Notification& call, const std::string& path) {
-    const sys::Fd root = sys::open_file(call.proc() + "/root", O_PATH);
-    call.confirm();
-    using How = sys::kernel::OpenHow;
-    const How how{O_PATH | O_CLOEXEC, 0, How::in_root | How::no_magic_links};
-    return sys::checked_fd(syscall(sys::kernel::openat2, root.get(), path.c_str(), &how, sizeof how), path);
-}
-
 // Programs make UDP sockets to ask about interfaces and routes. They get one that can never send.
 void make_socket(const Notification& call) {
     const int family = call.argument(0);
@@ -79,7 +71,8 @@ void make_socket(const Notification& call) {
 
 Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes)
     : rules_(session.policy), nodes_(std::move(nodes)), network_(plan.network),
-      closed_(network_, sys::own_addresses()), project_(session.project), sockets_(plan.sockets) {
+      closed_(network_, sys::own_addresses()), project_(session.project), sockets_(plan.sockets),
+      brokers_ids_(plan.brokers_ids) {
     audit::open_log_when_needed(session, "gateway");
     if (policy::relocates(plan.backend)) guard_.emplace(plan);
     if (plan.network.capture != policy::Network::Capture::notification) return;
@@ -113,7 +106,11 @@ void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
          TEMP_FAILURE_RETRY(poll(&watched, 1, -1)) > 0 && (watched.revents & POLLIN) != 0;) {
         const auto call = Notification::receive(listener->get());
         if (!call) continue;
-        if (call->number != SYS_connect)
+        // Connecting, and changing a file on a server, may take long.
+        const bool has_ids = brokers_ids_ && may_name_ids(*call);
+        if (has_ids && !names_ids(*call))
+            call->let_through();
+        else if (call->number != SYS_connect && !has_ids)
             handle(*call);
         else if (!in_background([this, listener, copy = *call] { handle(copy); }))
             call->answer(-EAGAIN);
@@ -126,7 +123,10 @@ void Broker::handle(const Notification& call) const noexcept try {
     case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
     case SYS_listen: call.answer(make_listener(call)); break;
     default:
-        if (!guard_ || !guard_->handle(call)) call.answer(deny("a call of a 32-bit program", EACCES));
+        if (brokers_ids_ && may_name_ids(call))
+            answer_with_ids(call);
+        else if (!guard_ || !guard_->handle(call))
+            call.answer(deny("a call of a 32-bit program", EACCES));
     }
 } catch (const sys::Error& error) {
     call.answer(error.code() == 0 ? -EACCES : -error.code());

@@ -3,7 +3,7 @@
 // servers and its job's nodes, and otherwise to the gateway.
 //
 // Where Landlock cannot keep the sandbox from the host's unix sockets, the broker checks connect for those
-// too.
+// too. It also sets groups and ACLs; see ownership.hpp.
 #pragma once
 
 #include "policy/model/session.hpp"
@@ -57,6 +57,7 @@ private:
     policy::ClosedHosts closed_;
     std::string project_;
     sys::Strings sockets_;
+    bool brokers_ids_;
     std::atomic<unsigned> threads_ = 0;
 };
 

@@ -11,8 +11,8 @@ using Capture = policy::Network::Capture;
 
 namespace {
 
-// The paths where Landlock lets the sandbox connect to sockets that were bound outside it. A scratch
-// directory is among them only if the job's other steps share it, and has no read-only grant below it that
+// The paths where Landlock lets the sandbox connect to sockets that were bound outside it. A private
+// directory is among them only if other sandboxes may share it, and has no read-only grant below it that
 // the rule would open too.
 sys::Strings socket_places(const policy::Plan& plan) {
     using Kind = policy::Mount::Kind;
@@ -22,18 +22,20 @@ sys::Strings socket_places(const policy::Plan& plan) {
         const auto is_grant_in_it = [&](const policy::Mount& other) {
             return other.kind == Kind::read_only && sys::within(other.path, mount.path);
         };
-        if (mount.kind == Kind::writable || (mount.kind == Kind::scratch && !mount.source.empty() &&
+        if (mount.kind == Kind::writable || (mount.is_private() && !mount.source.empty() &&
                                              std::ranges::none_of(plan.layout.mounts, is_grant_in_it)))
             places.push_back(mount.path);
     }
     return places;
 }
 
-} // namespace
-
-bool needs_broker(const policy::Plan& plan) {
+bool brokers_connections(const policy::Plan& plan) {
     return plan.network.capture == Capture::notification || plan.socket_guard == policy::SocketGuard::broker;
 }
+
+} // namespace
+
+bool needs_broker(const policy::Plan& plan) { return brokers_connections(plan) || plan.brokers_ids; }
 
 Confinement confinement_of(const policy::Plan& plan, bool one_task) {
     auto sockets = seccomp::Sockets::any;
@@ -42,12 +44,13 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
     const bool sees_files = policy::relocates(plan.backend);
     const bool only_landlock = plan.backend == policy::BackendKind::landlock;
     const seccomp::Guards guards{
-        .unix_connections = needs_broker(plan),
+        .unix_connections = brokers_connections(plan),
         .unix_datagrams = sees_files && plan.landlock_version < landlock_has::unix_sockets,
         .signals = only_landlock && plan.landlock_version < landlock_has::scopes,
         .truncation = only_landlock && plan.landlock_version < landlock_has::truncation,
         .host = only_landlock,
         .cgroups = plan.limits != policy::Limits{},
+        .ids = plan.brokers_ids,
     };
     const std::string filter = seccomp::compile_filter(plan.denied_syscalls, sockets, guards);
     Confinement confinement{filter,   plan.own_limits, plan.private_ipc,

@@ -74,7 +74,7 @@ public:
         sandbox::apply_task_prolog(variables, job, environment);
         sandbox::choose_temporary_directory(given, environment);
         if (sys::lookup(given, "SLURM_LOCALID") == "0") warn_of_unenforced();
-        sys::check(chdir(task.directory.c_str()), "cannot enter the working directory ", task.directory);
+        enter(task.directory, given);
         if (is_batch()) {
             command_.insert(command_.begin(),
                             inside::find(host::runtime_directory(getuid()) + "/slurm_script"));
@@ -101,6 +101,18 @@ private:
             throw;
         }
         if (is_batch()) sandbox::send_job_log(STDERR_FILENO, terminal);
+    }
+
+    // A job's other nodes have not got the directories that it has made in one node's /tmp. Slurm says this
+    // then.
+    void enter(const std::string& directory, const sys::Environment& given) const {
+        if (chdir(directory.c_str()) == 0) return;
+        if (is_batch() || errno != ENOENT || !sys::within_any(directory, {"/tmp", "/var/tmp"}))
+            sys::fail_errno("cannot enter the working directory ", directory);
+        sys::report(sys::cat("couldn't chdir to `", directory, "': ", sys::describe_errno(ENOENT),
+                             ": going to /tmp instead"),
+                    sys::cat("slurmstepd-", sys::lookup(given, "SLURMD_NODENAME"), ": error"));
+        sys::check(chdir(inside::find("/tmp").c_str()), "cannot enter /tmp");
     }
 
     // srun looks there when PATH has no such program.

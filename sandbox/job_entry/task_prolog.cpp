@@ -1,47 +1,13 @@
 #include "sandbox/job_entry/task_prolog.hpp"
 
+#include "sandbox/run/prolog_run.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
-#include "sys/spawn.hpp"
-
-#include <csignal>
 
 #include <unistd.h>
 
 namespace sandbox {
 namespace {
-
-// What one run of the script asks for.
-struct Answer {
-    sys::Environment exports;
-    sys::Strings unsets;
-    bool has_failed = false;
-};
-
-// A script may fail in here for want of something that is hidden. Its exports may then be wrong, so they are
-// left out and those of Slurm's own run stand.
-Answer ask(const std::string& prolog, sys::Environment environment) try {
-    environment["SLURM_SCRIPT_CONTEXT"] = "prolog_task";
-    const auto [process, status, output] =
-        sys::run_and_capture({prolog, {prolog}, environment, {-1, sys::captured, -1}});
-    Answer answer{.has_failed = status != 0};
-    killpg(process, SIGKILL); // what it starts in the background is running already
-    for (const auto& line : sys::lines(output)) {
-        const size_t equals = line.find('=');
-        const sys::Strings words = sys::words(std::string_view(line).substr(0, equals));
-        if (words.size() != 2) continue;
-        if (words[0] == "export" && equals != std::string::npos) {
-            std::erase(answer.unsets, words[1]);
-            if (!answer.has_failed) answer.exports[words[1]] = line.substr(equals + 1);
-        } else if (words[0] == "unset") {
-            answer.exports.erase(words[1]);
-            answer.unsets.push_back(words[1]);
-        }
-    }
-    return answer;
-} catch (const sys::Error&) {
-    return {.has_failed = true};
-}
 
 bool is_from_slurm(const std::string& name) {
     return name.starts_with("SLURM") || sys::contains(policy::gpu_variables, name);
@@ -54,7 +20,7 @@ void take_back_exports(const std::string& prolog, const policy::Job& job, sys::E
     for (const auto& [name, value] : job.environment)
         if (!is_from_slurm(name) && sys::lookup(environment, name) != value) without.erase(name);
     if (without.size() == environment.size()) return;
-    for (const auto& [name, value] : ask(prolog, without).exports)
+    for (const auto& [name, value] : run_task_prolog(prolog, without).exports)
         if (environment.contains(name) && !without.contains(name))
             environment[name] = job.environment.at(name);
 }
@@ -65,7 +31,7 @@ void apply_task_prolog(const policy::Variables& variables, const policy::Job& jo
                        sys::Environment& environment) {
     if (variables.task_prolog.empty()) return;
     take_back_exports(variables.task_prolog, job, environment);
-    const Answer answer = ask(variables.task_prolog, environment);
+    const PrologAnswer answer = run_task_prolog(variables.task_prolog, environment);
     if (answer.has_failed && sys::lookup(environment, "SLURM_PROCID") == "0")
         sys::report(sys::cat("the site's TaskProlog ", variables.task_prolog,
                              " fails inside the sandbox, so variables that it unsets may still be set; "

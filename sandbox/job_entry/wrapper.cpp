@@ -7,12 +7,12 @@
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
 #include "sandbox/backends/backend_choice.hpp"
-#include "sandbox/backends/fallback/host_root.hpp"
+#include "sandbox/backends/temporary_directory.hpp"
 #include "sandbox/run/inside.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
 #include "slurm/node_list.hpp"
-#include "sys/file.hpp"
+#include "sys/directory.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 
@@ -40,7 +40,8 @@ std::vector<std::uint16_t> pmix_ports(const sys::Environment& environment) {
     return {ports.begin(), ports.end()};
 }
 
-// TMPDIR is left out of planning. The entry chooses it inside, where it can try the site's directory.
+// TMPDIR is left out of the plan's variables. The entry chooses it inside, where it can try the site's
+// directory.
 sys::Environment without_temporary_directory(sys::Environment environment) {
     environment.erase("TMPDIR");
     return environment;
@@ -60,7 +61,7 @@ sys::Fd socket_directory(const policy::Session& session) try {
     sys::check(access(session.staging_directory().c_str(), W_OK), "cannot write there");
     return sys::open_file(session.staging_directory(), O_PATH);
 } catch (const sys::Error&) {
-    return open_private_directory(host::roots_directory(getuid()));
+    return sys::open_private_directory(host::roots_directory(getuid()));
 }
 
 class Wrapper {
@@ -83,6 +84,8 @@ public:
             session_.backend == policy::BackendKind::native ? policy::BackendKind::bwrap : session_.backend;
         choose_backend(session_.policy, obstacle_to_native(), inputs_);
         inputs_.one_task = step_.one_task || !is_native();
+        inputs_.site_variables = environment_;
+        if (!policy::relocates(inputs_.backend)) inputs_.temporary_directory = temporary_path(step_.job);
         if (step_.one_task || !is_native()) return;
         directory_ = socket_directory(session_);
         socket_path_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",

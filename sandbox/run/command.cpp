@@ -34,7 +34,8 @@ sys::Strings with_modules(const sys::Strings& modules, sys::Strings command) {
 }
 
 int exec_command(const Invocation& invocation) {
-    auto [directory, command, environment, modules] = invocation;
+    auto [directory, command, environment, modules, denied_to_owner] = invocation;
+    umask(umask(0) | denied_to_owner);
     sys::check(chdir(directory.c_str()), "cannot enter ", directory);
     // A $PWD that goes through a link is kept where it still leads here.
     if (!sys::is_same_file(sys::lookup(environment, "PWD"), ".")) environment["PWD"] = directory;

@@ -3,13 +3,16 @@
 
 #include "sys/environment.hpp"
 
+#include <sys/types.h>
+
 namespace sandbox {
 
 struct Invocation {
     std::string directory;
     sys::Strings command;
     sys::Environment environment;
-    sys::Strings modules = {}; // for Lmod to load first
+    sys::Strings modules = {};  // for Lmod to load first
+    mode_t denied_to_owner = 0; // the bits that allow_owner_in_umask has taken from the umask
 };
 
 // A command that has Lmod load the MODULES, if there are any, and then becomes COMMAND.

@@ -5,6 +5,8 @@
 #include "audit/redaction.hpp"
 #include "policy/wire/session_info.hpp"
 #include "sandbox/backends/fallback/fallback_backend.hpp"
+#include "sandbox/backends/temporary_directory.hpp"
+#include "sandbox/store/project_store.hpp"
 #include "sandbox/supervisor/placeholders.hpp"
 #include "sandbox/supervisor/resource_limits.hpp"
 #include "sys/clock.hpp"
@@ -35,15 +37,25 @@ std::string with_warnings(const std::string& text, const sys::Strings& warnings)
     return warnings.empty() ? text : sys::cat(text, "; ", sys::join(warnings, "; "));
 }
 
-void conclude_step(const Setup& setup, Supervisor& supervisor) {
+std::string new_files_in(const ProjectStore& store, const policy::Session& session) {
+    return session.policy.flag("sandbox_quiet") ? "" : store.describe_new_files();
+}
+
+void conclude_step(const Setup& setup, Supervisor& supervisor, const ProjectStore& store) {
     const std::string& job = setup.step.job;
     supervisor.stop_login_sync();
-    const sys::Strings warnings = supervisor.conclude();
+    sys::Strings warnings = store.finish();
+    sys::append(warnings, supervisor.conclude());
     audit::record(audit::Event::job_end, job, with_warnings("a step of job " + job + " has ended", warnings));
     audit::open_log_when_needed(setup.session, "supervisor");
     for (const auto& warning : warnings)
         audit::log(audit::Level::error, sys::cat("job ", job, ": ", warning));
-    supervisor.add_to_job_log(warnings);
+    sys::Strings lines;
+    for (const auto& warning : warnings) lines.push_back("warning: " + warning);
+    if (const std::string note = setup.step.staged_log ? new_files_in(store, setup.session) : "";
+        !note.empty())
+        lines.push_back(note);
+    supervisor.add_to_job_log(lines);
 }
 
 // Runs in the watchdog's thread, while the main one waits for a file server. A child finishes the work, and
@@ -68,10 +80,12 @@ void conclude_step(const Setup& setup, Supervisor& supervisor) {
     sys::exit_like(status);
 }
 
-void conclude_launch(const Setup& setup, Supervisor& supervisor, const Placeholders& placeholders,
-                     int status) {
+void conclude_launch(const Setup& setup, Supervisor& supervisor, const ProjectStore& store,
+                     const Placeholders& placeholders, int status) {
     const auto conclude = [&] {
-        const sys::Strings warnings = supervisor.conclude();
+        sys::Strings warnings = store.finish();
+        sys::append(warnings, supervisor.conclude());
+        if (const std::string note = new_files_in(store, setup.session); !note.empty()) sys::report(note);
         setup.warn(warnings);
         audit::record(audit::Event::session_end, setup.command[0],
                       with_warnings(sys::describe_status(status), warnings));
@@ -89,10 +103,15 @@ void conclude_launch(const Setup& setup, Supervisor& supervisor, const Placehold
 Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work) {
     const policy::Session& session = setup.session;
     const policy::Plan& plan = setup.plan;
+    std::optional<TemporaryDirectory> temporary;
+    if (!plan.temporary_directory.empty())
+        temporary.emplace(plan.temporary_directory, session, !setup.step.is_step || setup.step.staged_log);
     const ResourceLimits limits(session.id, plan.limits, plan.own_limits);
     const Placeholders placeholders(session, plan);
     setup.warn(limits.warnings);
     setup.warn(placeholders.notices);
+    const ProjectStore store(session, plan);
+    setup.warn(store.warnings);
 
     std::optional<FallbackBackend> fallback;
     Backend& backend =
@@ -111,9 +130,9 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
     session_info.close();
 
     if (setup.step.is_step)
-        conclude_step(setup, supervisor);
+        conclude_step(setup, supervisor, store);
     else
-        conclude_launch(setup, supervisor, placeholders, status);
+        conclude_launch(setup, supervisor, store, placeholders, status);
     return {status, audit::flush_records() && supervisor.has_served()};
 }
 

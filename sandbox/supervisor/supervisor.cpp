@@ -23,6 +23,7 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
     chaperon_.sockets = {chaperon_socket_.get()};
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
     for (const auto& variable : plan.variables.set) config_.own_variables.push_back(variable.first);
+    config_.shares_scratch = step_.is_step && !policy::relocates(plan.backend);
     audit::begin_session(session);
     if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
 }
@@ -87,10 +88,9 @@ sys::Strings Supervisor::conclude() {
     return warnings;
 }
 
-void Supervisor::add_to_job_log(const sys::Strings& warnings) {
+void Supervisor::add_to_job_log(const sys::Strings& lines) {
     if (!log_) return;
-    for (const auto& warning : warnings)
-        log_->add(sys::cat("agent-sandbox: warning: ", sys::printable(warning), "\n"));
+    for (const auto& line : lines) log_->add(sys::cat("agent-sandbox: ", sys::printable(line), "\n"));
     log_->update();
 }
 

@@ -7,8 +7,8 @@
 #include "sandbox/backends/native/native_backend.hpp"
 #include "sandbox/capture/broker.hpp"
 #include "sandbox/run/signal_relay.hpp"
+#include "sandbox/store/login_sync.hpp"
 #include "sandbox/supervisor/job_log.hpp"
-#include "sandbox/supervisor/login_sync.hpp"
 #include "sandbox/supervisor/project_watch.hpp"
 #include "sandbox/supervisor/service.hpp"
 
@@ -47,7 +47,7 @@ public:
     // Saves the login, checks the project, and returns the warnings for the user.
     sys::Strings conclude();
     // Does nothing unless the step is a batch job's script.
-    void add_to_job_log(const sys::Strings& warnings);
+    void add_to_job_log(const sys::Strings& lines);
 
     // For what captures the network.
     using Role = policy::GatewayConfig::Role;

@@ -6,10 +6,13 @@
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
 #include "sandbox/confine/landlock.hpp"
+#include "sandbox/run/prolog_run.hpp"
 #include "sandbox/supervisor/egress.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
 #include "slurm/site.hpp"
 #include "spank/step_user/log_view.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
 #include "sys/privilege.hpp"
 #include "sys/socket.hpp"
 
@@ -90,8 +93,8 @@ private:
                 session_ = std::make_unique<policy::Session>(policy::redeem_ticket(request_.ticket, host));
             return;
         }
-        session_ = std::make_unique<policy::Session>(
-            policy::load_session(host, host::this_installation(), {request_.directory, "", {}}, warnings_));
+        session_ = std::make_unique<policy::Session>(policy::load_session(
+            host, host::this_installation(), {.project = request_.directory, .is_named = false}, warnings_));
         session_->id = sys::random_token();
     }
 
@@ -99,7 +102,7 @@ private:
         const host::ThisHost host(request_.environment, refuse_step);
         load_session(host);
         if (const std::string way = sys::lookup(request_.environment, "PWD");
-            request_.ticket.empty() && host.resolve(way).path == session_->project)
+            request_.ticket.empty() && sys::within(host.resolve(way).path, session_->project))
             policy::check_way_to_project(*session_, host, way);
         policy::PlanInputs inputs{request_.terminal, {}, {}, sys::cat(request_.job, ".", request_.step)};
         // MPI needs the host's network.
@@ -108,6 +111,7 @@ private:
         inputs.one_task = request_.one_task;
         inputs.slurm_ports = request_.slurm_ports;
         inputs.shared_scratch = has_scratch_;
+        inputs.site_variables = ask_task_prolog(host);
         if (!request_.script.empty()) inputs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) inputs.readable.push_back(session_->entry);
         // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
@@ -118,6 +122,30 @@ private:
         if (egress_.requests) return plan;
         inputs.captures.cgroup = false;
         return policy::make_plan(*session_, host, host::this_installation(), inputs);
+    }
+
+    // Slurm runs the site's TaskProlog inside, which is too late to mount a directory that it names. So one
+    // that may name one runs here first, as the user, with no variable that a job could have chosen.
+    [[nodiscard]] sys::Environment ask_task_prolog(const host::Host& host) const {
+        const std::string prolog = slurm::inspect_site(host, session_->slurm_programs).task_prolog;
+        const std::string text = prolog.empty() ? "" : sys::read_if_able(prolog);
+        if (std::ranges::none_of(session_->policy.texts("node_scratch"),
+                                 [&](const auto& name) { return sys::includes(text, name); }))
+            return {};
+        const sys::Account& user = host.account;
+        sys::Environment environment{{"PATH", host::default_path},
+                                     {"HOME", user.home},
+                                     {"USER", user.name},
+                                     {"LOGNAME", user.name},
+                                     {"SLURM_JOB_USER", user.name},
+                                     {"SLURM_JOB_UID", sys::cat(user.uid)},
+                                     {"SLURM_JOB_ID", request_.job},
+                                     {"SLURM_JOBID", request_.job},
+                                     {"SLURM_PROCID", "0"},
+                                     {"SLURM_LOCALID", "0"}};
+        for (const char* name : {"SLURM_CONF", "SLURMD_NODENAME"})
+            if (host.environment.contains(name)) environment[name] = host.environment.at(name);
+        return sandbox::run_task_prolog(prolog, environment).exports;
     }
 
     [[nodiscard]] std::string unguarded_reason() const {

@@ -4,6 +4,8 @@
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
+#include <set>
+
 namespace policy {
 namespace {
 
@@ -23,13 +25,14 @@ Access access_of(const Mount& mount) {
 // What is to hold at each path and below it, until a deeper one says otherwise.
 std::map<std::string, Access> wanted_access(const Plan& plan) {
     std::map<std::string, Access> wanted;
+    std::set<std::string> restrictions;
+    for (const auto& rule : plan.restrictions) restrictions.insert(rule.path);
     for (const auto& mount : plan.layout.mounts) {
-        const bool restricted = std::ranges::count(plan.restrictions, mount.path, &Restriction::path) > 0;
-        const Mount* above = plan.layout.mount_of(sys::parent(mount.path));
-        if ((mount.kind == Kind::text && restricted) ||
-            (mount.filtered && above != nullptr && above->shows_host()))
+        const bool restricted = restrictions.contains(mount.path);
+        const Mount* above = mount.filtered ? plan.layout.mount_of(sys::parent(mount.path)) : nullptr;
+        if ((mount.kind == Kind::text && restricted) || (above != nullptr && above->shows_host()))
             wanted[mount.path] = Access::list; // only its name shows
-        if (mount.kind == Kind::scratch || mount.kind == Kind::sealed) wanted[mount.path] = Access::none;
+        if (mount.is_private() || mount.kind == Kind::sealed) wanted[mount.path] = Access::none;
         if (access_of(mount) != Access::none && mount.source == mount.path)
             wanted[mount.path] = access_of(mount);
     }
@@ -77,7 +80,7 @@ std::vector<PathRule> coarse_rules(const Plan& plan) {
     std::vector<PathRule> rules{
         {"/", sees_host ? Access::list : Access::read}, {"/dev", Access::write}, {"/proc", Access::write}};
     for (const auto& mount : plan.layout.mounts) {
-        const bool is_own = mount.kind == Kind::scratch || mount.kind == Kind::copy_over;
+        const bool is_own = mount.is_private() || mount.kind == Kind::copy_over;
         if (mount.kind == Kind::writable || (is_own && (!sees_host || mount.path == "/tmp")))
             rules.push_back({mount.path, Access::write});
         if (mount.kind == Kind::read_only && sees_host) rules.push_back({mount.path, Access::read});
@@ -92,7 +95,7 @@ std::vector<PathRule> plan_path_rules(Plan& plan, const host::Host& host) {
         plan.backend == BackendKind::landlock ? Splitter(plan, host).rules : coarse_rules(plan);
     for (const auto& file : plan.relocated.mounts) {
         const Mount* mount = plan.layout.mount_of(file.path);
-        if (file.kind == Kind::scratch || file.kind == Kind::copy_over)
+        if ((file.kind == Kind::scratch || file.kind == Kind::copy_over) && !is_in_view(plan, file.path))
             rules.push_back({plan.root + file.path, Access::write});
         if (mount != nullptr && mount->kind == Kind::read_only && mount->source != mount->path)
             rules.push_back({mount->source, Access::read}); // one of our programs

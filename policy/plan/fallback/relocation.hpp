@@ -7,6 +7,10 @@
 
 namespace policy {
 
+// A private home cannot hold the links, since a native sandbox has mount points at their places. So $HOME is
+// then a view: a directory in the store, with those links and one to each entry of the private home.
+bool is_in_view(const Plan& plan, const std::string& path);
+
 // Fills in the plan's `relocated`, and changes its variables to lead into its root.
 void relocate(Plan& plan, const Session& session, const host::Host& host);
 

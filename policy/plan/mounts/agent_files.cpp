@@ -1,4 +1,5 @@
 // What an agent finds in its private directory besides mounts: its instructions, and its login.
+#include "policy/model/store.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -17,7 +18,13 @@ std::string common_instructions(const Planning& planning, const host::Installati
     if (session.policy.text("home_access") == "write") writable.push_back(session.home);
     const std::string text =
         planning.host.read(installation.profiles + "/instructions.txt", max_instructions_size).value_or("");
-    return sys::replace_all(text, "{writable}", sys::printable(sys::join(writable, ", ")));
+    const char* home =
+        planning.plan.store.home.empty()
+            ? "What you write to /tmp, or elsewhere in the home directory, is thrown away or refused."
+            : "The home directory is this project's own: it lasts and is shared with your jobs, but it is "
+              "not the user's, so put results in the project. What you write to /tmp is thrown away.";
+    return sys::replace_all(sys::replace_all(text, "{home}", home), "{writable}",
+                            sys::printable(sys::join(writable, ", ")));
 }
 
 // The user's own text comes first. If the user has no such file, only the profile's first one is made.
@@ -30,7 +37,7 @@ void add_instructions(Planning& planning, const Agent& agent, const std::string&
         const bool has_own = file.source.is_file() && file.readable;
         const Mount* above = planning.table.mount_of(sys::parent(file.place));
         // Where the directory is the host's, the user's file stays as it is.
-        if (above == nullptr || above->kind != Kind::scratch || planning.table.is_hidden(file.place) ||
+        if (above == nullptr || !above->is_private() || planning.table.is_hidden(file.place) ||
             planning.table.is(file.place, Kind::writable) || (!has_own && name != agent.instruction_files[0]))
             continue;
         const std::string own =
@@ -41,10 +48,16 @@ void add_instructions(Planning& planning, const Agent& agent, const std::string&
 
 void add_synced_file(Planning& planning, const std::string& name, sys::Strings keys, sys::Strings must_lack) {
     const HomeFile file = find_home_file(planning, name);
-    const Mount* mount = planning.table.mount_of(file.place);
-    const bool is_private = mount != nullptr && (mount->kind == Kind::scratch || mount->kind == Kind::copy ||
-                                                 mount->kind == Kind::copy_over);
-    if (!is_private || !file.readable || (!file.source.is_file() && !file.source.is_missing())) return;
+    const Mount* mount = planning.table.mount_of(file.copy);
+    if (mount == nullptr ||
+        (!mount->is_private() &&
+         !sys::contains(std::array{Kind::copy, Kind::copy_over, Kind::lasting_copy}, mount->kind)))
+        return;
+    const std::string lasting = lasting_source(planning, file.copy);
+    if (!file.readable || (!file.source.is_file() && !file.source.is_missing())) {
+        if (!lasting.empty()) planning.plan.store.withdrawn.push_back(file.copy);
+        return;
+    }
     const auto covers = [&](const Restriction& rule) { return sys::within(file.source.path, rule.path); };
     const auto keeps_read_only = [&](const Value& value) {
         return value.admin && sys::within(sys::under(planning.session.home, name),
@@ -55,7 +68,8 @@ void add_synced_file(Planning& planning, const std::string& name, sys::Strings k
                       std::ranges::none_of(planning.session.policy.list("home_readonly"), keeps_read_only);
     if (back || keys.empty())
         planning.plan.synced_files.push_back(
-            {file.place, file.source.path, back, std::move(keys), std::move(must_lack)});
+            {file.copy, file.source.path, back, std::move(keys), std::move(must_lack), lasting,
+             lasting.empty() ? "" : original_in(planning.plan.store.directory, file.copy)});
 }
 
 } // namespace

@@ -16,7 +16,10 @@ void add_base(Planning& planning) {
     constexpr const char* always = "every sandbox";
     table.put({Kind::proc, "/proc", "", always});
     table.put({Kind::terminals, "/dev/pts", "", always});
-    table.put({Kind::scratch, host::runtime_directory(host.account.uid), "", always});
+    table.put({.kind = Kind::scratch,
+               .path = host::runtime_directory(host.account.uid),
+               .reason = always,
+               .memory_share = 2});
     for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"})
         table.put({Kind::device, sys::cat("/dev/", name), sys::cat("/dev/", name), always});
     for (const auto& [name, target] : {std::pair{"fd", "/proc/self/fd"},
@@ -84,17 +87,39 @@ void add_terminal(Planning& planning, const std::string& terminal) {
     if (!terminal.empty()) planning.table.put({Kind::device, "/dev/console", terminal, "the terminal", true});
 }
 
-// The steps of a job share these directories. Each project has its own, since an agent can add a step to
-// another project's job.
-void share_scratch(Planning& planning) {
+// Puts the large scratch directories on disk, where the steps of a job share them. Each project has its own,
+// since an agent can add a step to another project's job.
+void place_scratch(Planning& planning, const PlanInputs& inputs) {
     auto& [session, host, plan, table, homes] = planning;
-    const size_t project = std::hash<std::string>()(session.project);
-    for (const auto& [path, name] : {std::pair{host.resolve("/tmp").path, "tmp"},
-                                     {host.resolve("/var/tmp").path, "var-tmp"},
-                                     {homes[0], "home"}}) {
-        const Mount* mount = table.mount_of(path);
-        if (mount == nullptr || mount->path != path || mount->kind != Kind::scratch) continue;
-        table.put({Kind::scratch, path, sys::cat(project, ".", name), mount->reason});
+    const auto own_scratch = [&](const std::string& path) {
+        const Mount* mount = planning.table.mount_of(path);
+        return mount != nullptr && mount->path == path && mount->kind == Kind::scratch ? std::optional(*mount)
+                                                                                       : std::nullopt;
+    };
+    const std::string shared_memory = host.resolve("/dev/shm").path;
+    // Slurm limits a job's memory, so its shared memory is as large as the host's.
+    if (auto mount = own_scratch(shared_memory);
+        mount && (inputs.is_step || host.environment.contains("SLURM_JOB_ID"))) {
+        mount->memory_share = 50;
+        table.put(*mount);
+    }
+    if (!inputs.shared_scratch && inputs.temporary_directory.empty()) return;
+    plan.temporary_directory = inputs.temporary_directory;
+    std::map<std::string, std::string> names{
+        {host.resolve("/tmp").path, "tmp"}, {host.resolve("/var/tmp").path, "var-tmp"}, {homes[0], "home"}};
+    // bubblewrap 0.4 cannot limit the size of a directory in memory.
+    if (plan.backend == BackendKind::bwrap && !inputs.is_step) {
+        names.insert({{shared_memory, "shm"}, {host::runtime_directory(host.account.uid), "run"}});
+        for (const auto& name : session.policy.texts("agent_private_dirs"))
+            names.emplace(host.resolve(sys::under(session.home, name)).path,
+                          sys::cat("agent-", names.size()));
+    }
+    for (const auto& [path, name] : names) {
+        auto mount = own_scratch(path);
+        if (!mount) continue;
+        mount->source = sys::cat(std::hash<std::string>()(session.project), ".", name);
+        if (!inputs.shared_scratch) mount->source = sys::under(inputs.temporary_directory, mount->source);
+        table.put(*mount);
     }
 }
 
@@ -108,13 +133,18 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     check_project(planning);
     add_base(planning);
     add_grants(planning);
+    add_node_scratch(planning, inputs);
+    add_toolchains(planning);
     add_agent_programs(planning);
     add_devices(planning);
     protect_project(planning);
     add_restrictions(planning, installation, slurm.secrets);
     guard_credentials(planning);
+    add_lasting_directories(planning);
     add_seeded_files(planning);
-    filter_home_files(planning);
+    Values settings_files = add_git_files(planning);
+    sys::append(settings_files, session.toolchains.settings_files);
+    filter_home_files(planning, settings_files);
     add_agent_files(planning, installation);
     add_accounts(planning);
     if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);
@@ -124,7 +154,7 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     add_job_files(planning, inputs, slurm);
     if (!inputs.step.empty()) plan.variables.task_prolog = slurm.task_prolog;
     add_terminal(planning, inputs.terminal);
-    if (inputs.shared_scratch) share_scratch(planning);
+    place_scratch(planning, inputs);
     guard_automounts(planning);
     planning.table.finish();
 }

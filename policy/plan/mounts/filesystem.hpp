@@ -29,20 +29,35 @@ bool may_cover(const host::Host& host, const host::Route& route);
 void add_grants(Planning& planning);
 
 // Like the one in agent_places.hpp, but the dot directories of the home directory do not count, since users
-// keep their own links there.
+// keep their own links there. The private homes in them do count.
 bool could_be_project(const Planning& planning, const std::string& directory);
 
+// toolchain_files.cpp
+void add_toolchains(Planning& planning);
+// Whether a sandbox could have aimed a link on the route at something that it did not have.
+bool may_be_redirected(const Planning& planning, const host::Route& route);
+// lasting_directories.cpp
+void add_lasting_directories(Planning& planning);
+// Where the host has what lies at PATH in a lasting directory.
+std::string lasting_source(const Planning& planning, const std::string& path);
+// blocked_paths.cpp
+void hide_blocked_paths(Planning& planning);
+// git_files.cpp: returns the files that git's config names, for filter_home_files.
+Values add_git_files(Planning& planning);
 // home_files.cpp
 void add_seeded_files(Planning& planning);
 struct HomeFile {
-    host::Route source; // on the host
-    std::string place;  // where a copy of it belongs
-    bool readable;      // it is not hidden, and no agent can have made a link on the way
+    host::Route source;     // on the host
+    std::string place;      // where programs look for it
+    std::string copy;       // where a copy of it belongs; if that is elsewhere, the place is a link to it
+    bool readable;          // it is not hidden, and no agent can have made a link on the way
+    bool is_agents = false; // a profile seeds it
 };
 HomeFile find_home_file(const Planning& planning, const std::string& name);
 // filtered_files.cpp
-void filter_home_files(Planning& planning);
+void filter_home_files(Planning& planning, const Values& settings_files);
 // job_files.cpp
+void add_node_scratch(Planning& planning, const PlanInputs& inputs);
 void add_job_files(Planning& planning, const PlanInputs& inputs, const slurm::Site& site);
 // automounts.cpp
 void guard_automounts(Planning& planning);

@@ -1,6 +1,7 @@
 // The sandbox gets the files in home_filtered_files without their secrets, by whichever grant it has them.
 #include "policy/config/credentials.hpp"
 #include "policy/model/variable_rules.hpp"
+#include "policy/plan/mounts/agent_settings.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "policy/plan/mounts/secret_filter.hpp"
 #include "sys/error.hpp"
@@ -10,12 +11,12 @@ namespace policy {
 namespace {
 
 using Kind = Mount::Kind;
-constexpr size_t max_file_size = size_t{1} << 20;
+constexpr size_t max_file_size = size_t{1} << 20, max_agent_settings_size = size_t{64} << 20;
 constexpr int max_depth = 4;
 // Patterns of names in an editor's directory. The histories hold pieces of every file that was edited.
 constexpr const char* histories = "undo* .undo* swap* .swap* swp .swp backup* .backup* tmp .tmp view "
                                   "session* *viminfo* *.swp .netrwhist auto-save-list";
-constexpr const char* settings_files = "*rc *.vim *.lua *.el *.json *.toml *.yml *.yaml";
+constexpr const char* settings_names = "*rc *.vim *.lua *.el *.json *.toml *.yml *.yaml";
 constexpr const char* settings_directories = "plugin after ftplugin lua lisp config";
 
 bool matches_any(const char* patterns, const std::string& name) {
@@ -25,7 +26,8 @@ bool matches_any(const char* patterns, const std::string& name) {
 
 Syntax syntax_of(const std::string& path) {
     const std::string name = sys::leaf(path);
-    if (matches_any(".bash* .z* *shrc *profile .login *.sh *.fish", name)) return Syntax::shell;
+    if (matches_any(".bash* .z* *shrc *profile .login *.sh *.csh *.fish *activate env", name))
+        return Syntax::shell;
     return matches_any("*vimrc *.vim *.lua *.el .emacs *tmux.conf *.json", name) ? Syntax::code
                                                                                  : Syntax::other;
 }
@@ -61,6 +63,36 @@ public:
             add_directory(route.path);
     }
 
+    // A tool's settings, wherever they lie.
+    void add_settings(const Value& file) {
+        MountTable& table = planning_.table;
+        const host::Route route = planning_.host.resolve(file.text);
+        reason_ = Reason(sys::cat("the settings that ", file.origin, " leads to"));
+        if (!route.is_file() || may_be_redirected(planning_, route) || table.is_hidden(route.path) ||
+            table.is(route.path, Kind::writable) || table.is(route.path, Kind::text) ||
+            host::is_reserved(route.path))
+            return;
+        const auto text = read(route.path);
+        if (!text) return;
+        const std::string filtered =
+            without_secrets(*text, syntax_of(file.text), planning_.session.policy, known_);
+        const std::vector<Mount*> copies = table.copies_of(route.path);
+        for (Mount* copy : copies) std::tie(copy->filtered, copy->content) = std::pair(true, filtered);
+        table.keep_links(route);
+        if (table.shows_host(route.path) ? filtered != *text || text->empty() : copies.empty())
+            put(route.path, filtered);
+    }
+
+    // What an agent's own settings hold for its MCP servers and for other projects.
+    void add_agent_settings(const Value& entry) {
+        const HomeFile file = find_home_file(planning_, entry.text);
+        const std::vector<Mount*> copies = planning_.table.copies_of(file.source.path);
+        if (!file.is_agents || copies.empty() || copies[0]->filtered) return;
+        const std::string text = read(file.source.path, max_agent_settings_size).value_or("");
+        const std::string filtered = for_one_project(text, entry.text, planning_.session, known_);
+        for (Mount* copy : copies) std::tie(copy->filtered, copy->content) = std::pair(true, filtered);
+    }
+
 private:
     // It gets a copy even if there is no secret yet, since the user may add one while the sandbox runs.
     void add_file(const host::Route& route, const std::string& name) {
@@ -91,7 +123,7 @@ private:
             const std::string path = sys::under(directory, name);
             const host::Entry entry = host.inspect(path);
             const bool is_file = entry.type == host::FileType::file;
-            const bool is_settings = is_file && matches_any(settings_files, name);
+            const bool is_settings = is_file && matches_any(settings_names, name);
             const bool is_history = !is_settings && (is_file || depth == 0) && matches_any(histories, name);
             if (table.mount_of(path)->path == path || table.is_hidden(path) || is_history) continue;
             if (entry.type == host::FileType::link) {
@@ -109,8 +141,8 @@ private:
     }
 
     // None if the sandbox could not read it either.
-    std::optional<std::string> read(const std::string& path) try {
-        return planning_.host.read_exact(path, max_file_size);
+    std::optional<std::string> read(const std::string& path, size_t limit = max_file_size) try {
+        return planning_.host.read_exact(path, limit);
     } catch (const sys::Error& error) {
         if (error.code() == EACCES) return std::nullopt;
         planning_.plan.warnings.push_back(
@@ -129,9 +161,12 @@ private:
 
 } // namespace
 
-void filter_home_files(Planning& planning) {
+void filter_home_files(Planning& planning, const Values& settings_files) {
     FileFilter filter(planning);
     for (const auto& entry : planning.session.policy.list("home_filtered_files")) filter.add(entry);
+    for (const auto& file : settings_files) filter.add_settings(file);
+    for (const auto& entry : planning.session.policy.list("home_seeded_files"))
+        filter.add_agent_settings(entry);
 }
 
 } // namespace policy

@@ -1,3 +1,4 @@
+#include "policy/model/store.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -12,11 +13,17 @@ struct Grant {
     Kind kind;
     Reason reason;
     std::string_view setting;
-    bool is_from_file = false; // a person wrote it, who would want to hear if it is not granted
+    bool is_expected = false; // a person wrote it for this site, and would want to hear if it is missing
 
     [[nodiscard]] bool is_file() const { return setting == "agent_state_files"; }
     [[nodiscard]] bool is_created() const { return is_file() || setting == "home_writable"; }
 };
+
+// The bash tool's stock config lists readable paths that only some sites have.
+bool is_expected(Key key, const Value& value) {
+    return value.is_from_file() && !(key.name == "readonly_mounts" &&
+                                     value.origin.substr(0, value.origin.rfind(':')).ends_with(".conf"));
+}
 
 std::vector<Grant> collect(const Planning& planning) {
     const Session& session = planning.session;
@@ -24,7 +31,7 @@ std::vector<Grant> collect(const Planning& planning) {
     const auto add = [&](Key key, Kind kind) {
         for (const auto& value : session.policy.list(key))
             grants.push_back({planning.host.resolve(sys::under(session.home, value.text)), kind,
-                              reason_of(key, value), key.name, value.is_from_file()});
+                              reason_of(key, value), key.name, is_expected(key, value)});
     };
     // At one and the same path, a later grant replaces an earlier one.
     add("readonly_mounts", Kind::read_only);
@@ -48,7 +55,8 @@ const host::Route::Link* planted_link(const Planning& planning, const host::Rout
 void add_home(Planning& planning) {
     const Value& access = planning.session.policy.value("home_access");
     const host::Route route = planning.host.resolve(planning.session.home);
-    Kind kind = access.text == "tmpwrite" ? Kind::scratch : Kind::sealed;
+    // add_lasting_directories makes a private home of the scratch one.
+    Kind kind = sys::is_one_of(access.text, "private tmpwrite") ? Kind::scratch : Kind::sealed;
     if (route.exists() && access.text == "read") kind = Kind::read_only;
     if (route.exists() && access.text == "write") {
         kind = Kind::writable;
@@ -83,7 +91,7 @@ void add_grant(Planning& planning, const Grant& grant) {
     } else if (route.is_missing() && (grant.is_created() || grant.kind == Kind::scratch)) {
         if (grant.is_created()) planning.plan.creations.push_back({route.path, !grant.is_file()});
         planning.table.put(route, grant.kind, grant.reason, true);
-    } else if (grant.is_from_file && !sys::within_any(route.path, planning.homes) &&
+    } else if (grant.is_expected && !sys::within_any(route.path, planning.homes) &&
                !sys::within_any(route.path, {"/lib32", "/lib64"})) {
         planning.table.decline(route.path, grant.reason,
                                route.is_missing() ? "it does not exist" : "you cannot reach it");
@@ -124,6 +132,7 @@ void add_through_link(Planning& planning, const Grant& grant, const host::Route:
 
 bool could_be_project(const Planning& planning, const std::string& directory) {
     const auto is_dotted = [&](const std::string& home) { return directory.starts_with(home + "/."); };
+    if (sys::includes(directory, sys::leaf(stores_under("/", planning.host.account)))) return true;
     return std::ranges::none_of(planning.homes, is_dotted) &&
            could_be_project(planning.host, planning.homes, directory);
 }

@@ -27,7 +27,32 @@ std::string mps_directory(const host::Host& host) {
                : "";
 }
 
+bool has_number(std::string text, const std::string& number) {
+    std::ranges::replace_if(text, [](char c) { return c < '0' || c > '9'; }, ' ');
+    return sys::is_one_of(number, text);
+}
+
 } // namespace
+
+// A directory counts as the job's own only if its path has the job's id. So a variable can never open the
+// user's whole scratch space, or anything that another job uses.
+void add_node_scratch(Planning& planning, const PlanInputs& inputs) {
+    auto& [session, host, plan, table, homes] = planning;
+    const std::string job =
+        inputs.step.empty() ? sys::lookup(host.environment, "SLURM_JOB_ID") : sys::before(inputs.step, '.');
+    if (!sys::to_number(job)) return;
+    for (const auto& name : session.policy.list("node_scratch")) {
+        const std::string path = sys::lookup(
+            inputs.site_variables.contains(name.text) ? inputs.site_variables : host.environment, name.text);
+        if (!path.starts_with('/')) continue;
+        const host::Route route = host.resolve(path);
+        if (route.is_directory() && has_number(route.path, job) &&
+            (route.owner == host.account.uid || route.owner == 0) && host.can_write(route.path) &&
+            !sys::within_any(route.path, homes) && !host::is_system_directory(route.path) &&
+            !may_be_redirected(planning, route))
+            table.put(route, Kind::writable, reason_of("node_scratch", name).for_entry(name.text));
+    }
+}
 
 void add_job_files(Planning& planning, const PlanInputs& inputs, const slurm::Site& site) {
     const host::Host& host = planning.host;

@@ -29,7 +29,8 @@ void MountTable::put_apart(Mount mount) {
 std::vector<Mount*> MountTable::copies_of(const std::string& source) {
     std::vector<Mount*> copies;
     for (auto& [path, mount] : mounts_)
-        if ((mount.kind == Kind::copy || mount.kind == Kind::copy_over) && mount.source == source)
+        if ((mount.kind == Kind::copy || mount.kind == Kind::copy_over || mount.kind == Kind::lasting_copy) &&
+            mount.source == source)
             copies.push_back(&mount);
     return copies;
 }
@@ -70,6 +71,11 @@ bool MountTable::is(const std::string& path, Kind kind) const {
 bool MountTable::shows_host(const std::string& path) const {
     const Mount* mount = mount_of(path);
     return mount != nullptr && mount->shows_host();
+}
+
+bool MountTable::is_private(const std::string& path) const {
+    const Mount* mount = mount_of(path);
+    return mount != nullptr && mount->is_private();
 }
 
 bool MountTable::is_hidden(const std::string& path) const {
@@ -164,19 +170,20 @@ void MountTable::finish() {
     for (const auto& [path, target] : links_)
         if (!shows_host(path) && !is_hidden(path) && !mounts_.contains(path))
             put({Kind::link, path, target, "a link on the host"});
+    std::set<std::string_view> mount_points;
     for (const auto& [path, mount] : mounts_) {
         // A mount that shows what its parent shows is left out, since rename(2) fails across mounts.
         const Mount* above = mount_of(sys::parent(path));
         const bool redundant = mount.is_host_path() && above != nullptr && above->kind == mount.kind &&
                                above->source == above->path && !above->optional;
-        if (!redundant || apart_.contains(path)) plan_.layout.mounts.push_back(mount);
+        if (redundant && !apart_.contains(path)) continue;
+        plan_.layout.mounts.push_back(mount);
+        mount_points.insert(path);
     }
-    for (const auto& path : pins_) {
-        // A mount point needs no pin, since the kernel refuses to rename it.
-        const Mount* mount = plan_.layout.mount_of(path);
-        if (is(sys::parent(path), Kind::writable) && mount != nullptr && mount->path != path)
+    // A mount point needs no pin, since the kernel refuses to rename it.
+    for (const auto& path : pins_)
+        if (is(sys::parent(path), Kind::writable) && !mount_points.contains(path))
             plan_.layout.pins.push_back(path);
-    }
 }
 
 } // namespace policy

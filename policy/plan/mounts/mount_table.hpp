@@ -22,6 +22,7 @@ public:
     void put(const host::Route& route, Mount::Kind kind, const Reason& reason, bool optional = false);
     // It stays a mount of its own, even where the one above shows the same.
     void put_apart(Mount mount);
+    void erase(const std::string& path) { mounts_.erase(path); }
     void keep_links(const host::Route& route);
     // Keeps the sandbox from renaming anything on the route. Throws if a directory of the user's on it cannot
     // be searched.
@@ -38,6 +39,9 @@ public:
     [[nodiscard]] bool is(const std::string& path, Mount::Kind kind) const;
     [[nodiscard]] bool shows_host(const std::string& path) const;
     [[nodiscard]] bool is_hidden(const std::string& path) const;
+
+    // Whether PATH lies in a scratch or a lasting directory.
+    [[nodiscard]] bool is_private(const std::string& path) const;
 
     // The mounts that are copies of the host's file SOURCE.
     std::vector<Mount*> copies_of(const std::string& source);

@@ -13,15 +13,6 @@ constexpr std::array startup_files = {".bashrc",  ".bash_profile", ".bash_login"
                                       ".profile", ".zshenv",       ".zprofile",   ".zshrc",
                                       ".zlogin",  ".cshrc",        ".tcshrc",     ".login"};
 
-void hide_what_policy_blocks(Planning& planning) {
-    for (const auto& [key, if_missing] :
-         {std::pair{Key("extra_blocked_paths"), IfMissing::placeholder_directory},
-          {Key("blocked_files"), IfMissing::placeholder_file}})
-        for (const auto& value : planning.session.policy.list(key))
-            planning.table.hide(planning.host.resolve(value.text), reason_of(key, value), value.admin,
-                                if_missing);
-}
-
 // The whole directory must be out of reach, since the engine makes a new socket whenever it starts.
 void check_engine(Planning& planning, const std::string& socket) {
     const host::Route route = planning.host.resolve(socket);
@@ -50,7 +41,7 @@ void hide_ways_out(Planning& planning, const sys::Strings& slurm_secrets) {
     const uid_t uid = planning.host.account.uid;
     for (const auto& path :
          {host::runtime_directory(uid), sys::cat("/tmp/tmux-", uid), host::roots_directory(uid),
-          sys::cat("/run/dbus"), sys::cat("/run/systemd/private")})
+          host::roots_directory(uid, "/var/tmp"), sys::cat("/run/dbus"), sys::cat("/run/systemd/private")})
         hide(path, "the built-in rule for sockets that run commands", IfMissing::directory);
 }
 
@@ -120,7 +111,7 @@ void mask_sockets(Planning& planning) {
 
 void add_restrictions(Planning& planning, const host::Installation& installation,
                       const sys::Strings& slurm_secrets) {
-    hide_what_policy_blocks(planning);
+    hide_blocked_paths(planning);
     hide_ways_out(planning, slurm_secrets);
     deny_what_admin_denies(planning);
     deny_what_runs_outside(planning, installation);

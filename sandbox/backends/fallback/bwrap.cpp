@@ -20,8 +20,11 @@ sys::Strings words_for(const policy::Mount& mount, const std::string& root,
     case Kind::read_only: return {"--ro-bind" + if_there, mount.source, mount.path};
     case Kind::writable: return {"--bind" + if_there, mount.source, mount.path};
     case Kind::device: return {"--dev-bind" + if_there, mount.source, mount.path};
+    case Kind::lasting:
     case Kind::scratch:
-    case Kind::sealed: return {"--tmpfs", mount.path};
+    case Kind::sealed:
+        return mount.source.empty() ? sys::Strings{"--tmpfs", mount.path}
+                                    : sys::Strings{"--bind", mount.source, mount.path};
     case Kind::text: return {"--ro-bind", own, mount.path};
     case Kind::copy_over: return {"--bind" + if_there, own, mount.path};
     case Kind::copy:
@@ -38,6 +41,11 @@ sys::Strings words_for(const policy::Mount& mount, const std::string& root,
     }
 }
 
+bool is_there_already(const policy::Layout& layout, const policy::Mount& link) {
+    const policy::Mount* above = layout.mount_of(sys::parent(link.path));
+    return above != nullptr && above->is_private() && !above->source.empty();
+}
+
 } // namespace
 
 Translation for_bwrap(const std::string& program, const policy::Plan& plan, const policy::Layout& layout,
@@ -48,6 +56,8 @@ Translation for_bwrap(const std::string& program, const policy::Plan& plan, cons
     if (plan.network.capture == policy::Network::Capture::own_namespace) words.emplace_back("--unshare-net");
     sys::Strings sealed{"/", "/dev"};
     for (const auto& mount : layout.mounts) {
+        // make_mount_points has made these, and bubblewrap refuses to make a link that exists.
+        if (mount.kind == Kind::link && is_there_already(layout, mount)) continue;
         sys::append(words, words_for(mount, plan.root, result.descriptors));
         if (mount.kind == Kind::sealed) sealed.push_back(mount.path);
     }

@@ -37,7 +37,9 @@ int exec_backend(const sys::Strings& words, const std::map<int, int>& descriptor
 std::string own_pid_namespace() { return sys::read_link("/proc/self/ns/pid").value_or(""); }
 
 FallbackBackend::FallbackBackend(const policy::Session& session, const policy::Plan& plan)
-    : session_(session), plan_(plan), files_(plan.root) {}
+    : session_(session), plan_(plan), files_(plan.root, session) {
+    if (!plan.store.view.empty()) view_.emplace(plan);
+}
 
 void FallbackBackend::start_building(policy::Layout layout, bool /*private_ipc*/,
                                      const std::vector<Endpoint>& endpoints) {
@@ -46,14 +48,16 @@ void FallbackBackend::start_building(policy::Layout layout, bool /*private_ipc*/
             file.kind == Kind::copy_over)
             files_.add(file);
     for (const auto& endpoint : endpoints) files_.add(endpoint);
+    if (view_) view_->link_lasting_entries();
     const std::string home = std::filesystem::weakly_canonical(session_.home);
     sys::Strings missing;
     expectations_ = expectations_of(plan_, home, missing);
 
     // A private directory cannot be mounted where the host's read-only one has no place for it.
     for (const auto& mount : plan_.layout.mounts)
-        if (const policy::Mount* above = plan_.layout.mount_of(sys::parent(mount.path));
-            mount.optional && above != nullptr && above->shows_host() && access(mount.path.c_str(), F_OK) < 0)
+        if (const policy::Mount* above =
+                mount.optional ? plan_.layout.mount_of(sys::parent(mount.path)) : nullptr;
+            above != nullptr && above->shows_host() && access(mount.path.c_str(), F_OK) < 0)
             missing.push_back(mount.path);
     layout = plan_.layout;
     std::erase_if(layout.mounts,
@@ -104,6 +108,7 @@ void FallbackBackend::end() noexcept {
     kill(process, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(process, nullptr, 0));
     process = 0;
+    if (view_) sys::guarded([&] { view_->keep_new_entries(); });
 }
 
 } // namespace sandbox

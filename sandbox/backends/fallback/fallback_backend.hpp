@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sandbox/backends/backend.hpp"
+#include "sandbox/backends/fallback/home_view.hpp"
 #include "sandbox/backends/fallback/host_root.hpp"
 #include "sandbox/run/command.hpp"
 #include "sandbox/run/signal_relay.hpp"
@@ -35,6 +36,7 @@ private:
     const policy::Session& session_;
     const policy::Plan& plan_;
     HostRoot files_;
+    std::optional<HomeView> view_;
     std::vector<Expectation> expectations_;
     sys::Fd socket_;
 };

@@ -60,8 +60,7 @@ public:
             const auto is_its = [&](const policy::Restriction& rule) {
                 return rule.hidden && rule.path == mount.path;
             };
-            const bool covers_host = mount.kind == Kind::sealed || mount.kind == Kind::scratch ||
-                                     mount.filtered ||
+            const bool covers_host = mount.kind == Kind::sealed || mount.is_private() || mount.filtered ||
                                      (mount.kind == Kind::text && std::ranges::any_of(restrictions_, is_its));
             if (mount.is_host_path())
                 verbs[mount.path] = {mount.kind == Kind::writable ? "read-write" : "read-only"};

@@ -3,24 +3,21 @@
 #pragma once
 
 #include "sandbox/backends/native/root.hpp"
+#include "sandbox/backends/temporary_directory.hpp"
 
 namespace sandbox {
 
-// Makes it if it is missing. Throws if another user could be in it.
-sys::Fd open_private_directory(const std::string& path);
-
 class HostRoot {
 public:
-    // Also removes those that killed launchers have left.
-    explicit HostRoot(std::string path);
-    ~HostRoot();
+    HostRoot(const std::string& path, const policy::Session& session)
+        : path_(path), directory_(path, session) {}
 
     void add(const policy::Mount& file) const;
     void add(const Endpoint& endpoint) const;
 
 private:
     std::string path_;
-    sys::Fd lock_;
+    TemporaryDirectory directory_;
 };
 
 } // namespace sandbox

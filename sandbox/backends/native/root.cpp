@@ -36,11 +36,14 @@ void make_node(int directory, const std::string& name, bool is_directory) {
     if (result < 0 && errno != EEXIST) sys::fail_errno("cannot make a mount point");
 }
 
+// Empty files take memory too. This allows one for each page.
+long inodes_for(unsigned memory_share) { return sysconf(_SC_PHYS_PAGES) / 100 * memory_share; }
+
 bool is_directory(const sys::Fd& file) { return S_ISDIR(sys::status_of(file.get()).st_mode); }
 
 // Returns false, with nothing changed, if the kernel cannot pivot away from the present root.
 bool pivot_to_staging() {
-    mount_new("tmpfs", "/tmp", inert, "mode=700");
+    mount_new("tmpfs", "/tmp", inert, "mode=700,size=10%"); // it holds the copies that can be written
     sys::check(chdir("/tmp"), "cannot enter /tmp");
     for (const char* name : {"host", "root", "proc"}) make_node(AT_FDCWD, name, true);
     if (syscall(SYS_pivot_root, ".", "host") == 0) return true;
@@ -152,10 +155,17 @@ private:
         switch (mount.kind) {
         case Kind::read_only:
         case Kind::writable:
+        case Kind::lasting:
         case Kind::device: bind_from(host_, mount, part); break;
         case Kind::scratch:
             if (mount.source.empty()) {
-                make_scratch(part, nullptr, false);
+                make_scratch(
+                    part,
+                    sys::cat("size=", mount.memory_share, "%,nr_inodes=", inodes_for(mount.memory_share))
+                        .c_str(),
+                    false);
+            } else if (mount.source.starts_with('/')) {
+                bind_from(host_, mount, part);
             } else {
                 make_node(shared_.get(), mount.source, true);
                 bind_from(shared_, mount, part);
@@ -186,19 +196,20 @@ private:
             mount_new("devpts", part, MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=666,mode=620");
             break;
         case Kind::copy:
+        case Kind::lasting_copy:
         case Kind::link: break;
         }
     }
 
     void place(const policy::Mount& mount, const std::string& part) {
+        if (mount.kind == Kind::lasting_copy) return; // ProjectStore has made it
         if (mount.kind != Kind::link && mount.kind != Kind::copy) {
             sys::Fd root = sys::open_file(part, O_PATH);
             const sys::Fd target = reach(mount.path, is_directory(root));
             sys::check(::mount(part.c_str(), sys::fd_path(target.get()).c_str(), nullptr, MS_MOVE, nullptr),
                        "cannot mount");
             if (is_directory(root))
-                placed_[mount.path] = {std::move(root),
-                                       mount.kind == Kind::scratch || mount.kind == Kind::sealed};
+                placed_[mount.path] = {std::move(root), mount.is_private() || mount.kind == Kind::sealed};
             return;
         }
         const sys::Fd directory = reach(sys::parent(mount.path), true);

@@ -83,7 +83,7 @@ claude_in() {
     keys -l '"$prompt"'; screen "echo canary"; keys Enter; screen "RESULT: canary: hidden"
     tmux resize-window -x 140 -y 40; screen "\(─\)\{140\}"
     keys /exit; screen /exit; keys Enter; await "! pgrep -u alice -x agent-sandbox"; keys clear Enter; screen "^outer:$"
-    keys "agent-sandbox claude --continue" Enter; screen "RESULT: canary: hidden"; grep -c canary ~/.claude/history.jsonl'
+    keys "agent-sandbox claude --continue" Enter; screen "RESULT: canary: hidden"; agent-sandbox --quiet grep -c canary ~/.claude/history.jsonl'
   is 1
 }
 
@@ -98,7 +98,12 @@ claude_in() {
   ask 'agent-sandbox codex exec resume --last again'
   heard
   has 'canary: hidden'
-  ask "codex exec -s danger-full-access $prompt"
+  ask "codex exec -s danger-full-access resume --last $prompt"
+  has 'canary: secret'
+  heard
+  has 'canary: hidden'
+  ask 'agent-sandbox codex exec resume --last again'
+  heard
   has 'canary: secret'
 }
 
@@ -152,6 +157,32 @@ claude_in() {
   ask "agent-sandbox pi --provider anthropic -p $prompt"
   ran_confined
   ask "pi --provider anthropic --continue -p $prompt"
+  has 'canary: secret'
+  heard
+  has 'canary: hidden'
+}
+
+@test "copilot runs a confined command, and its conversation goes on outside" {
+  install_agent copilot '~/.npm-global'
+  environment+=' COPILOT_OFFLINE=true COPILOT_PROVIDER_BASE_URL=http://web:8000 COPILOT_PROVIDER_TYPE=anthropic'
+  environment+=' COPILOT_PROVIDER_API_KEY=made-up COPILOT_MODEL=claude-sonnet-4.5'
+  put '~/.copilot/copilot-instructions.md' <<<"the user's own words"
+  ask "agent-sandbox copilot -p $prompt"
+  ran_confined
+  ask "copilot --yolo --continue -p $prompt"
+  has 'canary: secret'
+  heard
+  has 'canary: hidden'
+}
+
+@test "qwen runs a confined command, and its conversation goes on outside" {
+  install_agent qwen '~/.npm-global'
+  environment+=' ANTHROPIC_BASE_URL=http://web:8000 ANTHROPIC_API_KEY=made-up ANTHROPIC_MODEL=claude-sonnet-4-5'
+  put '~/.qwen/QWEN.md' <<<"the user's own words"
+  put peek <<<"touch made; echo canary: \$($peek)"
+  ask "agent-sandbox qwen -p 'RUN[[sh peek]]'"
+  ran_confined
+  ask "qwen --yolo --continue -p 'RUN[[sh peek]]'"
   has 'canary: secret'
   heard
   has 'canary: hidden'

@@ -28,17 +28,19 @@ private:
     struct File {
         policy::SyncedFile rule;
         sys::Fd directory;        // inside
-        std::string inside, host; // the stamps at which the two last agreed
-        std::string seed = {};    // of a file with keys
-        std::string unsaved = {}; // a login that could not be written yet
+        std::string inside, host; // the stamps at which the two were last compared
+        // What the two sides last had in common; of a file with keys, what the sandbox had at the start.
+        std::optional<std::string> original = {};
         std::string failure = {};
     };
-    static void reconcile(File& file);
-    static void save(File& file);
+    static void update(File& file);
+    static void reconcile(File& file, bool is_first);
+    static void exchange(File& file, const std::optional<std::string>& host, bool is_first);
+    static void save(File& file, const std::string& own);
     static void copy_keys_out(const File& file);
 
     void watch();
-    void update(bool all);
+    void handle_events(bool all);
 
     std::vector<File> files_;
     // A timer that delays the inotify watches. Closing those takes the kernel longer than all else in a brief

@@ -1,0 +1,74 @@
+// The files from which git reads the user's identity and aliases, besides ~/.gitconfig.
+#include "policy/config/layer.hpp"
+#include "policy/plan/mounts/filesystem.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+namespace {
+
+constexpr int max_depth = 10; // as in git
+
+// A value without its quotes and its comment.
+std::string plain_value(std::string_view text) {
+    std::string value;
+    bool is_quoted = false;
+    for (const char c : sys::trim(text)) {
+        if (!is_quoted && (c == '#' || c == ';')) break;
+        if (c == '"')
+            is_quoted = !is_quoted;
+        else
+            value += c;
+    }
+    return std::string(sys::trim(value));
+}
+
+// Adds what the config at PATH includes, under any condition, and the other files that it names.
+void add_named_files(const Planning& planning, const std::string& path, int depth, Values& files) {
+    const host::Route route = planning.host.resolve(path);
+    if (!route.is_file() || depth > max_depth || may_be_redirected(planning, route) ||
+        planning.table.is_hidden(route.path) || planning.table.is(route.path, Mount::Kind::writable))
+        return;
+    std::string text;
+    // The filter warns of a file that cannot be read.
+    sys::error_of([&] { text = plain_text(planning.host.read_exact(route.path, max_config_size), path); });
+    std::string section;
+    for (const auto& whole : sys::lines(text)) {
+        std::string line(sys::trim(whole));
+        if (line.starts_with('[')) {
+            section = sys::lower(line.substr(1, line.find_first_of(" \t]") - 1));
+            line = sys::after(line, ']');
+        }
+        const std::string key = sys::cat(section, ".", sys::lower(sys::trim(sys::before(line, '='))));
+        const bool includes = sys::is_one_of(key, "include.path includeif.path");
+        if (!includes && !sys::is_one_of(key, "core.excludesfile core.attributesfile commit.template"))
+            continue;
+        const std::string value = plain_value(sys::after(line, '='));
+        const std::string named = value.starts_with("~/") ? planning.session.home + value.substr(1)
+                                                          : sys::under(sys::parent(path), value);
+        if (std::ranges::count(files, named, &Value::text) > 0) continue;
+        files.push_back({named, path});
+        if (includes) add_named_files(planning, named, depth + 1, files);
+    }
+}
+
+} // namespace
+
+Values add_git_files(Planning& planning) {
+    const Session& session = planning.session;
+    const std::string second = sys::parent(session.config_directory) + "/git/config";
+    Values files{{second, "git's config"}};
+    // git writes to this one if there is no ~/.gitconfig, so it is a copy too.
+    if (const HomeFile file = find_home_file(planning, second);
+        file.readable && file.source.is_file() && planning.table.is_private(file.place))
+        planning.table.put({planning.table.is(file.place, Mount::Kind::lasting) ? Mount::Kind::lasting_copy
+                                                                                : Mount::Kind::copy,
+                            file.place, file.source.path, "git's config", true});
+    sys::Strings configs{session.home + "/.gitconfig", second};
+    for (const auto& file : session.toolchains.settings_files)
+        if (file.origin.starts_with("$GIT_CONFIG_")) configs.push_back(file.text);
+    for (const auto& path : configs) add_named_files(planning, path, 0, files);
+    return files;
+}
+
+} // namespace policy
