@@ -50,6 +50,10 @@ public:
         environment_["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
     }
 
+    [[nodiscard]] bool is_free(const std::string& name) const {
+        return static_cast<bool>(locked(roots_, name, LOCK_EX | LOCK_NB));
+    }
+
     // Fails if it is in use. It is renamed first, so that a step which starts meanwhile gets a new one.
     [[nodiscard]] bool remove(const std::string& name) const {
         const sys::Fd lock = locked(roots_, name, LOCK_EX | LOCK_NB);
@@ -64,9 +68,7 @@ public:
 
     void remove_abandoned() const {
         for (const auto& name : sys::names_in(roots_.get())) {
-            if ((sys::includes(name, '@') && !name.ends_with(own_suffix())) ||
-                !locked(roots_, name, LOCK_EX | LOCK_NB))
-                continue;
+            if ((sys::includes(name, '@') && !name.ends_with(own_suffix())) || !is_free(name)) continue;
             if (!name.starts_with(job_prefix) || (watch(name) && has_ended(name))) (void)remove(name);
         }
     }
@@ -78,9 +80,7 @@ public:
         for (std::chrono::seconds pause{1}; lock && sys::status_of(lock.get()).st_nlink > 0;
              pause = std::min(pause * 2, longest_pause)) {
             std::this_thread::sleep_for(pause);
-            if (locked(roots_, name, LOCK_EX | LOCK_NB) &&
-                (!name.starts_with(job_prefix) || has_ended(name)) && remove(name))
-                return;
+            if (is_free(name) && (!name.starts_with(job_prefix) || has_ended(name)) && remove(name)) return;
         }
     }
 

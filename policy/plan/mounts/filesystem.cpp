@@ -156,6 +156,7 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     add_terminal(planning, inputs.terminal);
     place_scratch(planning, inputs);
     guard_automounts(planning);
+    show_read_only_home(planning);
     planning.table.finish();
 }
 

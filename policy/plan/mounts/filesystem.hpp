@@ -38,6 +38,7 @@ void add_toolchains(Planning& planning);
 bool may_be_redirected(const Planning& planning, const host::Route& route);
 // lasting_directories.cpp
 void add_lasting_directories(Planning& planning);
+void show_read_only_home(Planning& planning, const std::string& below = {});
 // Where the host has what lies at PATH in a lasting directory.
 std::string lasting_source(const Planning& planning, const std::string& path);
 // blocked_paths.cpp

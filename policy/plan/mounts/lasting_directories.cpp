@@ -50,9 +50,11 @@ public:
         planning_.plan.store.home = home;
         table_.put({Kind::lasting, home, home_in(planning_.plan.store.directory), reason});
         for (const auto& [cache, stores] : caches_) {
-            // What the user has granted by name, or as writable, stays the user's own.
+            // What the user has granted by name, or as writable, stays the user's own. So does what is
+            // restricted.
             const Mount* mount = table_.mount_of(cache.path);
-            if (table_.is_hidden(cache.path) ||
+            const auto restricts = [&](const Restriction& it) { return sys::within(cache.path, it.path); };
+            if (std::ranges::any_of(planning_.plan.restrictions, restricts) ||
                 (mount != nullptr && (mount->path == cache.path || mount->kind == Kind::writable)))
                 continue;
             use(cache.path, stores);
@@ -85,7 +87,7 @@ public:
         const host::Route route = host_.resolve(sys::under(session_.home, rule.directory));
         if (!table_.is_private(route.path) || !can_last(route.path) || may_be_redirected(planning_, route))
             return;
-        if (!table_.is(route.path, Kind::lasting)) put(route.path, "the agent's conversations");
+        if (!table_.is(route.path, Kind::lasting)) put(route.path, "the agent's conversations", true);
         const Mount* mount = table_.mount_of(route.path);
         const std::string named = sys::under(route.path, rule.pattern);
         const auto covers = [&](const Restriction& it) {
@@ -140,6 +142,35 @@ std::string lasting_source(const Planning& planning, const std::string& path) {
     const Mount* mount = planning.table.mount_of(sys::parent(path));
     return mount != nullptr && mount->kind == Kind::lasting ? mount->source + path.substr(mount->path.size())
                                                             : "";
+}
+
+// Where the home is read-only, no mount point can be made in it. So its entries are mounted one by one. Only
+// the native backend follows no link that an agent puts in their place meanwhile.
+void show_read_only_home(Planning& planning, const std::string& below) {
+    auto& [session, host, plan, table, homes] = planning;
+    if (!plan.store.home.empty() || session.policy.text("home_access") != "private" ||
+        plan.backend != BackendKind::native)
+        return;
+    const std::string source =
+        home_in(
+            store_in(host.resolve(stores_under(store_base(session), host.account)).path, session.project)) +
+        below;
+    sys::error_of([&] {
+        for (const auto& [name, type] : planning.host.list_types(source)) {
+            const std::string path = sys::cat(planning.homes[0], below, "/", name);
+            const Reason reason = planning.table.mount_of(path)->reason;
+            if (planning.table.mount_of(path)->path == path) continue;
+            if (planning.table.has_mounts_below(path)) {
+                if (type == host::FileType::directory)
+                    show_read_only_home(planning, sys::cat(below, "/", name));
+            } else if (type == host::FileType::link) {
+                planning.table.put(
+                    {Kind::link, path, planning.host.inspect(sys::under(source, name)).target, reason});
+            } else {
+                planning.table.put({Kind::read_only, path, sys::under(source, name), reason, true});
+            }
+        }
+    });
 }
 
 void add_lasting_directories(Planning& planning) {

@@ -73,6 +73,14 @@ bool MountTable::shows_host(const std::string& path) const {
     return mount != nullptr && mount->shows_host();
 }
 
+bool MountTable::has_mounts_below(const std::string& path) const {
+    const auto is_below = [&](const auto& map) {
+        const auto next = map.lower_bound(path + "/");
+        return next != map.end() && sys::within(next->first, path);
+    };
+    return is_below(mounts_) || is_below(links_);
+}
+
 bool MountTable::is_private(const std::string& path) const {
     const Mount* mount = mount_of(path);
     return mount != nullptr && mount->is_private();

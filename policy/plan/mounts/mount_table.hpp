@@ -40,6 +40,7 @@ public:
     [[nodiscard]] bool shows_host(const std::string& path) const;
     [[nodiscard]] bool is_hidden(const std::string& path) const;
 
+    [[nodiscard]] bool has_mounts_below(const std::string& path) const;
     // Whether PATH lies in a scratch or a lasting directory.
     [[nodiscard]] bool is_private(const std::string& path) const;
 

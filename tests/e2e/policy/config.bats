@@ -182,7 +182,7 @@ END
   script='for target in . /usr/bin ~/data/file ~/.ssh/canary \$MY_TOKEN \$EDITOR example.org:443; do agent-sandbox explain --json $target | jq -r .verdict; done | xargs'
   run outside "$script"
   verdicts=$output
-  is 'writable read-only scratch blocked blocked passed reachable'
+  is 'writable read-only private blocked blocked passed reachable'
   run inside "$script"
   is "$verdicts"
   line=$(inside 'agent-sandbox explain --json ~/data | jq -r .line; agent-sandbox explain --json \$MY_TOKEN | jq -r .line')

@@ -18,7 +18,7 @@ setup_file() {
 source /etc/profile.d/lmod.sh
 module use /shared/apps/modules/all
 source ~/miniforge3/etc/profile.d/conda.sh
-export ANTHROPIC_BASE_URL=http://web:8000 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CONDA_OFFLINE=true
+export ANTHROPIC_BASE_URL=http://web:8000 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CONDA_NUMBER_CHANNEL_NOTICES=0
 END
   # A conda package and a wheel, each with one program, stand for what the network would have.
   put make-packages <<'END'
@@ -39,7 +39,7 @@ END
   outside 'bash -e make-packages; git init -q; mkdir src; git config --global user.name Alice; git config --global user.email alice@example.org
     for name in cache conda; do mkdir -p /shared/scratch/$name; ln -s /shared/scratch/$name ~/.$name; done
     printf "channels:\n  - file://$PWD/channel\nchannel_alias: https://conda.example.org/t/made-up-token-12345/\n" >~/miniforge3/.condarc
-    source ~/.bashrc; conda create -qy -p ~/.conda/envs/older hello >/dev/null
+    source ~/.bashrc; conda create -qy -p ~/.conda/envs/older hello >/dev/null || exit
     site=$(~/miniforge3/bin/python -m site --user-site); mkdir -p $site; echo "print(\"installed last year\")" >$site/older.py'
   export home project
 }

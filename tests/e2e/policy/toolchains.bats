@@ -27,7 +27,7 @@ program() { put "$1" <<<$'#!/bin/sh\n'"$2" && outside "chmod +x $1"; }
   run outside 'VIRTUAL_ENV=~/venv PATH=~/venv/bin:$PATH agent-sandbox --quiet sh -c "python; cat ~/venv/bin/activate"'
   is $'own interpreter\nexport SANDBOX_REMOVED=HF_TOKEN'
   for directory in "$project" "$home/venv"; do
-    run outside "cd $directory; VIRTUAL_ENV=$project/.venv PATH=$project/.venv/bin:\$PATH agent-sandbox --quiet ls ~/python/bin"
+    run outside "cd $directory; VIRTUAL_ENV=$project/.venv PATH=$project/.venv/bin:\$PATH agent-sandbox --quiet ls ~/python/bin/python3"
     has "the sandbox lacks python, and may run another of the same name; see: agent-sandbox explain '$home/python/bin/python3'"
     has "$ENOENT"
   done

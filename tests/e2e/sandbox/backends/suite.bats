@@ -10,11 +10,22 @@ setup() {
   use_backend "$backend"
 }
 
-@test "the project is writable, and home and temporary files are thrown away" {
+@test "the project is writable, temporary files are thrown away, and the real home is not changed" {
   run quietly 'echo $SANDBOX_BACKEND >file; touch ~/scratch && mktemp >made && ls ~/project-*/file >/dev/null'
   exits 0
   run outside 'cat file; ls ~/scratch $(cat made) 2>/dev/null; find /tmp -maxdepth 2 -path "/tmp/agent-sandbox-*/*" 2>/dev/null; true'
   is "$backend"
+}
+
+@test "the private home lasts, and is the one that the native backend has" {
+  outside 'git config --global user.name Alice; agent-sandbox --quiet --backend native sh -c "mkdir ~/old; echo one >~/old/file"'
+  quietly 'echo two >>~/old/file; mkdir -p ~/new ~/.local/new; echo three | tee ~/new/file ~/.local/new/file ~/.claude/file ~/.local/sandbox/bin/file
+    git config --global alias.st status'
+  read_all='cd; cat old/file {new,.local/new,.claude,.local/sandbox/bin}/file | xargs; git config user.name; git config alias.st'
+  run quietly "$read_all"
+  is $'one two three three three three\nAlice\nstatus'
+  run outside "agent-sandbox --quiet --backend native bash -c '$read_all'; ls \$(agent-sandbox home)/../views 2>/dev/null"
+  is $'one two three three three three\nAlice\nstatus'
 }
 
 @test "keys, the home directory, and others' files are out of reach" {

@@ -44,7 +44,9 @@ TEST_CASE("Landlock's rules go around what is restricted") {
     CHECK(access_to(plan, "/data/a/open") == Access::read);
     CHECK(access_to(plan, "/data/a-b/open") == Access::read);
     CHECK(access_to(plan, "/home/alice/project/src/new") == Access::write);
-    CHECK(access_to(plan, "/tmp/root/home/alice/new") == Access::write);
+    CHECK(access_to(plan, plan.store.view + "/new") == Access::write);
+    CHECK(access_to(plan, plan.store.directory + "/home/old") == Access::write);
+    CHECK(access_to(plan, plan.store.directory + "/originals") == Access::none);
     CHECK(access_to(plan, "/tmp/root/run/agent-sandbox/rules") == Access::read);
     CHECK(plan.variables.set.at("HOME") == "/tmp/root/home/alice");
 }
