@@ -2,6 +2,7 @@
 
 #include "policy/model/variable_rules.hpp"
 #include "sys/error.hpp"
+#include "sys/json_text.hpp"
 #include "sys/path.hpp"
 
 #include <utility>
@@ -133,6 +134,10 @@ void complete(Profile& profile, const host::Host& host, const Session& session, 
     for (const auto& assignment : profile.layer.assignments)
         if (assignment.setting->name == "agent_login_files")
             for (const auto& value : assignment.values) agent.login_files.push_back(value.text);
+    // Such a path would make the agent refuse its arguments, in which profiles put it between single quotes.
+    if (!sys::is_utf8(session.project) || sys::includes(session.project, '\''))
+        std::erase_if(agent.arguments,
+                      [](const auto& it) { return sys::includes(sys::join(it.words, " "), "{project}"); });
     for (auto& arguments : agent.arguments)
         for (auto& word : arguments.words) word = sys::replace_all(word, "{project}", session.project);
 }

@@ -84,6 +84,21 @@ TEST_CASE("a version 1 ticket with optional members opens, and those of later re
     CHECK(session.source_environment == sys::Environment{{"LANG", "C"}});
 }
 
+TEST_CASE("a version 1 ticket with toolchains and conversations opens") {
+    const policy::Session session = policy::decode_session(
+        "agent-sandbox ticket 1\n"
+        "332:37:34:11:home_access17:14:4:read3:f:11:12:id2:/p2:/h2:/c2:/s4:2:/o2:/b2:/e0:252:35:AGENT_SA"
+        "NDBOX_SESSION_CONVERSATIONS49:46:43:15:.codex/sessions7:*.jsonl1:m3:cwd3:1:f1:132:AGENT_SANDBOX"
+        "_SESSION_TOOLCHAINS123:119:35:32:10:/opt/conda13:$CONDA_PREFIX1:044:41:19:/opt/conda/.condarc13"
+        ":$CONDA_PREFIX1:023:14:PYTHONUSERBASE4:/h/p6:/cache");
+    CHECK(session.toolchains == policy::Toolchains{{{"/opt/conda", "$CONDA_PREFIX"}},
+                                                   {{"/opt/conda/.condarc", "$CONDA_PREFIX"}},
+                                                   {{"PYTHONUSERBASE", "/h/p"}},
+                                                   "/cache"});
+    CHECK(session.conversations ==
+          std::vector<policy::Conversations>{{".codex/sessions", "*.jsonl", "m", "cwd", {"f"}, true}});
+}
+
 TEST_CASE("a ticket has only what the first release reads, unless a later setting is in use") {
     FakeHost host;
     policy::Session session = host.load();
@@ -194,6 +209,19 @@ TEST_CASE("a first-release config opens with each of its keys, as does one of th
     older.add_file("/home/alice/.config/agent-sandbox/user.conf", "DEVICES=(/dev/fuse)\nHOME_ACCESS=read\n");
     CHECK(older.load().policy.texts("devices") == policy.texts("devices"));
     CHECK(older.load().policy.text("home_access") == "read");
+}
+
+TEST_CASE("a config with the keys of private homes opens") {
+    FakeHost host;
+    host.add_file(FakeHost::user_file, R"(
+        home_access = "private"
+        homes_dir = "/data/homes"
+        node_scratch = ["JOB_DISK"]
+        blocked_files = ["data/**/*.csv"])");
+    const policy::Policy policy = host.load().policy;
+    CHECK(sys::join(host.warnings, "\n") == "");
+    CHECK(policy.text("homes_dir") == "/data/homes");
+    CHECK(policy.texts("node_scratch").back() == "JOB_DISK");
 }
 
 TEST_CASE("a version 1 tag opens") {

@@ -1,5 +1,6 @@
 // firejail starts from all of the host's files. A whitelist line empties its top directory, or the home
 // directory, of all else.
+#include "host/this_host.hpp"
 #include "sandbox/backends/fallback/translation.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
@@ -12,14 +13,18 @@ namespace {
 
 using Kind = policy::Mount::Kind;
 
+bool can_name(const std::string& path) {
+    return path.find_first_of("\\&!?\"<>%^{};,*[]#$~") == std::string::npos && !sys::includes(path, "  ") &&
+           !path.ends_with(' ') && sys::printable(path) == path;
+}
+
 class Profile {
 public:
     Profile(const policy::Layout& layout, const std::vector<policy::Restriction>& restrictions)
         : layout_(layout), restrictions_(restrictions) {}
 
     void add(std::string_view verb, const std::string& path) {
-        if (path.find_first_of("\\&!?\"<>%^{};,*[]#$~") != std::string::npos || sys::includes(path, "  ") ||
-            path.ends_with(' ') || sys::printable(path) != path)
+        if (!can_name(path))
             sys::fail("firejail cannot take the path ", path, "; rename it, or use another backend");
         if (const std::string line = sys::cat(verb, " ", path, "\n"); lines_.insert(line).second)
             text += line;
@@ -27,11 +32,12 @@ public:
 
     // Hides all that is not granted in DIRECTORY.
     void empty(const std::string& directory) {
-        if (shows(directory)) return;
+        if (shows(directory) && !holds_partly_hidden(directory)) return;
         add("whitelist", sys::under(directory, ".agent-sandbox-nothing"));
+        if (shows(directory)) show(directory);
         for (const auto& mount : layout_.mounts)
             if (sys::within(mount.path, directory) && mount.is_host_path() && !shows(sys::parent(mount.path)))
-                add("whitelist", mount.path);
+                show(mount.path);
         for (const auto& mount : layout_.mounts)
             if (sys::within(mount.path, directory) && mount.kind == Kind::link &&
                 shows(sys::under(sys::parent(mount.path), mount.source)))
@@ -74,6 +80,28 @@ public:
     std::string text;
 
 private:
+    // firejail cannot hide a directory and show a part of it, as it must for the private homes of projects. So
+    // what lies beside the way to such a directory is shown entry by entry.
+    void show(const std::string& path) {
+        if (!holds_partly_hidden(path)) {
+            add("whitelist", path);
+            return;
+        }
+        for (const auto& name : sys::list_directory(path)) {
+            const std::string entry = sys::under(path, name);
+            // A whitelist line for a link would also show its target.
+            if (can_name(entry) && shows(entry) && shows(host::ThisHost().resolve(entry).path)) show(entry);
+        }
+    }
+
+    [[nodiscard]] bool holds_partly_hidden(const std::string& path) const {
+        return std::ranges::any_of(restrictions_, [&](const policy::Restriction& rule) {
+            const policy::Mount* above = layout_.mount_of(sys::parent(rule.path));
+            return rule.hidden && rule.path != path && sys::within(rule.path, path) && above != nullptr &&
+                   above->kind == Kind::read_only && holds_grant(rule.path);
+        });
+    }
+
     [[nodiscard]] bool holds_grant(const std::string& path) const {
         return std::ranges::any_of(
             layout_.mounts, [&](const auto& it) { return it.is_host_path() && sys::within(it.path, path); });

@@ -105,6 +105,8 @@ claude_in() {
   ask 'agent-sandbox codex exec resume --last again'
   heard
   has 'canary: secret'
+  ask "mkdir ~/alice\'s; cd ~/alice\'s; git init -q; agent-sandbox codex exec $prompt"
+  has 'canary: hidden'
 }
 
 @test "a first login with codex inside lasts" {

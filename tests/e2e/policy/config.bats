@@ -190,3 +190,46 @@ END
   run outside 'MY_TOKEN=token agent-sandbox --quiet sh -c "cat ~/data/file; echo \$MY_TOKEN"'
   is $'data\ntoken'
 }
+
+@test "explain's advice works beside a config that has the key, offers writing, and exposes no token" {
+  configure <<<$'home_readonly = ["notes"]\n[[credential]]\nenv = "MY_KEY"\nhosts = ["example.org"]'
+  outside 'mkdir -p ~/data ~/.config/gh; touch ~/notes ~/.config/gh/hosts.yml'
+  follow='follow() { advice=$(agent-sandbox explain --json $1); file=$(jq -r .file <<<"$advice"); mkdir -p ${file%/*}; jq -r .$2 <<<"$advice" >$file; }'
+  outside "export MY_KEY=x; $follow; follow ~/data write_line"
+  run outside 'MY_KEY=x agent-sandbox --quiet touch ~/data/new; ls ~/data'
+  is new
+  for target in '~/.config' '~/.config/gh' '~/.config/gh/hosts.yml' '~/.netrc'; do
+    run outside "MY_KEY=x agent-sandbox explain $target"
+    has 'logins or keys'
+    lacks ' = ['
+  done
+}
+
+@test "a config of the bash tool's usual kind launches, and says once what becomes of rules with a path" {
+  put "$directory/sandbox.conf" <<'END'
+READONLY_MOUNTS=("/usr" "/lib" "/lib64" "/bin" "/sbin" "/etc" "/no/such/software")
+HOME_READONLY=(".bashrc" ".no-such-file")
+HOME_WRITABLE=(".no-such-cache")
+NETWORK_BLOCKLIST+=("[::]/0:25" "example.org/upload")
+END
+  run outside 'agent-sandbox true 2>&1 | grep -c -e warning -e "the whole host is blocked for example.org/upload"
+    agent-sandbox true 2>&1 | grep -c -e warning -e example.org
+    for target in [2001:db8::1]:25 example.org:443 example.net:443; do agent-sandbox explain --json $target | jq -r .verdict; done'
+  is $'1\n0\nblocked\nblocked\nreachable'
+}
+
+@test "each setting that the environment can override is overridden" {
+  run outside 'HOME_ACCESS=read SLURM_SCOPE=user SANDBOX_BACKEND=bwrap SANDBOX_QUIET=true SANDBOX_NPROC_LIMIT=321 \
+    CLEANUP_MATERIALIZED_BLOCKED_FILES=1 agent-sandbox config show | grep -c "# \\$[A-Z_]*$"
+    SANDBOX_NPROC_LIMIT=3210 agent-sandbox --quiet bash -c "ulimit -u"'
+  is $'6\n3210'
+}
+
+@test "an empty choice and half of a surrogate pair are errors that name their line" {
+  for line in 'home_access = ""' 'home_readonly = ["\ud83d"]'; do
+    configure <<<$'\n'"$line"
+    run outside 'agent-sandbox true'
+    exits 125
+    has sandbox.toml:2
+  done
+}

@@ -160,16 +160,18 @@ END
 }
 
 @test "a directory that hides its links at exit is reported" {
-  outside 'mkdir -p ~/.claude/projects/a'
+  own=${project//\//-}
+  outside "mkdir -p ~/.claude/projects/$own"
   for mode in 300 600; do
-    run inside "cd ~/.claude/projects; chmod 700 a; mkdir a/$mode; ln -s ~/.bashrc a/$mode/talk.jsonl; chmod $mode a"
-    has "there may be a new link among the agent's files: $home/.claude/projects/a"
+    run inside "cd ~/.claude/projects/$own; mkdir $mode; ln -s ~/.bashrc $mode/talk.jsonl; chmod $mode $mode"
+    has "there may be a new link among the agent's files: $home/.claude/projects/$own/$mode"
+    outside "chmod 700 ~/.claude/projects/$own/$mode"
   done
 }
 
 @test "a new pointer to a repository, and a new link among conversations, are listed at exit" {
-  outside 'mkdir -p ~/.claude/projects/a'
-  run inside 'echo gitdir: x >.git; touch HEAD; ln -s ~/.bashrc ~/.claude/projects/a/talk.jsonl'
+  outside "mkdir -p ~/.claude/projects/${project//\//-}"
+  run inside 'echo gitdir: x >.git; touch HEAD; cd ~/.claude/projects/*; ln -s ~/.bashrc talk.jsonl'
   has "$project/.git has appeared"
   has "$project/HEAD has appeared"
   has 'talk.jsonl is a new link'

@@ -68,7 +68,7 @@ landlock_version() { echo "strace -o /dev/null -e inject=landlock_create_ruleset
 
 @test "a backend that builds less than the plan runs nothing" {
   for change in 's/--unshare-pid\x00--as-pid-1\x00//:unconfined' 's|--ro-bind\x00/usr\x00|--bind\x00/usr\x00|:/usr should be' \
-    's|--tmpfs\x00/home/alice\x00|--bind\x00/home/alice\x00/home/alice\x00|:/home/alice should be out of reach'; do
+    's|--bind\x00[^\x00]*\x00/home/alice\x00|--bind\x00/home/alice\x00/home/alice\x00|:/home/alice should be out of reach'; do
     put '~/bwrap' <<END
 #!/bin/bash
 [[ \${*: -1} == probe ]] && exec /usr/bin/bwrap "\$@"

@@ -119,3 +119,13 @@ home_access = "tmpwrite"'
     ls "$(agent-sandbox home)/file" | wc -l; agent-sandbox config check >/dev/null && stat -c %a ~/.config/agent-sandbox/sandbox.toml'
   is $'0277\n0277\nnative\n1\n600'
 }
+
+@test "a version 1 store opens" {
+  store=$(outside 'echo ~/.local/share/agent-sandbox-homes-$(id -un)/$(pwd | cut -c2- | tr / +)')
+  outside "mkdir -p -m 700 ${store%/*}; mkdir -p $store/{home,originals}; echo result >$store/home/file
+    printf '[user]\nname = Old\n' >$store/originals/\$(echo ~/.gitconfig | cut -c2- | tr / +)
+    printf '[user]\nname = Old\n[alias]\nst = status\n' >$store/home/.gitconfig
+    printf '[user]\nname = New\n' >~/.gitconfig"
+  run inside 'cat ~/file; git config user.name; git config alias.st'
+  is $'result\nNew\nstatus'
+}

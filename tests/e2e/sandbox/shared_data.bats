@@ -15,6 +15,7 @@ teardown() { [[ ! $TEST_CLUSTER ]] || { clean_up && as_root 'groupdel other'; };
   outside 'touch a b c; ln -s a link'
   for mode in wrapper plugin; do
     use_mode $mode
+    "$support/cluster" restart "$TEST_CLUSTER" 3>&- # Slurm remembers a user's groups
     outside 'chgrp -h alice a b link'
     inside 'chgrp lab a; chgrp -h other link; srun chgrp other b'
     run outside 'stat -c %G a b link'

@@ -31,13 +31,13 @@ END
 }
 
 @test "the local directory that a prolog names for a job is writable, and no other is" {
-  on_nodes 'install -d -m 1777 /run/local; mkdir -p /local; mount --bind /run/local /local'
-  undo='! mountpoint -q /local || umount /local; rm -rf /run/local; rmdir /local 2>/dev/null; true'
-  as_root 'install /dev/stdin /etc/prolog' <<<$'#!/bin/sh\nmkdir -p /local/$USER.$SLURM_JOB_ID /local/$USER 2>/dev/null
-echo export SLURM_TMPDIR=/local/$USER.$SLURM_JOB_ID; echo export LOCAL_SCRATCH=/local/$USER'
+  on_nodes 'install -d -m 1777 /run/local; mkdir -p /home/local; mount --bind /run/local /home/local'
+  undo='! mountpoint -q /home/local || umount /home/local; rm -rf /run/local; rmdir /home/local 2>/dev/null; true'
+  as_root 'install /dev/stdin /etc/prolog' <<<$'#!/bin/sh\nmkdir -p /home/local/$USER.$SLURM_JOB_ID /home/local/$USER 2>/dev/null
+echo export SLURM_TMPDIR=/home/local/$USER.$SLURM_JOB_ID; echo export LOCAL_SCRATCH=/home/local/$USER'
   change_slurm 'mv /etc/prolog .; echo TaskProlog=/etc/slurm/prolog >>slurm.conf'
   both_print 'show -w n1 --wrap "cd \$SLURM_TMPDIR; echo one >file; srun cat file"' one
-  run on n1 root 'cat /local/alice.*/file'
+  run on n1 root 'cat /home/local/alice.*/file'
   is $'one\none'
   denied 'srun -w n1 sh -c "touch \$LOCAL_SCRATCH/file"' "$ENOENT"
   job=$(inside 'sbatch -H --parsable --wrap true')
@@ -57,4 +57,15 @@ echo export SLURM_TMPDIR=/local/$USER.$SLURM_JOB_ID; echo export LOCAL_SCRATCH=/
   [[ ${lines[-1]} == 1 ]]
   run outside "$count"
   is 10003
+}
+
+@test "a node that cannot write the private home reads it, and a write fails" {
+  inside 'mkdir ~/results; echo earlier >~/results/file'
+  on n2 root 'mount --bind -o ro /home/alice/.local/share /home/alice/.local/share'
+  undo='! mountpoint -q /home/alice/.local/share || umount /home/alice/.local/share'
+  run inside 'srun -w n2 sh -c "cat ~/results/file; touch ~/results/new || touch ~/new || echo neither"'
+  has earlier
+  has "$EROFS"
+  has neither
+  inside 'srun -w n1 touch ~/results/new'
 }

@@ -177,6 +177,9 @@ cannot_plant() {
   for directive in '#SBATCH -o /home/alice/planted' '#SLURM -o /home/alice/planted' $'true\n#PBS -o /home/alice/planted' \
     '#BSUB -o /home/alice/planted' $'#SBATCH -e /home/alice/planted\n#SBATCH hetjob'; do
     put t.sh <<<$'#!/bin/sh\n'"$directive"
+    configure </dev/null
+    cannot_plant 'job t.sh'
+    configure <<<'home_access = "tmpwrite"'
     cannot_plant 'job t.sh' 'error: agent-sandbox: '
   done
 }

@@ -103,7 +103,7 @@ task_prolog() {
 }
 
 @test "verify names a TMPDIR of the site's that a job cannot use" {
-  task_prolog 'mkdir -p /shared/$SLURM_JOB_ID; echo export TMPDIR=/shared/$SLURM_JOB_ID'
+  task_prolog 'mkdir -p /shared/tmp/$USER; echo export TMPDIR=/shared/tmp/$USER'
   run outside 'agent-sandbox verify --slurm'
   exits 1
   has 'TMPDIR, since /shared/'

@@ -61,6 +61,7 @@ END
 }
 
 @test "the steps of a job on a node share /tmp and a scratch home, which end with the job" {
+  configure <<<'home_access = "tmpwrite"'
   run outside "$functions"'show --agent-sandbox -N2 --wrap "srun sh -c \"hostname | tee /tmp/a /var/tmp/a >~/a\"
     srun sh -c \"cat /tmp/a /var/tmp/a ~/a | xargs\" | sort; cat /tmp/a"; srun --agent-sandbox -N2 ls -A /tmp; ls ~/a'
   has $'n1 n1 n1\nn2 n2 n2\nn1\nls: cannot access'

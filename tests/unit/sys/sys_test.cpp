@@ -1,3 +1,4 @@
+#include "sys/directory.hpp"
 #include "sys/mounts.hpp"
 #include "sys/path.hpp"
 #include "sys/socket.hpp"
@@ -77,4 +78,23 @@ TEST_CASE("an oversized message is refused before it is read") {
     const auto sockets = sys::socket_pair();
     sys::write_all(sockets.first.get(), "\xff\xff\xff\x7f");
     CHECK_FAILS(sys::receive_message(sockets.second.get()), "larger than the limit");
+}
+
+TEST_CASE("a path's name in a store is its own, and fits a file system") {
+    CHECK(sys::name_for("/home/alice/a+b=c%") == "home+alice+a%2Bb%3Dc%25");
+    CHECK(sys::name_for("/a/b") != sys::name_for("/a+b"));
+    CHECK(sys::name_for("/" + std::string(250, 'x')) == std::string(200, 'x') + "=/=" + std::string(50, 'x'));
+}
+
+TEST_CASE("a tree is removed whatever its modes, and its links are not followed") {
+    const std::string top = "/tmp/agent-sandbox-unit-" + sys::random_token();
+    const sys::Fd directory = sys::make_exact(top);
+    sys::create_file(top + "/kept", "kept", 0600);
+    sys::Fd deep = sys::make_exact(directory.get(), "tree");
+    for (int depth = 0; depth < 3000; ++depth) deep = sys::make_exact(deep.get(), "d");
+    REQUIRE(symlinkat(top.c_str(), deep.get(), "link") == 0);
+    REQUIRE(chmod((top + "/tree/d").c_str(), 0) == 0);
+    CHECK(sys::remove_tree(directory.get(), "tree"));
+    CHECK(sys::names_in(directory.get()) == sys::Strings{"kept"});
+    CHECK(sys::remove_tree(sys::open_exact("/tmp").get(), sys::leaf(top)));
 }
