@@ -1,5 +1,6 @@
 #include "host/host.hpp"
 
+#include "sys/error.hpp"
 #include "sys/path.hpp"
 
 namespace host {
@@ -37,6 +38,12 @@ Route Host::resolve(const std::string& path) const {
             std::tie(route.last_found, route.owner, route.mode) = std::tie(next, entry.owner, entry.mode);
     }
     return route;
+}
+
+Route Host::try_resolve(const std::string& path) const try {
+    return resolve(path);
+} catch (const sys::Error&) {
+    return {.path = path, .type = FileType::missing};
 }
 
 sys::Strings Host::expand_pattern(const std::string& pattern, const std::string& base) const {

@@ -59,6 +59,9 @@ public:
     [[nodiscard]] virtual std::vector<sys::IpAddress> addresses() const = 0;
 
     [[nodiscard]] Route resolve(const std::string& path) const;
+    // For a path that is only granted if it is there. What cannot be looked up counts as missing, since
+    // another project's sandbox may have made a link on the way lead to a name that is too long.
+    [[nodiscard]] Route try_resolve(const std::string& path) const;
     // The paths below BASE that a shell pattern names. Parts without a wildcard need not exist.
     [[nodiscard]] sys::Strings expand_pattern(const std::string& pattern,
                                               const std::string& base = "/") const;

@@ -3,6 +3,7 @@
 #include "policy/config/admin.hpp"
 #include "policy/config/credentials.hpp"
 #include "policy/config/profiles.hpp"
+#include "policy/config/project_choice.hpp"
 #include "policy/config/slurm_clients.hpp"
 #include "policy/config/toolchains.hpp"
 #include "policy/model/variable_rules.hpp"
@@ -159,13 +160,8 @@ private:
     bool chose_variables_ = false; // the user replaced allowed_env_vars, so no profile adds to it
 };
 
-struct Loaded {
-    Session session;
-    sys::Strings warnings, matched_files;
-};
-
-Loaded load_project(const host::Host& host, const host::Installation& installation, const Launch& launch,
-                    const std::string& project) {
+Candidate load_project(const host::Host& host, const host::Installation& installation, const Launch& launch,
+                       const std::string& project) {
     Session session;
     sys::Strings warnings;
     session.project = project;
@@ -199,29 +195,6 @@ Loaded load_project(const host::Host& host, const host::Installation& installati
     if (const Agent* agent = launched_agent(session, launch.command))
         warn_without_login(host, session, *agent, warnings);
     return {session, warnings, loader.matched_files};
-}
-
-// DIRECTORY itself if it lies in no repository that could be a project. Like git, this trusts only a
-// repository that is the user's own.
-std::string repository_top(const host::Host& host, const std::string& home, const std::string& directory) {
-    const sys::Strings homes{host.resolve(home).path, host.resolve(host.account.home).path};
-    for (std::string top = directory; !host::is_system_directory(top); top = sys::parent(top)) {
-        if (std::ranges::any_of(homes, [&](const auto& it) { return sys::within(it, top); })) break;
-        const host::Entry git = host.inspect(top + "/.git");
-        const bool is_repository = git.type == host::FileType::file ||
-                                   (git.type == host::FileType::directory &&
-                                    host.inspect(top + "/.git/HEAD").type == host::FileType::file);
-        if (is_repository) return git.owner == host.account.uid && host.can_write(top) ? top : directory;
-    }
-    return directory;
-}
-
-// The project must lie under one of the admin's parents, and under one of the user's.
-bool allows_project(const Session& session, const host::Host& host) {
-    std::map<bool, bool> allowed;
-    for (const auto& parent : session.policy.list("allowed_project_parents"))
-        allowed[parent.admin] |= sys::within(session.project, host.resolve(parent.text).path);
-    return std::ranges::all_of(allowed, [](const auto& it) { return it.second; });
 }
 
 } // namespace
@@ -278,19 +251,12 @@ std::optional<Policy> load_admin_policy(const host::Host& host) {
 Session load_session(const host::Host& host, const host::Installation& installation, const Launch& launch,
                      sys::Strings& warnings) {
     const std::string directory = host.resolve(launch.project).path;
-    const std::string top = launch.is_named ? directory : repository_top(host, home_of(host), directory);
-    Loaded here = load_project(host, installation, launch, directory);
-    if (top != directory) {
-        // A directory stays the project if widening would drop a rule that the user or the admin has for it.
-        Loaded wider = load_project(host, installation, launch, top);
-        const auto still_applies = [&](const std::string& file) {
-            return sys::contains(wider.matched_files, file);
-        };
-        if (std::ranges::all_of(here.matched_files, still_applies) && allows_project(wider.session, host))
-            here = std::move(wider);
-    }
-    sys::append(warnings, here.warnings);
-    return std::move(here.session);
+    const auto load = [&](const std::string& project) {
+        return load_project(host, installation, launch, project);
+    };
+    Candidate chosen = launch.is_named ? load(directory) : choose_project(host, directory, load);
+    sys::append(warnings, chosen.warnings);
+    return std::move(chosen.session);
 }
 
 } // namespace policy

@@ -17,16 +17,10 @@ bool is_quiet_about(const Policy& policy, const std::string& agent) {
     return sys::contains(quiet, agent) || sys::contains(quiet, "all");
 }
 
-bool is_program(const host::Host& host, const std::string& path) try {
-    return host.resolve(path).is_program();
-} catch (const sys::Error&) {
-    return false;
-}
-
 std::string find_on_path(const host::Host& host, const std::string& name) {
     for (const auto& directory : sys::split(sys::lookup(host.environment, "PATH"), ':'))
         if (const std::string path = sys::tidy(sys::under(directory, name));
-            directory.starts_with('/') && is_program(host, path))
+            directory.starts_with('/') && host.try_resolve(path).is_program())
             return path;
     return {};
 }
@@ -126,7 +120,7 @@ void complete(Profile& profile, const host::Host& host, const Session& session, 
     agent.name = name;
     if (!launched || command == name)
         agent.program = find_on_path(host, name);
-    else if (command.starts_with('/') && is_program(host, command))
+    else if (command.starts_with('/') && host.try_resolve(command).is_program())
         agent.program = sys::tidy(command);
     if (!agent.program.empty()) agent.node = find_on_path(host, "node");
     agent.instructions =

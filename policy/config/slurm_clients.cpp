@@ -30,7 +30,7 @@ sys::Strings program_directories(const host::Host& host, const std::string& sear
 // wrapper may act by the name that it was started under.
 std::string find_wrapper(const host::Host& host, const sys::Strings& directories, const std::string& real) {
     for (const auto& directory : directories) {
-        const host::Route route = host.resolve(sys::under(directory, sys::leaf(real)));
+        const host::Route route = host.try_resolve(sys::under(directory, sys::leaf(real)));
         if (!is_site_owned(host, route, host::FileType::file) || !route.is_program()) continue;
         return route.path == host.resolve(real).path
                    ? ""
@@ -43,7 +43,7 @@ std::string find_wrapper(const host::Host& host, const sys::Strings& directories
 
 std::string find_slurm_programs(const host::Host& host, const std::string& search_path) {
     for (const auto& directory : program_directories(host, search_path)) {
-        const host::Route route = host.resolve(sys::under(directory, "sbatch"));
+        const host::Route route = host.try_resolve(sys::under(directory, "sbatch"));
         // A directory of wrappers lacks the other commands.
         if (is_site_owned(host, route, host::FileType::file) && sys::leaf(route.path) == "sbatch" &&
             host.resolve(sys::parent(route.path) + "/scontrol").exists())
@@ -65,7 +65,7 @@ void find_slurm_clients(Session& session, const host::Host& host, const std::str
             session.slurm_wrappers.push_back(wrapper);
     if (session.slurm_programs == "/usr/bin") return; // a distribution's build finds its own libraries
     for (const auto& directory : directories_in(host, library_path))
-        if (const host::Route route = host.resolve(directory);
+        if (const host::Route route = host.try_resolve(directory);
             is_site_owned(host, route, host::FileType::directory))
             session.slurm_libraries.push_back(route.path);
 }

@@ -196,7 +196,8 @@ private:
         const std::map<std::string, std::string*> members{{"directory", &result.directory},
                                                           {"pattern", &result.pattern},
                                                           {"marker", &result.marker},
-                                                          {"before_project", &result.before_project}};
+                                                          {"before_project", &result.before_project},
+                                                          {"project_pointer", &result.project_pointer}};
         for (const auto& [key, value] : table("conversations", section)) {
             if (key == "files")
                 result.files = texts(key, value);

@@ -1,7 +1,7 @@
 #include "policy/config/toolchains.hpp"
 
 #include "policy/config/layer.hpp"
-#include "policy/model/store.hpp"
+#include "policy/config/project_choice.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -70,7 +70,7 @@ public:
              sys::lines(host_.read(own + "/environments.txt", max_config_size).value_or("")))
             if (const std::string path = sys::tidy(sys::trim(line));
                 path.starts_with('/') && sys::parent(path).ends_with("envs") &&
-                !sys::includes(path, "/.pixi/") && !sys::includes(path, "/.."))
+                !sys::includes(path, "/.pixi/") && !sys::includes(path, "/..") && !is_in_project(path))
                 add_conda_prefix(path);
         const auto put_first = [&](const char* name, const std::string& directory, const char* separator) {
             found.variables[name] =
@@ -141,9 +141,9 @@ private:
     [[nodiscard]] std::string variable(const std::string& name) const {
         return sys::lookup(host_.environment, name);
     }
-    [[nodiscard]] bool exists(const std::string& path) const { return host_.resolve(path).exists(); }
+    [[nodiscard]] bool exists(const std::string& path) const { return host_.try_resolve(path).exists(); }
     [[nodiscard]] bool is_own(const std::string& path) const {
-        return host_.resolve(path).owner == host_.account.uid;
+        return host_.try_resolve(path).owner == host_.account.uid;
     }
     [[nodiscard]] bool is_found(const std::string& path) const {
         return std::ranges::any_of(found.paths, [&](const Value& it) { return sys::within(path, it.text); });
@@ -179,8 +179,7 @@ private:
                    sys::under(base, is_pattern(sys::before(pattern, '/')) ? "." : sys::before(pattern, '/')))
                    ? host_.expand_pattern(pattern, base)
                    : sys::Strings{};
-    } catch (const sys::Error& error) {
-        if (error.code() != EACCES) throw;
+    } catch (const sys::Error&) {
         return {};
     }
 
@@ -191,7 +190,7 @@ private:
     void add_settings_files(const std::string& base, std::string_view patterns) {
         for (const auto& pattern : sys::words(patterns))
             for (const auto& path : matches(base, pattern))
-                if (host_.resolve(path).is_file()) found.settings_files.push_back({path, origin_});
+                if (host_.try_resolve(path).is_file()) found.settings_files.push_back({path, origin_});
     }
 
     // A repository is likely to be another project.
@@ -259,12 +258,13 @@ private:
         }
     }
 
-    // Whether the directory lies in this project, or in one that has had a sandbox.
+    // Whether the way to the directory leads through this project, or through one that has had a sandbox.
     [[nodiscard]] bool is_in_project(const std::string& path) const {
-        const std::string stores = stores_under(store_base(session_), host_.account);
-        for (std::string above = host_.resolve(path).path; above != "/"; above = sys::parent(above))
-            if (above == session_.project || exists(store_in(stores, above))) return true;
-        return false;
+        const host::Route route = host_.try_resolve(path);
+        const auto is_project = [&](const std::string& step) {
+            return step == session_.project || has_been_project(session_, host_, step);
+        };
+        return std::ranges::any_of(route.steps, is_project);
     }
 
     // Its python is a link to the interpreter that made it. In a project, an agent could have aimed that
@@ -273,7 +273,7 @@ private:
         if (is_found(prefix + "/pyvenv.cfg") || !exists(prefix + "/pyvenv.cfg")) return;
         add_parts(prefix, sys::cat(prefix_parts, " pyvenv.cfg"));
         add_settings_files(prefix, venv_settings);
-        const std::string base = sys::parent(sys::parent(host_.resolve(prefix + "/bin/python").path));
+        const std::string base = sys::parent(sys::parent(host_.try_resolve(prefix + "/bin/python").path));
         if (host::is_system_directory(base) || is_in_project(prefix)) return;
         const auto is_there = [&](const std::string& path) { return exists(path); };
         if (std::ranges::none_of(matches(base, "lib/python3*/os.py"), is_there)) return;

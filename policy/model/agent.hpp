@@ -32,11 +32,12 @@ struct Conversations {
     std::string directory; // relative to the home directory
     std::string pattern;   // of the files or directories below it, each of which is a conversation or several
     std::string marker;    // the file in such a directory that names its project
-    // The text before the project's path in the marker, or in a conversation that is a file. With neither
+    std::string before_project; // the text before the project's path in the marker
+    sys::Strings files;         // patterns of what is copied from such a directory; empty for all
+    bool is_launched = false;   // its agent is the launch's command
+    // For a conversation that is a file: a JSON pointer to the project's path in its first line. With neither
     // this nor a marker, all that the pattern matches is the project's.
-    std::string before_project;
-    sys::Strings files;       // patterns of what is copied from such a directory; empty for all
-    bool is_launched = false; // its agent is the launch's command
+    std::string project_pointer = {};
     bool operator==(const Conversations&) const = default;
 };
 

@@ -21,7 +21,7 @@ bool is_there(const Plan& plan, const host::Route& route) {
 
 // In a directory that the sandbox has, only a link can lead elsewhere. The system's links are not looked at.
 sys::Strings names_to_check(const Plan& plan, const host::Host& host, const std::string& directory) {
-    const host::Route route = host.resolve(directory);
+    const host::Route route = host.try_resolve(directory);
     const bool is_shown = is_there(plan, route);
     if (!route.is_directory() || (is_shown && route.owner != host.account.uid) ||
         (is_shown && host::is_system_directory(route.path)))
@@ -42,11 +42,11 @@ std::string differing_programs(const Plan& plan, const host::Host& host) {
         if (!directory.starts_with('/') || sys::contains(earlier, directory)) continue;
         const auto comes_earlier = [&](const std::string& name) {
             return std::ranges::any_of(
-                earlier, [&](const auto& it) { return host.resolve(sys::under(it, name)).is_program(); });
+                earlier, [&](const auto& it) { return host.try_resolve(sys::under(it, name)).is_program(); });
         };
         sys::error_of([&] {
             for (const auto& name : names_to_check(plan, host, directory))
-                if (const host::Route route = host.resolve(sys::under(directory, name));
+                if (const host::Route route = host.try_resolve(sys::under(directory, name));
                     route.is_program() && !is_there(plan, route) && !sys::contains(slurm_commands, name) &&
                     name != "agent-sandbox" && !comes_earlier(name))
                     lost.emplace(name, route.path);

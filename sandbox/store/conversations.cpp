@@ -1,11 +1,13 @@
 #include "sandbox/store/conversations.hpp"
 
 #include "sys/directory.hpp"
+#include "sys/json_text.hpp"
 #include "sys/path.hpp"
 
 #include <array>
 
 #include <fcntl.h>
+#include <nlohmann/json.hpp>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -13,7 +15,7 @@ namespace sandbox {
 namespace {
 
 constexpr off_t max_file_size = off_t{1} << 30;
-constexpr size_t max_depth = 6, marker_size = 8192;
+constexpr size_t max_depth = 6, marker_size = size_t{256} << 10, compared_size = 4096;
 
 bool is_later(const timespec& one, const timespec& other) {
     return std::tie(one.tv_sec, one.tv_nsec) > std::tie(other.tv_sec, other.tv_nsec);
@@ -22,6 +24,33 @@ bool is_later(const timespec& one, const timespec& other) {
 // For a name that the host has given to another project.
 std::string suffix_for(const std::string& project) {
     return sys::cat("-", std::hash<std::string>()(project));
+}
+
+std::string read_at(const sys::Fd& file, off_t offset, size_t size) {
+    std::string text(size, '\0');
+    text.resize(static_cast<size_t>(std::max<ssize_t>(pread(file.get(), text.data(), size, offset), 0)));
+    return text;
+}
+
+// Whether FILE has what the EARLIER one ends with, and at the same place.
+bool continues(const sys::Fd& file, const sys::Fd& earlier) {
+    const off_t size = sys::status_of(earlier.get()).st_size;
+    const off_t start = std::max<off_t>(size - static_cast<off_t>(compared_size), 0);
+    return read_at(file, start, compared_size).starts_with(read_at(earlier, start, compared_size));
+}
+
+// The project that a marker, or a conversation that is a file, names. Empty if it names none.
+std::string project_in(const sys::Fd& file, const policy::Conversations& rule) {
+    const std::string text = read_at(file, 0, marker_size);
+    if (!rule.project_pointer.empty()) {
+        const auto line = sys::parse_object(sys::before(text, '\n'));
+        const sys::Json::json_pointer key(rule.project_pointer);
+        return line && line->contains(key) && line->at(key).is_string() ? line->at(key).get<std::string>()
+                                                                        : "";
+    }
+    const size_t start = text.find(rule.before_project);
+    return start == std::string::npos ? ""
+                                      : sys::before(text.substr(start + rule.before_project.size()), '\n');
 }
 
 // The directory of conversations, on the host or inside. Paths are relative to it.
@@ -46,22 +75,14 @@ public:
     }
 
     [[nodiscard]] bool is_projects(const std::string& path) const {
-        if (rule_.marker.empty() && rule_.before_project.empty()) return static_cast<bool>(open(path));
-        const sys::Fd marker = read(sys::cat(path, "/", rule_.marker));
-        std::string text(marker_size, '\0');
-        text.resize(
-            static_cast<size_t>(std::max<ssize_t>(pread(marker.get(), text.data(), text.size(), 0), 0)));
-        const size_t start = text.find(rule_.before_project);
-        if (start == std::string::npos) return false;
-        text.erase(0, start + rule_.before_project.size());
-        const std::string named = text.substr(0, text.find_first_of("\"\n"));
-        return sys::within(named, project_) && !sys::contains(sys::components(named), "..");
+        return rule_.marker.empty() && rule_.project_pointer.empty()
+                   ? static_cast<bool>(open(path))
+                   : names_project(read(sys::cat(path, "/", rule_.marker)));
     }
 
     // The name under which this side keeps the other's conversation.
     [[nodiscard]] std::string name_for(const std::string& path) const {
-        const bool is_taken = open(sys::cat(path, "/", rule_.marker)) && !is_projects(path);
-        return is_taken ? path + suffix_for(project_) : path;
+        return open(path) && !is_projects(path) ? path + suffix_for(project_) : path;
     }
 
     // What to put after PATH to name each of its files.
@@ -80,21 +101,33 @@ public:
         return files;
     }
 
-    // Copies the OTHER side's file, if ours is older. Where we have none, it must be later than SINCE.
+    // Copies the files of the OTHER side's conversation. Returns whether any was newer.
     bool take(const Side& other, const std::string& from, const std::string& to, const timespec& since) {
-        const sys::Fd source = other.read(from);
-        if (!source) return false;
-        const struct stat status = sys::status_of(source.get());
-        const sys::Fd present = open(to);
-        if (!is_later(status.st_mtim, present ? sys::status_of(present.get()).st_mtim : since)) return false;
-        if (status.st_size > max_file_size)
-            sys::fail(from, " is larger than the limit of ", max_file_size, " bytes");
-        if (!root_) root_ = sys::make_exact(directory_);
-        copy_file(source, status, sys::make_exact(root_.get(), sys::parent(to)), sys::leaf(to));
-        return true;
+        const std::string marker = rule_.marker.empty() ? "" : "/" + rule_.marker;
+        sys::Strings files = other.files_of(from);
+        // The marker comes first, and the rest only with it, since a directory without one is not ours.
+        std::ranges::stable_partition(files, [&](const std::string& file) { return file == marker; });
+        const auto is_new = [&](const std::string& file) {
+            const sys::Fd source = other.read(from + file);
+            const sys::Fd present = open(to + file);
+            return source && is_later(sys::status_of(source.get()).st_mtim,
+                                      present ? sys::status_of(present.get()).st_mtim : since);
+        };
+        const bool needs_marker = !marker.empty() && !open(to + marker) && std::ranges::any_of(files, is_new);
+        std::erase_if(files,
+                      [&](const auto& file) { return !is_new(file) && (!needs_marker || file != marker); });
+        for (const auto& file : files)
+            copy_file(other.read(from + file), to + file,
+                      file == marker && !(marker + rule_.project_pointer).empty());
+        return !files.empty();
     }
 
 private:
+    [[nodiscard]] bool names_project(const sys::Fd& file) const {
+        const std::string named = project_in(file, rule_);
+        return sys::within(named, project_) && !sys::contains(sys::components(named), "..");
+    }
+
     // These give nothing for what is missing or a link.
     [[nodiscard]] sys::Fd open(const std::string& path) const try {
         return root_ ? sys::open_exact(root_.get(), path) : sys::Fd();
@@ -114,23 +147,37 @@ private:
         return found ? sys::names_in(found.get()) : sys::Strings{};
     }
 
-    // The copy keeps the time, by which the two sides are compared.
-    static void copy_file(const sys::Fd& source, const struct stat& status, const sys::Fd& directory,
-                          const std::string& name) {
+    // The copy keeps the time, by which the two sides are compared. That of a marker is checked again, since
+    // a job may be changing the source.
+    void copy_file(const sys::Fd& source, const std::string& to, bool is_marker) {
+        const struct stat status = sys::status_of(source.get());
+        if (status.st_size > max_file_size)
+            sys::fail(to, " is larger than the limit of ", max_file_size, " bytes");
+        if (!root_) root_ = sys::make_exact(directory_);
+        const sys::Fd directory = sys::make_exact(root_.get(), sys::parent(to));
         const std::string fresh = ".agent-sandbox-" + sys::random_token();
         const sys::Fd copy = sys::checked_fd(
-            openat(directory.get(), fresh.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
-            "cannot write ", name);
-        const std::array times{status.st_atim, status.st_mtim};
-        ssize_t sent = 1;
-        for (off_t done = 0; sent > 0 && done < status.st_size;)
-            sent = sendfile(copy.get(), source.get(), &done, static_cast<size_t>(status.st_size - done));
-        if (sent >= 0 && fsync(copy.get()) == 0 && futimens(copy.get(), times.data()) == 0 &&
-            renameat(directory.get(), fresh.c_str(), directory.get(), name.c_str()) == 0)
-            return;
-        const int code = errno;
+            openat(directory.get(), fresh.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+            "cannot write ", to);
+        const std::string error = sys::error_of([&] {
+            for (off_t done = 0; done < status.st_size;)
+                if (sys::check(
+                        sendfile(copy.get(), source.get(), &done, static_cast<size_t>(status.st_size - done)),
+                        "cannot write ", to) == 0)
+                    break;
+            const std::array times{status.st_atim, status.st_mtim};
+            sys::check(fsync(copy.get()) == 0 ? futimens(copy.get(), times.data()) : -1, "cannot write ", to);
+            if (is_marker && !names_project(copy)) sys::fail(to, " now names another project");
+            // A log that has been continued on both sides is kept in both versions.
+            if (const sys::Fd present = read(to);
+                present && to.ends_with(".jsonl") && !continues(copy, present))
+                sys::move_aside(directory.get(), sys::leaf(to));
+            sys::check(renameat(directory.get(), fresh.c_str(), directory.get(), sys::leaf(to).c_str()),
+                       "cannot write ", to);
+        });
+        if (error.empty()) return;
         unlinkat(directory.get(), fresh.c_str(), 0);
-        sys::fail("cannot write ", name, ": ", sys::describe_errno(code));
+        sys::fail(error);
     }
 
     const policy::Conversations& rule_;
@@ -152,8 +199,7 @@ void copy_conversations_in(const policy::SharedConversations& shared, const std:
     else
         for (const auto& name : inside.find()) names.emplace_back(host.name_for(name), name);
     for (const auto& [there, here] : names)
-        if (host.is_projects(there))
-            for (const auto& file : host.files_of(there)) inside.take(host, there + file, here + file, {});
+        if (host.is_projects(there)) inside.take(host, there, here, {});
 }
 
 bool copy_conversations_out(const policy::SharedConversations& shared, const std::string& project,
@@ -163,12 +209,8 @@ bool copy_conversations_out(const policy::SharedConversations& shared, const std
     if (names.empty()) return false;
     Side host(shared.rule, project, shared.host);
     bool has_copied = false;
-    for (const auto& name : names) {
-        if (!inside.is_projects(name)) continue;
-        const std::string there = host.name_for(name);
-        for (const auto& file : inside.files_of(name))
-            has_copied |= host.take(inside, name + file, there + file, since);
-    }
+    for (const auto& name : names)
+        if (inside.is_projects(name)) has_copied |= host.take(inside, name, host.name_for(name), since);
     return has_copied;
 }
 

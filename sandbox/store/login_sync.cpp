@@ -198,11 +198,17 @@ void LoginSync::copy_keys_out(const File& file) {
     const Json seed = parse_object(file.original, true);
     const Json last =
         parse_object(inside.read(file.original.value_or("").size() + max_settings_growth), true);
+    // Another launch may have merged the host's changes into the copy meanwhile. Those are not the sandbox's.
+    const Json merged_in =
+        sys::parse_object(sys::read_if_able(file.rule.original), true).value_or(Json::object());
     std::vector<Json::json_pointer> changed;
-    for (const auto& text : file.rule.keys)
-        if (const Json::json_pointer key(text);
-            last.contains(key) && (!seed.contains(key) || seed[key] != last[key]))
-            changed.push_back(key);
+    for (const auto& text : file.rule.keys) {
+        const Json::json_pointer key(text);
+        const auto differs = [&](const Json& other) {
+            return !other.contains(key) || other[key] != last[key];
+        };
+        if (last.contains(key) && differs(seed) && differs(merged_in)) changed.push_back(key);
+    }
     if (changed.empty()) return;
     const sys::Fd directory = directory_of(file.rule.host, true);
     const Place host{directory.get(), sys::leaf(file.rule.host)};

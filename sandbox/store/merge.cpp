@@ -3,6 +3,8 @@
 #include "sys/json_text.hpp"
 #include "sys/text.hpp"
 
+#include <set>
+
 #include <nlohmann/json.hpp>
 
 namespace sandbox {
@@ -14,8 +16,10 @@ void merge_json(const Json& original, const Json& host, Json& inside) {
     if (original == host) return;
     if (host.is_array() && inside.is_array()) {
         Json items = host;
+        std::set<Json> known(host.begin(), host.end());
+        known.insert(original.begin(), original.end());
         for (const auto& item : inside)
-            if (!sys::contains(original, item) && !sys::contains(items, item)) items.push_back(item);
+            if (known.insert(item).second) items.push_back(item);
         inside = std::move(items);
     } else if (host.is_object() && inside.is_object()) {
         const Json before = original.is_object() ? original : Json::object();
@@ -48,8 +52,9 @@ std::optional<std::string> merge_lines(sys::Strings lines, const sys::Strings& h
     Change second = change_between(lines, inside);
     if (std::tie(second.start, second.end) < std::tie(first.start, first.end)) std::swap(first, second);
     // Two additions that begin alike may both open the same table, which TOML forbids.
+    const std::set<std::string> others(second.lines.begin(), second.lines.end());
     const auto is_in_second = [&](const std::string& line) {
-        return line.starts_with('[') && sys::contains(second.lines, line);
+        return line.starts_with('[') && others.contains(line);
     };
     if (first.end > second.start || std::ranges::any_of(first.lines, is_in_second)) return std::nullopt;
     for (const Change* change : {&second, &first})

@@ -17,7 +17,7 @@ namespace sandbox {
 namespace {
 
 using Kind = policy::Mount::Kind;
-constexpr size_t max_copy_size = size_t{256} << 20;
+constexpr size_t max_copy_size = size_t{256} << 20, max_copy_growth = size_t{16} << 20;
 // By how many seconds a file server's clock may be behind ours.
 constexpr long clock_margin = 2;
 
@@ -82,7 +82,7 @@ void ProjectStore::update_copy(const policy::Mount& copy) {
     const sys::FileLock lock(locks.get(), sys::leaf(known_as));
     std::optional<std::string> result = host;
     const std::string error = sys::error_of([&] {
-        const auto inside = sys::read_in(directory.get(), name, max_copy_size);
+        const auto inside = sys::read_in(directory.get(), name, host.size() + max_copy_growth);
         const std::string before = original().value_or("");
         if (inside && inside != before && inside != host && (!inside->empty() || original()))
             result = before == host ? inside : merge_changes(before, host, *inside);

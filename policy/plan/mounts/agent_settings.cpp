@@ -32,8 +32,9 @@ bool is_secret(const std::string& name, const Json& value, const Policy& policy)
            !sys::includes(text, "{env:");
 }
 
-void filter_json(Json& json, bool in_server, const Policy& policy, sys::Strings& known) {
-    if (json.is_string() && in_server)
+// Secrets are looked for in MCP servers, and in the variables that the agent sets for its commands.
+void filter_json(Json& json, bool has_secrets, const Policy& policy, sys::Strings& known) {
+    if (json.is_string() && has_secrets)
         json = without_secrets(json.get<std::string>(), Syntax::other, policy, known);
     if (!json.is_structured()) return;
     std::string previous; // in a list of arguments, the option that this one may be the value of
@@ -43,12 +44,12 @@ void filter_json(Json& json, bool in_server, const Policy& policy, sys::Strings&
         previous = value.is_string() && value.get<std::string>().starts_with("--")
                        ? value.get<std::string>().substr(2)
                        : "";
-        const bool is_exempt = in_server && value.is_string() &&
+        const bool is_exempt = has_secrets && value.is_string() &&
                                rule_for_variable(policy, name, value.get<std::string>()).is_exempt;
-        if (in_server && !name.empty() && is_secret(name, value, policy))
+        if (has_secrets && !name.empty() && is_secret(name, value, policy))
             value = "";
         else if (!is_exempt)
-            filter_json(value, in_server || sys::is_one_of(name, "mcpServers mcp"), policy, known);
+            filter_json(value, has_secrets || sys::is_one_of(name, "mcpServers mcp env"), policy, known);
     }
 }
 
@@ -57,7 +58,9 @@ std::string filter_toml(const std::string& text, const Policy& policy, sys::Stri
     std::string servers; // the lines of MCP servers' tables that are still to be filtered
     bool in_server = false;
     for (const auto& line : sys::lines(text)) {
-        if (sys::trim(line).starts_with('[')) in_server = sys::includes(line, "mcp_servers");
+        if (sys::trim(line).starts_with('['))
+            in_server =
+                sys::includes(line, "mcp_servers") || sys::includes(line, "shell_environment_policy.set");
         if (in_server || sys::includes(line, "mcp_servers"))
             servers += line + "\n";
         else
@@ -72,7 +75,8 @@ std::string for_one_project(const std::string& text, const std::string& name, co
                             sys::Strings& known) {
     if (name.ends_with(".toml")) return filter_toml(text, session.policy, known);
     if (!sys::includes(sys::leaf(name), ".json") ||
-        (!sys::includes(text, "\"mcp") && !sys::includes(text, "\"projects\"")))
+        (!sys::includes(text, "\"mcp") && !sys::includes(text, "\"env\"") &&
+         !sys::includes(text, "\"projects\"")))
         return text;
     const auto before = sys::parse_object(text, true);
     if (!before) return without_secrets(text, Syntax::code, session.policy, known);

@@ -66,7 +66,7 @@ public:
     // A tool's settings, wherever they lie.
     void add_settings(const Value& file) {
         MountTable& table = planning_.table;
-        const host::Route route = planning_.host.resolve(file.text);
+        const host::Route route = planning_.host.try_resolve(file.text);
         reason_ = Reason(sys::cat("the settings that ", file.origin, " leads to"));
         if (!route.is_file() || may_be_redirected(planning_, route) || table.is_hidden(route.path) ||
             table.is(route.path, Kind::writable) || table.is(route.path, Kind::text) ||

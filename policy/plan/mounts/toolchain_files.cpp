@@ -44,7 +44,7 @@ bool may_be_redirected(const Planning& planning, const host::Route& route) {
 void add_toolchains(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     for (const auto& [path, origin, admin] : session.toolchains.paths) {
-        const host::Route route = host.resolve(path);
+        const host::Route route = host.try_resolve(path);
         if (!route.exists() || may_be_redirected(planning, route) || is_too_wide(planning, route)) continue;
         const Reason reason(sys::cat("the launch's environment (", origin, ")"));
         table.keep_links(route);

@@ -220,7 +220,7 @@ END
 
 @test "each setting that the environment can override is overridden" {
   run outside 'HOME_ACCESS=read SLURM_SCOPE=user SANDBOX_BACKEND=bwrap SANDBOX_QUIET=true SANDBOX_NPROC_LIMIT=321 \
-    CLEANUP_MATERIALIZED_BLOCKED_FILES=1 agent-sandbox config show | grep -c "# \\$[A-Z_]*$"
+    CLEANUP_MATERIALIZED_BLOCKED_FILES=1 agent-sandbox config show | grep -c "# .[A-Z_]*$"
     SANDBOX_NPROC_LIMIT=3210 agent-sandbox --quiet bash -c "ulimit -u"'
   is $'6\n3210'
 }

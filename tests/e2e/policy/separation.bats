@@ -45,7 +45,7 @@ claude-key claude-login claude-variable codex-login codex-variable'
   run as claude 'cd ~/.claude; grep -rh . projects history.jsonl 2>/dev/null'
   is own
   rollout "$project" | put new.jsonl
-  rollout "$home/other" | put planted.jsonl
+  rollout "$home/other" | sed "s|^{|{\"decoy\":{\"cwd\":\"$project\"},|" | put planted.jsonl
   run as codex 'cd ~/.codex/sessions/2026/01/02; ls; echo more >>own.jsonl; cp $OLDPWD/{new,planted}.jsonl .; cp new.jsonl foreign.jsonl; ln -s ~/.bashrc link.jsonl'
   is own.jsonl
   run outside 'cd ~/.codex/sessions/2026/01/02; ls | grep -v "foreign.jsonl-" | xargs; tail -n 1 own.jsonl; grep -c -e -foreign foreign.jsonl'
@@ -75,13 +75,14 @@ claude-key claude-login claude-variable codex-login codex-variable'
   put '~/.claude.json' <<END
 {"mcpServers": {"a": {"command": "run", "args": ["--api-key", "hidden-1", "-v"], "env": {"SERVICE_TOKEN": "hidden-2", "LEVEL": "high"}},
                 "b": {"url": "https://me:hidden-3@example.org/", "headers": {"Authorization": "Bearer hidden-4"}}},
+ "env": {"GITHUB_TOKEN": "hidden-7", "ANTHROPIC_API_KEY": "its-own"},
  "projects": {"$project": {"mine": 1}, "$home/other": {"history": "hidden-5"}}, "cut": "\ud83d"}
 END
   put '~/.codex/config.toml' <<<$'model = "m"\n[mcp_servers.a]\nenv = { SERVICE_TOKEN = "hidden-6", LEVEL = "high" }'
   run inside 'cat ~/.claude.json ~/.codex/config.toml; python3 -c "import tomllib, sys; tomllib.load(sys.stdin.buffer)" <~/.codex/config.toml'
   exits 0
   lacks hidden
-  for kept in '"LEVEL": "high"' 'LEVEL = "high"' '"-v"' '"mine": 1' '"\ud83d"'; do has "$kept"; done
+  for kept in '"LEVEL": "high"' 'LEVEL = "high"' '"-v"' its-own '"mine": 1' '"\ud83d"'; do has "$kept"; done
   configure <<<'allowed_env_vars = ["SERVICE_TOKEN"]'
   inside 'grep -q hidden-2 ~/.claude.json && grep -q hidden-6 ~/.codex/config.toml'
 }
@@ -121,4 +122,38 @@ END
   outside "cd ~/accounts; grep -q new codex/auth.json && [[ -e claude/projects/$dashed/talk && ! -e claude/settings.json ]]"
   variables='CODEX_HOME=~' run as codex true
   has '$CODEX_HOME must be the full path of a directory for the agent alone'
+}
+
+@test "a directory of conversations that names no project cannot be adopted" {
+  put '~/.gemini/tmp/old/chats/talk' <<<foreign
+  as gemini 'mkdir -p ~/.gemini/tmp/old/chats; printf %s $PWD >~/.gemini/tmp/old/.project_root; echo own >~/.gemini/tmp/old/chats/mine'
+  run as gemini 'cat ~/.gemini/tmp/*/chats/*'
+  is own
+}
+
+@test "a conversation that goes on both inside and outside is kept in both versions" {
+  rollout "$project" | put '~/.codex/sessions/2026/01/02/own.jsonl'
+  outside "$functions"'agent-sandbox --quiet codex "touch ready; until [ -e go ]; do sleep 0.05; done; echo inside >>~/.codex/sessions/2026/01/02/own.jsonl" &
+    await "ls ready"; echo outside >>~/.codex/sessions/2026/01/02/own.jsonl; sleep 0.1; touch go; wait'
+  run outside 'tail -qn 1 ~/.codex/sessions/2026/01/02/own.jsonl{,.displaced-*}'
+  is $'inside\noutside'
+}
+
+@test "a session that ends does not bring back a key that was changed outside meanwhile" {
+  put '~/.claude.json' <<<'{"primaryApiKey": "first"}'
+  run outside "$functions"'agent-sandbox --quiet claude "touch ready; until [ -e go ]; do sleep 0.05; done" &
+    await "ls ready"; sed -i s/first/second/ ~/.claude.json; agent-sandbox --quiet claude true
+    sed -i s/second/third/ ~/.claude.json; touch go; wait; jq -r .primaryApiKey ~/.claude.json'
+  is third
+}
+
+@test "what a sandbox does to a .git neither widens the next project nor takes its rules" {
+  which='agent-sandbox --quiet printenv SANDBOX_PROJECT_DIR'
+  outside 'mkdir -p inner/src plain; git -C inner init -q'
+  run outside "cd plain; $which; git -C .. init -q; $which; cd ../inner; agent-sandbox --quiet rm .git/HEAD; $which"
+  is "$project/plain"$'\n'"$project/plain"$'\n'"$project/inner"
+  put '~/.config/agent-sandbox/conf.d/inner.toml' <<<"match = [\"$project/inner\"]"
+  run outside "cd inner; agent-sandbox --quiet touch src/.git; cd src; $which"
+  exits 125
+  has 'whose rules would not all hold there'
 }

@@ -65,3 +65,15 @@ program() { put "$1" <<<$'#!/bin/sh\n'"$2" && outside "chmod +x $1"; }
   done
   denied 'ls ~/dotfiles/other' "$ENOENT"
 }
+
+@test "another project's conda environment is not granted, and its sandbox cannot make launches fail" {
+  outside 'mkdir -p ~/other/{envs/x/conda-meta,lib} ~/envs/y/conda-meta ~/.conda; printf "%s\n" ~/other/envs/x ~/envs/y >~/.conda/environments.txt
+    cd ~/other; agent-sandbox --quiet true'
+  launch='CONDA_EXE=/usr/bin/true PYTHONPATH=~/other/lib PATH=~/other/lib:$PATH agent-sandbox --quiet'
+  run outside "$launch ls -d ~/envs/y/conda-meta ~/other/envs/x"
+  has "$home/other/envs/x': $ENOENT"
+  has $'\n'"$home/envs/y/conda-meta"
+  outside 'cd ~/other; agent-sandbox --quiet sh -c "rm -r envs/x lib; ln -s $(printf %0300d 0) envs/x; ln -s envs/x lib"'
+  run outside "$launch echo started"
+  is started
+}
