@@ -30,6 +30,9 @@ or the data of others, and all that it submits is confined too.
 *--publish* [_address_:]_port_
 	Make a server inside reachable: by you on this host, or by anyone at the address.
 
+*--snapshot*, *--no-snapshot*
+	Take a snapshot of the project first, or not. By default an agent that is launched by name gets one.
+
 *--dry-run*
 	Print the plan, and run nothing.
 
@@ -55,6 +58,12 @@ or the data of others, and all that it submits is confined too.
 
 *home* [*--reset*]
 	Print the path of the project's private home, or empty it.
+
+*changes* [*--patch*] [_session_]
+	List what differs from the session's snapshot, or print it as a diff.
+
+*undo* [*--session* _session_] [_path_...]
+	Put the project, or those paths, back as the session found them.
 
 *doctor* [*--slurm*]
 	Say what this host can enforce, and how to mend what it cannot.

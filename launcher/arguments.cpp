@@ -24,6 +24,8 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
        agent-sandbox [OPTION...] explain PATH | HOST[:PORT] | '$VARIABLE'
        agent-sandbox [OPTION...] config show | check | init | import [FILE]
        agent-sandbox [OPTION...] home [--reset]
+       agent-sandbox [OPTION...] changes [--patch] [SESSION]
+       agent-sandbox [OPTION...] undo [--session SESSION] [PATH...]
        agent-sandbox [OPTION...] doctor | verify [--slurm]
        agent-sandbox log [--follow] [--denied] [SESSION] [--project DIR]
        agent-sandbox ps | stop  [SESSION] [--project DIR] [--user NAME]
@@ -32,6 +34,7 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   --backend NAME          auto (the default), native, bwrap, firejail or landlock
   --network MODE          open, filtered (the default), proxied or isolated
   --publish [ADDR:]PORT   make a server inside reachable: by you on this host, or by anyone at ADDR
+  --[no-]snapshot         take a snapshot first, for undo (default: for an agent that is named)
   --dry-run               print the plan, and run nothing
   --quiet                 leave out the banner
   --cleanup-materialized  at exit, remove the placeholders made for blocked paths
@@ -44,6 +47,8 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   config init    write a commented ~/.config/agent-sandbox/sandbox.toml
   config import  convert sandbox.conf, user.conf and conf.d/*.conf to TOML
   home           print the path of the project's private home; with --reset, empty it
+  changes        list what differs from the session's snapshot; with --patch, as a diff
+  undo           put the project, or those paths, back as the session found them
   doctor         say what this host can enforce, and how to mend what it cannot
   verify         plant canaries, and test that a real sandbox keeps from them; with --slurm, jobs too
   log            print the audit trail
@@ -68,7 +73,17 @@ sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
     return word;
 }
 
-Action action_of(const sys::Strings& operands, std::string& operand) {
+Action action_of(const sys::Strings& operands, Arguments& arguments) {
+    std::string& operand = arguments.operand;
+    if (operands[0] == "undo") {
+        arguments.paths.assign(operands.begin() + 1, operands.end());
+        return Action::undo;
+    }
+    if (operands[0] == "changes") {
+        if (operands.size() > 2) sys::fail("changes takes one session's id");
+        operand = operands.size() == 2 ? operands[1] : "";
+        return Action::changes;
+    }
     const std::string verb = operands[0] == "config" && operands.size() > 1 ? operands[1] : "";
     if (operands[0] == "explain") {
         if (operands.size() != 2 || operands[1].empty())
@@ -157,7 +172,8 @@ Arguments parse_arguments(const sys::Strings& words) {
     Arguments arguments;
     const auto rest = end_of_options(words);
     const bool subcommand =
-        rest != words.end() && sys::is_one_of(*rest, "explain config home doctor verify log ps stop");
+        rest != words.end() &&
+        sys::is_one_of(*rest, "explain config home changes undo doctor verify log ps stop");
     if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
 
     CLI::App parser;
@@ -179,12 +195,19 @@ Arguments parse_arguments(const sys::Strings& words) {
     parser.add_flag_callback("--cleanup-materialized", [&] {
         set("cleanup_materialized_blocked_files", "--cleanup-materialized")("true");
     });
+    parser.add_flag_callback("--snapshot", [&] { set("snapshot", "--snapshot")("on"); });
+    parser.add_flag_callback("--no-snapshot", [&] { set("snapshot", "--no-snapshot")("off"); });
     sys::Strings published;
     parser.add_option("--publish", published)->allow_extra_args(false)->take_all();
     parser.add_flag("--json", arguments.json);
     if (subcommand && (*rest == "doctor" || *rest == "verify"))
         parser.add_flag("--slurm", arguments.with_jobs);
     if (subcommand && *rest == "home") parser.add_flag("--reset", arguments.reset);
+    if (subcommand && *rest == "changes") parser.add_flag("-p,--patch", arguments.patch);
+    if (subcommand && *rest == "undo")
+        parser.add_option("--session", arguments.operand)->check([](const std::string& id) {
+            return std::string(id.empty() ? "it is empty" : "");
+        });
     std::optional<Oversight> oversight;
     if (subcommand && sys::is_one_of(*rest, "log ps stop")) oversight.emplace(*rest, parser);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");
@@ -211,7 +234,8 @@ Arguments parse_arguments(const sys::Strings& words) {
                                    : sys::under(sys::shell_directory(), project.value_or("."));
     arguments.launch.is_named = project.has_value();
     arguments.action = *dry_run ? Action::dry_run : Action::run;
-    if (subcommand) arguments.action = action_of(operands, arguments.operand);
+    if (*dry_run && subcommand && sys::is_one_of(*rest, "undo home")) sys::fail(*rest, " has no --dry-run");
+    if (subcommand) arguments.action = action_of(operands, arguments);
     settle_command(arguments);
     return arguments;
 }

@@ -17,6 +17,8 @@ struct Arguments {
         config_init,
         config_import,
         home,
+        changes,
+        undo,
         doctor,
         verify,
         oversee, // the command is the overseer's
@@ -26,8 +28,9 @@ struct Arguments {
     policy::Launch launch;
     sys::Strings command;
     std::vector<sandbox::Publication> publications;
-    std::string operand; // of a subcommand
-    bool json = false, with_jobs = false, reset = false;
+    std::string operand; // of a subcommand; for changes and undo, the session
+    sys::Strings paths;  // to undo
+    bool json = false, with_jobs = false, reset = false, patch = false;
 };
 
 Arguments parse_arguments(const sys::Strings& words);

@@ -1,6 +1,6 @@
 #include "launcher/home.hpp"
 
-#include "host/project_servers.hpp"
+#include "launcher/project_use.hpp"
 #include "policy/model/store.hpp"
 #include "sys/directory.hpp"
 #include "sys/json_text.hpp"
@@ -21,16 +21,15 @@ std::string show_home(const Prepared& prepared, bool json) {
 
 void reset_home(const Prepared& prepared) {
     const std::string& project = prepared.session.project;
-    if (!host::project_processes(project).empty())
-        sys::fail(
-            "a sandbox of ", project,
-            " is running, and would lose its home; end it first, as with: agent-sandbox stop --project ",
-            sys::shell_quote(project));
+    require_unused(prepared,
+                   "it would lose its home, so end it first, as with `agent-sandbox stop --project .`");
     for (const auto& stores : prepared.plan.store.parents) {
         const std::string store = policy::store_in(stores, project);
-        if (const sys::Fd above = sys::try_open_exact(sys::parent(store));
-            above && !sys::remove_tree(above.get(), sys::leaf(store)))
-            sys::fail("cannot remove all of ", store, "; a job may still be writing there");
+        const sys::Fd directory = sys::try_open_exact(store);
+        for (const char* name : {"home", "directories", "originals", "views"})
+            if (directory && !sys::remove_tree(directory.get(), name))
+                sys::fail("cannot remove all of ", store, "/", name,
+                          "; something may still be writing there");
     }
 }
 

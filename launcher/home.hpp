@@ -7,7 +7,7 @@ namespace launcher {
 
 // Returns what to print: the path of the project's private home, which it makes if need be.
 std::string show_home(const Prepared& prepared, bool json);
-// Removes all that lasts of the project's sandboxes: the home, its caches, and the agents' directories.
+// Removes the project's private home, its caches, and the agents' directories.
 void reset_home(const Prepared& prepared);
 
 } // namespace launcher

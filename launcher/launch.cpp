@@ -3,6 +3,8 @@
 #include "audit/redaction.hpp"
 #include "host/this_host.hpp"
 #include "launcher/config_files.hpp"
+#include "launcher/project_use.hpp"
+#include "launcher/snapshots.hpp"
 #include "policy/config/credentials.hpp"
 #include "policy/config/profiles.hpp"
 #include "policy/config/slurm_clients.hpp"
@@ -113,6 +115,8 @@ int run_command(policy::Launch launch, const sys::Strings& command,
     const unsigned long start = sys::seconds_now();
     const sandbox::Step step{sys::lookup(environment, "SLURM_JOB_ID")};
     const auto work = [&](const sandbox::Sandbox& sandbox) {
+        const sys::Fd in_use = mark_in_use(prepared.plan);
+        take_snapshot(prepared, launch);
         if (!is_quiet) sys::report(banner(prepared));
         sandbox::Invocation invocation = invocation_of(prepared, launch, command);
         invocation.denied_to_owner = umask & S_IRWXU;

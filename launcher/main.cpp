@@ -3,6 +3,7 @@
 #include "launcher/config_files.hpp"
 #include "launcher/home.hpp"
 #include "launcher/reports.hpp"
+#include "launcher/snapshots.hpp"
 #include "sandbox/run/inside.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/file.hpp"
@@ -77,6 +78,8 @@ std::string answer(const Arguments& arguments) {
     const ToNative to_native = sandbox::is_inside_sandbox() ? std::nullopt : sandbox::obstacle_to_native();
     if (arguments.action == Action::home) return report_home(arguments, to_native);
     const host::ThisHost host;
+    if (arguments.action == Action::changes || arguments.action == Action::undo)
+        compare_or_undo(prepare(host, arguments.launch, to_native), arguments);
     switch (arguments.action) {
     case Action::explain:
         return show_explanation(explain(host, rules_for(host, arguments, to_native), arguments.operand),

@@ -13,6 +13,8 @@ struct Selection {
 
 int print_timeline(const Selection& selection);
 int print_running(const Selection& selection);
+// The id of each of the project's jobs that has started, a line each.
+int print_running_jobs(const std::string& project);
 int stop(const Selection& selection);
 // On stderr, when an interactive session has ended.
 int print_summary(const std::string& session, unsigned long start);

@@ -3,6 +3,7 @@
 //
 //     overseer log|ps|stop ENCODED_SELECTION
 //     overseer summary SESSION START
+//     overseer running PROJECT
 #include "launcher/oversight/commands.hpp"
 #include "sys/error.hpp"
 #include "sys/record.hpp"
@@ -15,6 +16,7 @@ int main(int argc, char** argv) {
         if (words.size() == 3 && words[0] == "summary")
             return oversight::print_summary(words[1], std::stoul(words[2]));
         if (words.size() != 2) sys::fail("this program is for agent-sandbox's use only");
+        if (words[0] == "running") return oversight::print_running_jobs(words[1]);
         auto selection = sys::decode<oversight::Selection>(words[1]);
         if (!selection.project.empty())
             selection.project = std::filesystem::weakly_canonical(selection.project);

@@ -32,6 +32,13 @@ std::string table_of(const Json& rows, const char* otherwise) {
 
 } // namespace
 
+int print_running_jobs(const std::string& project) {
+    for (const auto& job : find_jobs(find_slurm(std::chrono::seconds(60)), {"", project}))
+        if (job.run.state != slurm::Run::State::pending)
+            sys::write_all(STDOUT_FILENO, sys::cat(job.run.id, "\n"));
+    return 0;
+}
+
 int print_running(const Selection& selection) {
     const auto now = sys::seconds_now();
     Json sessions = Json::array();

@@ -99,6 +99,8 @@ inline constexpr auto settings = std::to_array<Setting>({
      ".qwen .github/hooks .github/extensions .github/copilot .github/mcp.json .github/lsp.json "
      ".envrc .vscode/tasks.json .vscode/launch.json .vscode/settings.json .zed .idea/runConfigurations",
      "Patterns of project files that run code outside later: read-only where they exist, and reported at exit if they appear or change."},
+    {"snapshot", Type::choice, Rule::hardens, "auto",
+     "Whether a launch first takes a snapshot of the project, for `undo`; auto does for an agent that is launched by name.", "off auto on"},
     {"cleanup_materialized_blocked_files", Type::flag, Rule::open, "false",
      "At exit, remove the empty placeholders that were made for missing blocked paths."},
     {"devices", Type::patterns, Rule::open,

@@ -71,6 +71,7 @@ void check_size(const std::string& ticket) {
 } // namespace
 
 std::string encode_session(Session session) {
+    session.policy.list("snapshot") = Policy().list("snapshot"); // only the launch uses it
     session.policy.drop_defaults_except(sys::words(first_release_settings));
     for_each_optional(session, [&](const std::string& name, auto& member) {
         session.source_environment[name] = sys::encode(std::exchange(member, {}));

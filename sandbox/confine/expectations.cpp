@@ -2,6 +2,7 @@
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/path.hpp"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
@@ -13,7 +14,7 @@ using Kind = Expectation::Kind;
 
 bool holds(const Expectation& expectation) {
     const sys::Fd found = sys::try_open_exact(expectation.path);
-    const bool same = sys::identity_of(found.get()) == expectation.identity;
+    const bool same = expectation.identity.empty() || sys::identity_of(found.get()) == expectation.identity;
     if (expectation.kind == Kind::out_of_reach)
         return !same ||
                !sys::Fd(open(expectation.path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
@@ -44,6 +45,13 @@ std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::st
         if (const auto* own = plan.relocated.mount_of(mount.path);
             own != nullptr && own->kind == policy::Mount::Kind::copy_over)
             continue;
+        // firejail builds such a directory anew, from its entries.
+        if (plan.backend == policy::BackendKind::firejail && mount.kind == policy::Mount::Kind::read_only &&
+            std::ranges::any_of(plan.store.parents,
+                                [&](const auto& it) { return sys::within(it, mount.path); })) {
+            expectations.push_back({Kind::read_only, mount.path, ""});
+            continue;
+        }
         if (expect(mount.kind == policy::Mount::Kind::read_only ? Kind::read_only : Kind::present,
                    mount.path))
             continue;

@@ -28,7 +28,7 @@ source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
   inside 'mkdir -p ~/deep/shut; touch ~/deep/shut/file; chmod 0 ~/deep/shut; ln -s "$PWD" ~/link; touch kept'
   run outside "$functions"'agent-sandbox --quiet sh -c "touch up; until [ -e go ]; do sleep 0.1; done" & await "ls up"
     agent-sandbox home --reset; touch go; wait'
-  has 'is running, and would lose its home'
+  has 'it would lose its home'
   run outside 'ls -A "$(agent-sandbox home --reset)"; ls kept'
   is kept
 }

@@ -1,0 +1,108 @@
+#include "launcher/snapshots.hpp"
+
+#include "host/this_host.hpp"
+#include "launcher/project_use.hpp"
+#include "policy/config/profiles.hpp"
+#include "policy/model/store.hpp"
+#include "policy/plan/mounts/filesystem.hpp"
+#include "snapshot/request.hpp"
+#include "sys/file.hpp"
+#include "sys/process.hpp"
+#include "sys/record.hpp"
+#include "sys/spawn.hpp"
+
+#include <csignal>
+
+#include <unistd.h>
+
+namespace launcher {
+namespace {
+
+using snapshot::Request;
+
+// The snapshotter stops by itself after four seconds, unless a file server keeps it waiting.
+constexpr std::chrono::seconds longest_wait{10};
+
+Request request_for(const Prepared& prepared, Request::Verb verb, const std::string& session) {
+    const policy::Plan& plan = prepared.plan;
+    if (plan.store.directory.empty())
+        sys::fail(policy::store_base(prepared.session), " cannot be written; set homes_dir to another place");
+    snapshot::Scope scope{prepared.session.project};
+    if (const auto worktree = policy::find_worktree(host::ThisHost(), scope.project))
+        std::tie(scope.repository, scope.worktree) = std::tie(worktree->repository, worktree->own);
+    for (const auto& rule : plan.restrictions)
+        if (rule.hidden) scope.hidden.push_back(rule.path);
+    return {verb, scope, policy::snapshots_in(plan.store.directory), session};
+}
+
+void run_snapshotter(const Request& request) {
+    const sys::Fd input = sys::memory_file("request", sys::encode(request));
+    sys::Pipe ended = sys::make_pipe();
+    const pid_t child = sys::spawn({host::own_program("snapshotter"),
+                                    {"snapshotter"},
+                                    {},
+                                    {input.get(), ended.write.get(), STDERR_FILENO}});
+    ended.write.close();
+    if (!sys::wait_readable({ended.read.get()}, longest_wait)) {
+        kill(child, SIGKILL);
+        sys::fail("it took more than ", longest_wait.count(), " seconds");
+    }
+    if (const int status = sys::wait_for(child); status != 0)
+        sys::fail("it ended with ", sys::describe_status(status));
+}
+
+// The path may be missing, and a link in the project is not followed: an agent may have made it.
+std::string path_in_project(const std::string& typed, const std::string& project) {
+    const host::ThisHost host;
+    std::string path = "/";
+    for (const auto& name : sys::components(sys::under(sys::current_directory(), typed))) {
+        if (name == "..")
+            path = sys::parent(path);
+        else
+            path = sys::within(path, project) ? sys::under(path, name)
+                                              : host.resolve(sys::under(path, name)).path;
+    }
+    if (typed.empty() || !sys::within(path, project))
+        sys::fail("\"", typed, "\" is not in the project ", project);
+    return path.substr(std::min(path.size(), project.size() + 1));
+}
+
+} // namespace
+
+void take_snapshot(const Prepared& prepared, const policy::Launch& launch) {
+    const policy::Session& session = prepared.session;
+    const std::string& setting = session.policy.text("snapshot");
+    if (setting == "off" || (setting == "auto" && policy::launched_agent(session, launch.command) == nullptr))
+        return;
+    const std::string error = sys::error_of([&] {
+        Request request = request_for(prepared, Request::Verb::take, session.id);
+        request.command = sys::leaf(launch.command);
+        request.quiet = session.policy.flag("sandbox_quiet");
+        run_snapshotter(request);
+    });
+    if (error.empty()) return;
+    if (setting == "on") sys::fail("nothing was run, since there is no snapshot: ", error);
+    report_all({"this session cannot be undone, since there is no snapshot: " + error});
+}
+
+void compare_or_undo(const Prepared& prepared, const Arguments& arguments) {
+    const bool is_undo = arguments.action == Arguments::Action::undo;
+    Request request =
+        request_for(prepared, is_undo ? Request::Verb::undo : Request::Verb::changes, arguments.operand);
+    std::tie(request.patch, request.json) = std::tie(arguments.patch, arguments.json);
+    for (const auto& path : arguments.paths)
+        request.paths.push_back(path_in_project(path, request.scope.project));
+    if (sys::contains(request.paths, "")) request.paths.clear();
+    if (is_undo && request.paths.empty())
+        require_unused(prepared,
+                       "end it first, as with `agent-sandbox stop --project .`, or name the paths to undo");
+
+    sys::check(dup2(sys::memory_file("request", sys::encode(request)).get(), STDIN_FILENO),
+               "cannot pass the request");
+    sys::Environment environment;
+    if (const char* zone = getenv("TZ")) environment["TZ"] = zone;
+    errno = sys::execute({host::own_program("snapshotter")}, environment);
+    sys::fail_errno("cannot run the snapshotter");
+}
+
+} // namespace launcher

@@ -1,0 +1,208 @@
+#include "snapshot/commands.hpp"
+
+#include "snapshot/contents.hpp"
+#include "snapshot/report.hpp"
+#include "snapshot/restore.hpp"
+#include "snapshot/walk.hpp"
+#include "sys/file.hpp"
+#include "sys/json_text.hpp"
+#include "sys/path.hpp"
+
+#include <set>
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+namespace snapshot {
+namespace {
+
+using std::chrono::seconds;
+
+Record new_record(const std::string& session, const std::string& command, bool is_undo) {
+    const auto time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+    return {session, static_cast<std::uint64_t>(time), command, is_undo};
+}
+
+// Runs WORK, and says each second that it is still at that STEP.
+auto with_progress(const Request& request, const std::string& step, const auto& work) {
+    auto result = std::async(std::launch::async | std::launch::deferred, work);
+    while (result.wait_for(seconds(1)) == std::future_status::timeout)
+        if (!request.quiet) sys::report(sys::cat("taking a snapshot: ", step, "..."));
+    return result.get();
+}
+
+Record find_record(const Request& request, const Store& store) {
+    const auto found = std::ranges::find_if(store.records(), [&](const Record& record) {
+        return request.session.empty() ? !record.is_undo : record.session == request.session;
+    });
+    if (found != store.records().end()) return *found;
+    if (store.records().empty())
+        sys::fail(request.scope.project,
+                  " has no snapshot; an agent that is launched by name gets one, and so does --snapshot");
+    sys::Strings known;
+    for (const auto& record : store.records()) known.push_back(describe(record));
+    sys::fail("there is no snapshot of session ", request.session, "; the project has those of ",
+              some_of(known));
+}
+
+// The agent may have been launched again since it did the harm.
+void name_earlier(const Record& record, const Store& store) {
+    sys::Strings earlier;
+    for (const auto& other : store.records())
+        if (other.time < record.time && !other.is_undo) earlier.push_back(describe(other));
+    if (!earlier.empty()) sys::report("there are earlier snapshots, of " + some_of(earlier));
+}
+
+bool is_selected(const Request& request, const std::string& path) {
+    return request.paths.empty() || sys::within_any(path, request.paths);
+}
+
+// A directory that the agent has closed would hide what has become of its files.
+Listing walk_opening(const Request& request, const Tree& tree, const Listing& before) {
+    for (;;) {
+        Listing now = walk_again(tree, before);
+        bool has_opened = false;
+        for (const auto& [path, directory] : now) {
+            const Entry* was = find_entry(before, path);
+            const Entry* is = find_entry(now, path);
+            const auto lies_below = [&, &path = path](const auto& it) { return sys::within(it, path); };
+            if (!directory.is_complete && is != nullptr && (is->mode & S_IRWXU) != S_IRWXU &&
+                (was == nullptr || was->mode != is->mode) &&
+                (is_selected(request, path) || std::ranges::any_of(request.paths, lies_below)))
+                has_opened |=
+                    chmod(sys::fd_path(tree.open(path).get()).c_str(), (is->mode & ALLPERMS) | S_IRWXU) == 0;
+        }
+        if (!has_opened) return now;
+    }
+}
+
+std::vector<Difference> to_undo(const Request& request, const Listing& before,
+                                std::vector<Difference> differences) {
+    std::erase_if(differences, [&](const Difference& it) {
+        const auto needs_it = [&](const std::string& path) {
+            return sys::within(path, it.path) && it.before != nullptr && !it.has_same_content;
+        };
+        if (!is_selected(request, it.path) && std::ranges::none_of(request.paths, needs_it)) return true;
+        if (!is_git_object(it.path)) return false;
+        // A repository keeps its later objects, which other worktrees and clones may use.
+        if (it.before == nullptr) return before.contains(it.path.substr(0, it.path.rfind("/objects/")));
+        // The index of a pack is of no use without it.
+        const Entry* pack = find_entry(before, it.path.substr(0, it.path.rfind('.')) + ".pack");
+        return pack != nullptr && pack != it.before && !pack->is_stored();
+    });
+    return differences;
+}
+
+// Those of which nobody can tell whether they have changed.
+sys::Strings unknown_directories(const Request& request, const Listing& before, const Listing& now) {
+    std::set<std::string> paths;
+    for (const Listing* listing : {&before, &now})
+        for (const auto& [path, directory] : *listing) {
+            const auto lies_below = [&, &path = path](const auto& it) { return directory_of(it) == path; };
+            if (!directory.is_complete &&
+                (is_selected(request, path) || std::ranges::any_of(request.paths, lies_below)))
+                paths.insert(path.empty() ? "./" : path + "/");
+        }
+    return {paths.begin(), paths.end()};
+}
+
+// Stores what the differences are about to replace. Returns the id by which that can be restored.
+std::string save_replaced(const Tree& tree, Store& store, const Listing& before, Listing& now,
+                          const std::vector<Difference>& differences) {
+    std::set<std::string> replaced;
+    for (const auto& difference : differences) replaced.insert(difference.path);
+    const Record record = new_record(sys::random_token(), "undo", true);
+    sys::with_context("nothing was undone, since what it would replace cannot be saved", [&] {
+        store_contents(tree, now, before, store, Deadline::max(),
+                       [&](const auto& path) { return replaced.contains(path); });
+        store.add_record(record, now);
+    });
+    return record.session;
+}
+
+} // namespace
+
+int take(const Request& request, const Tree& tree, Store& store) {
+    const Deadline start = std::chrono::steady_clock::now();
+    Record record = new_record(request.session, request.command, false);
+    const Record latest = store.records().empty() ? Record{} : store.records()[0];
+    auto reading = std::async(std::launch::async | std::launch::deferred, [&] {
+        Listing earlier;
+        if (!latest.listing.empty() && !store.is_full(latest))
+            sys::error_of([&] { earlier = store.listing_of(latest); });
+        return earlier;
+    });
+    Listing listing =
+        with_progress(request, "listing the project", [&] { return walk(tree, start + seconds(2)); });
+    const Listing earlier = reading.get();
+    with_progress(request, "storing what has changed", [&] {
+        match_contents(tree, listing, earlier, start + seconds(3));
+        store_contents(tree, listing, earlier, store, start + seconds(4), nullptr);
+        if (listing == earlier)
+            std::tie(record.listing, record.packs) = std::tie(latest.listing, latest.packs);
+        store.add_record(record, listing);
+        store.prune();
+    });
+    if (const sys::Strings left_out = left_out_of(listing); !left_out.empty() && !request.quiet)
+        sys::report(sys::cat("the snapshot leaves out ", some_of(left_out), ", which undo cannot restore"));
+    return 0;
+}
+
+int print_changes(const Request& request, const Tree& tree, const Store& store) {
+    const Record record = find_record(request, store);
+    const Listing before = store.listing_of(record);
+    Listing now = walk_again(tree, before);
+    match_contents(tree, now, before, Deadline::max());
+    const std::vector<Difference> differences = worth_showing(compare(tree, store, before, now));
+    if (!request.json)
+        sys::report(
+            sys::cat(sys::counted(differences.size(), "change"), " since the start of ", describe(record)));
+    if (request.json)
+        sys::write_all(STDOUT_FILENO, as_json(tree, store, record, differences, request.patch));
+    else if (!request.patch)
+        sys::write_all(STDOUT_FILENO, as_list(differences));
+    else
+        for (const auto& difference : differences)
+            sys::write_all(STDOUT_FILENO, as_patch(tree, store, difference));
+    if (const sys::Strings unknown = unknown_directories(request, before, now); !unknown.empty())
+        sys::report("warning: there may be more in " + some_of(unknown) +
+                    ", which could not be listed whole");
+    if (differences.empty() && !request.json) name_earlier(record, store);
+    return 0;
+}
+
+int undo(const Request& request, const Tree& tree, Store& store) {
+    const Record record = find_record(request, store);
+    const Listing before = store.listing_of(record);
+    Listing now = walk_opening(request, tree, before);
+    for (const auto& path : request.paths)
+        if (find_entry(before, path) == nullptr && find_entry(now, path) == nullptr)
+            sys::fail("nothing was undone: the snapshot of ", describe(record), " does not know of ", path);
+    match_contents(tree, now, before, Deadline::max());
+    const std::vector<Difference> differences = to_undo(request, before, compare(tree, store, before, now));
+
+    std::string saved;
+    if (std::ranges::any_of(differences, &Difference::is_restorable)) {
+        saved = save_replaced(tree, store, before, now, differences);
+        if (!request.json) sys::report("to take this undo back, run: agent-sandbox undo --session " + saved);
+    }
+    auto [restored, kept, failures] = restore(tree, store, differences);
+    for (const auto& path : unknown_directories(request, before, now))
+        failures.push_back(sys::cat("cannot restore all of ", path, ": it could not be listed whole"));
+    if (request.json) {
+        sys::write_all(STDOUT_FILENO, sys::to_text({{"session", record.session},
+                                                    {"saved_as", saved},
+                                                    {"restored", restored},
+                                                    {"kept", kept},
+                                                    {"failures", failures}},
+                                                   2));
+    } else {
+        for (const auto& line : sys::concat(kept, failures)) sys::report(line);
+        sys::report(
+            sys::cat("restored ", sys::counted(restored, "path"), " to the start of ", describe(record)));
+        if (differences.empty()) name_earlier(record, store);
+    }
+    return failures.empty() ? 0 : 1;
+}
+
+} // namespace snapshot

@@ -1,0 +1,27 @@
+// What the launcher asks of the snapshotter, which reads it from stdin.
+#pragma once
+
+#include "sys/text.hpp"
+
+namespace snapshot {
+
+// The files that snapshots of a project are about.
+struct Scope {
+    std::string project;
+    // For a linked worktree: the repository, and the worktree's own directory in it.
+    std::string repository, worktree;
+    sys::Strings hidden; // from the sandbox, so they are not copied either
+};
+
+struct Request {
+    enum class Verb : std::uint8_t { take, changes, undo };
+    Verb verb = Verb::take;
+    Scope scope;
+    std::string store;        // the directory of the project's snapshots
+    std::string session;      // empty for the latest
+    std::string command = {}; // for which a snapshot is taken
+    sys::Strings paths = {};  // to undo, relative to the project; empty for all
+    bool patch = false, json = false, quiet = false;
+};
+
+} // namespace snapshot

@@ -1,0 +1,65 @@
+// The directory that holds a project's snapshots. It is a stored format, with three kinds of files, none of
+// which changes once it is whole:
+//
+//     SESSION.snapshot   a header line, and a Record
+//     NAME.listing       a Listing
+//     NAME.pack          the bytes of files, one after another
+//
+// Snapshots share a listing where they are the same, and store each content once.
+#pragma once
+
+#include "snapshot/listing.hpp"
+
+#include <mutex>
+
+namespace snapshot {
+
+// Append only.
+struct Record {
+    std::string session;
+    std::uint64_t time = 0; // in milliseconds since 1970
+    std::string command;
+    bool is_undo = false; // it holds what an undo has replaced
+    std::string listing = {};
+    sys::Strings packs = {}; // that the listing refers to
+};
+
+std::string hash_of(std::string_view bytes);
+
+class Store {
+public:
+    // Waits until no other process uses it.
+    explicit Store(const std::string& path);
+    Store(const Store&) = delete;
+    Store& operator=(const Store&) = delete;
+    // Removes a pack that no snapshot has come to use.
+    ~Store();
+
+    // The newest first.
+    [[nodiscard]] const std::vector<Record>& records() const { return records_; }
+    [[nodiscard]] Listing listing_of(const Record& record) const;
+    // Throws unless the bytes have the entry's hash.
+    [[nodiscard]] std::string content_of(const Entry& entry) const;
+    // Whether its packs hold so much, of all their versions of files, that a new snapshot should not add to
+    // them.
+    [[nodiscard]] bool is_full(const Record& record) const;
+
+    // Threads may call this.
+    Content add_content(std::string hash, std::string_view bytes);
+    // The listing is written unless the record names one already.
+    void add_record(Record record, const Listing& listing);
+    // Removes the oldest snapshots, until the rest are within the limits of age, number and size.
+    void prune();
+
+private:
+    [[nodiscard]] std::uint64_t size_of(const std::string& name) const;
+
+    sys::Fd directory_, lock_;
+    std::vector<Record> records_;
+    std::mutex mutex_; // for the rest
+    std::string pack_name_ = sys::random_token();
+    sys::Fd pack_;
+    std::uint64_t pack_size_ = 0;
+};
+
+} // namespace snapshot
