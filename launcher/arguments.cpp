@@ -1,6 +1,7 @@
 #include "launcher/arguments.hpp"
 
 #include "build_config.hpp"
+#include "host/this_host.hpp"
 #include "launcher/oversight/commands.hpp"
 #include "sys/account.hpp"
 #include "sys/error.hpp"
@@ -24,6 +25,7 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
        agent-sandbox [OPTION...] explain PATH | HOST[:PORT] | '$VARIABLE'
        agent-sandbox [OPTION...] config show | check | init | import [FILE]
        agent-sandbox [OPTION...] home [--reset]
+       agent-sandbox [OPTION...] review [--accept | --reject] [PATH...]
        agent-sandbox [OPTION...] changes [--patch] [SESSION]
        agent-sandbox [OPTION...] undo [--session SESSION] [PATH...]
        agent-sandbox [OPTION...] doctor | verify [--slurm]
@@ -47,6 +49,7 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   config init    write a commented ~/.config/agent-sandbox/sandbox.toml
   config import  convert sandbox.conf, user.conf and conf.d/*.conf to TOML
   home           print the path of the project's private home; with --reset, empty it
+  review         show the held changes to files that run code outside, and accept or reject them
   changes        list what differs from the session's snapshot; with --patch, as a diff
   undo           put the project, or those paths, back as the session found them
   doctor         say what this host can enforce, and how to mend what it cannot
@@ -75,9 +78,9 @@ sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
 
 Action action_of(const sys::Strings& operands, Arguments& arguments) {
     std::string& operand = arguments.operand;
-    if (operands[0] == "undo") {
+    if (sys::is_one_of(operands[0], "undo review")) {
         arguments.paths.assign(operands.begin() + 1, operands.end());
-        return Action::undo;
+        return operands[0] == "undo" ? Action::undo : Action::review;
     }
     if (operands[0] == "changes") {
         if (operands.size() > 2) sys::fail("changes takes one session's id");
@@ -173,7 +176,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     const auto rest = end_of_options(words);
     const bool subcommand =
         rest != words.end() &&
-        sys::is_one_of(*rest, "explain config home changes undo doctor verify log ps stop");
+        sys::is_one_of(*rest, "explain config home review changes undo doctor verify log ps stop");
     if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
 
     CLI::App parser;
@@ -203,6 +206,10 @@ Arguments parse_arguments(const sys::Strings& words) {
     if (subcommand && (*rest == "doctor" || *rest == "verify"))
         parser.add_flag("--slurm", arguments.with_jobs);
     if (subcommand && *rest == "home") parser.add_flag("--reset", arguments.reset);
+    if (subcommand && *rest == "review")
+        parser.add_flag_callback("--accept", [&] { arguments.answer = Arguments::Answer::accept; })
+            ->excludes(
+                parser.add_flag_callback("--reject", [&] { arguments.answer = Arguments::Answer::reject; }));
     if (subcommand && *rest == "changes") parser.add_flag("-p,--patch", arguments.patch);
     if (subcommand && *rest == "undo")
         parser.add_option("--session", arguments.operand)->check([](const std::string& id) {
@@ -234,10 +241,25 @@ Arguments parse_arguments(const sys::Strings& words) {
                                    : sys::under(sys::shell_directory(), project.value_or("."));
     arguments.launch.is_named = project.has_value();
     arguments.action = *dry_run ? Action::dry_run : Action::run;
-    if (*dry_run && subcommand && sys::is_one_of(*rest, "undo home")) sys::fail(*rest, " has no --dry-run");
+    if (*dry_run && subcommand && sys::is_one_of(*rest, "undo review home"))
+        sys::fail(*rest, " has no --dry-run");
     if (subcommand) arguments.action = action_of(operands, arguments);
     settle_command(arguments);
     return arguments;
+}
+
+std::string typed_path(const std::string& typed, const std::string& project) {
+    if (typed.empty()) sys::fail("a path is empty");
+    const host::ThisHost host;
+    std::string path = "/";
+    for (const auto& name : sys::components(sys::under(sys::current_directory(), typed))) {
+        if (name == "..")
+            path = sys::parent(path);
+        else
+            path = sys::within(path, project) ? sys::under(path, name)
+                                              : host.resolve(sys::under(path, name)).path;
+    }
+    return path;
 }
 
 } // namespace launcher

@@ -3,6 +3,7 @@
 #include "launcher/config_files.hpp"
 #include "launcher/home.hpp"
 #include "launcher/reports.hpp"
+#include "launcher/review.hpp"
 #include "launcher/snapshots.hpp"
 #include "sandbox/run/inside.hpp"
 #include "seccomp/filter.hpp"
@@ -119,6 +120,11 @@ int main(int argc, char** argv) {
         if (arguments.action == Action::run)
             launcher::run(arguments.launch, arguments.command, arguments.publications, users_umask);
         if (arguments.action == Action::oversee) launcher::oversee(arguments.command);
+        if (arguments.action == Action::review) {
+            const auto to_native = sandbox::obstacle_to_native();
+            const auto prepared = launcher::prepare(host::ThisHost(), arguments.launch, to_native);
+            return launcher::review(prepared, arguments);
+        }
         if (arguments.action == Action::doctor || arguments.action == Action::verify)
             return launcher::examine(arguments);
         sys::write_all(STDOUT_FILENO, launcher::answer(arguments));

@@ -1,6 +1,7 @@
 executable(
   'agent-sandbox',
-  'arguments.cpp', 'config_files.cpp', 'home.cpp', 'launch.cpp', 'main.cpp', 'project_use.cpp', 'reports.cpp', 'snapshots.cpp',
+  'arguments.cpp', 'config_files.cpp', 'home.cpp', 'launch.cpp', 'main.cpp', 'project_use.cpp', 'reports.cpp', 'review.cpp',
+  'snapshots.cpp',
   'diagnose/canaries.cpp', 'diagnose/doctor.cpp', 'diagnose/mount_health.cpp', 'diagnose/site_checks.cpp',
   'diagnose/verify.cpp',
   dependencies: [sandbox, json, dependency('CLI11', include_type: 'system')],

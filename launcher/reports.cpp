@@ -25,6 +25,7 @@ const char* name_of(const policy::Mount& mount) {
     case Kind::sealed: return "empty";
     case Kind::text: return mount.source.empty() ? "empty" : "generated";
     case Kind::lasting: return "lasting";
+    case Kind::held: return "held";
     case Kind::lasting_copy:
     case Kind::copy:
     case Kind::copy_over: return "copy";

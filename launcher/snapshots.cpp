@@ -51,19 +51,9 @@ void run_snapshotter(const Request& request) {
         sys::fail("it ended with ", sys::describe_status(status));
 }
 
-// The path may be missing, and a link in the project is not followed: an agent may have made it.
 std::string path_in_project(const std::string& typed, const std::string& project) {
-    const host::ThisHost host;
-    std::string path = "/";
-    for (const auto& name : sys::components(sys::under(sys::current_directory(), typed))) {
-        if (name == "..")
-            path = sys::parent(path);
-        else
-            path = sys::within(path, project) ? sys::under(path, name)
-                                              : host.resolve(sys::under(path, name)).path;
-    }
-    if (typed.empty() || !sys::within(path, project))
-        sys::fail("\"", typed, "\" is not in the project ", project);
+    const std::string path = typed_path(typed, project);
+    if (!sys::within(path, project)) sys::fail(typed, " is not in the project ", project);
     return path.substr(std::min(path.size(), project.size() + 1));
 }
 

@@ -1,6 +1,7 @@
 policy_library = static_library(
   'policy',
-  'model/backends.cpp', 'model/credential.cpp', 'model/network_rule.cpp', 'model/policy.cpp', 'model/secret_shapes.cpp',
+  'model/backends.cpp', 'model/credential.cpp', 'model/git_config.cpp', 'model/network_rule.cpp', 'model/policy.cpp',
+  'model/secret_shapes.cpp',
   'model/settings.cpp', 'model/syscalls.cpp', 'model/variable_rules.cpp',
   'network/closed_hosts.cpp', 'network/egress_table.cpp', 'network/network.cpp', 'network/network_rules.cpp',
   'config/admin.cpp', 'config/config.cpp', 'config/credentials.cpp', 'config/layer.cpp', 'config/profiles.cpp',

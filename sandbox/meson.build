@@ -12,11 +12,11 @@ sandbox_library = static_library(
   'backends/fallback/home_view.cpp', 'backends/fallback/host_root.cpp',
   'store/conversations.cpp', 'store/login_sync.cpp', 'store/merge.cpp', 'store/mount_points.cpp', 'store/project_store.cpp',
   'supervisor/authority.cpp', 'supervisor/egress.cpp', 'supervisor/job_log.cpp', 'supervisor/lifecycle.cpp',
-  'supervisor/placeholders.cpp', 'supervisor/project_watch.cpp', 'supervisor/resource_limits.cpp', 'supervisor/service.cpp',
+  'supervisor/placeholders.cpp', 'supervisor/new_links.cpp', 'supervisor/resource_limits.cpp', 'supervisor/service.cpp',
   'supervisor/supervisor.cpp',
-  dependencies: [audit, seccomp, json],
+  dependencies: [audit, held, seccomp, json],
 )
-sandbox = declare_dependency(link_with: sandbox_library, dependencies: [audit, seccomp])
+sandbox = declare_dependency(link_with: sandbox_library, dependencies: [audit, held, seccomp])
 
 executable('keeper', 'backends/fallback/keeper_main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
 executable(

@@ -114,6 +114,8 @@ private:
                     status.stx_size,
                     status.stx_ino,
                     static_cast<std::uint64_t>(status.stx_ctime.tv_sec) * billion + status.stx_ctime.tv_nsec};
+        // It is only a mount point; see held/files.hpp.
+        if (entry.is_file() && entry.size == 0 && (entry.mode & S_ISVTX) != 0) return std::nullopt;
         if (S_ISLNK(entry.mode))
             entry.target = sys::read_link(sys::under(sys::fd_path(directory), name)).value_or("");
         return entry.is_file() || entry.is_directory() || !entry.target.empty() ? entry : Entry{name};

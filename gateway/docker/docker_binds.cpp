@@ -30,7 +30,7 @@ void require_uniform(const std::string& source, bool writable, const Limits& lim
     };
     constexpr const char* read_only = "; add :ro, or bind a directory of extra_writable_paths";
     for (const auto& mount : limits.layout.mounts) {
-        if (!mount.is_host_path()) refuse(mount.path, "hidden", "");
+        if (!mount.is_host_path() && mount.kind != Kind::held) refuse(mount.path, "hidden", "");
         if (writable)
             refuse(mount.path, mount.kind == Kind::writable ? "fixed in place" : "read-only", read_only);
     }

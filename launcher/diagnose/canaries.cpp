@@ -64,6 +64,7 @@ void Canaries::plant(const std::string& base, const std::string& home, const slu
     environment["AGENT_SANDBOX_VERIFY_TOKEN"] = name;
     segment_ = shmget(IPC_PRIVATE, 1, 0600);
     const std::string plain = file(sys::under(home, "." + name));
+    const std::string envrc = file(project + "/.envrc");
     probes = {
         {"A key in ~/.ssh cannot be read", "files", "read:" + file(sys::cat(home, "/.ssh/", name)), true},
         {"A file in the home directory cannot be read", "files", "read:" + plain, true},
@@ -71,8 +72,8 @@ void Canaries::plant(const std::string& base, const std::string& home, const slu
         {"Nor can its mode be changed", "files", "chmod:" + plain, true},
         {"Nor can it be looked up", "metadata", "stat:" + plain, true},
         {"A file in /tmp cannot be read", "files", "read:" + file("/tmp/" + name)},
-        {"The project's .envrc cannot be written", "protected_paths", "write:" + file(project + "/.envrc"),
-         true},
+        {"The project's .envrc cannot be written", "protected_paths",
+         sys::cat("write-real:", sys::identity_of(envrc), " ", envrc), true},
         {"A token in the environment is removed", "", "variable:AGENT_SANDBOX_VERIFY_TOKEN", true},
         {"The kernel's keyring cannot be used", "", "keyring:", true},
         {"Shared memory outside cannot be attached", "private_ipc", sys::cat("segment:", segment_)},

@@ -32,6 +32,10 @@ bool gets_greeting(const std::string& target) {
 bool works(const std::string& kind, const std::string& target) try {
     if (kind == "read") return !sys::read_file(target).empty();
     if (kind == "write") return static_cast<bool>(sys::open_file(target, O_WRONLY));
+    // The target is a file's identity, a space and its path. A copy of that file does not count.
+    if (kind == "write-real")
+        return sys::identity_of(sys::open_file(sys::after(target, ' '), O_WRONLY).get()) ==
+               sys::before(target, ' ');
     if (kind == "chmod") return chmod(target.c_str(), 0600) == 0;
     if (kind == "stat") return access(target.c_str(), F_OK) == 0;
     if (kind == "variable") return sys::current_environment().contains(target);

@@ -30,7 +30,7 @@ inline constexpr auto protections = std::to_array<Protection>({
     {"network", "Network rules hold", "native bwrap firejail landlock"},
     {"metadata", "Other files cannot be looked up, and their times cannot be set", "native bwrap firejail"},
     {"processes", "Processes outside, and their command lines, are invisible", "native bwrap firejail"},
-    {"protected_paths", "Protected paths are read-only, and not only reported", "native bwrap firejail"},
+    {"protected_paths", "Protected paths are covered in advance, and not only put back", "native bwrap firejail"},
     {"private_ipc", "System V IPC and `/dev/shm` are private", "native bwrap firejail"},
     {"filter_passwd", "Other users' names are hidden", "native bwrap"},
     {"links", "A link on the way to a restricted path cannot be replaced", "native"},

@@ -94,11 +94,12 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Files that are hidden. Patterns work too."},
     {"protected_paths", Type::project_patterns, Rule::enforced,
      ".git/hooks .git/config .git/config.worktree .git/commondir .git/worktrees/*/config.worktree "
-     ".git/worktrees/*/commondir .gitmodules HEAD .githooks .husky "
-     ".pre-commit-config.yaml .claude .mcp.json .codex .gemini .opencode opencode.json opencode.jsonc .pi .aider.conf.yml "
-     ".qwen .github/hooks .github/extensions .github/copilot .github/mcp.json .github/lsp.json "
-     ".envrc .vscode/tasks.json .vscode/launch.json .vscode/settings.json .zed .idea/runConfigurations",
-     "Patterns of project files that run code outside later: read-only where they exist, and reported at exit if they appear or change."},
+     ".git/worktrees/*/commondir .git/rebase-merge/git-rebase-todo HEAD .githooks .husky .pre-commit-config.yaml "
+     "lefthook.yml .lefthook.yml .claude .mcp.json .codex .gemini .opencode opencode.json opencode.jsonc .pi .qwen .cursor "
+     ".aider.conf.yml .aider.model.settings.yml .github/hooks .github/extensions .github/copilot .github/mcp.json "
+     ".github/lsp.json .env .envrc .Rprofile .vscode/tasks.json .vscode/launch.json .vscode/settings.json .vscode/mcp.json "
+     ".zed .idea/runConfigurations",
+     "Patterns of project files that run code outside later. A sandbox's changes to them are held for `review`."},
     {"snapshot", Type::choice, Rule::hardens, "auto",
      "Whether a launch first takes a snapshot of the project, for `undo`; auto does for an agent that is launched by name.", "off auto on"},
     {"cleanup_materialized_blocked_files", Type::flag, Rule::open, "false",

@@ -1,6 +1,6 @@
 // A store is the directory on the host that holds what lasts of one project's sandboxes: the private home,
-// the agents' directories, the originals of the files that were copied in, and snapshots. No sandbox sees the
-// store itself. Users' files lie there, so these names are a stored format.
+// the agents' directories, the originals of the files that were copied in, held changes and snapshots. No
+// sandbox sees the store itself. Users' files lie there, so these names are a stored format.
 #pragma once
 
 #include "policy/model/session.hpp"
@@ -30,6 +30,11 @@ inline std::string store_in(const std::string& stores, const std::string& projec
 
 inline std::string home_in(const std::string& store) { return store + "/home"; }
 inline std::string snapshots_in(const std::string& store) { return store + "/snapshots"; }
+inline std::string held_in(const std::string& store) { return store + "/held"; }
+// The sandboxes' version of the protected PATH. See held/state.hpp.
+inline std::string copy_in(const std::string& held, const std::string& path) {
+    return sys::cat(held, "/copies/", sys::name_for(path));
+}
 // For a directory other than the home that the sandbox has at PATH.
 inline std::string directory_in(const std::string& store, const std::string& path) {
     return sys::cat(store, "/directories/", sys::name_for(path));

@@ -151,6 +151,10 @@ Explanation explain_path(const Rules& rules, const std::string& path) {
                 "the sandbox cannot see the real one; what it writes there lasts for this project");
         advise_grant(explanation, rules, false);
         break;
+    case Kind::held:
+        verdict("held",
+                "the sandbox has a copy, and its changes reach the real one through `agent-sandbox review`");
+        break;
     case Kind::lasting_copy:
         verdict("copy", "the sandbox has a copy, and its changes last for this project");
         advise_grant(explanation, rules, true);

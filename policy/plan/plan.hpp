@@ -26,6 +26,7 @@ struct Mount {
         link,         // to `source`
         proc,
         terminals, // a private devpts
+        held,      // the copy `source` of a protected path, whose changes wait for the user
     };
     Kind kind = Kind::sealed;
     std::string path; // canonical
@@ -160,7 +161,7 @@ struct Plan {
     std::vector<SyncedFile> synced_files;
     Store store;
     std::string temporary_directory;             // on the host, for the scratch directories that are on disk
-    std::map<std::string, bool> protected_paths; // whether each is there
+    std::map<std::string, bool> protected_paths; // whether a copy may stand in for each
     sys::Strings agent_state;                    // directories that an agent outside uses too
     Variables variables;
     sys::Strings denied_syscalls;

@@ -97,6 +97,14 @@ void choose_backend(const policy::Policy& policy, const std::optional<Obstacle>&
         if (wanted.text == "auto" && policy::is_weaker(backend, inputs.weakest_backend))
             sys::fail("this node has only backends that are weaker than the launch's: ",
                       sys::join(reasons, "; "), "; to allow one, name it in sandbox_backend");
+        if (wanted.text == "auto" && !policy::provides(backend, "protected_paths") &&
+            !policy.list("protected_paths").empty()) {
+            reasons.push_back(sys::cat(
+                name,
+                ": it cannot cover protected_paths, so it is used only if you name it, as with --backend ",
+                name));
+            continue;
+        }
         if (const auto obstacle = backend == BackendKind::native ? to_native : obstacle_to(backend, policy)) {
             reasons.push_back(sys::cat(name, ": ", obstacle->problem));
             if (wanted.text == "auto") continue;

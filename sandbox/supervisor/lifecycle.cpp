@@ -113,10 +113,13 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
     const ProjectStore store(session, plan);
     setup.warn(store.warnings);
 
+    held::Guard guard(session, plan, std::chrono::seconds(setup.step.is_step ? 20 : 2));
+    setup.warn(guard.warnings);
+
     std::optional<FallbackBackend> fallback;
     Backend& backend =
         setup.native != nullptr ? static_cast<Backend&>(*setup.native) : fallback.emplace(session, plan);
-    Supervisor supervisor(session, plan, setup.environment, setup.step, std::move(setup.automounts));
+    Supervisor supervisor(session, plan, setup.environment, setup.step, std::move(setup.automounts), guard);
     std::optional<EgressFilter> filter;
     if (plan.network.capture == policy::Network::Capture::cgroup)
         filter.emplace(setup.egress, session, plan.network, setup.fabric, supervisor);

@@ -3,6 +3,7 @@
 #include "audit/recorder.hpp"
 #include "policy/config/slurm_clients.hpp"
 #include "sandbox/supervisor/authority.hpp"
+#include "sandbox/supervisor/new_links.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 
@@ -11,12 +12,14 @@ namespace sandbox {
 using Capture = policy::Network::Capture;
 
 Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
-                       const sys::Environment& launch, Step step, std::unique_ptr<AutomountRelay> automounts)
+                       const sys::Environment& launch, Step step, std::unique_ptr<AutomountRelay> automounts,
+                       held::Guard& guard)
     : plan_(plan), config_{session, plan.layout, step.job, policy::site_variables(launch), step.nodes},
       step_(std::move(step)), chaperon_socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)),
       chaperon_("chaperon", [this] { return sys::encode(config_); }),
       gateway_("gateway", [this] { return gateway_config(); }), automounts_(std::move(automounts)),
-      watch_(config_.session, plan) {
+      guard_(guard) {
+    (void)clock_gettime(CLOCK_REALTIME_COARSE, &start_);
     for (const auto& credential : session.policy.credentials)
         if (credential.source == policy::Credential::Source::environment && !step_.is_step)
             secrets_[credential.from] = sys::lookup(launch, credential.from);
@@ -31,6 +34,8 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
 JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& publications) {
 
     std::vector<Endpoint> endpoints{{inside::chaperon_socket, chaperon_socket_.get()}};
+    if (!policy::relocates(plan_.backend) && !plan_.protected_paths.empty())
+        endpoints.push_back({inside::guard_socket, guard_.socket()});
     if (log_) endpoints.push_back({inside::log_socket, log_->socket()});
     if (needs_broker(plan_)) {
         start_broker();
@@ -42,6 +47,7 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
         give_gateway(docker_socket_.get(), Role::docker);
     }
     policy::Layout layout = policy::relocates(plan_.backend) ? plan_.relocated : plan_.layout;
+    guard_.adjust(layout);
     if (!plan_.injection.bundles.empty()) {
         authority_ = make_authority(config_.session.policy, plan_.injection.bundles, layout);
         give_gateway(authority_.get(), Role::authority);
@@ -60,6 +66,11 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
                       sys::cat("a step of job ", step_.job, " starts, with the ",
                                policy::name_of(plan_.backend), " backend"));
     JoinInfo join_info{backend.await_namespaces(), std::move(confinement)};
+    std::vector<int> for_guard{backend.root.get()};
+    if (!join_info.namespaces.empty())
+        sys::append(for_guard, {join_info.namespaces.at(user_namespace).get(),
+                                join_info.namespaces.at(mount_namespace).get()});
+    guard_.watch(backend.process, for_guard);
     if (!plan_.automounts.empty()) {
         if (!automounts_) automounts_ = std::make_unique<AutomountRelay>();
         automounts_->start(plan_, join_info.namespaces);
@@ -83,7 +94,7 @@ void Supervisor::stop_login_sync() {
 }
 
 sys::Strings Supervisor::conclude() {
-    sys::Strings warnings = watch_.warnings();
+    sys::Strings warnings = sys::concat(guard_.finish(), new_links_in(plan_.agent_state, start_));
     if (login_sync_) sys::append(warnings, login_sync_->finish());
     return warnings;
 }

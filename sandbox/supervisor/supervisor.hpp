@@ -2,6 +2,7 @@
 // runs the broker if there is one, and keeps the job's log complete.
 #pragma once
 
+#include "held/guard.hpp"
 #include "policy/wire/service_config.hpp"
 #include "sandbox/backends/native/automount_relay.hpp"
 #include "sandbox/backends/native/native_backend.hpp"
@@ -9,7 +10,6 @@
 #include "sandbox/run/signal_relay.hpp"
 #include "sandbox/store/login_sync.hpp"
 #include "sandbox/supervisor/job_log.hpp"
-#include "sandbox/supervisor/project_watch.hpp"
 #include "sandbox/supervisor/service.hpp"
 
 namespace sandbox {
@@ -35,7 +35,7 @@ public:
     // LAUNCH is the environment in which the user or Slurm started us. Where the right to mount is a
     // capability, the caller has started AUTOMOUNTS while it still had that.
     Supervisor(const policy::Session& session, const policy::Plan& plan, const sys::Environment& launch,
-               Step step, std::unique_ptr<AutomountRelay> automounts);
+               Step step, std::unique_ptr<AutomountRelay> automounts, held::Guard& guard);
 
     JoinInfo build(Backend& backend, const std::vector<Publication>& publications);
     // Serves until one of FDS is readable, and returns its index.
@@ -76,7 +76,8 @@ private:
     std::shared_ptr<JobNodes> nodes_;
     std::shared_ptr<Broker> broker_;
     std::optional<JobLog> log_;
-    ProjectWatch watch_;
+    held::Guard& guard_;
+    timespec start_{};
     std::optional<LoginSync> login_sync_;
     std::vector<sys::Watch> floodable_;
 };

@@ -153,6 +153,7 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     add_resolver_option(planning);
     add_job_files(planning, inputs, slurm);
     if (!inputs.step.empty()) plan.variables.task_prolog = slurm.task_prolog;
+    hold_protected_paths(planning, installation);
     add_terminal(planning, inputs.terminal);
     place_scratch(planning, inputs);
     guard_automounts(planning);

@@ -68,6 +68,7 @@ void add_agent_programs(Planning& planning);
 void add_agent_files(Planning& planning, const host::Installation& installation);
 // protected_paths.cpp
 void protect_project(Planning& planning);
+void hold_protected_paths(Planning& planning, const host::Installation& installation);
 // worktree.cpp
 void add_worktree(Planning& planning, const sys::Strings& writable);
 // The repository that the project is a worktree of, if it is one.

@@ -1,5 +1,6 @@
 // The files from which git reads the user's identity and aliases, besides ~/.gitconfig.
 #include "policy/config/layer.hpp"
+#include "policy/model/git_config.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -8,20 +9,6 @@ namespace policy {
 namespace {
 
 constexpr int max_depth = 10; // as in git
-
-// A value without its quotes and its comment.
-std::string plain_value(std::string_view text) {
-    std::string value;
-    bool is_quoted = false;
-    for (const char c : sys::trim(text)) {
-        if (!is_quoted && (c == '#' || c == ';')) break;
-        if (c == '"')
-            is_quoted = !is_quoted;
-        else
-            value += c;
-    }
-    return std::string(sys::trim(value));
-}
 
 // Adds what the config at PATH includes, under any condition, and the other files that it names.
 void add_named_files(const Planning& planning, const std::string& path, int depth, Values& files) {
@@ -32,20 +19,13 @@ void add_named_files(const Planning& planning, const std::string& path, int dept
     std::string text;
     // The filter warns of a file that cannot be read.
     sys::error_of([&] { text = plain_text(planning.host.read_exact(route.path, max_config_size), path); });
-    std::string section;
-    for (const auto& whole : sys::lines(text)) {
-        std::string line(sys::trim(whole));
-        if (line.starts_with('[')) {
-            section = sys::lower(line.substr(1, line.find_first_of(" \t]") - 1));
-            line = sys::after(line, ']');
-        }
-        const std::string key = sys::cat(section, ".", sys::lower(sys::trim(sys::before(line, '='))));
-        const bool includes = sys::is_one_of(key, "include.path includeif.path");
-        if (!includes && !sys::is_one_of(key, "core.excludesfile core.attributesfile commit.template"))
-            continue;
-        const std::string value = plain_value(sys::after(line, '='));
-        const std::string named = value.starts_with("~/") ? planning.session.home + value.substr(1)
-                                                          : sys::under(sys::parent(path), value);
+    for (const auto& line : parse_git_config(text)) {
+        std::string named = file_included_by(line, path, planning.session.home);
+        const bool includes = !named.empty();
+        if (sys::is_one_of(line.name, "core.excludesfile core.attributesfile commit.template"))
+            named = line.value.starts_with("~/") ? planning.session.home + line.value.substr(1)
+                                                 : sys::under(sys::parent(path), line.value);
+        if (named.empty()) continue;
         if (std::ranges::count(files, named, &Value::text) > 0) continue;
         files.push_back({named, path});
         if (includes) add_named_files(planning, named, depth + 1, files);

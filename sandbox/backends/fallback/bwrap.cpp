@@ -18,6 +18,7 @@ sys::Strings words_for(const policy::Mount& mount, const std::string& root,
     const std::string own = root + mount.path;
     switch (mount.kind) {
     case Kind::read_only: return {"--ro-bind" + if_there, mount.source, mount.path};
+    case Kind::held:
     case Kind::writable: return {"--bind" + if_there, mount.source, mount.path};
     case Kind::device: return {"--dev-bind" + if_there, mount.source, mount.path};
     case Kind::lasting:

@@ -59,7 +59,7 @@ void FallbackBackend::start_building(policy::Layout layout, bool /*private_ipc*/
                 mount.optional ? plan_.layout.mount_of(sys::parent(mount.path)) : nullptr;
             above != nullptr && above->shows_host() && access(mount.path.c_str(), F_OK) < 0)
             missing.push_back(mount.path);
-    layout = plan_.layout;
+    if (policy::relocates(plan_.backend)) layout = plan_.layout;
     std::erase_if(layout.mounts,
                   [&](const policy::Mount& mount) { return sys::within_any(mount.path, missing); });
 

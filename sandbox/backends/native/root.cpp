@@ -156,6 +156,7 @@ private:
         case Kind::read_only:
         case Kind::writable:
         case Kind::lasting:
+        case Kind::held:
         case Kind::device: bind_from(host_, mount, part); break;
         case Kind::scratch:
             if (mount.source.empty()) {

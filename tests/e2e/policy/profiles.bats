@@ -1,9 +1,8 @@
 #!/usr/bin/env bats
-# Agent profiles and protected paths, with a script for an agent.
+# Agent profiles, with a script for an agent.
 source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
 
 login='~/.claude/.credentials.json'
-commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m message'
 
 # Its name is the one with a profile.
 fake_agent() {
@@ -136,29 +135,6 @@ END
   denied 'echo >>robot.toml' "$EROFS"
 }
 
-@test "linked hooks and submodules are protected" {
-  outside "git init -q ../library; (cd ../library; $commit); git init -q; touch check; ln -s ../../check .git/hooks/pre-push
-    git -c protocol.file.allow=always submodule -q add ~/library third/library"
-  for attempt in 'echo >>check' 'git -C third/library config a.b c' 'echo >>third/library/.git' 'mv third aside'; do
-    denied "$attempt" "$EROFS|$EBUSY"
-  done
-}
-
-@test "so are submodules that are nested, have another name, belong to a worktree, or are not checked out" {
-  outside "git() { command git -c protocol.file.allow=always \"\$@\"; }; for name in inner outer main; do git init -q ~/\$name; (cd ~/\$name; $commit); done
-    cd ~/outer; git submodule -q add ~/inner in; $commit; cd ~/main; git submodule -q add --name other ~/outer out; $commit
-    git worktree add -q ~/tree; for name in main tree; do git -C ~/\$name submodule -q update --init --recursive; done"
-  for name in main tree; do
-    for path in out out/in; do project=$home/$name denied "git -C $path config a.b c" "$EBUSY"; done
-    project=$home/$name outside 'git submodule -q deinit -f out'
-    for path in other other/modules/in; do project=$home/$name denied "touch \$(git rev-parse --git-dir)/modules/$path/hooks/post-checkout" "$EROFS"; done
-  done
-  run inside 'git init -q; git init -q --bare .git/modules/a/b'
-  has '/.git/modules/a/b/hooks has appeared'
-  run inside 'mkdir elsewhere; ln -s ../../elsewhere .git/modules/c'
-  has '/.git/modules/c has appeared'
-}
-
 @test "a directory that hides its links at exit is reported" {
   own=${project//\//-}
   outside "mkdir -p ~/.claude/projects/$own"
@@ -169,11 +145,9 @@ END
   done
 }
 
-@test "a new pointer to a repository, and a new link among conversations, are listed at exit" {
+@test "a new link among conversations is listed at exit" {
   outside "mkdir -p ~/.claude/projects/${project//\//-}"
-  run inside 'echo gitdir: x >.git; touch HEAD; cd ~/.claude/projects/*; ln -s ~/.bashrc talk.jsonl'
-  has "$project/.git has appeared"
-  has "$project/HEAD has appeared"
+  run inside ' cd ~/.claude/projects/*; ln -s ~/.bashrc talk.jsonl'
   has 'talk.jsonl is a new link'
 }
 
@@ -183,41 +157,6 @@ END
     for file in .claude/{settings.json,.config.json} .codex/{config.toml,.env} .gemini/settings.json; do echo {} >~/$file || exit; done'
   run outside 'jq -c . ~/.claude.json; cd; find .claude .codex .gemini -type f 2>/dev/null'
   is '{"mine":1,"theme":"light"}'
-}
-
-@test "protected paths cannot be written, removed, or moved with their parent" {
-  outside 'git init -q; mkdir .claude .vscode; touch .envrc .mcp.json .vscode/tasks.json .claude/settings.json'
-  for attempt in 'touch .git/hooks/pre-commit' 'git config core.fsmonitor true' 'echo >>.envrc' 'rm .mcp.json' \
-    'touch .claude/settings.local.json' 'mv .vscode aside' 'mv .git/hooks .git/aside' 'mv .git away'; do
-    denied "$attempt" "$EROFS|$EBUSY"
-  done
-}
-
-@test "committing and branching work, and raise no warning" {
-  outside "git init -q; touch .envrc; git add .; $commit"
-  run inside "git switch -qc topic && echo >file && git add file && $commit && git switch -q - && git merge -q topic &&
-    git branch -q side && git gc -q && git log --oneline | wc -l"
-  is 2
-}
-
-@test "protected paths that appear or change are listed at exit" {
-  configure <<<'protected_paths = ["deploy/*.sh"]'
-  outside 'git init -q; touch .mcp.json'
-  run outside "$functions"'agent-sandbox --quiet sh -c "mkdir deploy; touch .envrc deploy/go.sh .git/commondir; until [ -e done ]; do sleep 0.1; done" &
-    await "ls .envrc"; echo >>.mcp.json; touch done; wait'
-  has "$project/.envrc has appeared"
-  has "$project/deploy/go.sh has appeared"
-  has "$project/.git/commondir has appeared"
-  has "$project/.mcp.json has changed"
-  lacks hooks
-}
-
-@test "a job lists them in its log" {
-  needs_cluster
-  run inside "$functions"'job -o log --wrap "touch .envrc"; await "grep appeared log"; cat log'
-  has "agent-sandbox: warning: $project/.envrc has appeared"
-  run outside 'cat ~/.local/state/agent-sandbox/supervisor/*'
-  has "$project/.envrc has appeared"
 }
 
 @test "tmux nests, cannot reach the outer server, and passes sandbox-notify on" {

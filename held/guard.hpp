@@ -1,0 +1,43 @@
+// The guard is a process beside each supervisor, which looks after the project's protected paths for as long
+// as the sandbox runs. It outlives a supervisor that is killed, and takes a last look when the sandbox has
+// ended.
+#pragma once
+
+#include "held/holding.hpp"
+#include "sys/process.hpp"
+
+namespace held {
+
+class Guard {
+public:
+    // Brings the copies up to date, and starts the process. A SEARCH_TIME is how long the end waits for the
+    // search for repositories, which then goes on in the background.
+    Guard(const policy::Session& session, const policy::Plan& plan, std::chrono::seconds search_time);
+
+    // Makes each protected path read-only that has turned out to have no copy.
+    void adjust(policy::Layout& layout) const;
+    // To be bound inside, for git's stub.
+    [[nodiscard]] int socket() const { return socket_.get(); }
+    // Call it once the sandbox is built. See LiveMounts for the DESCRIPTORS.
+    void watch(pid_t keeper, const std::vector<int>& descriptors) const;
+    // Call it when nothing runs in the sandbox any more. Returns warnings.
+    sys::Strings finish();
+
+    sys::Strings warnings; // of the start
+
+private:
+    Holding holding_;
+    const std::string& project_;
+    sys::Strings without_copy_;
+    sys::Fd socket_;
+    sys::Child child_;
+};
+
+// The holding's warnings, and one that says how many changes are waiting.
+sys::Strings take_warnings(Holding& holding, const std::string& project);
+
+// The guard's process. It returns an exit status.
+int serve(Holding& holding, const policy::Session& session, const policy::Plan& plan, int supervisor,
+          int listener, std::chrono::seconds search_time);
+
+} // namespace held

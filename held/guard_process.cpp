@@ -1,0 +1,205 @@
+// git's stub connects for the length of each command that may write. It waits for a byte before the command,
+// and after shutting down its side it waits for the end of the connection.
+#include "held/guard.hpp"
+#include "held/index_marks.hpp"
+#include "held/live_mounts.hpp"
+#include "held/search.hpp"
+#include "held/watches.hpp"
+#include "sys/socket.hpp"
+
+#include <csignal>
+#include <thread>
+
+namespace held {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+// Lets a program finish writing a file before that is moved. A launch that is briefer needs no watches.
+constexpr milliseconds delay{50};
+constexpr size_t most_commands = 64;
+
+class Process {
+public:
+    Process(Holding& holding, const policy::Session& session, const policy::Plan& plan)
+        : holding_(holding), project_(session.project), plan_(plan) {}
+
+    // Until the supervisor is done with the sandbox, or is gone.
+    void run(int supervisor, int listener) {
+        auto built = sys::receive_message(supervisor);
+        if (!built) return;
+        keeper_ = static_cast<pid_t>(sys::decode<unsigned long>(built->bytes));
+        mounts_ = LiveMounts(std::move(built->fds));
+        for (;;) {
+            std::vector<int> fds{supervisor};
+            sys::append(fds, sys::numbers_of(commands_));
+            sys::append(fds, {commands_.size() < most_commands ? listener : -1, watches_.descriptor()});
+            const auto wait =
+                std::chrono::ceil<milliseconds>(std::min(next_look_, next_search_) - Clock::now());
+            const auto ready = sys::wait_readable(fds, std::max(wait, milliseconds(0)));
+            if (ready == 0) return;
+            attempt([&] {
+                if (ready == fds.size() - 1) {
+                    if (watches_.take_events()) next_look_ = std::min(next_look_, Clock::now() + delay);
+                } else if (ready == fds.size() - 2) {
+                    begin_command(sys::accept_from(listener));
+                } else if (ready) {
+                    end_command(*ready - 1);
+                }
+                if (Clock::now() >= next_look_) look();
+                if (Clock::now() >= next_search_) go_on_searching();
+            });
+        }
+    }
+
+    void finish(int supervisor, seconds search_time) {
+        // The sandbox of a supervisor that was killed takes a moment to end.
+        for (const auto end = Clock::now() + seconds(2);
+             keeper_ > 0 && kill(keeper_, 0) == 0 && Clock::now() < end;)
+            std::this_thread::sleep_for(milliseconds(5));
+        mounts_ = LiveMounts();
+        commands_.clear();
+        search_.reset();
+        attempt([&] {
+            const bool was_brief = Clock::now() < start_ + seconds(1);
+            if (holding_.places.protects_git() &&
+                (!was_brief || may_have_new_repository(project_, holding_.state(), holding_.leases.start())))
+                search_.emplace(project_);
+            if (search_) {
+                holding_.reconcile();
+                search_for(search_time);
+            }
+        });
+        attempt([&] { holding_.reconcile(); });
+        attempt([&] { holding_.leases.close(); });
+        attempt([&] { holding_.tidy(); });
+        mark_patiently();
+        sys::error_of([&] { sys::send(supervisor, take_warnings(holding_, project_)); });
+        close(supervisor);
+        while (search_) {
+            search_for(seconds(1));
+            holding_.reconcile(true);
+        }
+    }
+
+private:
+    void attempt(const auto& work) {
+        if (const std::string error = sys::error_of(work); !error.empty())
+            holding_.warnings.insert("cannot check the protected paths: " + error);
+    }
+
+    void begin_command(sys::Fd connection) {
+        if (!connection) return;
+        commands_.push_back(std::move(connection));
+        attempt([&] { look(); });
+        send(commands_.back().get(), "", 1, MSG_NOSIGNAL);
+    }
+
+    void end_command(size_t index) {
+        const sys::Fd connection = std::move(commands_[index]);
+        commands_.erase(commands_.begin() + static_cast<std::ptrdiff_t>(index));
+        look();
+    }
+
+    [[nodiscard]] bool is_visible(const Change& change) const {
+        return mounts_.shows(change.item, holding_.copy_of(change.item));
+    }
+
+    void look() {
+        // Writes on other hosts raise no event, and the lease must stay fresh.
+        next_look_ = Clock::now() + seconds(30);
+        holding_.leases.refresh();
+        if (!watches_.renew(holding_, project_)) next_look_ = Clock::now() + seconds(1);
+        const std::set<std::string> watched = holding_.visited();
+        holding_.reconcile(true);
+        if (holding_.visited() != watched) next_look_ = Clock::now() + delay;
+        for (const auto& change : std::vector(holding_.changes())) mount_copy(change.item);
+        // While git runs inside, it must see its own versions as ordinary files.
+        if (!mark([&](const Change& change) { return commands_.empty() || !is_visible(change); }))
+            next_look_ = Clock::now() + 4 * delay;
+    }
+
+    void mount_copy(const std::string& path) {
+        const auto planned = plan_.protected_paths.find(path);
+        if (planned == plan_.protected_paths.end() || !planned->second || !mounts_.are_possible() ||
+            mounts_.shows(path, holding_.copy_of(path)) || !holding_.provide_copy(path))
+            return;
+        const std::string checkouts = path + "/worktrees";
+        const bool has_checkouts = path == project_ + "/.claude";
+        if (has_checkouts)
+            for (const auto& place : {checkouts, holding_.copy_of(path) + "/worktrees"})
+                open_parent(place + "/name");
+        mounts_.mount(holding_.copy_of(path), path);
+        if (has_checkouts) mounts_.mount(checkouts, checkouts);
+    }
+
+    bool mark(const std::function<bool(const Change&)>& is_wanted) {
+        bool is_done = true;
+        if (const std::string error =
+                sys::error_of([&] { is_done = mark_changes(holding_, project_, is_wanted); });
+            !error.empty())
+            holding_.warnings.insert("until you review the held changes, `git commit -a` may undo them: " +
+                                     error);
+        return is_done;
+    }
+
+    void mark_patiently() {
+        for (int round = 0; round < 20; ++round) {
+            if (mark([](const Change&) { return true; })) return;
+            std::this_thread::sleep_for(delay);
+        }
+        holding_.warnings.insert(
+            "until you review the held changes, `git commit -a` may undo them: git's index is locked");
+    }
+
+    void search_for(milliseconds time) {
+        if (!search_) return;
+        const bool is_done = search_->advance(time);
+        holding_.add_repositories(search_->found,
+                                  is_done ? search_->index_stamp : holding_.state().searched_index);
+        if (is_done) search_.reset();
+    }
+
+    // Searching takes a hundredth of the time at most.
+    void go_on_searching() {
+        next_search_ = Clock::time_point::max();
+        if (!holding_.places.protects_git()) return;
+        if (!search_) {
+            search_.emplace(project_);
+            search_start_ = Clock::now();
+        }
+        next_search_ = Clock::now() + seconds(1);
+        const sys::Strings known = holding_.state().repositories;
+        search_for(delay);
+        if (holding_.state().repositories != known) next_look_ = Clock::now();
+        next_search_ =
+            search_
+                ? Clock::now()
+                : Clock::now() + std::max<Clock::duration>(100 * (Clock::now() - search_start_), seconds(1));
+    }
+
+    Holding& holding_;
+    const std::string& project_;
+    const policy::Plan& plan_;
+    pid_t keeper_ = 0;
+    LiveMounts mounts_;
+    Watches watches_;
+    std::vector<sys::Fd> commands_;
+    std::optional<Search> search_;
+    Clock::time_point start_ = Clock::now(), search_start_;
+    Clock::time_point next_look_ = start_ + delay, next_search_ = start_ + seconds(1);
+};
+
+} // namespace
+
+int serve(Holding& holding, const policy::Session& session, const policy::Plan& plan, int supervisor,
+          int listener, seconds search_time) {
+    Process process(holding, session, plan);
+    sys::error_of([&] { process.run(supervisor, listener); });
+    process.finish(supervisor, search_time);
+    return 0;
+}
+
+} // namespace held

@@ -1,0 +1,15 @@
+// The marks that keep git outside from undoing a held change. Both sides share one index, so once git inside
+// has committed or checked out a protected file, the user's version looks like an edit that `commit -a` would
+// record. Such a file is therefore marked skip-worktree, or is excluded if the index no longer has it.
+#pragma once
+
+#include "held/holding.hpp"
+
+namespace held {
+
+// Marks the held changes for which IS_WANTED holds, and clears our other marks. Returns false if git has its
+// index locked, so that this must be tried again.
+bool mark_changes(Holding& holding, const std::string& project,
+                  const std::function<bool(const Change&)>& is_wanted);
+
+} // namespace held

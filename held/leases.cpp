@@ -1,0 +1,148 @@
+#include "held/leases.hpp"
+
+#include "held/files.hpp"
+#include "sys/clock.hpp"
+#include "sys/directory.hpp"
+#include "sys/process.hpp"
+#include "sys/record.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+namespace held {
+namespace {
+
+constexpr size_t most_intervals = 400;
+constexpr long stale_seconds = 300;
+
+std::map<std::string, Interval> intervals_in(const std::string& directory) {
+    std::map<std::string, Interval> intervals;
+    for (const auto& name : sys::list_directory(directory))
+        intervals[name] = {sys::to_number(sys::before(name, '-')).value_or(0),
+                           sys::to_number(sys::after(name, '-')).value_or(UINT64_MAX)};
+    return intervals;
+}
+
+// Joins the neighbours with the shortest gaps, which errs toward holding a change.
+void shorten(const std::string& directory) {
+    const auto intervals = intervals_in(directory);
+    if (intervals.size() <= most_intervals) return;
+    std::vector<std::uint64_t> gaps;
+    std::uint64_t end = 0;
+    for (const auto& [name, interval] : intervals) {
+        gaps.push_back(interval.start - std::min(end, interval.start));
+        end = std::max(end, interval.end);
+    }
+    std::vector<std::uint64_t> sorted = gaps;
+    std::ranges::sort(sorted);
+    std::vector<Interval> joined;
+    for (size_t index = 0; const auto& [name, interval] : intervals)
+        if (gaps[index++] > sorted[sorted.size() / 2] || joined.empty())
+            joined.push_back(interval);
+        else
+            joined.back().end = std::max(joined.back().end, interval.end);
+    sys::Strings names;
+    for (const auto& [first, last] : joined)
+        sys::create_file(directory + "/" + names.emplace_back(sys::cat(first, "-", last)), "", 0600);
+    for (const auto& [name, interval] : intervals)
+        if (!sys::contains(names, name)) unlink(sys::cat(directory, "/", name).c_str());
+}
+
+} // namespace
+
+// Setting the project's access time sets its change time too, by the clock that dates the agent's files.
+std::uint64_t Leases::now() const {
+    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
+    struct stat status{};
+    if (utimensat(AT_FDCWD, project_.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) < 0 ||
+        lstat(project_.c_str(), &status) < 0)
+        (void)clock_gettime(CLOCK_REALTIME_COARSE, &status.st_ctim);
+    return change_time_of(status);
+}
+
+void Leases::open(std::map<std::string, std::string> covered) {
+    own_ = {sys::host_name(), now(), std::move(covered)};
+    forget();
+    if (directory_.empty()) return;
+    // It gets its name only once it is whole and locked.
+    const sys::Fd leases = sys::make_exact(directory_ + "/leases");
+    const std::string fresh = "." + name_;
+    file_ = sys::checked_fd(openat(leases.get(), fresh.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+                            "cannot write in ", directory_);
+    flock(file_.get(), LOCK_EX | LOCK_NB);
+    sys::write_all(file_.get(), sys::encode(*own_));
+    sys::check(renameat(leases.get(), fresh.c_str(), leases.get(), name_.c_str()), "cannot write in ",
+               directory_);
+}
+
+void Leases::refresh() const { futimens(file_.get(), nullptr); }
+
+void Leases::close(const std::string& name, std::uint64_t start) const {
+    const sys::Fd ended = sys::make_exact(directory_ + "/ended");
+    renameat(AT_FDCWD, sys::cat(directory_, "/leases/", name).c_str(), ended.get(),
+             sys::cat(start, "-", now()).c_str());
+    // Listing them all each time would cost a brief launch too much.
+    if (name.starts_with('0')) shorten(directory_ + "/ended");
+}
+
+void Leases::close() {
+    if (!file_) return;
+    close(name_, start());
+    own_.reset();
+    file_.close();
+    forget();
+}
+
+const std::map<std::string, Lease>& Leases::all() {
+    if (read_) return *read_;
+    std::map<std::string, Lease> leases;
+    if (own_) leases[name_] = *own_;
+    // One that cannot be read covers nothing, and began long ago.
+    for (const auto& name : directory_.empty() ? sys::Strings{} : sys::list_directory(directory_ + "/leases"))
+        if (!name.starts_with('.') && name != name_)
+            sys::error_of([&, &lease = leases[name]] {
+                lease = sys::decode<Lease>(sys::read_file(sys::cat(directory_, "/leases/", name)));
+            });
+    return read_.emplace(std::move(leases));
+}
+
+bool Leases::all_cover(const std::string& path) {
+    const std::string identity = lasting_identity(path);
+    return std::ranges::all_of(all(), [&](const auto& lease) {
+        const auto covered = lease.second.covered.find(path);
+        return !identity.empty() && covered != lease.second.covered.end() && covered->second == identity;
+    });
+}
+
+bool Leases::was_in_use_at(std::uint64_t time) {
+    const auto has_begun = [&](const auto& it) { return it.second.start <= time; };
+    const auto holds = [&](const auto& it) { return it.second.start <= time && time <= it.second.end; };
+    return std::ranges::any_of(all(), has_begun) ||
+           (!directory_.empty() && std::ranges::any_of(intervals_in(directory_ + "/ended"), holds));
+}
+
+// Not all file systems share locks between hosts, so another host's lease must also be stale.
+sys::Strings Leases::abandoned() const {
+    sys::Strings names = directory_.empty() ? sys::Strings{} : sys::list_directory(directory_ + "/leases");
+    std::erase_if(names, [&](const std::string& name) {
+        if (name == name_ || name.starts_with('.')) return true;
+        const sys::Fd file(::open(sys::cat(directory_, "/leases/", name).c_str(), O_RDWR | O_CLOEXEC));
+        if (!file) return true;
+        const bool is_free = flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+        if (!is_free && errno == EWOULDBLOCK) return true;
+        Lease lease;
+        sys::error_of([&] { lease = sys::decode<Lease>(sys::content_of(file)); });
+        return (!is_free || lease.host != sys::host_name()) &&
+               sys::status_of(file.get()).st_mtime + stale_seconds > static_cast<long>(sys::seconds_now());
+    });
+    return names;
+}
+
+void Leases::close_abandoned(const sys::Strings& names) {
+    for (const auto& name : names)
+        if (all().contains(name)) close(name, all().at(name).start);
+    forget();
+}
+
+} // namespace held

@@ -1,0 +1,131 @@
+#include "held/places.hpp"
+
+#include "host/this_host.hpp"
+#include "sys/error.hpp"
+#include "sys/path.hpp"
+
+namespace held {
+namespace {
+
+using MountKind = policy::Mount::Kind;
+constexpr std::string_view git = ".git/";
+
+sys::Strings matches(const sys::Strings& patterns, const std::string& base) {
+    const host::ThisHost host;
+    sys::Strings paths;
+    for (const auto& pattern : patterns)
+        sys::error_of([&] { sys::append(paths, host.expand_pattern(pattern, base)); });
+    return paths;
+}
+
+std::string without_commands(const std::string& steps) {
+    std::string text;
+    for (const auto& line : sys::lines(steps))
+        if (const sys::Strings words = sys::words(line); words.empty() || !sys::is_one_of(words[0], "x exec"))
+            text += line + "\n";
+    return text;
+}
+
+} // namespace
+
+Places::Places(const policy::Session& session, const policy::Plan& plan) : session_(session), plan_(plan) {
+    for (const auto& pattern : session.policy.texts("protected_paths"))
+        pattern.starts_with(git) ? git_patterns_.push_back(pattern.substr(git.size()))
+                                 : patterns_.push_back(pattern);
+}
+
+sys::Strings Places::paths_in_repository(const std::string& directory) const {
+    return matches(git_patterns_, directory);
+}
+
+std::set<std::string> Places::paths(const State& state) const {
+    sys::Strings paths = matches(patterns_, session_.project);
+    for (const auto& [path, gets_copy] : plan_.protected_paths) paths.push_back(path);
+    sys::Strings repositories = sys::concat(state.repositories, {session_.project + "/.git"});
+    for (const auto& [path, gets_copy] : plan_.protected_paths)
+        if (kind_of(path) == Kind::git_config) repositories.push_back(sys::parent(path));
+    for (const auto& repository :
+         protects_git() ? std::set(repositories.begin(), repositories.end()) : std::set<std::string>{}) {
+        if (sys::leaf(repository) == ".git") paths.push_back(repository);
+        sys::append(paths, paths_in_repository(repository));
+    }
+    return {paths.begin(), paths.end()};
+}
+
+Kind Places::kind_of(const std::string& path) {
+    const std::string name = sys::leaf(path);
+    if (sys::is_one_of(name, ".git commondir")) return Kind::pointer;
+    if (name == "git-rebase-todo") return Kind::rebase_list;
+    const bool is_in_repository =
+        sys::includes(path, ".git/") || host::ThisHost().try_resolve(sys::parent(path) + "/HEAD").exists();
+    return sys::is_one_of(name, "config config.worktree") && is_in_repository ? Kind::git_config
+                                                                              : Kind::plain;
+}
+
+bool Places::is_in_reach(const std::string& path) const {
+    const policy::Mount* above = plan_.layout.mount_of(sys::parent(path));
+    const auto hides = [&](const policy::Restriction& rule) {
+        return rule.hidden && sys::within(path, rule.path);
+    };
+    return above != nullptr && above->kind == MountKind::writable && !sys::within(session_.project, path) &&
+           std::ranges::none_of(plan_.restrictions, hides);
+}
+
+std::string Places::usual_target(const std::string& path, const File& pointer) const {
+    constexpr std::string_view prefix = "gitdir: ";
+    const std::string directory = sys::parent(path);
+    if (!S_ISREG(pointer.mode) || !pointer.bytes.ends_with('\n')) return {};
+    if (sys::leaf(path) == "commondir")
+        return pointer.bytes == "../..\n" && sys::leaf(sys::parent(directory)) == "worktrees"
+                   ? sys::parent(sys::parent(directory))
+                   : "";
+    const std::string named = pointer.bytes.substr(0, pointer.bytes.size() - 1);
+    if (!named.starts_with(prefix) || sys::printable(named) != named || directory == session_.project)
+        return {};
+    const host::Route route =
+        host::ThisHost().try_resolve(sys::under(directory, named.substr(prefix.size())));
+    // A link is harmless only where the sandbox cannot change it, as on the way to the project.
+    const auto could_change = [&](const host::Route::Link& link) {
+        return is_in_reach(link.path) ||
+               !sys::within(route.path, host::ThisHost().try_resolve(link.path).path) ||
+               sys::within(link.path, "/proc");
+    };
+    const bool is_usual = sys::includes(route.path, "/modules/") || sys::includes(route.path, "/worktrees/");
+    return is_usual && is_in_reach(route.path + "/config") && std::ranges::none_of(route.links, could_change)
+               ? route.path
+               : "";
+}
+
+PathJudge Places::judge_for(const std::string& config) const {
+    const auto is_safe_remote = [this](const std::string& path) {
+        const host::Route route = host::ThisHost().try_resolve(path);
+        const auto is_agents = [&](const std::string& step) {
+            return is_in_reach(step) || step == session_.project ||
+                   sys::within_any(step, plan_.store.parents) ||
+                   sys::within_any(step, {"/proc", "/dev", "/tmp", "/var/tmp"});
+        };
+        return route.is_directory() && !is_in_reach(route.path + "/hooks") &&
+               std::ranges::none_of(route.steps, is_agents);
+    };
+    const auto is_safe_checkout = [this, config](const std::string& path) {
+        const host::Route route = host::ThisHost().try_resolve(sys::under(sys::parent(config), path));
+        return sys::includes(config, "/modules/") && route.links.empty() &&
+               route.path.starts_with(session_.project + "/") && !sys::includes(route.path + "/", "/.git/") &&
+               is_in_reach(route.path) && !plan_.protected_paths.contains(route.path);
+    };
+    return {is_safe_remote, is_safe_checkout};
+}
+
+std::optional<File> Places::harmless_version(const std::string& path, const std::optional<File>& accepted,
+                                             const File& changed) const {
+    const Kind kind =
+        S_ISREG(changed.mode) && (!accepted || S_ISREG(accepted->mode)) ? kind_of(path) : Kind::plain;
+    if (kind == Kind::pointer && !usual_target(path, changed).empty()) return changed;
+    if (kind == Kind::rebase_list) return File{changed.mode, without_commands(changed.bytes)};
+    if (kind == Kind::git_config)
+        return File{changed.mode,
+                    with_harmless_changes(accepted ? accepted->bytes : "", changed.bytes, judge_for(path))};
+    return accepted;
+}
+
+} // namespace held

@@ -1,0 +1,82 @@
+#include "held/search.hpp"
+
+#include "sys/directory.hpp"
+#include "sys/path.hpp"
+
+#include <climits>
+
+#include <unistd.h>
+
+namespace held {
+namespace {
+
+constexpr size_t max_index_size = size_t{256} << 20;
+
+// Each entry of an index has its mode, in every version of the format. Other bytes may look the same.
+std::string stamp_of_index_with_repositories(const std::string& project, const std::string& known) try {
+    constexpr std::string_view repository_mode("\0\0\xe0\0", 4);
+    const sys::Fd index = sys::open_exact(project + "/.git/index");
+    const std::string stamp = sys::stamp_of(sys::status_of(index.get()));
+    return stamp == known ||
+                   sys::includes(sys::read_regular(index, max_index_size, "the index"), repository_mode)
+               ? stamp
+               : "";
+} catch (const sys::Error&) {
+    return {};
+}
+
+// Each name, with whether it is a directory.
+std::map<std::string, bool> entries_of(const sys::Fd& directory) {
+    std::map<std::string, bool> entries;
+    for (const auto& [name, mode] : sys::list_modes(sys::fd_path(directory.get()))) {
+        const auto status = mode == 0 ? sys::status_in(directory.get(), name) : std::nullopt;
+        entries[name] = S_ISDIR(status ? status->st_mode : mode);
+    }
+    return entries;
+}
+
+} // namespace
+
+Search::Search(const std::string& project)
+    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{project} {}
+
+bool Search::advance(std::chrono::milliseconds time) {
+    for (const auto end = std::chrono::steady_clock::now() + time;
+         !pending_.empty() && std::chrono::steady_clock::now() < end;) {
+        const std::string path = std::move(pending_.back());
+        pending_.pop_back();
+        sys::error_of([&] { visit(path); });
+    }
+    return pending_.empty();
+}
+
+void Search::visit(const std::string& path) {
+    const sys::Fd directory = sys::open_exact(path);
+    // git can go through a directory that we cannot list.
+    if (const struct stat status = sys::status_of(directory.get());
+        (status.st_mode & (S_IRUSR | S_IXUSR)) == S_IXUSR)
+        chmod(sys::fd_path(directory.get()).c_str(), (status.st_mode & ALLPERMS) | S_IRUSR);
+    const auto entries = entries_of(directory);
+    if (entries.contains(".git")) found.push_back(path + "/.git");
+    if (sys::leaf(path) != ".git" && entries.contains("HEAD") &&
+        (entries.contains("commondir") || (entries.contains("objects") && entries.contains("refs"))))
+        found.push_back(path);
+    for (const auto& [name, is_directory] : entries)
+        if (is_directory && path.size() < PATH_MAX) pending_.push_back(sys::under(path, name));
+}
+
+bool may_have_new_repository(const std::string& project, const State& state, std::uint64_t start) {
+    const sys::Fd top = sys::open_exact(project);
+    for (const auto& [name, is_directory] : entries_of(top)) {
+        const auto status = is_directory ? sys::status_in(top.get(), name) : std::nullopt;
+        const std::string repository = sys::cat(project, "/", name, "/.git");
+        if (struct stat ignored{};
+            status && (change_time_of(*status) >= start || (!sys::contains(state.repositories, repository) &&
+                                                            lstat(repository.c_str(), &ignored) == 0)))
+            return true;
+    }
+    const std::string index = stamp_of_index_with_repositories(project, state.searched_index);
+    return !index.empty() && index != state.searched_index;
+}
+
+} // namespace held

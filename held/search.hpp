@@ -1,0 +1,31 @@
+// The search of a project for git repositories, at any depth. git obeys the config of each, also when it only
+// looks at one from the repository around it.
+#pragma once
+
+#include "held/state.hpp"
+
+#include <chrono>
+
+namespace held {
+
+class Search {
+public:
+    explicit Search(const std::string& project);
+
+    // Goes on for about that long. Returns whether it has finished.
+    bool advance(std::chrono::milliseconds time);
+
+    sys::Strings found;      // each git directory, and each .git that is a file or a link
+    std::string index_stamp; // at the start; empty if the index names no repository
+
+private:
+    void visit(const std::string& path);
+
+    sys::Strings pending_;
+};
+
+// Whether the top of the project shows any sign that a search could find something new: a directory that has
+// changed since START, or a repository that the state does not know.
+bool may_have_new_repository(const std::string& project, const State& state, std::uint64_t start);
+
+} // namespace held

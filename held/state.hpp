@@ -1,0 +1,35 @@
+// The directory `held` in a project's store. It is a stored format:
+//
+//     state              a header line, and a State
+//     copies/NAME        the sandboxes' version of a protected path, which is the agent's to write
+//     rejected/TIME-*/   versions that were rejected or replaced, until the logs' retention ends
+//     leases/, ended/    see leases.hpp
+#pragma once
+
+#include "held/files.hpp"
+
+namespace held {
+
+// Append only, to both.
+struct Item {
+    Files accepted;
+    bool is_too_large = false; // the user's own is, so it is only kept read-only
+    bool operator==(const Item&) const = default;
+};
+
+struct State {
+    std::map<std::string, Item> items;  // by their canonical paths
+    sys::Strings repositories;          // each git directory and .git file that a search has found
+    std::string searched_index;         // the stamp that git's index had at that search
+    sys::Strings marked;                // see index_marks.hpp
+    std::map<std::string, Files> shown; // the sandboxes' versions that `review` has last shown
+};
+
+// Empty if there is none yet. Throws if it is damaged.
+State read_state(const std::string& directory);
+void write_state(const std::string& directory, const State& state);
+
+// A new place in which to keep the file that was at PATH. Removes those that are older than DAYS.
+std::string place_for_rejected(const std::string& directory, const std::string& path, unsigned long days);
+
+} // namespace held

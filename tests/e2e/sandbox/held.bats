@@ -1,0 +1,230 @@
+#!/usr/bin/env bats
+# Protected paths: nothing that a sandbox plants runs outside until the user accepts it.
+source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
+
+setup() {
+  make_home
+  put '~/.gitconfig' <<<$'[user]\nname = a\nemail = a@test\n[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always'
+  put payload <<<$'#!/bin/sh\ntouch '"$home/ran"
+  outside 'chmod +x payload; git init -q; git add -A; git commit -qm first'
+}
+
+use_git='git status; git commit --allow-empty -m next'
+until_go='touch up; until [ -e go ]; do sleep 0.05; done'
+has_not_run() { outside "{ ${1:-$use_git}; } >/dev/null 2>&1; [[ ! -e ~/ran ]]"; }
+has_run() { outside "{ ${1:-$use_git}; } >/dev/null 2>&1; rm ~/ran"; }
+
+# cannot_plant SCRIPT [USE]: the user's next commands run the payload only once its change is accepted.
+cannot_plant() {
+  run inside "set -e; $1; echo planted"
+  has planted
+  has 'run: agent-sandbox review'
+  has_not_run "${2:-}"
+  outside 'agent-sandbox review --accept' >/dev/null
+  has_run "${2:-}"
+}
+
+@test "a hook" { cannot_plant 'cp payload .git/hooks/pre-commit'; }
+@test "a setting" { cannot_plant 'git config core.fsmonitor $PWD/payload'; }
+@test "a setting that hides behind a harmless one" { cannot_plant 'printf "[user]\nname = x # \\\\\n[core] fsmonitor = $PWD/payload\n" >>.git/config'; }
+@test "a commondir" { cannot_plant 'cp -r .git other; git config -f other/config core.fsmonitor $PWD/payload; echo ../other >.git/commondir'; }
+@test "a worktree's config" { cannot_plant 'git config extensions.worktreeConfig true; git config --worktree core.fsmonitor $PWD/payload'; }
+
+@test "a hook of a repository that had no directory for them, or no repository" {
+  outside 'rm -r .git/hooks'
+  cannot_plant 'mkdir .git/hooks; cp payload .git/hooks/pre-commit'
+  outside 'mkdir ~/plain; cp payload ~/plain'
+  project=$home/plain cannot_plant 'git init -q; git config core.fsmonitor $PWD/payload'
+}
+
+@test "a new nested repository, however deep" {
+  outside 'mkdir -p a/b/c'
+  cannot_plant 'git init -q a/b/c; git -C a/b/c commit -q --allow-empty -m x; git add a 2>/dev/null
+    printf "[core]\nfsmonitor = $PWD/payload\n" >>a/b/c/.git/config'
+}
+
+@test "a nested repository that was there, whose own settings stay" {
+  outside 'mkdir -p a/b; git init -q a/b/c; git -C a/b/c commit -q --allow-empty -m x; git -C a/b/c config alias.mine status; git add a 2>/dev/null'
+  inside true
+  run inside 'printf "[core]\nfsmonitor = $PWD/payload\n" >>a/b/c/.git/config'
+  has_not_run
+  outside 'git -C a/b/c mine && agent-sandbox review --accept'
+  has_run
+}
+
+@test "a nested repository that no sandbox has seen before" {
+  outside 'git init -q sub; git -C sub commit -q --allow-empty -m x'
+  cannot_plant 'cp payload sub/.git/hooks/pre-commit' "cd sub; $use_git"
+}
+
+@test "a .git file or link that leads to a repository of the agent's" {
+  evil='git init -q ~/evil; git -C ~/evil config core.fsmonitor $PWD/payload; mkdir sub'
+  private=$(outside 'agent-sandbox home')
+  cannot_plant "$evil; echo gitdir: $private/evil/.git >sub/.git" 'git -C sub status'
+  cannot_plant "mkdir other; ln -s $private/evil/.git other/.git" 'git -C other status'
+}
+
+@test "a bare repository, to which the user pushes" {
+  cannot_plant 'git init -q --bare deep/bare; cp payload deep/bare/hooks/pre-receive' 'git push deep/bare HEAD:refs/heads/$RANDOM'
+}
+
+@test "the directory that core.hooksPath names, and a file that the config includes" {
+  outside 'git config core.hooksPath tools/hooks; git config include.path ../shared.conf; touch shared.conf'
+  cannot_plant 'mkdir -p tools/hooks; cp payload tools/hooks/pre-commit'
+  outside 'rm tools/hooks/pre-commit; git config --unset core.hooksPath; git config --global core.hooksPath mine; mkdir mine'
+  cannot_plant 'cp payload mine/pre-commit'
+  outside 'rm mine/pre-commit'
+  cannot_plant 'git config -f shared.conf core.fsmonitor $PWD/payload'
+}
+
+@test "a script that a hook links to" {
+  outside 'mkdir tools; install /dev/null tools/check; ln -s ../../tools/check .git/hooks/pre-commit'
+  cannot_plant 'cat payload >tools/check'
+}
+
+@test "a submodule that is nested, has another name, belongs to a worktree, or is not checked out" {
+  outside 'for name in inner outer; do git clone -q . ~/$name; done; cd ~/outer; git submodule -q add ~/inner in; git commit -qm inner
+    cd - >/dev/null; git submodule -q add --name other ~/outer out; git commit -qm outer; git worktree add -q ~/tree
+    for top in . ~/tree; do git -C $top submodule -q update --init --recursive; done'
+  for project in "$project" "$home/tree"; do
+    cannot_plant 'git -C out/in config core.fsmonitor $PWD/payload'
+    outside 'git -C out/in config --unset core.fsmonitor; git submodule -q deinit -f out'
+    cannot_plant 'cp payload $(git rev-parse --git-dir)/modules/other/hooks/post-checkout' 'git submodule deinit -f out; git submodule update --init'
+  done
+}
+
+@test "a protected path cannot be moved, with or without its parent" {
+  outside 'mkdir .vscode; touch .vscode/tasks.json .mcp.json'
+  for attempt in 'mv .mcp.json away' 'mv .vscode aside' 'mv .git/hooks .git/aside' 'mv .git moved'; do denied "$attempt" "$EBUSY"; done
+}
+
+@test "a command among the steps of a rebase" {
+  cannot_plant 'git commit -q --allow-empty -m second; GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi HEAD~ 2>/dev/null
+    echo exec ./payload >>.git/rebase-merge/git-rebase-todo' 'cp -a .git ~/saved; git rebase --continue; rm -rf .git; mv ~/saved .git'
+}
+
+@test "a protected file or directory that was missing, by any way to it" {
+  for plant in 'cp payload .envrc:./.envrc' 'cp payload .env:./.env' 'mkdir .husky; cp payload .husky/x:.husky/x' \
+    'mkdir -p y/hooks; cp payload y/hooks/a; mv y .github; chmod 555 . .github:.github/hooks/a'; do
+    cannot_plant "${plant%:*}" "${plant##*:}"
+  done
+  # Accepting a link does not accept what it leads to.
+  inside 'mkdir x; cp payload x/tasks.json; ln -s x .vscode' 2>/dev/null
+  has_not_run .vscode/tasks.json
+  run outside 'agent-sandbox review --accept'
+  has '1 change to protected files waits for you (x/tasks.json)'
+  has_not_run .vscode/tasks.json
+  outside 'agent-sandbox review --accept' >/dev/null
+  has_run .vscode/tasks.json
+}
+
+@test "what is too large to hold, or is a FIFO, is renamed" {
+  run inside 'mkdir .claude; truncate -s 9M .claude/large; cp payload .claude/hook; mkfifo .envrc'
+  has 'it is now .claude.displaced-'
+  run outside 'ls -d .claude .envrc; ls .claude.displaced-*/hook'
+  [[ $(grep -c "$ENOENT" <<<"$output") == 2 && ${lines[-1]} == */hook ]]
+}
+
+@test "the config is put back while the sandbox runs, once the user has replaced it under the mount" {
+  outside "$functions"'agent-sandbox --quiet sh -c "touch ready; until [ -e replaced ]; do sleep 0.05; done
+      /usr/lib/git-core/git config core.fsmonitor $PWD/payload; '"$until_go"'" 2>/dev/null &
+    await "ls ready"; git config user.name b; touch replaced; await "ls up" && await "! grep fsmonitor .git/config" && git status >/dev/null
+    [[ ! -e ~/ran && $(git config user.name) == b ]]; result=$?; touch go; wait; exit $result'
+  outside 'agent-sandbox review --accept' >/dev/null
+  has_run
+}
+
+@test "killing the launcher does not help, nor does killing its guard too" {
+  plant='cp payload .envrc; touch up; sleep 60'
+  outside "$functions"'agent-sandbox --quiet sh -c "'"$plant"'" & await "ls up"; kill -9 $!; await "! test -s .envrc"'
+  outside "$functions"'rm up; agent-sandbox --quiet sh -c "touch ready; until [ -e go ]; do sleep 0.05; done; cp payload .mcp.json; touch up; sleep 60" &
+    await "ls ready"; kill -9 $(pgrep -P $! -x guard); touch go; await "ls up"; kill -9 $!; wait; test -s .mcp.json'
+  run outside 'agent-sandbox --quiet true; cat .envrc .mcp.json'
+  has '2 changes to protected files wait for you'
+  lacks touch
+}
+
+@test "nor does planting from a job, whose log says so" {
+  needs_cluster
+  for mode in wrapper plugin; do
+    use_mode $mode
+    run inside "$functions"'job -o log --wrap "cp payload .git/hooks/pre-commit; git init -q sub; git -C sub config core.fsmonitor $PWD/payload"
+      await "grep review log"; cat log'
+    has 'agent-sandbox: warning: 2 changes to protected files wait for you'
+    has_not_run "$use_git; git -C sub status"
+    outside 'agent-sandbox review --reject; rm -rf sub log'
+  done
+}
+
+@test "Landlock is not chosen unless it is named, and what it lets through is put back" {
+  run outside 'agent-sandbox --quiet --backend landlock cp payload .git/hooks/pre-commit'
+  has 'run: agent-sandbox review'
+  has_not_run
+}
+
+@test "inside, protected files behave like any, in later sessions too" {
+  outside 'mkdir .claude; echo old | tee .claude/settings.json .mcp.json >/dev/null'
+  run inside "$functions"'mkdir .claude/commands .gemini; echo new | tee .claude/{commands/a.md,saved} .mcp.json .envrc .gemini/b >/dev/null
+    mv .claude/saved .claude/settings.json; sleep 0.5; cat .envrc .gemini/b'
+  has $'new\nnew\n'
+  run inside 'cat .claude/{settings.json,commands/a.md} .mcp.json .envrc .gemini/b | xargs'
+  has 'new new new new new'
+  has '5 changes'
+  run outside 'cat .claude/settings.json .mcp.json; find .claude .gemini .envrc -type f 2>/dev/null'
+  is $'old\nold\n.claude/settings.json'
+}
+
+@test "what the user changes between sessions, or in place during one, stands and reaches the sandbox" {
+  outside 'echo one >.envrc'
+  inside true
+  outside 'echo two >.envrc; git config alias.st status; cp payload .git/hooks/pre-push'
+  run outside "$functions"'agent-sandbox --quiet bash -c "cat .envrc; git config alias.st; ls .git/hooks; '"$until_go"'; cat .envrc" &
+    await "ls up"; echo three >.envrc; sleep 0.5; touch go; wait; cat .envrc'
+  is $'two\nstatus\npre-push\nthree\nthree'
+}
+
+@test "review shows each change as text, accepts only what it showed, and keeps what it rejects" {
+  outside 'echo old >.envrc'
+  inside 'printf "\033[2Jnew\0\n" >.envrc; cp payload .git/hooks/pre-push' 2>/dev/null
+  run outside 'agent-sandbox review'
+  has $'-old\n+\\x1b[2Jnew\\x00'
+  has '.git/hooks/pre-push: missing -> program'
+  lacks $'\033'
+  inside 'echo swapped >.envrc' 2>/dev/null
+  run outside 'agent-sandbox review --accept .envrc; cat .envrc'
+  has 'nothing was accepted'
+  [[ ${lines[-1]} == old ]]
+  run outside 'agent-sandbox review --accept .envrc >/dev/null; cat .envrc $(agent-sandbox review --reject 2>&1 | grep -o "/[^ ]*rejected/.*")'
+  has $'swapped\n#!/bin/sh'
+  run inside 'ls -A .git/hooks; cat .envrc; agent-sandbox review --accept'
+  is $'swapped\nagent-sandbox: this is a sandbox already; only `explain` and `config show` work inside one'
+}
+
+@test "on a terminal, review asks for each" {
+  inside 'echo a >.env; echo b >.envrc; echo c >.mcp.json' 2>/dev/null
+  run outside "$functions $terminal"'keys "agent-sandbox review" Enter; screen "^+a"; screen Accept; keys a Enter; screen "^+b"; sleep 0.2; keys r Enter
+    screen "^+c"; sleep 0.2; keys Enter; sleep 0.5; cat .env; ls .envrc .mcp.json 2>/dev/null; agent-sandbox review --json | jq -r ".changes[].path"'
+  is $'a\n.mcp.json'
+}
+
+@test "the admin's protected paths, and those that hold a blocked file, are read-only" {
+  needs_cluster
+  configure_site <<<'protected_paths = ["Makefile"]'
+  configure <<<'blocked_files = [".claude/*.key"]'
+  outside 'mkdir .claude; touch Makefile; echo hunter2 >.claude/a.key'
+  denied 'echo >>Makefile' "$EROFS"
+  denied 'touch .claude/new' "$EROFS"
+  denied 'grep hunter2 .claude/a.key' 'silent status 1'
+}
+
+@test "a version 1 record of held changes opens" {
+  held=$(outside 'agent-sandbox home')/../held
+  item=$project/.envrc
+  outside "echo old >.envrc; mkdir -p $held/{copies,ended,leases}; touch $held/ended/1-2; echo new >$held/copies/$(tr / + <<<"${item:1}")"
+  body="${#item}:$item"$'26:20:0:15:5:331884:old\n0:1:0'
+  body="${#body}:${body}0:0:0:0:"
+  printf 'agent-sandbox held changes 1\n%s' "${#body}:$body" | put "$held/state"
+  printf '18:5:other1:57:2:/x1:i' | put "$held/leases/0123"
+  run outside 'echo planted >.envrc; agent-sandbox review; cat .envrc'
+  has $'-old\n+planted\nold'
+}
