@@ -59,6 +59,9 @@ or the data of others, and all that it submits is confined too.
 *home* [*--reset*]
 	Print the path of the project's private home, or empty it.
 
+*review* [*--accept* | *--reject*] [_path_...]
+	Show the held changes to files that run code outside, and accept or reject them.
+
 *changes* [*--patch*] [_session_]
 	List what differs from the session's snapshot, or print it as a diff.
 
@@ -86,7 +89,7 @@ _~/.config/agent-sandbox/sandbox.toml_, _conf.d/\*.toml_
 	Your settings. The template describes each.
 
 _~/.local/share/agent-sandbox-homes-USER/_
-	The projects' private homes.
+	The projects' private homes, held changes and snapshots.
 
 _~/.local/state/agent-sandbox/_
 	Logs and ledgers.

@@ -31,12 +31,12 @@ public:
         if (++entries_ > max_entries || size_ > max_size || name.size() > max_name_size)
             sys::fail("it is larger than the limit of ", max_entries, " files or ", max_size >> 20, " MiB");
         if (S_ISDIR(status->st_mode)) {
-            reading.is_directory = true;
+
             const sys::Fd inner = sys::open_exact(directory.get(), entry);
             for (const auto& next : sys::names_in(inner.get())) add(inner, next, sys::cat(name, "/", next));
             return;
         }
-        reading.change_times.push_back(change_time_of(*status));
+        reading.change_times[name] = change_time_of(*status);
         reading.has_other_names |= status->st_nlink > 1;
         reading.files[name] = file_at(directory, entry, name, *status);
     }
@@ -76,6 +76,11 @@ std::optional<File> find_file(const Files& files, const std::string& name) {
     return files.contains(name) ? std::optional(files.at(name)) : std::nullopt;
 }
 
+void set_file(Files& files, const std::string& name, const std::optional<File>& file) {
+    files.erase(name);
+    if (file) files[name] = {file->mode, file->bytes};
+}
+
 sys::Strings differing(const Files& one, const Files& other) {
     std::set<std::string> names;
     for (const auto& [name, file] : one)
@@ -93,20 +98,29 @@ Reading read_files(const std::string& path, const Files& known) {
     return std::move(reader.reading);
 }
 
+bool is_part_of(const std::string& item, const std::string& path) {
+    std::string name;
+    return std::ranges::none_of(sys::components(path.substr(item.size())),
+                                [&](const std::string& part) { return is_exempt(item, name += "/" + part); });
+}
+
+mode_t type_at(const std::string& path) {
+    struct stat status{};
+    return lstat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
 bool counts_as_missing(const struct stat& status) {
     return S_ISREG(status.st_mode) && (status.st_mode & S_ISVTX) != 0 && status.st_size == 0;
 }
 
-sys::Fd open_parent(const std::string& path) {
-    const std::string parent = sys::parent(path);
-    sys::Fd directory = sys::try_open_exact(parent);
+sys::Fd open_directory(const std::string& path) {
+    sys::Fd directory = sys::try_open_exact(path);
     if (!directory || !S_ISDIR(sys::status_of(directory.get()).st_mode)) {
-        const sys::Fd above = open_parent(parent);
-        const std::string name = sys::leaf(parent);
+        const sys::Fd above = open_directory(sys::parent(path));
+        const std::string name = sys::leaf(path);
         const auto status = sys::status_in(above.get(), name);
-        if (status && !S_ISDIR(status->st_mode))
-            sys::fail("cannot make ", path, ": ", parent, " is no directory");
-        if (!status) sys::check(mkdirat(above.get(), name.c_str(), ACCESSPERMS), "cannot create ", parent);
+        if (status && !S_ISDIR(status->st_mode)) sys::fail(path, " is no directory");
+        if (!status) sys::check(mkdirat(above.get(), name.c_str(), ACCESSPERMS), "cannot create ", path);
         directory = sys::open_exact(above.get(), name);
     }
     if (const struct stat status = sys::status_of(directory.get());
@@ -116,7 +130,7 @@ sys::Fd open_parent(const std::string& path) {
 }
 
 void write_anew(const std::string& path, const File& file) {
-    const sys::Fd directory = open_parent(path);
+    const sys::Fd directory = open_directory(sys::parent(path));
     const std::string name = sys::leaf(path);
     clear_directory(directory, name);
     if (!S_ISLNK(file.mode)) {
@@ -150,7 +164,8 @@ void write_in_place(const std::string& path, const File& file) {
 void remove_file(const std::string& path, bool is_mounted) {
     if (is_mounted)
         write_in_place(path, {S_IFREG | absent_mode, ""});
-    else if (unlinkat(open_parent(path).get(), sys::leaf(path).c_str(), 0) < 0 && errno != ENOENT)
+    else if (unlinkat(open_directory(sys::parent(path)).get(), sys::leaf(path).c_str(), 0) < 0 &&
+             errno != ENOENT)
         sys::fail_errno("cannot remove ", path);
 }
 

@@ -25,19 +25,22 @@ struct File {
 using Files = std::map<std::string, File>;
 
 std::optional<File> find_file(const Files& files, const std::string& name);
+void set_file(Files& files, const std::string& name, const std::optional<File>& file);
 // The names at which the two differ.
 sys::Strings differing(const Files& one, const Files& other);
 
 struct Reading {
     Files files;
-    std::vector<std::uint64_t> change_times; // of the files, in nanoseconds since 1970
-    bool has_other_names = false;            // a file has a second hard link
-    bool is_directory = false;
+    std::map<std::string, std::uint64_t> change_times; // in nanoseconds since 1970
+    bool has_other_names = false;                      // a file has a second hard link
 };
 
 // A file whose stamp is in KNOWN is not read again. Throws if there is too much, or something else, like a
 // FIFO.
 Reading read_files(const std::string& path, const Files& known = {});
+
+// Whether read_files for the protected path ITEM takes in the PATH below it.
+bool is_part_of(const std::string& item, const std::string& path);
 
 // A file on which another is mounted must exist, and keep its inode. So one that counts as missing is empty
 // and has the sticky bit, and changes are written in place.
@@ -50,8 +53,10 @@ void write_anew(const std::string& path, const File& file);
 // It stays as a file that counts as missing if IS_MOUNTED.
 void remove_file(const std::string& path, bool is_mounted);
 
-// The directory that holds PATH, which is made, and made writable if an agent has closed it.
-sys::Fd open_parent(const std::string& path);
+// Makes it if it is missing, and opens it up if an agent has closed it.
+sys::Fd open_directory(const std::string& path);
+// The S_IFMT bits of what is at PATH itself; 0 if there is nothing.
+mode_t type_at(const std::string& path);
 
 // Unlike an inode's number, this is not used again for a later file. Empty if there is none at PATH.
 std::string lasting_identity(const std::string& path);

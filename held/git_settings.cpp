@@ -123,24 +123,6 @@ std::string applied_to(const std::string& target, const Settings& changes) {
     return text;
 }
 
-// git takes the name of a remote that has no URL for a path, at which the agent could put a repository. So
-// this drops each change that would leave a branch with such a name.
-void keep_remotes_known(const Settings& before, Settings& changes) {
-    const auto url_of = [](const GitLine& line) { return sys::cat("remote.", line.value, ".url"); };
-    const auto is_unknown = [&](const GitLine& line) {
-        const auto change = changes.find(url_of(line));
-        return line.value != "." &&
-               (change == changes.end() ? !before.contains(url_of(line)) : change->second.empty());
-    };
-    std::erase_if(changes, [&](const auto& it) {
-        return is_named(it.first, remote_names) && std::ranges::any_of(it.second, is_unknown);
-    });
-    for (const auto& [name, lines] : before)
-        for (const auto& line : lines)
-            if (is_named(name, remote_names) && !changes.contains(name) && is_unknown(line))
-                changes.erase(url_of(line));
-}
-
 } // namespace
 
 std::string with_changes(const std::string& target, const std::string& from, const std::string& to) {
@@ -149,20 +131,32 @@ std::string with_changes(const std::string& target, const std::string& from, con
 
 std::string with_harmless_changes(const std::string& accepted, const std::string& changed,
                                   const PathJudge& judge) {
+    constexpr std::ptrdiff_t most_new_lines = 5000;
+    if (std::ranges::count(changed, '\n') - std::ranges::count(accepted, '\n') > most_new_lines)
+        return accepted;
     const Settings before = settings_of(policy::parse_git_config(accepted));
     Settings changes = changes_between(accepted, changed);
     const size_t all = changes.size();
     const auto are_harmless = [&](const Lines& lines) {
         return std::ranges::all_of(lines, [&](const GitLine& line) { return is_harmless(line, judge); });
     };
+    // A remote can be added, but neither removed nor sent elsewhere.
     std::erase_if(changes, [&](const auto& change) {
         const auto& [name, lines] = change;
         if (lines.empty())
-            return !is_named(name, "branch.* remote.* submodule.*") && !are_harmless(before.at(name));
-        // A remote can be added, but not sent elsewhere.
+            return name.starts_with("remote.") ||
+                   (!is_named(name, "branch.* submodule.*") && !are_harmless(before.at(name)));
+
         return !are_harmless(lines) || (name.ends_with(".url") && before.contains(name));
     });
-    keep_remotes_known(before, changes);
+    // git takes the name of a remote that has no URL for a path, at which the agent could put a repository.
+    const auto is_unknown = [&](const GitLine& line) {
+        const std::string url = sys::cat("remote.", line.value, ".url");
+        return line.value != "." && !before.contains(url) && !changes.contains(url);
+    };
+    std::erase_if(changes, [&](const auto& it) {
+        return is_named(it.first, remote_names) && std::ranges::any_of(it.second, is_unknown);
+    });
     const bool is_all_harmless =
         changes.size() == all && std::ranges::all_of(policy::parse_git_config(changed), &GitLine::is_plain);
     return is_all_harmless ? changed : applied_to(accepted, changes);

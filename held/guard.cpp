@@ -12,22 +12,8 @@ using MountKind = policy::Mount::Kind;
 
 } // namespace
 
-sys::Strings take_warnings(Holding& holding, const std::string& project) {
-    sys::Strings warnings(holding.warnings.begin(), holding.warnings.end());
-    holding.warnings.clear();
-    const std::vector<Change>& changes = holding.changes();
-    if (changes.empty()) return warnings;
-    const std::string first = changes[0].path();
-    warnings.push_back(sys::cat(sys::counted(changes.size(), "change"), " to protected files ",
-                                changes.size() == 1 ? "waits" : "wait", " for you (",
-                                first.starts_with(project + "/") ? first.substr(project.size() + 1) : first,
-                                changes.size() == 1 ? "" : ", ...", "); run: agent-sandbox review"));
-    return warnings;
-}
-
 Guard::Guard(const policy::Session& session, const policy::Plan& plan, std::chrono::seconds search_time)
-    : holding_(session, plan), project_(session.project),
-      socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)) {
+    : holding_(session, plan), socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)) {
     if (session.policy.list("protected_paths").empty()) return;
     holding_.reconcile();
     std::map<std::string, std::string> covered;
@@ -42,15 +28,19 @@ Guard::Guard(const policy::Session& session, const policy::Plan& plan, std::chro
             for (const char* name : {"worktrees", "node_modules"})
                 if (const std::string path = sys::under(mount.path, name);
                     has_copy && plan.layout.mount_of(path)->path == path)
-                    sys::error_of([&] { open_parent(sys::cat(mount.source, "/", name, "/name")); });
+                    sys::error_of([&] { open_directory(sys::under(mount.source, name)); });
         }
         if (mount.kind == MountKind::held ||
-            (mount.kind == MountKind::read_only && holding_.visited().contains(mount.path)))
-            covered[mount.path] = lasting_identity(mount.path);
+            (mount.kind == MountKind::read_only && holding_.visited.contains(mount.path)))
+            sys::error_of([&] {
+                // The sandbox could write a file under its other name.
+                if (!read_files(mount.path, holding_.state.items.at(mount.path).accepted).has_other_names)
+                    covered[mount.path] = lasting_identity(mount.path);
+            });
     }
     if (const std::string error = sys::error_of([&] { holding_.leases.open(covered); }); !error.empty())
         holding_.warnings.insert("other sandboxes cannot know of this one: " + error);
-    warnings = take_warnings(holding_, project_);
+    warnings = holding_.take_warnings();
     child_ = sys::fork_connected([&](int supervisor) {
         sys::detach({supervisor, socket_.get(), holding_.leases.descriptor()});
         sys::rename_process("guard");
@@ -81,12 +71,12 @@ sys::Strings Guard::finish() {
     }
     // The guard was killed.
     if (const std::string error = sys::error_of([&] {
-            holding_.reconcile();
+            holding_.reconcile(true);
             holding_.leases.close();
         });
         !error.empty())
         holding_.warnings.insert("cannot check the protected paths: " + error);
-    return take_warnings(holding_, project_);
+    return holding_.take_warnings();
 }
 
 } // namespace held

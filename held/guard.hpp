@@ -20,6 +20,8 @@ public:
     [[nodiscard]] int socket() const { return socket_.get(); }
     // Call it once the sandbox is built. See LiveMounts for the DESCRIPTORS.
     void watch(pid_t keeper, const std::vector<int>& descriptors) const;
+    // It becomes readable if the process is killed.
+    [[nodiscard]] int watched() const { return child_.socket.get(); }
     // Call it when nothing runs in the sandbox any more. Returns warnings.
     sys::Strings finish();
 
@@ -27,14 +29,11 @@ public:
 
 private:
     Holding holding_;
-    const std::string& project_;
+
     sys::Strings without_copy_;
     sys::Fd socket_;
     sys::Child child_;
 };
-
-// The holding's warnings, and one that says how many changes are waiting.
-sys::Strings take_warnings(Holding& holding, const std::string& project);
 
 // The guard's process. It returns an exit status.
 int serve(Holding& holding, const policy::Session& session, const policy::Plan& plan, int supervisor,

@@ -65,23 +65,21 @@ public:
         attempt([&] {
             const bool was_brief = Clock::now() < start_ + seconds(1);
             if (holding_.places.protects_git() &&
-                (!was_brief || may_have_new_repository(project_, holding_.state(), holding_.leases.start())))
+                (!was_brief || may_have_new_repository(project_, holding_.state, holding_.leases.start())))
                 search_.emplace(project_);
             if (search_) {
                 holding_.reconcile();
                 search_for(search_time);
             }
         });
-        attempt([&] { holding_.reconcile(); });
+        attempt([&] { holding_.reconcile(true); });
         attempt([&] { holding_.leases.close(); });
         attempt([&] { holding_.tidy(); });
         mark_patiently();
-        sys::error_of([&] { sys::send(supervisor, take_warnings(holding_, project_)); });
+        sys::error_of([&] { sys::send(supervisor, holding_.take_warnings()); });
         close(supervisor);
-        while (search_) {
-            search_for(seconds(1));
-            holding_.reconcile(true);
-        }
+        while (search_)
+            if (search_for(seconds(1))) holding_.reconcile();
     }
 
 private:
@@ -104,7 +102,7 @@ private:
     }
 
     [[nodiscard]] bool is_visible(const Change& change) const {
-        return mounts_.shows(change.item, holding_.copy_of(change.item));
+        return mounts_.shows(change.item, holding_.copies.place_of(change.item));
     }
 
     void look() {
@@ -112,10 +110,10 @@ private:
         next_look_ = Clock::now() + seconds(30);
         holding_.leases.refresh();
         if (!watches_.renew(holding_, project_)) next_look_ = Clock::now() + seconds(1);
-        const std::set<std::string> watched = holding_.visited();
-        holding_.reconcile(true);
-        if (holding_.visited() != watched) next_look_ = Clock::now() + delay;
-        for (const auto& change : std::vector(holding_.changes())) mount_copy(change.item);
+        const std::set<std::string> watched = holding_.visited;
+        holding_.reconcile();
+        if (holding_.visited != watched) next_look_ = Clock::now() + delay;
+        for (const auto& change : std::vector(holding_.changes)) mount_copy(change.item);
         // While git runs inside, it must see its own versions as ordinary files.
         if (!mark([&](const Change& change) { return commands_.empty() || !is_visible(change); }))
             next_look_ = Clock::now() + 4 * delay;
@@ -124,14 +122,14 @@ private:
     void mount_copy(const std::string& path) {
         const auto planned = plan_.protected_paths.find(path);
         if (planned == plan_.protected_paths.end() || !planned->second || !mounts_.are_possible() ||
-            mounts_.shows(path, holding_.copy_of(path)) || !holding_.provide_copy(path))
+            mounts_.shows(path, holding_.copies.place_of(path)) || !holding_.provide_copy(path))
             return;
         const std::string checkouts = path + "/worktrees";
         const bool has_checkouts = path == project_ + "/.claude";
         if (has_checkouts)
-            for (const auto& place : {checkouts, holding_.copy_of(path) + "/worktrees"})
-                open_parent(place + "/name");
-        mounts_.mount(holding_.copy_of(path), path);
+            for (const auto& place : {checkouts, holding_.copies.place_of(path) + "/worktrees"})
+                open_directory(place);
+        mounts_.mount(holding_.copies.place_of(path), path);
         if (has_checkouts) mounts_.mount(checkouts, checkouts);
     }
 
@@ -154,12 +152,13 @@ private:
             "until you review the held changes, `git commit -a` may undo them: git's index is locked");
     }
 
-    void search_for(milliseconds time) {
-        if (!search_) return;
-        const bool is_done = search_->advance(time);
-        holding_.add_repositories(search_->found,
-                                  is_done ? search_->index_stamp : holding_.state().searched_index);
-        if (is_done) search_.reset();
+    // Returns whether there is more to reconcile.
+    bool search_for(milliseconds time) {
+        if (!search_) return false;
+        search_->advance(time);
+        const bool has_found = holding_.take_found(*search_);
+        if (search_->is_done()) search_.reset();
+        return has_found;
     }
 
     // Searching takes a hundredth of the time at most.
@@ -171,9 +170,7 @@ private:
             search_start_ = Clock::now();
         }
         next_search_ = Clock::now() + seconds(1);
-        const sys::Strings known = holding_.state().repositories;
-        search_for(delay);
-        if (holding_.state().repositories != known) next_look_ = Clock::now();
+        if (search_for(delay)) next_look_ = Clock::now();
         next_search_ =
             search_
                 ? Clock::now()

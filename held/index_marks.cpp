@@ -2,6 +2,7 @@
 
 #include "host/this_host.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
+#include "sys/directory.hpp"
 #include "sys/path.hpp"
 #include "sys/spawn.hpp"
 
@@ -93,13 +94,13 @@ bool mark_changes(Holding& holding, const std::string& project,
                   const std::function<bool(const Change&)>& is_wanted) {
     std::map<std::string, bool>
         wanted; // whether git outside sees a file there that the sandbox lacks or has not made
-    for (const auto& change : holding.changes())
+    for (const auto& change : holding.changes)
         if (change.path().starts_with(project + "/") && !sys::includes(change.path(), "/.git/") &&
             is_wanted(change))
             wanted[change.path().substr(project.size() + 1)] =
                 !change.held || (!change.accepted && sys::try_open_exact(change.path()));
-    if (holding.directory.empty() || (wanted.empty() && holding.state().marked.empty())) return true;
-    const auto worktree = policy::find_worktree(host::ThisHost(), project);
+    if (holding.directory.empty() || (wanted.empty() && holding.state.marked.empty())) return true;
+    const auto worktree = policy::find_worktree(host::ThisFilesystem(), project);
     const std::string common = worktree ? worktree->repository : project + "/.git";
     const sys::Fd repository = sys::try_open_exact(worktree ? worktree->own : common);
     if (!repository || !S_ISDIR(sys::status_of(repository.get()).st_mode)) return true;

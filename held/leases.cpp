@@ -115,11 +115,20 @@ bool Leases::all_cover(const std::string& path) {
     });
 }
 
+bool Leases::are_any_but(const sys::Strings& named) {
+    return std::ranges::any_of(all(), [&](const auto& it) { return !sys::contains(named, it.first); });
+}
+
+bool Leases::has_ended_one_at(std::uint64_t time) {
+    if (directory_.empty()) return false;
+    if (!ended_) ended_ = intervals_in(directory_ + "/ended");
+    return std::ranges::any_of(
+        *ended_, [&](const auto& it) { return it.second.start <= time && time <= it.second.end; });
+}
+
 bool Leases::was_in_use_at(std::uint64_t time) {
-    const auto has_begun = [&](const auto& it) { return it.second.start <= time; };
-    const auto holds = [&](const auto& it) { return it.second.start <= time && time <= it.second.end; };
-    return std::ranges::any_of(all(), has_begun) ||
-           (!directory_.empty() && std::ranges::any_of(intervals_in(directory_ + "/ended"), holds));
+    return std::ranges::any_of(all(), [&](const auto& it) { return it.second.start <= time; }) ||
+           has_ended_one_at(time);
 }
 
 // Not all file systems share locks between hosts, so another host's lease must also be stale.

@@ -33,15 +33,21 @@ public:
     // Call it every minute.
     void refresh() const;
     void close();
+    [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] int descriptor() const { return file_.get(); }
     [[nodiscard]] std::uint64_t start() const { return own_ ? own_->start : 0; }
 
     // Has the next questions read the leases again.
-    void forget() { read_.reset(); }
-    [[nodiscard]] bool are_none() { return all().empty(); }
+    void forget() {
+        read_.reset();
+        ended_.reset();
+    }
+    // Whether any is open besides those NAMED.
+    [[nodiscard]] bool are_any_but(const sys::Strings& named);
     // Whether each open lease has a mount on the file that is at PATH now.
     [[nodiscard]] bool all_cover(const std::string& path);
     [[nodiscard]] bool was_in_use_at(std::uint64_t time);
+    [[nodiscard]] bool has_ended_one_at(std::uint64_t time);
 
     // The leases of sandboxes whose guard was killed. Close them only after a look at the project that began
     // later.
@@ -58,6 +64,7 @@ private:
     std::optional<Lease> own_;
     sys::Fd file_;
     std::optional<std::map<std::string, Lease>> read_;
+    std::optional<std::map<std::string, Interval>> ended_;
 };
 
 } // namespace held

@@ -11,19 +11,21 @@ using MountKind = policy::Mount::Kind;
 constexpr std::string_view git = ".git/";
 
 sys::Strings matches(const sys::Strings& patterns, const std::string& base) {
-    const host::ThisHost host;
+    const host::ThisFilesystem host;
     sys::Strings paths;
     for (const auto& pattern : patterns)
         sys::error_of([&] { sys::append(paths, host.expand_pattern(pattern, base)); });
     return paths;
 }
 
-std::string without_commands(const std::string& steps) {
-    std::string text;
-    for (const auto& line : sys::lines(steps))
-        if (const sys::Strings words = sys::words(line); words.empty() || !sys::is_one_of(words[0], "x exec"))
-            text += line + "\n";
-    return text;
+std::string without_commands(const std::string& text, Kind kind) {
+    std::string result;
+    for (const auto& line : sys::lines(text))
+        if (const sys::Strings words = sys::words(line);
+            kind == Kind::merge_strategy ? !sys::includes(line, '/')
+                                         : words.empty() || !sys::is_one_of(words[0], "x exec"))
+            result += line + "\n";
+    return result;
 }
 
 } // namespace
@@ -38,10 +40,10 @@ sys::Strings Places::paths_in_repository(const std::string& directory) const {
     return matches(git_patterns_, directory);
 }
 
-std::set<std::string> Places::paths(const State& state) const {
+std::set<std::string> Places::paths(sys::Strings repositories) const {
     sys::Strings paths = matches(patterns_, session_.project);
     for (const auto& [path, gets_copy] : plan_.protected_paths) paths.push_back(path);
-    sys::Strings repositories = sys::concat(state.repositories, {session_.project + "/.git"});
+    repositories.push_back(session_.project + "/.git");
     for (const auto& [path, gets_copy] : plan_.protected_paths)
         if (kind_of(path) == Kind::git_config) repositories.push_back(sys::parent(path));
     for (const auto& repository :
@@ -55,11 +57,15 @@ std::set<std::string> Places::paths(const State& state) const {
 Kind Places::kind_of(const std::string& path) {
     const std::string name = sys::leaf(path);
     if (sys::is_one_of(name, ".git commondir")) return Kind::pointer;
-    if (name == "git-rebase-todo") return Kind::rebase_list;
-    const bool is_in_repository =
-        sys::includes(path, ".git/") || host::ThisHost().try_resolve(sys::parent(path) + "/HEAD").exists();
-    return sys::is_one_of(name, "config config.worktree") && is_in_repository ? Kind::git_config
-                                                                              : Kind::plain;
+    if (is_of_rebase(path)) return name == "git-rebase-todo" ? Kind::rebase_steps : Kind::merge_strategy;
+    return sys::is_one_of(name, "config config.worktree") &&
+                   (sys::includes(path, ".git/") || type_at(sys::parent(path) + "/HEAD") != 0)
+               ? Kind::git_config
+               : Kind::plain;
+}
+
+bool Places::is_of_rebase(const std::string& path) {
+    return sys::is_one_of(sys::leaf(sys::parent(path)), "rebase-merge sequencer");
 }
 
 bool Places::is_in_reach(const std::string& path) const {
@@ -83,11 +89,11 @@ std::string Places::usual_target(const std::string& path, const File& pointer) c
     if (!named.starts_with(prefix) || sys::printable(named) != named || directory == session_.project)
         return {};
     const host::Route route =
-        host::ThisHost().try_resolve(sys::under(directory, named.substr(prefix.size())));
+        host::ThisFilesystem().try_resolve(sys::under(directory, named.substr(prefix.size())));
     // A link is harmless only where the sandbox cannot change it, as on the way to the project.
     const auto could_change = [&](const host::Route::Link& link) {
         return is_in_reach(link.path) ||
-               !sys::within(route.path, host::ThisHost().try_resolve(link.path).path) ||
+               !sys::within(route.path, host::ThisFilesystem().try_resolve(link.path).path) ||
                sys::within(link.path, "/proc");
     };
     const bool is_usual = sys::includes(route.path, "/modules/") || sys::includes(route.path, "/worktrees/");
@@ -98,7 +104,7 @@ std::string Places::usual_target(const std::string& path, const File& pointer) c
 
 PathJudge Places::judge_for(const std::string& config) const {
     const auto is_safe_remote = [this](const std::string& path) {
-        const host::Route route = host::ThisHost().try_resolve(path);
+        const host::Route route = host::ThisFilesystem().try_resolve(path);
         const auto is_agents = [&](const std::string& step) {
             return is_in_reach(step) || step == session_.project ||
                    sys::within_any(step, plan_.store.parents) ||
@@ -108,10 +114,11 @@ PathJudge Places::judge_for(const std::string& config) const {
                std::ranges::none_of(route.steps, is_agents);
     };
     const auto is_safe_checkout = [this, config](const std::string& path) {
-        const host::Route route = host::ThisHost().try_resolve(sys::under(sys::parent(config), path));
-        return sys::includes(config, "/modules/") && route.links.empty() &&
-               route.path.starts_with(session_.project + "/") && !sys::includes(route.path + "/", "/.git/") &&
-               is_in_reach(route.path) && !plan_.protected_paths.contains(route.path);
+        const host::Route route = host::ThisFilesystem().try_resolve(sys::under(sys::parent(config), path));
+        return sys::includes(config.substr(std::min(config.find(".git/"), config.size())), "/modules/") &&
+               route.links.empty() && route.path.starts_with(session_.project + "/") &&
+               !sys::includes(route.path + "/", "/.git/") && is_in_reach(route.path) &&
+               !plan_.protected_paths.contains(route.path);
     };
     return {is_safe_remote, is_safe_checkout};
 }
@@ -121,7 +128,8 @@ std::optional<File> Places::harmless_version(const std::string& path, const std:
     const Kind kind =
         S_ISREG(changed.mode) && (!accepted || S_ISREG(accepted->mode)) ? kind_of(path) : Kind::plain;
     if (kind == Kind::pointer && !usual_target(path, changed).empty()) return changed;
-    if (kind == Kind::rebase_list) return File{changed.mode, without_commands(changed.bytes)};
+    if (kind == Kind::rebase_steps || kind == Kind::merge_strategy)
+        return File{changed.mode, without_commands(changed.bytes, kind)};
     if (kind == Kind::git_config)
         return File{changed.mode,
                     with_harmless_changes(accepted ? accepted->bytes : "", changed.bytes, judge_for(path))};

@@ -1,8 +1,8 @@
 // Which paths are protected in a project, and what kind of thing each is.
 #pragma once
 
+#include "held/files.hpp"
 #include "held/git_settings.hpp"
-#include "held/state.hpp"
 #include "policy/plan/plan.hpp"
 
 #include <set>
@@ -12,19 +12,21 @@ namespace held {
 enum class Kind : std::uint8_t {
     plain,
     git_config,
-    pointer,     // tells git where a repository is
-    rebase_list, // the steps of a rebase that has stopped, of which some may be commands
+    pointer,        // tells git where a repository is
+    rebase_steps,   // of a rebase that has stopped; some may be commands
+    merge_strategy, // likewise; one with a slash is a program in the project
 };
 
 class Places {
 public:
     Places(const policy::Session& session, const policy::Plan& plan);
 
-    // Those that the plan and the state know of, and that git looks at in each repository. Some may be
-    // missing, or lead through links.
-    [[nodiscard]] std::set<std::string> paths(const State& state) const;
+    // Those that the plan knows of, and that git looks at in each of the REPOSITORIES. Some may be missing,
+    // or lead through links.
+    [[nodiscard]] std::set<std::string> paths(sys::Strings repositories) const;
     [[nodiscard]] sys::Strings paths_in_repository(const std::string& directory) const;
     [[nodiscard]] static Kind kind_of(const std::string& path);
+    [[nodiscard]] static bool is_of_rebase(const std::string& path);
     [[nodiscard]] bool protects_git() const { return !git_patterns_.empty(); }
 
     // Whether the sandbox could write there, if no mount were on PATH itself.

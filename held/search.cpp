@@ -1,5 +1,7 @@
 #include "held/search.hpp"
 
+#include "host/this_host.hpp"
+#include "policy/plan/mounts/filesystem.hpp"
 #include "sys/directory.hpp"
 #include "sys/path.hpp"
 
@@ -25,29 +27,40 @@ std::string stamp_of_index_with_repositories(const std::string& project, const s
     return {};
 }
 
-// Each name, with whether it is a directory.
-std::map<std::string, bool> entries_of(const sys::Fd& directory) {
-    std::map<std::string, bool> entries;
-    for (const auto& [name, mode] : sys::list_modes(sys::fd_path(directory.get()))) {
-        const auto status = mode == 0 ? sys::status_in(directory.get(), name) : std::nullopt;
-        entries[name] = S_ISDIR(status ? status->st_mode : mode);
-    }
+// Each name, with its S_IFMT bits.
+std::map<std::string, mode_t> entries_of(const sys::Fd& directory) {
+    auto entries = sys::list_modes(sys::fd_path(directory.get()));
+    for (auto& [name, mode] : entries)
+        if (const auto status = mode == 0 ? sys::status_in(directory.get(), name) : std::nullopt)
+            mode = status->st_mode & S_IFMT;
     return entries;
+}
+
+// Hooks are protected paths, and git-annex keeps links of its own. A bare repository may hold checkouts.
+bool has_gits_files(const std::string& path) {
+    const std::string whole = path + "/";
+    const size_t logs = whole.rfind("/logs/");
+    if (sys::includes(whole, "/.git/"))
+        return !sys::includes(whole, "/hooks/") && !sys::includes(whole, "/annex/");
+    return logs != std::string::npos && type_at(whole.substr(0, logs) + "/HEAD") != 0 &&
+           type_at(whole.substr(0, logs) + "/objects") != 0;
 }
 
 } // namespace
 
 Search::Search(const std::string& project)
-    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{project} {}
+    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{project} {
+    if (const auto worktree = policy::find_worktree(host::ThisFilesystem(), project))
+        pending_.push_back(worktree->repository);
+}
 
-bool Search::advance(std::chrono::milliseconds time) {
+void Search::advance(std::chrono::milliseconds time) {
     for (const auto end = std::chrono::steady_clock::now() + time;
          !pending_.empty() && std::chrono::steady_clock::now() < end;) {
         const std::string path = std::move(pending_.back());
         pending_.pop_back();
         sys::error_of([&] { visit(path); });
     }
-    return pending_.empty();
 }
 
 void Search::visit(const std::string& path) {
@@ -57,24 +70,38 @@ void Search::visit(const std::string& path) {
         (status.st_mode & (S_IRUSR | S_IXUSR)) == S_IXUSR)
         chmod(sys::fd_path(directory.get()).c_str(), (status.st_mode & ALLPERMS) | S_IRUSR);
     const auto entries = entries_of(directory);
-    if (entries.contains(".git")) found.push_back(path + "/.git");
+    if (entries.contains(".git")) repositories.push_back(path + "/.git");
     if (sys::leaf(path) != ".git" && entries.contains("HEAD") &&
         (entries.contains("commondir") || (entries.contains("objects") && entries.contains("refs"))))
-        found.push_back(path);
-    for (const auto& [name, is_directory] : entries)
-        if (is_directory && path.size() < PATH_MAX) pending_.push_back(sys::under(path, name));
+        repositories.push_back(path);
+    for (const auto& [name, mode] : entries) {
+        if (S_ISDIR(mode) && path.size() < PATH_MAX) pending_.push_back(sys::under(path, name));
+        // A link keeps its time when it comes with its directory. But a git directory itself changes all the
+        // time.
+        if (const auto link =
+                S_ISLNK(mode) && has_gits_files(path) ? sys::status_in(directory.get(), name) : std::nullopt)
+            links[sys::under(path, name)] = {
+                change_time_of(*link),
+                change_time_of(entries.contains("HEAD") && !sys::includes(path + "/", "/logs/")
+                                   ? *link
+                                   : sys::status_of(directory.get()))};
+    }
 }
 
 bool may_have_new_repository(const std::string& project, const State& state, std::uint64_t start) {
     const sys::Fd top = sys::open_exact(project);
-    for (const auto& [name, is_directory] : entries_of(top)) {
-        const auto status = is_directory ? sys::status_in(top.get(), name) : std::nullopt;
+    for (const auto& [name, mode] : entries_of(top)) {
+        const auto status = S_ISDIR(mode) ? sys::status_in(top.get(), name) : std::nullopt;
         const std::string repository = sys::cat(project, "/", name, "/.git");
         if (struct stat ignored{};
             status && (change_time_of(*status) >= start || (!sys::contains(state.repositories, repository) &&
                                                             lstat(repository.c_str(), &ignored) == 0)))
             return true;
     }
+    for (const char* logs : {"/.git/logs", "/.git/logs/refs", "/.git/logs/refs/heads"})
+        if (struct stat status{};
+            lstat((project + logs).c_str(), &status) == 0 && change_time_of(status) >= start)
+            return true;
     const std::string index = stamp_of_index_with_repositories(project, state.searched_index);
     return !index.empty() && index != state.searched_index;
 }

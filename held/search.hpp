@@ -10,13 +10,17 @@ namespace held {
 
 class Search {
 public:
+    // In a linked worktree, it searches the repository too.
     explicit Search(const std::string& project);
 
-    // Goes on for about that long. Returns whether it has finished.
-    bool advance(std::chrono::milliseconds time);
+    // Goes on for about that long.
+    void advance(std::chrono::milliseconds time);
+    [[nodiscard]] bool is_done() const { return pending_.empty(); }
 
-    sys::Strings found;      // each git directory, and each .git that is a file or a link
-    std::string index_stamp; // at the start; empty if the index names no repository
+    // Among git's own files, with the times at which each may have come there.
+    std::map<std::string, std::array<std::uint64_t, 2>> links;
+    sys::Strings repositories; // each git directory, and each .git that is a file or a link
+    std::string index_stamp;   // at the start; empty if the index names no repository
 
 private:
     void visit(const std::string& path);

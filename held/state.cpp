@@ -1,6 +1,5 @@
 #include "held/state.hpp"
 
-#include "sys/clock.hpp"
 #include "sys/directory.hpp"
 #include "sys/path.hpp"
 #include "sys/record.hpp"
@@ -24,15 +23,6 @@ State read_state(const std::string& directory) {
 
 void write_state(const std::string& directory, const State& state) {
     sys::replace_file(sys::make_exact(directory).get(), "state", sys::cat(header, sys::encode(state)));
-}
-
-std::string place_for_rejected(const std::string& directory, const std::string& path, unsigned long days) {
-    const sys::Fd rejected = sys::make_exact(directory + "/rejected");
-    for (const auto& name : sys::names_in(rejected.get()))
-        if (sys::to_number(sys::before(name, '-')).value_or(0) + days * 24 * 3600 < sys::seconds_now())
-            sys::remove_tree(rejected.get(), name);
-    return sys::cat(directory, "/rejected/", sys::seconds_now(), "-", sys::random_token(), "/",
-                    sys::name_for(path));
 }
 
 } // namespace held

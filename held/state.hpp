@@ -29,7 +29,4 @@ struct State {
 State read_state(const std::string& directory);
 void write_state(const std::string& directory, const State& state);
 
-// A new place in which to keep the file that was at PATH. Removes those that are older than DAYS.
-std::string place_for_rejected(const std::string& directory, const std::string& path, unsigned long days);
-
 } // namespace held

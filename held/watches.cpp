@@ -13,12 +13,12 @@ bool Watches::renew(const Holding& holding, const std::string& project) {
     constexpr std::uint32_t events = IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE |
                                      IN_DELETE | IN_ONLYDIR | IN_DONT_FOLLOW;
     if (!inotify_) inotify_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-    items_ = holding.visited();
-    if (!holding.changes().empty()) items_.insert(project + "/.git/index");
+    items_ = holding.visited;
+    if (!holding.changes.empty()) items_.insert(project + "/.git/index");
     ways_ = {project};
     for (const auto& item : items_) {
         sys::Strings paths{item + "/name"};
-        if (const auto known = holding.state().items.find(item); known != holding.state().items.end())
+        if (const auto known = holding.state.items.find(item); known != holding.state.items.end())
             for (const auto& [name, file] : known->second.accepted) paths.push_back(item + name);
         for (const auto& path : paths)
             for (std::string above = sys::parent(path);

@@ -64,13 +64,13 @@ void ThisHost::touch(const std::string& what) const {
     watchdog_.note_progress();
 }
 
-Entry ThisHost::inspect(const std::string& path) const {
+Entry ThisFilesystem::inspect(const std::string& path) const {
     if (const auto found = seen_.find(path); found != seen_.end()) return found->second;
     touch(path);
     return seen_[path] = look_at(path);
 }
 
-std::optional<std::string> ThisHost::read(const std::string& path, size_t limit) const {
+std::optional<std::string> ThisFilesystem::read(const std::string& path, size_t limit) const {
     touch(path);
     const sys::Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (!file && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
@@ -79,18 +79,18 @@ std::optional<std::string> ThisHost::read(const std::string& path, size_t limit)
     return sys::read_all(file.get(), limit, path);
 }
 
-std::string ThisHost::read_exact(const std::string& path, size_t limit) const {
+std::string ThisFilesystem::read_exact(const std::string& path, size_t limit) const {
     touch(path);
     return sys::read_regular(sys::open_exact(path), limit, path);
 }
 
-sys::Strings ThisHost::list(const std::string& path) const {
+sys::Strings ThisFilesystem::list(const std::string& path) const {
     touch(path);
     return sys::list_directory(path);
 }
 
 // The directory's own record of each type spares a look at each entry.
-std::map<std::string, FileType> ThisHost::list_types(const std::string& path) const {
+std::map<std::string, FileType> ThisFilesystem::list_types(const std::string& path) const {
     touch(path);
     std::map<std::string, FileType> types;
     for (const auto& [entry, mode] : sys::list_modes(path))
@@ -98,7 +98,7 @@ std::map<std::string, FileType> ThisHost::list_types(const std::string& path) co
     return types;
 }
 
-bool ThisHost::can_write(const std::string& path) const {
+bool ThisFilesystem::can_write(const std::string& path) const {
     touch(path);
     return access(path.c_str(), W_OK | X_OK) == 0;
 }

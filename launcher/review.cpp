@@ -1,10 +1,9 @@
 #include "launcher/review.hpp"
 
-#include "held/guard.hpp"
 #include "held/index_marks.hpp"
-#include "held/search.hpp"
 #include "policy/model/store.hpp"
 #include "sys/diff.hpp"
+#include "sys/directory.hpp"
 #include "sys/json_text.hpp"
 
 #include <iostream>
@@ -29,19 +28,18 @@ public:
         sys::open_private_directory(prepared.plan.store.parents.at(0));
         holding_.reconcile();
         held::Search search(project_);
-        while (holding_.places.protects_git() && !search.advance(std::chrono::seconds(1))) {
-        }
-        holding_.add_repositories(search.found, search.index_stamp);
+        while (holding_.places.protects_git() && !search.is_done()) search.advance(std::chrono::seconds(1));
+        holding_.take_found(search);
         holding_.reconcile();
 
         sys::Strings paths;
         for (const auto& typed : arguments.paths) {
             const std::string path = paths.emplace_back(typed_path(typed, project_));
-            if (std::ranges::none_of(holding_.changes(),
+            if (std::ranges::none_of(holding_.changes,
                                      [&](const Change& it) { return sys::within(it.path(), path); }))
                 sys::fail("no change to ", typed, " is held");
         }
-        std::ranges::copy_if(holding_.changes(), std::back_inserter(changes), [&](const Change& it) {
+        std::ranges::copy_if(holding_.changes, std::back_inserter(changes), [&](const Change& it) {
             return paths.empty() || sys::within_any(it.path(), paths);
         });
     }
@@ -71,7 +69,7 @@ public:
 
     // Whether `review` has shown anything before, and not this.
     [[nodiscard]] bool is_unseen(const Change& change) const {
-        const auto& shown = holding_.state().shown;
+        const auto& shown = holding_.state.shown;
         return !shown.empty() && (!shown.contains(change.path()) ||
                                   held::find_file(shown.at(change.path()), "") != change.held);
     }
@@ -95,7 +93,7 @@ public:
                 return it.path() == change.path() && it.accepted == change.accepted &&
                        (answer == Answer::accept || it.held == change.held);
             };
-            if (std::ranges::none_of(holding_.changes(), is_unchanged))
+            if (std::ranges::none_of(holding_.changes, is_unchanged))
                 sys::fail(name_of(change), " has changed since it was shown; review it again");
             if (answer == Answer::accept)
                 holding_.accept(change);
@@ -110,11 +108,11 @@ public:
     void finish(bool has_answered) {
         holding_.reconcile();
         holding_.tidy();
-        if (holding_.changes().empty()) holding_.update([](held::State& state) { state.shown.clear(); });
+        if (holding_.changes.empty()) holding_.update([](held::State& state) { state.shown.clear(); });
         if (!held::mark_changes(holding_, project_, [](const Change&) { return true; }))
             holding_.warnings.insert(
                 "git's index is locked; run `agent-sandbox review` again once it is not");
-        report_all(has_answered ? held::take_warnings(holding_, project_)
+        report_all(has_answered ? holding_.take_warnings()
                                 : sys::Strings(holding_.warnings.begin(), holding_.warnings.end()));
     }
 

@@ -28,7 +28,7 @@ Request request_for(const Prepared& prepared, Request::Verb verb, const std::str
     if (plan.store.directory.empty())
         sys::fail(policy::store_base(prepared.session), " cannot be written; set homes_dir to another place");
     snapshot::Scope scope{prepared.session.project};
-    if (const auto worktree = policy::find_worktree(host::ThisHost(), scope.project))
+    if (const auto worktree = policy::find_worktree(host::ThisFilesystem(), scope.project))
         std::tie(scope.repository, scope.worktree) = std::tie(worktree->repository, worktree->own);
     for (const auto& rule : plan.restrictions)
         if (rule.hidden) scope.hidden.push_back(rule.path);
@@ -47,8 +47,8 @@ void run_snapshotter(const Request& request) {
         kill(child, SIGKILL);
         sys::fail("it took more than ", longest_wait.count(), " seconds");
     }
-    if (const int status = sys::wait_for(child); status != 0)
-        sys::fail("it ended with ", sys::describe_status(status));
+    if (char line = 0; read(ended.read.get(), &line, 1) != 1)
+        sys::fail("it ended with ", sys::describe_status(sys::wait_for(child)));
 }
 
 std::string path_in_project(const std::string& typed, const std::string& project) {

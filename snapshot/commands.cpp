@@ -3,6 +3,7 @@
 #include "snapshot/contents.hpp"
 #include "snapshot/report.hpp"
 #include "snapshot/restore.hpp"
+#include "snapshot/selection.hpp"
 #include "snapshot/walk.hpp"
 #include "sys/file.hpp"
 #include "sys/json_text.hpp"
@@ -53,10 +54,6 @@ void name_earlier(const Record& record, const Store& store) {
     if (!earlier.empty()) sys::report("there are earlier snapshots, of " + some_of(earlier));
 }
 
-bool is_selected(const Request& request, const std::string& path) {
-    return request.paths.empty() || sys::within_any(path, request.paths);
-}
-
 // A directory that the agent has closed would hide what has become of its files.
 Listing walk_opening(const Request& request, const Tree& tree, const Listing& before) {
     for (;;) {
@@ -68,29 +65,12 @@ Listing walk_opening(const Request& request, const Tree& tree, const Listing& be
             const auto lies_below = [&, &path = path](const auto& it) { return sys::within(it, path); };
             if (!directory.is_complete && is != nullptr && (is->mode & S_IRWXU) != S_IRWXU &&
                 (was == nullptr || was->mode != is->mode) &&
-                (is_selected(request, path) || std::ranges::any_of(request.paths, lies_below)))
+                (is_named(request.paths, path) || std::ranges::any_of(request.paths, lies_below)))
                 has_opened |=
                     chmod(sys::fd_path(tree.open(path).get()).c_str(), (is->mode & ALLPERMS) | S_IRWXU) == 0;
         }
         if (!has_opened) return now;
     }
-}
-
-std::vector<Difference> to_undo(const Request& request, const Listing& before,
-                                std::vector<Difference> differences) {
-    std::erase_if(differences, [&](const Difference& it) {
-        const auto needs_it = [&](const std::string& path) {
-            return sys::within(path, it.path) && it.before != nullptr && !it.has_same_content;
-        };
-        if (!is_selected(request, it.path) && std::ranges::none_of(request.paths, needs_it)) return true;
-        if (!is_git_object(it.path)) return false;
-        // A repository keeps its later objects, which other worktrees and clones may use.
-        if (it.before == nullptr) return before.contains(it.path.substr(0, it.path.rfind("/objects/")));
-        // The index of a pack is of no use without it.
-        const Entry* pack = find_entry(before, it.path.substr(0, it.path.rfind('.')) + ".pack");
-        return pack != nullptr && pack != it.before && !pack->is_stored();
-    });
-    return differences;
 }
 
 // Those of which nobody can tell whether they have changed.
@@ -100,7 +80,7 @@ sys::Strings unknown_directories(const Request& request, const Listing& before, 
         for (const auto& [path, directory] : *listing) {
             const auto lies_below = [&, &path = path](const auto& it) { return directory_of(it) == path; };
             if (!directory.is_complete &&
-                (is_selected(request, path) || std::ranges::any_of(request.paths, lies_below)))
+                (is_named(request.paths, path) || std::ranges::any_of(request.paths, lies_below)))
                 paths.insert(path.empty() ? "./" : path + "/");
         }
     return {paths.begin(), paths.end()};
@@ -115,7 +95,7 @@ std::string save_replaced(const Tree& tree, Store& store, const Listing& before,
     sys::with_context("nothing was undone, since what it would replace cannot be saved", [&] {
         store_contents(tree, now, before, store, Deadline::max(),
                        [&](const auto& path) { return replaced.contains(path); });
-        store.add_record(record, now);
+        store.add_record(record, now, {}, {});
     });
     return record.session;
 }
@@ -124,36 +104,36 @@ std::string save_replaced(const Tree& tree, Store& store, const Listing& before,
 
 int take(const Request& request, const Tree& tree, Store& store) {
     const Deadline start = std::chrono::steady_clock::now();
-    Record record = new_record(request.session, request.command, false);
+    const Record record = new_record(request.session, request.command, false);
     const Record latest = store.records().empty() ? Record{} : store.records()[0];
-    auto reading = std::async(std::launch::async | std::launch::deferred, [&] {
+    const std::shared_future reading = std::async(std::launch::async | std::launch::deferred, [&] {
         Listing earlier;
         if (!latest.listing.empty() && !store.is_full(latest))
             sys::error_of([&] { earlier = store.listing_of(latest); });
         return earlier;
     });
-    Listing listing =
-        with_progress(request, "listing the project", [&] { return walk(tree, start + seconds(2)); });
-    const Listing earlier = reading.get();
+    Listing listing = with_progress(request, "listing the project",
+                                    [&] { return walk(tree, reading, start + seconds(2)); });
+    const Listing& earlier = reading.get();
     with_progress(request, "storing what has changed", [&] {
         match_contents(tree, listing, earlier, start + seconds(3));
         store_contents(tree, listing, earlier, store, start + seconds(4), nullptr);
-        if (listing == earlier)
-            std::tie(record.listing, record.packs) = std::tie(latest.listing, latest.packs);
-        store.add_record(record, listing);
-        store.prune();
+        store.add_record(record, listing, latest, earlier);
     });
     if (const sys::Strings left_out = left_out_of(listing); !left_out.empty() && !request.quiet)
         sys::report(sys::cat("the snapshot leaves out ", some_of(left_out), ", which undo cannot restore"));
+    sys::write_all(STDOUT_FILENO, "\n");
+    store.prune();
     return 0;
 }
 
-int print_changes(const Request& request, const Tree& tree, const Store& store) {
+int print_changes(const Request& request, const Tree& tree, Store& store) {
     const Record record = find_record(request, store);
     const Listing before = store.listing_of(record);
+    store.unlock(); // the output may go to a pager
     Listing now = walk_again(tree, before);
     match_contents(tree, now, before, Deadline::max());
-    const std::vector<Difference> differences = worth_showing(compare(tree, store, before, now));
+    const std::vector<Difference> differences = worth_showing(compare(before, now));
     if (!request.json)
         sys::report(
             sys::cat(sys::counted(differences.size(), "change"), " since the start of ", describe(record)));
@@ -179,14 +159,17 @@ int undo(const Request& request, const Tree& tree, Store& store) {
         if (find_entry(before, path) == nullptr && find_entry(now, path) == nullptr)
             sys::fail("nothing was undone: the snapshot of ", describe(record), " does not know of ", path);
     match_contents(tree, now, before, Deadline::max());
-    const std::vector<Difference> differences = to_undo(request, before, compare(tree, store, before, now));
+    const auto [differences, notes] = select(tree, store, before, now, request.paths);
 
     std::string saved;
     if (std::ranges::any_of(differences, &Difference::is_restorable)) {
         saved = save_replaced(tree, store, before, now, differences);
-        if (!request.json) sys::report("to take this undo back, run: agent-sandbox undo --session " + saved);
+        sys::Strings words{"agent-sandbox", "undo", "--session", saved};
+        for (const auto& path : request.paths) words.push_back(sys::under(request.scope.project, path));
+        if (!request.json) sys::report("to take this undo back, run: " + sys::shell_words(words));
     }
     auto [restored, kept, failures] = restore(tree, store, differences);
+    sys::append(kept, notes);
     for (const auto& path : unknown_directories(request, before, now))
         failures.push_back(sys::cat("cannot restore all of ", path, ": it could not be listed whole"));
     if (request.json) {

@@ -5,8 +5,9 @@
 
 namespace snapshot {
 
+// Prints an empty line once the snapshot is whole, so that the launch need not wait for the rest.
 int take(const Request& request, const Tree& tree, Store& store);
-int print_changes(const Request& request, const Tree& tree, const Store& store);
+int print_changes(const Request& request, const Tree& tree, Store& store);
 int undo(const Request& request, const Tree& tree, Store& store);
 
 } // namespace snapshot

@@ -80,8 +80,9 @@ void match_contents(const Tree& tree, Listing& listing, const Listing& earlier, 
         const Directory* before = find_directory(earlier, path);
         for (auto& entry : directory.entries) {
             const Entry* old = before == nullptr ? nullptr : before->find(entry.name);
-            if (old != nullptr && old->has_stamp_of(entry) && !old->is_recent)
-                std::tie(entry.content, entry.acls) = std::tie(old->content, old->acls);
+            if (old != nullptr && old->has_stamp_of(entry) && !old->is_recent && entry.name != ".")
+                std::tie(entry.content, entry.acls, entry.has_acls) =
+                    std::tie(old->content, old->acls, old->has_acls);
             else if (entry.is_file() || entry.is_directory())
                 changed.emplace_back(Item{&path, &entry}, old);
         }
@@ -95,6 +96,7 @@ void match_contents(const Tree& tree, Listing& listing, const Listing& earlier, 
         sys::error_of([&] {
             const sys::Fd found = tree.open(item.path());
             entry.acls = read_acls(found, entry.is_directory());
+            entry.has_acls = true;
             if (entry.is_file() && old != nullptr && old->size == entry.size && !old->content.hash.empty() &&
                 hash_of(sys::read_regular(found, max_file_size, entry.name)) == old->content.hash)
                 entry.content = old->content;
@@ -118,7 +120,8 @@ void store_contents(const Tree& tree, Listing& listing, const Listing& earlier, 
         const auto read = [&] {
             const sys::Fd found = tree.open(items[index].path());
             bytes = sys::read_regular(found, entry.size, entry.name);
-            if (entry.is_recent) entry.acls = read_acls(found, false);
+            if (!entry.has_acls) entry.acls = read_acls(found, false);
+            entry.has_acls = true;
         };
         if (has_passed(deadline) || !sys::error_of(read).empty() || bytes.size() != entry.size) return;
         const std::string hash = hash_of(bytes);

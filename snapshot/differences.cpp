@@ -1,9 +1,5 @@
 #include "snapshot/differences.hpp"
 
-#include "sys/path.hpp"
-
-#include <ranges>
-
 namespace snapshot {
 namespace {
 
@@ -46,7 +42,7 @@ private:
         if (before != nullptr && !same_content)
             is_restorable = before->is_directory() ? before_.contains(path) : before->is_stored();
         if (!same_content || std::tie(before->mode, before->group) != std::tie(now->mode, now->group) ||
-            (before->acls != now->acls && !before->has_stamp_of(*now)))
+            (before->has_acls && now->has_acls && before->acls != now->acls))
             differences.push_back(difference);
         if (is_directory(before) || is_directory(now))
             add_directory(path, is_directory(before), is_directory(now));
@@ -56,37 +52,15 @@ private:
     const Listing& now_;
 };
 
-// The repository's other branches belong to its other worktrees, and packed-refs to all of them.
-void keep_own_branch(std::vector<Difference>& differences, const Scope& scope, const Store& store,
-                     const Listing& before) {
-    constexpr std::string_view prefix = "ref: ";
-    const Entry* head = find_entry(before, scope.worktree + "/HEAD");
-    const std::string text = head != nullptr && head->is_stored() ? store.content_of(*head) : "";
-    const std::string branch =
-        text.starts_with(prefix) ? sys::under(scope.repository, sys::trim(text.substr(prefix.size()))) : "";
-    const std::string packed = scope.repository + "/packed-refs";
-    const bool was_packed = !branch.empty() && find_entry(before, branch) == nullptr;
-    const bool is_lost =
-        was_packed && sys::contains(differences | std::views::transform(&Difference::path), packed);
-    std::erase_if(differences, [&](const Difference& it) {
-        const bool is_own = sys::within(it.path, scope.worktree) ||
-                            (!is_lost && !branch.empty() && sys::within(branch, it.path));
-        return it.path.starts_with('/') && !is_own && !(is_lost && it.path == packed);
-    });
-    for (auto& difference : differences)
-        if (difference.path == packed) difference.is_restorable = false;
-}
-
 } // namespace
 
-std::vector<Difference> compare(const Tree& tree, const Store& store, const Listing& before,
-                                const Listing& now) {
+std::vector<Difference> compare(const Listing& before, const Listing& now) {
     Comparison comparison(before, now);
     comparison.add_directory("", true, true);
-    if (const Scope& scope = tree.scope(); !scope.repository.empty()) {
-        comparison.add_directory(scope.repository, true, true);
-        keep_own_branch(comparison.differences, scope, store, before);
-    }
+    // The first of the absolute paths is a worktree's repository.
+    if (const auto repository = before.lower_bound("/");
+        repository != before.end() && repository->first.starts_with('/'))
+        comparison.add_directory(repository->first, true, true);
     std::ranges::sort(comparison.differences, {}, &Difference::path);
     return std::move(comparison.differences);
 }

@@ -14,8 +14,7 @@ struct Difference {
 };
 
 // Parents first. What either listing does not know of is left out.
-std::vector<Difference> compare(const Tree& tree, const Store& store, const Listing& before,
-                                const Listing& now);
+std::vector<Difference> compare(const Listing& before, const Listing& now);
 
 // The files that a listing has no content of, and its directories that are incomplete.
 sys::Strings left_out_of(const Listing& listing);

@@ -3,6 +3,8 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
+#include <cstring>
+
 namespace snapshot {
 
 const Entry* Directory::find(const std::string& name) const {
@@ -32,10 +34,20 @@ bool is_git_path(const std::string& path) {
     return path.starts_with('/') || sys::includes("/" + path, "/.git/");
 }
 
+std::string in_git_directory(const std::string& path) {
+    const std::string whole = "/" + path;
+    const size_t git = whole.rfind(".git/");
+    std::string rest = git == std::string::npos ? sys::leaf(path) : whole.substr(git + strlen(".git/"));
+    if (git != std::string::npos && !sys::is_one_of(sys::before(rest, '/'), "modules worktrees")) return rest;
+    size_t start = std::string::npos;
+    for (const char* part : {"/objects/", "/logs/", "/refs/", "/hooks/", "/info/", "/reftable/"})
+        start = std::min(start, whole.find(part, git == std::string::npos ? 0 : git));
+    return start == std::string::npos ? sys::leaf(path) : whole.substr(start + 1);
+}
+
 bool is_git_object(const std::string& path) {
-    const size_t git = ("/" + path).find("/.git/");
-    return git != std::string::npos && path.find("/objects/", git) != std::string::npos &&
-           path.find("/refs/", git) == std::string::npos;
+    const std::string name = is_git_path(path) ? in_git_directory(path) : "";
+    return name.starts_with("objects/") && !name.ends_with("alternates");
 }
 
 Tree::Tree(Scope scope) : scope_(std::move(scope)), project_(sys::open_exact(scope_.project)) {}

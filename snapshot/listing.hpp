@@ -20,13 +20,14 @@ struct Content {
 
 struct Entry {
     std::string name;
-    mode_t mode = 0; // 0 for what snapshots leave alone: hidden paths, sockets and the like
+    mode_t mode = 0; // 0 for a path that is hidden from the sandbox, which snapshots leave alone
     gid_t group = 0;
     std::uint64_t size = 0, inode = 0, change_time = 0; // the time is in nanoseconds
     Content content = {};
     std::string target = {}; // of a link
     sys::Strings acls = {};  // those of acl_attributes, or none if it has neither
     bool is_recent = false;  // it had just changed, so a further change may not show in its time
+    bool has_acls = false;   // they have been read
     bool operator==(const Entry&) const = default;
 
     [[nodiscard]] bool is_file() const { return S_ISREG(mode); }
@@ -41,7 +42,7 @@ struct Entry {
 inline constexpr std::array acl_attributes{"system.posix_acl_access", "system.posix_acl_default"};
 
 struct Directory {
-    std::vector<Entry> entries; // sorted by name
+    std::vector<Entry> entries; // sorted by name; the project has one for itself, named "."
     bool is_complete = false;
     bool operator==(const Directory&) const = default;
 
@@ -60,6 +61,8 @@ std::string path_in(const std::string& directory, const std::string& name);
 std::string directory_of(const std::string& path);
 // Whether the path lies in a directory named .git, or in a worktree's repository.
 bool is_git_path(const std::string& path);
+// What follows the git directory in such a path, without those of worktrees and submodules.
+std::string in_git_directory(const std::string& path);
 // Whether it lies among such a directory's objects, which refs and commits may need and which never change.
 bool is_git_object(const std::string& path);
 

@@ -8,6 +8,8 @@
 
 #include <ctime>
 
+#include <malloc.h>
+#include <openssl/crypto.h>
 #include <unistd.h>
 
 namespace snapshot {
@@ -24,9 +26,8 @@ void confine(const Request& request) {
             rules.push_back({path, read});
         rules.push_back({"/dev/null", write});
     }
-    // Both of these read files the first time.
     tzset();
-    (void)hash_of("");
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
     sys::forbid_new_privileges();
     if (const unsigned long version = sandbox::landlock_version(); version > 0)
         sandbox::restrict_to(rules, version);
@@ -38,6 +39,9 @@ void confine(const Request& request) {
 int main() {
     return sys::guarded([] {
         using snapshot::Request;
+        // Growing the heap a page at a time, and giving pages back, would take a third of a snapshot's time.
+        constexpr int heap_step = 16 << 20;
+        for (const int option : {M_TOP_PAD, M_MMAP_THRESHOLD}) mallopt(option, heap_step);
         const auto request = sys::decode<Request>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the request"));
         sys::make_exact(request.store);
         snapshot::confine(request);

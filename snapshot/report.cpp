@@ -28,11 +28,9 @@ std::string name_of(const Difference& difference) {
 }
 
 bool is_git_bookkeeping(const std::string& path) {
-    const auto is_in = [&](const char* directory) { return sys::includes(path, directory); };
-    const bool is_of_interest = is_in("/refs/") || is_in("/reftable/") ||
-                                (is_in("/hooks/") && !path.ends_with(".sample")) ||
-                                sys::is_one_of(sys::leaf(path), "HEAD packed-refs config");
-    return is_git_path(path) && (!is_of_interest || is_in("/logs/"));
+    const std::string name = in_git_directory(path);
+    return is_git_path(path) && !sys::is_one_of(name, "HEAD packed-refs config objects/info/alternates") &&
+           (!sys::is_one_of(sys::before(name, '/'), "refs reftable hooks") || name.ends_with(".sample"));
 }
 
 std::string octal(mode_t mode) {
@@ -77,11 +75,12 @@ std::string as_patch(const Tree& tree, const Store& store, const Difference& dif
         if (!entry->is_file()) return sys::cat("a link to ", entry->target, "\n");
         return entry == before ? store.content_of(*entry) : read_content(tree, path);
     };
+    std::string diff;
     if (is_restorable && !same_content)
         sys::error_of([&, &path = path, before = before, now = now] {
-            text += sys::unified_diff(path, content(before), content(now));
+            diff = sys::unified_diff(path, content(before), content(now));
         });
-    return text.empty() ? as_list({difference}) : text;
+    return text + (diff.empty() && (text.empty() || !same_content) ? as_list({difference}) : diff);
 }
 
 std::string as_json(const Tree& tree, const Store& store, const Record& record,

@@ -12,14 +12,12 @@
 namespace snapshot {
 namespace {
 
-constexpr const char* unfinished = ".agent-sandbox-undo";
-
 // Without its group, the file is closed to the one that it has instead.
 void set_access(const sys::Fd& file, const Entry& entry) {
     const std::string path = sys::fd_path(file.get());
     const bool has_group =
         sys::status_of(file.get()).st_gid == entry.group || chown(path.c_str(), -1U, entry.group) == 0;
-    for (size_t index = 0; index < acl_attributes.size(); ++index)
+    for (size_t index = 0; entry.has_acls && index < acl_attributes.size(); ++index)
         if (const char* name = acl_attributes.at(index); entry.acls.empty() || entry.acls.at(index).empty())
             removexattr(path.c_str(), name);
         else
@@ -56,7 +54,9 @@ public:
         if (same_content) {
             if (before->is_file()) set_access(tree_.open(path), *before);
         } else if (before->is_directory()) {
-            sys::make_exact(open_parent(path).get(), before->name);
+            const sys::Fd directory = open_parent(path);
+            if (sys::status_in(directory.get(), before->name)) set_aside(directory, path);
+            sys::make_exact(directory.get(), before->name);
         } else {
             replace(path, *before, now);
         }
@@ -113,7 +113,8 @@ private:
 
     void replace(const std::string& path, const Entry& before, const Entry* now) {
         const sys::Fd directory = open_parent(path);
-        unlinkat(directory.get(), unfinished, 0);
+        const std::string name = ".agent-sandbox-" + sys::random_token();
+        const char* unfinished = name.c_str();
         try {
             if (before.is_file()) {
                 const sys::Fd file = sys::checked_fd(

@@ -23,6 +23,28 @@ sys::Strings files_of(const Record& record) {
     return names;
 }
 
+// What sys::encode would give. Directories that are as in EARLIER are copied from its TEXT, which is far
+// quicker.
+std::string encode_changes(const Listing& listing, const Listing& earlier, std::string_view text) {
+    const size_t size = text.size();
+    std::map<std::string_view, std::string_view> encoded;
+    for (std::string_view rest = sys::take_netstring(text); !rest.empty();) {
+        const char* start = rest.data();
+        const std::string_view path = sys::take_netstring(rest);
+        sys::take_netstring(rest);
+        encoded[path] = {start, rest.data()};
+    }
+    std::string body;
+    body.reserve(size + size / 8);
+    for (const auto& [path, directory] : listing)
+        if (const Directory* before = find_directory(earlier, path);
+            before != nullptr && *before == directory)
+            body += encoded.at(path);
+        else
+            body += sys::encode(path) + sys::encode(directory);
+    return body.insert(0, sys::cat(body.size(), ":"));
+}
+
 } // namespace
 
 std::string hash_of(std::string_view bytes) {
@@ -53,11 +75,14 @@ Store::~Store() {
     if (pack_) unlinkat(directory_.get(), (pack_name_ + ".pack").c_str(), 0);
 }
 
+std::string Store::text_of(const Record& record) const {
+    return sys::read_regular(sys::open_exact(directory_.get(), record.listing + ".listing"), SIZE_MAX,
+                             "its listing");
+}
+
 Listing Store::listing_of(const Record& record) const {
-    return sys::with_context("the snapshot of session " + record.session + " is damaged", [&] {
-        return sys::decode<Listing>(sys::read_regular(
-            sys::open_exact(directory_.get(), record.listing + ".listing"), SIZE_MAX, "its listing"));
-    });
+    return sys::with_context("the snapshot of session " + record.session + " is damaged",
+                             [&] { return sys::decode<Listing>(text_of(record)); });
 }
 
 std::string Store::content_of(const Entry& entry) const {
@@ -94,16 +119,19 @@ Content Store::add_content(std::string hash, std::string_view bytes) {
 }
 
 // The record comes last, so a snapshot is whole or is not there.
-void Store::add_record(Record record, const Listing& listing) {
+void Store::add_record(Record record, const Listing& listing, const Record& base, const Listing& earlier) {
     if (pack_) sys::check(fsync(pack_.get()), "cannot write a pack");
-    if (record.listing.empty()) {
+    if (listing == earlier) {
+        std::tie(record.listing, record.packs) = std::tie(base.listing, base.packs);
+    } else {
         std::set<std::string> packs;
         for (const auto& [path, directory] : listing)
             for (const auto& entry : directory.entries)
                 if (!entry.content.pack.empty()) packs.insert(entry.content.pack);
         record.packs.assign(packs.begin(), packs.end());
         record.listing = sys::random_token();
-        sys::replace_file(directory_.get(), record.listing + ".listing", sys::encode(listing));
+        sys::replace_file(directory_.get(), record.listing + ".listing",
+                          encode_changes(listing, earlier, earlier.empty() ? "0:" : text_of(base)));
     }
     // The clocks of login nodes may differ, and the order must hold.
     if (!records_.empty()) record.time = std::max(record.time, records_[0].time + 1);
@@ -115,19 +143,23 @@ void Store::add_record(Record record, const Listing& listing) {
 void Store::prune() {
     const std::uint64_t oldest = (sys::seconds_now() - max_days * 24 * 3600) * 1000;
     std::set<std::string> kept{"lock"};
+    sys::Strings dropped;
     std::uint64_t size = 0;
     for (size_t index = 0; index < records_.size(); ++index) {
         const sys::Strings names = files_of(records_[index]);
         for (const auto& name : names)
             if (!kept.contains(name) && !name.ends_with(".snapshot")) size += size_of(name);
-        if (index > 0 && (size > max_size || index >= max_records || records_[index].time < oldest))
-            records_.resize(index);
-        else
+        if (index == 0 || (size <= max_size && index < max_records && records_[index].time >= oldest))
             kept.insert(names.begin(), names.end());
+        else
+            sys::append(dropped, names);
     }
-    sys::Strings names = sys::names_in(directory_.get());
-    std::ranges::partition(names, [](const std::string& name) { return name.ends_with(".snapshot"); });
-    for (const auto& name : names)
+    // Where locks do not work, a file that we do not know may be part of a snapshot that is being taken.
+    for (const auto& name : sys::names_in(directory_.get()))
+        if (const auto status = kept.contains(name) ? std::nullopt : sys::status_in(directory_.get(), name);
+            status && status->st_mtime + 3600 < static_cast<long>(sys::seconds_now()))
+            dropped.push_back(name);
+    for (const auto& name : dropped)
         if (!kept.contains(name)) unlinkat(directory_.get(), name.c_str(), 0);
 }
 

@@ -35,6 +35,9 @@ public:
     // Removes a pack that no snapshot has come to use.
     ~Store();
 
+    // For a reader that may take long. A snapshot may then be removed under it.
+    void unlock() { lock_.close(); }
+
     // The newest first.
     [[nodiscard]] const std::vector<Record>& records() const { return records_; }
     [[nodiscard]] Listing listing_of(const Record& record) const;
@@ -46,12 +49,13 @@ public:
 
     // Threads may call this.
     Content add_content(std::string hash, std::string_view bytes);
-    // The listing is written unless the record names one already.
-    void add_record(Record record, const Listing& listing);
+    // EARLIER is the listing of the BASE record, which the new one shares as far as they are the same.
+    void add_record(Record record, const Listing& listing, const Record& base, const Listing& earlier);
     // Removes the oldest snapshots, until the rest are within the limits of age, number and size.
     void prune();
 
 private:
+    [[nodiscard]] std::string text_of(const Record& record) const;
     [[nodiscard]] std::uint64_t size_of(const std::string& name) const;
 
     sys::Fd directory_, lock_;

@@ -21,11 +21,14 @@ constexpr std::array rebuilt_marks{"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"};
 
 class Walk {
 public:
-    Walk(const Tree& tree, const Listing* earlier, Deadline deadline)
-        : tree_(tree), scope_(tree.scope()), earlier_(earlier), deadline_(deadline) {
+    Walk(const Tree& tree, const Listing* earlier, std::shared_future<Listing> previous, Deadline deadline)
+        : tree_(tree), scope_(tree.scope()), earlier_(earlier), previous_(std::move(previous)),
+          deadline_(deadline) {
         for (const auto& path : scope_.hidden)
-            hidden_.insert(path.starts_with(scope_.project + "/") ? path.substr(scope_.project.size() + 1)
-                                                                  : path);
+            if (path.starts_with(scope_.project + "/"))
+                hidden_.insert(path.substr(scope_.project.size() + 1));
+            else if (!scope_.repository.empty() && sys::within(path, scope_.repository))
+                hidden_.insert(path);
     }
 
     Listing run() {
@@ -39,7 +42,8 @@ public:
             for (size_t index = 0; index < level.size(); ++index)
                 if (auto& directory = found[index]) {
                     for (const auto& entry : directory->entries)
-                        if (entry.is_directory()) below.push_back(path_in(level[index], entry.name));
+                        if (entry.is_directory() && entry.name != ".")
+                            below.push_back(path_in(level[index], entry.name));
                     listing[level[index]] = std::move(*directory);
                 }
             level = std::move(below);
@@ -57,17 +61,21 @@ private:
         // What an earlier listing has is compared, even if the agent has made it look like a cache since.
         const Directory* before = earlier_ == nullptr ? nullptr : find_directory(*earlier_, path);
         const bool is_needed = path.empty() || before != nullptr;
+        const auto may_skip = [&] {
+            return !is_needed && !is_git_path(path + "/") &&
+                   (!previous_.valid() || !std::shared_future(previous_).get().contains(path));
+        };
         if (const Entry* entry = earlier_ == nullptr || is_needed ? nullptr : find_entry(*earlier_, path);
             entry != nullptr && entry->is_directory())
             return std::nullopt;
-        if (!is_needed && sys::is_one_of(sys::leaf(path), rebuilt_names)) return std::nullopt;
+        if (sys::is_one_of(sys::leaf(path), rebuilt_names) && may_skip()) return std::nullopt;
         Directory directory;
         const bool is_wanted = before == nullptr || before->is_complete || !before->entries.empty();
         if (is_wanted && !is_spent() && path.size() < PATH_MAX)
             sys::error_of([&] { read_entries(path, directory); });
-        std::ranges::sort(directory.entries, {}, &Entry::name);
+
         const auto has = [&](const char* name) { return directory.find(name) != nullptr; };
-        if (!is_needed && std::ranges::any_of(rebuilt_marks, has)) return std::nullopt;
+        if (std::ranges::any_of(rebuilt_marks, has) && may_skip()) return std::nullopt;
         return directory;
     }
 
@@ -76,26 +84,38 @@ private:
         const std::unique_ptr<DIR, int (*)(DIR*)> stream(
             fdopendir(openat(tree_.open(path).get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)), closedir);
         if (!stream) sys::fail_errno("cannot list ", path);
+        sys::Strings names;
+        bool is_cut = false;
         for (errno = 0; const dirent* found = readdir(stream.get()); errno = 0) {
-            if (++count_ % between_checks == 0 && is_spent()) return;
-            if (const std::string name = found->d_name; name != "." && name != "..")
-                if (auto entry = examine(dirfd(stream.get()), path, name))
-                    directory.entries.push_back(std::move(*entry));
+            if (const std::string_view name = found->d_name; name != ".." && (name != "." || path.empty()))
+                names.emplace_back(name);
+            is_cut = ++count_ % between_checks == 0 && is_spent();
+            if (is_cut) break;
         }
-        directory.is_complete = errno == 0;
+        const bool has_all = !is_cut && errno == 0;
+        std::ranges::sort(names);
+        directory.entries.reserve(names.size());
+        for (const auto& name : names) {
+            if (directory.entries.size() % between_checks == between_checks - 1 && has_passed(deadline_))
+                return;
+            if (auto entry = examine(dirfd(stream.get()), path, name))
+                directory.entries.push_back(std::move(*entry));
+        }
+        directory.is_complete = has_all;
     }
 
-    // Of a worktree's repository, only its own directory and the branches count.
+    // Of a worktree's repository, only its own directory, the refs and the objects count.
     [[nodiscard]] bool is_left_alone(const std::string& path) const {
         const auto touches = [&](const std::string& part) {
             return sys::within(path, part) || sys::within(part, path);
         };
         return hidden_.contains(path) ||
                (path.starts_with('/') && !touches(scope_.worktree) &&
-                !touches(scope_.repository + "/refs/heads") && !touches(scope_.repository + "/packed-refs"));
+                !sys::is_one_of(sys::components(path.substr(scope_.repository.size())).at(0),
+                                "refs packed-refs reftable objects"));
     }
 
-    // None if it has gone meanwhile.
+    // None if it has gone meanwhile, or is a socket or the like.
     [[nodiscard]] std::optional<Entry> examine(int directory, const std::string& path,
                                                const std::string& name) const {
         if ((!hidden_.empty() || path.starts_with('/')) && is_left_alone(path_in(path, name)))
@@ -118,12 +138,16 @@ private:
         if (entry.is_file() && entry.size == 0 && (entry.mode & S_ISVTX) != 0) return std::nullopt;
         if (S_ISLNK(entry.mode))
             entry.target = sys::read_link(sys::under(sys::fd_path(directory), name)).value_or("");
-        return entry.is_file() || entry.is_directory() || !entry.target.empty() ? entry : Entry{name};
+        if (name == ".") entry.change_time = 0; // each launch sets it
+        return entry.is_file() || entry.is_directory() || !entry.target.empty()
+                   ? std::optional(std::move(entry))
+                   : std::nullopt;
     }
 
     const Tree& tree_;
     const Scope& scope_;
     const Listing* earlier_;
+    std::shared_future<Listing> previous_;
     Deadline deadline_;
     std::set<std::string> hidden_;
     std::atomic<size_t> count_ = 0;
@@ -131,10 +155,12 @@ private:
 
 } // namespace
 
-Listing walk(const Tree& tree, Deadline deadline) { return Walk(tree, nullptr, deadline).run(); }
+Listing walk(const Tree& tree, const std::shared_future<Listing>& previous, Deadline deadline) {
+    return Walk(tree, nullptr, previous, deadline).run();
+}
 
 Listing walk_again(const Tree& tree, const Listing& earlier) {
-    return Walk(tree, &earlier, Deadline::max()).run();
+    return Walk(tree, &earlier, {}, Deadline::max()).run();
 }
 
 } // namespace snapshot

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace sys {
@@ -54,6 +55,8 @@ std::string read_all(int fd, size_t limit, std::string_view what) {
     std::array<char, 16384> buffer; // NOLINT(*-member-init): untouched pages cost nothing
     while (const ssize_t count =
                check(TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size())), "cannot read ", what)) {
+        if (struct stat status{}; content.size() == buffer.size() && fstat(fd, &status) == 0)
+            content.reserve(std::min(static_cast<size_t>(status.st_size), limit));
         content.append(buffer.data(), static_cast<size_t>(count));
         if (content.size() > limit) fail(what, " is larger than the limit of ", limit, " bytes");
     }

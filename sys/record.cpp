@@ -3,11 +3,15 @@
 namespace sys {
 
 std::string_view take_netstring(std::string_view& bytes) {
-    const size_t colon = bytes.find(':');
-    const auto size = colon == std::string_view::npos ? std::nullopt : to_number(bytes.substr(0, colon));
-    if (!size || *size > bytes.size() - colon - 1) fail("malformed record: bad length");
-    const std::string_view content = bytes.substr(colon + 1, *size);
-    bytes.remove_prefix(colon + 1 + *size);
+    constexpr size_t most_digits = 18;
+    size_t size = 0;
+    size_t colon = 0;
+    for (; colon < std::min(bytes.size(), most_digits) && bytes[colon] >= '0' && bytes[colon] <= '9'; ++colon)
+        size = size * 10 + static_cast<size_t>(bytes[colon] - '0');
+    if (colon == 0 || colon == bytes.size() || bytes[colon] != ':' || size >= bytes.size() - colon)
+        fail("malformed record: bad length");
+    const std::string_view content(bytes.data() + colon + 1, size);
+    bytes = {content.data() + size, bytes.size() - colon - 1 - size};
     return content;
 }
 

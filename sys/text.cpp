@@ -85,11 +85,14 @@ std::string_view leading_digits(std::string_view text) {
     return text.substr(0, text.find_first_not_of("0123456789"));
 }
 
+// A snapshot has hundreds of thousands of numbers, and from_chars takes several times as long.
 std::optional<unsigned long> to_number(std::string_view text) {
     unsigned long number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    if (error != std::errc{} || end != text.end()) return std::nullopt;
-    return number;
+    for (const char c : text)
+        if (c < '0' || c > '9' || __builtin_mul_overflow(number, 10, &number) ||
+            __builtin_add_overflow(number, c - '0', &number))
+            return std::nullopt;
+    return text.empty() ? std::nullopt : std::optional(number);
 }
 
 std::string to_hex(std::string_view bytes) {

@@ -6,6 +6,7 @@ unit = executable(
   'unit',
   'unit/formats_test.cpp', 'unit/main.cpp',
   'unit/audit/redaction_test.cpp',
+  'unit/held/git_settings_test.cpp',
   'unit/slurm/slurm_test.cpp',
   'unit/sys/sys_test.cpp',
   'unit/sandbox/store/merge_test.cpp',
@@ -30,8 +31,8 @@ unit = executable(
   cpp_args: '-U_FORTIFY_SOURCE',
 )
 test('unit', unit, workdir: meson.project_source_root())
-fuzz_targets = static_library('fuzz_targets', 'fuzz/targets.cpp', dependencies: [chaperon, json], build_by_default: false)
+fuzz_targets = static_library('fuzz_targets', 'fuzz/targets.cpp', dependencies: [chaperon, held, json], build_by_default: false)
 if get_option('fuzzing')
-  executable('fuzzer', link_whole: fuzz_targets, link_with: gateway_rules, dependencies: chaperon, link_args: '-fsanitize=fuzzer')
+  executable('fuzzer', link_whole: fuzz_targets, link_with: gateway_rules, dependencies: [chaperon, held], link_args: '-fsanitize=fuzzer')
 endif
 executable('probe', 'support/probe.cpp', dependencies: dependency('libseccomp'))

@@ -104,6 +104,7 @@ sys::Strings code_named_by(const std::string& text, const std::string& path, std
         if (line.name == "core.worktree") top = sys::under(sys::parent(path), line.value);
     sys::Strings paths;
     for (const auto& line : lines) {
+        if (line.name == "core.worktree") paths.push_back(top + "/.git");
         if (line.name == "core.hookspath" && !line.value.empty())
             paths.push_back(from_home(line.value, home, top));
         if (std::string file = file_included_by(line, path, home); !file.empty())

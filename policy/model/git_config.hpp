@@ -20,7 +20,8 @@ std::vector<GitLine> parse_git_config(const std::string& text);
 // The file that a line of the config at PATH includes, under any condition. Empty if it includes none.
 std::string file_included_by(const GitLine& line, const std::string& path, const std::string& home);
 
-// The files that the config at PATH includes, and its directory of hooks for a checkout whose top is TOP.
+// The files that the config at PATH includes, its directory of hooks for a checkout whose top is TOP, and the
+// .git of the checkout that it names.
 sys::Strings code_named_by(const std::string& text, const std::string& path, std::string top,
                            const std::string& home);
 

@@ -94,7 +94,8 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Files that are hidden. Patterns work too."},
     {"protected_paths", Type::project_patterns, Rule::enforced,
      ".git/hooks .git/config .git/config.worktree .git/commondir .git/worktrees/*/config.worktree "
-     ".git/worktrees/*/commondir .git/rebase-merge/git-rebase-todo HEAD .githooks .husky .pre-commit-config.yaml "
+     ".git/worktrees/*/commondir .git/rebase-merge/git-rebase-todo .git/rebase-merge/strategy .git/sequencer/opts "
+     "HEAD .githooks .husky .pre-commit-config.yaml "
      "lefthook.yml .lefthook.yml .claude .mcp.json .codex .gemini .opencode opencode.json opencode.jsonc .pi .qwen .cursor "
      ".aider.conf.yml .aider.model.settings.yml .github/hooks .github/extensions .github/copilot .github/mcp.json "
      ".github/lsp.json .env .envrc .Rprofile .vscode/tasks.json .vscode/launch.json .vscode/settings.json .vscode/mcp.json "

@@ -45,6 +45,28 @@ struct Place {
         else
             unlinkat(directory, name.c_str(), 0);
     }
+
+    // The same, unless a program changes it from EXPECTED meanwhile. Returns whether it is written. The old
+    // file keeps a second name until the end, since that program may have it open.
+    [[nodiscard]] bool replace(const std::optional<std::string>& expected,
+                               const std::optional<std::string>& text) const {
+        const Place fresh{directory, ".agent-sandbox-" + sys::random_token()};
+        const Place old{directory, fresh.name + ".old"};
+        const auto move = [&](const Place& from) {
+            return renameat(directory, from.name.c_str(), directory, name.c_str()) == 0;
+        };
+        fresh.write(text);
+        const bool has_old = linkat(directory, name.c_str(), directory, old.name.c_str(), 0) == 0;
+        bool is_written = false;
+        sys::error_of([&] {
+            if (read(max_login_size) != expected ||
+                !(text ? move(fresh) : unlinkat(directory, name.c_str(), 0) == 0))
+                return;
+            is_written = !has_old || old.read(max_login_size) == expected || !move(old);
+        });
+        for (const Place* place : {&fresh, &old}) place->write(std::nullopt);
+        return is_written;
+    }
 };
 
 // Empty if it is missing, unless MAKE.
@@ -167,7 +189,7 @@ void LoginSync::exchange(File& file, const std::optional<std::string>& host, boo
         save(file, *own);
         return;
     }
-    if (own != host && (host_has_changed || is_first)) inside.write(host);
+    if (own != host && (host_has_changed || is_first) && !inside.replace(own, host)) return;
     file.original = host;
     file.failure.clear();
 }
@@ -187,8 +209,7 @@ void LoginSync::save(File& file, const std::string& own) {
         sys::fail("it is larger than the limit of ", max_login_size, " bytes");
     if (after != before) host.write(after);
     // The sandbox gets the host's changes, unless it has just written again.
-    if (before != file.original && inside.read(max_login_size) != own) return;
-    if (before != file.original) inside.write(after);
+    if (before != file.original && !inside.replace(own, after)) return;
     file.original = after;
 }
 

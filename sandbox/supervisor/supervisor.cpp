@@ -71,6 +71,7 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
         sys::append(for_guard, {join_info.namespaces.at(user_namespace).get(),
                                 join_info.namespaces.at(mount_namespace).get()});
     guard_.watch(backend.process, for_guard);
+    guarded_ = &backend;
     if (!plan_.automounts.empty()) {
         if (!automounts_) automounts_ = std::make_unique<AutomountRelay>();
         automounts_->start(plan_, join_info.namespaces);
@@ -168,6 +169,12 @@ size_t Supervisor::serve_until(const std::vector<int>& fds) {
     while (!ready) {
         std::vector<sys::Watch> watches(fds.size());
         for (size_t i = 0; i < fds.size(); ++i) watches[i] = {fds[i], [&ready, i] { ready = i; }};
+        if (guarded_ != nullptr)
+            watches.push_back({guard_.watched(), [this] {
+                                   sys::report(
+                                       "the guard of the protected paths has died, so the sandbox ends");
+                                   std::exchange(guarded_, nullptr)->end();
+                               }});
         if (log_) watches.push_back({log_->watched(), [this] { log_->update(); }});
         if (login_sync_) watches.push_back({login_sync_->watched(), [this] { login_sync_->start(); }});
         for (Service* service : {&chaperon_, &gateway_})

@@ -77,6 +77,7 @@ private:
     std::shared_ptr<Broker> broker_;
     std::optional<JobLog> log_;
     held::Guard& guard_;
+    Backend* guarded_ = nullptr; // which is ended if the guard is killed
     timespec start_{};
     std::optional<LoginSync> login_sync_;
     std::vector<sys::Watch> floodable_;

@@ -10,6 +10,7 @@
 #include "gateway/filter/inspector.hpp"
 #include "gateway/listeners/proxy_request.hpp"
 #include "gateway/listeners/question.hpp"
+#include "held/git_settings.hpp"
 #include "policy/plan/mounts/secret_filter.hpp"
 #include "policy/wire/ticket.hpp"
 #include "slurm/node_list.hpp"
@@ -128,6 +129,13 @@ Target chosen() {
              sys::Strings known;
              for (const auto syntax : {policy::Syntax::shell, policy::Syntax::code, policy::Syntax::other})
                  policy::without_secrets(input, syntax, {}, known);
+         }},
+        {"git",
+         [](Text input) {
+             const auto yes = [](Text) { return true; };
+             const std::string before = sys::before(input, '\0');
+             held::with_changes(held::with_harmless_changes(before, sys::after(input, '\0'), {yes, yes}),
+                                before, input);
          }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},

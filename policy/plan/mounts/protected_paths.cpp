@@ -75,15 +75,15 @@ private:
     // git makes and removes these in its ordinary work, so only the guard looks after them.
     [[nodiscard]] bool is_passing(const std::string& path) const {
         const bool is_own = worktree_ && sys::parent(path) == worktree_->own;
-        return sys::includes(path, "/rebase-merge/") ||
+        return sys::is_one_of(sys::leaf(sys::parent(path)), "rebase-merge sequencer") ||
                (!is_own &&
                 (sys::leaf(path) == "commondir" || sys::leaf(sys::parent(sys::parent(path))) == "worktrees"));
     }
 
     void add(const std::string& path, const Value& rule) {
         const host::FileType type = host_.try_resolve(path).type;
-        // A directory of that name is a virtual environment.
-        if (type == host::FileType::directory && sys::leaf(path) == ".env") return;
+        // As directories, these are a virtual environment and a repository.
+        if (type == host::FileType::directory && sys::is_one_of(sys::leaf(path), ".env .git")) return;
         if (const Value*& known = paths_[path]; known == nullptr || rule.admin) known = &rule;
         if (type != host::FileType::directory) return;
         // Hooks are often links to scripts elsewhere in the project.
@@ -130,10 +130,12 @@ bool can_be_copied(const Planning& planning, const std::string& path) {
            !planning.table.has_mounts_below(path) && planning.table.is(sys::parent(path), Kind::writable);
 }
 
-// The agent would make its directory in the project anyway. `git clone` needs an empty project to stay empty.
+// These agents save permissions in their directory of the project. `git clone` needs an empty project to stay
+// empty.
 bool is_launched_agents(const Planning& planning, const std::string& path) {
     const Session& session = planning.session;
     return session.agents.size() == 1 && !session.agents[0].program.empty() &&
+           sys::is_one_of(session.agents[0].name, "claude gemini qwen") &&
            path == sys::cat(session.project, "/.", session.agents[0].name) &&
            !planning.host.list(session.project).empty();
 }
@@ -194,7 +196,7 @@ void hold_protected_paths(Planning& planning, const host::Installation& installa
         const bool exists = table.is(path, Kind::read_only);
         const bool is_made = !exists && is_launched_agents(planning, path);
         if (is_made) plan.creations.push_back({path});
-        if (exists || is_made || sys::contains(copies, sys::name_for(path)))
+        if (exists || is_made || sys::contains(copies, sys::before(sys::name_for(path), '/')))
             mount_copy(planning, path, !exists || host.inspect(path).type == host::FileType::directory);
     }
     if (can_mount && !plan.protected_paths.empty()) add_git_stub(planning, installation);

@@ -65,10 +65,38 @@ deleted src/deep/a'
 @test "in a linked worktree, undo moves that worktree's branch and no other" {
   identify
   outside 'git init -q; echo 1 >a; git add a; git commit -qm first; git worktree add -q ~/tree'
-  project=$home/tree session 'echo 2 >a; git commit -qam inside'
+  outside 'git -C ~/tree commit -q --allow-empty -m earlier'
+  project=$home/tree session 'git reset -q --hard HEAD~; git reflog expire --expire=now --all; git prune; echo 2 >a; git commit -qam inside'
   outside 'git commit -q --allow-empty -m outside; cd ~/tree; agent-sandbox undo'
   run outside 'git log -1 --format=%s; cd ~/tree; git log -1 --format=%s; git status -s; cat a'
-  is $'outside\nfirst\n1'
+  is $'outside\nearlier\n1'
+}
+
+@test "in the main checkout, undo leaves the other worktrees and their branches alone" {
+  identify
+  outside 'git init -q; git commit -q --allow-empty -m first'
+  session 'git commit -q --allow-empty -m inside'
+  run outside 'git worktree add -q ~/tree; git -C ~/tree commit -q --allow-empty -m outside; agent-sandbox undo; git log -1 --format=%s; git -C ~/tree log -1 --format=%s'
+  has "it belongs to the worktree $home/tree"
+  has $'\nfirst\noutside'
+}
+
+@test "an agent cannot hide a change behind a FIFO, a cache's mark or the project's own mode" {
+  outside 'git init -q; mkdir src data; echo kept | tee src/a data/b c >/dev/null; chmod 750 .'
+  session 'touch .git/CACHEDIR.TAG data/CACHEDIR.TAG'
+  session 'rm -r src c data/b .git/HEAD; mkfifo src c; chmod 777 .; mkdir -p .git/objects/info; echo /x >.git/objects/info/alternates'
+  run outside 'agent-sandbox changes 2>/dev/null | xargs'
+  is 'mode ./ deleted .git/HEAD added .git/objects/info/alternates deleted c deleted data/b deleted src/a'
+  run outside 'agent-sandbox undo 2>/dev/null; cat src/a data/b c; stat -c %a .; git count-objects'
+  is $'kept\nkept\nkept\n750\n0 objects, 0 kilobytes'
+}
+
+@test "what was moved from where the snapshot has no copy stays" {
+  outside 'mkdir -p node_modules/a; echo only >node_modules/a/file'
+  session 'mv node_modules moved'
+  run outside 'agent-sandbox undo; cat moved/a/file'
+  has 'moved stays as it is, since it may be what has become of node_modules'
+  [[ ${lines[-1]} == only ]]
 }
 
 @test "an agent that is launched by name gets a snapshot, and other commands only if asked" {
@@ -144,19 +172,19 @@ deleted src/deep/a'
   ((lines[-1] > 20 && lines[-1] < 50))
   run outside 'strace -fo /dev/null -e inject=fsync:error=ENOSPC agent-sandbox undo'
   has 'nothing was undone, since what it would replace cannot be saved'
-  run outside '(trap "" XFSZ; ulimit -f 20; agent-sandbox undo)'
+  run outside '(trap "" XFSZ; ulimit -f 20; agent-sandbox undo 40)'
   has 'cannot restore 40: '
   run outside "agent-sandbox undo 2>/dev/null; $state"
   is "$before"
 }
 
 @test "snapshots share their contents, and old ones go" {
-  store='cd $(agent-sandbox home)/../snapshots'
+  store='cd $(agent-sandbox home)/../snapshots; flock lock true'
   outside 'head -c 1M /dev/urandom >data; cp data copy'
   for step in 'mv data moved' 'touch moved' true; do session "$step"; done
   run outside "$store; cat *.pack | wc -c; ls *.snapshot | wc -l"
   is $'1048576\n3'
-  outside "$store"'; rm *.snapshot; printf "agent-sandbox snapshot 1\n28:3:old4:10001:x1:04:none3:1:p" >old.snapshot; touch p.pack'
+  outside "$store"'; rm *.snapshot; printf "agent-sandbox snapshot 1\n28:3:old4:10001:x1:04:none3:1:p" >old.snapshot; touch -d yesterday *'
   session true
   run outside "$store; ls | sed 's/.*\.//' | sort | xargs"
   is 'listing lock pack snapshot'

@@ -153,7 +153,7 @@ END
   run outside "cd plain; $which; git -C .. init -q; $which; cd ../inner; agent-sandbox --quiet rm .git/HEAD; $which"
   is "$project/plain"$'\n'"$project/plain"$'\n'"$project/inner"
   put '~/.config/agent-sandbox/conf.d/inner.toml' <<<"match = [\"$project/inner\"]"
-  run outside "cd inner; agent-sandbox --quiet touch src/.git; cd src; $which"
+  run outside "cd inner; agent-sandbox --quiet git init -q src; cd src; $which"
   exits 125
   has 'whose rules would not all hold there'
 }

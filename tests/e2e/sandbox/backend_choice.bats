@@ -18,8 +18,12 @@ landlock_version() { echo "strace -o /dev/null -e inject=landlock_create_ruleset
   has 'using the bwrap backend, and not native: cannot set up a user namespace'
   [[ ${lines[-1]} == bwrap ]]
   run outside 'probe without-namespaces agent-sandbox printenv SANDBOX_BACKEND'
+  has 'landlock: it cannot cover protected_paths, so it is used only if you name it'
+  exits 125
+  configure <<<$'replace = ["protected_paths"]\nprotected_paths = []'
+  run outside 'probe without-namespaces agent-sandbox printenv SANDBOX_BACKEND'
   has 'nor bwrap: '
-  has 'the landlock backend cannot enforce protected_paths, private_ipc, filter_passwd'
+  has 'the landlock backend cannot enforce private_ipc, filter_passwd'
   grep -qx landlock <<<"$output"
   run outside 'probe without-namespaces probe without landlock_create_ruleset agent-sandbox touch ran; ls'
   has 'no backend works here'
@@ -145,6 +149,7 @@ END
   for node in n1 n2; do on $node root 'install /home/alice/.local/bin/probe /run/probe'; done
   as_root 'cd /usr/local/libexec/agent-sandbox; mv entry entry.real; printf "#!/bin/sh\n[ \"\$SANDBOX_ACTIVE\" ] || w=\"/run/probe without-namespaces\"
 exec \$w $PWD/entry.real \"\$@\"\n" | install /dev/stdin entry'
+  configure <<<$'replace = ["protected_paths"]\nprotected_paths = []' # or landlock would not be chosen
   run outside 'agent-sandbox --quiet srun echo ran; probe without-namespaces agent-sandbox --quiet srun printenv SANDBOX_BACKEND'
   as_root 'cd /usr/local/libexec/agent-sandbox; mv entry.real entry'
   has "this node has only backends that are weaker than the launch's"
@@ -166,7 +171,7 @@ exec \$w $PWD/entry.real \"\$@\"\n" | install /dev/stdin entry'
     'enabled, and of this release' 'one of them runs the programs' 'it runs commands unconfined here'; do has "$line"; done
   use_mode wrapper
   on n1 root 'mount -t tmpfs none /usr/local/libexec' && on n2 root 'mount -t tmpfs none /usr/local/libexec'
-  run outside 'probe without-namespaces agent-sandbox doctor --slurm --json | jq -r ".findings[] | [.verdict, .check, .detail, .remedy] | join(\"|\")"'
+  run outside 'probe without-namespaces agent-sandbox --backend landlock doctor --slurm --json | jq -r ".findings[] | [.verdict, .check, .detail, .remedy] | join(\"|\")"'
   on n1 root 'umount /usr/local/libexec' && on n2 root 'umount /usr/local/libexec'
   for line in 'launches use the landlock backend' 'filtered, through the broker' 'note|our plugin|not enabled' 'problem|nodes|' \
     'install under the same prefix'; do has "$line"; done

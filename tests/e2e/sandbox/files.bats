@@ -66,16 +66,16 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   denied 'cat data/file' "$ENOENT"
 }
 
-@test "git works in a worktree, whose repository's hooks and config stay read-only" {
+@test "git works in a worktree, whose repository's hooks and config are held" {
   outside "git init -q ~/repository && cd ~/repository && $commit one && git worktree add -q $project/tree"
   project=$project/tree
   run inside "touch new && git add new && $commit two && git log --format=%s"
   is $'two\none'
-  denied 'touch ~/repository/.git/hooks/pre-commit' "$EROFS"
-  denied 'git config core.pager evil' "$EBUSY"
+  
   denied 'echo >>~/repository/.git/worktrees/tree/gitdir' "$EROFS"
-  run inside 'echo /elsewhere >~/repository/.git/commondir'
-  has 'repository/.git/commondir has appeared'
+  run inside 'touch ~/repository/.git/hooks/pre-commit; git config core.pager evil; echo /elsewhere >~/repository/.git/commondir'
+  has '3 changes to protected files wait'
+  outside 'cd ~/repository/.git; [[ ! -e hooks/pre-commit && ! -e commondir ]] && ! grep evil config'
 }
 
 @test "a worktree of a bare repository does not open the other checkouts in it" {
@@ -109,7 +109,7 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
 @test "a forged .git file exposes no repository" {
   outside "git init -q ~/repository && cd ~/repository && $commit one && git worktree add -q ~/tree"
   for target in '~/repository/.git/worktrees/tree' '~/repository/.git'; do
-    inside "echo gitdir: $target >.git"
+    outside "echo gitdir: $target >.git"
     denied 'cat ~/repository/.git/HEAD' "$ENOENT"
     outside 'rm .git'
   done

@@ -64,6 +64,37 @@ cannot_plant() {
   cannot_plant "mkdir other; ln -s $private/evil/.git other/.git" 'git -C other status'
 }
 
+@test "a repository among Claude Code's worktrees" {
+  outside 'mkdir .claude'
+  cannot_plant 'git init -q .claude/worktrees/a; git -C .claude/worktrees/a config core.fsmonitor $PWD/payload' 'git -C .claude/worktrees/a status'
+}
+
+@test "a link among git's files, through which it would write" {
+  plant='ln -sf $HOME/target .git/logs/HEAD'
+  run inside "${plant/\$HOME/$home}"
+  has "removed the link $project/.git/logs/HEAD"
+  outside "$use_git; [[ ! -e ~/target ]] && $plant && $use_git && [[ -s ~/target ]]"
+}
+
+@test "a change through a second name of a file that has a mount" {
+  inside 'git config extensions.worktreeConfig true; printf "[user]\nname = b\n" >.git/config.worktree; ln .git/config.worktree second'
+  cannot_plant 'printf "[core]\nfsmonitor = $PWD/payload\n" >>second; rm second'
+}
+
+@test "a change behind a project that has been closed" {
+  run inside 'cp payload .envrc; chmod 0 .'
+  has 'run: agent-sandbox review'
+  has_not_run 'agent-sandbox true; ./.envrc'
+}
+
+@test "a change in a project with a long path, or among very many repositories" {
+  outside 'mkdir -p d{1..300}/.git'
+  cannot_plant 'git init -q last; git -C last config core.fsmonitor $PWD/payload' 'git -C last status'
+  long=$home/$(printf %0220d 0)
+  outside "git clone -q . $long"
+  project=$long cannot_plant 'git config core.fsmonitor $PWD/payload'
+}
+
 @test "a bare repository, to which the user pushes" {
   cannot_plant 'git init -q --bare deep/bare; cp payload deep/bare/hooks/pre-receive' 'git push deep/bare HEAD:refs/heads/$RANDOM'
 }
@@ -103,9 +134,16 @@ cannot_plant() {
     echo exec ./payload >>.git/rebase-merge/git-rebase-todo' 'cp -a .git ~/saved; git rebase --continue; rm -rf .git; mv ~/saved .git'
 }
 
+@test "a rebase's commands run inside, although another sandbox starts and ends meanwhile" {
+  run outside "$functions"'git commit -q --allow-empty -m a; git commit -q --allow-empty -m b
+    agent-sandbox --quiet git rebase -q HEAD~2 --exec "echo step >>steps; '"$until_go"'" 2>/dev/null &
+    await "ls up"; agent-sandbox --quiet true; touch go; wait; cat steps'
+  is $'step\nstep'
+}
+
 @test "a protected file or directory that was missing, by any way to it" {
   for plant in 'cp payload .envrc:./.envrc' 'cp payload .env:./.env' 'mkdir .husky; cp payload .husky/x:.husky/x' \
-    'mkdir -p y/hooks; cp payload y/hooks/a; mv y .github; chmod 555 . .github:.github/hooks/a'; do
+    'mkdir -p y/hooks; cp payload y/hooks/a; mv y .github; chmod 555 .github/hooks .github:.github/hooks/a'; do
     cannot_plant "${plant%:*}" "${plant##*:}"
   done
   # Accepting a link does not accept what it leads to.
@@ -138,13 +176,19 @@ cannot_plant() {
   plant='cp payload .envrc; touch up; sleep 60'
   outside "$functions"'agent-sandbox --quiet sh -c "'"$plant"'" & await "ls up"; kill -9 $!; await "! test -s .envrc"'
   outside "$functions"'rm up; agent-sandbox --quiet sh -c "touch ready; until [ -e go ]; do sleep 0.05; done; cp payload .mcp.json; touch up; sleep 60" &
-    await "ls ready"; kill -9 $(pgrep -P $! -x guard); touch go; await "ls up"; kill -9 $!; wait; test -s .mcp.json'
+    await "ls ready"; guard=$(pgrep -P $! -x guard); kill -STOP $guard; touch go; await "ls up"; kill -9 $! $guard; wait; test -s .mcp.json'
   run outside 'agent-sandbox --quiet true; cat .envrc .mcp.json'
   has '2 changes to protected files wait for you'
   lacks touch
 }
 
-@test "nor does planting from a job, whose log says so" {
+@test "a sandbox ends with its guard" {
+  run outside "$functions"'agent-sandbox --quiet sh -c "touch up; sleep 60" & await "ls up"; kill -9 $(pgrep -P $! -x guard); wait $!'
+  exits 137
+  has 'the guard of the protected paths has died'
+}
+
+@test "what a job plants is held too, and its log says so" {
   needs_cluster
   for mode in wrapper plugin; do
     use_mode $mode

@@ -92,8 +92,7 @@ END
   run quietly 'python3 work.py; whoami; chmod +x work.py; tar -c b | tar -x -C a; git init -q && git add . &&
     git -c user.name=a -c user.email=a@test commit -qm one && git log --format=%s; echo "int main() {}" | gcc -xc - && ./a.out &&
     strace -o /dev/null true && agent-sandbox explain "\$GH_TOKEN" | head -n 1 | cut -c-18'
-  has $'[1, 2] 3 True\nalice\none\n$GH_TOKEN: blocked\n'
-  has '.git/hooks has appeared'
+  is $'[1, 2] 3 True\nalice\none\n$GH_TOKEN: blocked'
 }
 
 @test "status, stdio and signals are the command's" {

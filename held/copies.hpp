@@ -1,0 +1,42 @@
+// The sandboxes' versions of a project's protected paths. What is in a copy is the agent's.
+#pragma once
+
+#include "held/files.hpp"
+
+#include <set>
+
+namespace held {
+
+class Copies {
+public:
+    // DIRECTORY is empty on a host that cannot write the store, where there are no copies. What is set aside
+    // is kept for that many DAYS.
+    Copies(std::string directory, unsigned long days) : directory_(std::move(directory)), days_(days) {}
+
+    // Finds out which there are now.
+    void list();
+    [[nodiscard]] bool has(const std::string& path) const;
+    // Throws if there can be none.
+    [[nodiscard]] std::string place_of(const std::string& path) const;
+
+    // Throws as read_files does.
+    const Files& read(const std::string& path);
+    // Does nothing if there is one of that type.
+    void make(const std::string& path, bool is_directory, const Files& files);
+    void write(const std::string& path, const std::string& name, const std::optional<File>& file) const;
+    void remove(const std::string& path) const;
+
+    // Each returns where it has put that.
+    [[nodiscard]] std::string keep_aside(const std::string& path, const File& file) const;
+    [[nodiscard]] std::string move_aside(const std::string& path) const;
+
+private:
+    [[nodiscard]] std::string new_place(const std::string& path) const;
+
+    std::string directory_;
+    unsigned long days_;
+    std::set<std::string> names_;
+    std::map<std::string, Files> read_;
+};
+
+} // namespace held

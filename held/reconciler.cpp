@@ -1,0 +1,214 @@
+#include "held/reconciler.hpp"
+
+#include "sys/directory.hpp"
+#include "sys/path.hpp"
+
+namespace held {
+namespace {
+
+bool has_same_stamps(const Files& one, const Files& other) {
+    return std::ranges::equal(one, other,
+                              [](const auto& a, const auto& b) { return a.second.stamp == b.second.stamp; });
+}
+
+} // namespace
+
+bool Reconciler::run(const sys::Strings& passing) {
+    State& state = holding_.state;
+    holding_.changes.clear();
+    holding_.visited.clear();
+    if (!visit_all(holding_.places.paths(state.repositories))) return false;
+    const std::set<std::string> remembered = holding_.visited;
+    if (!passing.empty() && !visit_all(holding_.places.paths(passing))) return false;
+
+    // A repository that is gone may still have a version that is held.
+    sys::Strings unused;
+    for (const auto& [path, item] : items_) {
+        const bool is_visited = holding_.visited.contains(path);
+        if (remembered.contains(path)) continue;
+        if (!holding_.copies.has(path) && (is_visited || type_at(path) == 0))
+            unused.push_back(path);
+        else if (!is_visited && holding_.copies.has(path) && !compare_copy(path))
+            return false;
+    }
+    const auto is_gone = [&](const std::string& path) { return files_->try_resolve(path).is_missing(); };
+    if (!may_change_) return std::ranges::none_of(state.repositories, is_gone);
+    std::erase_if(state.repositories, is_gone);
+    for (const auto& path : unused) items_.erase(path);
+    holding_.visited = remembered;
+    return true;
+}
+
+bool Reconciler::visit_all(const std::set<std::string>& paths) {
+    // The last is taken first, so parents come before what lies in them.
+    for (pending_.assign(paths.rbegin(), paths.rend()); !pending_.empty();) {
+        const std::string path = std::move(pending_.back());
+        pending_.pop_back();
+        if (may_be_running_ && Places::is_of_rebase(path)) continue;
+        bool goes_on = true;
+        if (const std::string error = sys::error_of([&] { goes_on = visit(path); }); !error.empty())
+            holding_.warnings.insert(
+                sys::cat(path, " can run code outside the sandbox, and could not be checked: ", error));
+        if (!goes_on) return false;
+    }
+    return true;
+}
+
+// Each link on the way is a protected path too, and is followed only once it has been accepted.
+bool Reconciler::visit(const std::string& path) {
+    host::Route route = files_->try_resolve(path);
+    for (std::string opened; route.type == host::FileType::forbidden && route.last_found != opened &&
+                             holding_.places.is_in_reach(route.last_found + "/name");
+         route = files_.emplace().try_resolve(path))
+        open_directory(opened = route.last_found);
+    for (const auto& link : route.links) {
+        if (is_done_with(link.path)) continue;
+        if (!reconcile(link.path)) return false;
+        if (sys::read_link(link.path) == link.target) continue;
+        files_.emplace();
+        pending_.push_back(path);
+        return true;
+    }
+    // A .env that is a directory is a virtual environment.
+    if (route.is_directory() && sys::is_one_of(sys::leaf(path), ".git .env")) return true;
+    return is_done_with(route.path) || reconcile(route.path);
+}
+
+bool Reconciler::is_done_with(const std::string& path) const {
+    if (!holding_.places.is_in_reach(path) || holding_.visited.contains(path)) return true;
+    for (std::string above = sys::parent(path); above != "/"; above = sys::parent(above))
+        if (holding_.visited.contains(above) && is_part_of(above, path)) return true;
+    return false;
+}
+
+// A change to what the state knows is the user's if no running sandbox can reach that. Nor may it date from
+// one that has ended, whose last look could have missed it. Anything else is the user's if no sandbox ran at
+// its time.
+bool Reconciler::is_users(const std::string& path, const Reading& outside, const sys::Strings& names) const {
+    Leases& leases = holding_.leases;
+    leases.forget(); // a sandbox that has begun since could have written what was just read
+    const bool is_known = items_.contains(path) && !items_.at(path).is_too_large;
+    if (is_known && leases.are_any_but({}) && (outside.has_other_names || !leases.all_cover(path)))
+        return false;
+    return std::ranges::none_of(names, [&](const std::string& name) {
+        const auto time = outside.change_times.find(name);
+        return time != outside.change_times.end() &&
+               (is_known ? leases.has_ended_one_at(time->second) : leases.was_in_use_at(time->second));
+    });
+}
+
+bool Reconciler::handle_unreadable(const std::string& path, const std::string& problem) {
+    if (items_.contains(path) && items_[path].is_too_large) return true;
+    if (!may_change_) return false;
+    const sys::Fd directory = open_directory(sys::parent(path));
+    const auto status = sys::status_in(directory.get(), sys::leaf(path));
+    if (!status) return true;
+    if (is_users(path, {.change_times = {{"", change_time_of(*status)}}}, {""})) {
+        items_[path] = {{}, true};
+        return true;
+    }
+    holding_.warnings.insert(sys::cat(path,
+                                      " could run code outside the sandbox, and cannot be read: ", problem,
+                                      "; it is now ", sys::move_aside(directory.get(), sys::leaf(path))));
+    for (const auto& [name, file] : items_[path].accepted) write_anew(path + name, file);
+    return true;
+}
+
+bool Reconciler::reconcile(const std::string& path) {
+    holding_.visited.insert(path);
+    const bool is_known = items_.contains(path);
+    const Item before = is_known ? items_[path] : Item{};
+    Reading outside;
+    if (files_->inspect(path).type != host::FileType::missing || !before.accepted.empty())
+        if (const std::string error = sys::error_of([&] { outside = read_files(path, before.accepted); });
+            !error.empty())
+            return handle_unreadable(path, error);
+
+    // A pointer such as git makes is judged each time, since what it leads to can be swapped.
+    if (const auto pointer = find_file(outside.files, ""); pointer && Places::kind_of(path) == Kind::pointer)
+        if (const std::string target = holding_.places.usual_target(path, *pointer); !target.empty()) {
+            sys::append(pending_, holding_.places.paths_in_repository(target));
+            outside.files.clear();
+        }
+    const sys::Strings names = differing(before.accepted, outside.files);
+    if (!is_known || before.is_too_large || !names.empty() ||
+        !has_same_stamps(before.accepted, outside.files)) {
+        if (!may_change_) return false;
+        const bool is_trusted = names.empty() || is_users(path, outside, names);
+        items_[path].is_too_large = false;
+        for (const auto& name : names) take_change(path, name, find_file(outside.files, name), is_trusted);
+        for (auto& [name, file] : items_[path].accepted)
+            if (find_file(outside.files, name) == file) file.stamp = outside.files[name].stamp;
+    }
+    follow(path);
+    return !holding_.copies.has(path) || compare_copy(path);
+}
+
+// What an accepted link or setting names is protected too.
+void Reconciler::follow(const std::string& path) {
+    for (const auto& [name, file] : items_[path].accepted) {
+        if (S_ISLNK(file.mode) && !name.empty())
+            pending_.push_back(sys::under(sys::parent(path + name), file.bytes));
+        if (name.empty() && Places::kind_of(path) == Kind::git_config)
+            sys::append(pending_, policy::code_named_by(file.bytes, path, sys::parent(sys::parent(path)),
+                                                        holding_.session.home));
+    }
+}
+
+// A removal runs no code, so it always stands.
+void Reconciler::take_change(const std::string& path, const std::string& name,
+                             const std::optional<File>& outside, bool is_trusted) {
+    Copies& copies = holding_.copies;
+    Files& accepted = items_[path].accepted;
+    const auto before = find_file(accepted, name);
+    const auto allowed =
+        is_trusted || !outside ? outside : holding_.places.harmless_version(path + name, before, *outside);
+    const bool is_held = allowed != outside;
+    const std::string failure = sys::error_of([&] {
+        if (is_held || (outside && copies.has(path))) copies.make(path, !name.empty(), accepted);
+        if (!copies.has(path)) return;
+        const auto copy = find_file(copies.read(path), name);
+        if (copy && outside && name.empty() && Places::kind_of(path) == Kind::git_config) {
+            copies.write(
+                path, name,
+                File{copy->mode, with_changes(copy->bytes, before ? before->bytes : "", outside->bytes)});
+        } else if (copy == before || (is_held && copy != outside)) {
+            if (copy && copy != before) (void)copies.keep_aside(path + name, *copy);
+            copies.write(path, name, outside);
+        }
+    });
+    if (is_held && !failure.empty())
+        holding_.warnings.insert(sys::cat(
+            "cannot hold the change to ", path, name, ": ", failure, "; it is beside it, in ",
+            sys::move_aside(open_directory(sys::parent(path + name)).get(), sys::leaf(path + name))));
+    set_file(accepted, name, allowed);
+    if (is_held && allowed) write_anew(path + name, *allowed);
+    if (is_held && !allowed) remove_file(path + name, false);
+}
+
+bool Reconciler::compare_copy(const std::string& path) {
+    const Item& item = items_.at(path);
+    if (item.is_too_large) return true;
+    Files copy;
+    if (const std::string error = sys::error_of([&] { copy = holding_.copies.read(path); }); !error.empty()) {
+        holding_.changes.push_back({path, "", {}, {}, error});
+        return true;
+    }
+    for (const auto& name : differing(item.accepted, copy)) {
+        Change change{path, name, find_file(item.accepted, name), find_file(copy, name)};
+        if (change.held && change.accepted && name.empty() && Places::kind_of(path) == Kind::git_config) {
+            if (have_same_settings(change.accepted->bytes, change.held->bytes)) continue;
+            if (const auto allowed = holding_.places.harmless_version(path, change.accepted, *change.held);
+                allowed && allowed != change.accepted) {
+                if (!may_change_) return false;
+                holding_.accept({path, name, change.accepted, allowed});
+                change.accepted = allowed;
+                if (have_same_settings(allowed->bytes, change.held->bytes)) continue;
+            }
+        }
+        holding_.changes.push_back(std::move(change));
+    }
+    return true;
+}
+
+} // namespace held

@@ -1,0 +1,41 @@
+// One look at all of a project's protected paths.
+#pragma once
+
+#include "held/holding.hpp"
+#include "host/this_host.hpp"
+
+namespace held {
+
+class Reconciler {
+public:
+    // Unless it MAY_CHANGE things, it stops at the first that needs it. If another sandbox MAY_BE_RUNNING,
+    // the files of a rebase are left alone.
+    Reconciler(Holding& holding, bool may_change, bool may_be_running)
+        : holding_(holding), items_(holding.state.items), may_change_(may_change),
+          may_be_running_(may_be_running) {}
+
+    // Also looks at the PASSING repositories, without remembering them. This and the others that return a
+    // bool return false if they have stopped.
+    bool run(const sys::Strings& passing);
+
+private:
+    bool visit_all(const std::set<std::string>& paths);
+    bool visit(const std::string& path);
+    [[nodiscard]] bool is_done_with(const std::string& path) const;
+    bool reconcile(const std::string& path);
+    bool handle_unreadable(const std::string& path, const std::string& problem);
+    [[nodiscard]] bool is_users(const std::string& path, const Reading& outside,
+                                const sys::Strings& names) const;
+    void take_change(const std::string& path, const std::string& name, const std::optional<File>& outside,
+                     bool is_trusted);
+    void follow(const std::string& path);
+    bool compare_copy(const std::string& path);
+
+    Holding& holding_;
+    std::map<std::string, Item>& items_;
+    bool may_change_, may_be_running_;
+    std::optional<host::ThisFilesystem> files_{std::in_place}; // made anew when a link has been moved
+    sys::Strings pending_;
+};
+
+} // namespace held
