@@ -12,7 +12,7 @@ using MountKind = policy::Mount::Kind;
 
 } // namespace
 
-Guard::Guard(const policy::Session& session, const policy::Plan& plan, std::chrono::seconds search_time)
+Guard::Guard(const policy::Session& session, const policy::Plan& plan, bool is_step)
     : holding_(session, plan), socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)) {
     if (session.policy.list("protected_paths").empty()) return;
     holding_.reconcile();
@@ -45,7 +45,7 @@ Guard::Guard(const policy::Session& session, const policy::Plan& plan, std::chro
         sys::detach({supervisor, socket_.get(), holding_.leases.descriptor()});
         sys::rename_process("guard");
         sys::check(chdir("/"), "cannot enter /");
-        return serve(holding_, session, plan, supervisor, socket_.get(), search_time);
+        return serve(holding_, plan, supervisor, socket_.get(), is_step);
     });
 }
 

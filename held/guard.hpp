@@ -10,9 +10,8 @@ namespace held {
 
 class Guard {
 public:
-    // Brings the copies up to date, and starts the process. A SEARCH_TIME is how long the end waits for the
-    // search for repositories, which then goes on in the background.
-    Guard(const policy::Session& session, const policy::Plan& plan, std::chrono::seconds search_time);
+    // Brings the copies up to date, and starts the process.
+    Guard(const policy::Session& session, const policy::Plan& plan, bool is_step);
 
     // Makes each protected path read-only that has turned out to have no copy.
     void adjust(policy::Layout& layout) const;
@@ -36,7 +35,6 @@ private:
 };
 
 // The guard's process. It returns an exit status.
-int serve(Holding& holding, const policy::Session& session, const policy::Plan& plan, int supervisor,
-          int listener, std::chrono::seconds search_time);
+int serve(Holding& holding, const policy::Plan& plan, int supervisor, int listener, bool is_step);
 
 } // namespace held

@@ -23,8 +23,8 @@ constexpr size_t most_commands = 64;
 
 class Process {
 public:
-    Process(Holding& holding, const policy::Session& session, const policy::Plan& plan)
-        : holding_(holding), project_(session.project), plan_(plan) {}
+    Process(Holding& holding, const policy::Plan& plan)
+        : holding_(holding), project_(holding.session.project), plan_(plan) {}
 
     // Until the supervisor is done with the sandbox, or is gone.
     void run(int supervisor, int listener) {
@@ -54,7 +54,7 @@ public:
         }
     }
 
-    void finish(int supervisor, seconds search_time) {
+    void finish(int supervisor, bool is_step) {
         // The sandbox of a supervisor that was killed takes a moment to end.
         for (const auto end = Clock::now() + seconds(2);
              keeper_ > 0 && kill(keeper_, 0) == 0 && Clock::now() < end;)
@@ -63,14 +63,11 @@ public:
         commands_.clear();
         search_.reset();
         attempt([&] {
-            const bool was_brief = Clock::now() < start_ + seconds(1);
-            if (holding_.places.protects_git() &&
-                (!was_brief || may_have_new_repository(project_, holding_.state, holding_.leases.start())))
-                search_.emplace(project_);
-            if (search_) {
-                holding_.reconcile();
-                search_for(search_time);
-            }
+            if (!needs_last_search(is_step)) return;
+            holding_.reconcile();
+            search_.emplace(project_, holding_.directory);
+            // The rest is left to the background, where Slurm kills that of a step.
+            search_for(is_step ? seconds(20) : seconds(2));
         });
         attempt([&] { holding_.reconcile(true); });
         attempt([&] { holding_.leases.close(); });
@@ -83,6 +80,15 @@ public:
     }
 
 private:
+    // The many tasks of an array must not each search a large project.
+    [[nodiscard]] bool needs_last_search(bool is_step) const {
+        if (!holding_.places.protects_git() ||
+            (is_step && pause_after_search(holding_.directory) > seconds(25)))
+            return false;
+        return is_step || has_run_git_ || Clock::now() > start_ + seconds(1) ||
+               may_have_new_repository(project_, holding_.state, holding_.leases.start());
+    }
+
     void attempt(const auto& work) {
         if (const std::string error = sys::error_of(work); !error.empty())
             holding_.warnings.insert("cannot check the protected paths: " + error);
@@ -91,6 +97,7 @@ private:
     void begin_command(sys::Fd connection) {
         if (!connection) return;
         commands_.push_back(std::move(connection));
+        has_run_git_ = true;
         attempt([&] { look(); });
         send(commands_.back().get(), "", 1, MSG_NOSIGNAL);
     }
@@ -161,41 +168,39 @@ private:
         return has_found;
     }
 
-    // Searching takes a hundredth of the time at most.
     void go_on_searching() {
-        next_search_ = Clock::time_point::max();
-        if (!holding_.places.protects_git()) return;
-        if (!search_) {
-            search_.emplace(project_);
-            search_start_ = Clock::now();
-        }
-        next_search_ = Clock::now() + seconds(1);
+        next_search_ = Clock::now() + seconds(1); // also if this fails
+        if (!search_ && holding_.places.protects_git() &&
+            pause_after_search(holding_.directory) <= seconds(0))
+            search_.emplace(project_, holding_.directory);
         if (search_for(delay)) next_look_ = Clock::now();
+        // A sandbox that has lasted long is less urgent, and an idle one should not keep the file server
+        // busy.
+        const auto least = std::clamp<Clock::duration>((Clock::now() - start_) / 20, seconds(1), seconds(10));
         next_search_ =
-            search_
-                ? Clock::now()
-                : Clock::now() + std::max<Clock::duration>(100 * (Clock::now() - search_start_), seconds(1));
+            Clock::now() +
+            (search_ ? seconds(0) : std::max<Clock::duration>(pause_after_search(holding_.directory), least));
     }
 
     Holding& holding_;
     const std::string& project_;
     const policy::Plan& plan_;
     pid_t keeper_ = 0;
+    bool has_run_git_ = false;
     LiveMounts mounts_;
     Watches watches_;
     std::vector<sys::Fd> commands_;
     std::optional<Search> search_;
-    Clock::time_point start_ = Clock::now(), search_start_;
+    Clock::time_point start_ = Clock::now();
     Clock::time_point next_look_ = start_ + delay, next_search_ = start_ + seconds(1);
 };
 
 } // namespace
 
-int serve(Holding& holding, const policy::Session& session, const policy::Plan& plan, int supervisor,
-          int listener, seconds search_time) {
-    Process process(holding, session, plan);
+int serve(Holding& holding, const policy::Plan& plan, int supervisor, int listener, bool is_step) {
+    Process process(holding, plan);
     sys::error_of([&] { process.run(supervisor, listener); });
-    process.finish(supervisor, search_time);
+    process.finish(supervisor, is_step);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace held {
@@ -48,19 +49,35 @@ bool has_gits_files(const std::string& path) {
 
 } // namespace
 
-Search::Search(const std::string& project)
-    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{project} {
+Search::Search(const std::string& project, std::string directory)
+    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{project},
+      directory_(std::move(directory)) {
     if (const auto worktree = policy::find_worktree(host::ThisFilesystem(), project))
         pending_.push_back(worktree->repository);
 }
 
 void Search::advance(std::chrono::milliseconds time) {
-    for (const auto end = std::chrono::steady_clock::now() + time;
-         !pending_.empty() && std::chrono::steady_clock::now() < end;) {
+    const auto start = std::chrono::steady_clock::now();
+    while (!pending_.empty() && std::chrono::steady_clock::now() < start + time) {
         const std::string path = std::move(pending_.back());
         pending_.pop_back();
         sys::error_of([&] { visit(path); });
     }
+    spent_ += std::chrono::steady_clock::now() - start;
+    // The file's time is that of the next search.
+    const time_t next = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() + 100 * spent_);
+    const std::array<timespec, 2> times{{{next, 0}, {next, 0}}};
+    if (!directory_.empty())
+        futimens(
+            sys::Fd(open((directory_ + "/next-search").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).get(),
+            times.data());
+}
+
+std::chrono::milliseconds pause_after_search(const std::string& directory) {
+    struct stat status{};
+    if (directory.empty() || lstat((directory + "/next-search").c_str(), &status) < 0) return {};
+    return std::chrono::ceil<std::chrono::milliseconds>(
+        std::chrono::system_clock::from_time_t(status.st_mtime) - std::chrono::system_clock::now());
 }
 
 void Search::visit(const std::string& path) {
@@ -98,9 +115,9 @@ bool may_have_new_repository(const std::string& project, const State& state, std
                                                             lstat(repository.c_str(), &ignored) == 0)))
             return true;
     }
-    for (const char* logs : {"/.git/logs", "/.git/logs/refs", "/.git/logs/refs/heads"})
+    for (const char* name : {"/.git/logs", "/.git/logs/refs", "/.git/logs/refs/heads", "/.claude/worktrees"})
         if (struct stat status{};
-            lstat((project + logs).c_str(), &status) == 0 && change_time_of(status) >= start)
+            lstat((project + name).c_str(), &status) == 0 && change_time_of(status) >= start)
             return true;
     const std::string index = stamp_of_index_with_repositories(project, state.searched_index);
     return !index.empty() && index != state.searched_index;

@@ -10,8 +10,8 @@ namespace held {
 
 class Search {
 public:
-    // In a linked worktree, it searches the repository too.
-    explicit Search(const std::string& project);
+    // In a linked worktree, it searches the repository too. DIRECTORY is that of the held changes.
+    Search(const std::string& project, std::string directory);
 
     // Goes on for about that long.
     void advance(std::chrono::milliseconds time);
@@ -26,7 +26,13 @@ private:
     void visit(const std::string& path);
 
     sys::Strings pending_;
+    std::string directory_;
+    std::chrono::steady_clock::duration spent_{};
 };
+
+// Searching takes a hundredth of the time at most, for all of a project's sandboxes together. This is how
+// long they are still to wait.
+std::chrono::milliseconds pause_after_search(const std::string& directory);
 
 // Whether the top of the project shows any sign that a search could find something new: a directory that has
 // changed since START, or a repository that the state does not know.

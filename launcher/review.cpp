@@ -27,7 +27,7 @@ public:
                       " cannot be written; set homes_dir to another place");
         sys::open_private_directory(prepared.plan.store.parents.at(0));
         holding_.reconcile();
-        held::Search search(project_);
+        held::Search search(project_, holding_.directory);
         while (holding_.places.protects_git() && !search.is_done()) search.advance(std::chrono::seconds(1));
         holding_.take_found(search);
         holding_.reconcile();

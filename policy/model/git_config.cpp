@@ -71,7 +71,8 @@ std::vector<GitLine> parse_git_config(const std::string& text) {
     for (const auto& whole : joined_lines(text)) {
         const bool has_mark = lines.empty() && whole.starts_with(byte_order_mark);
         std::string rest(sys::trim(std::string_view(whole).substr(has_mark ? byte_order_mark.size() : 0)));
-        const bool is_simple = has_no_escapes(rest);
+        const bool is_simple =
+            has_no_escapes(std::string_view(whole).substr(0, whole.size() - (whole.ends_with('\r') ? 1 : 0)));
         GitLine& line = lines.emplace_back(GitLine{.text = whole, .opens_section = rest.starts_with('[')});
         while (rest.starts_with('[')) section = take_section(rest);
         line.header = section.header;

@@ -113,7 +113,7 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
     const ProjectStore store(session, plan);
     setup.warn(store.warnings);
 
-    held::Guard guard(session, plan, std::chrono::seconds(setup.step.is_step ? 20 : 2));
+    held::Guard guard(session, plan, setup.step.is_step);
     setup.warn(guard.warnings);
 
     std::optional<FallbackBackend> fallback;
