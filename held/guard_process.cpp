@@ -61,6 +61,7 @@ public:
             std::this_thread::sleep_for(milliseconds(5));
         mounts_ = LiveMounts();
         commands_.clear();
+        git_lock_.close();
         search_.reset();
         attempt([&] {
             if (!needs_last_search(is_step)) return;
@@ -98,6 +99,7 @@ private:
         if (!connection) return;
         commands_.push_back(std::move(connection));
         has_run_git_ = true;
+        if (!git_lock_) git_lock_ = lock_for_git(holding_);
         attempt([&] { look(); });
         send(commands_.back().get(), "", 1, MSG_NOSIGNAL);
     }
@@ -105,6 +107,7 @@ private:
     void end_command(size_t index) {
         const sys::Fd connection = std::move(commands_[index]);
         commands_.erase(commands_.begin() + static_cast<std::ptrdiff_t>(index));
+        if (commands_.empty()) git_lock_.close();
         look();
     }
 
@@ -141,6 +144,9 @@ private:
     }
 
     bool mark(const std::function<bool(const Change&)>& is_wanted) {
+        if (holding_.changes.empty() && holding_.state.marked.empty()) return true;
+        // The other sandbox's guard sets them when its command ends.
+        if (!git_lock_ && is_locked_for_git(holding_)) return true;
         bool is_done = true;
         if (const std::string error =
                 sys::error_of([&] { is_done = mark_changes(holding_, project_, is_wanted); });
@@ -190,6 +196,7 @@ private:
     LiveMounts mounts_;
     Watches watches_;
     std::vector<sys::Fd> commands_;
+    sys::Fd git_lock_;
     std::optional<Search> search_;
     Clock::time_point start_ = Clock::now();
     Clock::time_point next_look_ = start_ + delay, next_search_ = start_ + seconds(1);

@@ -7,6 +7,7 @@
 #include "sys/spawn.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 namespace held {
@@ -88,7 +89,23 @@ void set_excludes(const std::string& path, const sys::Strings& excluded) {
     if (text != before) write_anew(path, {S_IFREG | 0666, text});
 }
 
+sys::Fd open_lock(const Holding& holding) {
+    if (holding.directory.empty()) return {};
+    return sys::Fd(open((holding.directory + "/git-runs").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+}
+
 } // namespace
+
+sys::Fd lock_for_git(const Holding& holding) {
+    sys::Fd lock = open_lock(holding);
+    flock(lock.get(), LOCK_SH);
+    return lock;
+}
+
+bool is_locked_for_git(const Holding& holding) {
+    const sys::Fd lock = open_lock(holding);
+    return flock(lock.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
 
 bool mark_changes(Holding& holding, const std::string& project,
                   const std::function<bool(const Change&)>& is_wanted) {

@@ -12,4 +12,8 @@ namespace held {
 bool mark_changes(Holding& holding, const std::string& project,
                   const std::function<bool(const Change&)>& is_wanted);
 
+// A guard holds this lock while git runs in its sandbox, and then no other process sets marks.
+sys::Fd lock_for_git(const Holding& holding);
+bool is_locked_for_git(const Holding& holding);
+
 } // namespace held

@@ -3,6 +3,7 @@
 //     state              a header line, and a State
 //     copies/NAME        the sandboxes' version of a protected path, which is the agent's to write
 //     rejected/TIME-*/   versions that were rejected or replaced, until the logs' retention ends
+//     git-runs           see index_marks.hpp
 //     next-search        see search.hpp
 //     leases/, ended/    see leases.hpp
 #pragma once

@@ -87,6 +87,7 @@ public:
         if (answer == Answer::accept && !change.problem.empty())
             sys::fail(name_of(change), " can only be rejected: ", change.problem);
         std::string kept;
+        std::string note;
         holding_.reconcile();
         holding_.update([&](held::State& state) {
             const auto is_unchanged = [&](const Change& it) {
@@ -100,8 +101,10 @@ public:
             else
                 kept = holding_.reject(change);
             state.shown.erase(change.path());
+            if (answer == Answer::reject && sys::contains(state.marked, name_of(change)))
+                note = "; if git has it, your version now counts as an edit";
         });
-        return sys::cat(answer == Answer::accept ? "accepted " : "rejected ", name_of(change),
+        return sys::cat(answer == Answer::accept ? "accepted " : "rejected ", name_of(change), note,
                         kept.empty() ? "" : "; for now it is kept in " + kept);
     }
 
@@ -109,7 +112,8 @@ public:
         holding_.reconcile();
         holding_.tidy();
         if (holding_.changes.empty()) holding_.update([](held::State& state) { state.shown.clear(); });
-        if (!held::mark_changes(holding_, project_, [](const Change&) { return true; }))
+        if (!held::is_locked_for_git(holding_) &&
+            !held::mark_changes(holding_, project_, [](const Change&) { return true; }))
             holding_.warnings.insert(
                 "git's index is locked; run `agent-sandbox review` again once it is not");
         report_all(has_answered ? holding_.take_warnings()

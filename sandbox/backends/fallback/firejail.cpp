@@ -80,8 +80,8 @@ public:
     std::string text;
 
 private:
-    // firejail cannot hide a directory and show a part of it, as it must for the private homes of projects. So
-    // what lies beside the way to such a directory is shown entry by entry.
+    // firejail cannot hide a directory and show a part of it, as it must for the private homes of projects.
+    // So what lies beside the way to such a directory is shown entry by entry.
     void show(const std::string& path) {
         if (!holds_partly_hidden(path)) {
             add("whitelist", path);

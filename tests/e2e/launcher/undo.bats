@@ -156,6 +156,16 @@ deleted src/deep/a'
   is $'small\nsmall\nhunter2\n68157440\n68157440'
 }
 
+@test "a slow snapshot shows progress, stops, and says what it has left out" {
+  outside 'mkdir -p a/b/c/d/e/f/g; touch a/b/c/d/e/f/g/deep; echo kept >top'
+  run outside 'strace -fo /dev/null -e trace=statx -e inject=statx:delay_enter=500000 agent-sandbox --snapshot rm -r a top'
+  has 'taking a snapshot: listing the project...'
+  has 'the snapshot leaves out a/'
+  run outside 'agent-sandbox undo; cat top'
+  has 'cannot restore all of a/'
+  [[ ${lines[-1]} == kept ]]
+}
+
 @test "names and contents from the agent cannot drive the terminal" {
   session 'printf "\033]0;title\007\tx\n" >"$(printf "a\033[2J\nb")"'
   run outside 'agent-sandbox changes; agent-sandbox changes --patch; agent-sandbox changes --json --patch'

@@ -65,6 +65,17 @@ claude_in() {
   outside 'ls kept'
 }
 
+@test "claude works in a worktree of its own, writes a command, and can be undone" {
+  claude_in '~/.local'
+  outside 'git config --global user.name a; git config --global user.email a@test; git init -q; echo work >notes; git commit -q --allow-empty -m first'
+  ask "agent-sandbox claude --worktree topic -p 'RUN[[git commit -q --allow-empty -m inside; rm $project/notes]]'"
+  lacks warning
+  run outside 'git -C .claude/worktrees/topic log -1 --format=%s; agent-sandbox undo notes 2>/dev/null; cat notes'
+  is $'inside\nwork'
+  ask "agent-sandbox claude -p 'RUN[[sh -c \"cd .cl*; mkdir commands; echo go >commands/go.md\"]]'"
+  has '1 change to protected files waits for you (.claude/commands/go.md)'
+}
+
 @test "an MCP server that claude adds inside does not reach the host" {
   claude_in '~/.local'
   ask 'agent-sandbox sh -c "claude mcp add -s user planted /bin/true && grep -c planted ~/.claude.json"'

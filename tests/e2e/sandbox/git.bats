@@ -28,6 +28,14 @@ quietly() { inside "set -e; $1" 2> >(grep -v 'run: agent-sandbox review' >&2); }
   is $'new\nold'
 }
 
+@test "a second sandbox in the project does not get in the way" {
+  outside 'agent-sandbox --quiet sh -c "until [ -e .git/go ]; do sleep 0.05; done" 2>/dev/null' &
+  run quietly 'for n in 1 2 3; do echo $n >.pre-commit-config.yaml; git commit -qam $n
+      git -c alias.slow="!sleep 0.3; echo $n$n >.pre-commit-config.yaml; git commit -qam x" slow; git show HEAD:.pre-commit-config.yaml; done; touch .git/go'
+  wait
+  is $'11\n22\n33'
+}
+
 @test "remotes, upstreams and the like reach the real config by themselves, and other settings wait" {
   outside 'git config alias.mine status'
   run inside 'git remote add origin https://example.org/a.git; git remote add hub git@example.org:a/b.git; git update-ref refs/remotes/origin/main HEAD
@@ -57,8 +65,8 @@ quietly() { inside "set -e; $1" 2> >(grep -v 'run: agent-sandbox review' >&2); }
   outside 'git clone -q --bare . ~/library.git'
   configure <<<'home_readonly = ["library.git"]'
   run inside 'set -e; git worktree add -q .claude/worktrees/a; git -C .claude/worktrees/a commit -q --allow-empty -m tree
-    git submodule -q add ~/library.git third/library; git commit -qm submodule; sleep 1.5; git -C third/library status -s; echo done'
-  is done
+    git submodule -q add ~/library.git third/library; git commit -qm submodule; sleep 1.5; git -C third/library status -s; echo added'
+  is added
   run outside 'git -C .claude/worktrees/a log -1 --format=%s; git -C third/library remote -v | wc -l; git submodule status | wc -l'
   is $'tree\n2\n1'
   run inside 'set -e; git worktree remove .claude/worktrees/a; git submodule -q deinit -f third/library; git submodule -q update --init; git status -s; cat third/library/file'

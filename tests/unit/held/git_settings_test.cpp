@@ -28,7 +28,7 @@ TEST_CASE("harmless settings are carried, and the user's lines and comments stay
     const std::string own = "# mine\n[alias]\n\tx = !sh\n[user]\n\tname = a\n";
     CHECK(carried(own, own + "\temail = e\n[core]\n\tpager = evil\n") == own + "\temail = e\n");
     CHECK(carried(own, "[user]\n\tname = b\n") == "# mine\n[alias]\n\tx = !sh\n[user]\n\tname = b\n");
-    CHECK(carried("\xef\xbb\xbf[User]\r\nName = a\r\n", "[user]\nname = a\n[pull]\nff = only\n") ==
+    CHECK(carried("\xef\xbb\xbf[User]\r\nName = a\r\n", "[user]\nname = a\n[pull]\nff = only\nother = 1\n") ==
           "\xef\xbb\xbf[User]\r\nName = a\r\n[pull]\nff = only\n");
 }
 

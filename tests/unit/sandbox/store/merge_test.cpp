@@ -1,5 +1,4 @@
 #include "sandbox/store/merge.hpp"
-
 #include "sys/text.hpp"
 #include "tests/unit/failure_of.hpp"
 
