@@ -4,6 +4,9 @@
 #include "sys/clock.hpp"
 #include "sys/directory.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 namespace held {
 namespace {
 
@@ -59,6 +62,40 @@ void Copies::write(const std::string& path, const std::string& name, const std::
         write_in_place(place_of(path) + name, *file);
     else
         remove_file(place_of(path) + name, name.empty());
+}
+
+void Copies::follow(const std::string& path, const std::string& name, sys::Fd file, std::string bytes) {
+    constexpr size_t most_followed = 16;
+    if (followed_.size() == most_followed) followed_.erase(followed_.begin());
+    followed_.push_back({path, name, std::move(file), std::move(bytes)});
+}
+
+void Copies::catch_up() {
+    std::erase_if(followed_, [&](Followed& it) {
+        // The kernel gives this lease only if nobody has the file open for writing. On NFS it may never do
+        // so.
+        constexpr long longest_pause = 600;
+        const bool is_closed =
+            fcntl(it.file.get(), F_SETLEASE, F_RDLCK) == 0 ||
+            sys::status_of(it.file.get()).st_ctime + longest_pause < static_cast<long>(sys::seconds_now());
+        const std::string error = sys::error_of([&] {
+            const struct stat status = sys::status_of(it.file.get());
+            lseek(it.file.get(), 0, SEEK_SET);
+            const File now{status.st_mode & (S_IFMT | ACCESSPERMS),
+                           sys::read_all(it.file.get(), max_size, it.path)};
+            if (const auto copy = find_file(read(it.path), it.name);
+                now.bytes != it.bytes && copy && copy->bytes == it.bytes)
+                write(it.path, it.name, now);
+            it.bytes = now.bytes;
+        });
+        return is_closed || !error.empty();
+    });
+}
+
+std::string Copies::disuse(const std::string& path) const {
+    return sys::under(
+        sys::parent(place_of(path)),
+        sys::move_aside(sys::open_exact(sys::parent(place_of(path))).get(), sys::leaf(place_of(path))));
 }
 
 void Copies::remove(const std::string& path) const {

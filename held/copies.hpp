@@ -26,9 +26,17 @@ public:
     void write(const std::string& path, const std::string& name, const std::optional<File>& file) const;
     void remove(const std::string& path) const;
 
+    // A program may still be writing the FILE that was removed from the project at PATH and NAME, when it had
+    // those BYTES. catch_up puts what it writes later in the copy.
+    void follow(const std::string& path, const std::string& name, sys::Fd file, std::string bytes);
+    void catch_up();
+    [[nodiscard]] bool is_following() const { return !followed_.empty(); }
+
     // Each returns where it has put that.
     [[nodiscard]] std::string keep_aside(const std::string& path, const File& file) const;
     [[nodiscard]] std::string move_aside(const std::string& path) const;
+    // Only renames it, which needs no room.
+    [[nodiscard]] std::string disuse(const std::string& path) const;
 
 private:
     [[nodiscard]] std::string new_place(const std::string& path) const;
@@ -37,6 +45,13 @@ private:
     unsigned long days_;
     std::set<std::string> names_;
     std::map<std::string, Files> read_;
+
+    struct Followed {
+        std::string path, name;
+        sys::Fd file;
+        std::string bytes;
+    };
+    std::vector<Followed> followed_;
 };
 
 } // namespace held

@@ -12,7 +12,7 @@
 namespace held {
 namespace {
 
-constexpr size_t max_entries = 1000, max_size = size_t{8} << 20, max_name_size = 1000;
+constexpr size_t max_entries = 1000, max_name_size = 1000;
 
 // Examples of hooks never run. The other two have mounts of their own; see mount_copy in the planner.
 bool is_exempt(const std::string& path, const std::string& name) {
@@ -153,6 +153,7 @@ void write_in_place(const std::string& path, const File& file) {
     const sys::Fd opened = sys::checked_fd(open(own.c_str(), O_WRONLY | O_CLOEXEC), "cannot write ", path);
     sys::write_all(opened.get(), file.bytes);
     sys::check(ftruncate(opened.get(), static_cast<off_t>(file.bytes.size())), "cannot write ", path);
+    sys::check(fsync(opened.get()), "cannot write ", path);
     // Who else can read it stays as it is.
     const mode_t readers = status.st_mode & (S_IRUSR | S_IRGRP | S_IROTH);
     const mode_t mode =

@@ -29,6 +29,8 @@ void set_file(Files& files, const std::string& name, const std::optional<File>& 
 // The names at which the two differ.
 sys::Strings differing(const Files& one, const Files& other);
 
+inline constexpr size_t max_size = size_t{8} << 20; // of all that is at one protected path
+
 struct Reading {
     Files files;
     std::map<std::string, std::uint64_t> change_times; // in nanoseconds since 1970

@@ -18,18 +18,7 @@ Guard::Guard(const policy::Session& session, const policy::Plan& plan, bool is_s
     holding_.reconcile();
     std::map<std::string, std::string> covered;
     for (const auto& mount : plan.layout.mounts) {
-        if (mount.kind == MountKind::held) {
-            bool has_copy = false;
-            const std::string error = sys::error_of([&] { has_copy = holding_.provide_copy(mount.path); });
-            if (!has_copy) without_copy_.push_back(mount.path);
-            if (!error.empty())
-                holding_.warnings.insert(
-                    sys::cat(mount.path, " is read-only, since it has no copy: ", error));
-            for (const char* name : {"worktrees", "node_modules"})
-                if (const std::string path = sys::under(mount.path, name);
-                    has_copy && plan.layout.mount_of(path)->path == path)
-                    sys::error_of([&] { open_directory(sys::under(mount.source, name)); });
-        }
+        if (mount.kind == MountKind::held) provide_copy(mount, plan.layout);
         if (mount.kind == MountKind::held ||
             (mount.kind == MountKind::read_only && holding_.visited.contains(mount.path)))
             sys::error_of([&] {
@@ -47,6 +36,20 @@ Guard::Guard(const policy::Session& session, const policy::Plan& plan, bool is_s
         sys::check(chdir("/"), "cannot enter /");
         return serve(holding_, plan, supervisor, socket_.get(), is_step);
     });
+}
+
+void Guard::provide_copy(const policy::Mount& mount, const policy::Layout& layout) {
+    bool has_copy = false;
+    const std::string error = sys::error_of([&] {
+        if (!holding_.provide_copy(mount.path)) return;
+        for (const char* name : {"worktrees", "node_modules"})
+            if (const std::string path = sys::under(mount.path, name); layout.mount_of(path)->path == path)
+                open_directory(sys::under(mount.source, name));
+        has_copy = true;
+    });
+    if (!has_copy) without_copy_.push_back(mount.path);
+    if (!error.empty())
+        holding_.warnings.insert(sys::cat(mount.path, " is read-only, since it has no copy: ", error));
 }
 
 void Guard::adjust(policy::Layout& layout) const {

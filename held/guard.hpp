@@ -27,6 +27,8 @@ public:
     sys::Strings warnings; // of the start
 
 private:
+    void provide_copy(const policy::Mount& mount, const policy::Layout& layout);
+
     Holding holding_;
 
     sys::Strings without_copy_;

@@ -70,6 +70,7 @@ public:
             // The rest is left to the background, where Slurm kills that of a step.
             search_for(is_step ? seconds(20) : seconds(2));
         });
+        attempt([&] { holding_.copies.catch_up(); });
         attempt([&] { holding_.reconcile(true); });
         attempt([&] { holding_.leases.close(); });
         attempt([&] { holding_.tidy(); });
@@ -119,9 +120,11 @@ private:
         // Writes on other hosts raise no event, and the lease must stay fresh.
         next_look_ = Clock::now() + seconds(30);
         holding_.leases.refresh();
+        holding_.copies.catch_up();
         if (!watches_.renew(holding_, project_)) next_look_ = Clock::now() + seconds(1);
         const std::set<std::string> watched = holding_.visited;
         holding_.reconcile();
+        if (holding_.copies.is_following()) next_look_ = Clock::now() + 10 * delay;
         if (holding_.visited != watched) next_look_ = Clock::now() + delay;
         for (const auto& change : std::vector(holding_.changes)) mount_copy(change.item);
         // While git runs inside, it must see its own versions as ordinary files.
@@ -144,12 +147,9 @@ private:
     }
 
     bool mark(const std::function<bool(const Change&)>& is_wanted) {
-        if (holding_.changes.empty() && holding_.state.marked.empty()) return true;
-        // The other sandbox's guard sets them when its command ends.
-        if (!git_lock_ && is_locked_for_git(holding_)) return true;
         bool is_done = true;
-        if (const std::string error =
-                sys::error_of([&] { is_done = mark_changes(holding_, project_, is_wanted); });
+        if (const std::string error = sys::error_of(
+                [&] { is_done = mark_changes(holding_, is_wanted, static_cast<bool>(git_lock_)); });
             !error.empty())
             holding_.warnings.insert("until you review the held changes, `git commit -a` may undo them: " +
                                      error);

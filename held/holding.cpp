@@ -56,13 +56,12 @@ void Holding::update(const std::function<void(State&)>& work) {
 
 // Most looks find nothing, and need no lock.
 void Holding::reconcile(bool has_ended) {
-    const sys::Strings abandoned = leases.abandoned();
+    leases.close_abandoned();
     load();
-    const bool may_be_running = leases.are_any_but(sys::concat(abandoned, {has_ended ? leases.name() : ""}));
+    const bool may_be_running = leases.are_any(!has_ended);
     const sys::Strings passing = std::exchange(passing_, {});
     if (!Reconciler(*this, false, may_be_running).run(passing))
         update([&](State&) { Reconciler(*this, true, may_be_running).run(passing); });
-    leases.close_abandoned(abandoned);
 }
 
 bool Holding::take_found(Search& search) {
@@ -94,7 +93,7 @@ void Holding::accept(const Change& change) {
     if (change.held)
         write_in_place(change.path(), *change.held);
     else
-        remove_file(change.path(), change.name.empty() && leases.are_any_but({}));
+        remove_file(change.path(), false);
     set_file(state.items[change.item].accepted, change.name, change.held);
 }
 
@@ -115,6 +114,7 @@ bool Holding::provide_copy(const std::string& path) {
         return (S_ISDIR(type) || S_ISREG(type)) && type == type_at(copies.place_of(path));
     };
     if (fits()) return true;
+    if (type_at(path) == 0 && std::ranges::count(changes, path, &Change::item) == 0) return false;
     update([&](State&) {
         const mode_t type = type_at(path);
         const mode_t copy_type = type_at(copies.place_of(path));
@@ -138,7 +138,7 @@ void Holding::tidy() {
     update([&](State&) {
         for (const auto& item : state.items) {
             const std::string& path = item.first;
-            if (!is_only_copy(item) || leases.are_any_but({})) continue;
+            if (!is_only_copy(item) || leases.are_any()) continue;
             if (const sys::Fd found = sys::try_open_exact(path);
                 found && counts_as_missing(sys::status_of(found.get())))
                 remove_file(path, false);

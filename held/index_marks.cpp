@@ -14,8 +14,6 @@ namespace held {
 namespace {
 
 constexpr size_t max_index_size = size_t{256} << 20, max_exclude_size = size_t{1} << 20;
-constexpr std::string_view comment =
-    "# agent-sandbox holds a change to the next path; see `agent-sandbox review`";
 
 // A copy of the index in a repository of ours, so that git obeys nothing of the project's.
 class IndexCopy {
@@ -73,20 +71,95 @@ void replace_index(const sys::Fd& repository, const sys::Fd& lock, const std::st
                "cannot replace git's index");
 }
 
-void set_excludes(const std::string& path, const sys::Strings& excluded) {
-    const sys::Fd found = sys::try_open_exact(path);
-    const std::string before = found ? sys::read_regular(found, max_exclude_size, path) : "";
-    if (excluded.empty() && !sys::includes(before, comment)) return;
-    std::string text;
-    for (bool is_ours = false; const auto& line : sys::lines(before))
-        if (!std::exchange(is_ours, line == comment) && !is_ours) text += line + "\n";
-    for (const auto& name : excluded) {
-        text += sys::cat(comment, "\n/");
-        for (const char c : name)
-            text += c == '\n' ? "?" : sys::cat(sys::includes("*?[\\ ", c) ? "\\" : "", c);
-        text += "\n";
+// Our lines in git's list of excluded files, which a repository's checkouts share.
+class ExcludeFile {
+public:
+    ExcludeFile(std::string path, const std::string& checkout)
+        : path_(std::move(path)), start_(sys::cat("# agent-sandbox review (", checkout, "): ")) {
+        if (S_ISLNK(type_at(path_))) path_ += ".agent-sandbox"; // the user's own file lies elsewhere
+        if (const sys::Fd found = sys::try_open_exact(path_))
+            text_ = sys::read_regular(found, max_exclude_size, path_);
+        for (bool is_ours = false; const auto& line : sys::lines(text_)) {
+            if (line.starts_with(start_ + "marked "))
+                marked.push_back(sys::percent_decoded(line.substr(line.rfind(' ') + 1)));
+            if (!std::exchange(is_ours, line == start_ + "excluded") && !line.starts_with(start_))
+                others_ += line + "\n";
+        }
     }
-    if (text != before) write_anew(path, {S_IFREG | 0666, text});
+
+    [[nodiscard]] bool has_ours() const { return sys::includes(text_, start_); }
+
+    void write(const sys::Strings& now_marked, const sys::Strings& excluded) {
+        std::string text = others_;
+        for (const auto& name : now_marked)
+            text += sys::cat(start_, "marked ", sys::percent_encoded(name), "\n");
+        for (const auto& name : excluded) {
+            text += start_ + "excluded\n/";
+            for (const char c : name)
+                text += c == '\n' ? "?" : sys::cat(sys::includes("*?[\\ ", c) ? "\\" : "", c);
+            text += "\n";
+        }
+
+        if (text != text_ && (has_ours() || text != others_)) write_anew(path_, {S_IFREG | 0666, text});
+        text_ = text;
+    }
+
+    sys::Strings marked;
+
+private:
+    std::string path_, start_, text_, others_;
+};
+
+// Returns false if git has the index locked, or has changed it since it was read.
+bool install_index(const sys::Fd& repository, const std::string& before, const std::string& after) {
+    const sys::Fd lock(openat(repository.get(), "index.lock", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!lock) return false;
+    bool is_done = false;
+    const std::string error = sys::error_of([&] {
+        if (sys::read_in(repository.get(), "index", max_index_size) != before) return;
+        replace_index(repository, lock, after);
+        is_done = true;
+    });
+    if (!is_done) unlinkat(repository.get(), "index.lock", 0);
+    if (!error.empty()) sys::fail(error);
+    return is_done;
+}
+
+// By path, whether git outside sees a file there that the sandbox lacks or has not made.
+using Wanted = std::map<std::string, bool>;
+
+bool set_marks(const Holding& holding, const sys::Fd& repository, ExcludeFile excludes, Wanted wanted,
+               bool has_sha256) {
+    sys::Strings paths = excludes.marked;
+    for (const auto& [path, is_seen] : wanted) paths.push_back(path);
+    const auto index = sys::read_in(repository.get(), "index", max_index_size);
+    const IndexCopy copy(holding.directory, repository, index.value_or(""), has_sha256);
+
+    sys::Strings marked;
+    sys::Strings to_set;
+    sys::Strings to_clear;
+    for (const auto& line : index ? copy.git("ls-files -z -t", paths) : sys::Strings{}) {
+        const std::string path = line.substr(2);
+        const bool is_ours = line[0] == 'S' && sys::contains(excludes.marked, path);
+        if (!wanted.contains(path)) {
+            if (is_ours) to_clear.push_back(path);
+            continue;
+        }
+        if (is_ours || line[0] == 'H') marked.push_back(path);
+        if (line[0] == 'H') to_set.push_back(path);
+        wanted[path] = false;
+    }
+    sys::Strings excluded;
+    for (const auto& [path, is_seen] : wanted)
+        if (is_seen) excluded.push_back(path);
+    if (index && (!to_set.empty() || !to_clear.empty())) {
+        copy.git("update-index --no-split-index --skip-worktree", to_set);
+        copy.git("update-index --no-split-index --no-skip-worktree", to_clear);
+        excludes.write(sys::concat(marked, to_clear), excluded); // no mark is ever without its record
+        if (!install_index(repository, *index, copy.index())) return false;
+    }
+    excludes.write(marked, excluded);
+    return true;
 }
 
 sys::Fd open_lock(const Holding& holding) {
@@ -102,66 +175,35 @@ sys::Fd lock_for_git(const Holding& holding) {
     return lock;
 }
 
-bool is_locked_for_git(const Holding& holding) {
-    const sys::Fd lock = open_lock(holding);
-    return flock(lock.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-}
-
-bool mark_changes(Holding& holding, const std::string& project,
-                  const std::function<bool(const Change&)>& is_wanted) {
-    std::map<std::string, bool>
-        wanted; // whether git outside sees a file there that the sandbox lacks or has not made
-    for (const auto& change : holding.changes)
-        if (change.path().starts_with(project + "/") && !sys::includes(change.path(), "/.git/") &&
-            is_wanted(change))
-            wanted[change.path().substr(project.size() + 1)] =
-                !change.held || (!change.accepted && sys::try_open_exact(change.path()));
-    if (holding.directory.empty() || (wanted.empty() && holding.state.marked.empty())) return true;
+bool mark_changes(Holding& holding, const std::function<bool(const Change&)>& is_wanted, bool has_lock) {
+    const std::string& project = holding.session.project;
+    if (holding.directory.empty()) return true;
     const auto worktree = policy::find_worktree(host::ThisFilesystem(), project);
     const std::string common = worktree ? worktree->repository : project + "/.git";
     const sys::Fd repository = sys::try_open_exact(worktree ? worktree->own : common);
     if (!repository || !S_ISDIR(sys::status_of(repository.get()).st_mode)) return true;
+    const auto excludes = [&] {
+        return ExcludeFile(common + "/info/exclude",
+                           worktree ? sys::percent_encoded(sys::leaf(worktree->own)) : ".");
+    };
+
+    Wanted wanted;
+    for (const auto& change : holding.changes)
+        if (change.path().starts_with(project + "/") && !sys::includes(change.path(), "/.git/") &&
+            is_wanted(change))
+            wanted[change.path().substr(project.size() + 1)] =
+                !change.held || (!change.accepted && type_at(change.path()) != 0);
+    if (wanted.empty() && !excludes().has_ours()) return true;
+    // That other guard sets them when its command ends.
+    if (!has_lock && flock(open_lock(holding).get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return true;
 
     bool is_done = false;
-    holding.update([&](State& state) {
-        sys::Strings paths = state.marked;
-        for (const auto& [path, is_seen] : wanted) paths.push_back(path);
-        const auto config = find_file(state.items[common + "/config"].accepted, "");
-        const auto index = sys::read_in(repository.get(), "index", max_index_size);
-        const IndexCopy copy(holding.directory, repository, index.value_or(""),
-                             config && sys::includes(config->bytes, "objectformat = sha256"));
-
-        sys::Strings marked;
-        sys::Strings to_set;
-        sys::Strings to_clear;
-        for (const auto& line : index ? copy.git("ls-files -z -t", paths) : sys::Strings{}) {
-            const std::string path = line.substr(2);
-            const bool is_ours = line[0] == 'S' && sys::contains(state.marked, path);
-            if (wanted.contains(path) && (is_ours || line[0] == 'H')) marked.push_back(path);
-            if (wanted.contains(path) && line[0] == 'H') to_set.push_back(path);
-            if (!wanted.contains(path) && is_ours) to_clear.push_back(path);
-            if (wanted.contains(path)) wanted[path] = false;
-        }
-        if (!to_set.empty() || !to_clear.empty()) {
-            copy.git("update-index --no-split-index --skip-worktree", to_set);
-            copy.git("update-index --no-split-index --no-skip-worktree", to_clear);
-            const sys::Fd lock(
-                openat(repository.get(), "index.lock", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-            if (!lock) return;
-            const std::string error = sys::error_of([&] {
-                is_done = sys::read_in(repository.get(), "index", max_index_size) == index;
-                if (is_done) replace_index(repository, lock, copy.index());
-            });
-            if (!is_done || !error.empty()) unlinkat(repository.get(), "index.lock", 0);
-            if (!error.empty()) sys::fail(error);
-            if (!is_done) return;
-        }
-        sys::Strings excluded;
-        for (const auto& [path, is_seen] : wanted)
-            if (is_seen) excluded.push_back(path);
-        set_excludes(common + "/info/exclude", excluded);
-        state.marked = sys::concat(marked, excluded);
-        is_done = true;
+    holding.update([&](const State& state) {
+        const auto item = state.items.find(common + "/config");
+        const auto config = item == state.items.end() ? std::nullopt : find_file(item->second.accepted, "");
+        is_done = set_marks(holding, repository, excludes(), wanted,
+                            config && sys::includes(config->bytes, "objectformat = sha256"));
     });
     return is_done;
 }

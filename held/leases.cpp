@@ -14,7 +14,7 @@ namespace held {
 namespace {
 
 constexpr size_t most_intervals = 400;
-constexpr long stale_seconds = 300;
+constexpr long stale_seconds = 600;
 
 std::map<std::string, Interval> intervals_in(const std::string& directory) {
     std::map<std::string, Interval> intervals;
@@ -62,7 +62,7 @@ std::uint64_t Leases::now() const {
 }
 
 void Leases::open(std::map<std::string, std::string> covered) {
-    own_ = {sys::host_name(), now(), std::move(covered)};
+    const Lease& lease = own_.emplace(Lease{sys::host_name(), now(), std::move(covered)});
     forget();
     if (directory_.empty()) return;
     // It gets its name only once it is whole and locked.
@@ -71,24 +71,24 @@ void Leases::open(std::map<std::string, std::string> covered) {
     file_ = sys::checked_fd(openat(leases.get(), fresh.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
                             "cannot write in ", directory_);
     flock(file_.get(), LOCK_EX | LOCK_NB);
-    sys::write_all(file_.get(), sys::encode(*own_));
+    sys::write_all(file_.get(), sys::encode(lease));
     sys::check(renameat(leases.get(), fresh.c_str(), leases.get(), name_.c_str()), "cannot write in ",
                directory_);
 }
 
 void Leases::refresh() const { futimens(file_.get(), nullptr); }
 
-void Leases::close(const std::string& name, std::uint64_t start) const {
+void Leases::close(const std::string& name, Interval interval) const {
     const sys::Fd ended = sys::make_exact(directory_ + "/ended");
     renameat(AT_FDCWD, sys::cat(directory_, "/leases/", name).c_str(), ended.get(),
-             sys::cat(start, "-", now()).c_str());
+             sys::cat(interval.start, "-", interval.end).c_str());
     // Listing them all each time would cost a brief launch too much.
     if (name.starts_with('0')) shorten(directory_ + "/ended");
 }
 
 void Leases::close() {
     if (!file_) return;
-    close(name_, start());
+    close(name_, {start(), now()});
     own_.reset();
     file_.close();
     forget();
@@ -115,9 +115,7 @@ bool Leases::all_cover(const std::string& path) {
     });
 }
 
-bool Leases::are_any_but(const sys::Strings& named) {
-    return std::ranges::any_of(all(), [&](const auto& it) { return !sys::contains(named, it.first); });
-}
+bool Leases::are_any(bool with_own) { return all().size() > (own_ && !with_own ? 1 : 0); }
 
 bool Leases::has_ended_one_at(std::uint64_t time) {
     if (directory_.empty()) return false;
@@ -132,26 +130,19 @@ bool Leases::was_in_use_at(std::uint64_t time) {
 }
 
 // Not all file systems share locks between hosts, so another host's lease must also be stale.
-sys::Strings Leases::abandoned() const {
-    sys::Strings names = directory_.empty() ? sys::Strings{} : sys::list_directory(directory_ + "/leases");
-    std::erase_if(names, [&](const std::string& name) {
-        if (name == name_ || name.starts_with('.')) return true;
+void Leases::close_abandoned() {
+    for (const auto& name :
+         directory_.empty() ? sys::Strings{} : sys::list_directory(directory_ + "/leases")) {
+        if (name == name_ || name.starts_with('.')) continue;
         const sys::Fd file(::open(sys::cat(directory_, "/leases/", name).c_str(), O_RDWR | O_CLOEXEC));
-        if (!file) return true;
         const bool is_free = flock(file.get(), LOCK_EX | LOCK_NB) == 0;
-        if (!is_free && errno == EWOULDBLOCK) return true;
+        if (!file || (!is_free && errno == EWOULDBLOCK)) continue;
         Lease lease;
         sys::error_of([&] { lease = sys::decode<Lease>(sys::content_of(file)); });
-        return (!is_free || lease.host != sys::host_name()) &&
-               sys::status_of(file.get()).st_mtime + stale_seconds > static_cast<long>(sys::seconds_now());
-    });
-    return names;
-}
-
-void Leases::close_abandoned(const sys::Strings& names) {
-    for (const auto& name : names)
-        if (all().contains(name)) close(name, all().at(name).start);
-    forget();
+        const auto stale_at = static_cast<std::uint64_t>(sys::status_of(file.get()).st_mtime + stale_seconds);
+        if ((is_free && lease.host == sys::host_name()) || stale_at < sys::seconds_now())
+            close(name, {lease.start, std::min(now(), stale_at * 1'000'000'000)});
+    }
 }
 
 } // namespace held

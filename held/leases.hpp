@@ -30,10 +30,10 @@ public:
         : directory_(std::move(directory)), project_(std::move(project)) {}
 
     void open(std::map<std::string, std::string> covered);
-    // Call it every minute.
+    // Call it at least every minute.
     void refresh() const;
     void close();
-    [[nodiscard]] const std::string& name() const { return name_; }
+
     [[nodiscard]] int descriptor() const { return file_.get(); }
     [[nodiscard]] std::uint64_t start() const { return own_ ? own_->start : 0; }
 
@@ -42,21 +42,18 @@ public:
         read_.reset();
         ended_.reset();
     }
-    // Whether any is open besides those NAMED.
-    [[nodiscard]] bool are_any_but(const sys::Strings& named);
+    [[nodiscard]] bool are_any(bool with_own = true);
     // Whether each open lease has a mount on the file that is at PATH now.
     [[nodiscard]] bool all_cover(const std::string& path);
     [[nodiscard]] bool was_in_use_at(std::uint64_t time);
     [[nodiscard]] bool has_ended_one_at(std::uint64_t time);
 
-    // The leases of sandboxes whose guard was killed. Close them only after a look at the project that began
-    // later.
-    [[nodiscard]] sys::Strings abandoned() const;
-    void close_abandoned(const sys::Strings& names);
+    // Closes the leases of guards that were killed, as of soon after their last sign of life.
+    void close_abandoned();
 
 private:
     const std::map<std::string, Lease>& all();
-    void close(const std::string& name, std::uint64_t start) const;
+    void close(const std::string& name, Interval interval) const;
     [[nodiscard]] std::uint64_t now() const;
 
     std::string directory_, project_;

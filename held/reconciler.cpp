@@ -3,6 +3,8 @@
 #include "sys/directory.hpp"
 #include "sys/path.hpp"
 
+#include <fcntl.h>
+
 namespace held {
 namespace {
 
@@ -31,7 +33,7 @@ bool Reconciler::run(const sys::Strings& passing) {
         else if (!is_visited && holding_.copies.has(path) && !compare_copy(path))
             return false;
     }
-    const auto is_gone = [&](const std::string& path) { return files_->try_resolve(path).is_missing(); };
+    const auto is_gone = [&](const std::string& path) { return files_.try_resolve(path).is_missing(); };
     if (!may_change_) return std::ranges::none_of(state.repositories, is_gone);
     std::erase_if(state.repositories, is_gone);
     for (const auto& path : unused) items_.erase(path);
@@ -56,16 +58,16 @@ bool Reconciler::visit_all(const std::set<std::string>& paths) {
 
 // Each link on the way is a protected path too, and is followed only once it has been accepted.
 bool Reconciler::visit(const std::string& path) {
-    host::Route route = files_->try_resolve(path);
+    host::Route route = files_.try_resolve(path);
     for (std::string opened; route.type == host::FileType::forbidden && route.last_found != opened &&
                              holding_.places.is_in_reach(route.last_found + "/name");
-         route = files_.emplace().try_resolve(path))
+         route = (files_ = {}).try_resolve(path))
         open_directory(opened = route.last_found);
     for (const auto& link : route.links) {
         if (is_done_with(link.path)) continue;
         if (!reconcile(link.path)) return false;
         if (sys::read_link(link.path) == link.target) continue;
-        files_.emplace();
+        files_ = {};
         pending_.push_back(path);
         return true;
     }
@@ -88,8 +90,7 @@ bool Reconciler::is_users(const std::string& path, const Reading& outside, const
     Leases& leases = holding_.leases;
     leases.forget(); // a sandbox that has begun since could have written what was just read
     const bool is_known = items_.contains(path) && !items_.at(path).is_too_large;
-    if (is_known && leases.are_any_but({}) && (outside.has_other_names || !leases.all_cover(path)))
-        return false;
+    if (is_known && leases.are_any() && (outside.has_other_names || !leases.all_cover(path))) return false;
     return std::ranges::none_of(names, [&](const std::string& name) {
         const auto time = outside.change_times.find(name);
         return time != outside.change_times.end() &&
@@ -104,7 +105,7 @@ bool Reconciler::handle_unreadable(const std::string& path, const std::string& p
     const auto status = sys::status_in(directory.get(), sys::leaf(path));
     if (!status) return true;
     if (is_users(path, {.change_times = {{"", change_time_of(*status)}}}, {""})) {
-        items_[path] = {{}, true};
+        items_[path].is_too_large = true;
         return true;
     }
     holding_.warnings.insert(sys::cat(path,
@@ -119,7 +120,7 @@ bool Reconciler::reconcile(const std::string& path) {
     const bool is_known = items_.contains(path);
     const Item before = is_known ? items_[path] : Item{};
     Reading outside;
-    if (files_->inspect(path).type != host::FileType::missing || !before.accepted.empty())
+    if (files_.inspect(path).type != host::FileType::missing || !before.accepted.empty())
         if (const std::string error = sys::error_of([&] { outside = read_files(path, before.accepted); });
             !error.empty())
             return handle_unreadable(path, error);
@@ -155,40 +156,80 @@ void Reconciler::follow(const std::string& path) {
     }
 }
 
-// A removal runs no code, so it always stands.
+// A removal runs no code, so it always stands. So does the version that the user has just replaced: the guard
+// of another checkout of the repository puts that back, and the two must not take turns for ever.
 void Reconciler::take_change(const std::string& path, const std::string& name,
                              const std::optional<File>& outside, bool is_trusted) {
+    Item& item = items_[path];
+    const auto before = find_file(item.accepted, name);
+    const auto previous = find_file(item.previous, name);
+    std::optional<File> allowed = outside;
+    if (is_trusted || !outside)
+        set_file(item.previous, name, outside && holding_.leases.are_any() ? before : std::nullopt);
+    else if (!previous || holding_.places.harmless_version(path + name, previous, *outside) != outside)
+        allowed = holding_.places.harmless_version(path + name, before, *outside);
+
+    if (outside && allowed != outside) {
+        hold(path, name, *outside, allowed);
+    } else if (holding_.copies.has(path) && sys::error_of([&] { holding_.copies.read(path); }).empty()) {
+        // A copy that has missed the user's change would pass for an agent's reverting of it.
+        if (const std::string error = sys::error_of([&] { update_copy(path, name, outside, false); });
+            !error.empty())
+            holding_.warnings.insert(sys::cat("cannot update the copy of ", path, ": ", error, "; it is now ",
+                                              holding_.copies.disuse(path)));
+    }
+    set_file(item.accepted, name, allowed);
+}
+
+void Reconciler::hold(const std::string& path, const std::string& name, const File& outside,
+                      const std::optional<File>& allowed) {
+    const std::string whole = path + name;
+    sys::Fd found = sys::try_open_exact(whole);
+    if (const std::string error = sys::error_of([&] { update_copy(path, name, outside, true); });
+        !error.empty()) {
+        found.close();
+        holding_.warnings.insert(
+            sys::cat("cannot hold the change to ", whole, ": ", error, "; it is beside it, in ",
+                     sys::move_aside(open_directory(sys::parent(whole)).get(), sys::leaf(whole))));
+    }
+    if (allowed)
+        write_anew(whole, *allowed);
+    else
+        remove_file(whole, false);
+    // Only a guard lasts long enough for this.
+    if (found && holding_.leases.start() != 0 && S_ISREG(sys::status_of(found.get()).st_mode))
+        holding_.copies.follow(path, name, sys::open_file(sys::fd_path(found.get()), O_RDONLY),
+                               outside.bytes);
+}
+
+// A version that is held already stays, unless this one IS_HELD too.
+void Reconciler::update_copy(const std::string& path, const std::string& name,
+                             const std::optional<File>& outside, bool is_held) {
     Copies& copies = holding_.copies;
-    Files& accepted = items_[path].accepted;
-    const auto before = find_file(accepted, name);
-    const auto allowed =
-        is_trusted || !outside ? outside : holding_.places.harmless_version(path + name, before, *outside);
-    const bool is_held = allowed != outside;
-    const std::string failure = sys::error_of([&] {
-        if (is_held || (outside && copies.has(path))) copies.make(path, !name.empty(), accepted);
-        if (!copies.has(path)) return;
-        const auto copy = find_file(copies.read(path), name);
-        if (copy && outside && name.empty() && Places::kind_of(path) == Kind::git_config) {
-            copies.write(
-                path, name,
-                File{copy->mode, with_changes(copy->bytes, before ? before->bytes : "", outside->bytes)});
-        } else if (copy == before || (is_held && copy != outside)) {
-            if (copy && copy != before) (void)copies.keep_aside(path + name, *copy);
-            copies.write(path, name, outside);
-        }
-    });
-    if (is_held && !failure.empty())
-        holding_.warnings.insert(sys::cat(
-            "cannot hold the change to ", path, name, ": ", failure, "; it is beside it, in ",
-            sys::move_aside(open_directory(sys::parent(path + name)).get(), sys::leaf(path + name))));
-    set_file(accepted, name, allowed);
-    if (is_held && allowed) write_anew(path + name, *allowed);
-    if (is_held && !allowed) remove_file(path + name, false);
+    const auto before = find_file(items_[path].accepted, name);
+    if (outside) copies.make(path, !name.empty(), items_[path].accepted);
+    const auto copy = find_file(copies.read(path), name);
+    if (copy && outside && name.empty() && Places::kind_of(path) == Kind::git_config) {
+        copies.write(
+            path, name,
+            File{copy->mode, with_changes(copy->bytes, before ? before->bytes : "", outside->bytes)});
+    } else if (copy == before || (is_held && copy != outside)) {
+        if (copy && copy != before)
+            holding_.warnings.insert(sys::cat("a held version of ", path, name,
+                                              " has been replaced by a later one; for now it is kept in ",
+                                              copies.keep_aside(path + name, *copy)));
+        copies.write(path, name, outside);
+    }
 }
 
 bool Reconciler::compare_copy(const std::string& path) {
     const Item& item = items_.at(path);
     if (item.is_too_large) return true;
+    // Accepting it would make a part of a repository, or of a rebase, that is gone.
+    if (sys::includes(path, ".git/") && type_at(sys::parent(path)) == 0) {
+        if (may_change_) (void)holding_.copies.move_aside(path);
+        return may_change_;
+    }
     Files copy;
     if (const std::string error = sys::error_of([&] { copy = holding_.copies.read(path); }); !error.empty()) {
         holding_.changes.push_back({path, "", {}, {}, error});

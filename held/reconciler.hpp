@@ -28,13 +28,17 @@ private:
                                 const sys::Strings& names) const;
     void take_change(const std::string& path, const std::string& name, const std::optional<File>& outside,
                      bool is_trusted);
+    void hold(const std::string& path, const std::string& name, const File& outside,
+              const std::optional<File>& allowed);
+    void update_copy(const std::string& path, const std::string& name, const std::optional<File>& outside,
+                     bool is_held);
     void follow(const std::string& path);
     bool compare_copy(const std::string& path);
 
     Holding& holding_;
     std::map<std::string, Item>& items_;
     bool may_change_, may_be_running_;
-    std::optional<host::ThisFilesystem> files_{std::in_place}; // made anew when a link has been moved
+    host::ThisFilesystem files_; // made anew when a link has been moved
     sys::Strings pending_;
 };
 

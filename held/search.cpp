@@ -67,10 +67,10 @@ void Search::advance(std::chrono::milliseconds time) {
     // The file's time is that of the next search.
     const time_t next = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now() + 100 * spent_);
     const std::array<timespec, 2> times{{{next, 0}, {next, 0}}};
-    if (!directory_.empty())
-        futimens(
-            sys::Fd(open((directory_ + "/next-search").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)).get(),
-            times.data());
+    if (directory_.empty()) return;
+    if (const sys::Fd file(open((directory_ + "/next-search").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+        file)
+        futimens(file.get(), times.data());
 }
 
 std::chrono::milliseconds pause_after_search(const std::string& directory) {
@@ -93,15 +93,14 @@ void Search::visit(const std::string& path) {
         repositories.push_back(path);
     for (const auto& [name, mode] : entries) {
         if (S_ISDIR(mode) && path.size() < PATH_MAX) pending_.push_back(sys::under(path, name));
-        // A link keeps its time when it comes with its directory. But a git directory itself changes all the
-        // time.
+        // A link keeps its time when it comes with its directory. Among the logs, no user would have made
+        // one.
         if (const auto link =
                 S_ISLNK(mode) && has_gits_files(path) ? sys::status_in(directory.get(), name) : std::nullopt)
-            links[sys::under(path, name)] = {
-                change_time_of(*link),
-                change_time_of(entries.contains("HEAD") && !sys::includes(path + "/", "/logs/")
-                                   ? *link
-                                   : sys::status_of(directory.get()))};
+            links[sys::under(path, name)] = {change_time_of(*link),
+                                             change_time_of(sys::includes(path + "/", ".git/logs/")
+                                                                ? sys::status_of(directory.get())
+                                                                : *link)};
     }
 }
 

@@ -16,15 +16,17 @@ namespace held {
 struct Item {
     Files accepted;
     bool is_too_large = false; // the user's own is, so it is only kept read-only
+    Files previous =
+        {}; // of each accepted file, the version that the user has replaced by `review` or during a session
     bool operator==(const Item&) const = default;
 };
 
 struct State {
-    std::map<std::string, Item> items;  // by their canonical paths
-    sys::Strings repositories;          // each git directory and .git file that a search has found
-    std::string searched_index;         // the stamp that git's index had at that search
-    sys::Strings marked;                // see index_marks.hpp
-    std::map<std::string, Files> shown; // the sandboxes' versions that `review` has last shown
+    std::map<std::string, Item> items; // by their canonical paths
+    sys::Strings repositories;         // each git directory and .git file that a search has found
+    std::string searched_index;        // the stamp that git's index had at that search
+
+    std::map<std::string, Files> shown; // both versions of each change that `review` has last shown
 };
 
 // Empty if there is none yet. Throws if it is damaged.

@@ -76,6 +76,20 @@ sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
     return word;
 }
 
+Action config_action(const sys::Strings& operands, std::string& operand) {
+    const std::string verb = operands.size() > 1 ? operands[1] : "";
+    if (verb == "import" && operands.size() <= 3) {
+        operand = operands.size() == 3 ? operands[2] : "";
+        return Action::config_import;
+    }
+    const std::map<std::string, Action> verbs{
+        {"show", Action::config_show}, {"check", Action::config_check}, {"init", Action::config_init}};
+    if (operands.size() != 2 || !verbs.contains(verb))
+        sys::fail(
+            "config takes show, check, init or import; to run a program named config, put -- before it");
+    return verbs.at(verb);
+}
+
 Action action_of(const sys::Strings& operands, Arguments& arguments) {
     std::string& operand = arguments.operand;
     if (sys::is_one_of(operands[0], "undo review")) {
@@ -87,29 +101,32 @@ Action action_of(const sys::Strings& operands, Arguments& arguments) {
         operand = operands.size() == 2 ? operands[1] : "";
         return Action::changes;
     }
-    const std::string verb = operands[0] == "config" && operands.size() > 1 ? operands[1] : "";
+
     if (operands[0] == "explain") {
         if (operands.size() != 2 || operands[1].empty())
             sys::fail("explain takes one PATH, HOST[:PORT] or '$VARIABLE'");
         operand = operands[1];
         return Action::explain;
     }
-    if (operands[0] != "config") {
-        if (operands.size() > 1)
-            sys::fail(operands[0], " takes no argument; to run a program of that name, put -- before it");
-        if (operands[0] == "home") return Action::home;
-        return operands[0] == "doctor" ? Action::doctor : Action::verify;
-    }
-    if (verb == "import" && operands.size() <= 3) {
-        operand = operands.size() == 3 ? operands[2] : "";
-        return Action::config_import;
-    }
-    const std::map<std::string, Action> verbs{
-        {"show", Action::config_show}, {"check", Action::config_check}, {"init", Action::config_init}};
-    if (operands.size() != 2 || !verbs.contains(verb))
-        sys::fail(
-            "config takes show, check, init or import; to run a program named config, put -- before it");
-    return verbs.at(verb);
+    if (operands[0] == "config") return config_action(operands, operand);
+    if (operands.size() > 1)
+        sys::fail(operands[0], " takes no argument; to run a program of that name, put -- before it");
+    if (operands[0] == "home") return Action::home;
+    return operands[0] == "doctor" ? Action::doctor : Action::verify;
+}
+
+void add_options_of(const std::string& subcommand, CLI::App& parser, Arguments& arguments) {
+    using Answer = Arguments::Answer;
+    if (sys::is_one_of(subcommand, "doctor verify")) parser.add_flag("--slurm", arguments.with_jobs);
+    if (subcommand == "home") parser.add_flag("--reset", arguments.reset);
+    if (subcommand == "changes") parser.add_flag("-p,--patch", arguments.patch);
+    if (subcommand == "review")
+        parser.add_flag_callback("--accept", [&] { arguments.answer = Answer::accept; })
+            ->excludes(parser.add_flag_callback("--reject", [&] { arguments.answer = Answer::reject; }));
+    if (subcommand == "undo")
+        parser.add_option("--session", arguments.operand)->check([](const std::string& id) {
+            return std::string(id.empty() ? "it is empty" : "");
+        });
 }
 
 // The overseer's subcommands have options of their own.
@@ -203,18 +220,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     sys::Strings published;
     parser.add_option("--publish", published)->allow_extra_args(false)->take_all();
     parser.add_flag("--json", arguments.json);
-    if (subcommand && (*rest == "doctor" || *rest == "verify"))
-        parser.add_flag("--slurm", arguments.with_jobs);
-    if (subcommand && *rest == "home") parser.add_flag("--reset", arguments.reset);
-    if (subcommand && *rest == "review")
-        parser.add_flag_callback("--accept", [&] { arguments.answer = Arguments::Answer::accept; })
-            ->excludes(
-                parser.add_flag_callback("--reject", [&] { arguments.answer = Arguments::Answer::reject; }));
-    if (subcommand && *rest == "changes") parser.add_flag("-p,--patch", arguments.patch);
-    if (subcommand && *rest == "undo")
-        parser.add_option("--session", arguments.operand)->check([](const std::string& id) {
-            return std::string(id.empty() ? "it is empty" : "");
-        });
+    if (subcommand) add_options_of(*rest, parser, arguments);
     std::optional<Oversight> oversight;
     if (subcommand && sys::is_one_of(*rest, "log ps stop")) oversight.emplace(*rest, parser);
     const CLI::Option* dry_run = parser.add_flag("--dry-run");

@@ -18,6 +18,13 @@ namespace {
 using held::Change;
 using Answer = Arguments::Answer;
 
+held::Files versions_of(const Change& change) {
+    held::Files versions;
+    held::set_file(versions, "accepted", change.accepted);
+    held::set_file(versions, "held", change.held);
+    return versions;
+}
+
 class Review {
 public:
     Review(const Prepared& prepared, const Arguments& arguments)
@@ -70,14 +77,13 @@ public:
     // Whether `review` has shown anything before, and not this.
     [[nodiscard]] bool is_unseen(const Change& change) const {
         const auto& shown = holding_.state.shown;
-        return !shown.empty() && (!shown.contains(change.path()) ||
-                                  held::find_file(shown.at(change.path()), "") != change.held);
+        return !shown.empty() &&
+               (!shown.contains(change.path()) || shown.at(change.path()) != versions_of(change));
     }
 
     void note_as_shown() {
         holding_.update([&](held::State& state) {
-            for (const auto& change : changes)
-                state.shown[change.path()] = change.held ? held::Files{{"", *change.held}} : held::Files{};
+            for (const auto& change : changes) state.shown[change.path()] = versions_of(change);
         });
     }
 
@@ -87,7 +93,7 @@ public:
         if (answer == Answer::accept && !change.problem.empty())
             sys::fail(name_of(change), " can only be rejected: ", change.problem);
         std::string kept;
-        std::string note;
+
         holding_.reconcile();
         holding_.update([&](held::State& state) {
             const auto is_unchanged = [&](const Change& it) {
@@ -96,24 +102,27 @@ public:
             };
             if (std::ranges::none_of(holding_.changes, is_unchanged))
                 sys::fail(name_of(change), " has changed since it was shown; review it again");
-            if (answer == Answer::accept)
-                holding_.accept(change);
-            else
+            if (answer == Answer::reject) {
                 kept = holding_.reject(change);
+            } else {
+                if (change.accepted) kept = holding_.copies.keep_aside(change.path(), *change.accepted);
+                holding_.accept(change);
+                held::set_file(state.items[change.item].previous, change.name, change.accepted);
+            }
             state.shown.erase(change.path());
-            if (answer == Answer::reject && sys::contains(state.marked, name_of(change)))
-                note = "; if git has it, your version now counts as an edit";
         });
-        return sys::cat(answer == Answer::accept ? "accepted " : "rejected ", name_of(change), note,
-                        kept.empty() ? "" : "; for now it is kept in " + kept);
+        return sys::cat(answer == Answer::accept ? "accepted " : "rejected ", name_of(change),
+                        kept.empty()
+                            ? ""
+                            : sys::cat("; for now ", answer == Answer::accept ? "your earlier version" : "it",
+                                       " is kept in ", kept));
     }
 
     void finish(bool has_answered) {
         holding_.reconcile();
         holding_.tidy();
         if (holding_.changes.empty()) holding_.update([](held::State& state) { state.shown.clear(); });
-        if (!held::is_locked_for_git(holding_) &&
-            !held::mark_changes(holding_, project_, [](const Change&) { return true; }))
+        if (!held::mark_changes(holding_, [](const Change&) { return true; }))
             holding_.warnings.insert(
                 "git's index is locked; run `agent-sandbox review` again once it is not");
         report_all(has_answered ? holding_.take_warnings()

@@ -164,9 +164,10 @@ int undo(const Request& request, const Tree& tree, Store& store) {
     std::string saved;
     if (std::ranges::any_of(differences, &Difference::is_restorable)) {
         saved = save_replaced(tree, store, before, now, differences);
-        sys::Strings words{"agent-sandbox", "undo", "--session", saved};
-        for (const auto& path : request.paths) words.push_back(sys::under(request.scope.project, path));
-        if (!request.json) sys::report("to take this undo back, run: " + sys::shell_words(words));
+        std::string command = "agent-sandbox undo --session " + saved;
+        for (const auto& path : request.paths)
+            command += " " + sys::shell_quote(sys::under(request.scope.project, path));
+        if (!request.json) sys::report("to take this undo back, run: " + command);
     }
     auto [restored, kept, failures] = restore(tree, store, differences);
     sys::append(kept, notes);

@@ -3,6 +3,8 @@
 #include "snapshot/contents.hpp"
 #include "sys/path.hpp"
 
+#include <fcntl.h>
+
 namespace snapshot {
 namespace {
 
@@ -46,15 +48,16 @@ public:
 
     // A file that was moved keeps its inode.
     void spare_moved() {
-        std::map<std::uint64_t, std::string> lost;
+        std::map<std::uint64_t, Difference> lost;
         for (const auto& it : differences_)
             if (const Directory* directory = find_directory(before_, it.path);
                 it.before != nullptr &&
                 (!it.is_restorable || (it.now == nullptr && directory != nullptr && !directory->is_complete)))
-                lost[it.before->inode] = it.path;
+                lost[it.before->inode] = it;
         for (const auto& it : std::vector(differences_))
-            if (it.before == nullptr && lost.contains(it.now->inode))
-                spare(it.path, sys::cat("it may be what has become of ", lost[it.now->inode]));
+            if (it.before == nullptr && lost.contains(it.now->inode) &&
+                is_moved(*lost[it.now->inode].before, it))
+                spare(it.path, sys::cat("it may be what has become of ", lost[it.now->inode].path));
     }
 
     // In the main checkout, those are the worktrees outside the project, with their branches.
@@ -96,6 +99,18 @@ public:
     Selection finish() { return {std::move(differences_), std::move(notes_)}; }
 
 private:
+    // A new file can get the number of one that was removed. Not every file system tells when a file was
+    // made.
+    [[nodiscard]] bool is_moved(const Entry& lost, const Difference& added) const {
+        struct statx status{};
+        statx(tree_.open(directory_of(added.path)).get(), added.now->name.c_str(), AT_SYMLINK_NOFOLLOW,
+              STATX_BTIME, &status);
+        const auto birth = std::chrono::seconds(status.stx_btime.tv_sec) +
+                           std::chrono::nanoseconds(status.stx_btime.tv_nsec);
+        return lost.is_directory() == added.now->is_directory() &&
+               std::cmp_less_equal(birth.count(), lost.change_time);
+    }
+
     // Also the directories that it needs.
     void spare(const std::string& path, const std::string& reason) {
         if (path.empty() || std::erase_if(differences_, [&](const Difference& it) {

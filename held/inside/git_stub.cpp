@@ -7,6 +7,7 @@
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 
+#include <bit>
 #include <csignal>
 
 #include <sys/auxv.h>
@@ -21,9 +22,8 @@ constexpr const char* readers = "--version version --exec-path help rev-parse re
 
 // By its path, the stub stands for the system's git. By its name, it stands for the next one on PATH.
 std::string find_git() {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    const bool is_on_path =
-        sys::within(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), inside::programs);
+    const auto* own_path = std::bit_cast<const char*>(getauxval(AT_EXECFN));
+    const bool is_on_path = sys::within(own_path, inside::programs);
     for (const auto& directory : is_on_path ? sys::split(sys::variable("PATH"), ':') : sys::Strings{}) {
         std::string path = sys::under(directory.empty() ? "." : directory, "git");
         if (sys::tidy(directory) == inside::programs || access(path.c_str(), X_OK) < 0) continue;

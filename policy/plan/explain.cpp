@@ -115,6 +115,11 @@ Rules rules_of(const Session& session, const host::Host& host, const Plan& plan)
         session.config_directory, plan.network, plan.unenforced};
     for (const auto& path : session.toolchains.paths)
         rules.toolchains.push_back(host.resolve(path.text).path);
+    // Those that are missing have no mount.
+    for (const auto& [path, gets_copy] : plan.protected_paths)
+        if (const Mount* mount = plan.layout.mount_of(path);
+            mount != nullptr && mount->kind == Kind::writable)
+            rules.layout.mounts.push_back({Kind::held, path, "", Reason("protected_paths")});
     forget_proxy_password(rules.policy);
     // Values may be secrets that were expanded from blocked variables and then refused.
     for (auto& value : rules.policy.list("sandbox_env")) value.text.erase(value.text.find('=') + 1);
@@ -152,8 +157,7 @@ Explanation explain_path(const Rules& rules, const std::string& path) {
         advise_grant(explanation, rules, false);
         break;
     case Kind::held:
-        verdict("held",
-                "the sandbox has a copy, and its changes reach the real one through `agent-sandbox review`");
+        verdict("held", "the sandbox can change it, but its changes wait for `agent-sandbox review`");
         break;
     case Kind::lasting_copy:
         verdict("copy", "the sandbox has a copy, and its changes last for this project");

@@ -25,8 +25,8 @@ def status():
 
 
 fill(os.path.expanduser("~/small"), 20_000)
-subprocess.run("git init -q && git add -A && git -c user.name=a -c user.email=a@test -c gc.auto=0 commit -qm a && git gc -q",
-               shell=True, check=True)
+subprocess.run("git init -q && git add -A && git -c user.name=a -c user.email=a@test -c gc.auto=0 commit -qm a"
+               " && git gc -q", shell=True, check=True)
 time.sleep(3)
 compare("a snapshot of 20,000 unchanged files, against git status", 30, status, added)
 for name, files, size in [("500,000 files", 500_000, None), ("1 TB in files of 50 MB", 20_000, 50_000_000)]:

@@ -196,7 +196,9 @@ void hold_protected_paths(Planning& planning, const host::Installation& installa
         const bool exists = table.is(path, Kind::read_only);
         const bool is_made = !exists && is_launched_agents(planning, path);
         if (is_made) plan.creations.push_back({path});
-        if (exists || is_made || sys::contains(copies, sys::before(sys::name_for(path), '/')))
+        // The guard gives a missing .claude its mounts later, if something is held for it.
+        if (exists || is_made ||
+            (!path.ends_with("/.claude") && sys::contains(copies, sys::before(sys::name_for(path), '/'))))
             mount_copy(planning, path, !exists || host.inspect(path).type == host::FileType::directory);
     }
     if (can_mount && !plan.protected_paths.empty()) add_git_stub(planning, installation);

@@ -21,7 +21,13 @@ quietly() { inside "set -e; $1" 2> >(grep -v 'run: agent-sandbox review' >&2); }
   is $'new\n M .mcp.json\n0'
 }
 
-@test "nor does one while the sandbox still runs" {
+@test "the marks in the index go when a copy of the project has no held change" {
+  quietly 'echo new >.pre-commit-config.yaml; git commit -qam inside'
+  run outside 'cp -a . ~/copy; git status -s; cd ~/copy; agent-sandbox --quiet true; git status -s'
+  is ' M .pre-commit-config.yaml'
+}
+
+@test "a commit outside reverts nothing while the sandbox still runs" {
   run outside "$functions"'agent-sandbox --quiet sh -c "echo new >.pre-commit-config.yaml; git commit -qam inside; touch ../up .git/up; until [ -e .git/go ]; do sleep 0.05; done
       git status -s" 2>/dev/null &
     await "ls .git/up"; echo 2 >file; git commit -qam outside; touch .git/go; wait; git show HEAD:.pre-commit-config.yaml; cat .pre-commit-config.yaml'

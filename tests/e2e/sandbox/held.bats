@@ -26,6 +26,11 @@ cannot_plant() {
 
 @test "a hook" { cannot_plant 'cp payload .git/hooks/pre-commit'; }
 @test "a setting" { cannot_plant 'git config core.fsmonitor $PWD/payload'; }
+@test "a file that the user has once accepted, and then removed" {
+  cannot_plant 'cp payload .envrc' ./.envrc
+  outside 'rm .envrc'
+  cannot_plant 'cp payload .envrc' ./.envrc
+}
 @test "a setting that hides behind a harmless one" { cannot_plant 'printf "[user]\nname = x # \\\\\n[core] fsmonitor = $PWD/payload\n" >>.git/config'; }
 @test "a commondir" { cannot_plant 'cp -r .git other; git config -f other/config core.fsmonitor $PWD/payload; echo ../other >.git/commondir'; }
 @test "a worktree's config" { cannot_plant 'git config extensions.worktreeConfig true; git config --worktree core.fsmonitor $PWD/payload'; }
@@ -218,6 +223,27 @@ cannot_plant() {
   is $'old\nold\n.claude/settings.json'
 }
 
+@test "a program that writes a new protected file slowly loses nothing" {
+  run inside '{ echo one; sleep 0.5; echo two; } >.env; sleep 1; cat .env'
+  has $'one\ntwo\n'
+  run outside 'agent-sandbox review'
+  has $'+one\n+two'
+}
+
+@test "what the user does long after a crash is not held" {
+  outside "$functions"'agent-sandbox --quiet sh -c "touch up; sleep 60" & await "ls up"; guard=$(pgrep -P $! -x guard); kill -STOP $guard; kill -9 $! $guard; wait
+    touch -d "1 hour ago" $(agent-sandbox home)/../held/leases/*; echo mine >.envrc'
+  run outside 'agent-sandbox --quiet true; cat .envrc'
+  is mine
+}
+
+@test "a launch does not bring back what the user has removed" {
+  outside 'mkdir .husky; touch .husky/a .envrc'
+  inside 'git init -q dependency; cp payload dependency/.git/hooks/pre-push' 2>/dev/null
+  run outside 'rm -rf .husky .envrc .git dependency; agent-sandbox --quiet ls -A; ls -A'
+  is $'payload\npayload'
+}
+
 @test "what the user changes between sessions, or in place during one, stands and reaches the sandbox" {
   outside 'echo one >.envrc'
   inside true
@@ -261,14 +287,20 @@ cannot_plant() {
   denied 'grep hunter2 .claude/a.key' 'silent status 1'
 }
 
+@test "explain says that a protected path is held, whether or not it exists" {
+  run inside 'for path in .git/config .envrc .claude/commands payload; do agent-sandbox explain --json $path | jq -r .verdict; done | xargs'
+  is 'held held held writable'
+}
+
 @test "a version 1 record of held changes opens" {
   held=$(outside 'agent-sandbox home')/../held
   item=$project/.envrc
   outside "echo old >.envrc; mkdir -p $held/{copies,ended,leases}; touch $held/ended/1-2; echo new >$held/copies/$(tr / + <<<"${item:1}")"
   body="${#item}:$item"$'26:20:0:15:5:331884:old\n0:1:0'
-  body="${#body}:${body}0:0:0:0:"
+  body="${#body}:${body}0:0:0:"
   printf 'agent-sandbox held changes 1\n%s' "${#body}:$body" | put "$held/state"
   printf '18:5:other1:57:2:/x1:i' | put "$held/leases/0123"
-  run outside 'echo planted >.envrc; agent-sandbox review; cat .envrc'
+  run outside 'agent-sandbox review; echo planted >.envrc; agent-sandbox review 2>/dev/null; cat .envrc'
+  has $'-old\n+new\n'
   has $'-old\n+planted\nold'
 }
