@@ -90,6 +90,7 @@ public:
     // What is written is the version in memory, which is the one that was shown. Returns what to tell the
     // user.
     std::string answer(const Change& change, Answer answer) {
+        if (answer == Answer::none) return {};
         if (answer == Answer::accept && !change.problem.empty())
             sys::fail(name_of(change), " can only be rejected: ", change.problem);
         std::string kept;
@@ -159,16 +160,17 @@ int review(const Prepared& prepared, const Arguments& arguments) {
         arguments.answer == Answer::accept &&
         std::ranges::any_of(review.changes, [&](const Change& it) { return review.is_unseen(it); });
     if ((arguments.answer == Answer::none && !asks) || is_stale) review.note_as_shown();
-    int status = 0;
+    bool has_failed = is_stale;
     sys::Json listed = sys::Json::array();
     for (const auto& change : review.changes) {
         const std::string diff = review.diff_of(change);
         if (!arguments.json && arguments.answer != Answer::reject) sys::write_all(STDOUT_FILENO, diff);
+        const Answer answer = asks ? ask() : arguments.answer;
         std::string outcome;
-        if (const Answer answer = asks ? ask() : arguments.answer; answer != Answer::none && !is_stale)
-            if (const std::string error = sys::error_of([&] { outcome = review.answer(change, answer); });
-                !error.empty())
-                std::tie(outcome, status) = std::pair(error, 1);
+        const std::string error =
+            is_stale ? "" : sys::error_of([&] { outcome = review.answer(change, answer); });
+        has_failed |= !error.empty();
+        outcome += error;
         if (!outcome.empty() && !arguments.json) sys::report(outcome);
         listed.push_back({{"path", review.name_of(change)}, {"patch", diff}, {"outcome", outcome}});
     }
@@ -178,7 +180,7 @@ int review(const Prepared& prepared, const Arguments& arguments) {
     if (is_stale)
         sys::report(
             "nothing was accepted, since this is not what `review` last showed; read it, and accept again");
-    return is_stale ? 1 : status;
+    return static_cast<int>(has_failed);
 }
 
 } // namespace launcher

@@ -19,7 +19,7 @@ sys::Strings read_acls(const sys::Fd& found, bool is_directory) {
     constexpr size_t max_acl_size = 8192;
     sys::Strings acls(acl_attributes.size());
     for (size_t index = 0; index < (is_directory ? acls.size() : 1); ++index) {
-        std::array<char, max_acl_size> bytes; // NOLINT(cppcoreguidelines-pro-type-member-init)
+        std::array<char, max_acl_size> bytes;
         const ssize_t size =
             getxattr(sys::fd_path(found.get()).c_str(), acl_attributes.at(index), bytes.data(), bytes.size());
         if (size > 0) acls[index].assign(bytes.data(), static_cast<size_t>(size));
@@ -29,7 +29,8 @@ sys::Strings read_acls(const sys::Fd& found, bool is_directory) {
 
 // Some file systems keep whole seconds, by a server's clock.
 bool is_recent(const Entry& entry) {
-    constexpr std::uint64_t margin = 2, billion = 1'000'000'000;
+    constexpr std::uint64_t margin = 2;
+    constexpr std::uint64_t billion = 1'000'000'000;
     return entry.change_time / billion + margin >= sys::seconds_now();
 }
 
@@ -60,11 +61,13 @@ std::vector<Item> choose(Listing& listing, const std::function<bool(const std::s
     for (const auto& item : files) ranked.emplace(rank_of(item), item);
     files.clear();
     total = 0;
-    for (const auto& [rank, item] : ranked)
-        if ((total += item.entry->size) > max_snapshot_size)
+    for (const auto& [rank, item] : ranked) {
+        total += item.entry->size;
+        if (total > max_snapshot_size)
             item.entry->content.pack.clear();
         else if (!is_stored(item))
             files.push_back(item);
+    }
     return files;
 }
 

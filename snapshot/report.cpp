@@ -13,8 +13,9 @@
 namespace snapshot {
 namespace {
 
-const Entry& entry_of(const Difference& difference) {
-    return difference.now != nullptr ? *difference.now : *difference.before;
+bool is_directory(const Difference& difference) {
+    const Entry* entry = difference.now != nullptr ? difference.now : difference.before;
+    return entry != nullptr && entry->is_directory();
 }
 
 const char* kind_of(const Difference& difference) {
@@ -24,7 +25,7 @@ const char* kind_of(const Difference& difference) {
 }
 
 std::string name_of(const Difference& difference) {
-    return difference.path + (entry_of(difference).is_directory() ? "/" : "");
+    return difference.path + (is_directory(difference) ? "/" : "");
 }
 
 bool is_git_bookkeeping(const std::string& path) {
@@ -46,7 +47,7 @@ std::vector<Difference> worth_showing(const std::vector<Difference>& differences
         if (!is_git_bookkeeping(difference.path)) parents.insert(directory_of(difference.path));
     std::vector<Difference> shown;
     std::ranges::copy_if(differences, std::back_inserter(shown), [&](const Difference& it) {
-        const bool is_implied = (it.before == nullptr || it.now == nullptr) && entry_of(it).is_directory() &&
+        const bool is_implied = (it.before == nullptr || it.now == nullptr) && is_directory(it) &&
                                 (parents.contains(it.path) || is_git_path(it.path));
         return !is_implied &&
                (!is_git_bookkeeping(it.path) || (!it.is_restorable && !is_git_object(it.path)));

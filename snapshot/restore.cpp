@@ -94,7 +94,7 @@ private:
 
     // Whether the store has the file as it is at this moment. Its change time does not tell, since removing
     // another link to it sets that too.
-    [[nodiscard]] bool is_saved(const sys::Fd& directory, const Entry& entry) const {
+    [[nodiscard]] static bool is_saved(const sys::Fd& directory, const Entry& entry) {
         const auto status = sys::status_in(directory.get(), entry.name);
         if (!status || !entry.is_file()) return !status || S_ISLNK(status->st_mode);
         const auto time =

@@ -29,10 +29,10 @@ std::string encode_changes(const Listing& listing, const Listing& earlier, std::
     const size_t size = text.size();
     std::map<std::string_view, std::string_view> encoded;
     for (std::string_view rest = sys::take_netstring(text); !rest.empty();) {
-        const char* start = rest.data();
+        const std::string_view start = rest;
         const std::string_view path = sys::take_netstring(rest);
         sys::take_netstring(rest);
-        encoded[path] = {start, rest.data()};
+        encoded[path] = start.substr(0, start.size() - rest.size());
     }
     std::string body;
     body.reserve(size + size / 8);

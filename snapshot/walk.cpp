@@ -82,7 +82,9 @@ private:
     void read_entries(const std::string& path, Directory& directory) {
         constexpr size_t between_checks = 256;
         const std::unique_ptr<DIR, int (*)(DIR*)> stream(
-            fdopendir(openat(tree_.open(path).get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)), closedir);
+            fdopendir(sys::check(openat(tree_.open(path).get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                                 "cannot list ", path)),
+            closedir);
         if (!stream) sys::fail_errno("cannot list ", path);
         sys::Strings names;
         bool is_cut = false;

@@ -14,7 +14,8 @@ inline bool has_passed(Deadline deadline) { return std::chrono::steady_clock::no
 
 // Calls WORK with each index below COUNT, roughly in order, and throws what any call throws.
 void in_parallel(size_t count, const auto& work) {
-    constexpr size_t most_threads = 8, least_share = 4;
+    constexpr size_t most_threads = 8;
+    constexpr size_t least_share = 4;
     std::atomic<size_t> next = 0;
     const auto run = [&] {
         for (size_t index = next++; index < count; index = next++) work(index);

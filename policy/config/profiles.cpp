@@ -83,7 +83,7 @@ std::string moved_directory(const Layer& layer, const host::Host& host, const Se
 
 // Rewrites the profile's paths for the directory that stands in the place of its first private one. Seeded
 // files that lie beside that go into it.
-void move_paths(Profile& profile, Session& session, const std::string& moved) {
+void move_paths(Profile& profile, Agent& agent, Session& session, const std::string& moved) {
     const auto is_its = [&](const Value& value) { return value.origin.starts_with(profile.path + ":"); };
     const Values& directories = session.policy.list("agent_private_dirs");
     const auto first = std::ranges::find_if(directories, is_its);
@@ -99,7 +99,6 @@ void move_paths(Profile& profile, Session& session, const std::string& moved) {
         for (auto& value : session.policy.list(setting))
             if (setting.type == Type::home_paths && is_its(value))
                 move(value.text, setting.name == "home_seeded_files");
-    Agent& agent = *profile.layer.agent;
     for (sys::Strings* paths : {&agent.instruction_files, &agent.login_files})
         for (auto& path : *paths) move(path);
     for (auto& conversations : profile.layer.conversations) move(conversations.directory);
@@ -166,20 +165,21 @@ std::vector<Profile> find_profiles(const host::Host& host, const host::Installat
 
 void apply_profile(Profile& profile, Session& session, const host::Host& host) {
     Layer& layer = profile.layer;
+    Agent agent = layer.agent.value_or(Agent{});
     if (const std::string moved = moved_directory(layer, host, session); !moved.empty())
-        move_paths(profile, session, moved);
-    if (layer.agent->program.empty() && !profile.is_launched) drop_missing_state(host, session, profile.path);
+        move_paths(profile, agent, session, moved);
+    if (agent.program.empty() && !profile.is_launched) drop_missing_state(host, session, profile.path);
     // The keys that are allowed by default are other agents' logins, unless the profile has just named them
     // too.
     const auto names_keys = [](const Assignment& it) { return it.setting->name == "allowed_env_vars"; };
     if (profile.is_launched && std::ranges::any_of(layer.assignments, names_keys))
         std::erase_if(session.policy.list("allowed_env_vars"), [&](const Value& value) {
             return value.is_default() && value.text.ends_with("_API_KEY") &&
-                   !sys::contains(layer.agent->login_variables, value.text);
+                   !sys::contains(agent.login_variables, value.text);
         });
     for (auto& conversations : layer.conversations) conversations.is_launched = profile.is_launched;
     sys::append(session.conversations, layer.conversations);
-    session.agents.push_back(*layer.agent);
+    session.agents.push_back(std::move(agent));
 }
 
 const Agent* launched_agent(const Session& session, const std::string& command) {

@@ -33,9 +33,9 @@ bool allows_project(const Session& session, const host::Host& host) {
     return std::ranges::all_of(allowed, [](const auto& it) { return it.second; });
 }
 
-bool has_files_of(const Candidate& candidate, const Candidate& other) {
-    return std::ranges::all_of(
-        other.matched_files, [&](const auto& file) { return sys::contains(candidate.matched_files, file); });
+bool has_files_of(const Candidate& chosen, const Candidate& rival) {
+    return std::ranges::all_of(rival.matched_files,
+                               [&](const auto& file) { return sys::contains(chosen.matched_files, file); });
 }
 
 // Such a pattern, like data/*.csv, would match other files in a subdirectory.

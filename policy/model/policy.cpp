@@ -32,24 +32,23 @@ std::string_view fault_in(const Setting& setting, const std::string& text) {
     if (sys::includes(text, '\0')) return "holds a NUL byte";
     if (is_path && sys::includes(text, '*')) return "is a pattern; name each path in full";
     const bool leads_out = text.starts_with('/') || sys::contains(sys::components(text), "..");
-    if (setting.type == Type::home_paths) {
-        if (text.empty() || leads_out) return "must name something inside the home directory";
-    } else if (setting.type == Type::project_patterns) {
-        if (sys::components(text).empty() || leads_out)
-            return "must name something inside the project, relative to it";
-    } else if (setting.type == Type::paths_or_patterns) {
-        if (!text.starts_with('/') && (leads_out || !is_pattern(text)))
-            return "must be an absolute path, start with ~, or be a pattern of files in the project";
-    } else if (setting.type == Type::paths || setting.type == Type::patterns) {
-        if (!text.starts_with('/')) return "must be an absolute path, or start with ~";
-    } else if (setting.type == Type::assignments) {
-        const size_t equals = text.find('=');
-        if (equals == std::string::npos || !sys::is_variable_name(text.substr(0, equals)))
-            return "must have the form NAME=VALUE";
-    } else {
-        return fault_in_word(setting, text);
+    const auto fault_if = [](bool is_wrong, std::string_view fault) { return is_wrong ? fault : ""; };
+    switch (setting.type) {
+    case Type::home_paths:
+        return fault_if(text.empty() || leads_out, "must name something inside the home directory");
+    case Type::project_patterns:
+        return fault_if(sys::components(text).empty() || leads_out,
+                        "must name something inside the project, relative to it");
+    case Type::paths_or_patterns:
+        return fault_if(!text.starts_with('/') && (leads_out || !is_pattern(text)),
+                        "must be an absolute path, start with ~, or be a pattern of files in the project");
+    case Type::paths:
+    case Type::patterns: return fault_if(!text.starts_with('/'), "must be an absolute path, or start with ~");
+    case Type::assignments:
+        return fault_if(!sys::includes(text, '=') || !sys::is_variable_name(sys::before(text, '=')),
+                        "must have the form NAME=VALUE");
+    default: return fault_in_word(setting, text);
     }
-    return {};
 }
 
 } // namespace

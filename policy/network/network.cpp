@@ -75,11 +75,11 @@ void check_open_network(const Policy& policy, sys::Strings& warnings) {
 }
 
 void check_exceptions(const Policy& policy, Network& network, sys::Strings& warnings) {
-    const Values& exceptions = policy.list("network_blocklist_except");
+    Values exceptions = policy.list("network_blocklist_except");
+    std::erase_if(exceptions, [](const Value& value) { return has_url_path(value.text); });
     if (exceptions.empty()) return;
     const NetworkRules rules(policy);
     for (const auto& value : exceptions) {
-        if (has_url_path(value.text)) continue;
         const auto warn = [&](const std::string& why) {
             warnings.push_back(sys::cat(value.text, " in ", reason_of("network_blocklist_except", value),
                                         " has no effect: ", why));

@@ -68,6 +68,25 @@ void check_size(const std::string& ticket) {
                   " bytes; shorten the lists in the config, as by a pattern for many blocked files");
 }
 
+void check_paths(const Session& session) {
+    sys::Strings paths{session.project, session.home, session.config_directory, session.state_directory,
+                       session.entry};
+    for (const auto& more : {session.own_files, session.slurm_wrappers, session.slurm_libraries})
+        sys::append(paths, more);
+    for (const auto& path : {session.slurm_programs, session.toolchains.cache})
+        if (!path.empty()) paths.push_back(path);
+    for (const auto& values : {session.toolchains.paths, session.toolchains.settings_files})
+        for (const auto& value : values) paths.push_back(value.text);
+    for (const auto& agent : session.agents) {
+        if (sys::includes(agent.name, '/')) sys::fail("the job's ticket holds a malformed agent name");
+        for (const auto& path : {agent.program, agent.node})
+            if (!path.empty()) paths.push_back(path);
+    }
+    for (const auto& path : paths)
+        if (!path.starts_with('/') || path != sys::tidy(path) || sys::includes(path, '\0'))
+            sys::fail("the job's ticket holds a malformed path");
+}
+
 } // namespace
 
 std::string encode_session(Session session) {
@@ -92,22 +111,7 @@ Session decode_session(std::string_view payload) {
     std::erase_if(session.source_environment,
                   [](const auto& it) { return it.first.starts_with(optional_prefix); });
     session.policy.validate();
-    sys::Strings paths{session.project, session.home, session.config_directory, session.state_directory,
-                       session.entry};
-    for (const auto& more : {session.own_files, session.slurm_wrappers, session.slurm_libraries})
-        sys::append(paths, more);
-    for (const auto& path : {session.slurm_programs, session.toolchains.cache})
-        if (!path.empty()) paths.push_back(path);
-    for (const auto& values : {session.toolchains.paths, session.toolchains.settings_files})
-        for (const auto& value : values) paths.push_back(value.text);
-    for (const auto& agent : session.agents) {
-        if (sys::includes(agent.name, '/')) sys::fail("the job's ticket holds a malformed agent name");
-        for (const auto& path : {agent.program, agent.node})
-            if (!path.empty()) paths.push_back(path);
-    }
-    for (const auto& path : paths)
-        if (!path.starts_with('/') || path != sys::tidy(path) || sys::includes(path, '\0'))
-            sys::fail("the job's ticket holds a malformed path");
+    check_paths(session);
     if (!std::ranges::all_of(session.launch_addresses,
                              [](const auto& text) { return sys::IpAddress::parse(text).has_value(); }))
         sys::fail("the job's ticket holds a malformed address");

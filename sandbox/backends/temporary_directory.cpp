@@ -120,8 +120,9 @@ std::string temporary_path(const std::string& job) {
         struct statfs filesystem{};
         struct stat status{};
         if (statfs(parent, &filesystem) == 0 && filesystem.f_type != TMPFS_MAGIC &&
-            filesystem.f_type != RAMFS_MAGIC && filesystem.f_bavail > 0 && access(parent, W_OK) == 0 &&
-            !sys::read_link(parent) && (lstat(roots.c_str(), &status) < 0 || status.st_uid == getuid()))
+            std::cmp_not_equal(filesystem.f_type, RAMFS_MAGIC) && filesystem.f_bavail > 0 &&
+            access(parent, W_OK) == 0 && !sys::read_link(parent) &&
+            (lstat(roots.c_str(), &status) < 0 || status.st_uid == getuid()))
             return sys::under(roots, name);
     }
     return job.empty() ? "" : sys::under(host::roots_directory(getuid()), name);

@@ -106,7 +106,7 @@ long set_owner(const Notification& call, const sys::Fd& file, size_t user_argume
     // Where the user is root, we have capabilities that the sandbox lacks.
     const auto user = static_cast<uid_t>(call.argument(user_argument));
     const struct stat status = sys::status_of(file.get());
-    if (status.st_uid != geteuid() || (user != static_cast<uid_t>(-1) && user != geteuid()) ||
+    if (status.st_uid != geteuid() || (user != ~uid_t{0} && user != geteuid()) ||
         (*group != status.st_gid && *group != getegid() && !other_groups().contains(*group)))
         return -EPERM;
     return fchownat(file.get(), "", user, *group, AT_EMPTY_PATH) < 0 ? -errno : 0;

@@ -23,6 +23,14 @@ bool holds(const Expectation& expectation) {
                     (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0));
 }
 
+bool is_checked(const policy::Plan& plan, const policy::Mount& mount) {
+    const policy::Mount* own = plan.relocated.mount_of(mount.path);
+    // firejail may mount a /sys of its own.
+    return plan.backend != policy::BackendKind::landlock && mount.is_host_path() &&
+           (plan.backend != policy::BackendKind::firejail || mount.path != "/sys") &&
+           (own == nullptr || own->kind != policy::Mount::Kind::copy_over);
+}
+
 } // namespace
 
 std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::string& home,
@@ -39,12 +47,7 @@ std::vector<Expectation> expectations_of(const policy::Plan& plan, const std::st
     for (const auto& rule : plan.restrictions)
         if (rule.hidden) expect(Kind::out_of_reach, rule.path);
     for (const auto& mount : plan.layout.mounts) {
-        if (plan.backend == policy::BackendKind::landlock || !mount.is_host_path()) continue;
-        if (plan.backend == policy::BackendKind::firejail && mount.path == "/sys")
-            continue; // it may mount its own
-        if (const auto* own = plan.relocated.mount_of(mount.path);
-            own != nullptr && own->kind == policy::Mount::Kind::copy_over)
-            continue;
+        if (!is_checked(plan, mount)) continue;
         // firejail builds such a directory anew, from its entries.
         if (plan.backend == policy::BackendKind::firejail && mount.kind == policy::Mount::Kind::read_only &&
             std::ranges::any_of(plan.store.parents,

@@ -106,7 +106,7 @@ public:
         const std::string marker = rule_.marker.empty() ? "" : "/" + rule_.marker;
         sys::Strings files = other.files_of(from);
         // The marker comes first, and the rest only with it, since a directory without one is not ours.
-        std::ranges::stable_partition(files, [&](const std::string& file) { return file == marker; });
+        std::ranges::partition(files, [&](const std::string& file) { return file == marker; });
         const auto is_new = [&](const std::string& file) {
             const sys::Fd source = other.read(from + file);
             const sys::Fd present = open(to + file);

@@ -26,6 +26,18 @@ void attempt(sys::Strings& warnings, const std::string& context, const auto& wor
         warnings.push_back(sys::cat(context, ": ", error));
 }
 
+// The stamps of the entries whose names start with no dot.
+std::map<std::string, std::string> visible_in(const sys::Fd& directory) {
+    std::map<std::string, std::string> stamps;
+    sys::error_of([&] {
+        for (const auto& name : directory ? sys::names_in(directory.get()) : sys::Strings{})
+            if (const auto status =
+                    name.starts_with('.') ? std::nullopt : sys::status_in(directory.get(), name))
+                stamps[name] = sys::stamp_of(*status);
+    });
+    return stamps;
+}
+
 } // namespace
 
 ProjectStore::ProjectStore(const policy::Session& session, const policy::Plan& plan)
@@ -172,13 +184,10 @@ std::map<std::string, std::string> ProjectStore::visible_files() const {
             std::ranges::any_of(ours, is_above)
                 ? sys::Fd()
                 : sys::try_open_exact(policy::home_in(plan_.store.directory) + path.substr(home.size()));
-        sys::error_of([&] {
-            for (const auto& name : directory ? sys::names_in(directory.get()) : sys::Strings{})
-                if (const std::string entry = sys::under(path, name);
-                    !name.starts_with('.') && !ours.contains(entry) && !directories.contains(entry))
-                    if (const auto status = sys::status_in(directory.get(), name))
-                        stamps[entry.substr(home.size() + 1)] = sys::stamp_of(*status);
-        });
+        for (const auto& [name, stamp] : visible_in(directory))
+            if (const std::string entry = sys::under(path, name);
+                !ours.contains(entry) && !directories.contains(entry))
+                stamps[entry.substr(home.size() + 1)] = stamp;
     }
     return stamps;
 }

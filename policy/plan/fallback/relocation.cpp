@@ -85,7 +85,8 @@ void relocate_variables(Plan& plan, const Session& session, const host::Host& ho
             value = mount->source + path.substr(mount->path.size());
         if (const std::string installed = sys::under(plan.store.home, install_prefix);
             name == "PATH" && !plan.store.home.empty())
-            value = sys::replace_all(value, sys::under(session.home, install_prefix), plan.root + installed);
+            value = sys::replace_all(value, sys::under(session.home, install_prefix),
+                                     sys::cat(plan.root, installed));
         value = is_ours ? sys::cat(plan.root, path)
                         : sys::replace_all(value, inside::directory, sys::cat(plan.root, inside::directory));
     }

@@ -25,7 +25,9 @@ private:
         if (matches.size() > max_matches) return;
         if (part == parts_.size() || (part + 1 == parts_.size() && parts_[part] == "**")) {
             matches.insert(path);
-        } else if (!is_pattern(parts_[part])) {
+            return;
+        }
+        if (!is_pattern(parts_[part])) {
             visit(sys::under(path, parts_[part]), part + 1);
         } else if (const auto entries = list(path)) {
             visit_entries(path, *entries, part);

@@ -74,10 +74,10 @@ public:
     // Outside, uv runs what is in its cache, so a project has one of its own whatever its home is.
     void add_uv_cache() {
         const host::Route route = host_.resolve(sys::under(session_.home, uv_cache));
-        if (table_.is(route.path, Kind::lasting))
+        if (table_.is(route.path, Kind::lasting)) {
             planning_.plan.store.directories.push_back(route.path);
-        else if (!table_.shows_host(route.path) && !may_be_redirected(planning_, route) &&
-                 can_last(route.path)) {
+        } else if (!table_.shows_host(route.path) && !may_be_redirected(planning_, route) &&
+                   can_last(route.path)) {
             table_.keep_links(route);
             put(route.path, "the cache of uv");
         }
