@@ -19,7 +19,7 @@ def bubblewrap():
             continue
         if access == "link":
             words += ["--symlink", os.readlink(path) if os.path.islink(path) else "elsewhere", path]
-        elif access == "scratch" or access == "empty" and os.path.isdir(path):
+        elif access in ("scratch", "lasting") or access == "empty" and os.path.isdir(path):
             words += ["--tmpfs", path]
         elif access in ("read-only", "writable") and os.path.exists(path):
             words += ["--bind" if access == "writable" else "--ro-bind", path, path]
@@ -39,7 +39,8 @@ def idle():
 
     with subprocess.Popen(["runuser", "-u", "alice", "--", *LAUNCHER, "sleep", "5"], cwd="/home/alice/project"):
         time.sleep(1)
-        pids = subprocess.check_output(["pgrep", "-u", "alice", "-x", "agent-sandbox|signal-relay"], text=True).split()
+        names = "agent-sandbox|signal-relay|janitor|guard"
+        pids = subprocess.check_output(["pgrep", "-u", "alice", "-x", names], text=True).split()
         before = total("status", "voluntary_ctxt_switches")
         time.sleep(3)
         woken = total("status", "voluntary_ctxt_switches") - before
