@@ -6,6 +6,7 @@
 #include "sys/path.hpp"
 
 #include <climits>
+#include <cstring>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,11 +20,12 @@ constexpr size_t max_index_size = size_t{256} << 20;
 std::string stamp_of_index_with_repositories(const std::string& project, const std::string& known) try {
     constexpr std::string_view repository_mode("\0\0\xe0\0", 4);
     const sys::Fd index = sys::open_exact(project + "/.git/index");
-    const std::string stamp = sys::stamp_of(sys::status_of(index.get()));
-    return stamp == known ||
-                   sys::includes(sys::read_regular(index, max_index_size, "the index"), repository_mode)
-               ? stamp
-               : "";
+    std::string stamp = sys::stamp_of(sys::status_of(index.get()));
+    if (stamp == known) return stamp;
+    const std::string bytes = sys::read_regular(index, max_index_size, "the index");
+    return memmem(bytes.data(), bytes.size(), repository_mode.data(), repository_mode.size()) == nullptr
+               ? ""
+               : stamp;
 } catch (const sys::Error&) {
     return {};
 }

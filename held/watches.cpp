@@ -22,7 +22,8 @@ bool Watches::renew(const Holding& holding, const std::string& project) {
             for (const auto& [name, file] : known->second.accepted) paths.push_back(item + name);
         for (const auto& path : paths)
             for (std::string above = sys::parent(path);
-                 holding.places.is_in_reach(above + "/name") || sys::within(above, item);
+                 !ways_.contains(above) &&
+                 (sys::within(above, item) || holding.places.is_in_reach(above + "/name"));
                  above = sys::parent(above))
                 ways_.insert(above);
     }

@@ -38,9 +38,10 @@ Request request_for(const Prepared& prepared, Request::Verb verb, const std::str
 void run_snapshotter(const Request& request) {
     const sys::Fd input = sys::memory_file("request", sys::encode(request));
     sys::Pipe ended = sys::make_pipe();
+    // Huge pages spare it thousands of page faults.
     const pid_t child = sys::spawn({host::own_program("snapshotter"),
                                     {"snapshotter"},
-                                    {},
+                                    {{"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"}},
                                     {input.get(), ended.write.get(), STDERR_FILENO}});
     ended.write.close();
     if (!sys::wait_readable({ended.read.get()}, longest_wait)) {
