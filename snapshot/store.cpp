@@ -19,30 +19,28 @@ constexpr std::uint64_t max_size = std::uint64_t{2} << 30, max_days = 30, max_re
 
 sys::Strings files_of(const Record& record) {
     sys::Strings names{record.session + ".snapshot", record.listing + ".listing"};
+    if (!record.overlay.empty()) names.push_back(record.overlay + ".overlay");
     for (const auto& pack : record.packs) names.push_back(pack + ".pack");
     return names;
 }
 
-// What sys::encode would give. Directories that are as in EARLIER are copied from its TEXT, which is far
-// quicker.
-std::string encode_changes(const Listing& listing, const Listing& earlier, std::string_view text) {
-    const size_t size = text.size();
-    std::map<std::string_view, std::string_view> encoded;
-    for (std::string_view rest = sys::take_netstring(text); !rest.empty();) {
-        const std::string_view start = rest;
-        const std::string_view path = sys::take_netstring(rest);
-        sys::take_netstring(rest);
-        encoded[path] = start.substr(0, start.size() - rest.size());
-    }
-    std::string body;
-    body.reserve(size + size / 8);
+// OVERLAY has made the listing EARLIER. Afterwards it makes LISTING.
+void extend(Overlay& overlay, const Listing& earlier, const Listing& listing) {
     for (const auto& [path, directory] : listing)
         if (const Directory* before = find_directory(earlier, path);
-            before != nullptr && *before == directory)
-            body += encoded.at(path);
-        else
-            body += sys::encode(path) + sys::encode(directory);
-    return body.insert(0, sys::cat(body.size(), ":"));
+            before == nullptr || *before != directory)
+            overlay.changed[path] = directory;
+    for (const auto& [path, directory] : earlier)
+        if (!listing.contains(path)) {
+            overlay.changed.erase(path);
+            overlay.removed.push_back(path);
+        }
+}
+
+size_t entries_in(const Listing& listing) {
+    size_t count = 0;
+    for (const auto& [path, directory] : listing) count += 1 + directory.entries.size();
+    return count;
 }
 
 } // namespace
@@ -75,14 +73,22 @@ Store::~Store() {
     if (pack_) unlinkat(directory_.get(), (pack_name_ + ".pack").c_str(), 0);
 }
 
-std::string Store::text_of(const Record& record) const {
-    return sys::read_regular(sys::open_exact(directory_.get(), record.listing + ".listing"), SIZE_MAX,
-                             "its listing");
+std::string Store::text_of(const std::string& name) const {
+    return sys::read_regular(sys::open_exact(directory_.get(), name), SIZE_MAX, name);
+}
+
+Overlay Store::overlay_of(const Record& record) const {
+    return record.overlay.empty() ? Overlay{} : sys::decode<Overlay>(text_of(record.overlay + ".overlay"));
 }
 
 Listing Store::listing_of(const Record& record) const {
-    return sys::with_context("the snapshot of session " + record.session + " is damaged",
-                             [&] { return sys::decode<Listing>(text_of(record)); });
+    return sys::with_context("the snapshot of session " + record.session + " is damaged", [&] {
+        auto listing = sys::decode<Listing>(text_of(record.listing + ".listing"));
+        Overlay overlay = overlay_of(record);
+        for (const auto& path : overlay.removed) listing.erase(path);
+        for (auto& [path, directory] : overlay.changed) listing[path] = std::move(directory);
+        return listing;
+    });
 }
 
 std::string Store::content_of(const Entry& entry) const {
@@ -121,17 +127,22 @@ Content Store::add_content(std::string hash, std::string_view bytes) {
 // The record comes last, so a snapshot is whole or is not there.
 void Store::add_record(Record record, const Listing& listing, const Record& base, const Listing& earlier) {
     if (pack_) sys::check(fsync(pack_.get()), "cannot write a pack");
-    if (listing == earlier) {
-        std::tie(record.listing, record.packs) = std::tie(base.listing, base.packs);
-    } else {
-        std::set<std::string> packs;
-        for (const auto& [path, directory] : listing)
-            for (const auto& entry : directory.entries)
-                if (!entry.content.pack.empty()) packs.insert(entry.content.pack);
-        record.packs.assign(packs.begin(), packs.end());
+    std::set<std::string> packs;
+    for (const auto& [path, directory] : listing)
+        for (const auto& entry : directory.entries)
+            if (!entry.content.pack.empty()) packs.insert(entry.content.pack);
+    record.packs.assign(packs.begin(), packs.end());
+
+    Overlay overlay;
+    if (!earlier.empty()) extend(overlay = overlay_of(base), earlier, listing);
+    if (constexpr size_t share = 8;
+        earlier.empty() ||
+        (entries_in(overlay.changed) + overlay.removed.size()) * share > entries_in(listing)) {
         record.listing = sys::random_token();
-        sys::replace_file(directory_.get(), record.listing + ".listing",
-                          encode_changes(listing, earlier, earlier.empty() ? "0:" : text_of(base)));
+        sys::replace_file(directory_.get(), record.listing + ".listing", sys::encode(listing));
+    } else {
+        std::tie(record.listing, record.overlay) = std::pair(base.listing, sys::random_token());
+        sys::replace_file(directory_.get(), record.overlay + ".overlay", sys::encode(overlay));
     }
     // The clocks of login nodes may differ, and the order must hold.
     if (!records_.empty()) record.time = std::max(record.time, records_[0].time + 1);

@@ -1,11 +1,12 @@
-// The directory that holds a project's snapshots. It is a stored format, with three kinds of files, none of
+// The directory that holds a project's snapshots. It is a stored format, with four kinds of files, none of
 // which changes once it is whole:
 //
 //     SESSION.snapshot   a header line, and a Record
 //     NAME.listing       a Listing
-//     NAME.pack          the bytes of files, one after another
+//     NAME.overlay       an Overlay
+//     NAME.pack           the bytes of files, one after another
 //
-// Snapshots share a listing where they are the same, and store each content once.
+// Snapshots share a listing where they are nearly the same, and store each content once.
 #pragma once
 
 #include "snapshot/listing.hpp"
@@ -21,7 +22,14 @@ struct Record {
     std::string command;
     bool is_undo = false; // it holds what an undo has replaced
     std::string listing = {};
-    sys::Strings packs = {}; // that the listing refers to
+    sys::Strings packs = {};  // that the listing refers to
+    std::string overlay = {}; // empty if it has none
+};
+
+// The directories in which a snapshot differs from the listing that it shares.
+struct Overlay {
+    Listing changed;
+    sys::Strings removed;
 };
 
 std::string hash_of(std::string_view bytes);
@@ -55,7 +63,8 @@ public:
     void prune();
 
 private:
-    [[nodiscard]] std::string text_of(const Record& record) const;
+    [[nodiscard]] std::string text_of(const std::string& name) const;
+    [[nodiscard]] Overlay overlay_of(const Record& record) const;
     [[nodiscard]] std::uint64_t size_of(const std::string& name) const;
 
     sys::Fd directory_, lock_;

@@ -200,6 +200,20 @@ deleted src/deep/a'
   is 'listing lock pack snapshot'
 }
 
+@test "snapshots that share most of a listing each restore their own state" {
+  outside 'for n in {1..60}; do mkdir -p all/$n/in; echo $n | tee all/$n/{a,b,c,d,e,f,g,h,in/file} >/dev/null; done; sleep 3'
+  states=()
+  for step in 'rm -r all/1/in' 'echo new >all/2/a' 'mkdir all/1/in; touch all/1/in/other' 'rm -r all'; do
+    states+=("$(outside "$state")")
+    session "$step"
+  done
+  mapfile -t ids < <(outside 'cd $(agent-sandbox home)/../snapshots; ls *.overlay >/dev/null && ls -tr *.snapshot | cut -d. -f1')
+  for index in 2 0 3 1; do
+    run outside "agent-sandbox undo --session ${ids[index]:?} 2>/dev/null; $state"
+    is "${states[index]}"
+  done
+}
+
 @test "a version 1 snapshot opens, and one of a later version is refused" {
   store=$(outside 'agent-sandbox home')/../snapshots
   tar -C "$BATS_TEST_DIRNAME/../../samples/snapshots-1" -c . | outside "mkdir $store; tar -x -C $store"
