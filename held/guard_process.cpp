@@ -42,7 +42,7 @@ public:
             if (ready == 0) return;
             attempt([&] {
                 if (ready == fds.size() - 1) {
-                    if (watches_.take_events()) next_look_ = std::min(next_look_, Clock::now() + delay);
+                    take_events();
                 } else if (ready == fds.size() - 2) {
                     begin_command(sys::accept_from(listener));
                 } else if (ready) {
@@ -94,6 +94,12 @@ private:
     void attempt(const auto& work) {
         if (const std::string error = sys::error_of(work); !error.empty())
             holding_.warnings.insert("cannot check the protected paths: " + error);
+    }
+
+    // git is given longer, so that a file is not moved in the middle of a rebase.
+    void take_events() {
+        if (watches_.take_events())
+            next_look_ = std::min(next_look_, Clock::now() + (commands_.empty() ? delay : 20 * delay));
     }
 
     void begin_command(sys::Fd connection) {
