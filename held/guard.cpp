@@ -12,7 +12,7 @@ using MountKind = policy::Mount::Kind;
 
 } // namespace
 
-Guard::Guard(const policy::Session& session, const policy::Plan& plan, bool is_step)
+Guard::Guard(const policy::Session& session, const policy::Plan& plan, Work work)
     : holding_(session, plan), socket_(sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK)) {
     if (session.policy.list("protected_paths").empty()) return;
     holding_.reconcile();
@@ -34,7 +34,7 @@ Guard::Guard(const policy::Session& session, const policy::Plan& plan, bool is_s
         sys::detach({supervisor, socket_.get(), holding_.leases.descriptor()});
         sys::rename_process("guard");
         sys::check(chdir("/"), "cannot enter /");
-        return serve(holding_, plan, supervisor, socket_.get(), is_step);
+        return serve(holding_, plan, supervisor, socket_.get(), work);
     });
 }
 

@@ -8,10 +8,13 @@
 
 namespace held {
 
+// What the sandbox runs, which decides about its last search for repositories.
+enum class Work : std::uint8_t { launch, batch_script, step };
+
 class Guard {
 public:
     // Brings the copies up to date, and starts the process.
-    Guard(const policy::Session& session, const policy::Plan& plan, bool is_step);
+    Guard(const policy::Session& session, const policy::Plan& plan, Work work);
 
     // Makes each protected path read-only that has turned out to have no copy.
     void adjust(policy::Layout& layout) const;
@@ -37,6 +40,6 @@ private:
 };
 
 // The guard's process. It returns an exit status.
-int serve(Holding& holding, const policy::Plan& plan, int supervisor, int listener, bool is_step);
+int serve(Holding& holding, const policy::Plan& plan, int supervisor, int listener, Work work);
 
 } // namespace held

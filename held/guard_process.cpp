@@ -54,7 +54,7 @@ public:
         }
     }
 
-    void finish(int supervisor, bool is_step) {
+    void finish(int supervisor, Work work) {
         // The sandbox of a supervisor that was killed takes a moment to end.
         for (const auto end = Clock::now() + seconds(2);
              keeper_ > 0 && kill(keeper_, 0) == 0 && Clock::now() < end;)
@@ -64,11 +64,11 @@ public:
         git_lock_.close();
         search_.reset();
         attempt([&] {
-            if (!needs_last_search(is_step)) return;
+            if (!needs_last_search(work)) return;
             holding_.reconcile();
             search_.emplace(project_, holding_.directory);
             // The rest is left to the background, where Slurm kills that of a step.
-            search_for(is_step ? seconds(20) : seconds(2));
+            search_for(work == Work::launch ? seconds(2) : seconds(20));
         });
         attempt([&] { holding_.copies.catch_up(); });
         attempt([&] { holding_.reconcile(true); });
@@ -83,11 +83,11 @@ public:
 
 private:
     // The many tasks of an array must not each search a large project.
-    [[nodiscard]] bool needs_last_search(bool is_step) const {
+    [[nodiscard]] bool needs_last_search(Work work) const {
         if (!holding_.places.protects_git() ||
-            (is_step && pause_after_search(holding_.directory) > seconds(25)))
+            (work != Work::launch && pause_after_search(holding_.directory) > seconds(25)))
             return false;
-        return is_step || has_run_git_ || Clock::now() > start_ + seconds(1) ||
+        return work == Work::batch_script || has_run_git_ || Clock::now() > start_ + seconds(1) ||
                may_have_new_repository(project_, holding_.state, holding_.leases.start());
     }
 
@@ -210,10 +210,10 @@ private:
 
 } // namespace
 
-int serve(Holding& holding, const policy::Plan& plan, int supervisor, int listener, bool is_step) {
+int serve(Holding& holding, const policy::Plan& plan, int supervisor, int listener, Work work) {
     Process process(holding, plan);
     sys::error_of([&] { process.run(supervisor, listener); });
-    process.finish(supervisor, is_step);
+    process.finish(supervisor, work);
     return 0;
 }
 

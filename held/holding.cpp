@@ -70,7 +70,7 @@ bool Holding::take_found(Search& search) {
     for (const auto& [path, times] : std::exchange(search.links, {}))
         if (!visited.contains(path) && places.is_in_reach(path) &&
             (leases.was_in_use_at(times[0]) || leases.was_in_use_at(times[1])))
-            sys::error_of([&, &path = path] {
+            sys::error_of([&] {
                 const std::string target = sys::read_link(path).value_or("");
                 remove_file(path, false);
                 warnings.insert(

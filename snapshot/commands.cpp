@@ -62,7 +62,7 @@ Listing walk_opening(const Request& request, const Tree& tree, const Listing& be
         for (const auto& [path, directory] : now) {
             const Entry* was = find_entry(before, path);
             const Entry* is = find_entry(now, path);
-            const auto lies_below = [&, &path = path](const auto& it) { return sys::within(it, path); };
+            const auto lies_below = [&](const auto& it) { return sys::within(it, path); };
             if (!directory.is_complete && is != nullptr && (is->mode & S_IRWXU) != S_IRWXU &&
                 (was == nullptr || was->mode != is->mode) &&
                 (is_named(request.paths, path) || std::ranges::any_of(request.paths, lies_below)))
@@ -78,7 +78,7 @@ sys::Strings unknown_directories(const Request& request, const Listing& before, 
     std::set<std::string> paths;
     for (const Listing* listing : {&before, &now})
         for (const auto& [path, directory] : *listing) {
-            const auto lies_below = [&, &path = path](const auto& it) { return directory_of(it) == path; };
+            const auto lies_below = [&](const auto& it) { return directory_of(it) == path; };
             if (!directory.is_complete &&
                 (is_named(request.paths, path) || std::ranges::any_of(request.paths, lies_below)))
                 paths.insert(path.empty() ? "./" : path + "/");

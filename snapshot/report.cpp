@@ -78,9 +78,7 @@ std::string as_patch(const Tree& tree, const Store& store, const Difference& dif
     };
     std::string diff;
     if (is_restorable && !same_content)
-        sys::error_of([&, &path = path, before = before, now = now] {
-            diff = sys::unified_diff(path, content(before), content(now));
-        });
+        sys::error_of([&] { diff = sys::unified_diff(path, content(before), content(now)); });
     return text + (diff.empty() && (text.empty() || !same_content) ? as_list({difference}) : diff);
 }
 

@@ -70,9 +70,7 @@ public:
             attempt(directory.first, [&] { set_access(tree_.open(directory.first), directory.second); });
         for (const auto& [path, mode] : opened_ | std::views::reverse)
             if (!directories_.contains(path))
-                sys::error_of([&, &path = path, mode = mode] {
-                    chmod(sys::fd_path(tree_.open(path).get()).c_str(), mode);
-                });
+                sys::error_of([&] { chmod(sys::fd_path(tree_.open(path).get()).c_str(), mode); });
     }
 
     void attempt(const std::string& path, const auto& work) {

@@ -33,6 +33,11 @@ sys::Fd record_launch(const Setup& setup) {
     return sys::memory_file(policy::session_info_name, sys::encode(info));
 }
 
+held::Work work_of(const Step& step) {
+    if (!step.is_step) return held::Work::launch;
+    return step.staged_log ? held::Work::batch_script : held::Work::step;
+}
+
 std::string with_warnings(const std::string& text, const sys::Strings& warnings) {
     return warnings.empty() ? text : sys::cat(text, "; ", sys::join(warnings, "; "));
 }
@@ -113,7 +118,7 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
     const ProjectStore store(session, plan);
     setup.warn(store.warnings);
 
-    held::Guard guard(session, plan, setup.step.is_step);
+    held::Guard guard(session, plan, work_of(setup.step));
     setup.warn(guard.warnings);
 
     std::optional<FallbackBackend> fallback;

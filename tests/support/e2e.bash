@@ -72,10 +72,11 @@ clean_up() {
 setup() { make_home; }
 teardown() { clean_up; }
 
-# srun queues, and says so, whenever it comes before the last job has left the node. That is a matter of
-# milliseconds, so `run` leaves those two notices out.
+# srun waits, and says so, whenever it comes before the last job or step has left the node. That is a matter of
+# milliseconds, so `run` leaves those notices out.
 without_queue_notices() {
-  "$@" 2>&1 | LC_ALL=C sed -E '/^srun: job [0-9]+ (queued and waiting for|has been allocated) resources$/d'
+  "$@" 2>&1 | LC_ALL=C sed -E '/^srun: job [0-9]+ (queued and waiting for|has been allocated) resources$/d
+    /^srun: (Job [0-9]+ step creation temporarily disabled, retrying \(Requested nodes are busy\)|Step created for job [0-9]+)$/d'
   return "${PIPESTATUS[0]}"
 }
 if [[ $(type -t run) == function && ! $(type -t plain_run) ]]; then

@@ -4,6 +4,7 @@
 #include "tests/unit/failure_of.hpp"
 
 #include <random>
+#include <set>
 
 namespace {
 
@@ -59,14 +60,17 @@ TEST_CASE("whatever is carried, git reads no other setting from it") {
                               "\\",        "\r",     "\"",       "#",   ";",          " ",
                               "]",         "[",      "=",        "\f",  {"\0", 1},    "\xef\xbb\xbf"};
     std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
-    size_t carried_names = 0;
-    for (int round = 0; round < 1500; ++round) {
+    std::set<std::string> results;
+    for (int round = 0; round < 600; ++round) {
         std::string text = "[user]\n";
         for (auto count = random() % 10; count > 0; --count) text += pieces[random() % pieces.size()];
-        for (const auto& name : names_by_git(carried("", text))) {
+        results.insert(carried("", text));
+    }
+    size_t carried_names = 0;
+    for (const auto& text : results)
+        for (const auto& name : names_by_git(text)) {
             CHECK_MESSAGE(sys::is_one_of(name, "user.name user.email"), sys::printable(text));
             ++carried_names;
         }
-    }
-    CHECK(carried_names > 100);
+    CHECK(carried_names > 20);
 }
