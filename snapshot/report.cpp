@@ -70,8 +70,7 @@ std::string as_patch(const Tree& tree, const Store& store, const Difference& dif
     if (before != nullptr && now != nullptr && (before->mode & ALLPERMS) != (now->mode & ALLPERMS))
         text =
             sys::cat("mode ", octal(before->mode), " -> ", octal(now->mode), " ", sys::printable(path), "\n");
-    const auto content = [&, &path = path,
-                          before = before](const Entry* entry) -> std::optional<std::string> {
+    const auto content = [&](const Entry* entry) -> std::optional<std::string> {
         if (entry == nullptr || entry->is_directory()) return std::nullopt;
         if (!entry->is_file()) return sys::cat("a link to ", entry->target, "\n");
         return entry == before ? store.content_of(*entry) : read_content(tree, path);
