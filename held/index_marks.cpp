@@ -194,9 +194,11 @@ bool mark_changes(Holding& holding, const std::function<bool(const Change&)>& is
             wanted[change.path().substr(project.size() + 1)] =
                 !change.held || (!change.accepted && type_at(change.path()) != 0);
     if (wanted.empty() && !excludes().has_ours()) return true;
-    // That other guard sets them when its command ends.
-    if (!has_lock && flock(open_lock(holding).get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return true;
+    // No command may begin until the marks are set. If one is running, its guard sets them at its end. If
+    // another process is setting them, it may not know of our changes.
+    const sys::Fd lock = has_lock ? sys::Fd() : open_lock(holding);
+    if (lock && flock(lock.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return flock(lock.get(), LOCK_SH | LOCK_NB) == 0;
 
     bool is_done = false;
     holding.update([&](const State& state) {
