@@ -7,7 +7,6 @@
 #include "launcher/snapshots.hpp"
 #include "policy/config/credentials.hpp"
 #include "policy/config/profiles.hpp"
-#include "policy/config/slurm_clients.hpp"
 #include "policy/plan/agent_places.hpp"
 #include "policy/plan/program_check.hpp"
 #include "sandbox/backends/temporary_directory.hpp"
@@ -79,16 +78,10 @@ sandbox::Invocation invocation_of(const Prepared& prepared, const policy::Launch
             prepared.session.policy.texts("sandbox_modules")};
 }
 
-// Prints the session's summary. The overseer gets few variables, since one like LD_LIBRARY_PATH may lead to
-// what the agent has just written.
 void summarize(const policy::Session& session, unsigned long start) {
-    sys::Environment environment = policy::site_variables(sys::current_environment());
-    for (const char* name : {"HOME", "XDG_STATE_HOME", "PATH"})
-        if (const char* value = getenv(name)) environment[name] = value;
-    environment["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
     sys::wait_for(sys::spawn({host::own_program("overseer"),
                               {"overseer", "summary", session.id, sys::cat(start)},
-                              environment,
+                              overseer_environment(session),
                               {-1, -1, STDERR_FILENO}}));
 }
 

@@ -5,6 +5,9 @@
 
 namespace launcher {
 
+// The overseer gets few variables, since one like LD_LIBRARY_PATH may lead to what an agent has written.
+sys::Environment overseer_environment(const policy::Session& session);
+
 // Other login nodes see the session for as long as this lock is held, if the file system shares its locks.
 sys::Fd mark_in_use(const policy::Plan& plan);
 
