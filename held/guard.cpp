@@ -27,8 +27,9 @@ Guard::Guard(const policy::Session& session, const policy::Plan& plan, Work work
                     covered[mount.path] = lasting_identity(mount.path);
             });
     }
-    if (const std::string error = sys::error_of([&] { holding_.leases.open(covered); }); !error.empty())
-        holding_.warnings.insert("other sandboxes cannot know of this one: " + error);
+    // Without the lease, another sandbox's start would take this one's changes for the user's.
+    sys::with_context("cannot record that a sandbox runs in the project (homes_dir names another place)",
+                      [&] { holding_.leases.open(covered); });
     warnings = holding_.take_warnings();
     child_ = sys::fork_connected([&](int supervisor) {
         sys::detach({supervisor, socket_.get(), holding_.leases.descriptor()});

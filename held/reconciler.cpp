@@ -104,7 +104,10 @@ bool Reconciler::handle_unreadable(const std::string& path, const std::string& p
     const sys::Fd directory = open_directory(sys::parent(path));
     const auto status = sys::status_in(directory.get(), sys::leaf(path));
     if (!status) return true;
-    if (is_users(path, {.change_times = {{"", change_time_of(*status)}}}, {""})) {
+    // The time of a directory does not show a file that has grown in it, so that can vouch only for a known
+    // one.
+    const bool can_tell = !S_ISDIR(status->st_mode) || items_.contains(path) || holding_.leases.start() == 0;
+    if (can_tell && is_users(path, {.change_times = {{"", change_time_of(*status)}}}, {""})) {
         items_[path].is_too_large = true;
         return true;
     }

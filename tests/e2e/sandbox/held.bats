@@ -62,6 +62,22 @@ cannot_plant() {
   cannot_plant 'cp payload sub/.git/hooks/pre-commit' "cd sub; $use_git"
 }
 
+@test "a hook there that has been padded beyond the limit on size" {
+  outside 'git init -q sub; install /dev/null sub/.git/hooks/pre-commit'
+  run inside '{ cat payload; echo exit; head -c 9M /dev/zero; } >sub/.git/hooks/pre-commit'
+  has 'it is now hooks.displaced-'
+  has_not_run "cd sub; $use_git"
+  outside 'mv sub/.git/hooks.displaced-* sub/.git/hooks'
+  has_run "cd sub; $use_git"
+}
+
+@test "nothing runs if the lease cannot be written" {
+  inside true
+  run outside 'chmod 500 $(agent-sandbox home)/../held/leases; agent-sandbox --quiet touch started; ls'
+  has 'cannot record that a sandbox runs in the project'
+  [[ ${lines[-1]} == payload ]]
+}
+
 @test "a .git file or link that leads to a repository of the agent's" {
   evil='git init -q ~/evil; git -C ~/evil config core.fsmonitor $PWD/payload; mkdir sub'
   private=$(outside 'agent-sandbox home')
