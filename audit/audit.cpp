@@ -33,6 +33,11 @@ const char* name_of(Event event) {
     case Event::budget_denial: return "budget_denial";
     case Event::network_denial: return "network_denial";
     case Event::docker_denial: return "docker_denial";
+    case Event::request: return "request";
+    case Event::grant: return "grant";
+    case Event::request_denial: return "request_denial";
+    case Event::entry: return "entry";
+    case Event::time_limit: return "time_limit";
     }
     return "unknown";
 }
@@ -126,7 +131,7 @@ void send_to_syslog(const Trail& trail, Event event, const std::string& lines) {
 bool is_denial(Event event) {
     using enum Event;
     return event == slurm_denial || event == budget_denial || event == network_denial ||
-           event == docker_denial;
+           event == docker_denial || event == request_denial;
 }
 
 void write_to_trail(Event event, const std::string& time, std::string line) {
@@ -175,7 +180,9 @@ void begin_session(const policy::Session& session) {
 void record(Event event, std::string_view subject, std::string_view text) noexcept {
     sys::error_of([&] {
         const Trail& trail = current();
-        if (trail.session.empty() || (!trail.everything && !is_denial(event))) return;
+        const bool is_kept =
+            trail.everything || is_denial(event) || event == Event::request || event == Event::grant;
+        if (trail.session.empty() || !is_kept) return;
         const std::string time = sys::utc_time();
         keep_record(
             {Record::Kind::audit, line_of(trail, time, name_of(event), subject, text), "", event, time});

@@ -24,8 +24,13 @@ enum class Event : std::uint8_t {
     budget_denial,
     network_denial,
     docker_denial,
+    request,
+    grant,
+    request_denial,
+    entry,
+    time_limit,
 };
-// Denials are recorded at every log level.
+// Denials, requests and grants are recorded at every log level.
 bool is_denial(Event event);
 
 inline std::string trail_directory(const std::string& state_directory) { return state_directory + "/audit"; }

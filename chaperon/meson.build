@@ -8,7 +8,7 @@ chaperon_library = static_library(
   'commands/commands.cpp', 'commands/exports.cpp', 'commands/job_update.cpp', 'commands/mail.cpp', 'commands/multi_prog.cpp',
   'commands/query.cpp', 'commands/quick_queue.cpp', 'commands/reports.cpp', 'commands/sacct.cpp', 'commands/sacctmgr.cpp',
   'commands/salloc.cpp', 'commands/salloc_helper.cpp', 'commands/sbatch.cpp', 'commands/scancel.cpp', 'commands/scontrol.cpp',
-  'commands/script.cpp', 'commands/squeue.cpp', 'commands/srun.cpp', 'commands/submission.cpp',
+  'commands/script.cpp', 'commands/squeue.cpp', 'commands/srun.cpp', 'commands/step_visit.cpp', 'commands/submission.cpp',
   'server/request.cpp',
   dependencies: [audit, json, openssl],
 )

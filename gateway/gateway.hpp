@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/credentials/secrets.hpp"
+#include "gateway/filter/open_sockets.hpp"
 
 namespace gateway {
 
@@ -33,11 +34,14 @@ struct Gateway {
 
     policy::GatewayConfig config;
     Judge judge;
+    OpenSockets open_sockets{judge};
     Dialler dialler;
     TlsContexts tls;
     Secrets secrets;
     Inside inside;
     RedirectedFlows redirected_flows;
+    int request_socket = -1;
+    std::set<std::string> open_loopback; // of granted_loopback
     // Null once the session has ended. Whatever is making a container or a volume holds a copy.
     std::shared_ptr<bool> docker_open = std::make_shared<bool>();
 };
@@ -45,10 +49,15 @@ struct Gateway {
 // streams.cpp
 Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayConfig::Role role);
 // Relays, and judges the names that the client sends after the bytes that were SENT for it.
-void relay_outward(const Gateway& gateway, Socket client, Dialler::Outbound outbound,
-                   std::string_view sent = {});
+void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, std::string_view sent = {});
 // interception.cpp: does the same, unless the client starts TLS with a credential's host.
 void pass_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound);
+// live_rules.cpp: takes on the configs that the supervisor has sent. Returns false once that has ended.
+bool take_updates(Gateway& gateway);
+void listen_on_granted_loopback(Gateway& gateway);
+// Waits for the user's answer, if network_ask applies. The rules then decide as always.
+Task<> ask_user(Gateway& gateway, policy::Destination destination);
+
 // docker.cpp
 Task<> serve_docker(Gateway& gateway, Socket client);
 // Removes the session's containers and volumes.

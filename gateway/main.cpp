@@ -30,7 +30,7 @@ int print_authority(const sys::Strings& hosts) {
 
 Task<> end_with_supervisor(Gateway& gateway) {
     Socket exit_socket{sys::Fd(policy::service_exit_socket)};
-    co_await exit_socket.readable();
+    while (take_updates(gateway)) co_await exit_socket.readable();
     try {
         if (sys::contains(gateway.config.roles, Role::docker)) co_await clear_docker(gateway);
     } catch (const std::exception& error) {
@@ -56,6 +56,8 @@ int serve() {
             gateway.inside.network_namespace = fd;
         else if (role == Role::redirected_flows)
             gateway.redirected_flows.socket = fd;
+        else if (role == Role::request_socket)
+            gateway.request_socket = fd;
         else if (role == Role::authority)
             gateway.tls.authority = sys::read_file(sys::fd_path(fd));
         else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)
@@ -66,6 +68,7 @@ int serve() {
     }
     // No core dump may hold a secret.
     if (!gateway.tls.authority.empty()) sys::forbid_core_dumps();
+    listen_on_granted_loopback(gateway);
     start(end_with_supervisor(gateway));
     run();
     return 0;

@@ -32,6 +32,7 @@ inline constexpr const char* pins = "/run/agent-sandbox/pins";
 inline constexpr const char* chaperon_socket = "/run/agent-sandbox/chaperon";
 inline constexpr const char* broker_socket = "/run/agent-sandbox/broker";
 inline constexpr const char* guard_socket = "/run/agent-sandbox/guard";
+inline constexpr const char* request_socket = "/run/agent-sandbox/requests";
 inline constexpr const char* git_library = "/run/agent-sandbox/git-files.so";
 inline constexpr const char* system_git = "/run/agent-sandbox/git";
 inline constexpr const char* log_socket = "/run/agent-sandbox/job-log";

@@ -28,8 +28,13 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
        agent-sandbox [OPTION...] review [--accept | --reject] [PATH...]
        agent-sandbox [OPTION...] changes [--patch] [SESSION]
        agent-sandbox [OPTION...] undo [--session SESSION] [PATH...]
+       agent-sandbox request [--write] [--why TEXT] [--timeout SECONDS] TARGET
+       agent-sandbox requests [--follow] [--session SESSION]
+       agent-sandbox allow [--write] [--save] [--session SESSION] TARGET
+       agent-sandbox deny [--session SESSION] TARGET
+       agent-sandbox enter [--session SESSION] [--] [COMMAND...]
        agent-sandbox [OPTION...] doctor | verify [--slurm]
-       agent-sandbox log [--follow] [--denied] [SESSION] [--project DIR]
+       agent-sandbox log [--follow] [--denied [--suggest]] [SESSION] [--project DIR]
        agent-sandbox ps | stop  [SESSION] [--project DIR] [--user NAME]
 
   --project-dir DIR       the directory that is writable (default: the repository that you are in, or here)
@@ -52,10 +57,15 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   review         show the held changes to files that run code outside, and accept or reject them
   changes        list what differs from the session's snapshot; with --patch, as a diff
   undo           put the project, or those paths, back as the session found them
+  request        inside: ask the user for a TARGET, which is a path, HOST[:PORT] or @SET, and wait
+  requests       list what waits for an answer; with --follow, ask about each as it comes
+  allow          grant it to a running session; with --save, to the project for good
+  deny           refuse a request, or take a host back and end its connections
+  enter          run a shell or a command in a running session
   doctor         say what this host can enforce, and how to mend what it cannot
   verify         plant canaries, and test that a real sandbox keeps from them; with --slurm, jobs too
-  log            print the audit trail
-  ps             list this host's sessions, and the cluster's sandboxed jobs
+  log            print the audit trail; with --suggest, the config that would have allowed its denials
+  ps             list your sessions on all hosts, and the cluster's sandboxed jobs
   stop           end sessions, and cancel their jobs
 
 examples:
@@ -67,10 +77,10 @@ The exit status is the command's, or 125 if agent-sandbox itself fails.
 )";
 
 // Where our own options end. What follows is a subcommand, or a command whose options are not ours to read.
-sys::Strings::const_iterator end_of_options(const sys::Strings& words) {
-    auto word = words.begin();
+sys::Strings::const_iterator end_of_options(const sys::Strings& words, sys::Strings::const_iterator word) {
     while (word != words.end() && word->starts_with('-') && *word != "--") {
-        const bool takes_value = sys::is_one_of(*word, "--project-dir --backend --network --publish");
+        const bool takes_value =
+            sys::is_one_of(*word, "--project-dir --backend --network --publish --session");
         word += takes_value && word + 1 != words.end() ? 2 : 1;
     }
     return word;
@@ -96,6 +106,15 @@ Action action_of(const sys::Strings& operands, Arguments& arguments) {
         arguments.paths.assign(operands.begin() + 1, operands.end());
         return operands[0] == "undo" ? Action::undo : Action::review;
     }
+    const std::map<std::string, Action> with_target{
+        {"request", Action::request}, {"allow", Action::allow}, {"deny", Action::deny}};
+    if (with_target.contains(operands[0])) {
+        if (operands.size() != 2 || operands[1].empty())
+            sys::fail(operands[0],
+                      " takes one PATH or HOST[:PORT]; to run a program of that name, put -- before it");
+        arguments.target = operands[1];
+        return with_target.at(operands[0]);
+    }
     if (operands[0] == "changes") {
         if (operands.size() > 2) sys::fail("changes takes one session's id");
         operand = operands.size() == 2 ? operands[1] : "";
@@ -111,8 +130,12 @@ Action action_of(const sys::Strings& operands, Arguments& arguments) {
     if (operands[0] == "config") return config_action(operands, operand);
     if (operands.size() > 1)
         sys::fail(operands[0], " takes no argument; to run a program of that name, put -- before it");
-    if (operands[0] == "home") return Action::home;
-    return operands[0] == "doctor" ? Action::doctor : Action::verify;
+    const std::map<std::string, Action> plain{{"home", Action::home},
+                                              {"doctor", Action::doctor},
+                                              {"verify", Action::verify},
+                                              {"requests", Action::requests},
+                                              {"enter", Action::enter}};
+    return plain.at(operands[0]);
 }
 
 void add_options_of(const std::string& subcommand, CLI::App& parser, Arguments& arguments) {
@@ -123,7 +146,15 @@ void add_options_of(const std::string& subcommand, CLI::App& parser, Arguments& 
     if (subcommand == "review")
         parser.add_flag_callback("--accept", [&] { arguments.answer = Answer::accept; })
             ->excludes(parser.add_flag_callback("--reject", [&] { arguments.answer = Answer::reject; }));
-    if (subcommand == "undo")
+    if (sys::is_one_of(subcommand, "request allow")) parser.add_flag("--write", arguments.write);
+    if (subcommand == "allow") parser.add_flag("--save", arguments.save);
+    if (subcommand == "requests") parser.add_flag("-f,--follow", arguments.follow);
+    if (subcommand == "request") {
+        parser.add_option("--why", arguments.why);
+        parser.add_option("--timeout", arguments.seconds)
+            ->check(CLI::Range(1UL, policy::max_request_seconds));
+    }
+    if (sys::is_one_of(subcommand, "undo requests allow deny enter"))
         parser.add_option("--session", arguments.operand)->check([](const std::string& id) {
             return std::string(id.empty() ? "it is empty" : "");
         });
@@ -138,6 +169,7 @@ public:
         if (subcommand_ != "log") return;
         parser.add_flag("-f,--follow", follow_);
         parser.add_flag("--denied", denied_);
+        parser.add_flag("--suggest", suggest_)->excludes("--follow");
     }
 
     [[nodiscard]] sys::Strings command(const sys::Strings& operands,
@@ -157,14 +189,14 @@ public:
             sys::fail("only root can name another user");
         const std::string path =
             project.empty() ? "" : sys::tidy(sys::under(sys::current_directory(), project));
-        return {subcommand_,
-                sys::encode(oversight::Selection{session, path, user_.value_or(""), json, follow_, denied_})};
+        return {subcommand_, sys::encode(oversight::Selection{session, path, user_.value_or(""), json,
+                                                              follow_, denied_, suggest_})};
     }
 
 private:
     std::string subcommand_;
     std::optional<std::string> project_, user_;
-    bool follow_ = false, denied_ = false;
+    bool follow_ = false, denied_ = false, suggest_ = false;
 };
 
 sandbox::Publication publication_of(const std::string& text) {
@@ -190,11 +222,13 @@ void settle_command(Arguments& arguments) {
 
 Arguments parse_arguments(const sys::Strings& words) {
     Arguments arguments;
-    const auto rest = end_of_options(words);
+    const auto rest = end_of_options(words, words.begin());
     const bool subcommand =
-        rest != words.end() &&
-        sys::is_one_of(*rest, "explain config home review changes undo doctor verify log ps stop");
-    if (!subcommand) arguments.command.assign(rest + int{rest != words.end() && *rest == "--"}, words.end());
+        rest != words.end() && sys::is_one_of(*rest, "explain config home review changes undo request "
+                                                     "requests allow deny enter doctor verify log ps stop");
+    auto own_end = subcommand ? words.end() : rest;
+    if (subcommand && *rest == "enter") own_end = end_of_options(words, rest + 1);
+    arguments.command.assign(own_end + int{own_end != words.end() && *own_end == "--"}, words.end());
 
     CLI::App parser;
     sys::Strings operands;
@@ -228,7 +262,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     const CLI::Option* wants_version = parser.add_flag("--version");
     parser.add_option("operands", operands)->take_all();
     try {
-        parser.parse(sys::Strings(std::make_reverse_iterator(subcommand ? words.end() : rest), words.rend()));
+        parser.parse(sys::Strings(std::make_reverse_iterator(own_end), words.rend()));
     } catch (const CLI::ParseError& error) {
         sys::fail(error.what(), "; see agent-sandbox --help");
     }
@@ -247,11 +281,21 @@ Arguments parse_arguments(const sys::Strings& words) {
                                    : sys::under(sys::shell_directory(), project.value_or("."));
     arguments.launch.is_named = project.has_value();
     arguments.action = *dry_run ? Action::dry_run : Action::run;
-    if (*dry_run && subcommand && sys::is_one_of(*rest, "undo review home"))
+    if (*dry_run && subcommand && sys::is_one_of(*rest, "undo review home request allow deny enter"))
         sys::fail(*rest, " has no --dry-run");
     if (subcommand) arguments.action = action_of(operands, arguments);
     settle_command(arguments);
     return arguments;
+}
+
+bool looks_like_host(const std::string& target) {
+    return !sys::includes(target, '/') && target.find_first_of(".:@") != std::string::npos &&
+           !target.starts_with('.') && !target.starts_with('~');
+}
+
+std::string full_path(const std::string& typed) {
+    if (typed == "~" || typed.starts_with("~/")) return sys::variable("HOME") + typed.substr(1);
+    return sys::under(sys::current_directory(), typed);
 }
 
 std::string typed_path(const std::string& typed, const std::string& project) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/config/config.hpp"
+#include "policy/wire/request.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
 
 namespace launcher {
@@ -20,6 +21,11 @@ struct Arguments {
         changes,
         undo,
         review,
+        request,
+        requests,
+        allow,
+        deny,
+        enter,
         doctor,
         verify,
         oversee, // the command is the overseer's
@@ -31,13 +37,21 @@ struct Arguments {
     policy::Launch launch;
     sys::Strings command;
     std::vector<sandbox::Publication> publications;
-    std::string operand; // of a subcommand; for changes and undo, the session
+    std::string operand; // of a subcommand; for those that take one, the session
     sys::Strings paths;  // to undo or review
+    std::string target = {}, why = {};
+    unsigned long seconds = policy::default_request_seconds;
     Answer answer = Answer::none;
-    bool json = false, with_jobs = false, reset = false, patch = false;
+    bool json = false, with_jobs = false, reset = false, patch = false, write = false, save = false,
+         follow = false;
 };
 
 Arguments parse_arguments(const sys::Strings& words);
+
+// By its form alone, since an agent could make a file with a host's name.
+bool looks_like_host(const std::string& target);
+// With a leading ~ expanded, and nothing looked up.
+std::string full_path(const std::string& typed);
 
 // The full path for an operand. It may be missing, and a link in the PROJECT is not followed, since an agent
 // may have made it.

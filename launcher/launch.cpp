@@ -4,6 +4,7 @@
 #include "host/this_host.hpp"
 #include "launcher/config_files.hpp"
 #include "launcher/project_use.hpp"
+#include "launcher/session_slot.hpp"
 #include "launcher/snapshots.hpp"
 #include "policy/config/credentials.hpp"
 #include "policy/config/profiles.hpp"
@@ -95,6 +96,7 @@ int run_command(policy::Launch launch, const sys::Strings& command,
     const bool has_own_network = prepared.plan.network.capture == policy::Network::Capture::own_namespace;
     if (!publications.empty() && has_own_network && !native)
         sys::fail("--publish needs the native backend where the network is isolated");
+    const sys::Fd slot = take_session_slot(session.policy);
     report_all(prepared.warnings);
     say_once(session, describe_path_rules(session.policy));
     if (!publications.empty() && !has_own_network)

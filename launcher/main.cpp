@@ -2,6 +2,7 @@
 #include "launcher/arguments.hpp"
 #include "launcher/config_files.hpp"
 #include "launcher/home.hpp"
+#include "launcher/live/commands.hpp"
 #include "launcher/reports.hpp"
 #include "launcher/review.hpp"
 #include "launcher/snapshots.hpp"
@@ -22,15 +23,14 @@ using Action = Arguments::Action;
 using ToNative = std::optional<sandbox::Obstacle>;
 
 policy::Rules rules_for(const host::Host& host, const Arguments& arguments, const ToNative& to_native) {
-    if (sandbox::is_inside_sandbox()) return sandbox::rules_inside();
+    if (sandbox::is_inside_sandbox()) return current_rules();
     const Prepared prepared = prepare(host, arguments.launch, to_native);
     return policy::rules_of(prepared.session, host, prepared.plan);
 }
 
 // A name like data.csv could be either, so a file that exists wins.
 bool names_host(const std::string& target) {
-    return !sys::includes(target, '/') && target.find_first_of(".:") != std::string::npos &&
-           !target.starts_with('.') && !target.starts_with('~') && access(target.c_str(), F_OK) < 0;
+    return looks_like_host(target) && !sys::includes(target, '@') && access(target.c_str(), F_OK) < 0;
 }
 
 policy::Explanation explain(const host::Host& host, const policy::Rules& rules, const std::string& target) {
@@ -61,7 +61,7 @@ std::string report_plan(const host::Host& host, const Arguments& arguments, cons
 
 // Needs no valid project, so it works anywhere.
 std::string report_policy(const host::Host& host, const Arguments& arguments) {
-    if (sandbox::is_inside_sandbox()) return show_policy(sandbox::rules_inside().policy, arguments.json);
+    if (sandbox::is_inside_sandbox()) return show_policy(current_rules().policy, arguments.json);
     sys::Strings warnings;
     const policy::Session session =
         policy::load_session(host, host::this_installation(), arguments.launch, warnings);
@@ -113,13 +113,19 @@ int main(int argc, char** argv) {
         using launcher::Action;
         const auto arguments = launcher::parse_arguments({argv + 1, argv + argc});
         if (arguments.action == Action::none) return 0;
+        if (arguments.action == Action::request) return launcher::request(arguments);
         if (arguments.action != Action::explain && arguments.action != Action::config_show &&
             sandbox::is_inside_sandbox())
-            sys::fail("this is a sandbox already; only `explain` and `config show` work inside one");
+            sys::fail(
+                "this is a sandbox already; only `request`, `explain` and `config show` work inside one");
         const mode_t users_umask = sys::allow_owner_in_umask();
         if (arguments.action == Action::run)
             launcher::run(arguments.launch, arguments.command, arguments.publications, users_umask);
         if (arguments.action == Action::oversee) launcher::oversee(arguments.command);
+        if (arguments.action == Action::requests) return launcher::list_requests(arguments);
+        if (arguments.action == Action::allow || arguments.action == Action::deny)
+            return launcher::answer_request(arguments);
+        if (arguments.action == Action::enter) return launcher::enter(arguments);
         if (arguments.action == Action::review) {
             const auto to_native = sandbox::obstacle_to_native();
             const auto prepared = launcher::prepare(host::ThisHost(), arguments.launch, to_native);

@@ -1,7 +1,8 @@
 executable(
   'agent-sandbox',
   'arguments.cpp', 'config_files.cpp', 'home.cpp', 'launch.cpp', 'main.cpp', 'project_use.cpp', 'reports.cpp', 'review.cpp',
-  'snapshots.cpp',
+  'session_slot.cpp', 'snapshots.cpp',
+  'live/answers.cpp', 'live/enter.cpp', 'live/request.cpp', 'live/requests.cpp', 'live/saving.cpp', 'live/sessions.cpp',
   'diagnose/canaries.cpp', 'diagnose/doctor.cpp', 'diagnose/mount_health.cpp', 'diagnose/site_checks.cpp',
   'diagnose/verify.cpp',
   dependencies: [sandbox, json, dependency('CLI11', include_type: 'system')],
@@ -12,8 +13,8 @@ executable('prober', 'diagnose/prober.cpp', dependencies: sys, link_args: self_c
 executable(
   'overseer',
   'oversight/cluster.cpp', 'oversight/main.cpp', 'oversight/ps.cpp', 'oversight/sessions.cpp', 'oversight/stop.cpp',
-  'oversight/summary.cpp', 'oversight/timeline.cpp', 'oversight/trail.cpp',
-  dependencies: [chaperon, json],
+  'oversight/suggestion.cpp', 'oversight/summary.cpp', 'oversight/timeline.cpp', 'oversight/trail.cpp',
+  dependencies: [chaperon, mailbox, json],
   link_args: self_contained,
   install: true,
   install_dir: programs,

@@ -159,7 +159,7 @@ std::string show_plan(const Prepared& prepared, const sys::Strings& command, boo
 }
 
 std::string show_explanation(const policy::Explanation& explanation, bool json) {
-    const auto& [target, verdict, meaning, rule, advice, line, file, write_line] = explanation;
+    const auto& [target, verdict, meaning, rule, advice, line, file, write_line, request] = explanation;
     if (json)
         return dump({{"target", target},
                      {"verdict", verdict},
@@ -168,13 +168,17 @@ std::string show_explanation(const policy::Explanation& explanation, bool json) 
                      {"advice", advice},
                      {"line", line},
                      {"file", file},
-                     {"write_line", write_line}});
+                     {"write_line", write_line},
+                     {"request", request}});
     std::string text = sys::printable(sys::cat(target, ": ", verdict, " (", meaning, ")")) + "\n";
     text += sys::cat("  rule: ", sys::printable(rule), "\n");
     if (!advice.empty()) text += sys::cat("  ", sys::printable(advice), line.empty() ? "\n" : ":\n");
     if (!line.empty()) text += sys::cat("    ", sys::printable(line), "\n");
     if (!write_line.empty())
         text += sys::cat("  or, to make it writable too:\n    ", sys::printable(write_line), "\n");
+    if (!request.empty())
+        text += sys::cat("  a running sandbox can ask for it, with no new launch:\n    ",
+                         sys::printable(request), "\n");
     return text;
 }
 

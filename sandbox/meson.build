@@ -6,17 +6,19 @@ sandbox_library = static_library(
   'capture/broker.cpp', 'capture/caller_files.cpp', 'capture/host_guard.cpp', 'capture/job_nodes.cpp', 'capture/netlink.cpp',
   'capture/network_namespace.cpp', 'capture/ownership.cpp',
   'backends/backend_choice.cpp', 'backends/exhaustion.cpp', 'backends/temporary_directory.cpp',
-  'backends/native/automount_relay.cpp', 'backends/native/mount_flags.cpp', 'backends/native/native_backend.cpp',
+  'backends/native/automount_relay.cpp', 'backends/native/grafter.cpp', 'backends/native/mount_flags.cpp',
+  'backends/native/native_backend.cpp',
   'backends/native/root.cpp',
   'backends/fallback/bwrap.cpp', 'backends/fallback/fallback_backend.cpp', 'backends/fallback/firejail.cpp',
   'backends/fallback/home_view.cpp', 'backends/fallback/host_root.cpp',
   'store/conversations.cpp', 'store/login_sync.cpp', 'store/merge.cpp', 'store/mount_points.cpp', 'store/project_store.cpp',
+  'granter/granter.cpp', 'granter/granter_process.cpp', 'granter/grants.cpp', 'granter/requests.cpp', 'granter/visits.cpp',
   'supervisor/authority.cpp', 'supervisor/egress.cpp', 'supervisor/job_log.cpp', 'supervisor/lifecycle.cpp',
-  'supervisor/placeholders.cpp', 'supervisor/new_links.cpp', 'supervisor/resource_limits.cpp', 'supervisor/service.cpp',
+  'store/placeholders.cpp', 'supervisor/new_links.cpp', 'supervisor/resource_limits.cpp', 'supervisor/service.cpp',
   'supervisor/supervisor.cpp',
-  dependencies: [audit, held, seccomp, json],
+  dependencies: [audit, held, mailbox, seccomp, json],
 )
-sandbox = declare_dependency(link_with: sandbox_library, dependencies: [audit, held, seccomp])
+sandbox = declare_dependency(link_with: sandbox_library, dependencies: [audit, held, mailbox, seccomp])
 
 executable('keeper', 'backends/fallback/keeper_main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
 executable(

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -171,7 +172,9 @@ std::string add_guards(scmp_filter_ctx filter, const Guards& guards) {
         deny_opening(O_ACCMODE, O_ACCMODE); // this mode is for ioctls alone, and Landlock does not check it
         missing += "openat2 fchmodat2 setxattrat removexattrat file_setattr ";
     }
-    if (guards.cgroups) missing += "clone3";
+    if (guards.mount_namespaces)
+        each("unshare clone", SCMP_ACT_ERRNO(EPERM), {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWNS, CLONE_NEWNS}});
+    if (guards.cgroups || guards.mount_namespaces) missing += "clone3";
     std::string program;
     for (const auto& name : sys::words(missing)) program += deny_recent(name, ENOSYS);
     return program;

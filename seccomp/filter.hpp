@@ -20,7 +20,8 @@ struct Guards {
     bool truncation = false;
     bool host = false;    // modes, owners and attributes of files; terminals; other processes' limits
     bool cgroups = false; // clone3 is denied, since it can start a child in another cgroup
-    bool ids = false;     // the calls that name a group, or may carry an ACL, stop for the broker
+    bool mount_namespaces = false; // none can be made; clone3 is denied, since no filter sees its flags
+    bool ids = false;              // the calls that name a group, or may carry an ACL, stop for the broker
 };
 
 // A BPF program under which DENIED, and the ioctls that type into a terminal, fail with EPERM on every

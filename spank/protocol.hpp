@@ -33,6 +33,7 @@ struct StepRequest {
     bool one_task = true;
     sys::Strings fabric;
     std::vector<std::uint16_t> slurm_ports;
+    bool has_other_task_hooks = false; // only looked up for a step that is to visit another
 };
 
 // The namespaces are attached, unless it is an error. Root uses only those, and the task decodes the rest as
@@ -41,6 +42,7 @@ struct StepReply {
     std::string error;
     sandbox::Confinement confinement;
     sys::Strings warnings;
+    bool is_visit = false; // the namespaces are those of another step, which is running
 };
 
 // The step's tasks will fail with this error.

@@ -80,17 +80,22 @@ std::optional<size_t> wait_readable(const std::vector<int>& fds,
     std::vector<pollfd> watched;
     watched.reserve(fds.size());
     for (const int fd : fds) watched.push_back({fd, POLLIN, 0});
-    const int milliseconds = timeout ? static_cast<int>(std::max<long>(timeout->count(), 0)) : -1;
+    const int milliseconds =
+        timeout ? static_cast<int>(std::clamp<long>(timeout->count(), 0, INT32_MAX)) : -1;
     check(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), milliseconds)), "cannot poll");
     for (size_t i = 0; i < watched.size(); ++i)
         if (watched[i].revents != 0) return i;
     return std::nullopt;
 }
 
-void handle_first(const std::vector<Watch>& watches) {
+void handle_first(const std::vector<Watch>& watches,
+                  std::optional<std::chrono::steady_clock::time_point> deadline) {
     std::vector<int> fds(watches.size());
     std::ranges::transform(watches, fds.begin(), &Watch::fd);
-    watches.at(wait_readable(fds).value_or(0)).when_readable();
+    std::optional<std::chrono::milliseconds> timeout;
+    if (deadline)
+        timeout = std::chrono::ceil<std::chrono::milliseconds>(*deadline - std::chrono::steady_clock::now());
+    if (const auto ready = wait_readable(fds, timeout)) watches.at(*ready).when_readable();
 }
 
 std::vector<int> open_descriptors() {

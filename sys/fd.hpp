@@ -66,8 +66,9 @@ struct Watch {
     int fd;
     std::function<void()> when_readable;
 };
-// Waits, and calls the handler of the first one that is readable.
-void handle_first(const std::vector<Watch>& watches);
+// Waits, until the DEADLINE if there is one, and calls the handler of the first one that is readable.
+void handle_first(const std::vector<Watch>& watches,
+                  std::optional<std::chrono::steady_clock::time_point> deadline = {});
 
 std::vector<int> open_descriptors();
 

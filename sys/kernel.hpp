@@ -16,6 +16,11 @@ inline constexpr unsigned at_recursive = 0x8000, open_tree_clone = 1, move_betwe
 // For keyctl, whose header is not valid C++ there.
 inline constexpr int get_keyring_id = 0, user_keyring = -4;
 
+// The argument of mount_setattr.
+struct MountAttributes {
+    std::uint64_t set = 0, clear = 0, propagation = 0, user_namespace = 0;
+};
+
 // The argument of openat2.
 struct OpenHow {
     static constexpr std::uint64_t no_magic_links = 0x02, no_symlinks = 0x04, in_root = 0x10;

@@ -1,6 +1,7 @@
 #include "chaperon/commands/commands.hpp"
 #include "chaperon/commands/exports.hpp"
 #include "chaperon/commands/multi_prog.hpp"
+#include "chaperon/commands/step_visit.hpp"
 #include "chaperon/commands/submission.hpp"
 #include "chaperon/failure.hpp"
 #include "chaperon/request/cluster.hpp"
@@ -104,6 +105,10 @@ public:
         task.input = route(options, "input");
         task.output = route(options, "output");
         task.error = options.has("error") ? route(options, "error") : task.output;
+        if (const std::string step =
+                step_to_visit(options, command, caller_.variable(policy::visit_variable));
+            alone && !step.empty())
+            client_.set({{policy::visit_variable, step}});
         if (!command.empty()) add_command(component, alone);
     }
 

@@ -22,12 +22,12 @@ constexpr size_t max_workers = 4;
 
 class Dispatcher {
 public:
-    explicit Dispatcher(const Context& context) : context_(context) {}
+    explicit Dispatcher(Context& context) : context_(context) {}
 
     // Until the supervisor ends.
     void run() {
         for (bool has_ended = false; !has_ended;) {
-            std::vector<sys::Watch> watches{{policy::service_exit_socket, [&] { has_ended = true; }},
+            std::vector<sys::Watch> watches{{policy::service_exit_socket, [&] { has_ended = !update(); }},
                                             {children_.get(), [this] { reap(); }}};
             for (auto& worker : workers_)
                 watches.push_back({worker.socket.get(), [&worker] { mark_idle(worker); }});
@@ -42,6 +42,16 @@ private:
         sys::Fd socket; // it gets a connection on this, and says when it has served that
         bool busy = false;
     };
+
+    // After a live grant. The workers have the old session, so each ends once it is idle. False at the end.
+    bool update() {
+        const auto message = sys::receive_message(policy::service_exit_socket);
+        if (!message) return false;
+        static_cast<policy::ChaperonConfig&>(context_) =
+            sys::decode<policy::ChaperonConfig>(sys::content_of(message->fds.at(0)));
+        workers_ = {};
+        return true;
+    }
 
     void reap() {
         sys::read_signal(children_.get());
@@ -77,7 +87,7 @@ private:
         while (auto message = sys::receive_message(socket)) {
             serve(context_, message->fds.at(0).get());
             message.reset();
-            sys::send_message(socket, "");
+            sys::send_if_open(socket, true);
         }
     }
 
@@ -92,7 +102,7 @@ private:
         ++processes_;
     }
 
-    const Context& context_;
+    Context& context_;
     sys::Fd children_ = sys::watch_signals(sys::signal_set({SIGCHLD}));
     std::array<Worker, max_workers> workers_;
     size_t processes_ = 0;
@@ -101,7 +111,7 @@ private:
 int listen() {
     umask(077);
     (void)std::signal(SIGPIPE, SIG_IGN);
-    const Context context = context_for(
+    Context context = context_for(
         sys::decode<policy::ChaperonConfig>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the service's config")));
     audit::use_recorder(policy::service_recorder);
     audit::open_log_when_needed(context.session, "chaperon");

@@ -243,6 +243,8 @@ Task<> choose(Gateway& gateway, Socket client, Dialler::Outbound outbound) {
         named.name.starts_with('.') || !sys::is_made_of(named.name, ".-"))
         co_return relay_outward(gateway, std::move(client), std::move(outbound));
     gateway.judge.check_sent_name(named, outbound.destination);
+    for (const auto& destination : {outbound.destination, named})
+        gateway.open_sockets.note(outbound.socket.get(), destination);
     const auto interception =
         std::make_shared<Interception>(gateway, std::move(client), std::move(outbound.socket), named);
     co_await Interception::run(interception);

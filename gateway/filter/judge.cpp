@@ -76,11 +76,13 @@ bool Judge::is_search_guess(const std::string& name) const {
 
 // An address may have several names, and we do not know which the client meant. If a rule blocks any of them
 // by name, the connection is denied. Otherwise any name that is allowed will do.
-policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const {
+policy::Destination Judge::destination_at(const sys::IpEndpoint& endpoint) const {
     policy::Destination chosen{"", endpoint.address, endpoint.port};
     check_mode(chosen, endpoint.address.is_loopback());
     if (endpoint.address == policy::sinkhole)
         throw Denied("its name is denied; `agent-sandbox explain HOST` says by which rule");
+    if (const auto found = stand_ins_.find(endpoint.address); found != stand_ins_.end())
+        return {found->second, std::nullopt, endpoint.port};
     sys::Strings names;
     for (auto [entry, end] = hosts_file_.equal_range(endpoint.address); entry != end; ++entry)
         names.push_back(entry->second);
@@ -94,8 +96,41 @@ policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const 
             (rule == nullptr && (!rules_.names_server(chosen) || rules_.blocker(chosen) != nullptr)))
             chosen = named;
     }
-    check(chosen);
+    if (!asks_for(chosen)) check(chosen);
     return chosen;
+}
+
+policy::Destination Judge::check_address(const sys::IpEndpoint& endpoint) const {
+    policy::Destination destination = destination_at(endpoint);
+    check(destination);
+    if (!destination.address) sys::fail("the address of ", destination.name, " must be looked up again");
+    return destination;
+}
+
+bool Judge::is_looked_up(const std::string& name) const {
+    return node_names_.contains(name) || rules_.lookup_blocker(name) == nullptr;
+}
+
+// It lies in 240.0.0.0/5, which is reserved. A hash gives a name the same one after a restart.
+std::optional<sys::IpAddress> Judge::stand_in_for(const std::string& name) {
+    if (network_.mode != Mode::filtered || is_looked_up(name) || !asks_for({name, std::nullopt, 0}))
+        return std::nullopt;
+    // A resolver that is going through its search list must get to the name that is allowed.
+    for (const auto& domain : domains_) {
+        if (!name.ends_with("." + domain)) continue;
+        const std::string typed = name.substr(0, name.size() - domain.size() - 1);
+        if (is_looked_up(typed) || std::ranges::any_of(domains_, [&](const std::string& it) {
+                return is_looked_up(sys::cat(typed, ".", it));
+            }))
+            return std::nullopt;
+    }
+    const size_t hash = std::hash<std::string>()(name);
+    const std::array bytes{static_cast<char>(240 | (hash >> 24 & 7)), static_cast<char>(hash >> 16),
+                           static_cast<char>(hash >> 8), static_cast<char>(hash)};
+    const sys::IpAddress address = sys::IpAddress::from_bytes({bytes.data(), bytes.size()});
+    if (stand_ins_.size() >= max_addresses) stand_ins_.clear();
+    stand_ins_[address] = name;
+    return address;
 }
 
 void Judge::check_sent_name(policy::Destination claim, const policy::Destination& connection) const {

@@ -24,6 +24,17 @@ class Judge {
 public:
     Judge(const policy::GatewayConfig& config, const HostNetwork& host);
 
+    void set_rules(const policy::Policy& policy) { rules_ = policy::NetworkRules(policy); }
+    [[nodiscard]] bool blocks(const policy::Destination& destination) const {
+        return rules_.blocker(destination) != nullptr;
+    }
+    [[nodiscard]] bool asks_for(const policy::Destination& destination) const {
+        return network_.mode != policy::Network::Mode::isolated && rules_.asks_for(destination);
+    }
+    // For a name that the user may be asked for: an address that stands for it, and is never routed. Looking
+    // the name up before the user has agreed would let data out.
+    std::optional<sys::IpAddress> stand_in_for(const std::string& name);
+
     // Each throws Denied.
     void check(const policy::Destination& destination) const;
     void check_lookup(const std::string& name) const;
@@ -32,6 +43,9 @@ public:
     // For a connection that names only an address. Returns it with a name that it was looked up by, if there
     // is one.
     [[nodiscard]] policy::Destination check_address(const sys::IpEndpoint& endpoint) const;
+    // The same, but it passes a destination that the user may be asked for. That of a stand-in has only the
+    // name.
+    [[nodiscard]] policy::Destination destination_at(const sys::IpEndpoint& endpoint) const;
     // For a name that a client sent on an allowed connection.
     void check_sent_name(policy::Destination claim, const policy::Destination& connection) const;
     // Whether ENDPOINT is a server of slurmstepd's, or one of the project's own on this node. No mode or rule
@@ -44,6 +58,7 @@ public:
     void remember(const std::string& name, const sys::IpAddress& address);
 
 private:
+    [[nodiscard]] bool is_looked_up(const std::string& name) const;
     void check_rules(const policy::Destination& destination) const;
     void check_mode(const policy::Destination& destination, bool is_through_proxy) const;
 
@@ -55,6 +70,7 @@ private:
     std::set<std::string> node_names_;
     std::multimap<sys::IpAddress, std::string> hosts_file_;
     std::map<sys::IpAddress, std::deque<std::string>> answered_;
+    std::map<sys::IpAddress, std::string> stand_ins_;
 };
 
 } // namespace gateway

@@ -46,12 +46,13 @@ public:
         }
         auto flow = flows_.find({datagram.from, datagram.to});
         if (flow == flows_.end()) {
-            (void)gateway_.judge.check_address(datagram.to);
+            const policy::Destination destination = gateway_.judge.check_address(datagram.to);
             if (flows_.size() == max_flows) sys::fail("too many UDP flows");
             Socket socket(sys::ip_socket(datagram.to.address.family(), SOCK_DGRAM));
             sys::SocketAddress address(datagram.to);
             sys::check(connect(socket.get(), address.get(), address.size), "cannot reach ",
                        datagram.to.text());
+            gateway_.open_sockets.note(socket.get(), destination);
             flow = flows_.emplace(std::pair(datagram.from, datagram.to), std::move(socket)).first;
             start(bring_replies(flow));
         }

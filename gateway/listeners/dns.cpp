@@ -18,13 +18,14 @@ std::string bare_answer(const std::string& query, const Question& question, ns_r
                     query.substr(NS_HFIXEDSZ, question.end - NS_HFIXEDSZ));
 }
 
-std::string denial(const std::string& query, const Question& question) {
+std::string denial(const std::string& query, const Question& question,
+                   const sys::IpAddress& address = policy::sinkhole) {
     std::string answer =
         bare_answer(query, question,
                     question.type == ns_t_a || question.type == ns_t_aaaa ? ns_r_noerror : ns_r_nxdomain);
     if (question.type != ns_t_a) return answer;
     answer[7] = 1; // one record: the question's name, type A, class IN, no lifetime, four bytes
-    return sys::cat(answer, "\xc0\x0c\0\1\0\1\0\0\0\0\0\4"s, policy::sinkhole.raw());
+    return sys::cat(answer, "\xc0\x0c\0\1\0\1\0\0\0\0\0\4"s, address.raw());
 }
 
 std::string ask_resolvers(const Question& question) {
@@ -60,6 +61,7 @@ Task<std::string> answer_query(Judge& judge, std::string query, bool over_udp) {
     const auto parsed = question_of(query);
     if (!parsed) co_return "";
     const Question& question = *parsed;
+    if (const auto stand_in = judge.stand_in_for(question.name)) co_return denial(query, question, *stand_in);
     try {
         judge.check_lookup(question.name);
     } catch (const Denied&) {

@@ -29,6 +29,7 @@ Task<> serve_socks(Gateway& gateway, Socket client) {
     char code = unreachable;
     try {
         const policy::Destination destination = co_await read_socks_request(client);
+        co_await ask_user(gateway, destination);
         Dialler::Outbound outbound = co_await gateway.dialler.dial(destination);
         co_await client.write(socks_reply(succeeded));
         co_return pass_outward(gateway, std::move(client), std::move(outbound));
@@ -43,6 +44,7 @@ Task<> serve_socks(Gateway& gateway, Socket client) {
 Task<> forward_http(Gateway& gateway, Socket& client) {
     const std::string head = co_await client.read_head(timeout);
     const ProxyRequest request(head);
+    co_await ask_user(gateway, request.destination);
     Dialler::Outbound outbound =
         co_await gateway.dialler.dial(request.destination, request.may_be_forwarded());
     const std::string next = request.tunnel ? "HTTP/1.1 200 Connection established\r\n\r\n"

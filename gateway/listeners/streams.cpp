@@ -66,7 +66,8 @@ Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destina
             co_await server.connect(destination);
             co_return relay(std::move(client), std::move(server));
         }
-        const policy::Destination named = gateway.judge.check_address(destination);
+        const policy::Destination named = gateway.judge.destination_at(destination);
+        co_await ask_user(gateway, named);
         Dialler::Outbound outbound = co_await gateway.dialler.dial(named);
         pass_outward(gateway, std::move(client), std::move(outbound));
         co_return;
@@ -125,12 +126,16 @@ Task<> serve_published(Gateway& gateway, Socket client, std::uint16_t port, bool
 
 } // namespace
 
-void relay_outward(const Gateway& gateway, Socket client, Dialler::Outbound outbound, std::string_view sent) {
+void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, std::string_view sent) {
     Inspector inspector(outbound.destination.port);
     inspector.feed(sent);
+    const int server = outbound.socket.get();
+    gateway.open_sockets.note(server, outbound.destination);
     relay(std::move(client), std::move(outbound.socket), std::move(inspector),
-          [&gateway, connection = outbound.destination](const policy::Destination& claim) {
+          [&gateway, server, connection = outbound.destination](const policy::Destination& claim) {
               gateway.judge.check_sent_name(claim, connection);
+              gateway.open_sockets.note(
+                  server, {claim.name, claim.address ? claim.address : connection.address, connection.port});
           });
 }
 

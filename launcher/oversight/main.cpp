@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
         auto selection = sys::decode<oversight::Selection>(words[1]);
         if (!selection.project.empty())
             selection.project = std::filesystem::weakly_canonical(selection.project);
+        if (selection.suggest) return oversight::print_suggestion(selection);
         if (words[0] == "log") return oversight::print_timeline(selection);
         return words[0] == "ps" ? oversight::print_running(selection) : oversight::stop(selection);
     });

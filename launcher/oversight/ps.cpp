@@ -1,9 +1,11 @@
 #include "launcher/oversight/cluster.hpp"
 #include "launcher/oversight/sessions.hpp"
 #include "slurm/time.hpp"
+#include "sys/account.hpp"
 #include "sys/clock.hpp"
 #include "sys/error.hpp"
 #include "sys/fd.hpp"
+#include "sys/process.hpp"
 
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -42,13 +44,18 @@ int print_running_jobs(const std::string& project) {
 int print_running(const Selection& selection) {
     const auto now = sys::seconds_now();
     Json sessions = Json::array();
-    for (const auto& it : find_sessions(selection))
+    const auto add = [&](const Running& it, const std::string& host) {
         sessions.push_back({{"session", it.session},
                             {"user", it.user},
                             {"pid", it.process},
                             {"age", slurm::format_time(now - std::min(now, it.start))},
+                            {"host", host},
                             {"project", it.project},
                             {"command", it.command}});
+    };
+    for (const auto& it : find_sessions(selection)) add(it, sys::host_name());
+    for (const auto& it : find_sessions_elsewhere(selection))
+        add({it.info, it.supervisor, sys::current_account().name}, it.host);
     Json jobs = Json::array();
     const std::string failure = sys::error_of([&] {
         for (const auto& it : find_jobs(find_slurm(std::chrono::seconds(60)), selection))
@@ -63,7 +70,7 @@ int print_running(const Selection& selection) {
                             {"directory", it.directory}});
     });
     const Json both{{"sessions", sessions}, {"jobs", jobs}};
-    std::string text = table_of(sessions, "No sessions on this host.");
+    std::string text = table_of(sessions, "No sessions on this host or another.");
     if (failure.empty()) text += "\n" + table_of(jobs, "No sandboxed jobs.");
     sys::write_all(STDOUT_FILENO,
                    selection.json ? both.dump(2, ' ', true, Json::error_handler_t::replace) + "\n" : text);

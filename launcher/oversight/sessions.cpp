@@ -1,7 +1,10 @@
 #include "launcher/oversight/sessions.hpp"
 
+#include "host/this_host.hpp"
+#include "policy/config/config.hpp"
 #include "sys/account.hpp"
 #include "sys/file.hpp"
+#include "sys/process.hpp"
 #include "sys/record.hpp"
 
 #include <fcntl.h>
@@ -12,6 +15,11 @@ namespace oversight {
 namespace {
 
 constexpr size_t max_info_size = 1U << 16;
+
+bool is_selected(const policy::SessionInfo& info, const Selection& selection) {
+    return (selection.session.empty() || info.session == selection.session) &&
+           (selection.project.empty() || info.project == selection.project);
+}
 
 // Root runs this too. The process could swap the descriptor for any other file, so the link is checked again
 // after it is opened.
@@ -30,6 +38,17 @@ std::optional<policy::SessionInfo> session_info_of(const std::string& process) {
 
 } // namespace
 
+mailbox::Mailbox own_mailbox() { return mailbox::Mailbox(policy::state_directory_of(host::ThisHost())); }
+
+std::vector<mailbox::Presence> find_sessions_elsewhere(const Selection& selection) {
+    if (!selection.user.empty() && sys::user_id(selection.user) != getuid()) return {};
+    std::vector<mailbox::Presence> sessions = own_mailbox().sandboxes();
+    std::erase_if(sessions, [&](const mailbox::Presence& it) {
+        return !it.job.empty() || it.host == sys::host_name() || !is_selected(it.info, selection);
+    });
+    return sessions;
+}
+
 std::vector<Running> find_sessions(const Selection& selection) {
     std::vector<Running> sessions;
     for (const auto& name : sys::list_directory("/proc")) {
@@ -39,8 +58,7 @@ std::vector<Running> find_sessions(const Selection& selection) {
             continue;
         try {
             const auto info = session_info_of("/proc/" + name);
-            if (!info || (!selection.session.empty() && info->session != selection.session) ||
-                (!selection.project.empty() && info->project != selection.project) ||
+            if (!info || !is_selected(*info, selection) ||
                 (!selection.user.empty() && sys::user_id(selection.user) != status.st_uid))
                 continue;
             const passwd* account = getpwuid(status.st_uid);

@@ -1,8 +1,8 @@
-// The launches that are running on this host.
+// The launches that are running.
 #pragma once
 
 #include "launcher/oversight/commands.hpp"
-#include "policy/wire/session_info.hpp"
+#include "mailbox/mailbox.hpp"
 
 namespace oversight {
 
@@ -11,8 +11,12 @@ struct Running : policy::SessionInfo {
     std::string user = {};
 };
 
-// The user's own, or for root everyone's. Any process can claim to be a launch, so its description is not
-// trusted.
+// On this host: the user's own, or for root everyone's. Any process can claim to be a launch, so its
+// description is not trusted.
 std::vector<Running> find_sessions(const Selection& selection);
+
+mailbox::Mailbox own_mailbox();
+// The caller's own, on the other hosts that share the home directory.
+std::vector<mailbox::Presence> find_sessions_elsewhere(const Selection& selection);
 
 } // namespace oversight

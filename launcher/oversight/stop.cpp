@@ -25,6 +25,24 @@ size_t end_sessions(const Selection& selection) {
     return sessions.size();
 }
 
+// Returns how many have ended, and reports the others.
+size_t end_sessions_elsewhere(const Selection& selection, bool& has_failed) {
+    size_t count = 0;
+    for (const auto& session : find_sessions_elsewhere(selection)) {
+        const mailbox::Result result =
+            own_mailbox().deliver({mailbox::Decision::Kind::stop}, {session}, {session}).at(0);
+        count += result.is_done ? 1 : 0;
+        has_failed |= !result.is_done;
+        if (!result.is_done)
+            sys::report(sys::cat("session ", session.info.session, " has not ended: ", result.text));
+    }
+    for (int round = 0;
+         count > 0 && !has_failed && round < 2 * rounds && !find_sessions_elsewhere(selection).empty();
+         ++round)
+        std::this_thread::sleep_for(poll_interval);
+    return count;
+}
+
 // A job can submit others until it is gone, so this goes on until there are none.
 size_t cancel_jobs(const Selection& selection) {
     const slurm::Ask ask = find_slurm(std::chrono::seconds(60));
@@ -54,14 +72,22 @@ size_t cancel_jobs(const Selection& selection) {
 } // namespace
 
 int stop(const Selection& selection) {
-    const size_t sessions = end_sessions(selection);
-    const size_t jobs = cancel_jobs(selection);
+    const size_t here = end_sessions(selection);
+    // The jobs come before the other hosts, since the home directory may not answer.
+    size_t jobs = 0;
+    std::string failure = sys::error_of([&] { jobs = cancel_jobs(selection); });
+    bool has_failed = false;
+    const size_t elsewhere = end_sessions_elsewhere(selection, has_failed);
+    if (elsewhere > 0) failure = sys::error_of([&] { jobs += cancel_jobs(selection); });
+    if (!failure.empty()) sys::fail(failure);
     sys::write_all(STDOUT_FILENO,
                    selection.json
-                       ? sys::cat(R"({"sessions": )", sessions, R"(, "jobs": )", jobs, "}\n")
-                       : sys::cat("Ended ", sys::counted(sessions, "session"),
-                                  " on this host, and cancelled ", sys::counted(jobs, "job"), ".\n"));
-    return sessions + jobs > 0 ? 0 : 1;
+                       ? sys::cat(R"({"sessions": )", here + elsewhere, R"(, "jobs": )", jobs, "}\n")
+                       : sys::cat("Ended ", sys::counted(here, "session"), " on this host",
+                                  elsewhere == 0 ? "" : sys::cat(" and ", elsewhere, " on others"),
+                                  ", and cancelled ", sys::counted(jobs, "job"), ".\n"));
+    if (has_failed) return sys::failure_status;
+    return here + elsewhere + jobs > 0 ? 0 : 1;
 }
 
 } // namespace oversight

@@ -1,6 +1,7 @@
 #include "policy/config/layer.hpp"
 
 #include "policy/config/credentials.hpp"
+#include "policy/model/host_sets.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -39,9 +40,20 @@ std::string entry_of(const Setting& setting, const std::string& text, const Cont
     return entry;
 }
 
+// A policy holds the hosts and not the set's name, so a job keeps those that its launch had.
+Values with_host_sets_expanded(const Values& rules) {
+    Values expanded;
+    for (const auto& rule : rules)
+        for (auto& host : sys::with_context(
+                 rule.origin, [&] { return expand_host_set(std::string(sys::trim(rule.text))); }))
+            expanded.push_back({std::move(host), rule.origin});
+    return expanded;
+}
+
 Values values_of(const Assignment& assignment, const Context& context) {
     const Setting& setting = *assignment.setting;
-    Values values = assignment.values;
+    const bool lists_hosts = setting.is_list() && setting.name.starts_with("network_");
+    Values values = lists_hosts ? with_host_sets_expanded(assignment.values) : assignment.values;
     for (auto& value : values) {
         value.text = sys::with_context(value.origin, [&] {
             return setting.is_list() ? entry_of(setting, value.text, context)

@@ -44,6 +44,8 @@ struct Layer {
 
 // FILE is the name that messages and origins use.
 Layer parse_toml(std::string_view text, const std::string& file);
+// The length of the string that TEXT starts with, quotes included. An unclosed one ends with its line.
+size_t toml_string_length(std::string_view text);
 // The config syntax of the bash tool. It is parsed, never run.
 Layer parse_shell(std::string_view text, const std::string& file);
 // Checks the size and encoding of either, and drops a byte order mark and carriage returns.

@@ -51,6 +51,13 @@ std::string toml_scalar(const Setting& setting, const std::string& text) {
                : toml_string(text);
 }
 
+std::string match_for(const std::string& project) {
+    std::string pattern;
+    for (const char c : project)
+        pattern += sys::cat(sys::includes("*?[\\", c) ? "\\" : "", c == '$' ? "$" : "", c);
+    return pattern;
+}
+
 std::string to_toml(const std::vector<Layer>& layers) {
     std::string text;
     std::map<const Setting*, Assignment> folded;

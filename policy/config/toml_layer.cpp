@@ -11,21 +11,6 @@
 namespace policy {
 namespace {
 
-// The length of the string that TEXT starts with, quotes included. An unclosed one ends with its line.
-size_t string_length(std::string_view text) {
-    const bool multiline = text.starts_with(R"(""")") || text.starts_with("'''");
-    const std::string_view quote = text.substr(0, multiline ? 3 : 1);
-    for (size_t i = quote.size(); i < text.size(); ++i) {
-        if (text[i] == '\\' && quote[0] == '"')
-            ++i;
-        else if (text.substr(i).starts_with(quote))
-            return multiline ? std::min(text.find_first_not_of(quote[0], i), text.size()) : i + 1;
-        else if (text[i] == '\n' && !multiline)
-            return i;
-    }
-    return text.size();
-}
-
 // toml11 recurses on brackets and dotted keys, and is slow on comments: bound the one and drop the other.
 std::string without_comments(std::string_view text, const std::string& file) {
     std::string result;
@@ -37,7 +22,7 @@ std::string without_comments(std::string_view text, const std::string& file) {
             text.remove_prefix(std::min(text.find('\n'), text.size()));
             continue;
         }
-        const size_t length = c == '"' || c == '\'' ? string_length(text) : 1;
+        const size_t length = c == '"' || c == '\'' ? toml_string_length(text) : 1;
         result += text.substr(0, length);
         text.remove_prefix(length);
         if (c == '[' || c == '{') ++brackets;
@@ -316,6 +301,20 @@ private:
 };
 
 } // namespace
+
+size_t toml_string_length(std::string_view text) {
+    const bool multiline = text.starts_with(R"(""")") || text.starts_with("'''");
+    const std::string_view quote = text.substr(0, multiline ? 3 : 1);
+    for (size_t i = quote.size(); i < text.size(); ++i) {
+        if (text[i] == '\\' && quote[0] == '"')
+            ++i;
+        else if (text.substr(i).starts_with(quote))
+            return multiline ? std::min(text.find_first_not_of(quote[0], i), text.size()) : i + 1;
+        else if (text[i] == '\n' && !multiline)
+            return i;
+    }
+    return text.size();
+}
 
 Layer parse_toml(std::string_view text, const std::string& file) {
     const std::string source = without_comments(plain_text(text, file), file);

@@ -10,6 +10,9 @@
 
 namespace policy {
 
+// The origin of what the user has granted or denied while the session runs.
+inline constexpr const char* live_origin = "your answer in this session";
+
 struct Value {
     std::string text;
     std::string origin; // "/FILE:LINE", "--FLAG" or "$VARIABLE"; empty for a default
@@ -17,6 +20,7 @@ struct Value {
 
     [[nodiscard]] bool is_default() const { return origin.empty(); }
     [[nodiscard]] bool is_from_file() const { return origin.starts_with('/'); }
+    [[nodiscard]] bool is_live() const { return origin == live_origin; }
     bool operator==(const Value&) const = default;
 };
 using Values = std::vector<Value>;

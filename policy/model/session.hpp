@@ -39,6 +39,8 @@ struct Session {
     sys::Strings slurm_libraries; // directories that the clients need in LD_LIBRARY_PATH
     Toolchains toolchains;
     std::vector<Conversations> conversations;
+    std::map<std::string, std::string> granted_links; // the host's links to live grants, as they were shown
+    unsigned long last_decision = 0;                  // the number of the last one that the policy has
     bool operator==(const Session&) const = default;
 
     // Where Slurm writes its own messages about a batch job that the chaperon submitted.

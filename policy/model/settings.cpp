@@ -26,7 +26,7 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 sys::Strings choices_of(const Setting& setting) {
-    return sys::words(setting.type == Type::flag ? "false true" : setting.choices);
+    return sys::words(setting.type == Type::flag && setting.choices.empty() ? "false true" : setting.choices);
 }
 
 constexpr std::string_view units = "KMGT";

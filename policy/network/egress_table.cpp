@@ -84,8 +84,8 @@ private:
         const NetworkRule* block = rules_.blocker(destination);
         if (block == nullptr && is_host && closed_.closes(destination, rules_)) return EGRESS_BY_NAME;
         if (block == nullptr) return lies_in(range, fabric_) ? EGRESS_DIRECT : EGRESS_RELAYED;
-        const bool liftable =
-            excepted_by_name_.contains(port) || (block->port == 0 && excepted_by_name_.contains(0));
+        const bool liftable = rules_.asks() || excepted_by_name_.contains(port) ||
+                              (block->port == 0 && excepted_by_name_.contains(0));
         return block->kind == Kind::any && liftable ? EGRESS_BY_NAME : EGRESS_DENIED;
     }
 

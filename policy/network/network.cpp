@@ -74,10 +74,12 @@ void check_open_network(const Policy& policy, sys::Strings& warnings) {
     warnings.push_back(message);
 }
 
-void check_exceptions(const Policy& policy, Network& network, sys::Strings& warnings) {
+// Returns those that let in a server on the host's loopback.
+sys::Strings check_exceptions(const Policy& policy, sys::Strings& warnings) {
+    sys::Strings loopback;
     Values exceptions = policy.list("network_blocklist_except");
     std::erase_if(exceptions, [](const Value& value) { return has_url_path(value.text); });
-    if (exceptions.empty()) return;
+    if (exceptions.empty()) return loopback;
     const NetworkRules rules(policy);
     for (const auto& value : exceptions) {
         const auto warn = [&](const std::string& why) {
@@ -99,9 +101,10 @@ void check_exceptions(const Policy& policy, Network& network, sys::Strings& warn
                 warn("the sandbox has its own loopback, so name one address and port, as in localhost:8080");
                 break;
             }
-            network.loopback.push_back(sys::IpEndpoint{rule.address, rule.port}.text());
+            loopback.push_back(sys::IpEndpoint{rule.address, rule.port}.text());
         }
     }
+    return loopback;
 }
 
 } // namespace
@@ -114,8 +117,13 @@ Network plan_network(const Policy& policy, const Captures& captures, sys::String
     Network network = choose_mode(policy, captures, warnings);
     if (network.mode == Mode::open) check_open_network(policy, warnings);
     if (network.mode == Mode::filtered || network.mode == Mode::proxied)
-        check_exceptions(policy, network, warnings);
+        network.loopback = check_exceptions(policy, warnings);
     return network;
+}
+
+sys::Strings loopback_exceptions(const Policy& policy) {
+    sys::Strings warnings;
+    return check_exceptions(policy, warnings);
 }
 
 sys::Environment network_variables(const Policy& policy, const Network& network) {

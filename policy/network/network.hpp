@@ -47,6 +47,9 @@ inline constexpr sys::IpAddress sinkhole{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0x
 // Throws if the mode cannot be had, and network_filter_fallback allows no other.
 Network plan_network(const Policy& policy, const Captures& captures, sys::Strings& warnings);
 
+// What Network::loopback is for that policy.
+sys::Strings loopback_exceptions(const Policy& policy);
+
 // What programs inside must be told. An empty value means that the variable is removed.
 sys::Environment network_variables(const Policy& policy, const Network& network);
 

@@ -76,7 +76,7 @@ std::string Destination::text() const {
     return sys::cat(name, port == 0 ? "" : sys::cat(":", port), address ? " at " + address->text() : "");
 }
 
-NetworkRules::NetworkRules(const Policy& policy) {
+NetworkRules::NetworkRules(const Policy& policy) : asks_(policy.flag("network_ask")) {
     for (const auto& [what, rules] : built_in_blocks)
         for (const auto& text : sys::words(rules))
             add(text, false, false, Reason(sys::cat("the built-in rule for ", what)));
@@ -142,6 +142,11 @@ const NetworkRule* NetworkRules::blocker(const Destination& destination) const {
 
 const NetworkRule* NetworkRules::port_blocker(const Destination& destination) const {
     return first_block(matching(destination), true);
+}
+
+bool NetworkRules::asks_for(const Destination& destination) const {
+    const NetworkRule* rule = asks_ ? blocker(destination) : nullptr;
+    return rule != nullptr && rule->kind == Kind::any && !rule->admin && port_blocker(destination) == nullptr;
 }
 
 bool NetworkRules::names_server(const Destination& destination) const {

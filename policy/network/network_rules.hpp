@@ -36,6 +36,10 @@ public:
     // The rule that blocks the name on every port, so that it need not be looked up.
     [[nodiscard]] const NetworkRule* lookup_blocker(const std::string& name) const;
 
+    // Whether network_ask is set, and nothing but the user's own rule `*` blocks the destination.
+    [[nodiscard]] bool asks_for(const Destination& destination) const;
+    [[nodiscard]] bool asks() const { return asks_; }
+
     [[nodiscard]] std::vector<const NetworkRule*> all() const;
 
 private:
@@ -45,6 +49,7 @@ private:
 
     // By host, then port, so that a decision costs the same however many rules there are.
     std::unordered_map<std::string, std::multimap<std::uint16_t, NetworkRule>> rules_;
+    bool asks_;
     std::set<unsigned> range_sizes_;
     std::set<std::string> odd_globs_; // all but *.suffix are tried one by one
 };

@@ -14,17 +14,10 @@ namespace {
 
 using Kind = Mount::Kind;
 
-const Restriction* restriction_on(const Rules& rules, const std::string& path, bool hidden) {
-    const Restriction* found = nullptr;
-    for (const auto& rule : rules.restrictions)
-        if (rule.hidden == hidden && sys::within(path, rule.path) && (found == nullptr || rule.admin))
-            found = &rule;
-    return found;
-}
-
 std::string how_to_lift(const Reason& reason, bool admin) {
     if (reason.source == Reason::Source::built_in) return "no setting changes this";
     if (admin) return "only the admin can change this";
+
     if (reason.source == Reason::Source::default_value)
         return "to change this, replace the list in your config without that entry";
     return "to change this, remove that entry";
@@ -45,16 +38,11 @@ void advise(Explanation& explanation, const Rules& rules, std::string_view goal,
     explanation.advice =
         sys::cat("to ", goal, ", add this to ", explanation.file, " outside the sandbox, and launch again");
     explanation.line = line_for(key, entry);
-}
-
-// Whether writing there could change what runs outside: programs, libraries, and the settings in dot files.
-bool may_run_outside(const Rules& rules, const std::string& path) {
-    const auto holds_or_lies_in = [&](const std::string& it) {
-        return sys::within(path, it) || sys::within(it, path);
-    };
-    return host::is_system_directory(path) || sys::within(path, "/opt") ||
-           std::ranges::any_of(rules.toolchains, holds_or_lies_in) ||
-           (path.starts_with(rules.home + "/.") && !path.starts_with(rules.home + "/.cache/"));
+    if (sys::is_one_of(key.name, "devices allowed_env_vars")) return;
+    explanation.request =
+        sys::cat("agent-sandbox request ",
+                 key.name.ends_with("writable") || key.name == "extra_writable_paths" ? "--write " : "",
+                 "--why REASON ", sys::shell_quote(explanation.target));
 }
 
 void advise_path(Explanation& explanation, const Rules& rules, bool writable) {
@@ -108,6 +96,23 @@ void advise_grant(Explanation& explanation, const Rules& rules, bool writable) {
 }
 
 } // namespace
+
+const Restriction* restriction_on(const Rules& rules, const std::string& path, bool hidden) {
+    const Restriction* found = nullptr;
+    for (const auto& rule : rules.restrictions)
+        if (rule.hidden == hidden && sys::within(path, rule.path) && (found == nullptr || rule.admin))
+            found = &rule;
+    return found;
+}
+
+bool may_run_outside(const Rules& rules, const std::string& path) {
+    const auto holds_or_lies_in = [&](const std::string& it) {
+        return sys::within(path, it) || sys::within(it, path);
+    };
+    return host::is_system_directory(path) || sys::within(path, "/opt") ||
+           std::ranges::any_of(rules.toolchains, holds_or_lies_in) ||
+           (path.starts_with(rules.home + "/.") && !path.starts_with(rules.home + "/.cache/"));
+}
 
 Rules rules_of(const Session& session, const host::Host& host, const Plan& plan) {
     Rules rules{

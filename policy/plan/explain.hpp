@@ -29,7 +29,13 @@ struct Explanation {
     std::string line = {};       // of config, if one would do
     std::string file = {};       // for that line
     std::string write_line = {}; // to put there instead, if the path is to be writable too
+    std::string request = {};    // the command by which to ask for it without a new launch
 };
+
+// Whether writing there could change what runs outside: programs, libraries, and the settings in dot files.
+bool may_run_outside(const Rules& rules, const std::string& path);
+// The rule that hides PATH or, unless HIDDEN, keeps it from being written; null if none.
+const Restriction* restriction_on(const Rules& rules, const std::string& path, bool hidden);
 
 // PATH is canonical.
 Explanation explain_path(const Rules& rules, const std::string& path);

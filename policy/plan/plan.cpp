@@ -57,6 +57,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
                const PlanInputs& inputs) {
     const Policy& policy = session.policy;
     Plan plan;
+    plan.inputs = inputs;
     plan.backend = inputs.backend;
     plan.root = inputs.root;
     plan.landlock_version = inputs.landlock_version;
@@ -73,6 +74,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     if (inputs.is_step && plan.network.capture == Network::Capture::own_namespace)
         for (const auto& address : host.addresses())
             if (!address.is_loopback()) plan.network.node_addresses.push_back(address.text());
+    plan.can_broker = captures.notification;
     plan.socket_guard = choose_socket_guard(inputs, captures);
     plan.brokers_ids = inputs.has_user_namespace && inputs.captures.notification;
     plan_filesystem(plan, session, host, installation, inputs);

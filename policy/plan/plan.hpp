@@ -142,7 +142,30 @@ enum class SocketGuard : std::uint8_t {
     masks,  // over those that are there at the start
 };
 
+// What the command needs besides the policy's grants. These come from us or Slurm, never from an agent.
+struct PlanInputs {
+    std::string terminal;
+    sys::Strings readable;
+    sys::Strings writable;
+    std::string step = {}; // as in JOB.STEP, for the directories that Slurm makes for it
+    Captures captures = {};
+    bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
+    bool is_step = true;
+    BackendKind backend = BackendKind::native;
+    std::string backend_warning = {}; // set if a stronger backend does not work here
+    std::string root = {};
+    unsigned long landlock_version = 0;
+    bool one_task = true;
+    std::vector<std::uint16_t> slurm_ports = {};
+    sys::Strings denied_syscalls = {};                   // besides the policy's
+    BackendKind weakest_backend = BackendKind::landlock; // that "auto" may fall to
+    std::string temporary_directory = {}; // on the host; without it or shared_scratch, /tmp is in memory
+    bool has_user_namespace = false;
+    sys::Environment site_variables = {}; // what the site's TaskProlog exports, if it has not run yet
+};
+
 struct Plan {
+    PlanInputs inputs; // for planning a live grant
     BackendKind backend = BackendKind::native;
     std::string unenforced; // a warning, if the backend cannot enforce the whole policy
     // The next three are only for the other backends.
@@ -171,30 +194,10 @@ struct Plan {
     Network network;
     Injection injection;
     bool docker = false;
+    bool allows_mounts = false; // in namespaces that the sandbox makes
+    bool can_broker = false;
     bool brokers_ids = false; // other users and groups have no ids inside, so the broker sets groups and ACLs
     sys::Strings warnings;
-};
-
-// What the command needs besides the policy's grants. These come from us or Slurm, never from an agent.
-struct PlanInputs {
-    std::string terminal;
-    sys::Strings readable;
-    sys::Strings writable;
-    std::string step = {}; // as in JOB.STEP, for the directories that Slurm makes for it
-    Captures captures = {};
-    bool shared_scratch = false; // the job's steps share their temporary directories and scratch home
-    bool is_step = true;
-    BackendKind backend = BackendKind::native;
-    std::string backend_warning = {}; // set if a stronger backend does not work here
-    std::string root = {};
-    unsigned long landlock_version = 0;
-    bool one_task = true;
-    std::vector<std::uint16_t> slurm_ports = {};
-    sys::Strings denied_syscalls = {};                   // besides the policy's
-    BackendKind weakest_backend = BackendKind::landlock; // that "auto" may fall to
-    std::string temporary_directory = {}; // on the host; without it or shared_scratch, /tmp is in memory
-    bool has_user_namespace = false;
-    sys::Environment site_variables = {}; // what the site's TaskProlog exports, if it has not run yet
 };
 
 // Throws if the session must not start on this host.

@@ -8,9 +8,10 @@ namespace policy {
 
 struct EgressRequest {
     enum Kind : __u8 {
-        put_verdict, // `value` for `rule`
-        put_port,    // `value` at the index `rule.port`
-        take_flow,   // for `flow`; it is sent back, with `value` 1 and `destination` if there was one
+        put_verdict,   // `value` for `rule`
+        put_port,      // `value` at the index `rule.port`
+        take_flow,     // for `flow`; it is sent back, with `value` 1 and `destination` if there was one
+        erase_verdict, // for `rule`
     };
     __u32 kind = take_flow;
     __u32 value = 0;

@@ -22,6 +22,10 @@ inline constexpr std::array gpu_variables = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIB
 inline constexpr const char* client_variable = "AGENT_SANDBOX_CLIENT";
 // In a job's environment: Lmod modules for the entry to load, where no launch has loaded them.
 inline constexpr const char* modules_variable = "AGENT_SANDBOX_MODULES";
+// The chaperon sets this for a step that is to look at its job's processes. It names the step whose sandbox
+// to join: "batch", a number, or "newest". The agent can set it too.
+inline constexpr const char* visit_variable = "AGENT_SANDBOX_STEP";
+
 // The variable that stands for --agent-sandbox for one COMMAND, or with "slurm" for all.
 std::string option_variable(std::string_view command);
 

@@ -6,7 +6,8 @@
 
 namespace policy {
 
-// It closes when the supervisor ends.
+// It closes when the supervisor ends. After a live grant or denial, a memory file with a new config comes on
+// it.
 inline constexpr int service_exit_socket = 3;
 inline constexpr int service_recorder = 4;
 inline constexpr int first_service_socket = 5;
@@ -34,6 +35,7 @@ struct GatewayConfig {
         redirected_flows, // a socket on which to ask for a flow's destination; see egress_requests.hpp
         authority,        // a memory file with the key and certificate of the session's authority
         docker,           // a listener in the sandbox
+        request_socket,   // the file of the sandbox's, for network_ask
     };
     Session session;
     Network network;
@@ -44,6 +46,7 @@ struct GatewayConfig {
     sys::Environment source_environment = {};
     Layout layout = {}; // these two only with Docker
     std::vector<Restriction> restrictions = {};
+    sys::Strings granted_loopback = {}; // as in Network, for those that the gateway has no listener for yet
 };
 
 // What the broker first writes on a connection that it has redirected to the gateway.

@@ -44,6 +44,8 @@ void for_each_optional(Session& session, const auto& visit) {
     visit(sys::cat(optional_prefix, "LIBRARIES"), session.slurm_libraries);
     visit(sys::cat(optional_prefix, "TOOLCHAINS"), session.toolchains);
     visit(sys::cat(optional_prefix, "CONVERSATIONS"), session.conversations);
+    visit(sys::cat(optional_prefix, "LINKS"), session.granted_links);
+    visit(sys::cat(optional_prefix, "DECISION"), session.last_decision);
 }
 
 std::string payload_of(const std::string& ticket, const host::Host& host, bool accepts_unsigned) {
@@ -77,6 +79,7 @@ void check_paths(const Session& session) {
         if (!path.empty()) paths.push_back(path);
     for (const auto& values : {session.toolchains.paths, session.toolchains.settings_files})
         for (const auto& value : values) paths.push_back(value.text);
+    for (const auto& link : session.granted_links) paths.push_back(link.first);
     for (const auto& agent : session.agents) {
         if (sys::includes(agent.name, '/')) sys::fail("the job's ticket holds a malformed agent name");
         for (const auto& path : {agent.program, agent.node})
@@ -90,7 +93,9 @@ void check_paths(const Session& session) {
 } // namespace
 
 std::string encode_session(Session session) {
-    session.policy.list("snapshot") = Policy().list("snapshot"); // only the launch uses it
+    // Only the launch uses these.
+    for (const Key key : {Key("snapshot"), Key("sessions_limit"), Key("session_max_time")})
+        session.policy.list(key) = Policy().list(key);
     session.policy.drop_defaults_except(sys::words(first_release_settings));
     for_each_optional(session, [&](const std::string& name, auto& member) {
         session.source_environment[name] = sys::encode(std::exchange(member, {}));

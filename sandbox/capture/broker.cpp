@@ -70,14 +70,24 @@ void make_socket(const Notification& call) {
 } // namespace
 
 Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes)
-    : rules_(session.policy), nodes_(std::move(nodes)), network_(plan.network),
-      closed_(network_, sys::own_addresses()), project_(session.project), sockets_(plan.sockets),
-      brokers_ids_(plan.brokers_ids) {
+    : rules_(std::make_shared<policy::NetworkRules>(session.policy)), nodes_(std::move(nodes)),
+      network_(plan.network), closed_(network_, sys::own_addresses()), project_(session.project),
+      sockets_(plan.sockets), brokers_ids_(plan.brokers_ids) {
     audit::open_log_when_needed(session, "gateway");
     if (policy::relocates(plan.backend)) guard_.emplace(plan);
     if (plan.network.capture != policy::Network::Capture::notification) return;
     gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
     if (sys::has_ipv6()) gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
+}
+
+void Broker::set_rules(const policy::Policy& policy) {
+    const std::scoped_lock lock(mutex_);
+    rules_ = std::make_shared<policy::NetworkRules>(policy);
+}
+
+std::shared_ptr<const policy::NetworkRules> Broker::rules() const {
+    const std::scoped_lock lock(mutex_);
+    return rules_;
 }
 
 void Broker::adopt(sys::Fd listener) {
@@ -233,7 +243,7 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
     const auto& [address, port] = destination;
     if (port == policy::dns_port || (address.is_loopback() && port == policy::proxy_port))
         return Way::gateway;
-    if (nodes_ && rules_.port_blocker({"", address, port}) != nullptr) return Way::gateway;
+    if (nodes_ && rules()->port_blocker({"", address, port}) != nullptr) return Way::gateway;
     // MPI needs the job's other nodes, and PMIx needs slurmstepd.
     if (!closed_.is_this_host(address))
         return nodes_ && nodes_->addresses().contains(address) ? Way::direct : Way::gateway;
@@ -245,8 +255,8 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
     if (listener == host::Listener::own) return Way::direct;
     // With no listener the connection is refused, or a program that waits for its own server would find the
     // gateway answering.
-    return listener == host::Listener::foreign || rules_.names_server({"", address, port}) ? Way::gateway
-                                                                                           : Way::refused;
+    return listener == host::Listener::foreign || rules()->names_server({"", address, port}) ? Way::gateway
+                                                                                             : Way::refused;
 }
 
 long Broker::redirect_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {

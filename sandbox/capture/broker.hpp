@@ -15,6 +15,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <mutex>
 
 namespace sandbox {
 
@@ -26,6 +27,7 @@ public:
 
     // Answers one task's calls, and those of its children, until they have all gone.
     void adopt(sys::Fd listener);
+    void set_rules(const policy::Policy& policy);
     void set_keeper(pid_t process) {
         if (guard_) guard_->keeper = process;
     }
@@ -34,6 +36,7 @@ public:
     std::vector<sys::Fd> gateway_listeners; // none unless it captures the network
 
 private:
+    [[nodiscard]] std::shared_ptr<const policy::NetworkRules> rules() const;
     bool in_background(std::function<void()> work);
     void serve(const std::shared_ptr<sys::Fd>& listener);
     void handle(const seccomp::Notification& call) const noexcept;
@@ -51,7 +54,8 @@ private:
     [[nodiscard]] long redirect_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
 
     std::optional<HostGuard> guard_;
-    policy::NetworkRules rules_;
+    mutable std::mutex mutex_; // for the rules
+    std::shared_ptr<const policy::NetworkRules> rules_;
     std::shared_ptr<JobNodes> nodes_;
     policy::Network network_;
     policy::ClosedHosts closed_;

@@ -25,6 +25,9 @@ struct Confinement {
 bool needs_broker(const policy::Plan& plan);
 Confinement confinement_of(const policy::Plan& plan, bool one_task);
 
+// For a process that joins the sandbox later. Its stdio must be no file of the host's.
+Confinement visitors_confinement_of(policy::Plan plan);
+
 void confine(const Confinement& confinement);
 
 } // namespace sandbox

@@ -50,6 +50,8 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
         .truncation = only_landlock && plan.landlock_version < landlock_has::truncation,
         .host = only_landlock,
         .cgroups = plan.limits != policy::Limits{},
+        // One would lack the mounts that guard the restricted paths in a later grant; see graft.cpp.
+        .mount_namespaces = plan.backend == policy::BackendKind::native && !plan.allows_mounts,
         .ids = plan.brokers_ids,
     };
     const std::string filter = seccomp::compile_filter(plan.denied_syscalls, sockets, guards);
@@ -63,6 +65,12 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
     confinement.landlock_version = plan.landlock_version;
     if (plan.socket_guard == policy::SocketGuard::landlock) confinement.socket_places = socket_places(plan);
     return confinement;
+}
+
+// A Landlock domain of its own would keep it from signalling and tracing the sandbox's other processes.
+Confinement visitors_confinement_of(policy::Plan plan) {
+    if (plan.can_broker) plan.socket_guard = policy::SocketGuard::broker;
+    return confinement_of(plan, plan.socket_guard == policy::SocketGuard::landlock);
 }
 
 } // namespace sandbox

@@ -16,6 +16,7 @@ constexpr long create_ruleset = 444, add_rule = 445, restrict_self = 446;
 constexpr std::uint64_t write_file = 1 << 1, read_file = 1 << 2, refer = 1 << 13, truncate_file = 1 << 14;
 constexpr std::uint64_t execute = 1 << 0, read_directory = 1 << 3, first_rights = (1 << 13) - 1,
                         resolve_unix = 1 << 16;
+constexpr std::uint64_t remove_entries = 1 << 4 | 1 << 5;
 constexpr std::uint64_t scope_sockets = 1 << 0, scope_signals = 1 << 1;
 constexpr int query_version = 1, rule_path_beneath = 1;
 
@@ -71,7 +72,9 @@ void restrict_with_landlock(const sys::Strings& socket_places) {
     const unsigned long version = landlock_version();
     if (version < landlock_has::renames)
         return; // the first version would forbid every rename between directories
-    const std::uint64_t files = read_file | writing_of(version) | refer;
+    // Another sandbox could pass a directory in which it has mount points, which the kernel does not protect
+    // here.
+    const std::uint64_t files = read_file | writing_of(version) | refer | remove_entries;
     const sys::Fd ruleset =
         make_ruleset({files | (socket_places.empty() ? 0 : resolve_unix), 0, scopes_of(version)});
     sys::check(allow(ruleset, sys::open_file("/", O_PATH).get(), files), "cannot add a Landlock rule");

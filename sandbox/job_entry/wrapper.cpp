@@ -8,6 +8,7 @@
 #include "policy/wire/ticket.hpp"
 #include "sandbox/backends/backend_choice.hpp"
 #include "sandbox/backends/temporary_directory.hpp"
+#include "sandbox/granter/visits.hpp"
 #include "sandbox/run/inside.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
@@ -114,6 +115,13 @@ public:
             return sandbox.run(invocation, inherited);
         };
         return run_sandbox({session_, plan, environment_, step_}, work).status;
+    }
+
+    // The sandbox of the job's step that this one is to look into, if any.
+    [[nodiscard]] std::optional<Visited> step_to_visit() const {
+        const std::string wanted = variable(policy::visit_variable);
+        if (wanted.empty() || step_.staged_log) return std::nullopt;
+        return find_step(inputs_.temporary_directory, session_.project, wanted);
     }
 
     // The connection keeps the sandbox alive.
@@ -229,7 +237,10 @@ private:
 };
 
 int run_natively(Wrapper& wrapper, const std::vector<int>& inherited, mode_t agents_umask) {
-    const auto joined = wrapper.join();
+    auto visited = wrapper.step_to_visit();
+    if (visited && !visited->notice.empty() && sys::variable("SLURM_LOCALID") == "0")
+        sys::report(visited->notice);
+    const auto joined = visited ? std::pair(sys::Fd(), std::move(visited->join_info)) : wrapper.join();
     const JoinInfo& join_info = joined.second;
     const Command command{[&] {
                               umask(agents_umask);
@@ -238,7 +249,7 @@ int run_natively(Wrapper& wrapper, const std::vector<int>& inherited, mode_t age
                           inherited};
     const int status =
         run_confined(join_info, command, [](const auto& fds) { return sys::wait_readable(fds).value_or(0); });
-    sys::shut_down_and_wait(joined.first.get(), std::chrono::seconds(5));
+    if (joined.first) sys::shut_down_and_wait(joined.first.get(), std::chrono::seconds(5));
     return status;
 }
 
@@ -252,6 +263,7 @@ int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
     session.state_directory = sys::lookup(environment, "HOME") + "/.local/state/agent-sandbox";
     try {
         session = policy::redeem_ticket(sys::lookup(environment, policy::ticket_variable), host::ThisHost());
+        mailbox::apply_later_denials(session);
         Wrapper wrapper(session, arguments, arguments[0] == "batch");
         return wrapper.is_native() ? run_natively(wrapper, inherited, agents_umask)
                                    : wrapper.run_alone(inherited);

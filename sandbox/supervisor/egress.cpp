@@ -6,6 +6,7 @@
 #include "sys/socket.hpp"
 
 #include <cstring>
+#include <ranges>
 
 namespace sandbox {
 using Role = policy::GatewayConfig::Role;
@@ -18,20 +19,16 @@ EgressSockets receive_egress_sockets(int socket) {
 
 EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& session,
                            const policy::Network& network, const sys::Strings& fabric, Supervisor& supervisor)
-    : rules_(session.policy), network_(network) {
+    : requests_(sockets.requests.get()),
+      addresses_{sys::own_addresses(), supervisor.nodes().addresses(), fabric}, rules_(session.policy),
+      network_(network) {
     using policy::EgressRequest;
     audit::open_log_when_needed(session, "gateway");
-    const int requests = sockets.requests.get();
-    const auto send = [&](const EgressRequest& request) {
-        if (!sys::send_packet(requests, request)) sys::fail_errno("cannot reach the network's BPF maps");
+    send_verdicts();
+    supervisor.on_new_rules = [this](const policy::Policy& policy) {
+        rules_ = policy::NetworkRules(policy);
+        send_verdicts();
     };
-    for (const auto& entry : policy::egress_table(
-             rules_, network, {sys::own_addresses(), supervisor.nodes().addresses(), fabric})) {
-        EgressRequest request{
-            EgressRequest::put_verdict, entry.verdict, {EGRESS_PORT_BITS + entry.bits, entry.port, {}}};
-        std::memcpy(request.rule.address, entry.address.bytes.data(), sizeof request.rule.address);
-        send(request);
-    }
     for (__u32 index = 0; index < EGRESS_PORTS; ++index) {
         const bool is_v6 = (index & EGRESS_FOR_V6) != 0;
         if (is_v6 && !sys::has_ipv6()) continue;
@@ -45,9 +42,9 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
     }
     // Root answers this after it has carried out the others, so the maps are complete before any task runs.
     send({});
-    if (EgressRequest answer; !sys::receive_packet(requests, answer))
+    if (EgressRequest answer; !sys::receive_packet(requests_, answer))
         sys::fail("cannot use the network's BPF maps");
-    supervisor.give_gateway(requests, Role::redirected_flows);
+    supervisor.give_gateway(requests_, Role::redirected_flows);
     supervisor.watch_denials(sockets.denials.get(), [this, denials = sockets.denials.get()] {
         if (egress_flow denial{}; sys::receive_packet(denials, denial)) {
             log(denial);
@@ -55,6 +52,28 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
         }
         return false;
     });
+}
+
+void EgressFilter::send(const policy::EgressRequest& request) const {
+    if (!sys::send_packet(requests_, request)) sys::fail_errno("cannot reach the network's BPF maps");
+}
+
+// Tasks may be running. The narrower entries go first, so that no wider one applies in their place meanwhile.
+void EgressFilter::send_verdicts() {
+    const auto send_entry = [&](policy::EgressRequest::Kind kind, const policy::EgressEntry& entry) {
+        policy::EgressRequest request{kind, entry.verdict, {EGRESS_PORT_BITS + entry.bits, entry.port, {}}};
+        std::memcpy(request.rule.address, entry.address.bytes.data(), sizeof request.rule.address);
+        send(request);
+    };
+    const auto key_of = [](const policy::EgressEntry& it) {
+        return std::tuple(it.port, it.address, it.bits);
+    };
+    const auto earlier = std::exchange(entries_, policy::egress_table(rules_, network_, addresses_));
+    for (const auto& entry : std::views::reverse(entries_))
+        send_entry(policy::EgressRequest::put_verdict, entry);
+    for (const auto& entry : earlier)
+        if (std::ranges::count(entries_, key_of(entry), key_of) == 0)
+            send_entry(policy::EgressRequest::erase_verdict, entry);
 }
 
 void EgressFilter::log(const egress_flow& denial) const noexcept {

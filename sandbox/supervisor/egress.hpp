@@ -2,8 +2,9 @@
 // their denials.
 #pragma once
 
-#include "policy/network/egress.h"
+#include "policy/network/egress_table.hpp"
 #include "policy/network/network_rules.hpp"
+#include "policy/wire/egress_requests.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
 
 namespace sandbox {
@@ -24,8 +25,14 @@ public:
     ~EgressFilter() = default;
 
 private:
+    // Brings the map of verdicts in line with the rules.
+    void send_verdicts();
+    void send(const policy::EgressRequest& request) const;
     void log(const egress_flow& denial) const noexcept;
 
+    int requests_;
+    policy::JobAddresses addresses_;
+    std::vector<policy::EgressEntry> entries_;
     policy::NetworkRules rules_;
     policy::Network network_;
     std::vector<sys::Fd> gateway_sockets_;

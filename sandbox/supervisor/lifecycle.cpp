@@ -6,8 +6,8 @@
 #include "policy/wire/session_info.hpp"
 #include "sandbox/backends/fallback/fallback_backend.hpp"
 #include "sandbox/backends/temporary_directory.hpp"
+#include "sandbox/store/placeholders.hpp"
 #include "sandbox/store/project_store.hpp"
-#include "sandbox/supervisor/placeholders.hpp"
 #include "sandbox/supervisor/resource_limits.hpp"
 #include "sys/clock.hpp"
 #include "sys/file.hpp"
@@ -23,14 +23,16 @@ namespace {
 
 constexpr std::chrono::seconds time_to_conclude{10};
 
+policy::SessionInfo info_of(const Setup& setup) {
+    constexpr size_t max_shown = 200;
+    return {setup.session.id, setup.session.project,
+            audit::redacted(sys::join(setup.command, " ")).substr(0, max_shown), sys::seconds_now()};
+}
+
 // Returns the file by which `agent-sandbox ps` finds the session.
 sys::Fd record_launch(const Setup& setup) {
-    constexpr size_t max_shown = 200;
-    const policy::SessionInfo info{setup.session.id, setup.session.project,
-                                   audit::redacted(sys::join(setup.command, " ")).substr(0, max_shown),
-                                   sys::seconds_now()};
     audit::record(audit::Event::session_start, setup.command[0], sys::shell_words(setup.command));
-    return sys::memory_file(policy::session_info_name, sys::encode(info));
+    return sys::memory_file(policy::session_info_name, sys::encode(info_of(setup)));
 }
 
 held::Work work_of(const Step& step) {
@@ -132,6 +134,9 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
                     [&](const auto& fds) { return supervisor.serve_until(fds); }};
     sandbox.join_info.confinement.limits = limits.per_process;
 
+    supervisor.start_granter({session, plan, setup.environment, sandbox.join_info, backend.root.get(),
+                              info_of(setup), setup.step.is_step ? setup.step.job : "", setup.step.staged_log,
+                              setup.grafter});
     sys::Fd session_info = setup.step.is_step ? sys::Fd() : record_launch(setup);
     const int status = work(sandbox);
     supervisor.end(backend);

@@ -21,6 +21,7 @@ struct Setup {
 
     // Only for the plugin.
     std::unique_ptr<AutomountRelay> automounts = {};
+    Grafter grafter = {};
     EgressSockets egress = {};
     sys::Strings fabric = {};
 };

@@ -17,6 +17,15 @@ void Service::handle_ready() {
         start();
 }
 
+void Service::update() const {
+    // The message is empty, so that it arrives in one piece. A program that has just died gets the config at
+    // its restart.
+    if (exit_socket_)
+        sys::error_of([&] {
+            sys::send_message(exit_socket_.get(), "", {sys::memory_file("config", config_()).get()});
+        });
+}
+
 void Service::finish() {
     if (!has_run()) return;
     if (exit_socket_ && sys::wait_readable({exit_socket_.get()}, std::chrono::milliseconds(0))) reap();

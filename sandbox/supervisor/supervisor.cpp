@@ -4,8 +4,12 @@
 #include "policy/config/slurm_clients.hpp"
 #include "sandbox/supervisor/authority.hpp"
 #include "sandbox/supervisor/new_links.hpp"
+#include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 namespace sandbox {
 
@@ -33,11 +37,13 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
 
 JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& publications) {
 
-    std::vector<Endpoint> endpoints{{inside::chaperon_socket, chaperon_socket_.get()}};
+    std::vector<Endpoint> endpoints{{inside::chaperon_socket, chaperon_socket_.get()},
+                                    {inside::request_socket, granter_.socket()}};
     if (!policy::relocates(plan_.backend) && !plan_.protected_paths.empty())
         endpoints.push_back({inside::guard_socket, guard_.socket()});
     if (log_) endpoints.push_back({inside::log_socket, log_->socket()});
-    if (needs_broker(plan_)) {
+    // A visitor needs one in any case.
+    if (needs_broker(plan_) || (plan_.can_broker && plan_.backend == policy::BackendKind::native)) {
         start_broker();
         endpoints.push_back({inside::broker_socket, broker_socket_.get()});
     }
@@ -78,6 +84,10 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
     } else {
         automounts_.reset();
     }
+    if (config_.session.policy.flag("network_ask")) {
+        request_socket_ = sys::open_exact(backend.root.get(), inside::request_socket);
+        give_gateway(request_socket_.get(), Role::request_socket);
+    }
     login_sync_.emplace(plan_.synced_files, backend.root.get());
     if (plan_.network.capture == Capture::own_namespace && !join_info.namespaces.empty())
         connect_namespace(backend, join_info, publications);
@@ -86,6 +96,7 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
 
 void Supervisor::end(Backend& backend) {
     backend.end();
+    granter_.end();
     automounts_.reset();
     if (plan_.docker) gateway_.finish();
 }
@@ -107,9 +118,10 @@ void Supervisor::add_to_job_log(const sys::Strings& lines) {
 }
 
 void Supervisor::give_gateway(int socket, Role role) {
-    const bool is_socket = !sys::contains(
-        std::array{Role::user_namespace, Role::network_namespace, Role::redirected_flows, Role::authority},
-        role);
+    const bool is_socket =
+        !sys::contains(std::array{Role::user_namespace, Role::network_namespace, Role::redirected_flows,
+                                  Role::authority, Role::request_socket},
+                       role);
     (is_socket ? gateway_.sockets : gateway_.extras).push_back(socket);
     (is_socket ? socket_roles_ : extra_roles_).push_back(role);
 }
@@ -147,9 +159,37 @@ std::string Supervisor::gateway_config() const {
     if (nodes_) config.job_nodes = nodes_->names;
     std::tie(config.secrets, config.source_environment) =
         std::tie(secrets_, plan_.injection.source_environment);
-    if (plan_.docker)
-        std::tie(config.layout, config.restrictions) = std::tie(plan_.layout, plan_.restrictions);
+    if (plan_.docker) std::tie(config.layout, config.restrictions) = std::tie(config_.layout, restrictions_);
+    config.granted_loopback = granted_loopback_;
     return sys::encode(config);
+}
+
+void Supervisor::adopt(const Order& order) {
+    std::tie(config_.session, config_.layout, restrictions_) =
+        std::tie(order.session, order.layout, order.restrictions);
+    granted_loopback_ = order.loopback;
+    std::erase_if(granted_loopback_,
+                  [&](const std::string& it) { return sys::contains(plan_.network.loopback, it); });
+    if (broker_) broker_->set_rules(order.session.policy);
+    on_new_rules(order.session.policy);
+    chaperon_.update();
+    gateway_.update();
+}
+
+void Supervisor::take_order() {
+    const bool is_alive = granter_.take_order([this](const Order& order) {
+        if (order.kind == Order::Kind::adopt) {
+            adopt(order);
+            return;
+        }
+        if (order.kind == Order::Kind::notify) sys::report(order.notice);
+        (void)!write(sys::Fd(open("/dev/tty", O_WRONLY | O_NONBLOCK | O_CLOEXEC)).get(), "\a", 1);
+    });
+    if (is_alive || step_.is_step) return;
+    const bool had_limit = config_.session.policy.amount("session_max_time") > 0;
+    sys::report(sys::cat("the granter has died, so ",
+                         had_limit ? "the sandbox ends" : "requests and `enter` fail until the next launch"));
+    if (had_limit && guarded_ != nullptr) std::exchange(guarded_, nullptr)->end();
 }
 
 // Each task sends the descriptor on which its stopped calls arrive.
@@ -175,6 +215,7 @@ size_t Supervisor::serve_until(const std::vector<int>& fds) {
                                        "the guard of the protected paths has died, so the sandbox ends");
                                    std::exchange(guarded_, nullptr)->end();
                                }});
+        watches.push_back({granter_.watched(), [this] { take_order(); }});
         if (log_) watches.push_back({log_->watched(), [this] { log_->update(); }});
         if (login_sync_) watches.push_back({login_sync_->watched(), [this] { login_sync_->start(); }});
         for (Service* service : {&chaperon_, &gateway_})

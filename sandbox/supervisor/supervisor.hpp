@@ -7,6 +7,7 @@
 #include "sandbox/backends/native/automount_relay.hpp"
 #include "sandbox/backends/native/native_backend.hpp"
 #include "sandbox/capture/broker.hpp"
+#include "sandbox/granter/granter.hpp"
 #include "sandbox/run/signal_relay.hpp"
 #include "sandbox/store/login_sync.hpp"
 #include "sandbox/supervisor/job_log.hpp"
@@ -38,6 +39,7 @@ public:
                Step step, std::unique_ptr<AutomountRelay> automounts, held::Guard& guard);
 
     JoinInfo build(Backend& backend, const std::vector<Publication>& publications);
+    void start_granter(const Served& served) { granter_.start(served); }
     // Serves until one of FDS is readable, and returns its index.
     size_t serve_until(const std::vector<int>& fds);
 
@@ -54,6 +56,8 @@ public:
     void give_gateway(int socket, Role role);
     // Until WHEN_READABLE returns false.
     void watch_denials(int fd, const std::function<bool()>& when_readable);
+    // It is called when a host has been granted or denied.
+    std::function<void(const policy::Policy&)> on_new_rules = [](const policy::Policy&) {};
     [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
 
@@ -63,15 +67,21 @@ private:
                            const std::vector<Publication>& publications);
     [[nodiscard]] std::string gateway_config() const;
     void adopt_task_listener() noexcept;
+    void take_order();
+    void adopt(const Order& order);
 
     const policy::Plan& plan_;
     policy::ChaperonConfig config_;
+    // As live grants have left them.
+    std::vector<policy::Restriction> restrictions_ = plan_.restrictions;
+    sys::Strings granted_loopback_;
     Step step_;
-    sys::Fd chaperon_socket_, broker_socket_, docker_socket_, authority_;
+    sys::Fd chaperon_socket_, broker_socket_, docker_socket_, authority_, request_socket_;
     sys::Environment secrets_;
     std::vector<sys::Fd> published_;
     std::vector<Role> socket_roles_, extra_roles_;
     Service chaperon_, gateway_;
+    Granter granter_;
     std::unique_ptr<AutomountRelay> automounts_;
     std::shared_ptr<JobNodes> nodes_;
     std::shared_ptr<Broker> broker_;

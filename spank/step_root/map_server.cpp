@@ -41,6 +41,8 @@ void MapServer::serve_requests() const {
     for (EgressRequest request; sys::receive_packet(requests_.get(), request);) {
         if (request.kind == EgressRequest::put_verdict) {
             sys::put_in_map(maps_.verdicts.get(), &request.rule, &request.value);
+        } else if (request.kind == EgressRequest::erase_verdict) {
+            sys::erase_from_map(maps_.verdicts.get(), &request.rule);
         } else if (request.kind == EgressRequest::put_port) {
             sys::put_in_map(maps_.ports.get(), &request.rule.port, &request.value);
         } else {

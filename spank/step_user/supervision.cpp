@@ -6,6 +6,7 @@
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
 #include "sandbox/confine/landlock.hpp"
+#include "sandbox/granter/visits.hpp"
 #include "sandbox/run/prolog_run.hpp"
 #include "sandbox/supervisor/egress.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
@@ -41,7 +42,8 @@ public:
         unguarded_ += view.make(guarded_);
     }
 
-    void serve(sandbox::NativeBackend& keeper, std::unique_ptr<sandbox::AutomountRelay> automounts) {
+    void serve(sandbox::NativeBackend& keeper, std::unique_ptr<sandbox::AutomountRelay> automounts,
+               sandbox::Grafter grafter) {
         const auto message = sys::receive_message(supervisor_socket);
         if (!message) {
             record_early_exit();
@@ -60,8 +62,7 @@ public:
         const sandbox::Step step{request_.job, true, batch && policy::is_from_chaperon(request_.environment),
                                  request_.one_task, policy::node_list_of(request_.environment, batch)};
         const auto work = [&](const sandbox::Sandbox& sandbox) {
-            sys::send(supervisor_socket, StepReply{"", sandbox.join_info.confinement, warnings},
-                      sys::numbers_of(sandbox.join_info.namespaces));
+            reply(sandbox.join_info, warnings);
             try {
                 sandbox.serve_until({supervisor_socket});
             } catch (const std::exception&) {
@@ -73,6 +74,7 @@ public:
         sandbox::Setup setup{*session_, plan, request_.environment, step, &keeper};
         setup.warn = [&](const sys::Strings& more) { sys::append(warnings, more); };
         setup.automounts = std::move(automounts);
+        setup.grafter = std::move(grafter);
         setup.egress = std::move(egress_);
         setup.fabric = request_.fabric;
         sandbox::run_sandbox(std::move(setup), work);
@@ -86,11 +88,30 @@ public:
     }
 
 private:
+    // A visitor has the other step's namespaces and broker. Its own sandbox stays empty, and serves its
+    // network.
+    void reply(const sandbox::JoinInfo& own, const sys::Strings& warnings) const {
+        const std::string wanted = sys::lookup(request_.environment, policy::visit_variable);
+        std::optional<sandbox::Visited> visited;
+        if (!wanted.empty() && request_.has_other_task_hooks)
+            sys::fail("a step cannot look into its job here, since another Slurm plugin runs code in each "
+                      "task; set ",
+                      policy::visit_variable, "=none to give it a sandbox of its own");
+        if (!wanted.empty() && has_scratch_ && request_.script.empty())
+            visited = sandbox::find_step(".", session_->project, wanted);
+        const sandbox::JoinInfo& chosen = visited ? visited->join_info : own;
+        StepReply answer{"", chosen.confinement, warnings, visited.has_value()};
+        answer.confinement.variables = own.confinement.variables;
+        if (visited) answer.warnings = sys::lines(visited->notice);
+        sys::send(supervisor_socket, answer, sys::numbers_of(chosen.namespaces));
+    }
+
     void load_session(const host::Host& host) {
         warnings_.clear();
         if (!request_.ticket.empty()) {
             if (!session_)
                 session_ = std::make_unique<policy::Session>(policy::redeem_ticket(request_.ticket, host));
+            mailbox::apply_later_denials(*session_);
             return;
         }
         session_ = std::make_unique<policy::Session>(policy::load_session(
@@ -176,7 +197,7 @@ private:
 
 } // namespace
 
-// Only the keeper, the automount relay and the view's maker retain the right to mount.
+// Only the keeper, the automount relay, the grafter and the view's maker retain the right to mount.
 int supervise_step(const MonitorRequest& request, int monitor, int tasks_forked) try {
     std::optional<LogView> view;
     if (request.wants_view) view.emplace();
@@ -184,12 +205,13 @@ int supervise_step(const MonitorRequest& request, int monitor, int tasks_forked)
     sandbox::NativeBackend keeper(sandbox::NativeBackend::Privilege::capability, tasks_forked);
     auto automounts =
         sandbox::AutomountRelay::may_be_needed() ? std::make_unique<sandbox::AutomountRelay>() : nullptr;
+    sandbox::Grafter grafter = sandbox::Grafter::retaining_capability();
     sys::drop_capabilities();
 
     Supervision supervision(monitor, !request.scratch.empty());
     if (view) supervision.guard_logs(*view);
     try {
-        supervision.serve(keeper, std::move(automounts));
+        supervision.serve(keeper, std::move(automounts), std::move(grafter));
     } catch (const sys::Error& error) {
         supervision.explain_failure(error.what());
         throw;

@@ -2,6 +2,7 @@
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/text.hpp"
 
 #include <array>
 #include <atomic>
@@ -9,6 +10,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -90,6 +92,27 @@ void watch_forks(std::function<int()> prepare) {
     (void)is_called_by_plugin(); // its first call loads a library, which is unsafe in a fork handler
     errno = pthread_atfork(before_fork, in_parent, end_task_forks);
     if (errno != 0) sys::fail_errno("cannot watch slurmstepd's forks");
+}
+
+bool has_other_task_hooks() {
+    sys::Strings libraries;
+    dl_iterate_phdr(
+        [](dl_phdr_info* library, size_t, void* names) {
+            static_cast<sys::Strings*>(names)->emplace_back(library->dlpi_name);
+            return 0;
+        },
+        &libraries);
+    Dl_info own{};
+    dladdr(&forks, &own);
+    return std::ranges::any_of(libraries, [&](const std::string& path) {
+        void* library =
+            path.empty() || path == own.dli_fname ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+        if (library == nullptr) return false;
+        const bool has_hook = dlsym(library, "slurm_spank_task_init") != nullptr ||
+                              dlsym(library, "slurm_spank_task_init_privileged") != nullptr;
+        dlclose(library);
+        return has_hook;
+    });
 }
 
 void begin_task_forks() { forks.begun = true; }

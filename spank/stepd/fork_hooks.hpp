@@ -19,4 +19,8 @@ enum Barrier : std::uint8_t { all_entered, all_checked, barrier_count };
 // In a task: returns once every task of the step on this node has come to the barrier, or has ended.
 void await_other_tasks(Barrier which);
 
+// Whether another plugin has a hook that runs in each task before that has entered its sandbox. A helper that
+// it starts there has the host's files, and must not be born among an agent's running processes.
+bool has_other_task_hooks();
+
 } // namespace spank

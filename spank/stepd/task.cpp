@@ -77,10 +77,12 @@ void confine_task(spank_t handle, const StepRequest& request, const StepReply& r
     enter_namespaces(namespaces);
     namespaces.clear();
     await_other_tasks(all_entered);
-    check_other_processes();
+    if (!reply.is_visit) check_other_processes(); // no other plugin has run in a visitor
     await_other_tasks(all_checked);
     sandbox::confine(reply.confinement);
     if (policy::is_from_chaperon(request.environment)) { // the task is the job entry, which does the rest
+        if (reply.is_visit && item_of<int>(handle, S_TASK_ID) == 0)
+            for (const auto& notice : reply.warnings) sys::report(notice);
         sandbox::leave_proof(reply.confinement.variables);
         return;
     }

@@ -11,7 +11,10 @@
 #include "gateway/listeners/proxy_request.hpp"
 #include "gateway/listeners/question.hpp"
 #include "held/git_settings.hpp"
+#include "policy/config/toml_edit.hpp"
+#include "policy/plan/live_grants.hpp"
 #include "policy/plan/mounts/secret_filter.hpp"
+#include "policy/wire/request.hpp"
 #include "policy/wire/ticket.hpp"
 #include "slurm/node_list.hpp"
 #include "slurm/time.hpp"
@@ -137,6 +140,8 @@ Target chosen() {
              held::with_changes(held::with_harmless_changes(before, sys::after(input, '\0'), {yes, yes}),
                                 before, input);
          }},
+        {"edit", [](Text input) { policy::with_entry(input, "f", "readonly_mounts", "/new"); }},
+        {"request", [](Text input) { policy::host_target(sys::decode<policy::Request>(input).target); }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},
         {"socks", socks},

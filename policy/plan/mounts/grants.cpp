@@ -29,9 +29,12 @@ std::vector<Grant> collect(const Planning& planning) {
     const Session& session = planning.session;
     std::vector<Grant> grants;
     const auto add = [&](Key key, Kind kind) {
-        for (const auto& value : session.policy.list(key))
-            grants.push_back({planning.host.resolve(sys::under(session.home, value.text)), kind,
-                              reason_of(key, value), key.name, is_expected(key, value)});
+        for (const auto& value : session.policy.list(key)) {
+            const host::Route route = planning.host.resolve(sys::under(session.home, value.text));
+            // The user was shown a path without links. Someone has put one there since.
+            if (value.is_live() && !route.links.empty()) continue;
+            grants.push_back({route, kind, reason_of(key, value), key.name, is_expected(key, value)});
+        }
     };
     // At one and the same path, a later grant replaces an earlier one.
     add("readonly_mounts", Kind::read_only);
@@ -150,6 +153,7 @@ void add_grants(Planning& planning) {
             add_grant(planning, grant);
         if (grant.route.type == host::FileType::forbidden) table.pin(grant.route);
     }
+    for (const auto& [path, target] : session.granted_links) table.keep_links({.links = {{path, target}}});
     // On most hosts this leads into /run.
     if (const host::Route resolver = host.resolve("/etc/resolv.conf");
         resolver.is_file() && table.shows_host("/etc/resolv.conf"))

@@ -17,9 +17,8 @@ namespace {
 
 // mount_setattr(2), which older C libraries lack. All but one of our flags have the same values there.
 bool set_attributes(const std::string& path, unsigned long flags) {
-    const struct {
-        std::uint64_t set, clear = 0, propagation = 0, user_namespace = 0;
-    } attributes{(flags & ~no_symlink_follow) | ((flags & no_symlink_follow) != 0 ? 0x200000 : 0)};
+    const sys::kernel::MountAttributes attributes{(flags & ~no_symlink_follow) |
+                                                  ((flags & no_symlink_follow) != 0 ? 0x200000 : 0)};
     return syscall(sys::kernel::mount_setattr, AT_FDCWD, path.c_str(), sys::kernel::at_recursive, &attributes,
                    sizeof attributes) == 0;
 }

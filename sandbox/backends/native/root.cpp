@@ -5,6 +5,7 @@
 
 #include "sandbox/backends/native/mount_flags.hpp"
 #include "sys/file.hpp"
+#include "sys/kernel.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
@@ -69,7 +70,6 @@ void enter_staging() {
         cover_root_with_copy();
         if (!pivot_to_staging()) sys::fail("cannot change the root: the kernel refuses pivot_root here");
     }
-    mount_new("proc", "/proc", inert | MS_NOEXEC, nullptr);
 }
 
 struct Placed {
@@ -80,7 +80,8 @@ using Places = std::map<std::string, Placed>;
 
 class Builder {
 public:
-    explicit Builder(sys::Fd shared) : host_(sys::open_file("/host", O_PATH)), shared_(std::move(shared)) {
+    explicit Builder(sys::Fd shared, std::map<std::string, sys::Fd> clones = {})
+        : clones_(std::move(clones)), host_(sys::open_file("/host", O_PATH)), shared_(std::move(shared)) {
         make_scratch("/root", "mode=755", true);
         placed_["/"] = {sys::open_file("/root", O_PATH), true};
     }
@@ -115,11 +116,14 @@ public:
         mount_new("tmpfs", sys::fd_path(pins.get()), inert | MS_RDONLY, "mode=0");
     }
 
-    void finish() {
+    void seal() const {
         for (const auto& directory : sealed_)
             sys::check(mount(nullptr, sys::fd_path(directory.get()).c_str(), nullptr,
                              MS_REMOUNT | MS_BIND | MS_RDONLY | inert, nullptr),
                        "cannot make a directory read-only");
+    }
+
+    void enter() {
         sys::check(fchdir(placed_["/"].root.get()), "cannot enter the new root");
         sys::check(syscall(SYS_pivot_root, ".", "."), "cannot change to the new root");
         sys::check(umount2(".", MNT_DETACH), "cannot detach the host");
@@ -152,6 +156,13 @@ private:
     }
 
     void prepare(const policy::Mount& mount, const std::string& part) {
+        if (const auto clone = clones_.find(mount.path); clone != clones_.end()) {
+            make_node(AT_FDCWD, part, is_directory(clone->second));
+            sys::check(syscall(sys::kernel::move_mount, clone->second.get(), "",
+                               sys::open_file(part, O_PATH).get(), "", sys::kernel::move_between_descriptors),
+                       "cannot mount");
+            return;
+        }
         switch (mount.kind) {
         case Kind::read_only:
         case Kind::writable:
@@ -240,6 +251,7 @@ private:
         return at;
     }
 
+    std::map<std::string, sys::Fd> clones_;
     Places placed_;
     std::vector<sys::Fd> sealed_;
     std::map<std::string, unsigned long> flags_;
@@ -268,12 +280,23 @@ void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpo
     sys::raise_soft_limits();
     sys::Fd own_directory(open(".", O_PATH | O_CLOEXEC));
     enter_staging();
+    mount_new("proc", "/proc", inert | MS_NOEXEC, nullptr);
     Builder builder(std::move(own_directory));
     builder.add(layout.mounts);
     builder.pin(layout.pins);
     umask(077);
     for (const auto& endpoint : endpoints) sys::listen_at(endpoint.socket, "/root" + endpoint.path);
-    builder.finish();
+    builder.seal();
+    builder.enter();
+}
+
+void stage_tree(const policy::Layout& layout, std::map<std::string, sys::Fd> clones) {
+    enter_staging();
+    bind_tree("/host/proc", "/proc"); // we are in the host's PID namespace, and may not mount that anew
+    Builder builder({}, std::move(clones));
+    builder.add(layout.mounts);
+    builder.pin(layout.pins);
+    builder.seal();
 }
 
 } // namespace sandbox

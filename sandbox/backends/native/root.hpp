@@ -12,6 +12,10 @@ namespace sandbox {
 // stays mounted.
 void enter_root(const policy::Layout& layout, const std::vector<Endpoint>& endpoints);
 
+// Builds the layout at /root in this process's own mount namespace, to be cloned from there. The mounts at
+// the paths of the CLONES are those detached trees.
+void stage_tree(const policy::Layout& layout, std::map<std::string, sys::Fd> clones);
+
 // The files of a text mount and of a copy, which is of what open_exact has FOUND at its source.
 void write_text(const std::string& text, const std::string& target);
 void write_copy(const sys::Fd& found, const policy::Mount& mount, const std::string& target);

@@ -57,6 +57,17 @@ claude_in() {
   is "the user's own words"
 }
 
+@test "claude asks for a path in one pane, and the user answers in another" {
+  claude_in '~/.local'
+  put '~/data/f' <<<'the data'
+  put agent <<<'agent-sandbox claude -p "RUN[[agent-sandbox request --why inputs ~/data && cat ~/data/f]]" >said 2>&1 </dev/null'
+  run outside "$environment; $functions $terminal"' tmux split-window -d "bash agent"; keys "agent-sandbox requests --follow" Enter
+    screen "the agent says: .inputs"; screen "always, or no"; keys s Enter; await "grep RESULT said"; cat said'
+  has 'the data'
+  heard
+  has 'agent-sandbox request [--write]'
+}
+
 @test "claude keeps the user's deny rules, and its own sandbox is off" {
   claude_in '~/.local'
   put '~/.claude/settings.json' <<<'{"sandbox": {"enabled": true, "failIfUnavailable": true}, "permissions": {"deny": ["Bash(rm:*)"]}}'

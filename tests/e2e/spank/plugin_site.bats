@@ -289,3 +289,11 @@ END
   has 'No such file'
   behaves_as_outside
 }
+
+@test "no step is born among a job's running processes where another plugin runs code in each task" {
+  second_plugin a none
+  run inside "$functions"'submit --wrap "touch up; sleep 60"; await "ls up"; srun --jobid $id --overlap ps
+    AGENT_SANDBOX_STEP=none srun --jobid $id --overlap ps -o comm= -C ps'
+  has 'another Slurm plugin runs code in each task'
+  [[ ${lines[-1]} == ps ]]
+}

@@ -1,4 +1,4 @@
-#include "sandbox/supervisor/placeholders.hpp"
+#include "sandbox/store/placeholders.hpp"
 
 #include "sys/error.hpp"
 #include "sys/file.hpp"

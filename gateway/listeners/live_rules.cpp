@@ -1,0 +1,61 @@
+// Rules that change while the session runs: taking on the user's answers, and asking for one.
+#include "audit/log.hpp"
+#include "gateway/gateway.hpp"
+#include "policy/wire/request.hpp"
+#include "sys/socket.hpp"
+
+namespace gateway {
+namespace {
+
+constexpr unsigned long seconds_held = 120;
+
+} // namespace
+
+void listen_on_granted_loopback(Gateway& gateway) {
+    if (gateway.inside.network_namespace < 0) return;
+    for (const auto& text : gateway.config.granted_loopback) {
+        if (gateway.open_loopback.contains(text)) continue;
+        const sys::HostAndPort parts = sys::host_and_port(text);
+        const sys::IpEndpoint endpoint{sys::ip(parts.host.c_str()), parts.port.value_or(0)};
+        const std::string error = sys::error_of([&] {
+            Socket listener(gateway.inside.socket([&] { return sys::ip_listener(endpoint, SOCK_STREAM); }));
+            start(serve_listener(gateway, std::move(listener), policy::GatewayConfig::Role::captured));
+            gateway.open_loopback.insert(text);
+        });
+        if (!error.empty())
+            audit::log(audit::Level::warn, sys::cat("cannot listen on ", text, " inside: ", error));
+    }
+}
+
+bool take_updates(Gateway& gateway) {
+    while (sys::wait_readable({policy::service_exit_socket}, Duration(0))) {
+        const auto message = sys::receive_message(policy::service_exit_socket);
+        if (!message) return false;
+        auto fresh = sys::decode<policy::GatewayConfig>(sys::content_of(message->fds.at(0)));
+        gateway.judge.set_rules(fresh.session.policy);
+        // Other tasks hold references into the rest.
+        gateway.config.layout = std::move(fresh.layout);
+        gateway.config.restrictions = std::move(fresh.restrictions);
+        gateway.config.granted_loopback = std::move(fresh.granted_loopback);
+        gateway.open_sockets.end_blocked();
+        listen_on_granted_loopback(gateway);
+    }
+    return true;
+}
+
+Task<> ask_user(Gateway& gateway, policy::Destination destination) {
+    if (gateway.request_socket < 0 || !gateway.judge.asks_for(destination)) co_return;
+    if (!destination.name.empty()) destination.address.reset();
+    try {
+        Socket granter(sys::connect_to(sys::fd_path(gateway.request_socket), SOCK_SEQPACKET | SOCK_NONBLOCK));
+        const std::string request = sys::encode(policy::Request{
+            policy::Request::Kind::host, destination.text(), false, "a program is connecting", seconds_held});
+        co_await granter.write(request);
+        co_await granter.readable();
+        take_updates(gateway); // the new rules were sent before the reply
+    } catch (const sys::Error& error) {
+        audit::log(audit::Level::warn, error.what());
+    }
+}
+
+} // namespace gateway

@@ -1,0 +1,58 @@
+// `agent-sandbox request`, and the other question that a program inside has for its granter.
+#include "policy/wire/request.hpp"
+
+#include "host/paths.hpp"
+#include "launcher/live/commands.hpp"
+#include "sandbox/run/inside.hpp"
+#include "sys/json_text.hpp"
+#include "sys/socket.hpp"
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+namespace launcher {
+namespace {
+
+sys::Fd send_request(const policy::Request& request) {
+    const std::string bytes = sys::encode(request);
+    if (bytes.size() > policy::max_request_size) sys::fail("the target is too long");
+    sys::Fd granter = sys::connect_to(inside::find(inside::request_socket), SOCK_SEQPACKET);
+    send(granter.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL); // if this fails, the reply says why
+    return granter;
+}
+
+} // namespace
+
+int request(const Arguments& arguments) {
+    using Kind = policy::Request::Kind;
+    if (!sandbox::is_inside_sandbox())
+        sys::fail("request works only inside a sandbox; outside, use `agent-sandbox allow`");
+    const bool is_host = looks_like_host(arguments.target);
+    if (is_host && arguments.write)
+        sys::fail("--write goes with a path; for a file of that name, write ./", arguments.target);
+    const sys::Fd granter = send_request(
+        {is_host ? Kind::host : Kind::path, is_host ? arguments.target : full_path(arguments.target),
+         arguments.write, arguments.why.substr(0, policy::max_reason_size), arguments.seconds});
+    if (!sys::wait_readable({granter.get()}, std::chrono::seconds(1)) && !arguments.json)
+        sys::report("waiting for the user, who answers outside with `agent-sandbox requests --follow`");
+    const auto reply = sys::receive<policy::Reply>(granter.get(), "the sandbox's granter");
+    if (arguments.json)
+        sys::write_all(STDOUT_FILENO,
+                       sys::to_text({{"granted", reply.granted}, {"text", sys::printable(reply.text)}}, 2));
+    else
+        sys::report(reply.text);
+    return reply.granted ? 0 : 1;
+}
+
+policy::Rules current_rules() {
+    std::vector<sys::Fd> changed;
+    sys::error_of([&] {
+        const sys::Fd granter = send_request({policy::Request::Kind::rules});
+        if (sys::wait_readable({granter.get()}, std::chrono::seconds(2)))
+            sys::receive<policy::Reply>(granter.get(), "the granter", &changed);
+    });
+    return changed.empty() ? sandbox::rules_inside()
+                           : sys::decode<policy::Rules>(sys::content_of(changed[0]));
+}
+
+} // namespace launcher

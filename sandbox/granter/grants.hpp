@@ -1,0 +1,37 @@
+// What a running sandbox has been granted so far, and the carrying out of one more decision.
+#pragma once
+
+#include "mailbox/mailbox.hpp"
+#include "sandbox/granter/granter.hpp"
+
+namespace sandbox {
+
+class Grants {
+public:
+    explicit Grants(const Served& served) : served_(served), session_(served.session) {}
+
+    // A request as the user is to see it.
+    struct Examined {
+        std::string refusal; // by a rule
+        bool is_granted = false;
+        mailbox::Request request;
+    };
+    [[nodiscard]] Examined examine(bool is_host, const std::string& asked, bool write);
+    mailbox::Result apply(const mailbox::Decision& decision, unsigned long number);
+
+    [[nodiscard]] bool has_changed() const { return session_.last_decision != served_.session.last_decision; }
+    [[nodiscard]] policy::Rules& rules();
+    // For the supervisor, whose services are to follow.
+    [[nodiscard]] Order order();
+
+private:
+    [[nodiscard]] Examined examine_host(const std::string& asked);
+    [[nodiscard]] Examined examine_path(const std::string& asked, bool write);
+    mailbox::Result allow_path(const policy::Target& target);
+
+    const Served& served_;
+    policy::Session session_;
+    std::optional<policy::Rules> rules_;
+};
+
+} // namespace sandbox
