@@ -68,14 +68,29 @@ or the data of others, and all that it submits is confined too.
 *undo* [*--session* _session_] [_path_...]
 	Put the project, or those paths, back as the session found them.
 
+*request* [*--write*] [*--why* _text_] [*--timeout* _seconds_] _target_
+	Inside: ask the user for a path or a host, and wait. The status is 0 if it is granted, and 1 if not.
+
+*requests* [*--follow*] [*--session* _session_]
+	List the requests that wait, or ask about each as it comes.
+
+*allow* [*--write*] [*--save*] [*--session* _session_] _target_
+	Grant a path or a host to a running session, or to the project for good.
+
+*deny* [*--session* _session_] _target_
+	Refuse a request, or take a host back and end its connections.
+
+*enter* [*--session* _session_] [*--*] [_command_...]
+	Run a shell or a command in a running session.
+
 *doctor* [*--slurm*]
 	Say what this host can enforce, and how to mend what it cannot.
 
 *verify* [*--slurm*]
 	Plant canaries, and test that a real sandbox keeps from them.
 
-*log* [*--follow*] [*--denied*] [_session_] [*--project* _dir_]
-	Print the audit trail.
+*log* [*--follow*] [*--denied* [*--suggest*]] [_session_] [*--project* _dir_]
+	Print the audit trail, or the config that would have allowed its denials.
 
 *ps* | *stop* [_session_] [*--project* _dir_] [*--user* _name_]
 	List sessions and their jobs, or end them.
@@ -92,7 +107,7 @@ _~/.local/share/agent-sandbox-homes-USER/_
 	The projects' private homes, held changes and snapshots.
 
 _~/.local/state/agent-sandbox/_
-	Logs and ledgers.
+	Logs, ledgers, and the requests of running sessions.
 
 # EXIT STATUS
 

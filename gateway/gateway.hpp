@@ -41,7 +41,7 @@ struct Gateway {
     Inside inside;
     RedirectedFlows redirected_flows;
     int request_socket = -1;
-    std::set<std::string> open_loopback; // of granted_loopback
+
     // Null once the session has ended. Whatever is making a container or a volume holds a copy.
     std::shared_ptr<bool> docker_open = std::make_shared<bool>();
 };
@@ -54,7 +54,7 @@ void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, 
 void pass_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound);
 // live_rules.cpp: takes on the configs that the supervisor has sent. Returns false once that has ended.
 bool take_updates(Gateway& gateway);
-void listen_on_granted_loopback(Gateway& gateway);
+
 // Waits for the user's answer, if network_ask applies. The rules then decide as always.
 Task<> ask_user(Gateway& gateway, policy::Destination destination);
 

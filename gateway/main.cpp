@@ -68,7 +68,7 @@ int serve() {
     }
     // No core dump may hold a secret.
     if (!gateway.tls.authority.empty()) sys::forbid_core_dumps();
-    listen_on_granted_loopback(gateway);
+
     start(end_with_supervisor(gateway));
     run();
     return 0;

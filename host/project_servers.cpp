@@ -4,6 +4,7 @@
 #include "sys/environment.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/process_tree.hpp"
 #include "sys/socket_table.hpp"
 
 #include <unistd.h>
@@ -13,7 +14,7 @@ namespace {
 
 // A sandbox that sees the host's root has only its variables to tell it by.
 bool is_in_project(const std::string& process, const std::string& project) try {
-    if (struct stat status{}; stat(process.c_str(), &status) < 0 || status.st_uid != getuid()) return false;
+
     if (access(sys::cat(process, "/root", project_marker(project)).c_str(), F_OK) == 0) return true;
     const sys::Environment environment = sys::parse_environment(sys::read_file(process + "/environ"));
     return environment.contains(inside::root_variable) &&
@@ -28,12 +29,24 @@ std::string project_marker(const std::string& project) {
     return sys::cat(inside::directory, "/project.", std::hash<std::string>()(project));
 }
 
+// A container has a root of its own, without the marker, but descends from a process that has it.
 std::vector<pid_t> project_processes(const std::string& project) {
-    std::vector<pid_t> found;
-    for (const auto& name : sys::list_directory("/proc"))
-        if (const auto id = sys::to_number(name); id && is_in_project("/proc/" + name, project))
-            found.push_back(static_cast<pid_t>(*id));
-    return found;
+    std::vector<pid_t> all;
+    std::multimap<pid_t, pid_t> children;
+    for (const auto& name : sys::list_directory("/proc")) {
+        const auto id = static_cast<pid_t>(sys::to_number(name).value_or(0));
+        if (struct stat status{};
+            id == 0 || stat(("/proc/" + name).c_str(), &status) < 0 || status.st_uid != getuid())
+            continue;
+        if (is_in_project("/proc/" + name, project))
+            all.push_back(id);
+        else
+            children.emplace(sys::parent_of(id), id);
+    }
+    for (size_t i = 0; i < all.size(); ++i)
+        for (auto node = children.extract(all[i]); node; node = children.extract(all[i]))
+            all.push_back(node.mapped());
+    return all;
 }
 
 // /proc/net/tcp can miss a row, so the kernel is also asked which listener it would choose. With SO_REUSEPORT

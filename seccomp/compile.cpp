@@ -172,9 +172,21 @@ std::string add_guards(scmp_filter_ctx filter, const Guards& guards) {
         deny_opening(O_ACCMODE, O_ACCMODE); // this mode is for ioctls alone, and Landlock does not check it
         missing += "openat2 fchmodat2 setxattrat removexattrat file_setattr ";
     }
-    if (guards.mount_namespaces)
-        each("unshare clone", SCMP_ACT_ERRNO(EPERM), {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWNS, CLONE_NEWNS}});
-    if (guards.cgroups || guards.mount_namespaces) missing += "clone3";
+    if (guards.mounts) each("mount umount umount2", SCMP_ACT_NOTIFY);
+    // In a cgroup namespace the sandbox could mount its cgroup, and raise its limits.
+    for (const scmp_datum_t flag : {CLONE_NEWCGROUP, guards.mount_namespaces ? CLONE_NEWNS : 0})
+        if (flag != 0) each("unshare clone", SCMP_ACT_ERRNO(EPERM), {{0, SCMP_CMP_MASKED_EQ, flag, flag}});
+    // Since Linux 7.1 one more flag makes an empty mount namespace, where no mount point is protected. So
+    // flags that we do not know are refused, and so is clone3, whose flags no filter sees.
+    constexpr std::uint32_t known = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                                    CLONE_SYSVSEM | CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS |
+                                    CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET |
+                                    0x80; // CLONE_NEWTIME
+    for (scmp_datum_t flag = 1; flag <= UINT32_MAX; flag <<= 1)
+        if ((flag & known) == 0)
+            each("unshare", SCMP_ACT_ERRNO(EINVAL), {{0, SCMP_CMP_MASKED_EQ, flag, flag}});
+    each("unshare", SCMP_ACT_ERRNO(EINVAL), {{0, SCMP_CMP_GT, UINT32_MAX, 0}});
+    missing += "clone3";
     std::string program;
     for (const auto& name : sys::words(missing)) program += deny_recent(name, ENOSYS);
     return program;

@@ -18,15 +18,16 @@ struct Guards {
     bool unix_datagrams = false;   // each could name another destination, so such sockets are denied
     bool signals = false;          // kill and the like stop for the broker
     bool truncation = false;
-    bool host = false;    // modes, owners and attributes of files; terminals; other processes' limits
-    bool cgroups = false; // clone3 is denied, since it can start a child in another cgroup
-    bool mount_namespaces = false; // none can be made; clone3 is denied, since no filter sees its flags
+    bool host = false; // modes, owners and attributes of files; terminals; other processes' limits
+
+    bool mount_namespaces = false; // none can be made
+    bool mounts = false;           // mount and umount2 stop for the broker
     bool ids = false;              // the calls that name a group, or may carry an ACL, stop for the broker
 };
 
-// A BPF program under which DENIED, and the ioctls that type into a terminal, fail with EPERM on every
-// entry point of this architecture. Throws if a name is no system call. "userfaultfd/kernel" denies
-// only the use of that call for page faults in the kernel.
+// A BPF program under which clone3 is missing, and DENIED, and the ioctls that type into a terminal, fail
+// with EPERM on every entry point of this architecture. Throws if a name is no system call.
+// "userfaultfd/kernel" denies only the use of that call for page faults in the kernel.
 std::string compile_filter(const sys::Strings& denied, Sockets sockets = Sockets::any,
                            const Guards& guards = {});
 

@@ -33,7 +33,7 @@ struct StepRequest {
     bool one_task = true;
     sys::Strings fabric;
     std::vector<std::uint16_t> slurm_ports;
-    bool has_other_task_hooks = false; // only looked up for a step that is to visit another
+    bool has_other_task_hooks = false;
 };
 
 // The namespaces are attached, unless it is an error. Root uses only those, and the task decodes the rest as

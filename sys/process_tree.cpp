@@ -7,9 +7,6 @@
 #include <unistd.h>
 
 namespace sys {
-namespace {
-
-// 0 if it has gone.
 pid_t parent_of(pid_t process) try {
     const std::string line = read_file(cat("/proc/", process, "/stat"));
     // Its name, in brackets, may hold anything.
@@ -17,8 +14,6 @@ pid_t parent_of(pid_t process) try {
 } catch (const std::exception&) {
     return 0;
 }
-
-} // namespace
 
 bool descends_from(pid_t process, pid_t ancestor) {
     while (process > 1)

@@ -4,6 +4,8 @@
 #include "policy/wire/request.hpp"
 #include "sys/socket.hpp"
 
+#include <ranges>
+
 namespace gateway {
 namespace {
 
@@ -11,34 +13,20 @@ constexpr unsigned long seconds_held = 120;
 
 } // namespace
 
-void listen_on_granted_loopback(Gateway& gateway) {
-    if (gateway.inside.network_namespace < 0) return;
-    for (const auto& text : gateway.config.granted_loopback) {
-        if (gateway.open_loopback.contains(text)) continue;
-        const sys::HostAndPort parts = sys::host_and_port(text);
-        const sys::IpEndpoint endpoint{sys::ip(parts.host.c_str()), parts.port.value_or(0)};
-        const std::string error = sys::error_of([&] {
-            Socket listener(gateway.inside.socket([&] { return sys::ip_listener(endpoint, SOCK_STREAM); }));
-            start(serve_listener(gateway, std::move(listener), policy::GatewayConfig::Role::captured));
-            gateway.open_loopback.insert(text);
-        });
-        if (!error.empty())
-            audit::log(audit::Level::warn, sys::cat("cannot listen on ", text, " inside: ", error));
-    }
-}
-
 bool take_updates(Gateway& gateway) {
     while (sys::wait_readable({policy::service_exit_socket}, Duration(0))) {
-        const auto message = sys::receive_message(policy::service_exit_socket);
+        auto message = sys::receive_message(policy::service_exit_socket);
         if (!message) return false;
         auto fresh = sys::decode<policy::GatewayConfig>(sys::content_of(message->fds.at(0)));
         gateway.judge.set_rules(fresh.session.policy);
         // Other tasks hold references into the rest.
         gateway.config.layout = std::move(fresh.layout);
         gateway.config.restrictions = std::move(fresh.restrictions);
-        gateway.config.granted_loopback = std::move(fresh.granted_loopback);
+
         gateway.open_sockets.end_blocked();
-        listen_on_granted_loopback(gateway);
+        for (auto& listener : message->fds | std::views::drop(1))
+            start(
+                serve_listener(gateway, Socket(std::move(listener)), policy::GatewayConfig::Role::captured));
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #include "policy/plan/agent_places.hpp"
 #include "sys/json_text.hpp"
 #include "sys/path.hpp"
+#include "sys/process.hpp"
 
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -21,7 +22,13 @@ policy::Target typed_target(const Arguments& arguments, const std::vector<Waitin
     const std::string& typed = arguments.target;
     if (looks_like_host(typed)) {
         if (arguments.write) sys::fail("--write goes with a path; for a file of that name, write ./", typed);
-        return policy::host_target(typed);
+        policy::Target target = policy::host_target(typed);
+        const std::string name = sys::host_and_port(target.text).host;
+        const auto was_shown = [&](const Waiting& it) {
+            return it.target.is_own_host && target.covers(it.target);
+        };
+        target.is_own_host = name == sys::lower(sys::host_name()) || std::ranges::any_of(waiting, was_shown);
+        return target;
     }
     const host::ThisHost host;
     const std::string path = full_path(typed);
@@ -50,6 +57,7 @@ bool give_answer(const Sessions& sessions, const Arguments& arguments, const std
     const policy::Target& target = decision.target;
     mailbox::Result result{false, true, ""};
     std::string file;
+    const bool wants_saving = decision.is_saved;
     // The file is written first, so that the agent is not told of a saved grant that is not.
     const std::string failure = !decision.is_saved ? "" : sys::error_of([&] {
         policy::Launch launch = arguments.launch;
@@ -63,13 +71,15 @@ bool give_answer(const Sessions& sessions, const Arguments& arguments, const std
     if (result.is_done) parts[0] += " in session " + session;
     if (!file.empty())
         parts.push_back(sys::cat("saved in ", file, result.is_done ? "" : " for the next launch"));
+    if (wants_saving && file.empty() && failure.empty())
+        parts.emplace_back("every launch has it, so nothing is saved");
     if (!failure.empty())
         parts.push_back(failure == result.text ? "nothing is saved" : "nothing is saved: " + failure);
-    if (result.needs_launch && file.empty() && failure.empty())
+    if (result.needs_launch && !wants_saving)
         parts.emplace_back("with --save it holds from the next launch on");
     std::erase(parts, "");
     const std::string text = sys::join(parts, "; ");
-    const bool holds = failure.empty() && (result.is_done || (result.needs_launch && !file.empty()));
+    const bool holds = failure.empty() && (result.is_done || (result.needs_launch && wants_saving));
     if (arguments.json)
         sys::write_all(STDOUT_FILENO, sys::to_text({{"session", session},
                                                     {"target", sys::printable(target.text)},

@@ -2,6 +2,7 @@
 #include "policy/wire/request.hpp"
 
 #include "host/paths.hpp"
+#include "host/this_host.hpp"
 #include "launcher/live/commands.hpp"
 #include "sandbox/run/inside.hpp"
 #include "sys/json_text.hpp"
@@ -31,7 +32,8 @@ int request(const Arguments& arguments) {
     if (is_host && arguments.write)
         sys::fail("--write goes with a path; for a file of that name, write ./", arguments.target);
     const sys::Fd granter = send_request(
-        {is_host ? Kind::host : Kind::path, is_host ? arguments.target : full_path(arguments.target),
+        {is_host ? Kind::host : Kind::path,
+         is_host ? arguments.target : host::ThisFilesystem().try_resolve(full_path(arguments.target)).path,
          arguments.write, arguments.why.substr(0, policy::max_reason_size), arguments.seconds});
     if (!sys::wait_readable({granter.get()}, std::chrono::seconds(1)) && !arguments.json)
         sys::report("waiting for the user, who answers outside with `agent-sandbox requests --follow`");

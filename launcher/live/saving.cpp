@@ -68,7 +68,9 @@ std::string save_grant(const policy::Launch& launch, const policy::Target& targe
     Prepared prepared = prepare(host, launch, to_native);
     policy::Session& session = prepared.session;
     const std::string entry = entry_for(host, session, target);
-    if (policy::Rules rules = policy::rules_of(session, host, prepared.plan); target.is_host)
+    policy::Rules rules = policy::rules_of(session, host, prepared.plan);
+    if (!target.is_host && policy::is_granted(rules, target)) return {};
+    if (target.is_host)
         policy::grant_host(session, rules, target);
     else
         policy::grant_path(session, target, host, prepared.plan.inputs);

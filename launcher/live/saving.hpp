@@ -6,7 +6,8 @@
 
 namespace launcher {
 
-// Returns the file's path. Throws, with nothing written, if the grant would not hold in the next launch.
+// Returns the file's path, which is empty if a launch has the path anyway. Throws, with nothing written, if
+// the grant would not hold in the next launch.
 std::string save_grant(const policy::Launch& launch, const policy::Target& target);
 
 } // namespace launcher

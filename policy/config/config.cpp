@@ -1,6 +1,7 @@
 #include "policy/config/config.hpp"
 
 #include "policy/config/admin.hpp"
+#include "policy/config/container_programs.hpp"
 #include "policy/config/credentials.hpp"
 #include "policy/config/profiles.hpp"
 #include "policy/config/project_choice.hpp"
@@ -188,6 +189,7 @@ Candidate load_project(const host::Host& host, const host::Installation& install
         loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
     loader.finish_credentials();
+    session.container_programs = find_container_programs(host, sys::lookup(host.environment, "PATH"));
     session.toolchains = find_toolchains(host, session);
     for (const Key key : {Key("bwrap"), Key("firejail")})
         if (const std::string& program = session.policy.text(key); !program.empty())

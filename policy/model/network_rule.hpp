@@ -19,6 +19,7 @@ struct NetworkRule {
 
     bool exception = false;
     bool admin = false;
+    bool opens_own_hosts = true; // if it is an exception for the name of one
     Reason reason;
 };
 

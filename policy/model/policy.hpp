@@ -12,6 +12,9 @@ namespace policy {
 
 // The origin of what the user has granted or denied while the session runs.
 inline constexpr const char* live_origin = "your answer in this session";
+// Only an exception with this origin opens the sandbox's own hosts by name. An agent can point any domain
+// there.
+inline constexpr const char* live_own_host_origin = "your answer in this session, for its own host";
 
 struct Value {
     std::string text;
@@ -20,7 +23,7 @@ struct Value {
 
     [[nodiscard]] bool is_default() const { return origin.empty(); }
     [[nodiscard]] bool is_from_file() const { return origin.starts_with('/'); }
-    [[nodiscard]] bool is_live() const { return origin == live_origin; }
+    [[nodiscard]] bool is_live() const { return origin.starts_with(live_origin); }
     bool operator==(const Value&) const = default;
 };
 using Values = std::vector<Value>;

@@ -180,6 +180,8 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Whether mail programs are disabled; auto does so unless the mode is open.", "off auto on"},
     {"credentials", Type::words, Rule::open, "",
      "Presets whose secret the gateway takes from the launch's environment: github, anthropic, openai, google, huggingface."},
+    {"containers", Type::choice, Rule::hardens, "auto",
+     "Whether Apptainer and Singularity can run inside; auto does where one of them is on PATH.", "on auto off"},
     {"docker", Type::flag, Rule::open, "false",
      "Give the sandbox filtered access to a Docker engine."},
     {"docker_socket", Type::path, Rule::open, "",

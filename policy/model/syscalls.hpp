@@ -13,8 +13,9 @@ struct Denial {
 
 // clang-format off
 inline constexpr auto built_in_denials = std::to_array<Denial>({
-    {"mount umount umount2 pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr",
-     "the layout stays as it was planned", true},
+    {"mount umount umount2", "the layout stays as it was planned; containers lift this in namespaces of their own", true},
+    {"pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr",
+     "they could drop the mounts that guard restricted paths", true},
     {"add_key request_key keyctl", "Kerberos tickets live in the keyring"},
     {"io_uring_setup io_uring_enter io_uring_register", "a large attack surface, whose operations seccomp cannot see"},
     {"userfaultfd", "it lets an exploit pause the kernel"},

@@ -84,13 +84,15 @@ NetworkRules::NetworkRules(const Policy& policy) : asks_(policy.flag("network_as
          {std::pair{Key("network_blocklist"), false}, {Key("network_blocklist_except"), true}})
         for (const auto& value : policy.list(key))
             if (!exception || !has_url_path(value.text))
-                add(value.text, exception, value.admin, reason_of(key, value));
+                add(value.text, exception, value.admin, reason_of(key, value), value.origin != live_origin);
 }
 
-void NetworkRules::add(const std::string& text, bool exception, bool admin, const Reason& origin) {
+void NetworkRules::add(const std::string& text, bool exception, bool admin, const Reason& origin,
+                       bool opens_own_hosts) {
     for (NetworkRule rule : parse_network_rule(text)) {
         rule.exception = exception;
         rule.admin = admin;
+        rule.opens_own_hosts = opens_own_hosts;
         rule.reason = origin.for_entry(text);
         if (rule.kind == Kind::range) range_sizes_.insert(rule.bits);
         if (rule.kind == Kind::glob &&
@@ -153,7 +155,7 @@ bool NetworkRules::names_server(const Destination& destination) const {
     return std::ranges::any_of(matching(destination), [](const NetworkRule* rule) {
         const bool by_address = rule->kind == Kind::range &&
                                 (rule->port != 0 || (rule->bits == all_bits && !rule->address.is_loopback()));
-        return rule->exception && (rule->kind == Kind::name || by_address);
+        return rule->exception && ((rule->kind == Kind::name && rule->opens_own_hosts) || by_address);
     });
 }
 

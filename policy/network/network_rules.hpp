@@ -44,7 +44,8 @@ public:
 
 private:
     using Matches = std::vector<const NetworkRule*>;
-    void add(const std::string& text, bool exception, bool admin, const Reason& origin);
+    void add(const std::string& text, bool exception, bool admin, const Reason& origin,
+             bool opens_own_hosts = true);
     [[nodiscard]] Matches matching(const Destination& destination, bool every_port = false) const;
 
     // By host, then port, so that a decision costs the same however many rules there are.

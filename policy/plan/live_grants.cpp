@@ -25,8 +25,8 @@ void erase_live(Values& rules, const std::string& entry) {
     std::erase_if(rules, [&](const Value& it) { return it.is_live() && falls_under(it.text, entry); });
 }
 
-void add_live(Values& values, const std::string& text) {
-    const Value value{text, live_origin};
+void add_live(Values& values, const std::string& text, const char* origin = live_origin) {
+    const Value value{text, origin};
     if (!sys::contains(values, value)) values.push_back(value);
 }
 
@@ -133,7 +133,8 @@ void grant_host(Session& session, Rules& rules, const Target& target) {
     for (const auto& entry : expand_host_set(target.text))
         for (Policy* each : {&policy, &changed.policy}) {
             erase_live(each->list("network_blocklist"), entry);
-            add_live(each->list("network_blocklist_except"), entry);
+            add_live(each->list("network_blocklist_except"), entry,
+                     target.is_own_host ? live_own_host_origin : live_origin);
         }
     if (const auto blocked = first_blocked(changed, target))
         refuse(target, sys::cat(blocked->rule, blocked->line.empty() ? "" : "; name the port too"));
@@ -160,7 +161,7 @@ void deny_host(Session& session, Rules& rules, const Target& target) {
 }
 
 Plan grant_path(Session& session, const Target& target, const host::Host& host, const PlanInputs& inputs) {
-    const host::Route route = host.resolve(target.text);
+    const host::Route route = host.try_resolve(target.text);
     if (!route.links.empty())
         sys::fail(target.text, " is not granted: ", route.links[0].path,
                   " has become a link since it was shown");

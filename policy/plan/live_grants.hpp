@@ -12,6 +12,7 @@ struct Target {
     std::string text; // a canonical path, or HOST, HOST:PORT or @SET
     bool write = false;
     std::map<std::string, std::string> links = {}; // by which the path was asked for
+    bool is_own_host = false; // the user knows that the name leads to one of the sandbox's own hosts
 
     // As in "write access to /data".
     [[nodiscard]] std::string describe() const;

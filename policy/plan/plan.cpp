@@ -1,6 +1,7 @@
 #include "policy/plan/plan.hpp"
 
 #include "policy/model/syscalls.hpp"
+#include "policy/plan/containers.hpp"
 #include "policy/plan/explain.hpp"
 #include "policy/plan/fallback/relocation.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
@@ -23,12 +24,29 @@ void note_unenforced(Plan& plan, const Policy& policy, const host::Host& host, c
 
 // Landlock guards the sockets only for a single task, since tasks that apply it separately cannot read each
 // other's memory. And only with the native backend: another backend's rule for a writable directory, such as
-// the scratch home, would also open the sockets of the read-only grants below it.
-SocketGuard choose_socket_guard(const PlanInputs& inputs, const Captures& captures) {
-    if (inputs.backend == BackendKind::native && inputs.one_task &&
+// the scratch home, would also open the sockets of the read-only grants below it. Any rule for files
+// forbids mounting.
+SocketGuard choose_socket_guard(const Plan& plan, const Captures& captures) {
+    const PlanInputs& inputs = plan.inputs;
+    if (inputs.backend == BackendKind::native && !plan.allows_mounts && inputs.one_task &&
         inputs.landlock_version >= landlock_has::unix_sockets)
         return SocketGuard::landlock;
     return captures.notification || relocates(inputs.backend) ? SocketGuard::broker : SocketGuard::masks;
+}
+
+// Under the plugin, a later one could take the task elsewhere by setns. Apptainer needs that call to join an
+// instance.
+void plan_namespaces(Plan& plan, const Session& session, const host::Host& host, const PlanInputs& inputs) {
+    plan.allows_mounts = obstacle_to_containers(session, host, inputs).empty();
+    const sys::Strings blocked = session.policy.texts("blocked_syscalls");
+    if (plan.allows_mounts)
+        std::erase_if(plan.denied_syscalls, [&](const std::string& name) {
+            return sys::is_one_of(name, "mount umount umount2") && !sys::contains(blocked, name);
+        });
+    plan.brokers_mounts =
+        inputs.is_under_plugin && plan.allows_mounts && plan.can_broker && !inputs.has_other_task_hooks;
+    if (inputs.is_under_plugin && !plan.brokers_mounts && !sys::contains(plan.denied_syscalls, "setns"))
+        plan.denied_syscalls.emplace_back("setns");
 }
 
 Limits limits_of(const Policy& policy) {
@@ -62,7 +80,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     plan.root = inputs.root;
     plan.landlock_version = inputs.landlock_version;
     plan.denied_syscalls = plan_syscalls(policy, plan.warnings);
-    sys::append(plan.denied_syscalls, inputs.denied_syscalls);
+
     Captures captures = inputs.captures;
     // No filter sees the sockets and connections that io_uring makes.
     if (!sys::contains(plan.denied_syscalls, "io_uring_setup"))
@@ -75,10 +93,13 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
         for (const auto& address : host.addresses())
             if (!address.is_loopback()) plan.network.node_addresses.push_back(address.text());
     plan.can_broker = captures.notification;
-    plan.socket_guard = choose_socket_guard(inputs, captures);
+    plan_namespaces(plan, session, host, inputs);
+    plan.socket_guard = choose_socket_guard(plan, captures);
+    plan.staging_directory = session.staging_directory();
     plan.brokers_ids = inputs.has_user_namespace && inputs.captures.notification;
     plan_filesystem(plan, session, host, installation, inputs);
     plan_variables(plan, session, host);
+    if (plan.allows_mounts) direct_containers(plan, host);
     for (const auto& [name, value] : network_variables(policy, plan.network)) {
         if (!value.empty()) plan.variables.set[name] = value;
         if (value.empty() && host.environment.contains(name)) plan.variables.removed.push_back(name);

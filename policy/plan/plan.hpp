@@ -157,7 +157,8 @@ struct PlanInputs {
     unsigned long landlock_version = 0;
     bool one_task = true;
     std::vector<std::uint16_t> slurm_ports = {};
-    sys::Strings denied_syscalls = {};                   // besides the policy's
+    bool has_other_task_hooks = false; // another Slurm plugin runs code in each task
+    bool is_under_plugin = false;
     BackendKind weakest_backend = BackendKind::landlock; // that "auto" may fall to
     std::string temporary_directory = {}; // on the host; without it or shared_scratch, /tmp is in memory
     bool has_user_namespace = false;
@@ -196,6 +197,8 @@ struct Plan {
     bool docker = false;
     bool allows_mounts = false; // in namespaces that the sandbox makes
     bool can_broker = false;
+    bool brokers_mounts = false; // see sandbox/capture/foreign_namespaces.hpp
+    std::string staging_directory;
     bool brokers_ids = false; // other users and groups have no ids inside, so the broker sets groups and ACLs
     sys::Strings warnings;
 };

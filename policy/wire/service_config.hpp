@@ -7,7 +7,7 @@
 namespace policy {
 
 // It closes when the supervisor ends. After a live grant or denial, a memory file with a new config comes on
-// it.
+// it, with any new listeners in the sandbox.
 inline constexpr int service_exit_socket = 3;
 inline constexpr int service_recorder = 4;
 inline constexpr int first_service_socket = 5;
@@ -46,7 +46,6 @@ struct GatewayConfig {
     sys::Environment source_environment = {};
     Layout layout = {}; // these two only with Docker
     std::vector<Restriction> restrictions = {};
-    sys::Strings granted_loopback = {}; // as in Network, for those that the gateway has no listener for yet
 };
 
 // What the broker first writes on a connection that it has redirected to the gateway.

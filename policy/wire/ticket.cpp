@@ -46,6 +46,7 @@ void for_each_optional(Session& session, const auto& visit) {
     visit(sys::cat(optional_prefix, "CONVERSATIONS"), session.conversations);
     visit(sys::cat(optional_prefix, "LINKS"), session.granted_links);
     visit(sys::cat(optional_prefix, "DECISION"), session.last_decision);
+    visit(sys::cat(optional_prefix, "CONTAINERS"), session.container_programs);
 }
 
 std::string payload_of(const std::string& ticket, const host::Host& host, bool accepts_unsigned) {
@@ -73,7 +74,8 @@ void check_size(const std::string& ticket) {
 void check_paths(const Session& session) {
     sys::Strings paths{session.project, session.home, session.config_directory, session.state_directory,
                        session.entry};
-    for (const auto& more : {session.own_files, session.slurm_wrappers, session.slurm_libraries})
+    for (const auto& more :
+         {session.container_programs, session.own_files, session.slurm_wrappers, session.slurm_libraries})
         sys::append(paths, more);
     for (const auto& path : {session.slurm_programs, session.toolchains.cache})
         if (!path.empty()) paths.push_back(path);

@@ -4,6 +4,7 @@
 #include "host/project_servers.hpp"
 #include "policy/wire/service_config.hpp"
 #include "sandbox/capture/caller_files.hpp"
+#include "sandbox/capture/foreign_namespaces.hpp"
 #include "sandbox/capture/ownership.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
@@ -90,10 +91,14 @@ std::shared_ptr<const policy::NetworkRules> Broker::rules() const {
     return rules_;
 }
 
-void Broker::adopt(sys::Fd listener) {
-    if (sys::read_link(sys::fd_path(listener.get())) != "anon_inode:seccomp notify") return;
-    // Once the listener is closed, the calls fail.
-    in_background([this, shared = std::make_shared<sys::Fd>(std::move(listener))] { serve(shared); });
+// Even closing another descriptor can block, if it is in a FUSE file system of the agent's.
+void Broker::adopt(sys::Message message) {
+    in_background([this, shared = std::make_shared<sys::Message>(std::move(message))] {
+        const auto listener = std::make_shared<sys::Fd>(std::move(shared->fds.at(0)));
+        shared->fds.clear();
+        // Once the listener is closed, the calls fail.
+        if (sys::read_link(sys::fd_path(listener->get())) == "anon_inode:seccomp notify") serve(listener);
+    });
 }
 
 bool Broker::in_background(std::function<void()> work) {
@@ -118,7 +123,7 @@ void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
         if (!call) continue;
         // Connecting, and changing a file on a server, may take long.
         const bool has_ids = brokers_ids_ && may_name_ids(*call);
-        if (has_ids && !names_ids(*call))
+        if (has_ids && (!names_ids(*call) || has_other_ids(*call)))
             call->let_through();
         else if (call->number != SYS_connect && !has_ids)
             handle(*call);
@@ -131,6 +136,8 @@ void Broker::handle(const Notification& call) const noexcept try {
     switch (call.number) {
     case SYS_socket: make_socket(call); break;
     case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
+    case SYS_mount:
+    case SYS_umount2: answer_mount(call); break;
     case SYS_listen: call.answer(make_listener(call)); break;
     default:
         if (brokers_ids_ && may_name_ids(call))
@@ -183,7 +190,7 @@ sys::Fd Broker::own_abstract_socket(const std::string& name, int type) const {
 }
 
 // A socket in a read-only grant is denied. That is told by the mount's flag, not by the path, since the
-// sandbox can rename the directories above it.
+// sandbox can rename the directories above it, and a container can mount it anywhere.
 bool Broker::may_connect(const sys::Fd& found) const {
     const struct stat status = sys::status_of(found.get());
     const std::string path = sys::read_link(sys::fd_path(found.get())).value_or("");
@@ -194,7 +201,7 @@ bool Broker::may_connect(const sys::Fd& found) const {
     if (guard_) return guard_->may_connect(found);
     struct statvfs mount{};
     return (fstatvfs(found.get(), &mount) == 0 && (mount.f_flag & ST_RDONLY) == 0) ||
-           sys::within(path, inside::directory);
+           sys::contains(own_sockets_, sys::identity_of(found.get()));
 }
 
 // A path is looked up in the caller's root. On the host's network, an abstract name must be the sandbox's

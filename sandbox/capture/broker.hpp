@@ -11,6 +11,7 @@
 #include "sandbox/capture/host_guard.hpp"
 #include "sandbox/capture/job_nodes.hpp"
 #include "seccomp/notification.hpp"
+#include "sys/socket.hpp"
 
 #include <atomic>
 #include <functional>
@@ -26,7 +27,9 @@ public:
     Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes);
 
     // Answers one task's calls, and those of its children, until they have all gone.
-    void adopt(sys::Fd listener);
+    void adopt(sys::Message message);
+    // One of ours inside, by its identity. Call it before any task runs.
+    void add_own_socket(std::string identity) { own_sockets_.push_back(std::move(identity)); }
     void set_rules(const policy::Policy& policy);
     void set_keeper(pid_t process) {
         if (guard_) guard_->keeper = process;
@@ -60,7 +63,7 @@ private:
     policy::Network network_;
     policy::ClosedHosts closed_;
     std::string project_;
-    sys::Strings sockets_;
+    sys::Strings sockets_, own_sockets_;
     bool brokers_ids_;
     std::atomic<unsigned> threads_ = 0;
 };

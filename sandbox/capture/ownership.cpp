@@ -142,6 +142,11 @@ bool names_ids(const Notification& call) try {
     return false;
 }
 
+bool has_other_ids(const Notification& call) {
+    const sys::Strings map = sys::words(sys::read_if_able(call.proc() + "/uid_map"));
+    return map.size() < 2 || map[0] != map[1];
+}
+
 void answer_with_ids(const Notification& call) {
     const Shape& shape = *shape_of(call);
     sys::Fd file;

@@ -11,6 +11,9 @@ namespace sandbox {
 bool may_name_ids(const seccomp::Notification& call);
 // Whether such a call needs the broker. Otherwise the kernel can answer it, as it would without the filter.
 bool names_ids(const seccomp::Notification& call);
+// Whether the caller is in a container that gives the user other ids, as --fakeroot does. Its calls are the
+// kernel's to answer.
+bool has_other_ids(const seccomp::Notification& call);
 void answer_with_ids(const seccomp::Notification& call);
 
 } // namespace sandbox

@@ -1,7 +1,7 @@
 #include "sandbox/confine/confinement.hpp"
 
 #include "sandbox/confine/landlock.hpp"
-#include "sandbox/confine/stdin_file.hpp"
+#include "sandbox/confine/stdio_files.hpp"
 #include "seccomp/filter.hpp"
 #include "sys/error.hpp"
 #include "sys/privilege.hpp"
@@ -62,13 +62,16 @@ void confine(const Confinement& confinement) {
     keep_to_cores((confinement.limits.millicores + 999) / 1000);
     sys::drop_capabilities();
     sys::forbid_new_privileges();
-    if ((confinement.path_rules.empty() && !confinement.landlock) ||
-        confinement.landlock_version < landlock_has::truncation)
-        pipe_stdin_file(confinement.path_rules.empty());
+    if (!confinement.has_file_rules()) pipe_stdin_file(confinement.path_rules.empty());
+    // Any rule for files forbids mounting. A task under the plugin has no relay to pipe its outputs, and
+    // needs the rules then.
     if (!confinement.path_rules.empty())
         restrict_to(confinement.path_rules, confinement.landlock_version);
-    else if (confinement.landlock)
+    else if (confinement.landlock &&
+             (!confinement.allows_mounts || has_exposed_output(confinement.staging_directory)))
         restrict_with_landlock(confinement.socket_places);
+    else if (confinement.landlock)
+        restrict_to_scopes();
     check_expectations(confinement.expectations);
     load_filter(confinement);
     if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)

@@ -20,6 +20,14 @@ struct Confinement {
     std::vector<Expectation> expectations = {};
 
     sys::Strings socket_places = {}; // for restrict_with_landlock
+    bool allows_mounts = false;
+    std::string staging_directory = {}; // what is in it is the job's own log
+
+    // Whether Landlock keeps it from opening its stdio again with more access.
+    [[nodiscard]] bool has_file_rules() const {
+        return (!path_rules.empty() || (landlock && !allows_mounts)) &&
+               landlock_version >= policy::landlock_has::truncation;
+    }
 };
 
 bool needs_broker(const policy::Plan& plan);

@@ -49,9 +49,10 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
         .signals = only_landlock && plan.landlock_version < landlock_has::scopes,
         .truncation = only_landlock && plan.landlock_version < landlock_has::truncation,
         .host = only_landlock,
-        .cgroups = plan.limits != policy::Limits{},
+
         // One would lack the mounts that guard the restricted paths in a later grant; see graft.cpp.
         .mount_namespaces = plan.backend == policy::BackendKind::native && !plan.allows_mounts,
+        .mounts = plan.brokers_mounts && !sys::contains(plan.denied_syscalls, "mount"),
         .ids = plan.brokers_ids,
     };
     const std::string filter = seccomp::compile_filter(plan.denied_syscalls, sockets, guards);
@@ -63,6 +64,8 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
     if (only_landlock || plan.landlock_version >= landlock_has::renames)
         confinement.path_rules = plan.path_rules;
     confinement.landlock_version = plan.landlock_version;
+    confinement.allows_mounts = plan.allows_mounts;
+    confinement.staging_directory = plan.staging_directory;
     if (plan.socket_guard == policy::SocketGuard::landlock) confinement.socket_places = socket_places(plan);
     return confinement;
 }

@@ -68,6 +68,11 @@ void scope_abstract_sockets() {
     if (landlock_version() >= landlock_has::scopes) apply(make_ruleset({0, 0, scope_sockets}));
 }
 
+void restrict_to_scopes() {
+    if (const std::uint64_t scopes = scopes_of(landlock_version()); scopes != 0)
+        apply(make_ruleset({0, 0, scopes}));
+}
+
 void restrict_with_landlock(const sys::Strings& socket_places) {
     const unsigned long version = landlock_version();
     if (version < landlock_has::renames)

@@ -16,6 +16,9 @@ void restrict_to(const std::vector<policy::PathRule>& rules, unsigned long versi
 // more access than it came with, the host's abstract sockets, and signals to our process group. Unless
 // SOCKET_PLACES is empty, the unix sockets of servers outside are reachable only at or below those paths.
 void restrict_with_landlock(const sys::Strings& socket_places);
+// The same without any rule for files: only the abstract sockets and the signals.
+void restrict_to_scopes();
+
 // Only the abstract sockets, for this thread and its later children. It needs CAP_SYS_ADMIN.
 void scope_abstract_sockets();
 

@@ -24,17 +24,19 @@ struct Served {
     const Grafter& grafter;
 };
 
-// What the granter has the supervisor do.
+// What the granter has the supervisor do. Listeners in the sandbox, for the gateway, may be attached.
 struct Order {
-    enum class Kind : std::uint8_t { adopt, ring, notify };
+    enum class Kind : std::uint8_t { adopt, ring, notify, go_on };
     Kind kind = Kind::ring;
     std::string notice = {};
     // These are to be adopted.
     policy::Session session = {};
     policy::Layout layout = {};
     std::vector<policy::Restriction> restrictions = {};
-    sys::Strings loopback = {};
 };
+
+// What the supervisor tells the granter.
+enum class Notice : std::uint8_t { carried_out, network_in_use };
 
 class Granter {
 public:
@@ -45,14 +47,18 @@ public:
 
     [[nodiscard]] int watched() const { return child_.socket.get(); }
     // When that is readable. Returns false if the process has died.
-    bool take_order(const std::function<void(const Order&)>& carry_out);
-    // The process clears up in the background.
+    bool take_order(const std::function<void(const Order&, std::vector<sys::Fd>)>& carry_out);
+    // For a step that starts to use the network. Calls TAKE for each order, until the granter has looked in
+    // the mailbox.
+    void catch_up(const std::function<void()>& take);
+    // A launch's granter clears up in the background. Slurm would kill a step's, so that is waited for.
     void end();
 
 private:
     sys::Fd requests_ = sys::unix_socket(SOCK_SEQPACKET | SOCK_NONBLOCK);
     std::string step_socket_;
     sys::Child child_;
+    bool is_step_ = false, is_catching_up_ = false;
 };
 
 // The granter's process. VISITS is the listener for a step's visitors, or empty.

@@ -23,19 +23,19 @@ public:
         : served_(served), supervisor_(supervisor), visits_(std::move(visits)),
           mailbox_(served.session.state_directory), grants_(served),
           requests_(requests, mailbox_, grants_,
-                    {[this] { look(); }, [this] { return announce(); }, [this] { ring(); }}) {}
+                    {[this] { listen(); }, [this] { return announce(); }, [this] { ring(); }}) {}
 
     void run() {
-        // A job is reached only if it has asked, or has a host that can be taken back.
-        if (is_launch() || mailbox::has_live_hosts(served_.session))
+        // A step is reached only once it has asked, uses the network, or has a host that can be taken back.
+        if (is_launch()) {
             sys::error_of([&] {
                 announce();
-                if (is_launch())
-                    visits_ = listen_for_entries(mailbox_, served_.session.id);
-                else
-                    look();
+                visits_ = listen_for_entries(mailbox_, served_.session.id);
             });
-        if (is_launch()) set_time_limit();
+            set_time_limit();
+        } else if (mailbox::has_live_hosts(served_.session)) {
+            listen();
+        }
         while (!has_ended_) sys::guarded([&] { serve_one(); });
         requests_.expire(Clock::time_point::max());
         if (!doorbell_) return;
@@ -50,17 +50,23 @@ private:
     void serve_one() {
         while (!timers_.empty() && timers_.begin()->first <= Clock::now())
             timers_.extract(timers_.begin()).mapped()();
+        if (std::exchange(supervisor_waits_, false)) {
+            listen();
+            tell({Order::Kind::go_on});
+        }
         std::optional<Clock::time_point> next = requests_.expire(Clock::now());
         if (!timers_.empty())
             next = std::min(next.value_or(Clock::time_point::max()), timers_.begin()->first);
         // A firewall may keep the user's host from the doorbell.
-        if (requests_.are_waiting()) {
-            if (Clock::now() >= last_look_ + 1s) look();
-            next = std::min(next.value_or(Clock::time_point::max()), last_look_ + 1s);
+        if (requests_.are_waiting() || is_unannounced_) {
+            const auto interval = requests_.are_waiting() ? 1s : 5s;
+            if (Clock::now() >= last_look_ + interval) look();
+            next = std::min(next.value_or(Clock::time_point::max()), last_look_ + interval);
         }
         std::vector<sys::Watch> watches{
-            {supervisor_, [this] { has_ended_ = !sys::receive_message(supervisor_); }},
-            {visits_.get(), [this] { admit_visitor(served_, sys::accept_from(visits_.get())); }}};
+            {supervisor_, [this] { hear_supervisor(); }},
+            {visits_.get(),
+             [this] { admit_visitor(served_, grants_.session(), sys::accept_from(visits_.get())); }}};
         if (doorbell_)
             watches.push_back({doorbell_->watched(),
                                [this, &doorbell = *doorbell_] { doorbell.answer([this] { look(); }); }});
@@ -80,40 +86,73 @@ private:
         return name_;
     }
 
+    // From now on no decision passes this sandbox by, even if it cannot write to the mailbox.
+    void listen() {
+        is_unannounced_ = !sys::error_of([&] { announce(); }).empty();
+        sys::guarded([&] { look(); });
+    }
+
     void look() {
         last_look_ = Clock::now();
         bool has_new_request = false;
+        std::map<unsigned long, mailbox::Decision> decisions;
         for (const auto& name : mailbox_.names(served_.session.id + ".", "")) {
             if (name.ends_with(".request"))
                 has_new_request |= !name.starts_with(name_) && seen_.insert(name).second;
             if (!name.ends_with(".decision") || mailbox::number_in(name) <= served_.session.last_decision ||
                 seen_.contains(name))
                 continue;
-            const auto decision = mailbox_.get<mailbox::Decision>(name);
-            if (!decision) continue;
-            seen_.insert(name);
-            carry_out(*decision, mailbox::number_in(name));
+            if (const auto decision = mailbox_.get<mailbox::Decision>(name)) {
+                seen_.insert(name);
+                decisions[mailbox::number_in(name)] = *decision;
+            }
         }
+        if (!decisions.empty()) carry_out(decisions);
         if (has_new_request && is_launch()) ring();
     }
 
-    void carry_out(const mailbox::Decision& decision, unsigned long number) {
-        mailbox::Result result{true};
-        if (decision.kind == Kind::stop && is_launch()) stop();
-        if (decision.kind == Kind::allow || decision.kind == Kind::deny) {
-            result = grants_.apply(decision, number);
-            if (result.is_done) adopt();
-            audit::record(result.is_done && decision.kind == Kind::allow ? audit::Event::grant
-                                                                         : audit::Event::request_denial,
-                          decision.target.text, result.text);
-            requests_.answer(decision, result);
+    // The services get only the outcome of them all, so a host that was granted and denied is not open in
+    // between.
+    void carry_out(const std::map<unsigned long, mailbox::Decision>& decisions) {
+        std::map<unsigned long, mailbox::Result> results;
+        bool must_hold = false;
+        for (const auto& [number, decision] : decisions) {
+            if (decision.kind == Kind::stop && is_launch()) stop();
+            const bool is_answer = decision.kind == Kind::allow || decision.kind == Kind::deny;
+            const mailbox::Result& result = results[number] =
+                is_answer ? grants_.apply(decision, number) : mailbox::Result{true};
+            if (is_answer)
+                audit::record(result.is_done && decision.kind == Kind::allow ? audit::Event::grant
+                                                                             : audit::Event::request_denial,
+                              decision.target.text, result.text);
+            must_hold |= decision.kind == Kind::deny && decision.target.is_host && result.is_done;
         }
-        if (sys::contains(decision.awaited, name_))
-            mailbox_.put(sys::cat(name_, ".", number, ".result"), sys::encode(result));
+        const bool must_end = grants_.has_changed() && !adopt() && must_hold;
+        if (must_end) signal_supervisor(SIGKILL);
+        for (const auto& [number, decision] : decisions) {
+            if (must_end) results[number].text += ", and the sandbox is ended, since it did not follow";
+            requests_.answer(decision, results[number]);
+            if (sys::contains(decision.awaited, name_))
+                mailbox_.put(sys::cat(name_, ".", number, ".result"), sys::encode(results[number]));
+        }
     }
 
-    void tell(const Order& order) const {
-        sys::send_if_open(supervisor_, true, {sys::memory_file("order", sys::encode(order)).get()});
+    void hear_supervisor() {
+        const auto message = sys::receive_message(supervisor_);
+        if (!message)
+            has_ended_ = true;
+        else if (sys::decode<Notice>(message->bytes) == Notice::carried_out)
+            --open_orders_;
+        else
+            supervisor_waits_ = true;
+    }
+
+    void tell(const Order& order, const std::vector<sys::Fd>& listeners = {}) {
+        const sys::Fd file = sys::memory_file("order", sys::encode(order));
+        std::vector fds{file.get()};
+        sys::append(fds, sys::numbers_of(listeners));
+        sys::send_if_open(supervisor_, true, fds);
+        ++open_orders_;
     }
 
     void signal_supervisor(int signal) const {
@@ -121,17 +160,23 @@ private:
     }
 
     // An agent can stop its command, and with it the supervisor, while its other processes go on.
-    void adopt() {
-        while (!has_ended_ && sys::wait_readable({supervisor_}, 0ms))
-            has_ended_ = !sys::receive_message(supervisor_);
-        tell(grants_.order());
-        for (int round = 0; round < 25 && !sys::wait_readable({supervisor_}, 200ms); ++round)
+    bool adopt() {
+        tell(grants_.order(), grants_.take_listeners());
+        for (int round = 0; round < 25 && open_orders_ > 0 && !has_ended_;) {
+            if (sys::wait_readable({supervisor_}, 200ms)) {
+                hear_supervisor();
+                continue;
+            }
             signal_supervisor(SIGCONT);
+            ++round;
+        }
+        return open_orders_ == 0 || has_ended_;
     }
 
     // A job has no terminal, so it wakes its launch, which finds the request.
     void ring() {
-        if (Clock::now() < last_ring_ + 1s) return;
+        // Orders that a stopped supervisor does not read would fill the socket.
+        if (Clock::now() < last_ring_ + 1s || open_orders_ > 0) return;
         last_ring_ = Clock::now();
         const std::string& session = served_.session.id;
         if (is_launch())
@@ -147,7 +192,7 @@ private:
         timers_.emplace(Clock::now() + 5s, [this] { signal_supervisor(SIGKILL); });
     }
 
-    void notify(const std::string& text) const {
+    void notify(const std::string& text) {
         audit::record(audit::Event::time_limit, "session_max_time", text);
         tell({Order::Kind::notify, text});
     }
@@ -185,7 +230,8 @@ private:
     std::set<std::string> seen_;
     std::multimap<Clock::time_point, std::function<void()>> timers_;
     Clock::time_point last_look_, last_ring_;
-    bool has_ended_ = false;
+    size_t open_orders_ = 0;
+    bool has_ended_ = false, is_unannounced_ = false, supervisor_waits_ = false;
 };
 
 } // namespace

@@ -4,9 +4,11 @@
 #include "host/this_host.hpp"
 #include "policy/network/closed_hosts.hpp"
 #include "sandbox/store/placeholders.hpp"
+#include "sys/namespaces.hpp"
 #include "sys/path.hpp"
 
 #include <csignal>
+#include <filesystem>
 
 #include <sys/wait.h>
 
@@ -39,6 +41,24 @@ T in_child(const std::function<T()>& work) {
     return std::move(outcome.value);
 }
 
+// Looks up a path that the agent has chosen. Any way back up, or through what is blocked, would let it probe
+// the host by which answer it gets. `request` has followed the sandbox's own links already.
+host::Route route_for(const std::string& asked, const policy::Rules& rules, const host::Host& host) {
+    const std::string path = sys::tidy(std::filesystem::path(asked).lexically_normal().string());
+    const auto is_closed = [&](const std::string& step) {
+        return policy::restriction_on(rules, step, true) != nullptr ||
+               sys::within_any(step, {"/proc", "/dev"});
+    };
+    if (is_closed(path)) return {path};
+    host::Route route = host.try_resolve(path);
+    for (const auto& link : route.links)
+        if (const policy::Mount* mount = rules.layout.mount_of(link.path);
+            is_closed(link.path) || (mount != nullptr && mount->kind == policy::Mount::Kind::writable))
+            sys::fail(asked,
+                      " cannot be granted: the way there is a link that is blocked, or the sandbox's own");
+    return route;
+}
+
 // The rules allow the name, so looking it up tells nobody more than the sandbox could.
 bool leads_to_closed_host(const policy::Rules& rules, const policy::Target& target) {
     if (target.text.starts_with('@') || rules.network.mode == policy::Network::Mode::open) return false;
@@ -66,9 +86,10 @@ policy::Rules& Grants::rules() {
 
 Grants::Examined Grants::examine_host(const std::string& asked) {
     Examined examined;
-    const policy::Target& target = examined.request.target = policy::host_target(asked);
+    policy::Target& target = examined.request.target = policy::host_target(asked);
     const bool passes_rules = policy::is_granted(rules(), target);
     const bool is_closed = passes_rules && leads_to_closed_host(rules(), target);
+    target.is_own_host = is_closed;
     examined.is_granted = passes_rules && !is_closed;
     if (examined.is_granted) return examined;
     if (!target.text.starts_with('@'))
@@ -88,9 +109,7 @@ Grants::Examined Grants::examine_path(const std::string& asked, bool write) {
     if (!asked.starts_with('/') || sys::includes(asked, '\0')) sys::fail("the request is malformed");
     const host::ThisHost host(served_.environment);
     Examined examined;
-    // Links in /proc would lead to this process's own files.
-    const host::Route route =
-        host::is_reserved(sys::tidy(asked)) ? host::Route{sys::tidy(asked)} : host.resolve(asked);
+    const host::Route route = route_for(asked, rules(), host);
     const policy::Target& target = examined.request.target = policy::path_target(route, write);
     examined.is_granted = policy::is_granted(rules(), target);
     if (examined.is_granted) return examined;
@@ -98,8 +117,8 @@ Grants::Examined Grants::examine_path(const std::string& asked, bool write) {
         const policy::Plan plan = policy::grant_path(session_, target, host, served_.plan.inputs);
         examined.request.notes = policy::notes_on(target, policy::rules_of(session_, host, plan), host);
     } catch (const sys::Error& error) {
-        // Only the user is told. The agent must not learn which of the hidden paths exist.
-        if (error.code() != ENOENT) throw;
+        // The agent must not learn which of the hidden paths exist, or where a link leads.
+        if (error.code() != ENOENT) sys::fail(sys::replace_all(error.what(), target.text, asked));
         examined.request.notes = {error.what()};
     }
     return examined;
@@ -112,7 +131,33 @@ Grants::Examined Grants::examine(bool is_host, const std::string& asked, bool wr
     return {error.what()};
 }
 
+void Grants::allow_host(const policy::Target& target) {
+    policy::Session session = session_;
+    policy::Rules after = rules();
+    policy::grant_host(session, after, target);
+    const std::vector<sys::Fd>& namespaces = served_.join_info.namespaces;
+    for (const auto& text : after.network.loopback) {
+        if (after.network.capture != policy::Network::Capture::own_namespace ||
+            sys::contains(open_loopback_, text))
+            continue;
+        const sys::HostAndPort parts = sys::host_and_port(text);
+        const sys::IpEndpoint endpoint{sys::ip(parts.host.c_str()), parts.port.value_or(0)};
+        if (!endpoint.address.is_v4() && !sys::has_ipv6()) continue;
+        listeners_.push_back(sys::with_context(
+            target.describe() + " cannot be granted while the sandbox uses that port itself", [&] {
+                return sys::socket_in(namespaces.at(user_namespace).get(),
+                                      namespaces.at(network_namespace).get(),
+                                      [&] { return sys::ip_listener(endpoint, SOCK_STREAM); });
+            }));
+        open_loopback_.push_back(text);
+    }
+    session_ = std::move(session);
+    rules_ = std::move(after);
+}
+
 mailbox::Result Grants::allow_path(const policy::Target& target) {
+    // An entry for reading would make a writable path read-only in later jobs.
+    if (policy::is_granted(rules(), target)) return {true, false, target.describe() + " is granted already"};
     struct State {
         std::string obstacle; // to a live mount
         policy::Session session;
@@ -125,7 +170,7 @@ mailbox::Result Grants::allow_path(const policy::Target& target) {
             const host::ThisHost host(served_.environment);
             plan = policy::grant_path(session_, target, host, served_.plan.inputs);
         }
-        if (policy::is_granted(after, target)) return State{"", session_, after};
+
         const std::string obstacle = sys::error_of([&] {
             const policy::Graft graft = policy::plan_graft(after.layout, plan, target.text);
             std::erase_if(plan.creations,
@@ -153,7 +198,7 @@ mailbox::Result Grants::apply(const mailbox::Decision& decision, unsigned long n
         return {true, false, target.describe() + " is denied by the user"};
     }
     if (!target.is_host) return allow_path(target);
-    policy::grant_host(session_, rules(), target);
+    allow_host(target);
     return {true, false, target.describe() + " is granted"};
 } catch (const sys::Error& error) {
     return {false, false, error.what()};
@@ -161,8 +206,7 @@ mailbox::Result Grants::apply(const mailbox::Decision& decision, unsigned long n
 
 // In the rules, a protected path that was missing counts as a mount. It has no source.
 Order Grants::order() {
-    Order order{Order::Kind::adopt,      "", session_, rules().layout, rules().restrictions,
-                rules().network.loopback};
+    Order order{Order::Kind::adopt, "", session_, rules().layout, rules().restrictions};
     std::erase_if(order.layout.mounts, [](const policy::Mount& it) {
         return it.kind == policy::Mount::Kind::held && it.source.empty();
     });

@@ -23,15 +23,21 @@ public:
     [[nodiscard]] policy::Rules& rules();
     // For the supervisor, whose services are to follow.
     [[nodiscard]] Order order();
+    // For the ports on the host's loopback that have been granted since the last call.
+    [[nodiscard]] std::vector<sys::Fd> take_listeners() { return std::exchange(listeners_, {}); }
+    [[nodiscard]] const policy::Session& session() const { return session_; }
 
 private:
     [[nodiscard]] Examined examine_host(const std::string& asked);
     [[nodiscard]] Examined examine_path(const std::string& asked, bool write);
+    void allow_host(const policy::Target& target);
     mailbox::Result allow_path(const policy::Target& target);
 
     const Served& served_;
     policy::Session session_;
     std::optional<policy::Rules> rules_;
+    sys::Strings open_loopback_ = served_.plan.network.loopback;
+    std::vector<sys::Fd> listeners_;
 };
 
 } // namespace sandbox

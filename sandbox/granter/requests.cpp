@@ -11,6 +11,11 @@ constexpr size_t max_connections = 256, max_waiting = 20, max_recent = 100, max_
 constexpr std::chrono::minutes recent_time{5};
 constexpr std::chrono::seconds time_to_send{10};
 
+// Where a link of the host's leads is told only with the grant.
+std::string in_agents_words(const std::string& text, const policy::Target& target, const std::string& asked) {
+    return target.is_host ? text : sys::replace_all(text, target.text, asked);
+}
+
 // The socket does not block, and the agent may have closed it.
 void reply(sys::Fd& socket, const policy::Reply& answer, const std::vector<int>& fds = {}) {
     sys::error_of([&] { sys::send(socket.get(), answer, fds); });
@@ -110,12 +115,14 @@ void Requests::leave(Connection& connection, const std::string& reason) {
     const auto found = waiting_.find(name);
     const std::string text =
         found == waiting_.end() ? "no request came" : sys::cat(found->second.target.describe(), " ", reason);
+    const std::string told =
+        found == waiting_.end() ? text : in_agents_words(text, found->second.target, found->second.asked);
     if (found != waiting_.end() && std::ranges::count(connections_, name, &Connection::file) == 0) {
         audit::record(audit::Event::request_denial, found->second.target.text, text);
         mailbox_.remove(name);
         waiting_.erase(found);
     }
-    reply(connection.socket, {false, text});
+    reply(connection.socket, {false, told});
 }
 
 void Requests::answer(const mailbox::Decision& decision, const mailbox::Result& result) {
@@ -128,6 +135,7 @@ void Requests::answer(const mailbox::Decision& decision, const mailbox::Result& 
                              result.text};
         if (!answer.granted && !is_covered) return false;
         if (is_allowed && !answer.granted) answer.text = "only " + answer.text;
+        if (!is_allowed) answer.text = in_agents_words(answer.text, target, entry.second.asked);
         if (result.needs_launch)
             answer.text += decision.is_saved
                                ? "; it is saved for the next launch"

@@ -42,6 +42,34 @@ JoinInfo visitors_join_info(const Served& served) {
     return join_info;
 }
 
+struct Admission {
+    std::string refusal;
+    Confinement confinement = {};
+};
+
+// A visitor gets all that the sandbox has. So one from another session must have been launched with the same.
+std::string difference_between(const policy::Session& own, const policy::Session& visitors) {
+    if (own.id == visitors.id) return {};
+    for (const auto& setting : policy::settings)
+        if (setting.name != "sandbox_quiet" && own.policy.texts(setting) != visitors.policy.texts(setting))
+            return std::string(setting.name);
+    return own.policy.credentials == visitors.policy.credentials ? "" : "credentials";
+}
+
+void admit_step(const Served& served, const policy::Session& session, const policy::Session& visitors,
+                int connection) {
+    if (const std::string setting = difference_between(session, visitors); !setting.empty()) {
+        sys::send(connection, Admission{sys::cat("this session cannot look into job ", served.job,
+                                                 ", whose own session has another value of ", setting)});
+        return;
+    }
+    audit::record(
+        audit::Event::entry, served.job,
+        sys::cat("a step of session ", visitors.id, " joins the sandbox of step ", served.plan.inputs.step));
+    const JoinInfo join_info = visitors_join_info(served);
+    sys::send(connection, Admission{"", join_info.confinement}, sys::numbers_of(join_info.namespaces));
+}
+
 // It is one of the sandbox's own, so that tty and tmux find it. Returns the other end.
 sys::Fd take_new_terminal(int root) {
     sys::Fd master =
@@ -117,12 +145,12 @@ sys::Fd listen_for_steps(const Served& served, std::string& path) {
     return listen_in(directory, name);
 }
 
-std::optional<Visited> find_step(const std::string& directory, const std::string& project,
+std::optional<Visited> find_step(const std::string& directory, const policy::Session& session,
                                  const std::string& wanted) {
     std::map<unsigned long, std::pair<std::string, sys::Fd>, std::greater<>> steps; // the newest first
     for (const auto& name : sys::list_directory(directory))
         if (const sys::Strings parts = sys::split(name, '.');
-            parts.size() == 4 && name.starts_with(prefix_for(project)))
+            parts.size() == 4 && name.starts_with(prefix_for(session.project)))
             sys::error_of([&] {
                 steps.emplace(sys::to_number(parts[1]).value_or(0),
                               std::pair(parts[2], connect_in(directory, name)));
@@ -142,16 +170,17 @@ std::optional<Visited> find_step(const std::string& directory, const std::string
             sys::cat("this sees the processes of step ", chosen < 0 ? names[0] : wanted, "; ",
                      policy::visit_variable, " chooses among this node's steps: ", sys::join(names, ", "));
     if (chosen < 0) chosen = steps.begin()->second.second.get();
-    sys::send(chosen, true);
+    sys::send(chosen, session);
     if (!sys::wait_readable({chosen}, std::chrono::seconds(10)))
         sys::fail("the job's sandbox does not answer");
-    visited.join_info.confinement =
-        sys::receive<Confinement>(chosen, "the job's step", &visited.join_info.namespaces);
+    auto answer = sys::receive<Admission>(chosen, "the job's step", &visited.join_info.namespaces);
+    if (!answer.refusal.empty()) sys::fail(answer.refusal);
+    visited.join_info.confinement = std::move(answer.confinement);
     return visited;
 }
 
 // By way of a process that ends at once, so that the granter has nothing to wait for.
-void admit_visitor(const Served& served, const sys::Fd& connection) {
+void admit_visitor(const Served& served, const policy::Session& session, const sys::Fd& connection) {
     const auto serve = [&] {
         std::vector<int> kept = sys::numbers_of(served.join_info.namespaces);
         sys::append(kept, {connection.get(), served.root, audit::recorder_socket()});
@@ -161,11 +190,8 @@ void admit_visitor(const Served& served, const sys::Fd& connection) {
             EntryReply reply;
             reply.error = sys::error_of([&] { reply.status = run_entry(served, connection.get()); });
             sys::send(connection.get(), reply);
-        } else if (sys::receive_message(connection.get())) {
-            audit::record(audit::Event::entry, served.job,
-                          "a new step joins the sandbox of step " + served.plan.inputs.step);
-            const JoinInfo join_info = visitors_join_info(served);
-            sys::send(connection.get(), join_info.confinement, sys::numbers_of(join_info.namespaces));
+        } else if (const auto message = sys::receive_message(connection.get())) {
+            admit_step(served, session, sys::decode<policy::Session>(message->bytes), connection.get());
         }
         return 0;
     };

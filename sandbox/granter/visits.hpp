@@ -33,9 +33,10 @@ struct Visited {
 };
 // The sandbox of the project's step that is WANTED, as policy::visit_variable names it. None if the job has
 // no step of the project's on this node.
-std::optional<Visited> find_step(const std::string& directory, const std::string& project,
+std::optional<Visited> find_step(const std::string& directory, const policy::Session& session,
                                  const std::string& wanted);
 
-void admit_visitor(const Served& served, const sys::Fd& connection);
+// SESSION has the live grants.
+void admit_visitor(const Served& served, const policy::Session& session, const sys::Fd& connection);
 
 } // namespace sandbox

@@ -121,7 +121,7 @@ public:
     [[nodiscard]] std::optional<Visited> step_to_visit() const {
         const std::string wanted = variable(policy::visit_variable);
         if (wanted.empty() || step_.staged_log) return std::nullopt;
-        return find_step(inputs_.temporary_directory, session_.project, wanted);
+        return find_step(inputs_.temporary_directory, session_, wanted);
     }
 
     // The connection keeps the sandbox alive.

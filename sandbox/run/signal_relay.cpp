@@ -41,14 +41,17 @@ public:
     SignalRelay(int outer, pid_t outer_id, pid_t command)
         : outer_(outer), outer_id_(outer_id), command_(command) {}
 
-    std::optional<int> run(const sys::Fd& children) {
+    std::optional<int> run(const sys::Fd& children, const PipedOutputs& outputs) {
+        std::vector watched{children.get(), outer_};
+        sys::append(watched, outputs.watched());
         while (true) {
+            outputs.copy();
             // Something inside may continue the command, and then nobody else would wake the outer process.
             const bool must_wake = outer_stopped_ && !stopped_;
             if (must_wake) kill(outer_id_, SIGCONT);
             if (ended_ && !must_wake) return ended_;
-            const auto ready = sys::wait_readable({children.get(), outer_},
-                                                  must_wake ? std::optional(signal_wait) : std::nullopt);
+            const auto ready =
+                sys::wait_readable(watched, must_wake ? std::optional(signal_wait) : std::nullopt);
             if (ready == 0 && sys::read_signal(children.get()) != 0) watch_command();
             if (ready == 1 && !read_outer()) return std::nullopt;
         }
@@ -99,8 +102,10 @@ int enter_and_relay(int outer, const JoinInfo& join_info, const Command& command
     // Rename this process. Otherwise `pkill agent-sandbox` hits it too, so it assumes that the command got
     // the signal and does not pass it on.
     sys::rename_process("signal-relay");
+    PipedOutputs outputs(join_info.confinement.staging_directory);
     enter(join_info);
-    if (const auto status = start_and_relay(outer, getppid(), join_info.confinement, command, mask))
+    if (const auto status =
+            start_and_relay(outer, getppid(), join_info.confinement, command, mask, std::move(outputs)))
         sys::exit_like(*status);
     return sys::failure_status;
 }
@@ -108,16 +113,19 @@ int enter_and_relay(int outer, const JoinInfo& join_info, const Command& command
 } // namespace
 
 std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement& confinement,
-                                   const Command& command, const sigset_t& mask) {
+                                   const Command& command, const sigset_t& mask, PipedOutputs outputs) {
+    if (confinement.has_file_rules()) outputs = {};
+    outputs.make_pipes();
     const sys::Fd children = sys::watch_signals(sys::signal_set({SIGCHLD}));
     const pid_t child = sys::fork_child([&] {
         close(outer);
+        outputs.take();
         confine(confinement);
         sigprocmask(SIG_SETMASK, &mask, nullptr);
         return command.body();
     });
     for (const int fd : command.inherited) close(fd);
-    return SignalRelay(outer, outer_id, child).run(children);
+    return SignalRelay(outer, outer_id, child).run(children, outputs);
 }
 
 void report_end(int outer, int status) { sys::send(outer, ended + status); }

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "sandbox/confine/confinement.hpp"
+#include "sandbox/confine/stdio_files.hpp"
 #include "sys/fd.hpp"
 
 #include <csignal>
@@ -46,7 +47,7 @@ int run_confined(const JoinInfo& join_info, const Command& command, const Waiter
 // The parts of run_confined, for a relay that is inside already. This one returns the command's wait status,
 // or none if the outer process has gone. OUTER_ID names that process for kill(2).
 std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement& confinement,
-                                   const Command& command, const sigset_t& mask);
+                                   const Command& command, const sigset_t& mask, PipedOutputs outputs);
 void report_end(int outer, int status);
 // For the outer process: sends the relay each signal. Returns the wait status that the relay reports, if it
 // does.

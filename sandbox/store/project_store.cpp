@@ -63,7 +63,7 @@ ProjectStore::ProjectStore(const policy::Session& session, const policy::Plan& p
         if (shared.in)
             attempt(warnings, "cannot read the conversations in " + shared.host,
                     [&] { copy_conversations_in(shared, session.project); });
-    stamps_ = visible_files();
+    stamps_ = visible_files(plan.layout);
 }
 
 // The directory at a path inside. Empty unless that lies in a lasting one.
@@ -165,13 +165,13 @@ sys::Strings ProjectStore::finish() const {
 }
 
 // Looks at the top of the home, and in the directories that lead to mounts, such as the project's parent.
-std::map<std::string, std::string> ProjectStore::visible_files() const {
+std::map<std::string, std::string> ProjectStore::visible_files(const policy::Layout& layout) const {
     const std::string& home = plan_.store.home;
     std::map<std::string, std::string> stamps;
     if (home.empty()) return stamps;
     std::set<std::string> ours;
     std::set<std::string> directories{home};
-    for (const auto& mount : plan_.layout.mounts) {
+    for (const auto& mount : layout.mounts) {
         if (!sys::within(mount.path, home) || mount.path == home || mount.path[home.size() + 1] == '.')
             continue;
         ours.insert(mount.path);
@@ -192,10 +192,10 @@ std::map<std::string, std::string> ProjectStore::visible_files() const {
     return stamps;
 }
 
-std::string ProjectStore::describe_new_files() const {
+std::string ProjectStore::describe_new_files(const policy::Layout& layout) const {
     constexpr size_t most_named = 5;
     sys::Strings names;
-    for (const auto& [name, stamp] : visible_files())
+    for (const auto& [name, stamp] : visible_files(layout))
         if (!stamps_.contains(name) || stamps_.at(name) != stamp) names.push_back("~/" + name);
     if (names.empty()) return {};
     const std::string more =

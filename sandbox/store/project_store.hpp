@@ -16,7 +16,7 @@ public:
     // Call it when nothing runs in the sandbox any more. Returns warnings.
     [[nodiscard]] sys::Strings finish() const;
     // A line that names the visible files which the sandbox has left in its home; empty if there are none.
-    [[nodiscard]] std::string describe_new_files() const;
+    [[nodiscard]] std::string describe_new_files(const policy::Layout& layout) const;
 
     sys::Strings warnings;
 
@@ -25,7 +25,7 @@ private:
     void update_copy(const policy::Mount& copy);
     void withdraw_copy(const std::string& path) const;
     void follow_saved_files() const;
-    [[nodiscard]] std::map<std::string, std::string> visible_files() const;
+    [[nodiscard]] std::map<std::string, std::string> visible_files(const policy::Layout& layout) const;
 
     const policy::Session& session_;
     const policy::Plan& plan_;

@@ -44,8 +44,9 @@ std::string with_warnings(const std::string& text, const sys::Strings& warnings)
     return warnings.empty() ? text : sys::cat(text, "; ", sys::join(warnings, "; "));
 }
 
-std::string new_files_in(const ProjectStore& store, const policy::Session& session) {
-    return session.policy.flag("sandbox_quiet") ? "" : store.describe_new_files();
+std::string new_files_in(const ProjectStore& store, const Supervisor& supervisor,
+                         const policy::Session& session) {
+    return session.policy.flag("sandbox_quiet") ? "" : store.describe_new_files(supervisor.layout());
 }
 
 void conclude_step(const Setup& setup, Supervisor& supervisor, const ProjectStore& store) {
@@ -59,7 +60,7 @@ void conclude_step(const Setup& setup, Supervisor& supervisor, const ProjectStor
         audit::log(audit::Level::error, sys::cat("job ", job, ": ", warning));
     sys::Strings lines;
     for (const auto& warning : warnings) lines.push_back("warning: " + warning);
-    if (const std::string note = setup.step.staged_log ? new_files_in(store, setup.session) : "";
+    if (const std::string note = setup.step.staged_log ? new_files_in(store, supervisor, setup.session) : "";
         !note.empty())
         lines.push_back(note);
     supervisor.add_to_job_log(lines);
@@ -92,7 +93,8 @@ void conclude_launch(const Setup& setup, Supervisor& supervisor, const ProjectSt
     const auto conclude = [&] {
         sys::Strings warnings = store.finish();
         sys::append(warnings, supervisor.conclude());
-        if (const std::string note = new_files_in(store, setup.session); !note.empty()) sys::report(note);
+        if (const std::string note = new_files_in(store, supervisor, setup.session); !note.empty())
+            sys::report(note);
         setup.warn(warnings);
         audit::record(audit::Event::session_end, setup.command[0],
                       with_warnings(sys::describe_status(status), warnings));

@@ -17,13 +17,13 @@ void Service::handle_ready() {
         start();
 }
 
-void Service::update() const {
+void Service::update(std::vector<int> added) const {
+    if (!exit_socket_) return;
+    const sys::Fd config = sys::memory_file("config", config_());
+    added.insert(added.begin(), config.get());
     // The message is empty, so that it arrives in one piece. A program that has just died gets the config at
     // its restart.
-    if (exit_socket_)
-        sys::error_of([&] {
-            sys::send_message(exit_socket_.get(), "", {sys::memory_file("config", config_()).get()});
-        });
+    sys::error_of([&] { sys::send_message(exit_socket_.get(), "", added); });
 }
 
 void Service::finish() {
@@ -34,6 +34,7 @@ void Service::finish() {
 }
 
 void Service::start() try {
+    if (!has_run()) before_first_start();
     auto [ours, theirs] = sys::socket_pair();
     const sys::Fd config = sys::memory_file("config", config_());
     std::vector<int> fds{config.get(), -1, -1, theirs.get(), audit::recorder_socket()};

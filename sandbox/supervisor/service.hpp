@@ -24,8 +24,9 @@ public:
     }
     void handle_ready();
     [[nodiscard]] bool has_run() const { return process_ != 0; }
-    // If the program is running, gives it the config as that is now.
-    void update() const;
+    // If the program is running, gives it the config as that is now, and the ADDED sockets.
+    void update(std::vector<int> added = {}) const;
+    std::function<void()> before_first_start = [] {};
     // If the program has ever run, has it clear up, and waits for that.
     void finish();
 

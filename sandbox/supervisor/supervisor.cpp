@@ -27,6 +27,8 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
     for (const auto& credential : session.policy.credentials)
         if (credential.source == policy::Credential::Source::environment && !step_.is_step)
             secrets_[credential.from] = sys::lookup(launch, credential.from);
+    // The user may have denied a host since the job was submitted, or may do so from now on.
+    if (step_.is_step) gateway_.before_first_start = [this] { granter_.catch_up([this] { take_order(); }); };
     chaperon_.sockets = {chaperon_socket_.get()};
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
     for (const auto& variable : plan.variables.set) config_.own_variables.push_back(variable.first);
@@ -72,6 +74,8 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
                       sys::cat("a step of job ", step_.job, " starts, with the ",
                                policy::name_of(plan_.backend), " backend"));
     JoinInfo join_info{backend.await_namespaces(), std::move(confinement)};
+    for (const auto& endpoint : broker_ ? endpoints : std::vector<Endpoint>{})
+        broker_->add_own_socket(sys::identity_of(sys::open_exact(backend.root.get(), endpoint.path).get()));
     std::vector<int> for_guard{backend.root.get()};
     if (!join_info.namespaces.empty())
         sys::append(for_guard, {join_info.namespaces.at(user_namespace).get(),
@@ -145,8 +149,8 @@ void Supervisor::connect_namespace(const Backend& backend, const JoinInfo& join_
                                    const std::vector<Publication>& publications) {
     for (const auto& socket : backend.network_sockets) give_gateway(socket.get(), Role::captured);
     for (const auto& [address, port] : publications) {
-        published_.push_back(sys::ip_listener({address.value_or(sys::ip("127.0.0.1")), port}, SOCK_STREAM));
-        give_gateway(published_.back().get(), address ? Role::published : Role::own_user);
+        listeners_.push_back(sys::ip_listener({address.value_or(sys::ip("127.0.0.1")), port}, SOCK_STREAM));
+        give_gateway(listeners_.back().get(), address ? Role::published : Role::own_user);
     }
     give_gateway(join_info.namespaces.at(user_namespace).get(), Role::user_namespace);
     give_gateway(join_info.namespaces.at(network_namespace).get(), Role::network_namespace);
@@ -160,26 +164,26 @@ std::string Supervisor::gateway_config() const {
     std::tie(config.secrets, config.source_environment) =
         std::tie(secrets_, plan_.injection.source_environment);
     if (plan_.docker) std::tie(config.layout, config.restrictions) = std::tie(config_.layout, restrictions_);
-    config.granted_loopback = granted_loopback_;
+
     return sys::encode(config);
 }
 
-void Supervisor::adopt(const Order& order) {
+void Supervisor::adopt(const Order& order, std::vector<sys::Fd> listeners) {
     std::tie(config_.session, config_.layout, restrictions_) =
         std::tie(order.session, order.layout, order.restrictions);
-    granted_loopback_ = order.loopback;
-    std::erase_if(granted_loopback_,
-                  [&](const std::string& it) { return sys::contains(plan_.network.loopback, it); });
+
     if (broker_) broker_->set_rules(order.session.policy);
     on_new_rules(order.session.policy);
     chaperon_.update();
-    gateway_.update();
+    gateway_.update(sys::numbers_of(listeners));
+    for (auto& listener : listeners)
+        give_gateway(listeners_.emplace_back(std::move(listener)).get(), Role::captured);
 }
 
 void Supervisor::take_order() {
-    const bool is_alive = granter_.take_order([this](const Order& order) {
+    const bool is_alive = granter_.take_order([this](const Order& order, std::vector<sys::Fd> listeners) {
         if (order.kind == Order::Kind::adopt) {
-            adopt(order);
+            adopt(order, std::move(listeners));
             return;
         }
         if (order.kind == Order::Kind::notify) sys::report(order.notice);
@@ -200,7 +204,7 @@ void Supervisor::adopt_task_listener() noexcept {
         if (!message || message->fds.empty()) return;
         // The broker holds descriptors for each call. The task has inherited the user's limits by now.
         sys::raise_soft_limits();
-        broker_->adopt(std::move(message->fds[0]));
+        broker_->adopt(std::move(*message));
     });
 }
 

@@ -59,6 +59,8 @@ public:
     // It is called when a host has been granted or denied.
     std::function<void(const policy::Policy&)> on_new_rules = [](const policy::Policy&) {};
     [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
+    // With the live grants.
+    [[nodiscard]] const policy::Layout& layout() const { return config_.layout; }
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
 
 private:
@@ -68,17 +70,17 @@ private:
     [[nodiscard]] std::string gateway_config() const;
     void adopt_task_listener() noexcept;
     void take_order();
-    void adopt(const Order& order);
+    void adopt(const Order& order, std::vector<sys::Fd> listeners);
 
     const policy::Plan& plan_;
     policy::ChaperonConfig config_;
     // As live grants have left them.
     std::vector<policy::Restriction> restrictions_ = plan_.restrictions;
-    sys::Strings granted_loopback_;
+
     Step step_;
     sys::Fd chaperon_socket_, broker_socket_, docker_socket_, authority_, request_socket_;
     sys::Environment secrets_;
-    std::vector<sys::Fd> published_;
+    std::vector<sys::Fd> listeners_; // for published ports, and granted ones
     std::vector<Role> socket_roles_, extra_roles_;
     Service chaperon_, gateway_;
     Granter granter_;

@@ -98,7 +98,7 @@ private:
                       "task; set ",
                       policy::visit_variable, "=none to give it a sandbox of its own");
         if (!wanted.empty() && has_scratch_ && request_.script.empty())
-            visited = sandbox::find_step(".", session_->project, wanted);
+            visited = sandbox::find_step(".", *session_, wanted);
         const sandbox::JoinInfo& chosen = visited ? visited->join_info : own;
         StepReply answer{"", chosen.confinement, warnings, visited.has_value()};
         answer.confinement.variables = own.confinement.variables;
@@ -135,8 +135,8 @@ private:
         inputs.site_variables = ask_task_prolog(host);
         if (!request_.script.empty()) inputs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) inputs.readable.push_back(session_->entry);
-        // A plugin that comes after us could otherwise take the task elsewhere, through a descriptor.
-        inputs.denied_syscalls = {"setns"};
+        inputs.is_under_plugin = true;
+        inputs.has_other_task_hooks = request_.has_other_task_hooks;
         policy::Plan plan = policy::make_plan(*session_, host, host::this_installation(), inputs);
         // The root monitor has been loading the BPF programs meanwhile.
         egress_ = sandbox::receive_egress_sockets(monitor_);

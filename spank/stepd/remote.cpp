@@ -137,8 +137,7 @@ StepRequest request_for(spank_t handle, const Site& site, const std::string& tic
     request.script = script_of(handle);
     request.one_task = item_of(handle, S_JOB_LOCAL_TASK_COUNT) == 1;
     request.fabric = site.fabric;
-    request.has_other_task_hooks =
-        request.environment.contains(policy::visit_variable) && has_other_task_hooks();
+    request.has_other_task_hooks = has_other_task_hooks();
     return request;
 }
 

@@ -3,6 +3,10 @@
 # login node. Without one they run here, with a temporary home directory.
 support=$(dirname "${BASH_SOURCE[0]}")
 
+# In this mode every sandbox can start containers, and `denied` tries its script with all capabilities in a nested namespace.
+nest=
+[[ ${TEST_MODE:-} != nested && ! ${TEST_NESTED:-} ]] || { export TEST_NESTED=1 TEST_MODE=plugin && nest='unshare --map-current-user --keep-caps --mount'; }
+
 # on HOST USER SCRIPT
 on() { timeout -k 5 "${time_limit:-60}" "$support/cluster" run "$TEST_CLUSTER" "$1" "$2" bash -c "$3" 3>&-; }
 as_root() { on login root "$1"; }
@@ -58,7 +62,7 @@ make_home() {
   project=$home/project-$$
   # shellcheck disable=SC2088
   put '~/.local/bin/probe' <"$TEST_PROBE"
-  outside 'chmod +x ~/.local/bin/probe' </dev/null
+  outside "chmod +x ~/.local/bin/probe${nest:+; ln -s /bin/true ~/.local/bin/apptainer}" </dev/null
 }
 
 clean_up() {
@@ -102,7 +106,9 @@ ENOENT='No such file or directory' EROFS='Read-only file system' EBUSY='Device o
 # denied SCRIPT ERROR: the script fails in the sandbox with that error and, as the control, succeeds without it.
 # ERROR is an extended regular expression. For a failure that prints nothing, it is "silent status N".
 denied() {
-  run inside "echo started; $1"
+  local script="echo started; $1"
+  [[ ! $nest ]] || script="$nest bash -c ${script@Q}"
+  run inside "$script"
   has started || return
   local error=${output#*started}
   [[ ${status:-} != 0 && ${error:-silent status $status} =~ ${2:?the expected error} ]] || complain "the error $2, from: $1" || return

@@ -49,6 +49,10 @@ bool is_before_5_4(const std::string& release) {
 
 } // namespace
 
+void add_optional_device(Planning& planning, const std::string& path, const Reason& reason) {
+    if (veto_of(planning, planning.host.resolve(path)) == nullptr) add_device(planning, path, reason, false);
+}
+
 void add_devices(Planning& planning) {
     const Policy& policy = planning.session.policy;
     for (const auto& value : policy.list("devices"))

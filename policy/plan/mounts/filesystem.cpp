@@ -137,6 +137,7 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     add_toolchains(planning);
     add_agent_programs(planning);
     add_devices(planning);
+    add_container_files(planning, inputs);
     protect_project(planning);
     add_restrictions(planning, installation, slurm.secrets);
     guard_credentials(planning);

@@ -89,6 +89,11 @@ void mask_sockets(Planning& planning);
 void guard_credentials(Planning& planning);
 // devices.cpp
 void add_devices(Planning& planning);
+// Unless devices_blacklist has it.
+void add_optional_device(Planning& planning, const std::string& path, const Reason& reason);
+
+// container_files.cpp
+void add_container_files(Planning& planning, const PlanInputs& inputs);
 // mail.cpp
 void add_mail_block(Planning& planning, const host::Installation& installation);
 // accounts.cpp

@@ -3,6 +3,7 @@
 #include "sandbox/backends/backend_choice.hpp"
 #include "sandbox/backends/fallback/translation.hpp"
 #include "sandbox/backends/native/native_backend.hpp"
+#include "sandbox/capture/foreign_namespaces.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
@@ -86,6 +87,7 @@ std::vector<sys::Fd> FallbackBackend::await_namespaces() {
         sys::fail(backend, " did not build the sandbox; `agent-sandbox doctor` lists the other backends");
     if (policy::provides(plan_.backend, "processes") && reply->bytes == own_pid_namespace())
         sys::fail(backend, " would have run the command unconfined, so nothing was run");
+    if (plan_.backend == BackendKind::bwrap) mark_owner_of(reply->fds.at(1));
     root = policy::relocates(plan_.backend) ? sys::open_exact(plan_.root) : std::move(reply->fds.at(0));
     return {};
 }

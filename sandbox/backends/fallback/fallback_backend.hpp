@@ -10,7 +10,7 @@
 
 namespace sandbox {
 
-// What the program is sent, once it has answered with its PID namespace and its root.
+// What the program is sent, once it has answered with its PID namespace, its root and its mount namespace.
 struct KeeperRequest {
     Confinement confinement;
     Invocation invocation;

@@ -25,10 +25,12 @@ int keep() {
     sys::close_others({keeper_socket});
     sys::check(fcntl(keeper_socket, F_SETFD, FD_CLOEXEC), "this program is for agent-sandbox's use only");
     const std::string pid_namespace = own_pid_namespace();
+    sys::Fd mounts = sys::open_file("/proc/self/ns/mnt", O_RDONLY);
     sys::forbid_tracing(); // we run under no system call filter
     sys::check(prctl(PR_SET_CHILD_SUBREAPER, 1), "cannot adopt orphans");
     sys::block_relayed_signals();
-    sys::send_message(keeper_socket, pid_namespace, {sys::open_file("/", O_PATH).get()});
+    sys::send_message(keeper_socket, pid_namespace, {sys::open_file("/", O_PATH).get(), mounts.get()});
+    mounts.close();
 
     auto message = sys::receive_message(keeper_socket);
     if (!message) return 0;
@@ -44,7 +46,8 @@ int keep() {
             command.inherited.emplace_back(message->fds.at(command.inherited.size()).release());
     // The outer process is not our parent, and may be outside our PID namespace. kill(0) reaches it, through
     // our process group.
-    const auto status = start_and_relay(keeper_socket, 0, request.confinement, command, sys::signal_set({}));
+    const auto status = start_and_relay(keeper_socket, 0, request.confinement, command, sys::signal_set({}),
+                                        PipedOutputs(request.confinement.staging_directory));
     if (status) report_end(keeper_socket, *status);
     return 0;
 }

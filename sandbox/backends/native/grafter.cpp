@@ -87,8 +87,9 @@ void attach_graft(const policy::Graft& graft, int user, int sandbox) {
     const sys::Fd own = sys::open_file("/proc/self/ns/mnt", O_RDONLY);
 
     sys::check(setns(sandbox, CLONE_NEWNS), "cannot enter the sandbox");
+    std::map<std::string, sys::Fd> originals;
     std::map<std::string, sys::Fd> clones;
-    for (const auto& path : graft.kept) clones[path] = clone_of(sys::open_exact(path));
+    for (const auto& path : graft.kept) clones[path] = clone_of(originals[path] = sys::open_exact(path));
 
     sys::check(setns(own.get(), CLONE_NEWNS), "cannot leave the sandbox");
     stage_tree(graft.tree, std::move(clones));
@@ -100,6 +101,10 @@ void attach_graft(const policy::Graft& graft, int user, int sandbox) {
     sys::check(setns(sandbox, CLONE_NEWNS), "cannot enter the sandbox");
     if (pins) mount_at(pins, inside::pins, true);
     mount_at(tree, top, sys::contains(graft.sealed, top));
+    // The originals go on top of their clones. Working directories are in them, and rename(2) fails from one
+    // to the other.
+    for (const auto& original : originals)
+        sys::error_of([&] { mount_at(original.second, original.first, false); });
     // The grant holds without them, and the sandbox may have files of its own in their places.
     for (const auto& link : graft.links)
         sys::error_of(

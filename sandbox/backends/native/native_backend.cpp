@@ -2,6 +2,7 @@
 
 #include "sandbox/backends/exhaustion.hpp"
 #include "sandbox/backends/native/root.hpp"
+#include "sandbox/capture/foreign_namespaces.hpp"
 #include "sandbox/capture/network_namespace.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
@@ -40,7 +41,7 @@ KeeperReply await_reply(const sys::Fd& socket, std::vector<sys::Fd>& fds) {
 }
 
 // Under AppArmor, a user namespace can be made and yet give no capability.
-void map_own_ids(uid_t uid, gid_t gid) {
+void map_own_ids(uid_t uid, gid_t gid, bool is_marked) {
     const auto put = [](const char* name, const std::string& text) {
         sys::write_all(sys::open_file(sys::cat("/proc/self/", name), O_WRONLY).get(), text);
     };
@@ -48,6 +49,7 @@ void map_own_ids(uid_t uid, gid_t gid) {
         put("setgroups", "deny");
         put("uid_map", sys::cat(uid, " ", uid, " 1"));
         put("gid_map", sys::cat(gid, " ", gid, " 1"));
+        if (is_marked) mark_own_user_namespace();
         sys::check(prctl(PR_CAPBSET_DROP, CAP_SYS_BOOT), "it gives no capability");
     } catch (const sys::Error& error) {
         throw sys::Error(sys::cat("cannot set up a user namespace: ", error.what()), error.code());
@@ -122,9 +124,10 @@ int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) 
 
 NativeBackend::NativeBackend(Privilege privilege, int tasks_forked) {
     const bool own_user = privilege == Privilege::user_namespace;
-    const auto prepare = [own_user, uid = getuid(), gid = getgid()](int socket) {
+    const bool can_mark = own_user && can_mark_user_namespaces();
+    const auto prepare = [own_user, can_mark, uid = getuid(), gid = getgid()](int socket) {
         if (!own_user) return;
-        map_own_ids(uid, gid);
+        map_own_ids(uid, gid, can_mark);
         sys::send(socket, KeeperReply{});
     };
     sys::Child keeper = sys::fork_connected([&](int socket) { return keep(socket, tasks_forked, prepare); },

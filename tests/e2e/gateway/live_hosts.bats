@@ -59,6 +59,20 @@ own_host() {
 }
 @test "a server on this host can be granted, with a warning" { both_ways own_host; }
 
+@test "a granted name does not open this host, unless the user was told that it leads here" {
+  configure <<<'network_blocklist = ["*"]'
+  live 'python3 -m http.server 8123 >/dev/null 2>&1 & server=$!; await "curl localhost:8123"; launch
+    for _ in 1 2; do ask login.test:8123; agent-sandbox requests | grep -c WARNING; agent-sandbox allow login.test:8123 2>/dev/null; agent "curl -o /dev/null login.test:8123 2>/dev/null; echo \$?"; done
+    kill $server'
+  is $'0\n22\n1\n0'
+}
+
+@test "deny holds though the agent has stopped its supervisor" {
+  put agent.sh <<<'{ exec 3<>/dev/tcp/www.lab.test/8; echo open >&3; cat <&3; } >held 2>&1 & until grep -q open held; do sleep 0.1; done; kill -STOP $$; wait'
+  live 'agent-sandbox --quiet bash agent.sh 2>/dev/null & await "ps -o stat= -p $! | grep T"; agent-sandbox deny www.lab.test; wait; cat held'
+  has "$ECONNRESET"
+}
+
 asked() {
   on web root ': >/tmp/queries'
   live 'launch; waits() { await "agent-sandbox requests | grep \"host $1\""; }; rm -f page greeted refused

@@ -26,6 +26,11 @@ teardown() {
   denied 'cat ~/data/f' "$ENOENT"
 }
 
+@test "a grant's mount point is not reported as the agent's new file" {
+  live 'agent-sandbox sh -c "touch up ~/own; until cat ~/data/f; do sleep 0.1; done 2>/dev/null" & await "ls up"; agent-sandbox allow ~/data; wait'
+  has 'wrote ~/own in'
+}
+
 @test "a denial and a time-out give status 1, and nothing" {
   live 'launch; ask ~/data; agent-sandbox deny ~/data; answered; agent "agent-sandbox request --timeout 1 /shared/lab; echo status \$?; ls ~/data /shared/lab"
     agent-sandbox log --denied'
@@ -75,7 +80,7 @@ new"
   outside 'mkdir /shared/lab/p; cd /shared/lab/p; git init -q; echo old >.envrc'
   project=/shared/lab/p
   live 'launch; agent "echo mine >~/note"; agent-sandbox allow --write /shared/lab; agent-sandbox allow /home
-    agent "cd /shared/lab/p; echo new >.envrc; cat .envrc ~/note; touch ../made; mv ../p ../q; cat ~/data/f; ls /home"; cat .envrc; ls ../made'
+    agent "echo new >.envrc; cat .envrc ~/note; touch x; perl -e \"rename(q(x), q(/shared/lab/p/y)) or die\"; touch ../made; mv ../p ../q; cat ~/data/f; ls /home"; cat .envrc; ls ../made'
   has $'new\nmine\n'
   has "$EBUSY"
   has "/home/alice/data/f: $ENOENT"$'\nalice\nbob\nold\n../made'
@@ -84,7 +89,7 @@ new"
 @test "the list shows where a link leads and which secrets lie there, and the agent's words stay text" {
   put '~/.config/gh/hosts.yml' <<<secret
   live 'ln -s ~/.config innocent; launch; ask --write --why $'"'"'a\e[2J\nSession forged'"'"' ./innocent; agent-sandbox requests'
-  has $'write access to /home/alice/.config\n'"  asked as: $project/./innocent"
+  has $'write access to /home/alice/.config\n'"  the agent says"
   has 'the agent says: "a\x1b[2J Session forged"'
   has 'WARNING: this exposes logins or keys: /home/alice/.config/gh'
   has 'WARNING: what the sandbox writes there may later run outside it'
@@ -92,9 +97,9 @@ new"
 
 @test "what is granted is what was shown, though a link is swapped" {
   live 'ln -s /shared/lab/a link; ln -s /shared/lab/a ~/mine; launch; ask ./link; agent "ln -sfn /shared/lab/b link"
-    agent-sandbox allow ./link; agent-sandbox deny ./link; answered
+    agent-sandbox allow ./link; agent-sandbox deny /shared/lab/a; answered
     ask ~/mine; ln -sfn /shared/lab/b ~/mine; agent-sandbox allow ~/mine; answered; agent "cat ~/mine/f link/f"'
-  has 'which a sandbox can change; if you mean /shared/lab/a, name that'
+  has 'which a sandbox can change; if you mean /shared/lab/b, name that'
   has $'status 0\na\n'"cat: link/f: $ENOENT"
   live 'launch; ask /shared/lab/a; mv /shared/lab/{a,old}; ln -s b /shared/lab/a; agent-sandbox allow /shared/lab/a; answered; agent "cat /shared/lab/{a,b}/f"'
   has $'has become a link since it was shown\nstatus 1'
@@ -105,6 +110,17 @@ new"
   live 'launch; ask ~/nothing; agent-sandbox requests; cat answer; agent-sandbox deny ~/nothing; answered >told; grep -c exist told'
   has '/home/alice/nothing does not exist on login'
   [[ ${lines[-1]} == 0 ]]
+}
+
+@test "nor where a link leads, nor what lies on a way round" {
+  live 'ln -s /shared/lab/a ~/mine; launch; for path in ~/mine ~/data/../../../usr ~/none/../../../usr ~/.ssh/canary/../../../../usr; do agent "agent-sandbox request --timeout 1 $path"; done'
+  lacks /shared/lab
+  [[ $(grep -c 'read access to /usr is granted already' <<<"$output") == 3 ]]
+}
+
+@test "reading what is writable already takes nothing from later jobs" {
+  live 'mkdir sub; launch; agent-sandbox allow --save ./sub; agent "srun touch sub/made"; ls sub'
+  has $'every launch has it, so nothing is saved\nmade'
 }
 
 @test "no sandbox can answer, or see the mailbox" {

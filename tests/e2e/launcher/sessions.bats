@@ -8,7 +8,7 @@ source "$BATS_TEST_DIRNAME/../../support/live.bash"
   live 'MARK=launch MY_TOKEN=made-up launch; agent "echo own >/tmp/f; sleep 123 >/dev/null 2>&1 &"; mkdir sub; cd sub
     echo input | MARK=other agent-sandbox enter sh -c "cat - /tmp/f; basename \$PWD; echo \$MARK \${MY_TOKEN:-removed}; grep -c processes.*777 /proc/self/limits
       tr \"\\0\" \"\\n\" </proc/\$(pgrep -x sleep)/environ | grep MARK; pkill -e -x sleep | cut -d\" \" -f 1; grep Seccomp: /proc/self/status; exit 7"; echo status $?
-    cd ..; [[ $(agent-sandbox enter -- readlink /proc/self/ns/net) == $(agent "readlink /proc/self/ns/net") ]] && echo same
+    cd ..; [[ $(agent-sandbox enter -- readlink /proc/self/ns/net) == "$(agent "readlink /proc/self/ns/net")" ]] && echo same
     agent-sandbox enter cat ~/.ssh/canary; agent-sandbox log | grep -c " entry "'
   is "input
 own
@@ -40,7 +40,7 @@ cat: $home/.ssh/canary: $ENOENT
     keys "agent-sandbox enter env PS1=inner: bash --norc" Enter; screen "^inner:"
     keys "tty; stty size" Enter; screen "^/dev/pts/0"; screen "^40 100"
     tmux resize-window -x 90 -y 30; sleep 0.3; keys "stty size; sleep 100" Enter; screen "^30 90"; keys C-z; screen Stopped
-    keys "kill -9 %1; wait; exit 3" Enter; screen "^exit"; screen "^outer:$"; keys "echo status \$?" Enter; screen "status 3"; echo done'
+    keys "kill -9 %1; sleep 0.5" Enter; screen Killed; keys "exit 3" Enter; screen "^exit"; screen "^outer:$"; keys "echo status \$?" Enter; screen "status 3"; echo done'
   is 'done'
 }
 

@@ -11,7 +11,8 @@ source "$BATS_TEST_DIRNAME/../../support/live.bash"
     mv /shared/lab/{a,old}; ln -s b /shared/lab/a; agent "srun cat /shared/lab/{a,b}/f"'
   has "link/f: $ENOENT"
   has $'\na\nserved GET / HTTP/1.1 for www.lab.test\nlogged\n'
-  has "cat: /shared/lab/a/f: $ENOENT"$'\n'"cat: /shared/lab/b/f: $ENOENT"
+  has "cat: /shared/lab/a/f: $ENOENT"
+  has "cat: /shared/lab/b/f: $ENOENT"
 }
 
 @test "running jobs ask, once for an array, and are answered after their launch has ended" {
@@ -34,6 +35,16 @@ END
   live 'launch; agent-sandbox allow www.lab.test
     agent "sbatch -Q -o held --wrap \"exec bash -c '"'"'exec 3<>/dev/tcp/www.lab.test/8; echo open >&3; cat <&3'"'"'\"; sbatch -H --parsable -o queued --wrap \"curl http://www.lab.test\" >id"
     await "grep open held"; agent-sandbox deny www.lab.test; await "grep reset held"; scontrol release $(cat id); finish $(cat id); cat held queued'
+  has "$ECONNRESET"
+  has 'is denied by www.lab.test'
+  lacks served
+}
+
+@test "deny reaches running jobs for a host that no rule blocked, whether or not they have used the network yet" {
+  put early <<<'exec 3<>/dev/tcp/www.lab.test/8; echo open >&3; cat <&3'
+  put late <<<'touch up; until [ -e go ]; do sleep 0.1; done; curl http://www.lab.test'
+  live 'launch; agent "for job in early late; do sbatch -Q -o \$job.log --wrap \"bash \$job\"; done"; await "grep open early.log && ls up"
+    agent-sandbox deny www.lab.test; touch go; await "! squeue -h | grep ."; cat early.log late.log'
   has "$ECONNRESET"
   has 'is denied by www.lab.test'
   lacks served
@@ -69,4 +80,11 @@ END
   run outside "$functions"'id=$(agent-sandbox --quiet sbatch --parsable --wrap "touch up; exec sleep 4321"); await "ls up"
     agent-sandbox --quiet srun --jobid $id --overlap pgrep -c sleep; mkdir ../other; cd ../other; agent-sandbox --quiet srun --jobid $id --overlap pgrep -c sleep'
   has $'1\n0'
+}
+
+@test "it is refused a job whose session has more" {
+  live 'mkdir ~/data; launch; agent-sandbox allow ~/data; id=$(agent "sbatch --parsable --wrap \"touch up; exec sleep 4321\""); await "ls up"
+    agent "srun --jobid $id --overlap pgrep -c sleep"; agent-sandbox --quiet srun --jobid $id --overlap pgrep -c sleep'
+  has $'\n1\n'
+  has 'whose own session has another value of readonly_mounts'
 }

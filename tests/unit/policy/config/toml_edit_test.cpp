@@ -1,5 +1,6 @@
 #include "policy/config/layer.hpp"
 #include "policy/config/toml_edit.hpp"
+#include "sys/error.hpp"
 #include "tests/unit/failure_of.hpp"
 
 #include <rapidcheck.h>

@@ -1,0 +1,24 @@
+// The search for Apptainer and Singularity.
+#pragma once
+
+#include "host/host.hpp"
+#include "sys/path.hpp"
+
+namespace policy {
+
+inline constexpr std::array container_commands = {"apptainer", "singularity"};
+
+// The first of each that SEARCH_PATH has.
+inline sys::Strings find_container_programs(const host::Host& host, const std::string& search_path) {
+    sys::Strings found;
+    for (const char* name : container_commands)
+        for (const auto& directory : sys::split(search_path, ':'))
+            if (std::string path = sys::tidy(sys::under(directory, name));
+                directory.starts_with('/') && host.try_resolve(path).is_program()) {
+                found.push_back(std::move(path));
+                break;
+            }
+    return found;
+}
+
+} // namespace policy
