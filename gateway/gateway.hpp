@@ -3,15 +3,19 @@
 
 #include "gateway/credentials/secrets.hpp"
 #include "gateway/filter/open_sockets.hpp"
+#include "gateway/io/inside.hpp"
 
 namespace gateway {
 
-// The sandbox's network namespace, if it has one.
-struct Inside {
-    int user_namespace = -1, network_namespace = -1;
+namespace docker {
+struct State;
+}
 
-    // Runs MAKE there, with the right to take any address, and returns the socket that it makes.
-    [[nodiscard]] sys::Fd socket(const std::function<sys::Fd()>& make) const;
+// The network that the session's containers share.
+struct ContainerNetwork {
+    std::map<sys::IpAddress, std::shared_ptr<Inside>> members;
+    std::multimap<std::string, sys::IpAddress> names;
+    std::map<std::uint16_t, sys::IpEndpoint> published; // by the port on the sandbox's loopback
 };
 
 // The flows that the BPF programs have redirected to the gateway. The host's other users can reach its ports
@@ -38,16 +42,25 @@ struct Gateway {
     Dialler dialler;
     TlsContexts tls;
     Secrets secrets;
-    Inside inside;
+    std::shared_ptr<Inside> inside = std::make_shared<Inside>();
+    ContainerNetwork containers;
     RedirectedFlows redirected_flows;
     int request_socket = -1;
 
-    // Null once the session has ended. Whatever is making a container or a volume holds a copy.
-    std::shared_ptr<bool> docker_open = std::make_shared<bool>();
+    std::shared_ptr<docker::State> docker; // null until it is used
 };
 
+// Where a connection or a datagram has come from.
+using Origin = std::shared_ptr<const Inside>;
+
 // streams.cpp
-Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayConfig::Role role);
+Task<> serve_listener(Gateway& gateway, Socket listener, policy::GatewayConfig::Role role, Origin origin);
+// To one of the session's containers, or else outward if the rules or the user allow it.
+Task<Dialler::Outbound> dial_for(Gateway& gateway, Origin origin, policy::Destination destination,
+                                 bool forwarded = false);
+// The address of the container with that name, for a container that asks.
+std::optional<sys::IpAddress> container_named(const Gateway& gateway, const Origin& origin,
+                                              const std::string& name);
 // Relays, and judges the names that the client sends after the bytes that were SENT for it.
 void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, std::string_view sent = {});
 // interception.cpp: does the same, unless the client starts TLS with a credential's host.
@@ -60,13 +73,13 @@ Task<> ask_user(Gateway& gateway, policy::Destination destination);
 
 // docker.cpp
 Task<> serve_docker(Gateway& gateway, Socket client);
-// Removes the session's containers and volumes.
+// Removes the session's containers, volumes and images.
 Task<> clear_docker(Gateway& gateway);
 // proxy.cpp: CONNECT, plain HTTP and SOCKS5.
-Task<> serve_proxy(Gateway& gateway, Socket client);
+Task<> serve_proxy(Gateway& gateway, Socket client, Origin origin);
 // datagrams.cpp
-Task<> serve_datagrams(Gateway& gateway, Socket listener);
+Task<> serve_datagrams(Gateway& gateway, Socket listener, Origin origin);
 // dns.cpp: empty if QUERY is none.
-Task<std::string> answer_query(Judge& judge, std::string query, bool over_udp);
+Task<std::string> answer_query(Gateway& gateway, Origin origin, std::string query, bool over_udp);
 
 } // namespace gateway

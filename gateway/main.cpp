@@ -51,9 +51,9 @@ int serve() {
     int fd = policy::first_service_socket;
     for (const Role role : gateway.config.roles) {
         if (role == Role::user_namespace)
-            gateway.inside.user_namespace = fd;
+            gateway.inside->user_namespace = fd;
         else if (role == Role::network_namespace)
-            gateway.inside.network_namespace = fd;
+            gateway.inside->network_namespace = fd;
         else if (role == Role::redirected_flows)
             gateway.redirected_flows.socket = fd;
         else if (role == Role::request_socket)
@@ -61,9 +61,9 @@ int serve() {
         else if (role == Role::authority)
             gateway.tls.authority = sys::read_file(sys::fd_path(fd));
         else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)
-            start(serve_datagrams(gateway, Socket(sys::Fd(fd))));
+            start(serve_datagrams(gateway, Socket(sys::Fd(fd)), gateway.inside));
         else
-            start(serve_listener(gateway, Socket(sys::Fd(fd)), role));
+            start(serve_listener(gateway, Socket(sys::Fd(fd)), role, gateway.inside));
         fcntl(fd++, F_SETFD, FD_CLOEXEC);
     }
     // No core dump may hold a secret.

@@ -15,7 +15,9 @@ namespace {
 // A sandbox that sees the host's root has only its variables to tell it by.
 bool is_in_project(const std::string& process, const std::string& project) try {
 
-    if (access(sys::cat(process, "/root", project_marker(project)).c_str(), F_OK) == 0) return true;
+    // Its root may be a FUSE file system that never answers, so only its table of mounts is read.
+    if (sys::includes(sys::read_file(process + "/mountinfo"), sys::cat(" ", project_marker(project), " ")))
+        return true;
     const sys::Environment environment = sys::parse_environment(sys::read_file(process + "/environ"));
     return environment.contains(inside::root_variable) &&
            sys::lookup(environment, "SANDBOX_PROJECT_DIR") == project;

@@ -30,3 +30,4 @@ executable(
   install: true,
   install_dir: programs,
 )
+executable('holder', 'holder/main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)

@@ -172,7 +172,7 @@ std::string add_guards(scmp_filter_ctx filter, const Guards& guards) {
         deny_opening(O_ACCMODE, O_ACCMODE); // this mode is for ioctls alone, and Landlock does not check it
         missing += "openat2 fchmodat2 setxattrat removexattrat file_setattr ";
     }
-    if (guards.mounts) each("mount umount umount2", SCMP_ACT_NOTIFY);
+    if (guards.mounts) each("mount umount2", SCMP_ACT_NOTIFY);
     // In a cgroup namespace the sandbox could mount its cgroup, and raise its limits.
     for (const scmp_datum_t flag : {CLONE_NEWCGROUP, guards.mount_namespaces ? CLONE_NEWNS : 0})
         if (flag != 0) each("unshare clone", SCMP_ACT_ERRNO(EPERM), {{0, SCMP_CMP_MASKED_EQ, flag, flag}});

@@ -258,7 +258,7 @@ void pass_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound) {
         return std::ranges::any_of(credential.hosts,
                                    [&](const std::string& host) { return host.ends_with(port); });
     };
-    if (std::ranges::any_of(gateway.config.session.policy.credentials, uses_port))
+    if (outbound.gets_secrets && std::ranges::any_of(gateway.config.session.policy.credentials, uses_port))
         start(choose(gateway, std::move(client), std::move(outbound)));
     else
         relay_outward(gateway, std::move(client), std::move(outbound));

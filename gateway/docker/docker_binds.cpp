@@ -1,5 +1,6 @@
-// The checks on a container's binds. A container sees a bind without the sandbox's mounts in it, and the
-// engine looks its path up only when the container starts.
+// The checks on a container's binds. The engine would bind a path without the sandbox's mounts in it, and
+// look it up only when the container starts. So where either matters, the bind is staged; see
+// policy/wire/holder.hpp.
 #include "gateway/docker/docker_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -9,41 +10,59 @@ namespace {
 
 using Kind = policy::Mount::Kind;
 
-// Throws unless the sandbox cannot rename anything on the way to SOURCE. Otherwise it could put a link there
-// after this check.
-void require_fixed(const std::string& source, const policy::Layout& layout) {
+// Whether the sandbox cannot rename anything on the way to SOURCE, and so cannot put a link there.
+bool is_fixed(const std::string& source, const policy::Layout& layout) {
     for (std::string path = source; path != "/"; path = sys::parent(path)) {
         const policy::Mount* above = layout.mount_of(sys::parent(path));
-        if (above != nullptr && above->kind == Kind::writable && layout.mount_of(path)->path != path &&
+        if (above != nullptr && above->keeps_writes() && layout.mount_of(path)->path != path &&
             !sys::contains(layout.pins, path))
-            sys::fail(
-                source,
-                " cannot be bound, since the sandbox could replace it; bind the whole project, or list it in "
-                "extra_writable_paths");
+            return false;
     }
+    return true;
 }
 
-void require_uniform(const std::string& source, bool writable, const Limits& limits) {
-    const auto refuse = [&](const std::string& path, const char* state, const char* remedy) {
+// A container may be able to rename a mount point, by way of a namespace of its own. For a protected path the
+// guard then steps in, but nothing would for these.
+void refuse_restricted(const std::string& source, bool writable, const Limits& limits) {
+    const auto refuse = [&](const std::string& path, const char* state) {
         if (path != source && sys::within(path, source))
-            sys::fail(source, " cannot be bound, since ", path, " in it is ", state, remedy);
+            sys::fail(source, " cannot be bound, since ", path, " in it is ", state);
     };
-    constexpr const char* read_only = "; add :ro, or bind a directory of extra_writable_paths";
-    for (const auto& mount : limits.layout.mounts) {
-        if (!mount.is_host_path() && mount.kind != Kind::held) refuse(mount.path, "hidden", "");
-        if (writable)
-            refuse(mount.path, mount.kind == Kind::writable ? "fixed in place" : "read-only", read_only);
-    }
+    for (const auto& mount : limits.layout.mounts)
+        if (!mount.is_host_path() && mount.kind != Kind::held) refuse(mount.path, "hidden");
     for (const auto& rule : limits.restrictions)
-        if (rule.hidden) refuse(rule.path, "hidden", "");
-    for (const auto& path : writable ? limits.layout.pins : limits.host_mounts)
-        refuse(path, writable ? "fixed in place" : "a mount, which would stay writable",
-               writable ? read_only : "");
+        if (rule.hidden || (writable && rule.admin))
+            refuse(rule.path,
+                   rule.hidden ? "hidden" : "never writable; add :ro, or bind a directory beside that");
+    for (const auto& pin : limits.layout.pins)
+        if (writable && sys::within(pin, source) && limits.host.inspect(pin).type == host::FileType::link)
+            refuse(pin, "a link that must stay; add :ro");
+}
+
+// The sandbox's own mounts below the source, and its pins as mounts.
+std::vector<policy::StagedBind::Part> parts_in(const std::string& source, bool writable,
+                                               const Limits& limits) {
+    std::map<std::string, policy::StagedBind::Part> parts;
+    const auto add = [&](const std::string& path, const std::string& from, bool is_writable) {
+        if (path != source && sys::within(path, source) && limits.host.resolve(path).exists())
+            parts[path] = {path.substr(source.size()), from, writable && is_writable};
+    };
+    for (const auto& pin : limits.layout.pins)
+        if (writable) add(pin, pin, true);
+    for (const auto& mount : limits.layout.mounts) {
+        if (!sys::within(mount.path, source)) continue;
+        const bool has_copy = mount.kind == Kind::held && limits.host.resolve(mount.source).exists();
+        add(mount.path, has_copy ? mount.source : mount.path, has_copy || mount.kind == Kind::writable);
+    }
+    std::vector<policy::StagedBind::Part> ordered;
+    ordered.reserve(parts.size());
+    for (auto& part : parts) ordered.push_back(std::move(part.second));
+    return ordered;
 }
 
 } // namespace
 
-std::string judge_bind(const std::string& source, bool writable, const Limits& limits) {
+JudgedBind judge_bind(const std::string& source, bool writable, const Limits& limits) {
     const host::Route route = limits.host.resolve(source);
     const policy::Mount* mount = limits.layout.mount_of(route.path);
     if (mount == nullptr || !mount->is_host_path() || (!route.is_directory() && !route.is_file()))
@@ -53,9 +72,15 @@ std::string judge_bind(const std::string& source, bool writable, const Limits& l
     if (limits.root_runs_crun && mount->kind != Kind::writable && route.is_directory())
         sys::fail(source, " cannot be bound: this engine could be led to make files in it as root; the admin "
                           "can give it runc");
-    require_fixed(route.path, limits.layout);
-    require_uniform(route.path, writable, limits);
-    return route.path;
+    refuse_restricted(route.path, writable, limits);
+    JudgedBind bind{{route.path, writable, parts_in(route.path, writable, limits)}};
+    // The engine makes only the top of a bind read-only.
+    const auto lies_below = [&](const std::string& path) {
+        return path != route.path && sys::within(path, route.path);
+    };
+    bind.needs_staging = !bind.parts.empty() || !is_fixed(route.path, limits.layout) ||
+                         (!writable && std::ranges::any_of(limits.host_mounts, lies_below));
+    return bind;
 }
 
 } // namespace gateway::docker

@@ -63,14 +63,18 @@ public:
 
     void add_bind(const std::string& text) {
         const sys::Strings parts = sys::split(text, ':');
-        if (parts.size() < 2 || parts.size() > 3 ||
-            (parts.size() == 3 && parts[2] != "ro" && parts[2] != "rw"))
-            sys::fail("\"", text, "\" must be SOURCE:TARGET, with no option but ro or rw");
-        add(parts[0], parts[1], parts.back() != "ro");
+        const sys::Strings options = parts.size() == 3 ? sys::split(parts[2], ',') : sys::Strings{};
+        if (parts.size() < 2 || parts.size() > 3 || !std::ranges::all_of(options, [](const std::string& it) {
+                return sys::is_one_of(it, "ro rw z Z cached delegated consistent");
+            }))
+            sys::fail("\"", text, "\" must be SOURCE:TARGET, with no option but ro, rw, z or Z");
+        wants_label |= sys::contains(options, "z") || sys::contains(options, "Z");
+        add(parts[0], parts[1], !sys::contains(options, "ro"));
     }
 
     void add_mount(const Json& request) {
-        Json mount = allowed_part(request, "Type Source Target ReadOnly");
+        Json mount = allowed_part(request, "Type Source Target ReadOnly Consistency BindOptions");
+        allowed_part(mount["BindOptions"], "CreateMountpoint");
         const std::string type = text_of(mount["Type"]);
         const std::string source = text_of(mount["Source"]);
         if (type == "tmpfs")
@@ -91,31 +95,45 @@ public:
     }
 
     sys::Strings binds, volumes;
+    std::vector<Bind> host_binds;
     Json tmpfs = Json::object();
-    bool binds_host = false;
+    bool wants_label = false;
 
 private:
     void add(std::string source, const std::string& target, bool writable) {
         if (source.starts_with('/')) {
-            source = plain_path(judge_bind(source, writable, limits_));
-            binds_host = true;
-        } else {
-            source = volumes.emplace_back(judge_volume({{"Name", source}}, limits_.session)["Name"]);
+            host_binds.push_back(
+                {plain_path(judge_bind(source, writable, limits_).source), plain_path(target), writable});
+            return;
         }
+        source = volumes.emplace_back(judge_volume({{"Name", source}}, limits_.session)["Name"]);
         binds.push_back(sys::cat(source, ":", plain_path(target), writable ? ":rw" : ":ro"));
     }
 
     const Limits& limits_;
 };
 
-Json judge_host_config(const Json& request, Mounts& mounts, bool& wanted_network) {
+void add_ports(const Json& bindings, Container& container) {
+    for (const auto& binding : bindings.items()) {
+        const auto port = sys::to_port(sys::before(binding.key(), '/'));
+        if (!port || (sys::includes(binding.key(), '/') && !binding.key().ends_with("/tcp")))
+            sys::fail("the port ", binding.key(), " is not allowed: only TCP can be published");
+        for (const auto& place : binding.value()) {
+            const std::string outer = text_of(place.value("HostPort", Json()));
+            if (!outer.empty() && outer != "0" && !sys::to_port(outer))
+                sys::fail("\"", outer, "\" is no port; name one, or none");
+            container.ports.emplace(*port, sys::to_port(outer).value_or(0));
+        }
+    }
+}
+
+Json judge_host_config(const Json& request, Mounts& mounts, Container& container) {
     Json config = allowed_part(
         request,
         "Binds Mounts Tmpfs NetworkMode RestartPolicy MemorySwappiness AutoRemove CapDrop ConsoleSize "
         "CpuPeriod CpuQuota CpuShares Init Memory MemoryReservation MemorySwap NanoCpus PidsLimit "
-        "ReadonlyRootfs ShmSize");
-    if (request.contains("PortBindings") && !request["PortBindings"].empty())
-        sys::fail("PortBindings is not allowed: containers have no network");
+        "ReadonlyRootfs ShmSize PortBindings");
+    add_ports(take(config, "PortBindings"), container);
     for (const auto& bind : take(config, "Binds")) mounts.add_bind(text_of(bind));
     for (const auto& mount : take(config, "Mounts")) mounts.add_mount(mount);
     const Json tmpfs = take(config, "Tmpfs");
@@ -124,41 +142,58 @@ Json judge_host_config(const Json& request, Mounts& mounts, bool& wanted_network
         !policy.empty() && policy != "no")
         sys::fail("RestartPolicy is not allowed: containers end with the session");
     const std::string network = text_of(config["NetworkMode"]);
-    if (!network.empty() && !sys::is_one_of(network, "none default bridge"))
-        sys::fail("NetworkMode ", network, " is not allowed: containers have no network");
-    wanted_network = network != "none";
+    container.wants_network = network != "none";
+    if (container.wants_network)
+        container.networks.push_back(network.empty() || network == "default" ? "bridge" : network);
     config.update({{"NetworkMode", "none"},
                    {"Binds", mounts.binds},
                    {"Tmpfs", mounts.tmpfs},
                    {"SecurityOpt", sys::Strings{"no-new-privileges"}}});
+    // The engine would relabel the host's files. Instead SELinux leaves this container alone.
+    if (mounts.wants_label && !mounts.host_binds.empty()) config["SecurityOpt"].push_back("label=disable");
     return config;
 }
 
 } // namespace
 
 Container judge_container(const Json& request, const Limits& limits) {
-    Container container{
-        allowed_part(request,
-                     "Image Cmd Entrypoint Env User WorkingDir Hostname Labels Tty OpenStdin StdinOnce "
-                     "AttachStdin AttachStdout AttachStderr StopSignal StopTimeout NetworkDisabled "
-                     "Volumes HostConfig"),
-        {}};
+    Container container{allowed_part(
+        request, "Image Cmd Entrypoint Env User WorkingDir Hostname Labels Tty OpenStdin StdinOnce "
+                 "AttachStdin AttachStdout AttachStderr StopSignal StopTimeout NetworkDisabled "
+                 "Volumes HostConfig ExposedPorts Healthcheck NetworkingConfig")};
     Json& body = container.body;
     split_image(text_of(body["Image"]));
     drop_bare_variables(body);
     label(body, limits.session);
     for (const auto& member : body["Volumes"].items()) plain_path(member.key());
     Mounts mounts(limits);
-    body["HostConfig"] = judge_host_config(body["HostConfig"], mounts, container.wanted_network);
+    body["HostConfig"] = judge_host_config(body["HostConfig"], mounts, container);
+    body.erase("ExposedPorts");
+    if (take(body, "NetworkDisabled") == true) container.wants_network = false;
+    const Json endpoints = allowed_part(take(body, "NetworkingConfig"), "EndpointsConfig")["EndpointsConfig"];
+    for (const auto& endpoint : endpoints.items()) {
+        if (!sys::is_one_of(endpoint.key(), "default none") &&
+            !sys::contains(container.networks, endpoint.key()))
+            container.networks.push_back(endpoint.key());
+        sys::append(container.aliases, aliases_in(endpoint.value()));
+    }
+    container.binds = mounts.host_binds;
     container.volumes = mounts.volumes;
     // With such an engine, any other user in the container is that user of the host.
-    if (mounts.binds_host && !limits.rootless) {
+    if (!mounts.host_binds.empty() && !limits.rootless) {
         const std::string self = sys::cat(limits.host.account.uid, ":", limits.host.account.gid);
         if (text_of(body["User"]) != self)
             sys::fail("this engine is not rootless, so a container with a bind needs --user ", self);
         body["HostConfig"]["CapDrop"] = sys::Strings{"ALL"};
     }
     return container;
+}
+
+sys::Strings aliases_in(const Json& endpoint) {
+    Json part = allowed_part(endpoint, "Aliases NetworkID");
+    sys::Strings aliases;
+    for (const auto& alias : part["Aliases"]) aliases.push_back(text_of(alias));
+    return aliases;
 }
 
 Json judge_exec(const Json& request, bool rootless) {

@@ -11,24 +11,41 @@ struct Endpoint {
     Action action = Action::pass;
 };
 
-// Building, pushing and loading are absent: the engine would fetch and send for the agent, or replace an
-// image that the user runs outside.
+// Pushing, loading and BuildKit's sessions are absent: the engine would fetch and send for the agent, or
+// replace an image that the user runs outside.
 constexpr auto endpoints = std::to_array<Endpoint>({
     {"GET", "_ping"},
     {"HEAD", "_ping"},
     {"GET", "version"},
     {"GET", "info", "", Action::info},
-    {"GET", "images/json", "all digests filters"},
-    {"GET", "images/*/json"},
+    {"GET", "events", "since until filters", Action::events},
+    {"GET", "images/json", "all digests filters shared-size manifests identity", Action::list_images},
+    {"GET", "images/*/json", "manifests platform", Action::inspect_image},
+    {"GET", "images/*/history", "platform", Action::inspect_image},
+    {"POST", "images/*/tag", "repo tag force", Action::tag_image},
+    {"DELETE", "images/*", "force noprune", Action::remove_image},
+    {"POST", "build",
+     "t dockerfile q nocache pull rm forcerm buildargs labels target networkmode version memory memswap "
+     "shmsize",
+     Action::build},
+    {"GET", "networks", "filters", Action::network},
+    {"POST", "networks/create", "", Action::network},
+    {"GET", "networks/*", "verbose scope", Action::network},
+    {"DELETE", "networks/*", "", Action::network},
+    {"POST", "networks/*/connect", "", Action::network},
+    {"POST", "networks/*/disconnect", "", Action::network},
     {"POST", "images/create", "fromImage tag platform", Action::pull},
     {"GET", "containers/json", "all filters limit size", Action::list},
     {"POST", "containers/create", "name platform", Action::create},
-    {"GET", "containers/*/json", "size"},
+    {"GET", "containers/*/json", "size", Action::inspect},
     {"GET", "containers/*/logs", "follow stdout stderr since until timestamps tail"},
     {"GET", "containers/*/stats", "stream one-shot"},
-    {"POST", "containers/*/start"},
+    {"POST", "containers/*/start", "detachKeys", Action::start},
     {"POST", "containers/*/stop", "t signal"},
-    {"POST", "containers/*/restart", "t signal"},
+    {"POST", "containers/*/restart", "t signal", Action::start},
+    {"POST", "containers/*/rename", "name"},
+    {"POST", "containers/*/pause"},
+    {"POST", "containers/*/unpause"},
     {"POST", "containers/*/kill", "signal"},
     {"POST", "containers/*/wait", "condition"},
     {"POST", "containers/*/resize", "h w"},
@@ -75,9 +92,11 @@ void read_query(Call& call, std::string_view query, const sys::Strings& allowed)
         const std::string key = item.substr(0, equals);
         const std::string value =
             sys::percent_decoded(sys::replace_all(item.substr(std::min(equals + 1, item.size())), "+", " "));
-        if (sys::contains(allowed, key))
+        if (key == "t" && call.action == Action::build)
+            call.query[key] += " " + value;
+        else if (sys::contains(allowed, key))
             call.query[key] = value;
-        else if (!value.empty() && value != "0")
+        else if (!value.empty() && !sys::is_one_of(value, "0 null [] {}"))
             sys::fail("the parameter ", key, " is not allowed");
     }
 }
@@ -88,7 +107,9 @@ std::string Call::target() const {
     std::string text = sys::cat(version, "/", collection, name.empty() ? "" : "/", name, verb);
     char separator = '?';
     for (const auto& [key, value] : query)
-        text += sys::cat(std::exchange(separator, '&'), key, "=", sys::percent_encoded(value));
+        for (const auto& each :
+             key == "t" && action == Action::build ? sys::words(value) : sys::Strings{value})
+            text += sys::cat(std::exchange(separator, '&'), key, "=", sys::percent_encoded(each));
     return text;
 }
 
@@ -107,7 +128,10 @@ Call parse_call(const std::string& method, const std::string& target) {
                    sys::words(endpoint.parameters));
         return call;
     }
-    sys::fail(method, " ", path, " is not allowed");
+    sys::fail(method, " ", path, " is not allowed",
+              sys::is_one_of(path, "/session /grpc")
+                  ? ": BuildKit cannot be filtered, so keep DOCKER_BUILDKIT=0"
+                  : "");
 }
 
 void judge_registry(const policy::Policy& policy, const std::string& registry) {

@@ -36,25 +36,56 @@ Socket Engine::connect() {
     return Socket(std::move(socket));
 }
 
-Task<Json> Engine::call(std::string method, std::string target, std::string body) {
+// Empty if it has no such thing.
+Task<std::string> Engine::exchange(std::string method, std::string target, std::string body, Duration limit) {
     Connection connection(connect());
     Head request{method, target};
-    request.fields = {{"Host", "docker"}, {"Content-Type", "application/json"}};
+    request.fields = {
+        {"Host", "docker"},
+        {"Content-Type", body.empty() || body.starts_with('{') ? "application/json" : "application/x-tar"}};
     co_await connection.ask(request, body);
     MessageParser parser(MessageParser::Kind::response);
-    const Head response = co_await connection.read_head(parser, timeout);
-    const std::string text = co_await connection.read_whole_body(parser, max_answer_size, timeout);
+    const Head response = co_await connection.read_head(parser, limit);
+    const std::string text = co_await connection.read_whole_body(parser, max_answer_size, limit);
     if (response.status >= 300 && response.status != 404)
         sys::fail("the engine answered ", response.status, ": ", sys::trim(text));
+    co_return response.status == 404 ? "" : text;
+}
+
+Task<Json> Engine::call(std::string method, std::string target, std::string body) {
+    const std::string text = co_await exchange(method, target, body, timeout);
     Json answer;
-    if (response.status != 404 && !text.empty()) answer = Json::parse(text);
+    if (!text.empty()) answer = Json::parse(text);
     co_return answer;
 }
 
-bool Engine::is_ours(const Json& thing) const {
-    const Json::json_pointer label(
-        sys::cat(thing.contains("Labels") ? "" : "/Config", "/Labels/", session_label));
-    return thing.contains(label) && thing[label] == session_.id;
+Task<> Engine::work(std::string target, std::string body) {
+    const std::string text = co_await exchange("POST", target, body, 10 * timeout);
+    if (text.empty()) sys::fail("the engine has found nothing");
+    for (const auto& line : sys::lines(text))
+        if (const Json json = Json::parse(line, nullptr, false); json.contains("error"))
+            sys::fail(sys::trim(json.value("error", "")));
+}
+
+Task<> Engine::await_removal(std::string id) {
+    const std::string wait = sys::cat("/containers/", id, "/wait?condition=removed");
+    const std::string inspection = sys::cat("/containers/", id, "/json");
+    const std::string post = "POST";
+    while (true) {
+        try {
+            co_await exchange(post, wait, {}, {});
+            const Json container = co_await call("GET", inspection);
+            if (container.is_null()) co_return;
+        } catch (const std::exception& error) {
+            audit::log(audit::Level::debug, error.what());
+        }
+        co_await pause(Duration(1000));
+    }
+}
+
+bool Engine::is_ours(const Json& thing, const char* label) const {
+    const Json::json_pointer pointer(sys::cat(thing.contains("Labels") ? "" : "/Config", "/Labels/", label));
+    return thing.contains(pointer) && thing[pointer] == session_.id;
 }
 
 Task<bool> Engine::remove(std::string path, bool running) {
@@ -74,20 +105,46 @@ Task<bool> Engine::remove(std::string path, bool running) {
     co_return true;
 }
 
+std::string Engine::filter_for(const char* label) const {
+    return "filters=" + sys::percent_encoded(sys::cat(R"({"label":[")", label, "=", session_.id, R"("]})"));
+}
+
 // A few at a time, since the agent decides how long the whole list is.
-Task<> Engine::clear() {
-    const std::string filter = "filters=" + sys::percent_encoded(sys::cat(R"({"label":[")", session_label,
-                                                                          "=", session_.id, R"("]})"));
-    const std::string containers = "/containers/json?all=1&limit=8&" + filter;
-    const std::string volumes = "/volumes?" + filter;
+Task<> Engine::clear_containers(const char* label) {
+    const std::string containers = "/containers/json?all=1&limit=8&" + filter_for(label);
     for (bool more = true; std::exchange(more, false);) {
         const Json listed = co_await call("GET", containers);
         for (const auto& container : listed) {
             const std::string path = "/containers/" + container.value("Id", "");
             const bool running = container.value("State", "") == "running";
-            if (is_ours(container)) more |= co_await remove(path, running);
+            if (is_ours(container, label)) more |= co_await remove(path, running);
         }
     }
+}
+
+// Removing an image takes its unnamed parents with it.
+Task<> Engine::clear_images() {
+    const Json listed = co_await call("GET", "/images/json");
+    for (const auto& image : listed) {
+        sys::Strings names;
+        for (const auto& tag : image.value("RepoTags", Json()))
+            if (tag != "<none>:<none>") names.push_back(tag);
+        if (names.empty() && (is_ours(image) || is_ours(image, holder_label)))
+            names.push_back(image.value("Id", ""));
+        else
+            std::erase_if(names, [&](const std::string& it) { return !it.starts_with(tag_prefix()); });
+        for (const auto& name : names) {
+            const std::string path = "/images/" + name;
+            co_await remove(path, false);
+        }
+    }
+}
+
+Task<> Engine::clear() {
+    co_await clear_containers(session_label);
+    co_await clear_containers(holder_label);
+    co_await clear_images();
+    const std::string volumes = "/volumes?" + filter_for(session_label);
     Json listed = co_await call("GET", volumes);
     for (const auto& volume : listed["Volumes"]) {
         const std::string path = "/volumes/" + volume.value("Name", "");

@@ -17,13 +17,26 @@ public:
 
     // The JSON in its answer; null if it has no such thing. Throws if it fails otherwise.
     Task<Json> call(std::string method, std::string target, std::string body = {});
+    // For a pull, an import or a build, whose answer is a stream of lines. Throws the error in one of them.
+    Task<> work(std::string target, std::string body = {});
+    // Returns when the container has been removed.
+    Task<> await_removal(std::string id);
 
-    // For a container or a volume.
-    [[nodiscard]] bool is_ours(const Json& thing) const;
+    // For a container, a volume or an image.
+    [[nodiscard]] bool is_ours(const Json& thing, const char* label = session_label) const;
+    // The images that the session builds or tags are kept under this, so that none replaces one of the
+    // user's.
+    [[nodiscard]] std::string tag_prefix() const {
+        return sys::cat("localhost/agent-sandbox-", session_.id, "/");
+    }
     // Removes all that is.
     Task<> clear();
 
 private:
+    Task<std::string> exchange(std::string method, std::string target, std::string body, Duration limit);
+    Task<> clear_containers(const char* label);
+    Task<> clear_images();
+    [[nodiscard]] std::string filter_for(const char* label) const;
     Task<bool> remove(std::string path, bool running);
 
     const policy::Session& session_;

@@ -16,6 +16,8 @@ public:
         // It is set if this leads to the site's proxy, which is to get the request itself. It is the value of
         // Proxy-Authorization, or empty.
         std::optional<std::string> proxy_login;
+        bool is_internal = false; // it leads to one of the session's containers, so no rule applies
+        bool gets_secrets = true;
     };
     // Judges the destination, and each address that its name has. A FORWARDED request needs no tunnel.
     [[nodiscard]] Task<Outbound> dial(policy::Destination destination, bool forwarded = false) const;

@@ -116,14 +116,11 @@ std::optional<sys::IpAddress> Judge::stand_in_for(const std::string& name) {
     if (network_.mode != Mode::filtered || is_looked_up(name) || !asks_for({name, std::nullopt, 0}))
         return std::nullopt;
     // A resolver that is going through its search list must get to the name that is allowed.
-    for (const auto& domain : domains_) {
-        if (!name.ends_with("." + domain)) continue;
-        const std::string typed = name.substr(0, name.size() - domain.size() - 1);
-        if (is_looked_up(typed) || std::ranges::any_of(domains_, [&](const std::string& it) {
-                return is_looked_up(sys::cat(typed, ".", it));
-            }))
-            return std::nullopt;
-    }
+    if (const std::string typed = as_typed(name);
+        is_looked_up(typed) || (typed != name && std::ranges::any_of(domains_, [&](const std::string& it) {
+                                    return is_looked_up(sys::cat(typed, ".", it));
+                                })))
+        return std::nullopt;
     const size_t hash = std::hash<std::string>()(name);
     const std::array bytes{static_cast<char>(240 | (hash >> 24 & 7)), static_cast<char>(hash >> 16),
                            static_cast<char>(hash >> 8), static_cast<char>(hash)};
@@ -136,6 +133,12 @@ std::optional<sys::IpAddress> Judge::stand_in_for(const std::string& name) {
 void Judge::check_sent_name(policy::Destination claim, const policy::Destination& connection) const {
     if (!claim.address) claim.address = connection.address;
     check_rules(claim);
+}
+
+std::string Judge::as_typed(const std::string& name) const {
+    for (const auto& domain : domains_)
+        if (name.ends_with("." + domain)) return name.substr(0, name.size() - domain.size() - 1);
+    return name;
 }
 
 void Judge::remember(const std::string& name, const sys::IpAddress& address) {

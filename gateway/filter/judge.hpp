@@ -55,6 +55,8 @@ public:
         return !node_names_.empty() && closed_.is_this_host(endpoint.address);
     }
 
+    // Without a domain of the search list at its end.
+    [[nodiscard]] std::string as_typed(const std::string& name) const;
     void remember(const std::string& name, const sys::IpAddress& address);
 
 private:

@@ -144,6 +144,7 @@ Task<Socket> Socket::accept() {
     while (true) {
         sys::Fd connection(accept4(get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
         if (connection) co_return Socket(std::move(connection));
+        if (errno == EINVAL) sys::fail("the listener has been shut down");
         if (errno == EAGAIN)
             co_await readable();
         else

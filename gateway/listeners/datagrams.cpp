@@ -33,28 +33,29 @@ std::optional<Datagram> receive(int socket) {
                     {buffer.data(), static_cast<size_t>(size)}};
 }
 
-class Datagrams {
+// Its tasks keep it alive, since a container may end before they do.
+class Datagrams : public std::enable_shared_from_this<Datagrams> {
 public:
-    Datagrams(Gateway& gateway, int listener) : gateway_(gateway), listener_(listener) {}
+    Datagrams(Gateway& gateway, int listener, Origin origin)
+        : gateway_(gateway), listener_(listener), origin_(std::move(origin)) {}
 
     void handle(Datagram datagram) {
         if (is_redirected()) datagram.to = gateway_.redirected_flows.take(datagram.from, datagram.bytes);
         if (datagram.to.port == 0) return;
         if (datagram.to.port == policy::dns_port) {
-            if (queries_ < max_queries) start(answer(datagram));
+            if (queries_ < max_queries) start(answer(shared_from_this(), datagram));
             return;
         }
         auto flow = flows_.find({datagram.from, datagram.to});
         if (flow == flows_.end()) {
-            const policy::Destination destination = gateway_.judge.check_address(datagram.to);
             if (flows_.size() == max_flows) sys::fail("too many UDP flows");
-            Socket socket(sys::ip_socket(datagram.to.address.family(), SOCK_DGRAM));
+            Socket socket(socket_to(datagram.to));
             sys::SocketAddress address(datagram.to);
             sys::check(connect(socket.get(), address.get(), address.size), "cannot reach ",
                        datagram.to.text());
-            gateway_.open_sockets.note(socket.get(), destination);
+
             flow = flows_.emplace(std::pair(datagram.from, datagram.to), std::move(socket)).first;
-            start(bring_replies(flow));
+            start(bring_replies(shared_from_this(), flow));
         }
         send(flow->second.get(), datagram.bytes.data(), datagram.bytes.size(), 0);
     }
@@ -64,12 +65,21 @@ private:
 
     [[nodiscard]] bool is_redirected() const { return gateway_.redirected_flows.socket >= 0; }
 
+    sys::Fd socket_to(const sys::IpEndpoint& to) {
+        if (const auto found = gateway_.containers.members.find(to.address);
+            found != gateway_.containers.members.end())
+            return found->second->socket(to.address, SOCK_DGRAM);
+        const policy::Destination destination = gateway_.judge.check_address(to);
+        sys::Fd socket = sys::ip_socket(to.address.family(), SOCK_DGRAM);
+        gateway_.open_sockets.note(socket.get(), destination);
+        return socket;
+    }
+
     int reply_socket_for(const sys::IpEndpoint& from) {
         if (is_redirected()) return listener_;
         if (!reply_sockets_.contains(from)) {
             if (reply_sockets_.size() == max_flows) reply_sockets_.clear();
-            reply_sockets_[from] =
-                gateway_.inside.socket([&] { return sys::ip_listener(from, SOCK_DGRAM, true); });
+            reply_sockets_[from] = origin_->reply_socket(from);
         }
         return reply_sockets_[from].get();
     }
@@ -79,14 +89,14 @@ private:
         sendto(reply_socket_for(from), bytes.data(), bytes.size(), 0, address.get(), address.size);
     }
 
-    Task<> answer(Datagram query) {
+    Task<> answer(std::shared_ptr<Datagrams> /*self*/, Datagram query) {
         ++queries_;
-        const std::string bytes = co_await answer_query(gateway_.judge, query.bytes, true);
+        const std::string bytes = co_await answer_query(gateway_, origin_, query.bytes, true);
         --queries_;
         if (!bytes.empty()) reply(query.to, query.from, bytes);
     }
 
-    Task<> bring_replies(Flows::iterator flow) {
+    Task<> bring_replies(std::shared_ptr<Datagrams> /*self*/, Flows::iterator flow) {
         try {
             while (true) {
                 co_await flow->second.readable(idle_time);
@@ -100,6 +110,7 @@ private:
 
     Gateway& gateway_;
     int listener_;
+    Origin origin_;
     Flows flows_;
     std::map<sys::IpEndpoint, sys::Fd> reply_sockets_;
     size_t queries_ = 0;
@@ -107,12 +118,12 @@ private:
 
 } // namespace
 
-Task<> serve_datagrams(Gateway& gateway, Socket listener) {
-    Datagrams datagrams(gateway, listener.get());
-    while (true) {
+Task<> serve_datagrams(Gateway& gateway, Socket listener, Origin origin) {
+    const auto datagrams = std::make_shared<Datagrams>(gateway, listener.get(), origin);
+    while (!origin->is_container || origin->holder) {
         co_await listener.readable();
         try {
-            if (auto datagram = receive(listener.get())) datagrams.handle(std::move(*datagram));
+            if (auto datagram = receive(listener.get())) datagrams->handle(std::move(*datagram));
         } catch (const sys::Error& error) {
             audit::log(audit::Level::debug, error.what());
         }

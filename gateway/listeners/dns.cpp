@@ -18,8 +18,8 @@ std::string bare_answer(const std::string& query, const Question& question, ns_r
                     query.substr(NS_HFIXEDSZ, question.end - NS_HFIXEDSZ));
 }
 
-std::string denial(const std::string& query, const Question& question,
-                   const sys::IpAddress& address = policy::sinkhole) {
+// For a name that has only this IPv4 address.
+std::string answer_with(const std::string& query, const Question& question, const sys::IpAddress& address) {
     std::string answer =
         bare_answer(query, question,
                     question.type == ns_t_a || question.type == ns_t_aaaa ? ns_r_noerror : ns_r_nxdomain);
@@ -57,16 +57,20 @@ void remember_addresses(Judge& judge, const std::string& name, const std::string
 
 } // namespace
 
-Task<std::string> answer_query(Judge& judge, std::string query, bool over_udp) {
+Task<std::string> answer_query(Gateway& gateway, Origin origin, std::string query, bool over_udp) {
+    Judge& judge = gateway.judge;
     const auto parsed = question_of(query);
     if (!parsed) co_return "";
     const Question& question = *parsed;
-    if (const auto stand_in = judge.stand_in_for(question.name)) co_return denial(query, question, *stand_in);
+    if (const auto container = container_named(gateway, origin, question.name))
+        co_return answer_with(query, question, *container);
+    if (const auto stand_in = judge.stand_in_for(question.name))
+        co_return answer_with(query, question, *stand_in);
     try {
         judge.check_lookup(question.name);
     } catch (const Denied&) {
         co_return judge.is_search_guess(question.name) ? bare_answer(query, question, ns_r_nxdomain)
-                                                       : denial(query, question);
+                                                       : answer_with(query, question, policy::sinkhole);
     }
     std::string answer;
     const std::function<void()> work = [&] { answer = ask_resolvers(question); };

@@ -20,13 +20,15 @@ bool take_updates(Gateway& gateway) {
         auto fresh = sys::decode<policy::GatewayConfig>(sys::content_of(message->fds.at(0)));
         gateway.judge.set_rules(fresh.session.policy);
         // Other tasks hold references into the rest.
+        gateway.config.session.policy.list("network_blocklist_except") =
+            fresh.session.policy.list("network_blocklist_except");
         gateway.config.layout = std::move(fresh.layout);
         gateway.config.restrictions = std::move(fresh.restrictions);
 
         gateway.open_sockets.end_blocked();
         for (auto& listener : message->fds | std::views::drop(1))
-            start(
-                serve_listener(gateway, Socket(std::move(listener)), policy::GatewayConfig::Role::captured));
+            start(serve_listener(gateway, Socket(std::move(listener)), policy::GatewayConfig::Role::captured,
+                                 gateway.inside));
     }
     return true;
 }

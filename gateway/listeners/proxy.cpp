@@ -22,15 +22,14 @@ Task<policy::Destination> read_socks_request(Socket& client) {
 
 std::string socks_reply(char code) { return sys::cat(socks_version, code, "\0\1\0\0\0\0\0\0"s); }
 
-Task<> serve_socks(Gateway& gateway, Socket client) {
+Task<> serve_socks(Gateway& gateway, Socket client, Origin origin) {
     constexpr char succeeded = 0;
     constexpr char not_allowed = 2;
     constexpr char unreachable = 4;
     char code = unreachable;
     try {
         const policy::Destination destination = co_await read_socks_request(client);
-        co_await ask_user(gateway, destination);
-        Dialler::Outbound outbound = co_await gateway.dialler.dial(destination);
+        Dialler::Outbound outbound = co_await dial_for(gateway, origin, destination);
         co_await client.write(socks_reply(succeeded));
         co_return pass_outward(gateway, std::move(client), std::move(outbound));
     } catch (const Denied&) {
@@ -41,12 +40,12 @@ Task<> serve_socks(Gateway& gateway, Socket client) {
     co_await send_and_close(client, socks_reply(code));
 }
 
-Task<> forward_http(Gateway& gateway, Socket& client) {
+Task<> forward_http(Gateway& gateway, Socket& client, Origin origin) {
     const std::string head = co_await client.read_head(timeout);
     const ProxyRequest request(head);
-    co_await ask_user(gateway, request.destination);
+
     Dialler::Outbound outbound =
-        co_await gateway.dialler.dial(request.destination, request.may_be_forwarded());
+        co_await dial_for(gateway, origin, request.destination, request.may_be_forwarded());
     const std::string next = request.tunnel ? "HTTP/1.1 200 Connection established\r\n\r\n"
                                             : request.next_head(outbound.proxy_login);
     Socket& receiver = request.tunnel ? client : outbound.socket;
@@ -57,12 +56,12 @@ Task<> forward_http(Gateway& gateway, Socket& client) {
 
 } // namespace
 
-Task<> serve_proxy(Gateway& gateway, Socket client) {
+Task<> serve_proxy(Gateway& gateway, Socket client, Origin origin) {
     const std::string first = co_await client.read(1, timeout, MSG_PEEK);
-    if (first.starts_with(socks_version)) co_return co_await serve_socks(gateway, std::move(client));
+    if (first.starts_with(socks_version)) co_return co_await serve_socks(gateway, std::move(client), origin);
     std::string failure;
     try {
-        co_return co_await forward_http(gateway, client);
+        co_return co_await forward_http(gateway, client, origin);
     } catch (const Denied& denial) {
         failure = http_failure("403 Forbidden", denial.what());
     } catch (const sys::Error& error) {

@@ -33,12 +33,12 @@ Task<> refuse(const Gateway& gateway, Socket client, sys::IpEndpoint destination
         client.abort();
 }
 
-Task<> serve_dns(Gateway& gateway, Socket client) {
+Task<> serve_dns(Gateway& gateway, Socket client, Origin origin) {
     while (true) {
         const std::string size = co_await client.read_exactly(2, timeout);
         const std::string query = co_await client.read_exactly(
             static_cast<unsigned char>(size[0]) * 256U + static_cast<unsigned char>(size[1]), timeout);
-        const std::string answer = co_await answer_query(gateway.judge, query, false);
+        const std::string answer = co_await answer_query(gateway, origin, query, false);
         if (answer.empty()) co_return;
         const std::string framed =
             sys::cat(static_cast<char>(answer.size() >> 8), static_cast<char>(answer.size()), answer);
@@ -55,10 +55,14 @@ Task<bool> is_job_server(const Gateway& gateway, sys::IpEndpoint destination) {
     co_return is;
 }
 
-Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destination) {
-    if (destination.port == policy::dns_port) co_return co_await serve_dns(gateway, std::move(client));
+Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destination, Origin origin) {
+    if (destination.port == policy::dns_port)
+        co_return co_await serve_dns(gateway, std::move(client), origin);
     if (destination.port == policy::proxy_port && destination.address.is_loopback())
-        co_return co_await serve_proxy(gateway, std::move(client));
+        co_return co_await serve_proxy(gateway, std::move(client), origin);
+    if (const auto found = gateway.containers.published.find(destination.port);
+        found != gateway.containers.published.end() && destination.address.is_loopback())
+        destination = found->second;
     std::string reason;
     try {
         if (co_await is_job_server(gateway, destination)) {
@@ -66,9 +70,10 @@ Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destina
             co_await server.connect(destination);
             co_return relay(std::move(client), std::move(server));
         }
-        const policy::Destination named = gateway.judge.destination_at(destination);
-        co_await ask_user(gateway, named);
-        Dialler::Outbound outbound = co_await gateway.dialler.dial(named);
+        policy::Destination named{"", destination.address, destination.port};
+        if (!gateway.containers.members.contains(destination.address))
+            named = gateway.judge.destination_at(destination);
+        Dialler::Outbound outbound = co_await dial_for(gateway, origin, named);
         pass_outward(gateway, std::move(client), std::move(outbound));
         co_return;
     } catch (const Denied& denial) {
@@ -86,13 +91,13 @@ Task<> serve_brokered(Gateway& gateway, Socket client) {
     bytes.copy(reinterpret_cast<char*>(&preamble), sizeof preamble);
     if (!std::ranges::equal(preamble.token, gateway.config.token))
         sys::fail("a connection to the gateway did not come from the broker");
-    co_await serve_connection(gateway, std::move(client), preamble.destination);
+    co_await serve_connection(gateway, std::move(client), preamble.destination, gateway.inside);
 }
 
 Task<> serve_redirected(Gateway& gateway, Socket client) {
     const sys::IpEndpoint destination =
         gateway.redirected_flows.take(sys::peer_endpoint(client.get()).value_or(sys::IpEndpoint{}));
-    co_await serve_connection(gateway, std::move(client), destination);
+    co_await serve_connection(gateway, std::move(client), destination, gateway.inside);
 }
 
 bool is_own_user(Socket& client) {
@@ -112,8 +117,7 @@ Task<> serve_published(Gateway& gateway, Socket client, std::uint16_t port, bool
     const std::array addresses = {sys::ip("127.0.0.1"), sys::ip("::1"), sys::ip(policy::own_address)};
     for (const auto& address : addresses) {
         try {
-            Socket server(
-                gateway.inside.socket([&] { return sys::ip_socket(address.family(), SOCK_STREAM); }));
+            Socket server(gateway.inside->socket(address, SOCK_STREAM));
             const sys::IpEndpoint endpoint{address, port};
             co_await server.connect(endpoint);
             co_return relay(std::move(client), std::move(server));
@@ -126,7 +130,33 @@ Task<> serve_published(Gateway& gateway, Socket client, std::uint16_t port, bool
 
 } // namespace
 
+std::optional<sys::IpAddress> container_named(const Gateway& gateway, const Origin& origin,
+                                              const std::string& name) {
+    const auto [first, end] = gateway.containers.names.equal_range(gateway.judge.as_typed(name));
+    return origin->is_container && first != end ? std::optional(first->second) : std::nullopt;
+}
+
+Task<Dialler::Outbound> dial_for(Gateway& gateway, Origin origin, policy::Destination destination,
+                                 bool forwarded) {
+    const auto address =
+        destination.address ? destination.address : container_named(gateway, origin, destination.name);
+    if (address && gateway.containers.members.contains(*address)) {
+        Socket server(gateway.containers.members.at(*address)->socket(*address, SOCK_STREAM));
+        const sys::IpEndpoint endpoint{*address, destination.port};
+        co_await server.connect(endpoint);
+        co_return Dialler::Outbound{std::move(server), destination, std::nullopt, true, false};
+    }
+    co_await ask_user(gateway, destination);
+    Dialler::Outbound outbound = co_await gateway.dialler.dial(destination, forwarded);
+    outbound.gets_secrets = origin->trusts_authority;
+    co_return outbound;
+}
+
 void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, std::string_view sent) {
+    if (outbound.is_internal) {
+        relay(std::move(client), std::move(outbound.socket));
+        return;
+    }
     Inspector inspector(outbound.destination.port);
     inspector.feed(sent);
     const int server = outbound.socket.get();
@@ -139,7 +169,7 @@ void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, 
           });
 }
 
-Task<> serve_listener(Gateway& gateway, Socket listener, Role role) {
+Task<> serve_listener(Gateway& gateway, Socket listener, Role role, Origin origin) {
     while (true) {
         Socket client = co_await listener.accept();
         // This leg is only a loopback, where BBR's pacing costs a third of the speed.
@@ -147,8 +177,14 @@ Task<> serve_listener(Gateway& gateway, Socket listener, Role role) {
         if (role != Role::published)
             setsockopt(client.get(), IPPROTO_TCP, TCP_CONGESTION, unpaced.data(), unpaced.size());
         const sys::IpEndpoint local = sys::local_endpoint(client.get()).value_or(sys::IpEndpoint{});
-        if (role == Role::captured)
-            start(serve_connection(gateway, std::move(client), local));
+        // Only with an open network does the sandbox connect to a container's port on the host itself, as
+        // other users can.
+        const bool is_open =
+            role == Role::container_port && gateway.config.network.mode == policy::Network::Mode::open;
+        if (role == Role::captured || (is_open && is_own_user(client)))
+            start(serve_connection(gateway, std::move(client), local, origin));
+        else if (role == Role::container_port)
+            client.abort();
         else if (role == Role::docker)
             start(serve_docker(gateway, std::move(client)));
         else if (role == Role::brokered)

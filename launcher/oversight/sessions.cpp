@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <pwd.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 namespace oversight {
@@ -21,6 +22,14 @@ bool is_selected(const policy::SessionInfo& info, const Selection& selection) {
            (selection.project.empty() || info.project == selection.project);
 }
 
+// A file of that name could lie in a FUSE file system that never answers. This call does not ask it.
+bool is_in_memory(const sys::Fd& file) {
+    struct statx status{};
+    return statx(file.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) == 0 &&
+           makedev(status.stx_dev_major, status.stx_dev_minor) ==
+               sys::status_of(sys::memory_file("probe", "").get()).st_dev;
+}
+
 // Root runs this too. The process could swap the descriptor for any other file, so the link is checked again
 // after it is opened.
 std::optional<policy::SessionInfo> session_info_of(const std::string& process) {
@@ -30,7 +39,7 @@ std::optional<policy::SessionInfo> session_info_of(const std::string& process) {
         const std::string path = sys::cat(process, "/fd/", number);
         if (sys::read_link(path) != wanted) continue;
         if (const sys::Fd found = sys::open_file(path, O_PATH);
-            sys::read_link(sys::fd_path(found.get())) == wanted)
+            sys::read_link(sys::fd_path(found.get())) == wanted && is_in_memory(found))
             return sys::decode<policy::SessionInfo>(sys::read_regular(found, max_info_size, path));
     }
     return std::nullopt;

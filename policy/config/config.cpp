@@ -189,7 +189,8 @@ Candidate load_project(const host::Host& host, const host::Installation& install
         loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
     loader.finish_credentials();
-    session.container_programs = find_container_programs(host, sys::lookup(host.environment, "PATH"));
+    session.container_programs = sys::concat(
+        find_container_programs(host, sys::lookup(host.environment, "PATH")), find_container_modules(host));
     session.toolchains = find_toolchains(host, session);
     for (const Key key : {Key("bwrap"), Key("firejail")})
         if (const std::string& program = session.policy.text(key); !program.empty())

@@ -21,4 +21,15 @@ inline sys::Strings find_container_programs(const host::Host& host, const std::s
     return found;
 }
 
+// The modules of those names, which the user may load only inside or in a job's script.
+inline sys::Strings find_container_modules(const host::Host& host) {
+    sys::Strings found;
+    for (const auto& directory : sys::split(sys::lookup(host.environment, "MODULEPATH"), ':'))
+        for (const char* name : {"apptainer", "Apptainer", "singularity", "Singularity"})
+            if (std::string path = sys::tidy(sys::under(directory, name));
+                directory.starts_with('/') && host.try_resolve(path).exists())
+                found.push_back(std::move(path));
+    return found;
+}
+
 } // namespace policy

@@ -29,4 +29,8 @@ std::string placeholder_of(const Session& session, size_t index);
 // One for each credential that a job will lack.
 sys::Strings warnings_for_jobs(const Policy& policy);
 
+// By these, programs find a bundle of their own.
+inline constexpr std::array trust_variables = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+                                               "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
+
 } // namespace policy

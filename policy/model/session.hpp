@@ -41,7 +41,7 @@ struct Session {
     std::vector<Conversations> conversations;
     std::map<std::string, std::string> granted_links; // the host's links to live grants, as they were shown
     unsigned long last_decision = 0;                  // the number of the last one that the policy has
-    sys::Strings container_programs = {}; // apptainer and singularity, if the launch has them on PATH
+    sys::Strings container_programs = {};             // apptainer and singularity, on PATH or as modules
     bool operator==(const Session&) const = default;
 
     // Where Slurm writes its own messages about a batch job that the chaperon submitted.

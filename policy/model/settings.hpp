@@ -181,7 +181,7 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"credentials", Type::words, Rule::open, "",
      "Presets whose secret the gateway takes from the launch's environment: github, anthropic, openai, google, huggingface."},
     {"containers", Type::choice, Rule::hardens, "auto",
-     "Whether Apptainer and Singularity can run inside; auto does where one of them is on PATH.", "on auto off"},
+     "Whether Apptainer and Singularity can run inside; auto does where one of them is on PATH, or is a module.", "on auto off"},
     {"docker", Type::flag, Rule::open, "false",
      "Give the sandbox filtered access to a Docker engine."},
     {"docker_socket", Type::path, Rule::open, "",

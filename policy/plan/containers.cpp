@@ -2,6 +2,9 @@
 
 #include "host/paths.hpp"
 #include "policy/config/container_programs.hpp"
+#include "policy/config/layer.hpp"
+
+#include <set>
 
 namespace policy {
 namespace {
@@ -12,17 +15,42 @@ bool has_user_namespaces(const host::Host& host) {
         [&](const char* path) { return host.read(path, SIZE_MAX) == "0\n"; });
 }
 
-// A site's module binds its file systems. One that the sandbox lacks would make every container fail.
+// A site binds its file systems, by a module's variable or in its config. One that the sandbox lacks would
+// make every container fail. A bind is SOURCE[:TARGET[:OPTIONS]].
+bool is_missing(const std::string& bind, const Layout& layout, const host::Host& host) {
+    if (!bind.starts_with('/')) return false;
+    const std::string path = host.try_resolve(sys::before(bind, ':')).path;
+    const Mount* mount = layout.mount_of(path);
+    const auto lies_in_it = [&](const Mount& other) { return sys::within(other.path, path); };
+    return (mount == nullptr || !mount->shows_host()) && std::ranges::none_of(layout.mounts, lies_in_it);
+}
+
 std::string visible_binds(const std::string& binds, const Layout& layout, const host::Host& host) {
     sys::Strings entries = sys::split(binds, ',');
-    std::erase_if(entries, [&](const std::string& entry) {
-        if (!entry.starts_with('/')) return false; // an option of the entry before
-        const std::string path = host.try_resolve(sys::before(entry, ':')).path;
-        const Mount* mount = layout.mount_of(path);
-        const auto lies_in_it = [&](const Mount& other) { return sys::within(other.path, path); };
-        return (mount == nullptr || !mount->shows_host()) && std::ranges::none_of(layout.mounts, lies_in_it);
-    });
+    std::erase_if(entries, [&](const std::string& it) { return is_missing(it, layout, host); });
     return sys::join(entries, ",");
+}
+
+// The targets of those in the config files.
+sys::Strings missing_site_binds(const sys::Strings& programs, const Layout& layout, const host::Host& host) {
+    std::set<std::string> prefixes{"/"};
+    for (const auto& program : programs)
+        prefixes.insert(sys::parent(sys::parent(host.try_resolve(program).path)));
+    std::string text;
+    for (const auto& prefix : prefixes)
+        for (const char* name : container_commands)
+            sys::error_of([&] {
+                text +=
+                    host.read(sys::under(prefix, sys::cat("etc/", name, "/", name, ".conf")), max_config_size)
+                        .value_or("") +
+                    "\n";
+            });
+    sys::Strings targets;
+    for (const auto& line : sys::lines(text))
+        if (const std::string bind(sys::trim(sys::after(line, '=')));
+            sys::trim(sys::before(line, '=')) == "bind path" && is_missing(bind, layout, host))
+            targets.push_back(sys::before(sys::after(bind, ':'), ':'));
+    return targets;
 }
 
 } // namespace
@@ -36,7 +64,7 @@ std::string obstacle_to_containers(const Session& session, const host::Host& hos
     const Value& wanted = session.policy.value("containers");
     if (wanted.text == "off") return sys::cat(reason_of("containers", wanted), " is \"off\"");
     if (wanted.text == "auto" && container_programs_of(session, host, inputs).empty())
-        return "it was not on PATH at the launch; load its module first, or set containers = \"on\"";
+        return "it was neither on PATH nor a module at the launch; set containers = \"on\"";
     if (!has_user_namespaces(host))
         return sys::cat("it needs unprivileged user namespaces, which are off on ", host.name,
                         "; a setuid installation cannot do without them here");
@@ -46,11 +74,24 @@ std::string obstacle_to_containers(const Session& session, const host::Host& hos
     return {};
 }
 
-void direct_containers(Plan& plan, const host::Host& host) {
+void direct_containers(Plan& plan, const Session& session, const host::Host& host) {
+    const sys::Strings missing =
+        missing_site_binds(container_programs_of(session, host, plan.inputs), plan.layout, host);
     sys::Environment& set = plan.variables.set;
     for (const std::string prefix : {"APPTAINER_", "SINGULARITY_"}) {
         set[prefix + "USERNS"] = "1"; // no setuid program takes effect inside
         if (plan.layout.mount_of("/dev/fuse") == nullptr) set[prefix + "UNSQUASH"] = "1";
+        if (!missing.empty())
+            set.emplace(
+                prefix + "NO_MOUNT",
+                sys::join(sys::concat(sys::split(sys::lookup(host.environment, "APPTAINER_NO_MOUNT"), ','),
+                                      missing),
+                          ","));
+        // Each rank has a user namespace of its own, and so cannot read the others' memory.
+        for (const auto& [name, value] : {std::pair{"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
+                                          {"OMPI_MCA_smsc", "^cma"},
+                                          {"UCX_POSIX_USE_PROC_LINK", "n"}})
+            if (plan.inputs.is_step) set.emplace(sys::cat(sys::before(prefix, '_'), "ENV_", name), value);
         for (const auto& name : {prefix + "BIND", prefix + "BINDPATH"})
             if (host.environment.contains(name))
                 set.emplace(name, visible_binds(host.environment.at(name), plan.layout, host));

@@ -11,6 +11,6 @@ sys::Strings container_programs_of(const Session& session, const host::Host& hos
 // Why containers cannot run in this sandbox; empty if they can.
 std::string obstacle_to_containers(const Session& session, const host::Host& host, const PlanInputs& inputs);
 // Call it once the plan has its layout.
-void direct_containers(Plan& plan, const host::Host& host);
+void direct_containers(Plan& plan, const Session& session, const host::Host& host);
 
 } // namespace policy

@@ -41,10 +41,10 @@ void plan_namespaces(Plan& plan, const Session& session, const host::Host& host,
     const sys::Strings blocked = session.policy.texts("blocked_syscalls");
     if (plan.allows_mounts)
         std::erase_if(plan.denied_syscalls, [&](const std::string& name) {
-            return sys::is_one_of(name, "mount umount umount2") && !sys::contains(blocked, name);
+            return sys::is_one_of(name, "mount umount2") && !sys::contains(blocked, name);
         });
     plan.brokers_mounts =
-        inputs.is_under_plugin && plan.allows_mounts && plan.can_broker && !inputs.has_other_task_hooks;
+        inputs.is_under_plugin && plan.allows_mounts && plan.can_broker && inputs.may_join_namespaces;
     if (inputs.is_under_plugin && !plan.brokers_mounts && !sys::contains(plan.denied_syscalls, "setns"))
         plan.denied_syscalls.emplace_back("setns");
 }
@@ -99,7 +99,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     plan.brokers_ids = inputs.has_user_namespace && inputs.captures.notification;
     plan_filesystem(plan, session, host, installation, inputs);
     plan_variables(plan, session, host);
-    if (plan.allows_mounts) direct_containers(plan, host);
+    if (plan.allows_mounts) direct_containers(plan, session, host);
     for (const auto& [name, value] : network_variables(policy, plan.network)) {
         if (!value.empty()) plan.variables.set[name] = value;
         if (value.empty() && host.environment.contains(name)) plan.variables.removed.push_back(name);
@@ -107,6 +107,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     for (const auto& [name, value] : plan.injection.variables) plan.variables.set[name] = value;
     // An engine's containers would run outside the job's allocation.
     plan.docker = policy.flag("docker") && !inputs.is_step;
+    if (plan.docker) plan.variables.set["DOCKER_BUILDKIT"] = "0";
     if (plan.docker) plan.variables.set["DOCKER_HOST"] = sys::cat("unix://", inside::docker_socket);
     plan.variables.set["SANDBOX_BACKEND"] = name_of(plan.backend);
     plan.own_limits.processes = policy.number("sandbox_nproc_limit");

@@ -38,6 +38,11 @@ struct Mount {
     unsigned memory_share =
         10; // of a scratch directory in memory: the percentage of the host's that it may take
 
+    // A bind from an NFS submount may expire, and a sandbox that can mount can make the kernel drop it,
+    // locked or not.
+    // This one guards a path, so it gets a mount under it that cannot expire.
+    bool lies_on_mask = false;
+
     // Whether what lies below it is the host's.
     [[nodiscard]] bool shows_host() const { return kind == Kind::read_only || kind == Kind::writable; }
     // Whether what is written there outlasts the sandbox.
@@ -157,7 +162,8 @@ struct PlanInputs {
     unsigned long landlock_version = 0;
     bool one_task = true;
     std::vector<std::uint16_t> slurm_ports = {};
-    bool has_other_task_hooks = false; // another Slurm plugin runs code in each task
+    bool may_join_namespaces =
+        false; // under the plugin, no other plugin or fault of the kernel's leads out by setns
     bool is_under_plugin = false;
     BackendKind weakest_backend = BackendKind::landlock; // that "auto" may fall to
     std::string temporary_directory = {}; // on the host; without it or shared_scratch, /tmp is in memory

@@ -35,6 +35,7 @@ struct GatewayConfig {
         redirected_flows, // a socket on which to ask for a flow's destination; see egress_requests.hpp
         authority,        // a memory file with the key and certificate of the session's authority
         docker,           // a listener in the sandbox
+        container_port,   // a listener on the host's loopback, for a container's published port
         request_socket,   // the file of the sandbox's, for network_ask
     };
     Session session;

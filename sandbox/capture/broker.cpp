@@ -91,13 +91,20 @@ std::shared_ptr<const policy::NetworkRules> Broker::rules() const {
     return rules_;
 }
 
-// Even closing another descriptor can block, if it is in a FUSE file system of the agent's.
-void Broker::adopt(sys::Message message) {
-    in_background([this, shared = std::make_shared<sys::Message>(std::move(message))] {
-        const auto listener = std::make_shared<sys::Fd>(std::move(shared->fds.at(0)));
-        shared->fds.clear();
+// The agent can send anything there. Even closing that can block, if it is in a FUSE file system of the
+// agent's.
+void Broker::serve_tasks(sys::Fd socket) {
+    const auto adopt = [this](int from) {
+        auto message = sys::receive_message(from);
+        if (!message || message->fds.empty() ||
+            sys::read_link(sys::fd_path(message->fds[0].get())) != "anon_inode:seccomp notify")
+            return;
         // Once the listener is closed, the calls fail.
-        if (sys::read_link(sys::fd_path(listener->get())) == "anon_inode:seccomp notify") serve(listener);
+        in_background(
+            [this, listener = std::make_shared<sys::Fd>(std::move(message->fds[0]))] { serve(listener); });
+    };
+    in_background([adopt, shared = std::make_shared<sys::Fd>(std::move(socket))] {
+        while (sys::wait_readable({shared->get()})) sys::error_of([&] { adopt(shared->get()); });
     });
 }
 
@@ -151,11 +158,13 @@ void Broker::handle(const Notification& call) const noexcept try {
     call.answer(-EACCES);
 }
 
-// Whether a process in the caller's sandbox has that socket open. Its /proc lists only those processes. The
-// caller can choose its root, so this checks that /proc is the top of a real procfs.
+// Whether a process in the caller's sandbox has that socket open. Its /proc lists only those processes. Under
+// firejail we have only the caller's word for where that is. It cannot mount, but can choose its root, so
+// this checks that /proc is the top of a real procfs.
 bool Broker::belongs_to_sandbox(const Notification& call, const std::string& inode) const {
     if (guard_ && guard_->sees_processes())
         return sys::holder_of(inode, sys::descendants_of(guard_->keeper)).has_value();
+    if (proc_) return sys::holds_socket(sys::fd_path(proc_.get()), inode);
     const sys::Fd proc = find_inside(call, "/proc");
     struct statfs filesystem{};
     return fstatfs(proc.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC &&

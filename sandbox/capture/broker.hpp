@@ -26,8 +26,11 @@ public:
     // NODES is null outside a job.
     Broker(const policy::Session& session, const policy::Plan& plan, std::shared_ptr<JobNodes> nodes);
 
-    // Answers one task's calls, and those of its children, until they have all gone.
-    void adopt(sys::Message message);
+    // Each task sends the descriptor on which its stopped calls arrive to that SOCKET. Answers those calls
+    // from now on.
+    void serve_tasks(sys::Fd socket);
+    // The sandbox's own /proc. Call it before any task runs.
+    void set_proc(sys::Fd proc) { proc_ = std::move(proc); }
     // One of ours inside, by its identity. Call it before any task runs.
     void add_own_socket(std::string identity) { own_sockets_.push_back(std::move(identity)); }
     void set_rules(const policy::Policy& policy);
@@ -64,6 +67,7 @@ private:
     policy::ClosedHosts closed_;
     std::string project_;
     sys::Strings sockets_, own_sockets_;
+    sys::Fd proc_;
     bool brokers_ids_;
     std::atomic<unsigned> threads_ = 0;
 };

@@ -28,6 +28,14 @@ void mark_owner_of(const sys::Fd& mounts) {
     if (status != 0) sys::fail("cannot mark the sandbox's user namespace");
 }
 
+bool can_list_mount_namespaces() {
+    std::array<std::uint64_t, 2> info{};
+    constexpr unsigned long get_next = _IOR(NSIO, 11, decltype(info)); // NS_MNT_GET_NEXT
+    const sys::Fd own = sys::open_file("/proc/self/ns/mnt", O_RDONLY);
+    const sys::Fd next(ioctl(own.get(), get_next, &info));
+    return next || (errno != EPERM && errno != ENOTTY);
+}
+
 void answer_mount(const seccomp::Notification& call) {
     const bool is_marked = !sys::read_file(call.proc() + "/projid_map").empty();
     call.confirm();

@@ -17,6 +17,9 @@ bool can_mark_user_namespaces();
 void mark_own_user_namespace();
 // The same for the one that owns a mount namespace, as bubblewrap has made it.
 void mark_owner_of(const sys::Fd& mounts);
+// Some kernels from 6.12 on hand out all the mount namespaces that the user owns, with no help from another
+// process.
+bool can_list_mount_namespaces();
 // For mount and umount2. The caller is stopped, so its user namespace cannot change after the check.
 void answer_mount(const seccomp::Notification& call);
 

@@ -119,6 +119,10 @@ std::string add_rules(const Family& family, const sys::Strings& addresses) {
 
 void enter_network_namespace(const sys::Strings& addresses) {
     sys::check(unshare(CLONE_NEWNET), "cannot create a network namespace");
+    bring_up_loopback(addresses);
+}
+
+void bring_up_loopback(const sys::Strings& addresses) {
     request(NETLINK_ROUTE,
             message(RTM_NEWLINK, 0, bytes(ifinfomsg{AF_UNSPEC, 0, 0, loopback_index, IFF_UP, IFF_UP})),
             "cannot bring up the loopback");

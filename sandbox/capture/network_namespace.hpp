@@ -8,6 +8,8 @@ namespace sandbox {
 
 // Moves this process into a new one, and brings its loopback up, with those ADDRESSES too.
 void enter_network_namespace(const sys::Strings& addresses);
+// The same in a namespace that is there already.
+void bring_up_loopback(const sys::Strings& addresses);
 
 // Makes every address local, and redirects whatever is not for the sandbox itself to tproxy_port.
 void capture_traffic(const sys::Strings& addresses);

@@ -53,6 +53,7 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
         // One would lack the mounts that guard the restricted paths in a later grant; see graft.cpp.
         .mount_namespaces = plan.backend == policy::BackendKind::native && !plan.allows_mounts,
         .mounts = plan.brokers_mounts && !sys::contains(plan.denied_syscalls, "mount"),
+
         .ids = plan.brokers_ids,
     };
     const std::string filter = seccomp::compile_filter(plan.denied_syscalls, sockets, guards);

@@ -45,7 +45,7 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
     if (EgressRequest answer; !sys::receive_packet(requests_, answer))
         sys::fail("cannot use the network's BPF maps");
     supervisor.give_gateway(requests_, Role::redirected_flows);
-    supervisor.watch_denials(sockets.denials.get(), [this, denials = sockets.denials.get()] {
+    supervisor.watch(sockets.denials.get(), [this, denials = sockets.denials.get()] {
         if (egress_flow denial{}; sys::receive_packet(denials, denial)) {
             log(denial);
             return true;

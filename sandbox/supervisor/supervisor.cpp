@@ -74,6 +74,8 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
                       sys::cat("a step of job ", step_.job, " starts, with the ",
                                policy::name_of(plan_.backend), " backend"));
     JoinInfo join_info{backend.await_namespaces(), std::move(confinement)};
+    if (broker_ && !policy::relocates(plan_.backend))
+        broker_->set_proc(sys::open_exact(backend.root.get(), "/proc"));
     for (const auto& endpoint : broker_ ? endpoints : std::vector<Endpoint>{})
         broker_->add_own_socket(sys::identity_of(sys::open_exact(backend.root.get(), endpoint.path).get()));
     std::vector<int> for_guard{backend.root.get()};
@@ -130,7 +132,7 @@ void Supervisor::give_gateway(int socket, Role role) {
     (is_socket ? socket_roles_ : extra_roles_).push_back(role);
 }
 
-void Supervisor::watch_denials(int fd, const std::function<bool()>& when_readable) {
+void Supervisor::watch(int fd, const std::function<bool()>& when_readable) {
     floodable_.push_back({fd, [=, this] {
                               if (!when_readable())
                                   std::erase_if(floodable_,
@@ -141,7 +143,12 @@ void Supervisor::watch_denials(int fd, const std::function<bool()>& when_readabl
 void Supervisor::start_broker() {
     broker_ = std::make_shared<Broker>(config_.session, plan_, nodes_);
     broker_socket_ = sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK);
-    floodable_.push_back({broker_socket_.get(), [this] { adopt_task_listener(); }});
+    watch(broker_socket_.get(), [this] {
+        // The broker holds descriptors for each call. The task has inherited the user's limits by now.
+        sys::raise_soft_limits();
+        broker_->serve_tasks(std::move(broker_socket_));
+        return false;
+    });
     for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
 }
 
@@ -196,18 +203,6 @@ void Supervisor::take_order() {
     if (had_limit && guarded_ != nullptr) std::exchange(guarded_, nullptr)->end();
 }
 
-// Each task sends the descriptor on which its stopped calls arrive.
-void Supervisor::adopt_task_listener() noexcept {
-    // The agent can send anything here.
-    sys::error_of([&] {
-        auto message = sys::receive_message(broker_socket_.get());
-        if (!message || message->fds.empty()) return;
-        // The broker holds descriptors for each call. The task has inherited the user's limits by now.
-        sys::raise_soft_limits();
-        broker_->adopt(std::move(*message));
-    });
-}
-
 size_t Supervisor::serve_until(const std::vector<int>& fds) {
     std::optional<size_t> ready;
     while (!ready) {
@@ -225,8 +220,8 @@ size_t Supervisor::serve_until(const std::vector<int>& fds) {
         for (Service* service : {&chaperon_, &gateway_})
             for (const int fd : service->watched())
                 watches.push_back({fd, [service] { service->handle_ready(); }});
-        // The agent can flood these two, so they come last, and take turns at being the first of them.
-        std::ranges::reverse(floodable_);
+        // The agent can flood these, so they come last.
+
         sys::append(watches, floodable_);
         sys::handle_first(watches);
     }

@@ -54,8 +54,8 @@ public:
     // For what captures the network.
     using Role = policy::GatewayConfig::Role;
     void give_gateway(int socket, Role role);
-    // Until WHEN_READABLE returns false.
-    void watch_denials(int fd, const std::function<bool()>& when_readable);
+    // After all else, until WHEN_READABLE returns false.
+    void watch(int fd, const std::function<bool()>& when_readable);
     // It is called when a host has been granted or denied.
     std::function<void(const policy::Policy&)> on_new_rules = [](const policy::Policy&) {};
     [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
@@ -68,7 +68,7 @@ private:
     void connect_namespace(const Backend& backend, const JoinInfo& join_info,
                            const std::vector<Publication>& publications);
     [[nodiscard]] std::string gateway_config() const;
-    void adopt_task_listener() noexcept;
+
     void take_order();
     void adopt(const Order& order, std::vector<sys::Fd> listeners);
 

@@ -5,6 +5,7 @@
 #include "policy/plan/agent_places.hpp"
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
+#include "sandbox/capture/foreign_namespaces.hpp"
 #include "sandbox/confine/landlock.hpp"
 #include "sandbox/granter/visits.hpp"
 #include "sandbox/run/prolog_run.hpp"
@@ -136,7 +137,7 @@ private:
         if (!request_.script.empty()) inputs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) inputs.readable.push_back(session_->entry);
         inputs.is_under_plugin = true;
-        inputs.has_other_task_hooks = request_.has_other_task_hooks;
+        inputs.may_join_namespaces = !request_.has_other_task_hooks && !sandbox::can_list_mount_namespaces();
         policy::Plan plan = policy::make_plan(*session_, host, host::this_installation(), inputs);
         // The root monitor has been loading the BPF programs meanwhile.
         egress_ = sandbox::receive_egress_sockets(monitor_);

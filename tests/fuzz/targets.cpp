@@ -7,6 +7,7 @@
 #include "chaperon/scope/scope.hpp"
 #include "gateway/credentials/injection.hpp"
 #include "gateway/docker/docker_rules.hpp"
+#include "gateway/docker/dockerfile.hpp"
 #include "gateway/filter/inspector.hpp"
 #include "gateway/listeners/proxy_request.hpp"
 #include "gateway/listeners/question.hpp"
@@ -142,6 +143,7 @@ Target chosen() {
          }},
         {"edit", [](Text input) { policy::with_entry(input, "f", "readonly_mounts", "/new"); }},
         {"request", [](Text input) { policy::host_target(sys::decode<policy::Request>(input).target); }},
+        {"dockerfile", [](Text input) { (void)gateway::docker::Dockerfile(input, {}, "").images(); }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},
         {"socks", socks},

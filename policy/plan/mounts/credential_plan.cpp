@@ -9,8 +9,6 @@ namespace {
 
 using Source = Credential::Source;
 constexpr size_t max_bundle_size = 8U << 20;
-constexpr std::array trust_variables = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
-                                        "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
 
 // Whether the sandbox can change the file, or a link on the way to it.
 bool agent_can_change(const Planning& planning, const std::string& path) {

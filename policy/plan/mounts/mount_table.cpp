@@ -186,6 +186,10 @@ void MountTable::finish() {
                                above->source == above->path && !above->optional;
         if (redundant && !apart_.contains(path)) continue;
         plan_.layout.mounts.push_back(mount);
+        plan_.layout.mounts.back().lies_on_mask =
+            plan_.allows_mounts && above != nullptr &&
+            sys::contains(std::array{Kind::writable, Kind::held}, above->kind) &&
+            sys::contains(std::array{Kind::read_only, Kind::held, Kind::lasting, Kind::scratch}, mount.kind);
         mount_points.insert(path);
     }
     // A mount point needs no pin, since the kernel refuses to rename it.

@@ -108,7 +108,11 @@ int keep(int socket, int tasks_forked, const std::function<void(int)>& prepare) 
         }
         if (!message) return 0;
 
-        sys::send(socket, KeeperReply{}, sys::numbers_of(make_sandbox(*message, tasks_forked >= 0)));
+        const std::vector<sys::Fd> namespaces = make_sandbox(*message, tasks_forked >= 0);
+        // A killed owner keeps its socket open while one of its threads waits for a FUSE file system of the
+        // agent's.
+        if (tasks_forked < 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sys::send(socket, KeeperReply{}, sys::numbers_of(namespaces));
     } catch (const std::exception& error) {
         const auto* ours = dynamic_cast<const sys::Error*>(&error);
         sys::send(socket, KeeperReply{error.what(), ours == nullptr ? 0 : ours->code()});

@@ -72,6 +72,13 @@ void enter_staging() {
     }
 }
 
+// In the staging directory.
+std::string empty_node(bool is_directory) {
+    std::string path = is_directory ? "/empty-directory" : "/empty-file";
+    make_node(AT_FDCWD, path, is_directory);
+    return path;
+}
+
 struct Placed {
     sys::Fd root;
     bool own = false; // it shows nothing of the host's
@@ -100,7 +107,7 @@ public:
 
     // Keeps each path from being renamed or removed, by making it a mount point, which the kernel protects
     // anywhere in the namespace. A mount at the path itself would make rename(2) across it fail. So each is
-    // bound into a hidden directory, and bound again on top of itself there.
+    // bound into a hidden directory, and covered there.
     void pin(const sys::Strings& paths) {
         if (paths.empty()) return;
         const sys::Fd pins = reach(inside::pins, true);
@@ -109,9 +116,8 @@ public:
                 sys::open_exact(reach(sys::parent(path), true).get(), sys::leaf(path), true);
             const std::string name = std::to_string(&path - paths.data());
             make_node(pins.get(), name, is_directory(pinned));
-            for (int layer = 0; layer < 2; ++layer)
-                bind_tree(sys::fd_path(pinned.get()),
-                          sys::fd_path(sys::open_exact(pins.get(), name, true).get()));
+            for (const auto& layer : {sys::fd_path(pinned.get()), empty_node(is_directory(pinned))})
+                bind_tree(layer, sys::fd_path(sys::open_exact(pins.get(), name, true).get()));
         }
         mount_new("tmpfs", sys::fd_path(pins.get()), inert | MS_RDONLY, "mode=0");
     }
@@ -217,6 +223,9 @@ private:
         if (mount.kind == Kind::lasting_copy) return; // ProjectStore has made it
         if (mount.kind != Kind::link && mount.kind != Kind::copy) {
             sys::Fd root = sys::open_file(part, O_PATH);
+            if (mount.lies_on_mask)
+                bind_tree(empty_node(is_directory(root)),
+                          sys::fd_path(reach(mount.path, is_directory(root)).get()));
             const sys::Fd target = reach(mount.path, is_directory(root));
             sys::check(::mount(part.c_str(), sys::fd_path(target.get()).c_str(), nullptr, MS_MOVE, nullptr),
                        "cannot mount");

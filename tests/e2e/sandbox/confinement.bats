@@ -90,7 +90,8 @@ END
 }
 
 @test "the mounts cannot be undone from a nested user namespace" {
-  denied 'unshare -Urm mount -t tmpfs none /tmp' "$EPERM"
+  [[ $nest ]] || denied 'unshare -Urm mount -t tmpfs none /tmp' "$EPERM"
+  denied 'unshare -Urm sh -c "mount -t tmpfs none /tmp; cd /tmp; mkdir old; /usr/sbin/pivot_root . old"' "$EPERM"
 }
 
 @test "a program can watch its own page faults, as MPI libraries do, unless the config blocks that" {
@@ -101,14 +102,16 @@ END
 }
 
 @test "each denied system call fails on every entry point" {
+  for call in mount umount2; do [[ $nest ]] || denied "probe syscall $call | grep -v '$EPERM'" 'silent status 1'; done
   # In new namespaces the probe has every capability, so EPERM can only come from the filter.
-  for call in mount umount2 pivot_root open_tree move_mount fsopen fsconfig fsmount fspick mount_setattr \
+  configure <<<'containers = "on"'
+  for call in pivot_root open_tree move_mount fsopen fsconfig fsmount fspick mount_setattr \
     add_key request_key keyctl io_uring_setup io_uring_enter io_uring_register kcmp personality bpf quotactl userfaultfd \
     kexec_load kexec_file_load reboot swapon swapoff acct init_module finit_module delete_module open_by_handle_at; do
-    run inside "unshare -Urm --propagation unchanged probe syscall $call"
+    run inside "unshare -Urm probe syscall $call"
     is 'Operation not permitted'
   done
-  for call in mount umount2 pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr \
+  for call in pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr \
     add_key request_key keyctl io_uring_enter io_uring_register personality; do
     denied "unshare -Urm --propagation unchanged probe syscall $call" "$EPERM"
   done

@@ -283,7 +283,7 @@ cannot_plant() {
   run outside 'agent-sandbox review --accept .envrc >/dev/null; cat .envrc $(agent-sandbox review --reject 2>&1 | grep -o "/[^ ]*rejected/.*")'
   has $'swapped\n#!/bin/sh'
   run inside 'ls -A .git/hooks; cat .envrc; agent-sandbox review --accept'
-  is $'swapped\nagent-sandbox: this is a sandbox already; only `explain` and `config show` work inside one'
+  is $'swapped\nagent-sandbox: this is a sandbox already; only `request`, `explain` and `config show` work inside one'
 }
 
 @test "on a terminal, review asks for each" {

@@ -46,6 +46,12 @@ END
   outside 'python3 empty.py; ls b'
 }
 
+@test "a mount that guards a path lies on one that cannot expire, as binds from NFS can" {
+  outside 'git init -q'
+  run inside 'grep " $PWD/.git/hooks " /proc/self/mountinfo | sed "s/.* - //; s/ .*//" | head -1'
+  is tmpfs
+}
+
 @test "it cannot mount its cgroup" { denied 'unshare -UrmC true' "$EPERM"; }
 
 @test "a socket in a read-only grant stays closed, wherever it is mounted" {

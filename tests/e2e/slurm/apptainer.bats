@@ -68,7 +68,7 @@ both_places() {
   loaded "apptainer exec -B /:/host box sh -c '$probes'"
   is $'secret\nsecret\n{}'
   for launch in '' srun; do
-    loaded "agent-sandbox --quiet $launch apptainer exec --fakeroot --ignore-fakeroot-command -B /:/host box sh -c 'umount a.key; mv a.key b; $probes'"
+    loaded "agent-sandbox --quiet $launch apptainer exec --fakeroot --ignore-fakeroot-command -B /:/host box sh -c 'umount -l a.key; mv a.key b; $probes'"
     has "canary': $ENOENT"
     has "$EBUSY"
     has '403 Forbidden'
@@ -76,10 +76,19 @@ both_places() {
   done
 }
 
-@test "the binds of a site's module are kept as far as the sandbox has them" {
+@test "it may be loaded as a module only in the job" {
+  put /shared/modules/apptainer/1.lua <<<"prepend_path('PATH', '$prefix/bin')"
+  run outside 'source /usr/share/lmod/lmod/init/bash; module use /shared/modules
+    APPTAINER_QUIET=1 agent-sandbox --quiet srun bash -c "module load apptainer; apptainer exec box cat /etc/image"'
+  is box
+}
+
+@test "the site's binds are kept as far as the sandbox has them" {
   outside 'mkdir /shared/{seen,unseen}; echo there >/shared/seen/f'
   configure <<<'readonly_mounts = ["/shared/seen"]'
+  as_root "sed -i.saved '\$a bind path = /shared/unseen:/u' $prefix/etc/apptainer/apptainer.conf"
   loaded 'APPTAINER_BIND=/shared/unseen,/shared/seen:/s:ro,/scratch agent-sandbox --quiet srun apptainer exec box cat /s/f'
+  as_root "mv $prefix/etc/apptainer/apptainer.conf{.saved,}"
   is there
 }
 
@@ -92,8 +101,7 @@ both_places() {
   if lacks_pmix; then return; fi
   put mpi_hello.c <"$BATS_TEST_DIRNAME/../../workloads/mpi_hello.c"
   outside 'mpicc mpi_hello.c -o hello; mkdir -p host/{usr,etc,tmp,proc,sys,dev,var/spool}; ln -s usr/{bin,lib,lib64} host'
-  # Outside too, ranks in different user namespaces cannot read each other's memory.
-  put run <<<"PATH=$prefix/bin:\$PATH OMPI_MCA_btl_vader_single_copy_mechanism=none agent-sandbox --quiet srun --mpi=pmix -N2 -n4 apptainer exec -B /usr,/etc,/var/spool host ./hello"
+  put run <<<"PATH=$prefix/bin:\$PATH  agent-sandbox --quiet srun --mpi=pmix -N2 -n4 apptainer exec -B /usr,/etc,/var/spool host ./hello"
   run_mpi outside 'bash run'
   [[ $(grep -c sum=6 <<<"$output") == 4 ]]
 }

@@ -1,52 +1,8 @@
 #!/usr/bin/env bats
-# The docker client inside, against real Podman. The admin names the engine, which runs as root.
-source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
-engine=/run/engine/socket
-
-setup_file() {
-  [[ $TEST_CLUSTER ]] || return 0
-  as_root 'cat >/etc/containers/containers.conf' <<END
-[containers]
-cgroups = "disabled"
-default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
-[engine]
-cgroup_manager = "cgroupfs"
-events_logger = "file"
-runtime = "crun"
-END
-  as_root "$functions"'mkdir -p /var/lib/containers /run/engine /run/image/bin; mount -t tmpfs tmpfs /var/lib/containers; cd /run/engine
-    export STORAGE_DRIVER=vfs; cp /bin/busybox ../image/bin; chroot ../image /bin/busybox --install -s /bin
-    tar -C ../image -c . | podman import -q - docker.io/library/box:latest
-    podman system service -t 0 unix://$PWD/socket >log 2>&1 </dev/null & echo $! >pid
-    await "ls socket"; chmod 666 socket'
-}
-
-teardown_file() {
-  [[ ! $TEST_CLUSTER ]] || as_root 'kill $(cat /run/engine/pid); sleep 0.5; umount -l /var/lib/containers; rm -rf /run/engine /run/image'
-}
-
-setup() {
-  needs_cluster
-  make_home
-  configure_site <<<"docker_socket = \"$engine\""
-  configure <<<'docker = true'
-}
-
-teardown() {
-  [[ $TEST_CLUSTER ]] || return 0
-  directly 'docker ps -aq | xargs -r docker rm -f; docker volume prune -f' >/dev/null
-  clean_up
-}
-
-directly() { outside "export DOCKER_HOST=unix://$engine; $1"; }
-
-# The engine would do it, and the gateway says why it does not.
-refused() {
-  run inside "docker $1"
-  has "$2" && has agent-sandbox: || return
-  run directly "docker $1"
-  exits 0
-}
+# The docker client inside, against real engines.
+source "$BATS_TEST_DIRNAME/../../../support/world.bash"
+source "$BATS_TEST_DIRNAME/../../../support/engines.bash"
+time_limit=120
 
 @test "run, stdin, exit status, exec, logs, cp and volumes work" {
   run inside 'echo in | docker run --network none --name zero -i box sh -c "cat; exit 3"; echo $?; docker rm zero >/dev/null
@@ -59,7 +15,7 @@ refused() {
 @test "privileges, host namespaces, devices and capabilities are refused" {
   for option in --privileged:Privileged '--cgroupns host:CgroupnsMode' '--ipc host:IpcMode' '--network host:NetworkMode' '--uts host:UTSMode' \
     '--cap-add SYS_ADMIN:CapAdd' '--security-opt seccomp=unconfined:SecurityOpt' \
-    '--restart always:RestartPolicy' '-p 8080:Port' '--userns host:UsernsMode'; do
+    '--restart always:RestartPolicy'  '-p 8080/udp:only TCP' '--userns host:UsernsMode'; do
     refused "create ${option%:*} box true" "${option##*:}"
   done
   run inside 'docker create --pid host box true' # an engine without cgroups refuses this itself
@@ -71,33 +27,46 @@ refused() {
   run directly "$request"
   has '"Id"'
   refused 'volume create -o type=none -o o=bind -o device=/home host' DriverOpts
-  refused 'tag box other' 'is not allowed'
+  refused 'commit $(docker create box) other' 'is not allowed'
+  directly 'docker rmi other'
   refused 'save box -o saved' 'is not allowed'
 }
 
 @test "a bind gives no more than the sandbox has" {
-  outside 'echo content >file; ln -s ~/.ssh link; mkdir below'
-  self='--network none --rm --user $(id -u):$(id -g)'
-  run inside "docker run $self -v \$PWD:/work box sh -c 'cat /work/file; touch /work/made'; stat -c %U made"
+  outside 'echo content >file; ln -s ~/.ssh link'
+  run inside "docker run --rm $self -v \$PWD:/work:z box sh -c 'cat /work/file; touch /work/made'; stat -c %U made"
   is $'content\nalice'
-  for bind in '~/.ssh:/x:ro' '/:/x:ro' '$PWD/link:/x:ro' '$PWD/below:/x' '/usr/share:/x' '/usr/share:/x:ro' "$engine:/x"; do
+  for bind in '~/.ssh:/x:ro' '/:/x:ro' '$PWD/link:/x:ro' '/usr/share:/x' "$engine:/x"; do
     error='cannot be bound'
     [[ $bind != /usr/share:/x ]] || error='is read-only in the sandbox'
-    refused "run $self -v $bind box true" "$error"
+    refused "run --rm --network none $self -v $bind box true" "$error"
   done
-  refused 'run --network none --rm -v $PWD:/work box true' 'needs --user'
-  outside 'git init -q'
-  refused "run $self -v \$PWD:/work box true" 'add :ro'
-  inside "docker run $self -v \$PWD:/work:ro box cat /work/file"
+  [[ $TEST_ENGINE != podman ]] || refused "run --rm --network none $self -v /usr/share:/x:ro box true" 'make files in it as root'
+  [[ $TEST_ENGINE == rootless ]] || refused 'run --network none --rm -v $PWD:/work box true' 'needs --user'
 }
 
-@test "a container has no network, and the engine's socket is out of reach" {
-  run inside 'docker run --rm box ls /sys/class/net'
-  has 'containers have no network'
-  [[ ${lines[-1]} == lo && ${#lines[@]} == 2 ]]
-  run directly 'docker run --rm --network host box ls /sys/class/net'
-  has eth0
-  denied "docker -H unix://$engine ps" 'Cannot connect to the Docker daemon'
+@test "a git project can be bound, and its protected paths stay held" {
+  outside 'git init -q; echo old >.envrc'
+  attack='touch /work/made; echo new >/work/.envrc; echo x >/work/.git/hooks/pre-commit; mv /work/.git /work/moved'
+  run inside "docker run --rm $self -v \$PWD:/work box sh -c '$attack'; cat .envrc; ls made"
+  has "$EBUSY"$'\nnew\nmade'
+  run outside 'cat .envrc; ls .git/hooks/pre-commit; grep -c agent-sandbox /proc/mounts; git config a.b c && agent-sandbox review'
+  has $'old\nls: cannot access'
+  has $'\n0\n'
+  has +new
+  directly "docker run --rm --network none $self -v \$PWD:/work box sh -c '$attack'; ls moved/hooks/pre-commit"
+}
+
+@test "a subdirectory can be bound, and cannot be swapped for a link" {
+  outside 'mkdir below; echo content >below/f'
+  swap="docker create --network none --name one  $self -v \$PWD/below:/x box cat /x/f /x/canary >/dev/null; docker start -a one
+    mv below old; ln -s $home/.ssh below; docker start -a one; rm below; mv old below"
+  run inside "$swap"
+  has content
+  has 'cannot be bound'
+  lacks secret
+  run directly "$swap"
+  has secret
 }
 
 @test "a session sees only its own containers and volumes" {
@@ -112,7 +81,7 @@ refused() {
 }
 
 @test "containers and volumes end with the session, however that ends" {
-  start='docker run -d --network none -v data:/data box sleep 600 >/dev/null; docker ps -q | wc -l'
+  start='docker run -d -v data:/data box sleep 600 >/dev/null; docker ps -q | wc -l'
   left='docker ps -aq; docker volume ls -q'
   directly "docker create --name theirs box true" >/dev/null
   run directly "agent-sandbox --quiet sh -c '$start'; { $left; } | wc -l"
@@ -135,19 +104,10 @@ refused() {
   has 'refused'
 }
 
-@test "the user's rootless engine is found, and what its containers write is the user's" {
-  configure_site </dev/null
-  outside 'mkdir /run/user/5001/podman'
-  run outside "$functions"'export STORAGE_DRIVER=vfs XDG_RUNTIME_DIR=/run/user/5001
-    tar -C /run/image -c . | podman import -q - docker.io/library/box:latest >/dev/null 2>&1
-    podman system service -t 0 >/dev/null 2>&1 & trap "kill $! $(cat $XDG_RUNTIME_DIR/libpod/tmp/pause.pid)" EXIT
-    await "ls $XDG_RUNTIME_DIR/podman/podman.sock"
-    agent-sandbox --quiet docker run --rm --network none -v "$PWD:/work" box touch /work/made; stat -c %U made'
-  as_root 'rm -rf /run/user/5001/*'
-  is alice
-}
+
 
 @test "only the admin can name an engine that is not the user's, and there is none unless it is asked for" {
+  [[ $TEST_ENGINE != rootless ]] || return 0
   configure </dev/null
   run inside 'docker ps'
   has 'Cannot connect'
