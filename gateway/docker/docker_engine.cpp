@@ -62,9 +62,11 @@ Task<Json> Engine::call(std::string method, std::string target, std::string body
 Task<> Engine::work(std::string target, std::string body) {
     const std::string text = co_await exchange("POST", target, body, 10 * timeout);
     if (text.empty()) sys::fail("the engine has found nothing");
-    for (const auto& line : sys::lines(text))
-        if (const Json json = Json::parse(line, nullptr, false); json.contains("error"))
-            sys::fail(sys::trim(json.value("error", "")));
+    for (const auto& line : sys::lines(text)) {
+        const Json json = Json::parse(line, nullptr, false);
+        if (json.contains("errorDetail")) sys::fail(sys::trim(json["errorDetail"].value("message", "")));
+        if (json.contains("error")) sys::fail(sys::trim(json.value("error", "")));
+    }
 }
 
 Task<> Engine::await_removal(std::string id) {
@@ -112,13 +114,20 @@ std::string Engine::filter_for(const char* label) const {
 // A few at a time, since the agent decides how long the whole list is.
 Task<> Engine::clear_containers(const char* label) {
     const std::string containers = "/containers/json?all=1&limit=8&" + filter_for(label);
-    for (bool more = true; std::exchange(more, false);) {
+    // One that the engine is removing by itself cannot be removed, and is waited for.
+    for (int failures = 0; failures < 50;) {
+        bool more = false;
         const Json listed = co_await call("GET", containers);
         for (const auto& container : listed) {
             const std::string path = "/containers/" + container.value("Id", "");
             const bool running = container.value("State", "") == "running";
-            if (is_ours(container, label)) more |= co_await remove(path, running);
+            if (!is_ours(container, label)) continue;
+            more = true;
+            const bool is_removed = co_await remove(path, running);
+            failures += is_removed ? 0 : 1;
+            if (!is_removed) co_await pause(Duration(100));
         }
+        if (!more) break;
     }
 }
 

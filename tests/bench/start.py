@@ -39,7 +39,7 @@ def idle():
 
     with subprocess.Popen(["runuser", "-u", "alice", "--", *LAUNCHER, "sleep", "5"], cwd="/home/alice/project"):
         time.sleep(1)
-        names = "agent-sandbox|signal-relay|janitor|guard"
+        names = "agent-sandbox|signal-relay|janitor|guard|granter|recorder"
         pids = subprocess.check_output(["pgrep", "-u", "alice", "-x", names], text=True).split()
         before = total("status", "voluntary_ctxt_switches")
         time.sleep(3)

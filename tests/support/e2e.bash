@@ -49,7 +49,7 @@ make_home() {
   if [[ $TEST_CLUSTER ]]; then
     home=/home/alice
     # A sandbox whose terminal the last test closed may still be removing its files and writing its records.
-    as_root 'timeout 10 pidwait -u alice,bob -x "agent-sandbox|signal-relay|keeper|chaperon|gateway|recorder|janitor|guard|snapshotter" 2>/dev/null || true' </dev/null
+    as_root 'timeout 10 pidwait -u alice,bob -x "agent-sandbox|signal-relay|keeper|chaperon|gateway|recorder|janitor|guard|granter|snapshotter" 2>/dev/null || true' </dev/null
     # An installed agent has up to 20,000 files, which take a minute to delete on a disk that discards as it goes.
     time_limit=600 as_root 'rm -rf /etc/agent-sandbox; find /home/alice /home/bob /shared /tmp -ignore_readdir_race -mindepth 1 -delete' </dev/null
     use_mode "$TEST_MODE" </dev/null

@@ -38,10 +38,10 @@ location = "web.test:5000"
 insecure = true
 END
   as_root 'mkdir -p /var/lib/containers /run/engine; mount -t tmpfs tmpfs /var/lib/containers'
-  start="STORAGE_DRIVER=vfs podman system service -t 0 unix://$engine"
+  start="STORAGE_DRIVER=vfs setsid podman system service -t 0 unix://$engine"
   if [[ $TEST_ENGINE == dockerd ]]; then
     tar -C "$TEST_TOOLS" -c dockerd | as_root 'tar -x -C /run/engine'
-    start="PATH=/run/engine/dockerd:\$PATH dockerd -H unix://$engine --data-root /var/lib/containers --exec-root /run/engine/root --storage-driver vfs \
+    start="PATH=/run/engine/dockerd:\$PATH setsid dockerd -H unix://$engine --data-root /var/lib/containers --exec-root /run/engine/root --storage-driver vfs \
       --iptables=false --bridge none --registry-mirror http://web.test:5000 --insecure-registry web.test:5000 --default-ulimit nofile=1024:1024"
   fi
   if [[ $TEST_ENGINE == rootless ]]; then
@@ -55,7 +55,7 @@ END
 
 teardown_file() {
   [[ $TEST_CLUSTER ]] || return 0
-  as_root "$functions"'pids=$(cat /run/engine/{,home/}pid /run/user/5001/libpod/tmp/pause.pid 2>/dev/null); kill $pids; await "! ps -p ${pids//[[:space:]]/,}"
+  as_root "$functions"'group=$(cat /run/engine/{,home/}pid 2>/dev/null); kill -- -$group $(cat /run/user/5001/libpod/tmp/pause.pid 2>/dev/null); await "! pgrep -g $group"
     findmnt -rno TARGET | grep -e ^/run/engine/ -e ^/var/lib/containers | tac | xargs -r umount -l; rm -rf /run/engine /run/user/5001/*'
   stop_registry
   stop_world

@@ -16,6 +16,7 @@ time_limit=120
   for option in --privileged:Privileged '--cgroupns host:CgroupnsMode' '--ipc host:IpcMode' '--network host:NetworkMode' '--uts host:UTSMode' \
     '--cap-add SYS_ADMIN:CapAdd' '--security-opt seccomp=unconfined:SecurityOpt' \
     '--restart always:RestartPolicy'  '-p 8080/udp:only TCP' '--userns host:UsernsMode'; do
+    [[ $TEST_ENGINE != rootless || $option != --ipc* ]] || continue # the cluster has no /dev/mqueue for the control
     refused "create ${option%:*} box true" "${option##*:}"
   done
   run inside 'docker create --pid host box true' # an engine without cgroups refuses this itself
