@@ -99,6 +99,8 @@ private:
                                    call_.name));
         if (call_.collection == "containers") call_.name = subject_.at("Id");
         if (call_.collection == "volumes") call_.name = subject_.at("Name");
+        // A volume without a name has no label, so nothing could find it afterwards.
+        if (call_.collection == "containers" && request_.method == "DELETE") call_.query["v"] = "1";
     }
 
     Task<Json> read_json() {
@@ -206,7 +208,9 @@ private:
     Task<std::string> act() {
         std::string body;
         if (call_.action == Action::copy) {
-            containers_.check_copying(subject_);
+            // The engine would reach into it with its own rights.
+            if (containers_.has_bind(subject_, false))
+                sys::fail("copying is not allowed for a container with a bind");
         } else if (call_.action == Action::build) {
             hold();
             co_await build_.prepare(call_, client_, parser_);
@@ -214,7 +218,9 @@ private:
             const Json request = co_await read_json();
             std::string answer = co_await answer_ourselves(request);
             if (!answer.empty()) co_return answer;
-            if (call_.action == Action::exec) body = judge_exec(request, engine_.is_rootless()).dump();
+            if (call_.action == Action::exec)
+                body = judge_exec(request, engine_.is_rootless() && !containers_.has_bind(subject_, true))
+                           .dump();
             if (call_.action == Action::start_exec) body = judge_exec_start(request).dump();
         }
         co_await forward(body);
@@ -243,6 +249,7 @@ private:
     }
 
     Task<> send_context(Connection& engine) const {
+        co_await engine.write(build_.front);
         std::string piece(size_t{1} << 16, '\0');
         for (off_t at = 0; at < sys::status_of(build_.context.get()).st_size;) {
             const ssize_t size = sys::check(pread(build_.context.get(), piece.data(), piece.size(), at),
@@ -265,7 +272,8 @@ private:
             !request_.get("upgrade").empty())
             sys::append(head.fields, {{"Connection", "Upgrade"}, {"Upgrade", "tcp"}});
         if (build_.context)
-            head.set("content-length", sys::cat(sys::status_of(build_.context.get()).st_size));
+            head.set("content-length",
+                     sys::cat(std::ssize(build_.front) + sys::status_of(build_.context.get()).st_size));
         head.chunked = request_.method == "PUT" && !parser_.is_done();
         if (head.chunked) head.set("transfer-encoding", "chunked");
         return head;
@@ -313,6 +321,15 @@ private:
     bool answered_ = false;
 };
 
+Task<> kill_container(Gateway& gateway, std::string id, std::shared_ptr<bool> /*held meanwhile*/) {
+    Engine engine(gateway.config.session);
+    co_await engine.kill(id);
+}
+
+Task<> await_release(std::weak_ptr<bool> held) {
+    while (!held.expired()) co_await pause(Duration(10));
+}
+
 } // namespace
 
 State& state_of(Gateway& gateway) {
@@ -337,7 +354,12 @@ Task<> serve_docker(Gateway& gateway, Socket client) {
 Task<> clear_docker(Gateway& gateway) {
     docker::State& state = docker::state_of(gateway);
     const std::weak_ptr<bool> creations = std::exchange(state.open, nullptr);
-    while (!creations.expired()) co_await pause(Duration(10));
+    co_await docker::await_release(creations);
+    // Those that can have binds end first and together, before the guard does.
+    auto held = std::make_shared<bool>();
+    for (const auto& member : state.members) start(docker::kill_container(gateway, member.first, held));
+    const std::weak_ptr<bool> kills = std::exchange(held, nullptr);
+    co_await docker::await_release(kills);
     docker::Engine engine(gateway.config.session);
     sys::remove_tree(sys::open_exact(sys::parent(state.directory)).get(), sys::leaf(state.directory));
     co_await engine.clear();

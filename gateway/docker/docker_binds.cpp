@@ -1,7 +1,8 @@
 // The checks on a container's binds. The engine would bind a path without the sandbox's mounts in it, and
-// look it up only when the container starts. So where either matters, the bind is staged; see
+// look it up only when the container starts. So every bind is staged; see
 // policy/wire/holder.hpp.
 #include "gateway/docker/docker_rules.hpp"
+#include "host/sockets.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -10,15 +11,22 @@ namespace {
 
 using Kind = policy::Mount::Kind;
 
-// Whether the sandbox cannot rename anything on the way to SOURCE, and so cannot put a link there.
-bool is_fixed(const std::string& source, const policy::Layout& layout) {
-    for (std::string path = source; path != "/"; path = sys::parent(path)) {
-        const policy::Mount* above = layout.mount_of(sys::parent(path));
-        if (above != nullptr && above->keeps_writes() && layout.mount_of(path)->path != path &&
-            !sys::contains(layout.pins, path))
-            return false;
+// The sandbox cannot connect to a socket in a read-only grant, and a container could.
+void refuse_sockets(const std::string& source, const Limits& limits) {
+    for (const auto& socket : host::bound_sockets(limits.host)) {
+        const std::string directory = limits.host.resolve(sys::parent(socket)).path;
+        const policy::Mount* mount = limits.layout.mount_of(directory);
+        if (sys::within(directory, source) && mount != nullptr && mount->kind == Kind::read_only)
+            sys::fail(source, " cannot be bound, since ", socket,
+                      " in it is a socket that the sandbox cannot use");
     }
-    return true;
+}
+
+// Docker makes a directory of a source that is missing.
+bool may_make(const host::Route& route, const policy::Mount& mount, const Limits& limits) {
+    return !route.exists() && mount.kind == Kind::writable &&
+           std::ranges::none_of(limits.restrictions,
+                                [&](const auto& it) { return sys::within(route.path, it.path); });
 }
 
 // A container may be able to rename a mount point, by way of a namespace of its own. For a protected path the
@@ -62,10 +70,11 @@ std::vector<policy::StagedBind::Part> parts_in(const std::string& source, bool w
 
 } // namespace
 
-JudgedBind judge_bind(const std::string& source, bool writable, const Limits& limits) {
+policy::StagedBind judge_bind(const std::string& source, bool writable, const Limits& limits) {
     const host::Route route = limits.host.resolve(source);
     const policy::Mount* mount = limits.layout.mount_of(route.path);
-    if (mount == nullptr || !mount->is_host_path() || (!route.is_directory() && !route.is_file()))
+    if (mount == nullptr || !mount->is_host_path() ||
+        (!route.is_directory() && !route.is_file() && !may_make(route, *mount, limits)))
         sys::fail(source,
                   " cannot be bound: it is no file or directory of the host's that the sandbox can reach");
     if (writable && mount->kind != Kind::writable) sys::fail(source, " is read-only in the sandbox; add :ro");
@@ -73,14 +82,11 @@ JudgedBind judge_bind(const std::string& source, bool writable, const Limits& li
         sys::fail(source, " cannot be bound: this engine could be led to make files in it as root; the admin "
                           "can give it runc");
     refuse_restricted(route.path, writable, limits);
-    JudgedBind bind{{route.path, writable, parts_in(route.path, writable, limits)}};
-    // The engine makes only the top of a bind read-only.
-    const auto lies_below = [&](const std::string& path) {
-        return path != route.path && sys::within(path, route.path);
-    };
-    bind.needs_staging = !bind.parts.empty() || !is_fixed(route.path, limits.layout) ||
-                         (!writable && std::ranges::any_of(limits.host_mounts, lies_below));
-    return bind;
+    if (std::ranges::any_of(limits.layout.mounts, [&](const policy::Mount& it) {
+            return it.kind == Kind::read_only && (&it == mount || sys::within(it.path, route.path));
+        }))
+        refuse_sockets(route.path, limits);
+    return {route.path, writable, parts_in(route.path, writable, limits)};
 }
 
 } // namespace gateway::docker

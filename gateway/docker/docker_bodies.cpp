@@ -154,6 +154,26 @@ Json judge_host_config(const Json& request, Mounts& mounts, Container& container
     return config;
 }
 
+// With an engine that is not rootless, any other user in the container is that user of the host. With one
+// that is, it could write files that the user, and so the guard, cannot move.
+void hold_to_own_user(Container& container, const Limits& limits) {
+    Json& body = container.body;
+    if (!limits.rootless && !container.binds.empty()) {
+        const std::string self = sys::cat(limits.host.account.uid, ":", limits.host.account.gid);
+        if (text_of(body["User"]) != self)
+            sys::fail("this engine is not rootless, so a container with a bind needs --user ", self);
+        body["HostConfig"]["CapDrop"] = sys::Strings{"ALL"};
+    } else if (std::ranges::any_of(container.binds, &Bind::writable)) {
+        if (const std::string user = text_of(body["User"]);
+            !user.empty() && !sys::is_one_of(user, "0 0:0 root root:root"))
+            sys::fail("a container with a writable bind runs as its root, which is you with a rootless "
+                      "engine; leave out --user");
+        body["User"] = "0:0";
+        for (const char* capability : {"CHOWN", "SETUID"})
+            body["HostConfig"]["CapDrop"].push_back(capability);
+    }
+}
+
 } // namespace
 
 Container judge_container(const Json& request, const Limits& limits) {
@@ -179,13 +199,7 @@ Container judge_container(const Json& request, const Limits& limits) {
     }
     container.binds = mounts.host_binds;
     container.volumes = mounts.volumes;
-    // With such an engine, any other user in the container is that user of the host.
-    if (!mounts.host_binds.empty() && !limits.rootless) {
-        const std::string self = sys::cat(limits.host.account.uid, ":", limits.host.account.gid);
-        if (text_of(body["User"]) != self)
-            sys::fail("this engine is not rootless, so a container with a bind needs --user ", self);
-        body["HostConfig"]["CapDrop"] = sys::Strings{"ALL"};
-    }
+    hold_to_own_user(container, limits);
     return container;
 }
 
@@ -196,11 +210,11 @@ sys::Strings aliases_in(const Json& endpoint) {
     return aliases;
 }
 
-Json judge_exec(const Json& request, bool rootless) {
+Json judge_exec(const Json& request, bool may_name_user) {
     Json body = allowed_part(
         request,
         sys::cat("Cmd Env WorkingDir Tty AttachStdin AttachStdout AttachStderr Detach DetachKeys ConsoleSize",
-                 rootless ? " User" : ""));
+                 may_name_user ? " User" : ""));
     drop_bare_variables(body);
     return body;
 }

@@ -1,6 +1,5 @@
 #include "gateway/docker/docker_build.hpp"
 
-#include "gateway/docker/dockerfile.hpp"
 #include "host/installation.hpp"
 #include "sys/directory.hpp"
 #include "sys/file.hpp"
@@ -17,6 +16,7 @@ namespace {
 
 constexpr Duration timeout{30'000};
 constexpr unsigned long max_context_size = 8UL << 30;
+constexpr const char* own_name_prefix = ".agent-sandbox-dockerfile.";
 
 // Runs a program of the system's, which may write files up to LIMIT.
 Task<sys::ProgramOutput> run_program(sys::Strings words, std::vector<int> fds, unsigned long limit) {
@@ -118,7 +118,7 @@ Task<std::string> Build::read_member(std::string name) {
     co_return "";
 }
 
-Task<std::string> Build::id_of(std::string image, bool pulls) {
+Task<Dockerfile::Base> Build::base_for(std::string image, bool pulls) {
     Images::Found found = co_await images_.find(image);
     if (found.image.is_null() || (pulls && !engine_.is_ours(found.image))) {
         co_await images_.pull(image);
@@ -129,19 +129,36 @@ Task<std::string> Build::id_of(std::string image, bool pulls) {
         sys::fail(
             image,
             " is not allowed as a base: it has ONBUILD instructions, which the engine would follow unjudged");
-    co_return found.image.at("Id");
+    Images::check_variables(found);
+    Dockerfile::Base base{found.image.at("Id")};
+    for (const auto& word : found.image.value(Json::json_pointer("/Config/Shell"), Json()))
+        base.shell.push_back(word);
+    co_return base;
 }
 
-// The agent cannot know its name, so nothing else in the context can take its place.
+// It comes first, since a header in the client's archive can change how later members are read. The agent
+// cannot know its name, so nothing can take its place. Podman takes what to ignore from beside it, and would
+// otherwise follow a link in the context.
 Task<> Build::add_dockerfile(std::string name, std::string text, std::string ignored) {
     const Draft draft(state_of(gateway_));
+    const std::string ignore_file = ".dockerignore";
+    const std::string patterns =
+        sys::cat(ignored, "\n", own_name_prefix, "*\n", ignored.empty() ? ignore_file : "", "\n");
     sys::create_file(sys::under(draft.path, name), text, 0644);
-    sys::create_file(draft.path + "/.dockerignore",
-                     sys::cat(ignored, "\n", name, ignored.empty() ? "\n.dockerignore\n" : "\n"), 0644);
-    const sys::Strings words{"tar", "--append",     "--file=/dev/fd/3", "--directory=" + draft.path,
-                             name,  ".dockerignore"};
+    for (const auto& each : {name + ignore_file, ignore_file})
+        sys::create_file(sys::under(draft.path, each), patterns, 0644);
+    const std::string directory = "--directory=" + draft.path;
+    sys::Strings creating{"tar", "--create", "--blocking-factor=1", directory, name};
+    if (is_podman_) creating.push_back(name + ignore_file);
+    const std::vector to_memory{-1, sys::captured, -1};
+    const sys::ProgramOutput ours = co_await run_program(creating, to_memory, max_context_size);
+    if (ours.status != 0) sys::fail("cannot put the Dockerfile in an archive");
+    constexpr size_t end_marker_size = 1024;
+    front = ours.text.substr(0, ours.text.size() - end_marker_size);
+
+    const sys::Strings appending{"tar", "--append", "--file=/dev/fd/3", directory, ignore_file};
     const std::vector fds{-1, -1, sys::captured, context.get()};
-    const sys::ProgramOutput output = co_await run_program(words, fds, 2 * max_context_size);
+    const sys::ProgramOutput output = co_await run_program(appending, fds, 2 * max_context_size);
     if (output.status != 0)
         sys::fail("the build's context must be a tar archive, plain or with gzip: ", output.text);
 }
@@ -181,8 +198,7 @@ Task<> Build::choose_network(Call& call) {
 
     Call network{
         Action::build, call.version, call.collection, "", "", {{"networkmode", "container:" + holder_.id}}};
-    const Json version = co_await engine_.call("GET", "/version");
-    if (sys::includes(version.dump(), "Podman")) {
+    if (is_podman_) {
         const std::string target = sys::cat("/containers/", holder_.id, "/json");
         const Json holder = co_await engine_.call("GET", target);
         const Json option = {
@@ -201,6 +217,8 @@ Task<> Build::prepare(Call& call, Connection& client, MessageParser& parser) {
     auto& query = call.query;
     if (query["version"] == "2") sys::fail("BuildKit cannot be filtered, so keep DOCKER_BUILDKIT=0");
     co_await receive(client, parser);
+    const Json version = co_await engine_.call("GET", "/version");
+    is_podman_ = sys::includes(version.dump(), "Podman");
     const std::string name =
         query["dockerfile"].empty() ? "Dockerfile" : sys::join(sys::components(query["dockerfile"]), "/");
     const std::string text = co_await read_member(name);
@@ -208,10 +226,10 @@ Task<> Build::prepare(Call& call, Connection& client, MessageParser& parser) {
         sys::fail("the build's context has no ", name, ", or that is a link or larger than 1 MiB");
     std::map<std::string, std::string> arguments = texts_in(query["buildargs"]);
     const Dockerfile dockerfile(text, arguments, query["target"]);
-    std::map<std::string, std::string> ids;
+    std::map<std::string, Dockerfile::Base> bases;
     for (const auto& image : dockerfile.images()) {
-        const std::string id = co_await id_of(image, sys::is_one_of(query["pull"], "1 true"));
-        ids[image] = id;
+        const Dockerfile::Base base = co_await base_for(image, sys::is_one_of(query["pull"], "1 true"));
+        bases[image] = base;
     }
 
     // Podman writes a label into the Dockerfile, so these go in by the same way as the rest.
@@ -219,8 +237,8 @@ Task<> Build::prepare(Call& call, Connection& client, MessageParser& parser) {
     std::string labels = "LABEL";
     for (const auto& [key, value] : texts_in(query["labels"]))
         labels += sys::cat(" ", Json(key).dump(), "=", sys::replace_all(Json(value).dump(), "$", "\\$"));
-    const std::string own_name = ".dockerfile." + sys::random_token();
-    const std::string rewritten = sys::cat(dockerfile.text(ids, label), labels, " ", label, "\n");
+    const std::string own_name = own_name_prefix + sys::random_token();
+    const std::string rewritten = sys::cat(dockerfile.text(bases, label), labels, " ", label, "\n");
     const std::string ignore_file = ".dockerignore";
     const std::string ignored = co_await read_member(ignore_file);
     co_await add_dockerfile(own_name, rewritten, ignored);

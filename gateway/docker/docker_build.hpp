@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gateway/docker/docker_containers.hpp"
+#include "gateway/docker/dockerfile.hpp"
 #include "gateway/io/connection.hpp"
 
 namespace gateway::docker {
@@ -14,13 +15,15 @@ public:
     // Reads the context from the client, and rewrites the call.
     Task<> prepare(Call& call, Connection& client, MessageParser& parser);
 
-    sys::Fd context; // a tar archive
+    // Together, a tar archive: our files, and then the client's.
+    std::string front;
+    sys::Fd context;
 
 private:
     [[nodiscard]] sys::Fd new_file() const;
     Task<> receive(Connection& client, MessageParser& parser);
     Task<std::string> read_member(std::string name);
-    Task<std::string> id_of(std::string image, bool pulls);
+    Task<Dockerfile::Base> base_for(std::string image, bool pulls);
     Task<> add_dockerfile(std::string name, std::string text, std::string ignored);
     Task<> choose_network(Call& call);
     Task<> check_network(Call call);
@@ -29,6 +32,7 @@ private:
     Engine& engine_;
     Images images_;
     Holder holder_{gateway_};
+    bool is_podman_ = false;
 };
 
 } // namespace gateway::docker

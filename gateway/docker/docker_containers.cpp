@@ -3,9 +3,10 @@
 #include "host/paths.hpp"
 #include "host/this_host.hpp"
 #include "policy/config/credentials.hpp"
+#include "sys/directory.hpp"
 #include "sys/file.hpp"
-#include "sys/mounts.hpp"
 #include "sys/namespaces.hpp"
+#include "sys/path.hpp"
 
 #include <fcntl.h>
 
@@ -41,13 +42,11 @@ Task<Limits> Containers::limits(const host::Host& host) {
     engine_.connect();
     Json info = Json::object();
     if (!engine_.is_rootless()) info = co_await engine_.call("GET", "/info");
-    sys::Strings mounts;
-    for (auto& mount : sys::own_mount_points()) mounts.push_back(std::move(mount.path));
+
     const policy::GatewayConfig& config = gateway_.config;
     co_return Limits{host,
                      config.layout,
                      config.restrictions,
-                     mounts,
                      config.session.id,
                      engine_.is_rootless(),
                      info.value("DefaultRuntime", "").ends_with("crun")};
@@ -74,10 +73,7 @@ Task<std::string> Containers::connect(Member& member, bool stages) {
         co_await member.holder->start(engine_, host_name, stages);
     } catch (const std::exception& error) {
         member.holder.reset();
-        if (stages)
-            sys::fail("a bind of a subdirectory, or of one with protected paths, needs a helper that this "
-                      "engine cannot run: ",
-                      error.what());
+        if (stages) sys::fail("a bind needs a helper that this engine cannot run: ", error.what());
         co_return sys::cat("this engine cannot run the container that holds it: ", error.what());
     }
     if (!member.container.wants_network) co_return "";
@@ -124,6 +120,7 @@ Task<std::shared_ptr<void>> Containers::stage(std::shared_ptr<Member> member) {
     for (const auto& bind : member->container.binds) {
         policy::StagedBind& added =
             request.binds.emplace_back(judge_bind(bind.source, bind.writable, present));
+        if (!host.resolve(added.source).exists()) sys::make_exact(added.source);
         added.identity = sys::identity_of(sys::open_exact(added.source).get());
     }
     member->holder->inside->ask_holder(request);
@@ -145,15 +142,14 @@ Task<Json> Containers::create(Call call, Json request) {
     Images images(gateway_, engine_);
     const std::string image_name = container.body["Image"];
     const Images::Found image = co_await images.get(image_name);
+    Images::check_variables(image);
     container.body["Image"] = image.name;
     for (const auto& name : container.volumes) {
         const Json volume = {{"Name", name}};
         co_await make_volume(volume);
     }
 
-    const bool stages = std::ranges::any_of(container.binds, [&](const Bind& it) {
-        return judge_bind(it.source, it.writable, present).needs_staging;
-    });
+    const bool stages = !container.binds.empty();
     std::string warning;
     if (container.wants_network || stages) warning = co_await connect(*member, stages);
     // A janitor must never find the project mounted in our directory. Only a rootless engine's mounts are its
@@ -162,9 +158,9 @@ Task<Json> Containers::create(Call call, Json request) {
         member->stage = sys::cat(engine_.is_rootless() ? state_.directory + "/" : "/run/agent-sandbox-binds-",
                                  sys::random_token());
     for (const auto& bind : container.binds)
-        container.body["HostConfig"]["Binds"].push_back(
-            sys::cat(stages ? sys::cat(member->stage, "/", &bind - container.binds.data()) : bind.source, ":",
-                     bind.target, bind.writable ? ":rw" : ":ro"));
+        container.body["HostConfig"]["Binds"].push_back(sys::cat(member->stage, "/", policy::finished_stage,
+                                                                 "/", &bind - container.binds.data(), ":",
+                                                                 bind.target, bind.writable ? ":rw" : ":ro"));
 
     const auto staged = co_await stage(member);
     const std::string body = container.body.dump();
@@ -230,7 +226,7 @@ Task<> Containers::start(Call call, Json subject) {
         staged = co_await stage(member);
     }
     const std::string target = call.target();
-    co_await engine_.call("POST", target);
+    co_await engine_.work(target);
 }
 
 void Containers::describe(Json& container, bool is_listed) const {
@@ -240,8 +236,7 @@ void Containers::describe(Json& container, bool is_listed) const {
     for (auto& mount : container["Mounts"])
         if (const std::string source = mount.value("Source", "");
             !member.stage.empty() && source.starts_with(member.stage + "/"))
-            mount["Source"] =
-                member.container.binds.at(std::stoul(source.substr(member.stage.size() + 1))).source;
+            mount["Source"] = member.container.binds.at(std::stoul(sys::leaf(source))).source;
     if (!member.holder->address) return;
     Json& settings = container["NetworkSettings"] = {{"Networks", Json::object()}, {"Ports", Json::object()}};
     for (const auto& name : member.container.networks)
@@ -261,10 +256,12 @@ void Containers::describe(Json& container, bool is_listed) const {
         member.container.networks.empty() ? "bridge" : member.container.networks[0];
 }
 
-void Containers::check_copying(const Json& subject) const {
-    for (const auto& mount : subject.value("Mounts", Json()))
-        if (mount.value("Type", "") == "bind" && mount.value("Source", "") != bundle_path())
-            sys::fail("copying is not allowed for a container with a bind");
+bool Containers::has_bind(const Json& subject, bool writable_only) const {
+    const Json mounts = subject.value("Mounts", Json());
+    return std::ranges::any_of(mounts, [&](const Json& it) {
+        return it.value("Type", "") == "bind" && it.value("Source", "") != bundle_path() &&
+               (!writable_only || it.value("RW", true));
+    });
 }
 
 } // namespace gateway::docker

@@ -20,8 +20,7 @@ public:
     // Writes our network and ports into the engine's description, which is an entry of a list if it
     // IS_LISTED.
     void describe(Json& container, bool is_listed) const;
-    // Throws if the engine would reach into a bind with its own rights.
-    void check_copying(const Json& subject) const;
+    [[nodiscard]] bool has_bind(const Json& subject, bool writable_only) const;
 
 private:
     Task<Limits> limits(const host::Host& host);

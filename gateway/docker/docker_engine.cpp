@@ -36,7 +36,6 @@ Socket Engine::connect() {
     return Socket(std::move(socket));
 }
 
-// Empty if it has no such thing.
 Task<std::string> Engine::exchange(std::string method, std::string target, std::string body, Duration limit) {
     Connection connection(connect());
     Head request{method, target};
@@ -47,21 +46,27 @@ Task<std::string> Engine::exchange(std::string method, std::string target, std::
     MessageParser parser(MessageParser::Kind::response);
     const Head response = co_await connection.read_head(parser, limit);
     const std::string text = co_await connection.read_whole_body(parser, max_answer_size, limit);
-    if (response.status >= 300 && response.status != 404)
-        sys::fail("the engine answered ", response.status, ": ", sys::trim(text));
-    co_return response.status == 404 ? "" : text;
+    if (response.status < 300 || response.status == 304) co_return text;
+    const Json error = Json::parse(text, nullptr, false);
+    const std::string message = error.is_object() ? error.value("message", text) : text;
+    if (response.status == 404) throw Unknown(message);
+    sys::fail("the engine answered ", response.status, ": ", sys::trim(message));
 }
 
 Task<Json> Engine::call(std::string method, std::string target, std::string body) {
-    const std::string text = co_await exchange(method, target, body, timeout);
     Json answer;
-    if (!text.empty()) answer = Json::parse(text);
+    try {
+        const std::string text = co_await exchange(method, target, body, timeout);
+        if (!text.empty()) answer = Json::parse(text);
+    } catch (const Unknown&) {
+        answer = nullptr;
+    }
     co_return answer;
 }
 
 Task<> Engine::work(std::string target, std::string body) {
     const std::string text = co_await exchange("POST", target, body, 10 * timeout);
-    if (text.empty()) sys::fail("the engine has found nothing");
+
     for (const auto& line : sys::lines(text)) {
         const Json json = Json::parse(line, nullptr, false);
         if (json.contains("errorDetail")) sys::fail(sys::trim(json["errorDetail"].value("message", "")));
@@ -78,6 +83,8 @@ Task<> Engine::await_removal(std::string id) {
             co_await exchange(post, wait, {}, {});
             const Json container = co_await call("GET", inspection);
             if (container.is_null()) co_return;
+        } catch (const Unknown&) {
+            co_return;
         } catch (const std::exception& error) {
             audit::log(audit::Level::debug, error.what());
         }
@@ -90,14 +97,17 @@ bool Engine::is_ours(const Json& thing, const char* label) const {
     return thing.contains(pointer) && thing[pointer] == session_.id;
 }
 
-Task<bool> Engine::remove(std::string path, bool running) {
-    const std::string kill = path + "/kill";
-    const std::string removal = path + "?force=1&v=1";
+Task<> Engine::kill(std::string id) {
+    const std::string target = sys::cat("/containers/", id, "/kill");
     try {
-        if (running) co_await call("POST", kill); // Podman would give it ten seconds to end
+        co_await call("POST", target);
     } catch (const std::exception& error) {
         audit::log(audit::Level::debug, error.what());
     }
+}
+
+Task<bool> Engine::remove(std::string path) {
+    const std::string removal = path + "?force=1&v=1";
     try {
         co_await call("DELETE", removal);
     } catch (const std::exception& error) {
@@ -111,28 +121,25 @@ std::string Engine::filter_for(const char* label) const {
     return "filters=" + sys::percent_encoded(sys::cat(R"({"label":[")", label, "=", session_.id, R"("]})"));
 }
 
-// A few at a time, since the agent decides how long the whole list is.
+// One at a time, since the agent decides how long the whole list is.
 Task<> Engine::clear_containers(const char* label) {
-    const std::string containers = "/containers/json?all=1&limit=8&" + filter_for(label);
-    // One that the engine is removing by itself cannot be removed, and is waited for.
+    const std::string target = "/containers/json?all=1&limit=1&" + filter_for(label);
     for (int failures = 0; failures < 50;) {
-        bool more = false;
-        const Json listed = co_await call("GET", containers);
-        for (const auto& container : listed) {
-            const std::string path = "/containers/" + container.value("Id", "");
-            const bool running = container.value("State", "") == "running";
-            if (!is_ours(container, label)) continue;
-            more = true;
-            const bool is_removed = co_await remove(path, running);
-            failures += is_removed ? 0 : 1;
-            if (!is_removed) co_await pause(Duration(100));
-        }
-        if (!more) break;
+        const Json listed = co_await call("GET", target);
+        if (listed.empty() || !is_ours(listed[0], label)) break;
+        const std::string id = listed[0].at("Id");
+        if (listed[0].value("State", "") == "running") co_await kill(id);
+        const std::string path = "/containers/" + id;
+        const bool is_removed = co_await remove(path);
+        if (is_removed) continue;
+        ++failures; // the engine may be removing it by itself
+        co_await pause(Duration(100));
     }
 }
 
-// Removing an image takes its unnamed parents with it.
-Task<> Engine::clear_images() {
+// Returns whether there were any. Removing an image takes its unnamed parents with it.
+Task<bool> Engine::clear_images() {
+    bool has_found = false;
     const Json listed = co_await call("GET", "/images/json");
     for (const auto& image : listed) {
         sys::Strings names;
@@ -144,20 +151,31 @@ Task<> Engine::clear_images() {
             std::erase_if(names, [&](const std::string& it) { return !it.starts_with(tag_prefix()); });
         for (const auto& name : names) {
             const std::string path = "/images/" + name;
-            co_await remove(path, false);
+            co_await remove(path);
+            has_found = true;
         }
+    }
+    co_return has_found;
+}
+
+Task<> Engine::clear_volumes() {
+    const std::string volumes = "/volumes?" + filter_for(session_label);
+    Json listed = co_await call("GET", volumes);
+    for (const auto& volume : listed["Volumes"]) {
+        const std::string path = "/volumes/" + volume.value("Name", "");
+        if (is_ours(volume)) co_await remove(path);
     }
 }
 
 Task<> Engine::clear() {
     co_await clear_containers(session_label);
     co_await clear_containers(holder_label);
-    co_await clear_images();
-    const std::string volumes = "/volumes?" + filter_for(session_label);
-    Json listed = co_await call("GET", volumes);
-    for (const auto& volume : listed["Volumes"]) {
-        const std::string path = "/volumes/" + volume.value("Name", "");
-        if (is_ours(volume)) co_await remove(path, false);
+    co_await clear_volumes();
+    // A container that is no longer listed may hold its image a little longer.
+    for (int round = 0; round < 5; ++round) {
+        const bool has_found = co_await clear_images();
+        if (!has_found) break;
+        co_await pause(round * Duration(200));
     }
 }
 

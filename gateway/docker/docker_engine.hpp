@@ -6,6 +6,11 @@
 
 namespace gateway::docker {
 
+// The engine has no such thing, as far as the session can tell.
+struct Unknown : sys::Error {
+    using sys::Error::Error;
+};
+
 class Engine {
 public:
     explicit Engine(const policy::Session& session) : session_(session) {}
@@ -17,7 +22,8 @@ public:
 
     // The JSON in its answer; null if it has no such thing. Throws if it fails otherwise.
     Task<Json> call(std::string method, std::string target, std::string body = {});
-    // For a pull, an import or a build, whose answer is a stream of lines. Throws the error in one of them.
+    // For a POST whose answer is at most a stream of lines, such as a pull. Throws Unknown, or the error in a
+    // line.
     Task<> work(std::string target, std::string body = {});
     // Returns when the container has been removed.
     Task<> await_removal(std::string id);
@@ -29,15 +35,18 @@ public:
     [[nodiscard]] std::string tag_prefix() const {
         return sys::cat("localhost/agent-sandbox-", session_.id, "/");
     }
-    // Removes all that is.
+    // Ends the container at once. Podman would give one that is removed ten seconds.
+    Task<> kill(std::string id);
+    // Removes all that is the session's.
     Task<> clear();
 
 private:
     Task<std::string> exchange(std::string method, std::string target, std::string body, Duration limit);
     Task<> clear_containers(const char* label);
-    Task<> clear_images();
+    Task<bool> clear_images();
+    Task<> clear_volumes();
     [[nodiscard]] std::string filter_for(const char* label) const;
-    Task<bool> remove(std::string path, bool running);
+    Task<bool> remove(std::string path);
 
     const policy::Session& session_;
     bool rootless_ = false;

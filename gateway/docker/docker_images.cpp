@@ -1,5 +1,7 @@
 #include "gateway/docker/docker_images.hpp"
 
+#include "sys/json.hpp"
+
 namespace gateway::docker {
 namespace {
 
@@ -92,10 +94,17 @@ Task<Images::Found> Images::get(std::string name) {
     co_return found;
 }
 
+void Images::check_variables(const Found& found) {
+    for (const auto& entry : found.image.value(Json::json_pointer("/Config/Env"), Json()))
+        if (!sys::includes(entry.get<std::string>(), '='))
+            sys::fail(found.name, " is not allowed: its variable ", entry.dump(), " has no value");
+}
+
 // The engine would match a reference against its own names, and tell the age of any image that a filter
 // names.
 Task<Json> Images::list(Call call) {
     Json filters = Json::parse(call.query["filters"].empty() ? "{}" : call.query["filters"]);
+    if (!sys::is_shallow(filters)) sys::fail("the filters are nested too deeply");
     const sys::Strings references = values_in(filters.value("reference", Json::array()));
     filters.erase("reference");
     for (const auto& item : filters.items())
@@ -129,20 +138,32 @@ Task<Json> Images::remove(std::string name) {
     co_return Json::parse(with_plain_tags(removed.dump()));
 }
 
-Task<> Images::judge_pull(Call& call) {
-    const auto image = split_image(call.query["fromImage"]);
-    if (const std::string& tag = call.query["tag"];
-        !tag.empty() && split_image("a:" + tag).second != "a:" + tag)
-        sys::fail("\"", tag, "\" is no tag");
-    const policy::Destination registry = server_of(image.first);
-    call.query["fromImage"] = sys::cat(image.first, "/", image.second);
-    if (gateway_.config.network.mode == Mode::open) co_return;
-    gateway_.judge.check(registry);
-    judge_registry(gateway_.config.session.policy, image.first);
-    co_await gateway_.dialler.allowed_addresses(registry);
+Task<> Images::refuse_to_replace(std::string name) {
+    const std::string target = sys::cat("/images/", name, "/json");
+    Json image = co_await engine_.call("GET", target);
+    if (!image.is_null() && !filter(image))
+        sys::fail("pulling ", name, " is not allowed: it would replace an image that was made outside");
 }
 
-// Without a tag, Docker would pull them all.
+Task<> Images::judge_pull(Call& call) {
+    const auto image = split_image(call.query["fromImage"]);
+    std::string& tag = call.query["tag"];
+    if (tag.empty() && !sys::includes(image.second, ':')) sys::fail("pulling all tags is not allowed");
+    if (!tag.empty() && split_image("a:" + tag).second != "a:" + tag) sys::fail("\"", tag, "\" is no tag");
+    const policy::Destination registry = server_of(image.first);
+    call.query["fromImage"] = sys::cat(image.first, "/", image.second);
+    if (gateway_.config.network.mode != Mode::open) {
+        gateway_.judge.check(registry);
+        judge_registry(gateway_.config.session.policy, image.first);
+        co_await gateway_.dialler.allowed_addresses(registry);
+    }
+    const std::string name =
+        tag.empty() ? call.query["fromImage"]
+                    : sys::cat(image.first, "/", sys::before(sys::before(image.second, '@'), ':'),
+                               sys::includes(tag, ':') ? "@" : ":", tag);
+    co_await refuse_to_replace(name);
+}
+
 Task<> Images::pull(std::string name) {
     const bool has_tag = sys::includes(split_image(name).second, ':');
     Call call = parse_call("POST", "/images/create?fromImage=" +

@@ -6,11 +6,6 @@
 
 namespace gateway::docker {
 
-// The engine has no such thing, as far as the session can tell.
-struct Unknown : sys::Error {
-    using sys::Error::Error;
-};
-
 class Images {
 public:
     Images(Gateway& gateway, Engine& engine) : gateway_(gateway), engine_(engine) {}
@@ -22,6 +17,8 @@ public:
     Task<Found> find(std::string name);
     // The same, but it throws Unknown.
     Task<Found> get(std::string name);
+    // Throws if the engine would fill in the image's variables from its own, as Podman does for a bare name.
+    static void check_variables(const Found& found);
     Task<Json> list(Call call);
     Task<> tag(Call call);
     Task<Json> remove(std::string name);
@@ -38,6 +35,7 @@ private:
     [[nodiscard]] bool may_pull(const std::string& name) const;
     // Removes the names that the session may not see. Returns whether it may see the image.
     bool filter(Json& image) const;
+    Task<> refuse_to_replace(std::string name);
 
     Gateway& gateway_;
     Engine& engine_;

@@ -61,7 +61,7 @@ struct Limits {
     const host::Host& host;
     const policy::Layout& layout;
     const std::vector<policy::Restriction>& restrictions;
-    sys::Strings host_mounts;
+
     std::string session;
     bool rootless = false;
     // crun makes a bind read-only only after it has made the other mounts' places, which may lie in it.
@@ -85,7 +85,7 @@ struct Container {
 
 // Each makes the body that the engine gets.
 Container judge_container(const Json& request, const Limits& limits);
-Json judge_exec(const Json& request, bool rootless);
+Json judge_exec(const Json& request, bool may_name_user);
 Json judge_exec_start(const Json& request);
 Json judge_volume(const Json& request, const std::string& session);
 
@@ -93,9 +93,6 @@ Json judge_volume(const Json& request, const std::string& session);
 sys::Strings aliases_in(const Json& endpoint);
 
 // docker_binds.cpp. Its source is canonical.
-struct JudgedBind : policy::StagedBind {
-    bool needs_staging = false; // otherwise the engine may mount the source by its path
-};
-JudgedBind judge_bind(const std::string& source, bool writable, const Limits& limits);
+policy::StagedBind judge_bind(const std::string& source, bool writable, const Limits& limits);
 
 } // namespace gateway::docker

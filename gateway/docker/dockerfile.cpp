@@ -78,8 +78,11 @@ void Dockerfile::add(const std::string& keyword, const std::string& rest) {
         if (rest.starts_with("--") || rest.starts_with("<<"))
             sys::fail("RUN ", sys::before(rest, ' '),
                       " is not allowed: it needs BuildKit, which cannot be filtered");
-        lines_.push_back(
-            {"RUN " + as_json(json_form(rest).value_or(sys::concat(stages_.back().shell, {rest})))});
+        const Stage& stage = stages_.back();
+        if (!json_form(rest) && stage.shell.empty())
+            lines_.push_back({"RUN ", stage.image, rest, false, true});
+        else
+            lines_.push_back({"RUN " + as_json(json_form(rest).value_or(sys::concat(stage.shell, {rest})))});
     } else if (keyword == "SHELL") {
         stages_.back().shell = json_form(rest).value_or(sys::Strings{});
         if (stages_.back().shell.empty()) sys::fail("SHELL takes a list in JSON");
@@ -149,8 +152,8 @@ void Dockerfile::add_from(const std::string& rest) {
         line.image = base;
     }
     lines_.push_back(line);
-    stages_.push_back({words.size() == 3 ? sys::lower(words[2]) : "",
-                       earlier ? stages_[*earlier].shell : sys::Strings{"/bin/sh", "-c"}});
+    stages_.push_back(earlier ? Stage(stages_[*earlier]) : Stage{"", line.image, {}});
+    stages_.back().name = words.size() == 3 ? sys::lower(words[2]) : "";
 }
 
 void Dockerfile::add_copy(const std::string& keyword, std::string rest) {
@@ -192,11 +195,15 @@ sys::Strings Dockerfile::images() const {
     return all;
 }
 
-std::string Dockerfile::text(const std::map<std::string, std::string>& ids, const std::string& label) const {
+std::string Dockerfile::text(const std::map<std::string, Base>& bases, const std::string& label) const {
     std::string result;
-    for (const auto& line : lines_)
-        result += sys::cat(line.start, line.image.empty() ? "" : ids.at(line.image), line.end, "\n",
-                           line.starts_stage ? sys::cat("LABEL ", label, "\n") : "");
+    for (const auto& line : lines_) {
+        Base base = line.image.empty() ? Base{} : bases.at(line.image);
+        if (base.shell.empty()) base.shell = {"/bin/sh", "-c"};
+        result += sys::cat(
+            line.start, line.needs_shell ? as_json(sys::concat(base.shell, {line.end})) : base.id + line.end,
+            "\n", line.starts_stage ? sys::cat("LABEL ", label, "\n") : "");
+    }
     return result;
 }
 

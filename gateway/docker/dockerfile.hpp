@@ -20,19 +20,23 @@ public:
 
     // Those that it builds on or copies from.
     [[nodiscard]] sys::Strings images() const;
-    // With the IDS in the place of those. Each stage first gets the LABEL, which keeps the engine's cache of
-    // this session's steps apart from all others.
-    [[nodiscard]] std::string text(const std::map<std::string, std::string>& ids,
-                                   const std::string& label) const;
+    struct Base {
+        std::string id;
+        sys::Strings shell = {}; // empty for the usual one
+    };
+    // With the ids of the BASES in the place of those. Each stage first gets the LABEL, which keeps the
+    // engine's cache of this session's steps apart from all others.
+    [[nodiscard]] std::string text(const std::map<std::string, Base>& bases, const std::string& label) const;
 
 private:
     struct Line {
         std::string start, image = {}, end = {};
         bool starts_stage = false;
+        bool needs_shell = false; // `end` is a command for the shell of `image`
     };
     struct Stage {
-        std::string name;
-        sys::Strings shell;
+        std::string name, image;
+        sys::Strings shell; // empty for that of the image
     };
 
     void add(const std::string& keyword, const std::string& rest);

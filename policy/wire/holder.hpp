@@ -14,6 +14,9 @@ inline constexpr const char* holder_program = "/agent-sandbox/holder";
 inline constexpr const char* holder_directory = "/agent-sandbox/gateway";
 inline constexpr const char* holder_proc = "/agent-sandbox/proc"; // the host's, for one that stages binds
 
+// In the stage's directory. It gets this name only once all its mounts are in place.
+inline constexpr const char* finished_stage = "ready";
+
 // A bind that is put together before the engine mounts it.
 struct StagedBind {
     struct Part {
@@ -32,7 +35,7 @@ struct HolderRequest {
         capture,      // takes `address`, and returns the gateway's listeners
         socket,       // of `type`, for the family of `address`
         reply_socket, // for UDP from `address` and `port`
-        stage,        // mounts the `binds` at DIRECTORY/0, DIRECTORY/1 and so on, among the engine's mounts
+        stage,        // mounts the `binds` at DIRECTORY/ready/0 and so on, among the engine's mounts
         unstage,
     };
     Kind kind = Kind::capture;

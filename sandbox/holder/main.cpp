@@ -5,7 +5,8 @@
 #include "policy/wire/holder.hpp"
 #include "sandbox/backends/native/mount_flags.hpp"
 #include "sandbox/capture/network_namespace.hpp"
-#include "sys/file.hpp"
+#include "sys/directory.hpp"
+#include "sys/path.hpp"
 #include "sys/socket.hpp"
 
 #include <fcntl.h>
@@ -47,7 +48,8 @@ public:
         sys::check(mount("tmpfs", directory.c_str(), "tmpfs", 0, "mode=700"), "cannot mount at ", directory);
         sys::check(mount(nullptr, directory.c_str(), nullptr, MS_PRIVATE, nullptr),
                    "cannot make a mount private");
-        const sys::Fd stage = sys::open_file(directory, O_PATH);
+        const std::string draft = directory + "/draft";
+        const sys::Fd stage = sys::make_exact(draft);
         for (const auto& staged : binds) {
             const std::string name = sys::cat(&staged - binds.data());
             const sys::Fd source = sys::open_exact(staged.source);
@@ -61,6 +63,8 @@ public:
             for (const auto& part : staged.parts)
                 bind_at(sys::open_exact(part.source), stage, name + part.place, part.writable);
         }
+        sys::check(rename(draft.c_str(), sys::under(directory, policy::finished_stage).c_str()),
+                   "cannot rename ", draft);
     }
 
     void clear() {

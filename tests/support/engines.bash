@@ -17,18 +17,8 @@ setup_file() {
   [[ $TEST_CLUSTER ]] || return 0
   start_world
   start_registry
-  as_root 'cat >/etc/containers/containers.conf' <<END
-[containers]
-cgroups = "disabled"
-default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
-[engine]
-cgroup_manager = "cgroupfs"
-events_logger = "file"
-runtime = "crun"
-[engine.runtimes]
-crun = ["/usr/local/libexec/crun"]
-END
-  # A build does not follow that first setting, and the cluster's hosts have no right to set up a cgroup.
+  as_root 'cat >/etc/containers/containers.conf' <"$support/containers.conf"
+  # A build does not follow that file's first setting, and the cluster's hosts have no right to set up a cgroup.
   as_root 'install /dev/stdin /usr/local/libexec/crun' <<<$'#!/bin/sh\nexec /usr/bin/crun --cgroup-manager=disabled "$@"'
   as_root 'cat >/etc/containers/registries.conf' <<END
 unqualified-search-registries = ["docker.io"]
@@ -69,7 +59,7 @@ setup() {
 
 teardown() {
   [[ $TEST_CLUSTER ]] || return 0
-  directly 'docker ps -aq | xargs -r docker rm -f; docker volume prune -f' >/dev/null
+  directly 'docker ps -aq | xargs -r docker rm -f; docker volume ls -q | xargs -r docker volume rm -f' >/dev/null
   clean_up
 }
 

@@ -1,3 +1,4 @@
+#include "host/sockets.hpp"
 #include "host/ticket_key.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
@@ -91,14 +92,11 @@ void deny_what_runs_outside(Planning& planning, const host::Installation& instal
 
 } // namespace
 
-// A row of the kernel's table ends with the path that the socket was bound to.
 void mask_sockets(Planning& planning) {
     auto& [session, host, plan, table, homes] = planning;
     sys::Strings as_written = session.policy.texts("readonly_mounts");
     as_written.push_back(session.home);
-    for (const auto& row : sys::lines(host.read("/proc/net/unix", SIZE_MAX).value_or(""))) {
-        const size_t start = row.find(" /");
-        const std::string bound = start == std::string::npos ? "" : sys::tidy(row.substr(start + 1));
+    for (const auto& bound : host::bound_sockets(host)) {
         // Other users' sockets could lie in a hung mount, so only paths under the grants are looked up.
         if (!table.is(bound, Mount::Kind::read_only) && !sys::within_any(bound, as_written)) continue;
         if (const host::Route route = host.resolve(bound); route.type == host::FileType::other &&

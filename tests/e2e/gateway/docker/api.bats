@@ -120,3 +120,36 @@ time_limit=120
   run inside 'docker ps'
   has 'there is no engine in /run/user/5001'
 }
+
+@test "a missing source is made, a second start is harmless, and no volume without a name is left" {
+  run inside "docker run -d --name one $self -v \$PWD/out/new:/x -v /unnamed box sh -c 'echo made >/x/f; sleep 600' >/dev/null
+    docker start one; $functions await 'ls out/new/f'; cat out/new/f; docker kill one; docker rm one"
+  is $'one\nmade\none\none'
+  run directly 'docker volume ls -q'
+  silently_exits 0
+}
+
+@test "a read-only grant with a socket in it cannot be bound" {
+  configure <<<'docker = true
+    home_readonly = ["data"]'
+  put '~/data/f' <<<granted
+  try="docker run --rm --network none $self -v ~/data:/x:ro box cat /x/f"
+  run outside "$functions agent-sandbox --quiet $try; ssh-agent -Da ~/data/socket >/dev/null & await 'ls ~/data/socket'; agent-sandbox --quiet $try; kill \$!"
+  if [[ $TEST_ENGINE == podman ]]; then
+    has 'make files in it as root' # it binds no read-only directory at all
+  else
+    has $'granted\n'
+    has 'is a socket that the sandbox cannot use'
+  fi
+}
+
+@test "a container cannot make files in a bind that the user cannot move" {
+  attack="-v \$PWD/d:/x box sh -c 'chown 1:1 /x/f'"
+  outside 'mkdir d; touch d/f'
+  run inside "docker run --rm $self $attack; docker run --rm --user 1 $attack
+    docker run -d --name one $self -v \$PWD:/x box sleep 600; docker exec --user 1 one true"
+  has "$EPERM"
+  has --user
+  has 'User is not allowed'
+  directly "docker run --rm --network none $attack"
+}

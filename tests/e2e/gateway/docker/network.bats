@@ -124,3 +124,28 @@ END
   [[ $output =~ client-1\ +\|\ from\ the\ site.*status\ 0.*from\ the\ site.*-site ]]
   [[ ${lines[-1]} == 0 ]]
 }
+
+@test "a context cannot add to the Dockerfile, or have the engine read a file of the host's" {
+  put Dockerfile <<<$'FROM box\nCOPY . /context\nRUN ls /context'
+  put /shared/patterns <<<kept
+  # The last header would change the next member, here by giving it another name.
+  put pack <<'END'
+import sys, tarfile
+with tarfile.open("context.tar", "w", format=tarfile.GNU_FORMAT) as archive:
+    for name in "Dockerfile", "kept", ".containerignore":
+        archive.add(name)
+    if sys.argv[1:]:
+        archive.fileobj.write(tarfile.TarInfo("x").create_pax_header({**tarfile.TarInfo("x").get_info(), "name": "é"}, "utf-8")[:-512])
+END
+  run inside 'touch kept; ln -s /shared/patterns .containerignore; python3 pack; docker build --no-cache - <context.tar | grep -c "^kept"
+    python3 pack dangling; curl -s --unix-socket ${DOCKER_HOST#unix://} --data-binary @context.tar "http://docker/build?nocache=1" | grep -c "[n\"]kept"'
+  is $'1\n1'
+}
+
+@test "an image cannot ask for the engine's variables, and a pull does not replace one that the user has made" {
+  refused 'run --rm --network none bare true' 'has no value'
+  directly 'docker rmi bare' >/dev/null
+  [[ $TEST_ENGINE == dockerd ]] || return 0 # Podman gives each image a digest
+  directly 'tar -C /usr/local/share/box -c . | docker import - mine' >/dev/null
+  refused 'pull mine' 'it would replace an image that was made outside'
+}

@@ -16,7 +16,7 @@ Json judged(const std::string& fields) {
                   "extra_writable_paths = ['/data/out']");
     const policy::Plan plan = host.plan();
     return judge_container(Json::parse(sys::cat(R"({"Image": "box", )", fields, "}")),
-                           {host, plan.layout, plan.restrictions, {}, "ours", true})
+                           {host, plan.layout, plan.restrictions, "ours", true})
         .body;
 }
 
@@ -70,7 +70,7 @@ TEST_CASE("a Dockerfile is written anew, with ids for its images") {
                           "COPY --from=other --chown=1:1 a /b\r\nCOPY --from=0 c /d\r\nFROM unused\r\n",
                           {{"V", "2"}}, "");
     CHECK(file.images() == sys::Strings{"box:2", "other", "unused"});
-    CHECK(file.text({{"box:2", "B"}, {"other", "O"}, {"unused", "U"}}, "l=1") == R"(ARG V=1
+    CHECK(file.text({{"box:2", {"B"}}, {"other", {"O"}}, {"unused", {"U"}}}, "l=1") == R"(ARG V=1
 FROM B AS stage-0
 LABEL l=1
 RUN ["/bin/sh","-c","a  \u003c\u003cb"]
@@ -81,6 +81,9 @@ COPY --from=stage-0 ["c","/d"]
 FROM U AS stage-2
 LABEL l=1
 )");
+    CHECK(Dockerfile("FROM a AS x\nFROM x\nRUN c", {}, "")
+              .text({{"a", {"A", {"bash", "-lc"}}}}, "l=1")
+              .ends_with("RUN [\"bash\",\"-lc\",\"c\"]\n"));
     CHECK(Dockerfile("FROM a AS x\nFROM b\n", {}, "X").images() == sys::Strings{"a"});
 }
 
