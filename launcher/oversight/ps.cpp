@@ -70,7 +70,9 @@ int print_running(const Selection& selection) {
                             {"directory", it.directory}});
     });
     const Json both{{"sessions", sessions}, {"jobs", jobs}};
-    std::string text = table_of(sessions, "No sessions on this host or another.");
+    // Other hosts are seen through the home directory, so root sees only this one.
+    std::string text = table_of(sessions, getuid() == 0 ? "No sessions on this host."
+                                                        : "No sessions on this host or another.");
     if (failure.empty()) text += "\n" + table_of(jobs, "No sandboxed jobs.");
     sys::write_all(STDOUT_FILENO,
                    selection.json ? both.dump(2, ' ', true, Json::error_handler_t::replace) + "\n" : text);

@@ -9,7 +9,7 @@ from timing import LAUNCHER, configure, timed
 configure()
 times = []
 with subprocess.Popen(LAUNCHER + ["sh", "-c", "echo; while read -r path; do cat $path/file || echo; done"],
-                      text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as session:
+                      stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as session:
     session.stdout.readline()
     for i in range(21):
         path = f"/shared/granted/{i}"

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2154
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154
 # Starts the engine that TEST_MODE names: podman or dockerd as root, which the admin names, or the user's rootless Podman.
 # Its Docker Hub is the registry on the host "web". Source world.bash first.
 # shellcheck source=images.bash

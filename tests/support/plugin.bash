@@ -55,7 +55,7 @@ restore_slurm() {
 # shellcheck disable=SC2016,SC2154
 nothing_is_left() {
   local left='pgrep -a -u alice; pgrep -af "^agent-sandbox super[v]ise"; grep agent-sandbox /proc/mounts
-    find /tmp /run/agent-sandbox-jobs /sys/fs/cgroup -mindepth 1 "(" -name "agent-sandbox.*" -o -path "/run/*" ")" -print -prune
+    find /tmp /run/agent-sandbox-jobs /sys/fs/cgroup -mindepth 1 "(" -name "agent-sandbox.*" -o -path "/run/*" ")" -print -prune -exec ls -lAR {} +
     bpftool cgroup tree /sys/fs/cgroup | grep filter_packet; ls -A /home/alice/.local/state/agent-sandbox/jobs 2>/dev/null; sinfo -Rh'
   outside "$functions"'await "! squeue -h | grep ."'
   on_nodes "$functions left() { $left; }; await '! left | grep .' || { left; exit 1; }"

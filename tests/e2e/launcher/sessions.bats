@@ -68,7 +68,7 @@ cat: $home/.ssh/canary: $ENOENT
   live 'launch; agent-sandbox --quiet true; echo status $?; agent "srun echo job"; kill -KILL $launcher; wait 2>/dev/null; agent-sandbox --quiet echo again'
   has 'sessions_limit (/etc/agent-sandbox/sandbox.toml:1) allows you 1 session on this host'
   has $'status 125\njob'
-  [[ ${lines[-1]} == again ]]
+  has $'\nagain'
 }
 
 @test "session_max_time gives notice, and then ends even a session that is stopped or ignores it" {

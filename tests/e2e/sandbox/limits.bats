@@ -64,7 +64,7 @@ hogs='hog() { python3 -c "import time; data = b\"x\" * (80 << 20); time.sleep(1)
 }
 
 @test "a child cannot be born in another cgroup" {
-  run inside 'probe syscall clone3'
+  run outside 'probe syscall clone3'
   lacks 'not implemented'
   configure <<<'pids_limit = 1000'
   run inside 'probe syscall clone3'

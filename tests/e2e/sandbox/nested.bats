@@ -48,8 +48,9 @@ END
 
 @test "a mount that guards a path lies on one that cannot expire, as binds from NFS can" {
   outside 'git init -q'
-  run inside 'grep " $PWD/.git/hooks " /proc/self/mountinfo | sed "s/.* - //; s/ .*//" | head -1'
-  is tmpfs
+  run inside 'below=$(grep "/held/copies/.* $PWD/.git/hooks " /proc/self/mountinfo | cut -d" " -f2)
+    grep "^$below .* $PWD/.git/hooks " /proc/self/mountinfo'
+  has ' - tmpfs '
 }
 
 @test "it cannot mount its cgroup" { denied 'unshare -UrmC true' "$EPERM"; }

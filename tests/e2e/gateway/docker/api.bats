@@ -2,7 +2,7 @@
 # The docker client inside, against real engines.
 source "$BATS_TEST_DIRNAME/../../../support/world.bash"
 source "$BATS_TEST_DIRNAME/../../../support/engines.bash"
-time_limit=120
+export time_limit=120
 
 @test "run, stdin, exit status, exec, logs, cp and volumes work" {
   run inside 'echo in | docker run --network none --name zero -i box sh -c "cat; exit 3"; echo $?; docker rm zero >/dev/null

@@ -2,7 +2,7 @@
 # The network of containers, builds and compose, against real engines.
 source "$BATS_TEST_DIRNAME/../../../support/world.bash"
 source "$BATS_TEST_DIRNAME/../../../support/engines.bash"
-time_limit=120
+export time_limit=120
 
 @test "a container has the session's network: its rules, names and audit trail, and nothing else" {
   configure <<<'docker = true
