@@ -16,7 +16,7 @@ policy_library = static_library(
   'plan/mounts/filesystem.cpp', 'plan/mounts/filtered_files.cpp', 'plan/mounts/git_files.cpp', 'plan/mounts/grants.cpp',
   'plan/mounts/home_files.cpp', 'plan/mounts/job_files.cpp', 'plan/mounts/lasting_directories.cpp', 'plan/mounts/mail.cpp',
   'plan/mounts/mount_table.cpp', 'plan/mounts/project.cpp', 'plan/mounts/protected_paths.cpp', 'plan/mounts/restrictions.cpp',
-  'plan/mounts/secret_filter.cpp', 'plan/mounts/toolchain_files.cpp', 'plan/mounts/worktree.cpp',
+  'plan/mounts/secret_filter.cpp', 'plan/mounts/ssh_files.cpp',  'plan/mounts/toolchain_files.cpp', 'plan/mounts/worktree.cpp',
   'wire/job.cpp', 'wire/ticket.cpp',
   dependencies: [slurm, json, dependency('toml11', version: '>=3.7', include_type: 'system')],
 )

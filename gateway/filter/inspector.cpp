@@ -74,8 +74,8 @@ std::vector<policy::Destination> Inspector::feed(std::string_view bytes) {
         if (bytes[0] == tls_handshake) state_ = State::tls;
     }
     if (state_ == State::tls) feed_tls(bytes);
-    if (state_ == State::first_line || state_ == State::http) feed_text(bytes);
-    if (state_ == State::done) pending_ = std::string();
+    if (state_ == State::first_line || state_ == State::http) feed_requests(bytes);
+    if (state_ == State::done) pending_ = unparsed_ = std::string();
     return std::exchange(found_, {});
 }
 
@@ -91,7 +91,38 @@ void Inspector::feed_tls(std::string_view bytes) {
     }
 }
 
-// Bodies are searched for requests too, which needs no agreement with the server about where they end.
+// The body of an upload is left out for as long as every request has had only one possible end. From the
+// first that has not, everything is searched.
+void Inspector::feed_requests(std::string_view bytes) {
+    std::string after_body;
+    while (skips_uploads_ && !bytes.empty() && state_ != State::done) {
+        const std::string_view part =
+            take(bytes, upload_ ? bytes.size() : std::min(bytes.find('\n'), bytes.size()) + 1);
+        const bool was_in_body = upload_ != nullptr;
+        if (!was_in_body) feed_text(part);
+        unparsed_ += part;
+        if (!sys::error_of([&] { follow_framing(); }).empty()) skips_uploads_ = false;
+        if (!was_in_body || (upload_ && skips_uploads_)) continue;
+        upload_.reset();
+        after_body = std::exchange(unparsed_, {});
+        bytes = after_body;
+    }
+    feed_text(bytes);
+}
+
+void Inspector::follow_framing() {
+    if (upload_) {
+        upload_->take_body(unparsed_);
+        if (upload_->is_done()) upload_.reset();
+    } else if (unparsed_.ends_with("\r\n\r\n") || unparsed_.size() > max_hello_size) {
+        auto parser = std::make_unique<MessageParser>(MessageParser::Kind::request);
+        const std::string method = parser->take_head(unparsed_).value_or(Head{}).method;
+        if (parser->is_done()) return;
+        skips_uploads_ = sys::is_one_of(method, "POST PUT PATCH"); // a server may ignore any other's body
+        upload_ = std::move(parser);
+    }
+}
+
 void Inspector::feed_text(std::string_view bytes) {
     while (!bytes.empty() && state_ != State::done) {
         const std::string_view part = take(bytes, bytes.find('\n'));

@@ -3,6 +3,7 @@
 // nothing need be held back.
 #pragma once
 
+#include "gateway/io/message.hpp"
 #include "policy/network/network_rules.hpp"
 
 namespace gateway {
@@ -11,8 +12,10 @@ inline constexpr size_t max_hello_size = 1U << 16;
 
 class Inspector {
 public:
-    // PORT is the connection's.
-    explicit Inspector(std::uint16_t port) : port_(port) {}
+    // PORT is the connection's. A request that is smuggled to the site's proxy could go anywhere, so if it
+    // LEADS_TO_PROXY, bodies are always searched.
+    explicit Inspector(std::uint16_t port, bool leads_to_proxy = false)
+        : port_(port), skips_uploads_(!leads_to_proxy) {}
 
     // Throws if the bytes seem made to hide a name.
     std::vector<policy::Destination> feed(std::string_view bytes);
@@ -24,6 +27,8 @@ public:
 private:
     enum class State : std::uint8_t { fresh, tls, first_line, http, done };
     void feed_tls(std::string_view bytes);
+    void feed_requests(std::string_view bytes);
+    void follow_framing();
     void feed_text(std::string_view bytes);
     void read_line();
     void report(std::string_view authority, bool is_target);
@@ -31,6 +36,9 @@ private:
     std::uint16_t port_;
     State state_ = State::fresh;
     bool in_head_ = false;
+    bool skips_uploads_;
+    std::unique_ptr<MessageParser> upload_; // while we are in its body
+    std::string unparsed_;
     std::string pending_, tail_;
     std::vector<policy::Destination> found_;
 };

@@ -74,8 +74,20 @@ bool Judge::is_search_guess(const std::string& name) const {
                                [&](const std::string& domain) { return name.ends_with("." + domain); });
 }
 
-// An address may have several names, and we do not know which the client meant. If a rule blocks any of them
-// by name, the connection is denied. Otherwise any name that is allowed will do.
+// On the web's ports a client says which name it means, and that is judged later. Elsewhere, the last look-up
+// is the best sign.
+bool Judge::may_mean_allowed_name(const sys::IpEndpoint& endpoint) const {
+    const auto found = answered_.find(endpoint.address);
+    if (found == answered_.end()) return false;
+    const auto is_allowed = [&](const std::string& name) {
+        return !blocks({name, endpoint.address, endpoint.port});
+    };
+    return endpoint.port == 80 || endpoint.port == 443 ? std::ranges::any_of(found->second, is_allowed)
+                                                       : is_allowed(found->second.back());
+}
+
+// An address may have several names, and we do not know which the client meant. One that a rule blocks denies
+// the connection, unless the sandbox has looked up another that is allowed.
 policy::Destination Judge::destination_at(const sys::IpEndpoint& endpoint) const {
     policy::Destination chosen{"", endpoint.address, endpoint.port};
     check_mode(chosen, endpoint.address.is_loopback());
@@ -88,9 +100,11 @@ policy::Destination Judge::destination_at(const sys::IpEndpoint& endpoint) const
         names.push_back(entry->second);
     if (const auto found = answered_.find(endpoint.address); found != answered_.end())
         names.insert(names.end(), found->second.begin(), found->second.end());
+    const bool is_shared = may_mean_allowed_name(endpoint);
     for (const auto& name : names) {
         const policy::Destination named{name, endpoint.address, endpoint.port};
         const policy::NetworkRule* rule = rules_.blocker(named);
+        if (rule != nullptr && is_shared) continue;
         if (rule != nullptr && rule->kind != policy::NetworkRule::Kind::any) deny(named, rule->reason);
         if (chosen.name.empty() ||
             (rule == nullptr && (!rules_.names_server(chosen) || rules_.blocker(chosen) != nullptr)))

@@ -61,6 +61,7 @@ public:
 
 private:
     [[nodiscard]] bool is_looked_up(const std::string& name) const;
+    [[nodiscard]] bool may_mean_allowed_name(const sys::IpEndpoint& endpoint) const;
     void check_rules(const policy::Destination& destination) const;
     void check_mode(const policy::Destination& destination, bool is_through_proxy) const;
 

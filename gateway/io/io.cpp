@@ -3,11 +3,14 @@
 #include "audit/log.hpp"
 #include "sys/error.hpp"
 
+#include <thread>
+
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/redirect_error.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <netinet/tcp.h>
 
@@ -16,15 +19,11 @@ namespace {
 
 namespace asio = boost::asio;
 constexpr Duration time_to_connect{30'000};
+constexpr size_t max_threads = 2048;
 
 asio::io_context& loop() {
     static asio::io_context context(1);
     return context;
-}
-
-Task<> call(std::function<void()> work) {
-    work();
-    co_return;
 }
 
 } // namespace
@@ -48,9 +47,19 @@ Task<> pause(Duration time) {
 
 Task<> yield() { co_await asio::post(loop(), asio::use_awaitable); }
 
+// Each has a thread of its own, so that one that stalls holds up no other.
 Task<> off_thread(std::function<void()> work) {
-    static asio::thread_pool pool(8);
-    co_await asio::co_spawn(pool, call(std::move(work)), asio::use_awaitable);
+    static size_t running = 0;
+    while (running == max_threads) co_await pause(Duration(10));
+    asio::steady_timer done(loop(), asio::steady_timer::time_point::max());
+    std::jthread thread([&] {
+        work();
+        asio::post(loop(), [&] { done.cancel(); });
+    });
+    ++running;
+    boost::system::error_code cancelled;
+    co_await done.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
+    --running;
 }
 
 Socket::Socket(sys::Fd socket) : descriptor_(loop(), socket.release()) {

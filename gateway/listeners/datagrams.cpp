@@ -46,22 +46,37 @@ public:
             if (queries_ < max_queries) start(answer(shared_from_this(), datagram));
             return;
         }
-        auto flow = flows_.find({datagram.from, datagram.to});
-        if (flow == flows_.end()) {
-            if (flows_.size() == max_flows) sys::fail("too many UDP flows");
-            Socket socket(socket_to(datagram.to));
-            sys::SocketAddress address(datagram.to);
-            sys::check(connect(socket.get(), address.get(), address.size), "cannot reach ",
-                       datagram.to.text());
-
-            flow = flows_.emplace(std::pair(datagram.from, datagram.to), std::move(socket)).first;
-            start(bring_replies(shared_from_this(), flow));
-        }
-        send(flow->second.get(), datagram.bytes.data(), datagram.bytes.size(), 0);
+        const Ends ends{datagram.from, datagram.to};
+        Flow& flow = flows_.contains(ends) ? *flows_.at(ends) : open_flow(ends);
+        flow.last_use = ++uses_;
+        send(flow.socket.get(), datagram.bytes.data(), datagram.bytes.size(), 0);
     }
 
 private:
-    using Flows = std::map<std::pair<sys::IpEndpoint, sys::IpEndpoint>, Socket>;
+    using Ends = std::pair<sys::IpEndpoint, sys::IpEndpoint>; // the sandbox's, and the far one
+    struct Flow {
+        explicit Flow(sys::Fd fd) : socket(std::move(fd)) {}
+        Socket socket;
+        std::uint64_t last_use = 0;
+    };
+
+    // Nothing tells us that a client has closed its socket, so the flow that has been quiet longest makes
+    // room.
+    Flow& open_flow(const Ends& ends) {
+        const auto flow = std::make_shared<Flow>(socket_to(ends.second));
+        sys::SocketAddress address(ends.second);
+        sys::check(connect(flow->socket.get(), address.get(), address.size), "cannot reach ",
+                   ends.second.text());
+        if (flows_.size() == max_flows) {
+            const auto quietest =
+                std::ranges::min_element(flows_, {}, [](const auto& it) { return it.second->last_use; });
+            quietest->second->socket.abort();
+            flows_.erase(quietest);
+        }
+        flows_[ends] = flow;
+        start(bring_replies(shared_from_this(), ends, flow));
+        return *flow;
+    }
 
     [[nodiscard]] bool is_redirected() const { return gateway_.redirected_flows.socket >= 0; }
 
@@ -91,27 +106,29 @@ private:
 
     Task<> answer(std::shared_ptr<Datagrams> /*self*/, Datagram query) {
         ++queries_;
+        const std::shared_ptr<size_t> counted(&queries_, [](size_t* count) { --*count; });
         const std::string bytes = co_await answer_query(gateway_, origin_, query.bytes, true);
-        --queries_;
         if (!bytes.empty()) reply(query.to, query.from, bytes);
     }
 
-    Task<> bring_replies(std::shared_ptr<Datagrams> /*self*/, Flows::iterator flow) {
+    Task<> bring_replies(std::shared_ptr<Datagrams> /*self*/, Ends ends, std::shared_ptr<Flow> flow) {
         try {
             while (true) {
-                co_await flow->second.readable(idle_time);
-                const std::string bytes = co_await flow->second.read(SIZE_MAX, idle_time);
-                reply(flow->first.second, flow->first.first, bytes);
+                co_await flow->socket.readable(idle_time);
+                const std::string bytes = co_await flow->socket.read(SIZE_MAX, idle_time);
+                flow->last_use = ++uses_;
+                reply(ends.second, ends.first, bytes);
             }
         } catch (const std::exception&) {
-            flows_.erase(flow);
+            if (!flow->socket.is_aborted()) flows_.erase(ends);
         }
     }
 
     Gateway& gateway_;
     int listener_;
     Origin origin_;
-    Flows flows_;
+    std::map<Ends, std::shared_ptr<Flow>> flows_;
+    std::uint64_t uses_ = 0;
     std::map<sys::IpEndpoint, sys::Fd> reply_sockets_;
     size_t queries_ = 0;
 };

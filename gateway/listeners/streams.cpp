@@ -157,7 +157,7 @@ void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, 
         relay(std::move(client), std::move(outbound.socket));
         return;
     }
-    Inspector inspector(outbound.destination.port);
+    Inspector inspector(outbound.destination.port, outbound.proxy_login.has_value());
     inspector.feed(sent);
     const int server = outbound.socket.get();
     gateway.open_sockets.note(server, outbound.destination);

@@ -197,14 +197,14 @@ struct Plan {
     sys::Strings denied_syscalls;
     Limits limits;     // of the session as a whole
     Limits own_limits; // for each process; ResourceLimits may lower them
-    bool private_ipc = true;
     Network network;
     Injection injection;
+    std::string staging_directory;
+    bool private_ipc = true;
     bool docker = false;
     bool allows_mounts = false; // in namespaces that the sandbox makes
     bool can_broker = false;
     bool brokers_mounts = false; // see sandbox/capture/foreign_namespaces.hpp
-    std::string staging_directory;
     bool brokers_ids = false; // other users and groups have no ids inside, so the broker sets groups and ACLs
     sys::Strings warnings;
 };

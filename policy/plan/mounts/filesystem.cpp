@@ -148,6 +148,7 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     filter_home_files(planning, settings_files);
     add_agent_files(planning, installation);
     add_accounts(planning);
+    add_ssh_files(planning);
     if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);
     add_own_programs(planning, installation);
     add_mail_block(planning, installation);

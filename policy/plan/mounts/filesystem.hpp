@@ -43,8 +43,11 @@ void show_read_only_home(Planning& planning, const std::string& below = {});
 std::string lasting_source(const Planning& planning, const std::string& path);
 // blocked_paths.cpp
 void hide_blocked_paths(Planning& planning);
-// git_files.cpp: returns the files that git's config names, for filter_home_files.
+// git_files.cpp: also turns off signing that cannot work. Returns the files that git's config names, for
+// filter_home_files.
 Values add_git_files(Planning& planning);
+// ssh_files.cpp
+void add_ssh_files(Planning& planning);
 // home_files.cpp
 void add_seeded_files(Planning& planning);
 struct HomeFile {

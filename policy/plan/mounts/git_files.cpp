@@ -1,4 +1,5 @@
-// The files from which git reads the user's identity and aliases, besides ~/.gitconfig.
+// The files from which git reads the user's identity and aliases, besides ~/.gitconfig, and what they ask for
+// that a sandbox cannot do.
 #include "policy/config/layer.hpp"
 #include "policy/model/git_config.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
@@ -10,8 +11,34 @@ namespace {
 
 constexpr int max_depth = 10; // as in git
 
+// Without the key, git would refuse every commit.
+void turn_off_signing(Planning& planning, const std::vector<GitLine>& lines) {
+    const sys::Environment& environment = planning.host.environment;
+    const std::string& home = planning.session.home;
+    sys::Strings keys{home + "/.gnupg", sys::lookup(environment, "GNUPGHOME"),
+                      sys::lookup(environment, "SSH_AUTH_SOCK")};
+    bool signs = false;
+    for (const auto& line : lines) {
+        if (sys::is_one_of(line.name, "commit.gpgsign tag.gpgsign"))
+            signs = signs || !sys::is_one_of(sys::lower(line.value), "false no off 0");
+        if (line.name != "user.signingkey") continue;
+        const std::string key = line.value.starts_with("~/") ? home + line.value.substr(1) : line.value;
+        keys.push_back(key.ends_with(".pub") ? key.substr(0, key.rfind('.')) : key);
+    }
+    if (!signs || std::ranges::any_of(keys, [&](const std::string& key) {
+            const host::Route route = planning.host.try_resolve(key);
+            return key.starts_with('/') && route.exists() && planning.table.shows_host(route.path);
+        }))
+        return;
+    planning.plan.variables.set["GIT_CONFIG_PARAMETERS"] = sys::trim(
+        sys::lookup(environment, "GIT_CONFIG_PARAMETERS") + " 'commit.gpgsign=false' 'tag.gpgsign=false'");
+    planning.plan.warnings.emplace_back(
+        "git's commits and tags are not signed inside, since the sandbox has no signing key");
+}
+
 // Adds what the config at PATH includes, under any condition, and the other files that it names.
-void add_named_files(const Planning& planning, const std::string& path, int depth, Values& files) {
+void add_named_files(const Planning& planning, const std::string& path, int depth, Values& files,
+                     std::vector<GitLine>& lines) {
     const host::Route route = planning.host.resolve(path);
     if (!route.is_file() || depth > max_depth || may_be_redirected(planning, route) ||
         planning.table.is_hidden(route.path) || planning.table.is(route.path, Mount::Kind::writable))
@@ -20,6 +47,7 @@ void add_named_files(const Planning& planning, const std::string& path, int dept
     // The filter warns of a file that cannot be read.
     sys::error_of([&] { text = plain_text(planning.host.read_exact(route.path, max_config_size), path); });
     for (const auto& line : parse_git_config(text)) {
+        lines.push_back(line);
         std::string named = file_included_by(line, path, planning.session.home);
         const bool includes = !named.empty();
         if (sys::is_one_of(line.name, "core.excludesfile core.attributesfile commit.template"))
@@ -28,7 +56,7 @@ void add_named_files(const Planning& planning, const std::string& path, int dept
         if (named.empty()) continue;
         if (std::ranges::count(files, named, &Value::text) > 0) continue;
         files.push_back({named, path});
-        if (includes) add_named_files(planning, named, depth + 1, files);
+        if (includes) add_named_files(planning, named, depth + 1, files, lines);
     }
 }
 
@@ -47,7 +75,14 @@ Values add_git_files(Planning& planning) {
     sys::Strings configs{session.home + "/.gitconfig", second};
     for (const auto& file : session.toolchains.settings_files)
         if (file.origin.starts_with("$GIT_CONFIG_")) configs.push_back(file.text);
-    for (const auto& path : configs) add_named_files(planning, path, 0, files);
+    std::vector<GitLine> lines;
+    for (const auto& path : configs) add_named_files(planning, path, 0, files, lines);
+    // What the project's own config names is not granted. One that cannot be read signs nothing.
+    sys::error_of([&] {
+        sys::append(lines, parse_git_config(
+                               planning.host.read_exact(session.project + "/.git/config", max_config_size)));
+    });
+    turn_off_signing(planning, lines);
     return files;
 }
 

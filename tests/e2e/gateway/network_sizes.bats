@@ -2,7 +2,7 @@
 # The network's limits in docs/troubleshooting.md: each is reached, and what came before it goes on working.
 source "$BATS_TEST_DIRNAME/../../support/world.bash"
 
-@test "1,024 UDP flows are served at a time, and one too many does not disturb them" {
+@test "a UDP flow beyond 1,024 takes the place of the quietest, which can go on too" {
   put flows.py <<'END'
 from socket import *
 def answers(flow, time_limit):
@@ -12,13 +12,32 @@ def answers(flow, time_limit):
         return flow.recv(4) == b"ping"
     except TimeoutError:
         return False
-flows = [socket(AF_INET, SOCK_DGRAM) for _ in range(1025)]
-print(all(answers(flow, 10) for flow in flows[:-1]), answers(flows[-1], 2), answers(flows[0], 10))
+flows = [socket(AF_INET, SOCK_DGRAM) for _ in range(2000)]
+print(all(answers(flow, 10) for flow in flows[:-1]), answers(flows[-1], 10), answers(flows[0], 10))
 END
   run outside 'ulimit -Sn 2048; python3 flows.py'
   is 'True True True'
   run outside 'ulimit -Sn 1024; agent-sandbox --quiet bash -c "ulimit -Sn 2048; python3 flows.py"'
-  is 'True False True'
+  is 'True True True'
+}
+
+@test "look-ups that stall do not hold up others" {
+  put stalls.py <<'END'
+from socket import *
+def ask(name):
+    query = socket(AF_INET, SOCK_DGRAM)
+    query.sendto(b"id\1\0\0\1\0\0\0\0\0\0" + name + b"\4test\0\0\1\0\1", ("198.51.100.80", 53))
+    return query
+stalled = [ask(b"\4%04d\7stalled" % i) for i in range(100)]
+other = ask(b"\3www\3lab")
+other.settimeout(30)
+print(inet_ntoa(other.recv(512)[-4:]))
+stalled[0].setblocking(False)
+stalled[0].recv(512)
+END
+  run inside 'python3 stalls.py'
+  has 198.51.100.80
+  has BlockingIOError
 }
 
 @test "1,024 DNS queries wait for a stalled name server, further ones are dropped, and lookups work afterwards" {

@@ -77,3 +77,24 @@ program() { put "$1" <<<$'#!/bin/sh\n'"$2" && outside "chmod +x $1"; }
   run outside "$launch echo started"
   is started
 }
+
+@test "git commits unsigned where the key is outside, and signs with one that is granted" {
+  outside 'git init -q; mkdir ~/keys; ssh-keygen -qN "" -t ed25519 -f ~/keys/signing; git config --global user.name A; git config --global user.email a@example.org
+    git config --global gpg.format ssh; git config --global user.signingkey "~/keys/signing.pub"'
+  commit='git commit -q --allow-empty -m m && git cat-file -p HEAD | grep -c ^gpgsig'
+  for scope in --local --global; do
+    run outside "git config $scope commit.gpgsign true; $commit; agent-sandbox --quiet sh -c '$commit'; git config $scope --unset commit.gpgsign"
+    is $'1\nagent-sandbox: warning: git\'s commits and tags are not signed inside, since the sandbox has no signing key\n0'
+  done
+  configure <<<'home_readonly = ["keys"]'
+  run outside "git config commit.gpgsign true; agent-sandbox --quiet sh -c '$commit'"
+  is 1
+}
+
+@test "ssh reads the config files that the site's includes" {
+  needs_cluster
+  as_root 'echo "Include ../crypto.conf" >/etc/ssh/ssh_config.d/site.conf; echo "Port 2222" >/etc/crypto.conf'
+  run inside 'ssh -TG host | grep "^port "; srun ssh -TG host | grep "^port "'
+  as_root 'rm /etc/ssh/ssh_config.d/site.conf /etc/crypto.conf'
+  is $'port 2222\nport 2222'
+}

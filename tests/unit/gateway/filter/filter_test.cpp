@@ -58,14 +58,41 @@ TEST_CASE("a name is found however its bytes are split") {
                 "too long");
 }
 
+TEST_CASE("an upload's body is not searched if its end is certain, and the next request is") {
+    const std::string inner = "GET http://body.org/ HTTP/1.1\r\nX: 123456789012345678901234567\r\n\r\n";
+    const std::string next = "GET / HTTP/1.1\r\nHost: next.org\r\n\r\n";
+    REQUIRE(inner.size() == 0x41);
+    const sys::Strings uploads{
+        "PUT / HTTP/1.1\r\nContent-Length: 65\r\n\r\n" + inner,
+        sys::cat("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n41\r\n", inner, "\r\n0\r\n\r\n")};
+    CHECK(rc::check([&] {
+        const std::string stream = sys::cat(*rc::gen::elementOf(uploads), *rc::gen::elementOf(uploads), next);
+        const size_t cut = *rc::gen::inRange<size_t>(0, stream.size());
+        RC_ASSERT(claims({stream.substr(0, cut), stream.substr(cut)}) == sys::Strings{"next.org:443"});
+    }));
+    for (const char* head :
+         {"GET / HTTP/1.1\r\nContent-Length: 65", "PUT / HTTP/1.1\r\nA: b\nContent-Length: 65",
+          "PUT / HTTP/1.1\r\nA: b\r\n Content-Length: 65",
+          "PUT / HTTP/1.1\r\nContent-Length: 65\r\nTransfer-Encoding: x",
+          "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked"})
+        CHECK(claims({sys::cat(head, "\r\n\r\n", inner)}) == sys::Strings{"body.org:443"});
+    CHECK(gateway::Inspector(80, /*leads_to_proxy=*/true).feed(uploads[0]).size() == 1);
+}
+
 TEST_CASE("an address is judged by the names that led to it, from DNS or from the hosts file") {
     gateway::Judge judge = judge_with("evil.org listed.org");
     CHECK(judge.check_address(web("203.0.113.1")).name.empty());
     judge.remember("good.org", sys::ip("203.0.113.1"));
     CHECK(judge.check_address(web("203.0.113.1")).name == "good.org");
     judge.remember("evil.org", sys::ip("203.0.113.1"));
-    CHECK_FAILS(judge.check_address(web("203.0.113.1")),
+    const policy::Destination shared = judge.check_address(web("203.0.113.1"));
+    CHECK(shared.name == "good.org");
+    CHECK_FAILS(judge.check_sent_name(policy::Destination::of("evil.org", 443), shared),
                 "evil.org:443 at 203.0.113.1 is denied by evil.org in");
+    const sys::IpEndpoint ssh{sys::ip("203.0.113.1"), 22};
+    CHECK_FAILS(judge.check_address(ssh), "evil.org:22 at 203.0.113.1 is denied");
+    judge.remember("good.org", ssh.address);
+    CHECK(judge.check_address(ssh).name == "good.org");
     CHECK_FAILS(judge.check_address(web("203.0.113.9")), "listed.org:443 at 203.0.113.9 is denied");
     CHECK_FAILS(judge.check_address({policy::sinkhole, 443}), "its name is denied");
 }
