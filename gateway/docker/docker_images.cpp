@@ -147,7 +147,7 @@ Task<> Images::refuse_to_replace(std::string name) {
 
 Task<> Images::judge_pull(Call& call) {
     const auto image = split_image(call.query["fromImage"]);
-    std::string& tag = call.query["tag"];
+    const std::string& tag = call.query["tag"];
     if (tag.empty() && !sys::includes(image.second, ':')) sys::fail("pulling all tags is not allowed");
     if (!tag.empty() && split_image("a:" + tag).second != "a:" + tag) sys::fail("\"", tag, "\" is no tag");
     const policy::Destination registry = server_of(image.first);

@@ -10,7 +10,7 @@ constexpr size_t max_names = 64;
 // Whatever is reading or writing the socket gets ECONNRESET, and ends the client's side in turn.
 void disconnect(int socket) {
     const sockaddr nowhere{AF_UNSPEC, {}};
-    (void)connect(socket, &nowhere, sizeof nowhere);
+    if (connect(socket, &nowhere, sizeof nowhere) < 0) shutdown(socket, SHUT_RDWR);
 }
 
 } // namespace

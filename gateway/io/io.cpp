@@ -52,7 +52,7 @@ Task<> off_thread(std::function<void()> work) {
     static size_t running = 0;
     while (running == max_threads) co_await pause(Duration(10));
     asio::steady_timer done(loop(), asio::steady_timer::time_point::max());
-    std::jthread thread([&] {
+    const std::jthread thread([&] {
         work();
         asio::post(loop(), [&] { done.cancel(); });
     });

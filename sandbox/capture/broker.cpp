@@ -27,7 +27,7 @@ namespace sandbox {
 namespace {
 
 using seccomp::Notification;
-constexpr unsigned max_threads = 4096;
+constexpr unsigned max_threads = 4095 + 2; // one waits for tasks, and one for the calls of the first
 constexpr int timeout_ms = 30'000;
 
 long result_of(int result) { return result < 0 ? -errno : result; }

@@ -41,6 +41,12 @@ END
   denied './udp fd00:5::80 25' 'silent status 1'
 }
 
+second_family() {
+  run inside 'curl http://both.lab.test'
+  is 'served GET / HTTP/1.1 for both.lab.test'
+}
+@test "a name works although the host has no route to its IPv6 address" { both_ways second_family; }
+
 default_blocks() {
   inside './tcp www.lab.test 7'
   for host in www.lab.test 198.51.100.80 ::ffff:198.51.100.80 fd00:5::80; do denied "./tcp $host 25" "$ECONNRESET"; done
