@@ -81,7 +81,7 @@ std::vector<Presence> Mailbox::sandboxes() const {
         for (const auto& name : names(unlocked[i].name(), "")) remove(name);
         if (unlocked[i].job.empty()) remove(unlocked[i].info.session + ".socket");
     }
-    std::ranges::stable_sort(running, {}, [](const Presence& it) { return it.info.start; });
+    std::ranges::sort(running, {}, [](const Presence& it) { return std::pair(it.info.start, it.name()); });
     return running;
 }
 

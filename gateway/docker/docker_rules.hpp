@@ -61,7 +61,6 @@ struct Limits {
     const host::Host& host;
     const policy::Layout& layout;
     const std::vector<policy::Restriction>& restrictions;
-
     std::string session;
     bool rootless = false;
     // crun makes a bind read-only only after it has made the other mounts' places, which may lie in it.

@@ -92,9 +92,8 @@ int follow(const Arguments& arguments) {
         const auto next = std::ranges::find_if_not(waiting, is_shown, &Waiting::file);
         if (next == waiting.end()) continue;
         shown.push_back(next->file);
-        sys::write_all(STDOUT_FILENO, arguments.json ? sys::to_text(json_of(*next))
-                                      : asks         ? "\a\n" + text_of(*next)
-                                                     : text_of(*next) + command_for(*next));
+        const std::string text = asks ? "\a\n" + text_of(*next) : text_of(*next) + command_for(*next);
+        sys::write_all(STDOUT_FILENO, arguments.json ? sys::to_text(json_of(*next)) : text);
         if (!asks) continue;
         const auto decision = ask(next->target);
         if (!decision) return 0;

@@ -26,7 +26,7 @@ std::vector<Waiting> Sessions::waiting() const {
         else
             same->askers.push_back(*asker);
     }
-    std::ranges::stable_sort(all, {}, &Waiting::time);
+    std::ranges::sort(all, {}, [](const Waiting& it) { return std::pair(it.time, it.file); });
     return all;
 }
 

@@ -22,7 +22,7 @@ constexpr size_t max_entries = 200;
 Record session_start_in(const std::vector<Record>& records, const Selection& selection) {
     const std::string here =
         sys::printable(selection.project.empty() ? sys::current_directory() : selection.project);
-    const auto found = std::find_if(records.rbegin(), records.rend(), [&](const Record& it) {
+    const auto found = std::ranges::find_if(records.rbegin(), records.rend(), [&](const Record& it) {
         return !selection.session.empty() || (it.event == "session_start" && sys::within(here, it.project));
     });
     if (found == records.rend())

@@ -97,7 +97,7 @@ Graft plan_graft(Layout& present, const Plan& plan, const std::string& path) {
     for (const auto& mount : graft.tree.mounts)
         if (!sys::contains(graft.kept, mount.path)) present.mounts.push_back(mount);
     sys::append(present.mounts, graft.links);
-    std::ranges::stable_sort(present.mounts, {}, &Mount::path);
+    std::ranges::sort(present.mounts, {}, &Mount::path);
     return graft;
 }
 

@@ -163,7 +163,7 @@ mailbox::Result Grants::allow_path(const policy::Target& target) {
         policy::Session session;
         policy::Rules rules;
     };
-    State state = in_child<State>([&] {
+    auto state = in_child<State>([&] {
         policy::Plan plan;
         policy::Rules after = rules();
         {

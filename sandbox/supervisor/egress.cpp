@@ -18,10 +18,10 @@ EgressSockets receive_egress_sockets(int socket) {
 }
 
 EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& session,
-                           const policy::Network& network, const sys::Strings& fabric, Supervisor& supervisor)
+                           policy::Network network, const sys::Strings& fabric, Supervisor& supervisor)
     : requests_(sockets.requests.get()),
       addresses_{sys::own_addresses(), supervisor.nodes().addresses(), fabric}, rules_(session.policy),
-      network_(network) {
+      network_(std::move(network)) {
     using policy::EgressRequest;
     audit::open_log_when_needed(session, "gateway");
     send_verdicts();

@@ -18,7 +18,7 @@ EgressSockets receive_egress_sockets(int socket);
 class EgressFilter {
 public:
     // FABRIC holds the ranges where connections that the rules allow need no gateway.
-    EgressFilter(const EgressSockets& sockets, const policy::Session& session, const policy::Network& network,
+    EgressFilter(const EgressSockets& sockets, const policy::Session& session, policy::Network network,
                  const sys::Strings& fabric, Supervisor& supervisor);
     EgressFilter(const EgressFilter&) = delete;
     EgressFilter& operator=(const EgressFilter&) = delete;

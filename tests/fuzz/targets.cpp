@@ -103,7 +103,7 @@ void docker(const std::string& input) {
         require(parse_call("POST", target).target() == target);
     } else if (const Json request = Json::parse(input); sys::is_shallow(request)) {
         const Json body =
-            judge_container(request, {*host, plan.layout, plan.restrictions, {}, "ours", true}).body;
+            judge_container(request, {*host, plan.layout, plan.restrictions, "ours", true}).body;
         require(body["HostConfig"]["NetworkMode"] == "none" && body["Labels"][session_label] == "ours");
     }
 }
