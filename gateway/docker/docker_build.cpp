@@ -102,7 +102,7 @@ Task<> Build::receive(Connection& client, MessageParser& parser) {
 }
 
 // Empty if the context has no such file.
-Task<std::string> Build::read_member(std::string name) {
+Task<std::string> Build::read_member(std::string name) const {
     const std::vector fds{-1, sys::captured, -1, context.get()};
     for (const char* start : {"", "./"}) {
         const sys::Strings words{"tar",

@@ -22,7 +22,7 @@ public:
 private:
     [[nodiscard]] sys::Fd new_file() const;
     Task<> receive(Connection& client, MessageParser& parser);
-    Task<std::string> read_member(std::string name);
+    [[nodiscard]] Task<std::string> read_member(std::string name) const;
     Task<Dockerfile::Base> base_for(std::string image, bool pulls);
     Task<> add_dockerfile(std::string name, std::string text, std::string ignored);
     Task<> choose_network(Call& call);
