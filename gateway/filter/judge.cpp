@@ -98,13 +98,15 @@ policy::Destination Judge::destination_at(const sys::IpEndpoint& endpoint) const
     sys::Strings names;
     for (auto [entry, end] = hosts_file_.equal_range(endpoint.address); entry != end; ++entry)
         names.push_back(entry->second);
+    // The agent can point a domain of its own anywhere, so that must not lift a block on one of these.
+    const sys::Strings listed = names;
     if (const auto found = answered_.find(endpoint.address); found != answered_.end())
         names.insert(names.end(), found->second.begin(), found->second.end());
     const bool is_shared = may_mean_allowed_name(endpoint);
     for (const auto& name : names) {
         const policy::Destination named{name, endpoint.address, endpoint.port};
         const policy::NetworkRule* rule = rules_.blocker(named);
-        if (rule != nullptr && is_shared) continue;
+        if (rule != nullptr && is_shared && !sys::contains(listed, name)) continue;
         if (rule != nullptr && rule->kind != policy::NetworkRule::Kind::any) deny(named, rule->reason);
         if (chosen.name.empty() ||
             (rule == nullptr && (!rules_.names_server(chosen) || rules_.blocker(chosen) != nullptr)))

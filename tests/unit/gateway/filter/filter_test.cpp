@@ -94,6 +94,8 @@ TEST_CASE("an address is judged by the names that led to it, from DNS or from th
     judge.remember("good.org", ssh.address);
     CHECK(judge.check_address(ssh).name == "good.org");
     CHECK_FAILS(judge.check_address(web("203.0.113.9")), "listed.org:443 at 203.0.113.9 is denied");
+    judge.remember("good.org", sys::ip("203.0.113.9"));
+    CHECK_FAILS(judge.check_address(web("203.0.113.9")), "listed.org:443 at 203.0.113.9 is denied");
     CHECK_FAILS(judge.check_address({policy::sinkhole, 443}), "its name is denied");
 }
 
