@@ -33,6 +33,7 @@ const char* name_of(Event event) {
     case Event::budget_denial: return "budget_denial";
     case Event::network_denial: return "network_denial";
     case Event::docker_denial: return "docker_denial";
+    case Event::git_denial: return "git_denial";
     case Event::request: return "request";
     case Event::grant: return "grant";
     case Event::request_denial: return "request_denial";
@@ -131,7 +132,7 @@ void send_to_syslog(const Trail& trail, Event event, const std::string& lines) {
 bool is_denial(Event event) {
     using enum Event;
     return event == slurm_denial || event == budget_denial || event == network_denial ||
-           event == docker_denial || event == request_denial;
+           event == docker_denial || event == git_denial || event == request_denial;
 }
 
 void write_to_trail(Event event, const std::string& time, std::string line) {

@@ -24,6 +24,7 @@ enum class Event : std::uint8_t {
     budget_denial,
     network_denial,
     docker_denial,
+    git_denial,
     request,
     grant,
     request_denial,

@@ -10,7 +10,7 @@ chaperon_library = static_library(
   'commands/salloc.cpp', 'commands/salloc_helper.cpp', 'commands/sbatch.cpp', 'commands/scancel.cpp', 'commands/scontrol.cpp',
   'commands/script.cpp', 'commands/squeue.cpp', 'commands/srun.cpp', 'commands/step_visit.cpp', 'commands/submission.cpp',
   'server/request.cpp',
-  dependencies: [audit, json, openssl],
+  dependencies: [audit, json, openssl, saved_keys],
 )
 chaperon = declare_dependency(link_with: chaperon_library, dependencies: [audit, openssl])
 

@@ -37,6 +37,7 @@ Task<> end_with_supervisor(Gateway& gateway) {
         audit::log(audit::Level::warn, error.what());
     }
     co_await gateway.secrets.await_refreshes();
+    co_await gateway.logins.await_exchanges();
     _exit(0); // without waiting for look-ups
 }
 
@@ -60,8 +61,14 @@ int serve() {
             gateway.request_socket = fd;
         else if (role == Role::authority)
             gateway.tls.authority = sys::read_file(sys::fd_path(fd));
-        else if (sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)
-            start(serve_datagrams(gateway, Socket(sys::Fd(fd)), gateway.inside));
+        else if (role == Role::names)
+            gateway.judge.keep_names_in(fd);
+        else if (role == Role::brokered)
+            start(serve_broker(gateway, Socket(sys::Fd(fd))));
+        else if (role == Role::held_flows)
+            start(serve_held_flows(gateway, Socket(sys::Fd(fd))));
+        else if (role == Role::captured || sys::option_of(fd, SO_TYPE) == SOCK_DGRAM)
+            start(serve_captured(gateway, Socket(sys::Fd(fd)), gateway.inside));
         else
             start(serve_listener(gateway, Socket(sys::Fd(fd)), role, gateway.inside));
         fcntl(fd++, F_SETFD, FD_CLOEXEC);

@@ -8,18 +8,20 @@ gateway_rules = static_library(
   'listeners/proxy_request.cpp', 'listeners/question.cpp',
   dependencies: [audit, json],
 )
+executable('open-url', 'inside/open_url.cpp', dependencies: sys, link_args: self_contained, install: true, install_dir: programs)
 executable(
   'gateway',
   'main.cpp',
   'io/connection.cpp', 'io/inside.cpp', 'io/io.cpp', 'io/tls.cpp',
   'filter/dialler.cpp', 'filter/open_sockets.cpp', 'filter/relay.cpp',
-  'credentials/interception.cpp', 'credentials/oauth.cpp', 'credentials/secrets.cpp',
+  'credentials/interception.cpp', 'credentials/login_file.cpp', 'credentials/logins.cpp', 'credentials/oauth.cpp', 'credentials/secrets.cpp',
   'docker/docker.cpp', 'docker/docker_build.cpp', 'docker/docker_containers.cpp', 'docker/docker_engine.cpp', 'docker/docker_holder.cpp',
   'docker/docker_images.cpp', 'docker/docker_networks.cpp',
-  'listeners/datagrams.cpp', 'listeners/dns.cpp',  'listeners/live_rules.cpp', 'listeners/proxy.cpp',
+  'listeners/datagrams.cpp', 'listeners/dns.cpp', 'listeners/held_connections.cpp', 'listeners/launch_servers.cpp',
+  'listeners/live_rules.cpp', 'listeners/login_callbacks.cpp', 'listeners/proxy.cpp',
   'listeners/redirected_flows.cpp', 'listeners/streams.cpp',
   link_with: gateway_rules,
-  dependencies: [audit, json, openssl, cpp.find_library('resolv')],
+  dependencies: [audit, json, openssl, saved_keys, cpp.find_library('resolv')],
   cpp_args: cpp.get_supported_arguments('-Wno-mismatched-new-delete'), # GCC 12 misreads Asio's frame allocator
   link_args: self_contained,
   install: true,

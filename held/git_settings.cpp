@@ -42,13 +42,15 @@ constexpr std::array harmless_lines{"filter.lfs.clean=git-lfs clean -- %f",
                                     "submodule.*.update=merge",
                                     "submodule.*.update=none"};
 
-// A push runs the hooks of the repository that it goes to. With SSH as the user, that could be one of the
-// agent's on this very cluster, so only the account that hosting services use counts.
+// A push runs the hooks of the repository that it goes to. And for an SSH remote that is accepted, the git
+// proxy uses the user's keys.
 bool is_plain_url(const std::string& url, const PathJudge& judge) {
+    if (std::ranges::any_of(judge.rewritten, [&](const auto& start) { return url.starts_with(start); }))
+        return false;
     if (url.starts_with('/')) return judge.is_safe_remote(url);
     if (url.starts_with("file:///"))
         return !sys::includes(url, '%') && judge.is_safe_remote(url.substr(strlen("file://")));
-    for (const std::string_view start : {"https://", "http://", "git://", "ssh://git@", "git@"})
+    for (const std::string_view start : {"https://", "http://", "git://"})
         if (url.starts_with(start) && url.size() > start.size() && sys::is_name_character(url[start.size()]))
             return sys::is_made_of(url, "-.:/~+@") && !sys::includes(url, "::") &&
                    !sys::includes(url.substr(start.size()), '@');

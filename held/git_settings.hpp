@@ -13,6 +13,7 @@ std::string with_changes(const std::string& target, const std::string& from, con
 // What the config's place says about a value that is a path.
 struct PathJudge {
     std::function<bool(const std::string&)> is_safe_remote, is_safe_checkout;
+    sys::Strings rewritten = {}; // the starts of the URLs that the user's config sends elsewhere
 };
 
 // ACCEPTED, with those of CHANGED's changes that can neither run a program nor send git to other files.

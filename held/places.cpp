@@ -120,7 +120,7 @@ PathJudge Places::judge_for(const std::string& config) const {
                !sys::includes(route.path + "/", "/.git/") && is_in_reach(route.path) &&
                !plan_.protected_paths.contains(route.path);
     };
-    return {is_safe_remote, is_safe_checkout};
+    return {is_safe_remote, is_safe_checkout, plan_.git.rewritten};
 }
 
 std::optional<File> Places::harmless_version(const std::string& path, const std::optional<File>& accepted,

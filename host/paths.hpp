@@ -37,6 +37,9 @@ inline constexpr const char* git_library = "/run/agent-sandbox/git-files.so";
 inline constexpr const char* system_git = "/run/agent-sandbox/git";
 inline constexpr const char* log_socket = "/run/agent-sandbox/job-log";
 inline constexpr const char* docker_socket = "/run/agent-sandbox/docker.sock";
+inline constexpr const char* callback_socket = "/run/agent-sandbox/callbacks";
+inline constexpr const char* git_socket = "/run/agent-sandbox/git-proxy";
+inline constexpr const char* git_ssh = "/run/agent-sandbox/git-ssh";
 inline constexpr const char* authority = "/run/agent-sandbox/authority.pem";
 
 // For programs inside: where one of these is, in a sandbox that may be relocated.

@@ -65,8 +65,14 @@ Listener listener_at(const sys::IpEndpoint& destination,
             destination.address.is_unspecified())
             found = Listener::own;
     }
-    const auto chosen = sys::listener_inode(destination);
+    const auto chosen = sys::inode_at(destination);
     return chosen && !sys::contains(own, *chosen) && !is_own(*chosen) ? Listener::foreign : found;
+}
+
+Listener listener_for_project(const sys::IpEndpoint& destination, const std::string& project) {
+    return listener_at(destination, [&](const std::string& inode) {
+        return sys::holder_of(inode, project_processes(project)).has_value();
+    });
 }
 
 } // namespace host

@@ -19,5 +19,7 @@ enum class Listener : std::uint8_t { none, own, foreign };
 // Who would take a TCP connection to that address of this host. IS_OWN judges a socket by its inode.
 Listener listener_at(const sys::IpEndpoint& destination,
                      const std::function<bool(const std::string&)>& is_own);
+// The same, where the own ones are those of the project's sandboxes. It reads much of /proc.
+Listener listener_for_project(const sys::IpEndpoint& destination, const std::string& project);
 
 } // namespace host

@@ -3,6 +3,7 @@
 #include "build_config.hpp"
 #include "host/this_host.hpp"
 #include "launcher/oversight/commands.hpp"
+#include "policy/model/git_remote.hpp"
 #include "sys/account.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
@@ -249,6 +250,7 @@ Arguments parse_arguments(const sys::Strings& words) {
     parser.add_flag_callback("--cleanup-materialized", [&] {
         set("cleanup_materialized_blocked_files", "--cleanup-materialized")("true");
     });
+    parser.add_flag_callback("--ide", [&] { set("ide", "--ide")("true"); });
     parser.add_flag_callback("--snapshot", [&] { set("snapshot", "--snapshot")("on"); });
     parser.add_flag_callback("--no-snapshot", [&] { set("snapshot", "--no-snapshot")("off"); });
     sys::Strings published;
@@ -291,6 +293,11 @@ Arguments parse_arguments(const sys::Strings& words) {
 bool looks_like_host(const std::string& target) {
     return !sys::includes(target, '/') && target.find_first_of(".:@") != std::string::npos &&
            !target.starts_with('.') && !target.starts_with('~');
+}
+
+bool looks_like_repository(const std::string& target) {
+    const auto remote = policy::GitRemote::parse(target);
+    return remote && !sys::to_number(remote->path);
 }
 
 std::string full_path(const std::string& typed) {

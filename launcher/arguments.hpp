@@ -50,6 +50,8 @@ Arguments parse_arguments(const sys::Strings& words);
 
 // By its form alone, since an agent could make a file with a host's name.
 bool looks_like_host(const std::string& target);
+// Whether it is an SSH URL of git's. Ask this first.
+bool looks_like_repository(const std::string& target);
 // With a leading ~ expanded, and nothing looked up.
 std::string full_path(const std::string& typed);
 

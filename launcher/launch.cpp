@@ -7,6 +7,7 @@
 #include "launcher/session_slot.hpp"
 #include "launcher/snapshots.hpp"
 #include "policy/config/credentials.hpp"
+#include "policy/config/logins.hpp"
 #include "policy/config/profiles.hpp"
 #include "policy/plan/agent_places.hpp"
 #include "policy/plan/program_check.hpp"
@@ -35,11 +36,14 @@ void close_inherited() {
 }
 
 std::string banner(const Prepared& prepared) {
+    sys::Strings readable;
+    for (const auto& secret : prepared.plan.injection.readable) readable.push_back(secret.first);
     const size_t blocked = prepared.plan.variables.removed.size();
-    return sys::cat("project ", prepared.session.project, ", home ",
-                    prepared.session.policy.text("home_access"), ", ", policy::name_of(prepared.plan.backend),
-                    " backend, ", sys::counted(blocked, "variable"), " blocked; the network is ",
-                    prepared.plan.network.mode_name());
+    return sys::cat(
+        "project ", prepared.session.project, ", home ", prepared.session.policy.text("home_access"), ", ",
+        policy::name_of(prepared.plan.backend), " backend, ", sys::counted(blocked, "variable"),
+        " blocked; the network is ", prepared.plan.network.mode_name(),
+        readable.empty() ? "" : "; the sandbox can read the secrets in ", sys::join(readable, ", "));
 }
 
 // The working directory if the sandbox has it, and otherwise the project.
@@ -86,12 +90,27 @@ void summarize(const policy::Session& session, unsigned long start) {
                               {-1, -1, STDERR_FILENO}}));
 }
 
+// See gateway/listeners/launch_servers.cpp. An open network needs none, and a host without Slurm has no jobs.
+sys::Fd listen_for_jobs(Prepared& prepared) {
+    policy::Session& session = prepared.session;
+    if (session.slurm_programs.empty() || prepared.plan.network.mode == policy::Network::Mode::open)
+        return {};
+    const bool has_v4 = std::ranges::any_of(session.launch_addresses,
+                                            [](const auto& it) { return sys::ip(it.c_str()).is_v4(); });
+    sys::Fd listener = sys::ip_listener(
+        {sys::ip(has_v4 || session.launch_addresses.empty() ? "0.0.0.0" : "::"), 0}, SOCK_STREAM);
+    session.launch_port = sys::local_endpoint(listener.get()).value_or(sys::IpEndpoint{}).port;
+    session.launch_key = sys::random_token() + sys::random_token();
+    return listener;
+}
+
 int run_command(policy::Launch launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications, mode_t umask) {
     for (const auto& [address, port] : publications)
         if (address && !address->is_loopback()) launch.published.push_back(port);
     std::unique_ptr<sandbox::NativeBackend> native;
-    const Prepared prepared = prepare_with_keeper(launch, native);
+    Prepared prepared = prepare_with_keeper(launch, native);
+    const sys::Fd jobs_listener = listen_for_jobs(prepared);
     const policy::Session& session = prepared.session;
     const bool has_own_network = prepared.plan.network.capture == policy::Network::Capture::own_namespace;
     if (!publications.empty() && has_own_network && !native)
@@ -117,8 +136,10 @@ int run_command(policy::Launch launch, const sys::Strings& command,
         invocation.denied_to_owner = umask & S_IRWXU;
         return sandbox.run(invocation);
     };
-    const auto [status, has_records] = sandbox::run_sandbox(
-        {session, prepared.plan, environment, step, native.get(), report_all, command, publications}, work);
+    const auto [status, has_records] =
+        sandbox::run_sandbox({session, prepared.plan, environment, step, native.get(), report_all, command,
+                              publications, jobs_listener.get()},
+                             work);
     if (has_records && isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0 && !is_quiet)
         summarize(session, start);
     return status;
@@ -138,6 +159,8 @@ Prepared prepare(const host::Host& host, const policy::Launch& launch,
     session.backend = inputs.backend;
     if (!policy::relocates(inputs.backend)) inputs.temporary_directory = sandbox::temporary_path();
     policy::Plan plan = policy::make_plan(session, host, installation, inputs);
+    if (plan.network.mode == policy::Network::Mode::open && policy::let_logins_inside(session))
+        plan = policy::make_plan(session, host, installation, inputs);
     sys::append(warnings, plan.warnings);
     if (const std::string warning = policy::differing_programs(plan, host); !warning.empty())
         warnings.push_back(warning);

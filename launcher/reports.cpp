@@ -59,7 +59,9 @@ Json json_of(const policy::Credential& credential) {
         section.update({{"oauth.token_file", credential.from},
                         {"oauth.token_url", credential.oauth.token_url},
                         {"oauth.client_id", credential.oauth.client_id},
-                        {"oauth.allow_private", credential.oauth.allow_private}});
+                        {"oauth.allow_private", credential.oauth.allow_private},
+                        {"oauth.basic_auth", credential.oauth.basic_auth}});
+    if (!credential.requests.empty()) section["requests"] = credential.requests;
     return section;
 }
 
@@ -117,6 +119,7 @@ std::string show_policy(const policy::Policy& policy, bool json) {
     }
     object["credential"] = Json::array();
     for (const auto& credential : policy.credentials) {
+        if (credential.is_api_key()) continue;
         Json section = json_of(credential);
         text +=
             sys::printable(padded("[[credential]]", width) + "# " + credential.origin).insert(0, "\n") + "\n";

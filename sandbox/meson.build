@@ -3,7 +3,7 @@ sandbox_library = static_library(
   'confine/confinement.cpp', 'confine/confinement_plan.cpp', 'confine/expectations.cpp', 'confine/landlock.cpp',
   'confine/stdio_files.cpp',
   'run/command.cpp', 'run/inside.cpp', 'run/prolog_run.cpp', 'run/signal_relay.cpp',
-  'capture/broker.cpp', 'capture/caller_files.cpp', 'capture/foreign_namespaces.cpp',
+  'capture/broker.cpp', 'capture/caller_files.cpp', 'capture/foreign_namespaces.cpp', 'capture/gateway_connection.cpp',
   'capture/host_guard.cpp', 'capture/job_nodes.cpp', 'capture/netlink.cpp',
   'capture/network_namespace.cpp', 'capture/ownership.cpp',
   'backends/backend_choice.cpp', 'backends/exhaustion.cpp', 'backends/temporary_directory.cpp',

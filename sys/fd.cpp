@@ -21,6 +21,8 @@ void Fd::close() noexcept {
     errno = saved;
 }
 
+Fd duplicate(int fd) { return checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, 3), "cannot copy a descriptor"); }
+
 std::vector<int> numbers_of(const std::vector<Fd>& fds) {
     std::vector<int> numbers;
     numbers.reserve(fds.size());

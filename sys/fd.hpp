@@ -41,6 +41,7 @@ private:
 // Takes the descriptor that a system call has returned, or throws "PARTS: description of errno".
 Fd checked_fd(long result, const auto&... parts) { return Fd(static_cast<int>(check(result, parts...))); }
 
+Fd duplicate(int fd);
 std::vector<int> numbers_of(const std::vector<Fd>& fds);
 
 struct Pipe {

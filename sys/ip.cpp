@@ -128,6 +128,8 @@ Fd ip_listener(const IpEndpoint& endpoint, int type, bool transparent) {
     return socket;
 }
 
+bool keep_on_loopback(int socket) { return setsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, "lo", 2) == 0; }
+
 bool has_ipv6() {
     return error_of([] { ip_listener({ip("::1"), 0}, SOCK_DGRAM); }).empty();
 }

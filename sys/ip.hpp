@@ -71,6 +71,10 @@ Fd ip_socket(int family, int type);
 // Binds, and listens if it is a stream socket. A transparent one can take any address.
 Fd ip_listener(const IpEndpoint& endpoint, int type, bool transparent = false);
 
+// Keeps the socket to the loopback device. Two such sockets can meet at any IPv4 address of this host's, and
+// no other host can reach them. Returns whether the kernel has taken it.
+bool keep_on_loopback(int socket);
+
 // Whether this network namespace has ::1.
 bool has_ipv6();
 void set_option(int socket, int level, int name, int value = 1);

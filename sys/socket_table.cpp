@@ -51,7 +51,13 @@ std::vector<TcpSocket> tcp_sockets(std::uint16_t port) {
     return sockets;
 }
 
-std::optional<std::string> listener_inode(const IpEndpoint& destination) {
+Fd socket_finder() {
+    return checked_fd(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG),
+                      "cannot look for sockets");
+}
+
+std::optional<std::string> inode_at(const IpEndpoint& destination, const std::optional<IpEndpoint>& peer,
+                                    const Fd& finder) {
     IpAddress address = destination.address;
     if (address.is_unspecified()) address = ip(address.is_v4() ? "127.0.0.1" : "::1");
     struct {
@@ -62,14 +68,18 @@ std::optional<std::string> listener_inode(const IpEndpoint& destination) {
     request.body.sdiag_protocol = IPPROTO_TCP;
     request.body.id.idiag_sport = htons(destination.port);
     address.raw().copy(reinterpret_cast<char*>(request.body.id.idiag_src), sizeof request.body.id.idiag_src);
+    if (peer) {
+        request.body.id.idiag_dport = htons(peer->port);
+        peer->address.raw().copy(reinterpret_cast<char*>(request.body.id.idiag_dst),
+                                 sizeof request.body.id.idiag_dst);
+    }
     std::ranges::fill(request.body.id.idiag_cookie, INET_DIAG_NOCOOKIE);
     struct {
         nlmsghdr header;
         inet_diag_msg body;
     } answer{};
-    const Fd kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
-    if (send(kernel.get(), &request, sizeof request, 0) < 0 ||
-        recv(kernel.get(), &answer, sizeof answer, 0) != sizeof answer ||
+    if (send(finder.get(), &request, sizeof request, 0) < 0 ||
+        recv(finder.get(), &answer, sizeof answer, 0) != sizeof answer ||
         answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
         return std::nullopt;
     return std::to_string(answer.body.idiag_inode);

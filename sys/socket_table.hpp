@@ -15,9 +15,12 @@ struct TcpSocket {
 // Those of our network namespace that have this local port.
 std::vector<TcpSocket> tcp_sockets(std::uint16_t port);
 
-// The inode of the listener that a connection to that address of this host would reach now. None if there is
-// none, or the kernel lacks tcp_diag.
-std::optional<std::string> listener_inode(const IpEndpoint& destination);
+// What inode_at asks. It answers for the network namespace in which it was made.
+Fd socket_finder();
+// The inode of the TCP socket that a packet to that address of this host would reach now: the listener,
+// unless there is a connection with that PEER. None if there is none, or the kernel lacks tcp_diag.
+std::optional<std::string> inode_at(const IpEndpoint& destination, const std::optional<IpEndpoint>& peer = {},
+                                    const Fd& finder = socket_finder());
 
 // The inodes of the unix sockets with that abstract NAME, which starts with a NUL byte.
 Strings abstract_sockets(std::string_view name);

@@ -126,6 +126,14 @@ std::string padded(std::string text, size_t width) {
     return text;
 }
 
+std::string some_of(Strings names) {
+    constexpr size_t most_named = 5;
+    const std::string more =
+        names.size() > most_named ? cat(" and ", names.size() - most_named, " more") : "";
+    names.resize(std::min(names.size(), most_named));
+    return join(names, ", ") + more;
+}
+
 std::string counted(size_t count, std::string_view noun) {
     return cat(count, " ", noun, count == 1 ? "" : "s");
 }

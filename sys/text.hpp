@@ -27,6 +27,8 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 
 // With at least one space after it.
 std::string padded(std::string text, size_t width);
+// The first few, and how many more there are.
+std::string some_of(Strings names);
 // As in "1 job" and "2 jobs".
 std::string counted(size_t count, std::string_view noun);
 

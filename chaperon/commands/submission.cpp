@@ -5,6 +5,7 @@
 #include "chaperon/request/cluster.hpp"
 #include "policy/config/credentials.hpp"
 #include "policy/model/variable_rules.hpp"
+#include "policy/wire/saved_keys.hpp"
 #include "policy/wire/ticket.hpp"
 #include "slurm/file_pattern.hpp"
 #include "sys/clock.hpp"
@@ -22,12 +23,20 @@ Options no_options(const Caller& caller, bool trusted) {
 }
 
 // Signing costs a round trip to munged, and one ticket serves any number of jobs.
-const std::string& recent_ticket(const Context& context) {
+const std::string& recent_ticket(const Caller& caller) {
+    const Context& context = caller.context;
     constexpr unsigned long lifetime = 60'000;
     static std::string ticket;
     static unsigned long issued = 0;
     if (const unsigned long now = sys::steady_milliseconds(); ticket.empty() || now > issued + lifetime) {
-        ticket = policy::issue_ticket(context.session, context.site, context.account);
+        policy::Session session = context.session;
+        const auto save = [&] {
+            session.saved_keys = policy::save_keys(context.secrets, session, context.account);
+        };
+        if (const std::string error = context.secrets.empty() ? "" : sys::error_of(save); !error.empty())
+            caller.print_error(
+                caller.message("warning", "the job cannot use the keys from the environment: " + error));
+        ticket = policy::issue_ticket(session, context.site, context.account);
         issued = now;
     }
     return ticket;
@@ -247,13 +256,8 @@ void Submission::attach_job(policy::Job job) {
         }
     job.submit_time = static_cast<unsigned long>(
         std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
-    // Inside a job, the warning was given when that was submitted.
-    if (caller_.context.nodes.empty())
-        for (const auto& warning : policy::warnings_for_jobs(caller_.context.session.policy))
-            caller_.print_error(caller_.message("warning", warning));
     client.set(policy::job_to_variables(job));
-    client.set({{may_exec ? policy::ticket_variable : policy::held_ticket_variable,
-                 recent_ticket(caller_.context)}});
+    client.set({{may_exec ? policy::ticket_variable : policy::held_ticket_variable, recent_ticket(caller_)}});
     if (!may_exec)
         client.set(
             {{"LD_PRELOAD", client.attach(sys::open_file(host::own_program("last_exec.so"), O_RDONLY))}});

@@ -88,6 +88,7 @@ policy::ChaperonConfig prepare(Invocation& invocation) {
     invocation.request.environment = plan.variables.applied_to(host.environment);
 
     policy::ChaperonConfig config{session, plan.layout, "", policy::site_variables(host.environment)};
+    config.secrets = policy::secrets_in(host.environment, session.policy);
     // For --x11, and for the plugins that forward Kerberos tickets.
     for (const char* name : {"DISPLAY", "XAUTHORITY", "KRB5CCNAME"})
         if (host.environment.contains(name)) config.site_variables[name] = host.environment.at(name);

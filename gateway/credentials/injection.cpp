@@ -1,6 +1,7 @@
 #include "gateway/credentials/injection.hpp"
 
-#include "sys/error.hpp"
+#include "policy/model/credential.hpp"
+#include "policy/model/network_rule.hpp"
 
 #include <utility>
 
@@ -20,6 +21,23 @@ std::string basic_pair(const std::string& name, std::string_view value) {
 }
 
 } // namespace
+
+void check_limits(const Head& request, const sys::Strings& requests, const std::string& name) {
+    if (requests.empty()) return;
+    // Web frameworks take another method or path from these.
+    const auto overrides = [](const auto& field) {
+        const std::string key = sys::replace_all(sys::lower(field.first), "_", "-");
+        return sys::includes(key, "-method") || key.ends_with("-url") || key.ends_with("-uri") ||
+               key.starts_with("x-forwarded-");
+    };
+    const bool is_plain = std::ranges::none_of(request.fields, overrides) &&
+                          !sys::includes(sys::lower(sys::percent_decoded(request.target)), "_method=");
+    const std::string host = policy::plain_name(sys::host_and_port(request.get("host")).host);
+    if (!is_plain || !policy::covers_request(requests, request.method, host, request.target))
+        throw Forbidden(sys::cat(name, " is not for ", request.method, " ", sys::before(request.target, '?'),
+                                 is_plain ? "" : " with another method or path in a header or the query",
+                                 "; it is only for ", sys::join(requests, ", ")));
+}
 
 bool mentions(const Head& request, const std::string& placeholder, bool in_url) {
     return (in_url && sys::includes(request.target, placeholder)) ||

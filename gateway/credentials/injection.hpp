@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/io/message.hpp"
+#include "sys/error.hpp"
 
 #include <map>
 
@@ -10,6 +11,13 @@ namespace gateway {
 // An echo is a secret that a server sends back. This maps each form in which a secret was sent to what the
 // client had written there.
 using Echoes = std::map<std::string, std::string>;
+
+// The message says which request a secret may not be used for.
+struct Forbidden : sys::Error {
+    using sys::Error::Error;
+};
+// Throws that, unless the request is among the REQUESTS of the secret with that NAME.
+void check_limits(const Head& request, const sys::Strings& requests, const std::string& name);
 
 bool mentions(const Head& request, const std::string& placeholder, bool in_url);
 void inject(Head& request, const std::string& placeholder, const std::string& secret, bool in_url,

@@ -1,4 +1,5 @@
-// TLS to a credential's host ends here. Each connection of the client's has one of its own to the server.
+// HTTP to a server that gets a secret is read here, and TLS to it ends here. Each connection of the client's
+// has one of its own to the server.
 #include "audit/log.hpp"
 #include "audit/redaction.hpp"
 #include "gateway/credentials/injection.hpp"
@@ -11,7 +12,9 @@ namespace gateway {
 namespace {
 
 using Kind = MessageParser::Kind;
-constexpr size_t max_pending = 64, max_echoes = 64;
+constexpr size_t max_pending = 64, max_echoes = 64, max_exchange_size = 64U << 10;
+// A shorter API key is a dummy for a local server, such as "none", and a word that answers hold by chance.
+constexpr size_t shortest_api_key = 12;
 // A body that is this small, and comes this soon, is sent whole, so that its length can be corrected.
 constexpr size_t small_body = 1U << 20;
 constexpr Duration small_body_wait{100};
@@ -33,6 +36,11 @@ Task<std::string> server_name(Socket& client) {
     co_return "";
 }
 
+policy::Destination destination_of(const std::string& server) {
+    const auto [host, port] = sys::host_and_port(sys::after(sys::after(server, '/'), '/'));
+    return policy::Destination::of(host, port.value_or(0));
+}
+
 struct Refusal : sys::Error {
     Refusal(const char* http_status, const std::string& reason) : sys::Error(reason), status(http_status) {}
     const char* status;
@@ -40,16 +48,22 @@ struct Refusal : sys::Error {
 
 class Interception {
 public:
-    Interception(Gateway& gateway, Socket client, Socket server, policy::Destination destination)
-        : gateway_(gateway), client_(std::move(client)), server_(std::move(server)),
-          destination_(std::move(destination)) {}
+    // NAME is the server's, as policy::is_among takes it.
+    Interception(Gateway& gateway, Socket client, Socket server, std::string name, std::string unread)
+        : gateway_(gateway), client_(std::move(client)), server_(std::move(server)), name_(std::move(name)),
+          destination_(destination_of(name_)) {
+        client_.unread = std::move(unread);
+    }
 
     static Task<> run(std::shared_ptr<Interception> self) {
         std::string refusal;
-        const Tls ours = self->gateway_.tls.as_server(self->destination_.name);
-        co_await self->client_.start_tls(ours);
+        const bool has_tls = !self->name_.starts_with(policy::plain_scheme);
+        if (has_tls) {
+            const Tls ours = self->gateway_.tls.as_server(self->destination_.name);
+            co_await self->client_.start_tls(ours);
+        }
         try {
-            co_await self->verify_server();
+            if (has_tls) co_await self->verify_server();
             start(run_inward(self));
             co_return co_await self->pass_requests();
         } catch (const Refusal& error) {
@@ -69,6 +83,7 @@ private:
     struct Request {
         bool is_head = false, upgrades = false;
         std::vector<size_t> credentials;
+        std::function<void()> on_login_refusal = {};
     };
 
     static Task<> run_inward(std::shared_ptr<Interception> self) {
@@ -96,12 +111,13 @@ private:
     void check(const Head& request) const {
         const sys::Strings hosts = request.all("host");
         const auto host = sys::host_and_port(hosts.size() == 1 ? hosts[0] : "");
-        if (policy::plain_name(host.host) != destination_.name ||
+        const auto named = policy::Destination::of(host.host, 0);
+        if (named.name != destination_.name || named.address != destination_.address ||
             host.port.value_or(destination_.port) != destination_.port ||
             !(request.target.starts_with('/') || request.target == "*"))
-            throw Refusal("421 Misdirected Request",
-                          sys::cat("the request must have a plain path, and the Host that TLS named, ",
-                                   destination_.name));
+            throw Refusal("421 Misdirected Request", "the request must have a plain path, and the Host that "
+                                                     "TLS named, or that was connected to: " +
+                                                         name_);
         if (const std::string method = sys::lower(request.method); method == "trace" || method == "connect")
             throw Refusal("405 Method Not Allowed", request.method + " is not passed to a credential's host");
         // If the server takes an upgrade, whatever follows is no request to it.
@@ -116,26 +132,66 @@ private:
         // No compression, so that an echo can be found.
         head.set("accept-encoding", "identity");
         for (const char* name : {"te", "sec-websocket-extensions"}) head.erase(name);
-        const std::string line = sys::cat(head.method, " https://", head.get("host"), head.target);
+        const std::string line = sys::cat(
+            head.method, " ", name_.starts_with(policy::plain_scheme) ? policy::plain_scheme : "https://",
+            head.get("host"), head.target);
         audit::log(audit::Level::debug, line);
+        try {
+            request.on_login_refusal = gateway_.logins.inject(head, name_, echoes_);
+            request.credentials = co_await inject_credentials(head, line);
+        } catch (const Forbidden& error) {
+            throw Refusal("403 Forbidden", error.what());
+        } catch (const sys::Error& error) {
+            throw Refusal("502 Bad Gateway", error.what());
+        }
+        const auto& credentials = gateway_.config.session.policy.credentials;
+        std::erase_if(echoes_, [&](const auto& echo) {
+            const auto is_its = [&](const policy::Credential& it) {
+                return !it.is_api_key() && echo.second == policy::placeholder_of(gateway_.config.session,
+                                                                                 &it - credentials.data());
+            };
+            return echo.first.size() < shortest_api_key && std::ranges::none_of(credentials, is_its);
+        });
+        co_return request;
+    }
+
+    // Returns the indices of those that it has used.
+    Task<std::vector<size_t>> inject_credentials(Head& head, std::string line) {
         const policy::Session& session = gateway_.config.session;
+        const Head original = head;
+        std::vector<size_t> used;
         for (size_t i = 0; i < session.policy.credentials.size(); ++i) {
             const policy::Credential& credential = session.policy.credentials[i];
             const std::string placeholder = policy::placeholder_of(session, i);
-            if (!credential.is_for(destination_.name, destination_.port) ||
-                !mentions(head, placeholder, credential.in_url))
+            if (!policy::is_among(name_, credential.hosts) || !mentions(head, placeholder, credential.in_url))
                 continue;
+            check_limits(original, credential.requests, credential.name());
             audit::log(audit::Event::credential_use, credential.variables[0],
                        sys::cat(credential.name(), " is used for ", line));
-            try {
-                const std::string secret = co_await gateway_.secrets.get(i);
-                inject(head, placeholder, secret, credential.in_url, echoes_);
-            } catch (const sys::Error& error) {
-                throw Refusal("502 Bad Gateway", error.what());
-            }
-            request.credentials.push_back(i);
+            const std::string secret = co_await gateway_.secrets.get(i);
+            inject(head, placeholder, secret, credential.in_url, echoes_);
+            used.push_back(i);
         }
-        co_return request;
+        co_return used;
+    }
+
+    // It has a connection of its own, so that its outcome is saved even if the client goes.
+    Task<> pass_exchange(Head head, std::string body, MessageParser& parser) {
+        if (!pending_.empty()) throw Refusal("400 Bad Request", "a login must wait for the earlier answers");
+        body += co_await client_.read_whole_body(parser, max_exchange_size);
+        if (body.size() > max_exchange_size)
+            throw Refusal("400 Bad Request", "the request is too large for a login");
+        Response response;
+        try {
+            response = co_await gateway_.logins.exchange(head, body, name_);
+        } catch (const std::exception& error) {
+            throw Refusal("502 Bad Gateway", error.what());
+        }
+        response.body = scrubbed(response.body);
+        for (const char* name : {"transfer-encoding", "connection"}) response.head.erase(name);
+        response.head.set("content-length", sys::cat(response.body.size()));
+        const std::string bytes = scrubbed(response.head.text()) + response.body;
+        co_await client_.write(bytes);
     }
 
     Task<> pass_request() {
@@ -150,6 +206,8 @@ private:
         }
         check(head);
         Request request = co_await prepare(head);
+        if (gateway_.logins.may_issue_secret(head, name_))
+            co_return co_await pass_exchange(head, piece, parser);
         if (request.upgrades && (head.chunked || head.length.value_or(0) > 0))
             throw Refusal("400 Bad Request", "an upgrade cannot have a body");
         pending_.push_back(std::move(request));
@@ -197,6 +255,7 @@ private:
         Head head = co_await server_.read_head(parser);
         if (head.status == 101 && !request.upgrades) sys::fail("the server has switched protocols unasked");
         if (head.status == 101) frames_.emplace(echoes_);
+        if (head.status == 401) request.on_login_refusal();
         if (head.status == 401)
             for (const size_t index : request.credentials) gateway_.secrets.mark_refused(index);
         std::string piece = co_await small_body_of(head, parser);
@@ -227,39 +286,71 @@ private:
 
     Gateway& gateway_;
     Connection client_, server_;
+    std::string name_;
     policy::Destination destination_;
     std::deque<Request> pending_; // sent, and not yet answered in full
-    Echoes echoes_ = gateway_.secrets.echoes(destination_);
+    Echoes echoes_ = gateway_.secrets.echoes(name_);
     std::optional<FrameScrubber> frames_; // after an upgrade
     bool server_gone_ = false;
 };
 
-Task<> choose(Gateway& gateway, Socket client, Dialler::Outbound outbound) {
-    policy::Destination named = outbound.destination;
-    named.name = co_await server_name(client);
-    const auto is_for_it = [&](const policy::Credential& it) { return it.is_for(named.name, named.port); };
+// Those of all credentials and logins that have that port.
+sys::Strings servers_on(const Gateway& gateway, std::uint16_t port) {
+    sys::Strings servers;
+    for (const auto& credential : gateway.config.session.policy.credentials)
+        sys::append(servers, credential.hosts);
+    for (const auto& login : gateway.config.logins) sys::append(servers, login.hosts);
+    std::erase_if(servers, [ending = sys::cat(":", port)](const auto& it) { return !it.ends_with(ending); });
+    return servers;
+}
 
-    if (std::ranges::none_of(gateway.config.session.policy.credentials, is_for_it) ||
-        named.name.starts_with('.') || !sys::is_made_of(named.name, ".-"))
-        co_return relay_outward(gateway, std::move(client), std::move(outbound));
+// No certificate shows who a plain server is, so the connection must lead to an address of its name.
+Task<std::string> plain_server_at(sys::Strings servers, policy::Destination connected) {
+    for (const auto& server : servers) {
+        if (!server.starts_with(policy::plain_scheme)) continue;
+        const policy::Destination wanted = destination_of(server);
+        std::vector<sys::IpAddress> addresses;
+        if (connected.address) addresses = co_await Dialler::addresses_of(wanted);
+        if (connected.address ? sys::contains(addresses, *connected.address) : connected.name == wanted.name)
+            co_return server;
+    }
+    co_return "";
+}
+
+Task<> choose(Gateway& gateway, Socket client, Dialler::Outbound outbound, sys::Strings servers,
+              std::string unread) {
+    policy::Destination named = outbound.destination;
+    std::string server = co_await plain_server_at(servers, named);
+    if (server.empty() && unread.empty()) {
+        named.name = co_await server_name(client);
+        if (!named.name.starts_with('.') && sys::is_made_of(named.name, ".-"))
+            server = sys::cat(named.name, ":", named.port);
+    } else {
+        named.name = destination_of(server).name;
+    }
+    if (!policy::is_among(server, servers)) {
+        co_await outbound.socket.write(unread);
+        co_return relay_outward(gateway, std::move(client), std::move(outbound), unread);
+    }
     gateway.judge.check_sent_name(named, outbound.destination);
     for (const auto& destination : {outbound.destination, named})
         gateway.open_sockets.note(outbound.socket.get(), destination);
-    const auto interception =
-        std::make_shared<Interception>(gateway, std::move(client), std::move(outbound.socket), named);
+    const auto interception = std::make_shared<Interception>(gateway, std::move(client),
+                                                             std::move(outbound.socket), server, unread);
     co_await Interception::run(interception);
 }
 
 } // namespace
 
-void pass_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound) {
-    const std::string port = sys::cat(":", outbound.destination.port);
-    const auto uses_port = [&](const policy::Credential& credential) {
-        return std::ranges::any_of(credential.hosts,
-                                   [&](const std::string& host) { return host.ends_with(port); });
-    };
-    if (outbound.gets_secrets && std::ranges::any_of(gateway.config.session.policy.credentials, uses_port))
-        start(choose(gateway, std::move(client), std::move(outbound)));
+bool is_plain_server(const Gateway& gateway, const policy::Destination& destination) {
+    return sys::contains(servers_on(gateway, destination.port),
+                         sys::cat(policy::plain_scheme, destination.text()));
+}
+
+void pass_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, std::string unread) {
+    if (sys::Strings servers = servers_on(gateway, outbound.destination.port);
+        outbound.gets_secrets && !servers.empty())
+        start(choose(gateway, std::move(client), std::move(outbound), std::move(servers), std::move(unread)));
     else
         relay_outward(gateway, std::move(client), std::move(outbound));
 }

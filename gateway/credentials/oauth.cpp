@@ -44,36 +44,35 @@ Task<sys::Fd> lock(std::string path) {
 
 std::string form_of(const policy::Credential::OAuth& oauth, const Json& tokens) {
     std::string form = "grant_type=refresh_token";
-    if (!oauth.client_id.empty()) form += "&client_id=" + sys::percent_encoded(oauth.client_id);
+    if (!oauth.client_id.empty() && !oauth.basic_auth)
+        form += "&client_id=" + sys::percent_encoded(oauth.client_id);
     for (const char* key : {"refresh_token", "client_secret"})
         if (const std::string value = text_in(tokens, key); !value.empty()) {
             audit::keep_out_of_logs(value);
-            form += sys::cat("&", key, "=", sys::percent_encoded(value));
+            if (!oauth.basic_auth || key != std::string_view("client_secret"))
+                form += sys::cat("&", key, "=", sys::percent_encoded(value));
         }
     return form;
 }
 
-// No redirect is followed.
-Task<std::string> post(const policy::Credential::OAuth& oauth, std::string form, const Dialler& dialler,
+Task<std::string> post(const policy::Credential::OAuth& oauth, const Json& tokens, const Dialler& dialler,
                        TlsContexts& tls) {
     const auto url = split_url(oauth.token_url);
-    const sys::HostAndPort server = sys::host_and_port(url.first);
-    const policy::Destination destination = policy::Destination::of(server.host, server.port.value_or(443));
-    Dialler::Outbound outbound = co_await dialler.dial_for_itself(destination, oauth.allow_private);
-    Connection connection(std::move(outbound.socket));
-    const Tls client = tls.as_client(server.host);
-    co_await connection.start_tls(client);
     Head request{"POST", url.second.starts_with('/') ? url.second : "/" + url.second};
     request.fields = {{"Host", url.first},
                       {"Content-Type", "application/x-www-form-urlencoded"},
                       {"Accept", "application/json"}};
-    co_await connection.ask(request, form);
-    MessageParser parser(MessageParser::Kind::response);
-    const Head response = co_await connection.read_head(parser, timeout);
+    if (oauth.basic_auth)
+        request.set("Authorization", "Basic " + sys::to_padded_base64(sys::cat(
+                                                    sys::percent_encoded(oauth.client_id), ":",
+                                                    sys::percent_encoded(text_in(tokens, "client_secret")))));
+    const std::string form = form_of(oauth, tokens);
+    const Response response = co_await ask_server(request, form, oauth.allow_private, dialler, tls);
     // The agent reads this error, so it quotes nothing of the server's answer.
-    if (response.status != 200)
-        sys::fail(oauth.token_url, " answered ", response.status, "; the refresh_token may have run out");
-    co_return co_await connection.read_whole_body(parser, max_size, timeout);
+    if (response.head.status != 200)
+        sys::fail(oauth.token_url, " answered ", response.head.status,
+                  "; the refresh_token may have run out");
+    co_return response.body;
 }
 
 void take_answer(Json& tokens, const std::string& body) {
@@ -87,6 +86,24 @@ void take_answer(Json& tokens, const std::string& body) {
 
 } // namespace
 
+Task<Response> ask_server(Head request, std::string body, bool allow_private, const Dialler& dialler,
+                          TlsContexts& tls) {
+    const sys::HostAndPort server = sys::host_and_port(request.get("host"));
+    const policy::Destination destination = policy::Destination::of(server.host, server.port.value_or(443));
+    Dialler::Outbound outbound = co_await dialler.dial_for_itself(destination, allow_private);
+    Connection connection(std::move(outbound.socket));
+    const Tls client = tls.as_client(policy::plain_name(server.host));
+    co_await connection.start_tls(client);
+    for (const char* name : {"connection", "transfer-encoding", "expect", "upgrade"}) request.erase(name);
+    request.set("content-length", "0");
+    co_await connection.ask(request, body);
+    MessageParser parser(MessageParser::Kind::response);
+    Response response;
+    response.head = co_await connection.read_head(parser, timeout);
+    response.body = co_await connection.read_whole_body(parser, max_size, timeout);
+    co_return response;
+}
+
 Task<Secret> access_token(const policy::Credential& credential, std::string refused, const Dialler& dialler,
                           TlsContexts& tls) {
     const std::string path = std::filesystem::canonical(credential.from);
@@ -98,8 +115,7 @@ Task<Secret> access_token(const policy::Credential& credential, std::string refu
     const auto good_until = [&] { return Clock::from_time_t(seconds_in(tokens, "expires_at", 0) - margin); };
     if (const std::string token = text_in(tokens, "access_token");
         token.empty() || token == refused || Clock::now() >= good_until()) {
-        const std::string form = form_of(credential.oauth, tokens);
-        const std::string answer = co_await post(credential.oauth, form, dialler, tls);
+        const std::string answer = co_await post(credential.oauth, tokens, dialler, tls);
         take_answer(tokens, answer);
         sys::replace_file(sys::open_exact(sys::parent(path)).get(), sys::leaf(path), tokens.dump(2) + "\n");
     }

@@ -2,6 +2,7 @@
 
 #include "audit/redaction.hpp"
 #include "policy/config/credentials.hpp"
+#include "policy/wire/saved_keys.hpp"
 #include "sys/file.hpp"
 #include "sys/spawn.hpp"
 
@@ -57,7 +58,7 @@ Task<Secret> Secrets::fetch(size_t index) {
     } else if (config_.secrets.contains(credential.from)) {
         secret.value = config_.secrets.at(credential.from);
     } else {
-        sys::fail("it comes from the environment, which cannot follow a job");
+        secret.value = sys::lookup(policy::load_keys(config_.session.saved_keys), credential.from);
     }
     secret.value = std::string(sys::trim(secret.value));
     if (secret.value.empty()) sys::fail("the secret is empty");
@@ -93,11 +94,11 @@ Task<> Secrets::await_refreshes() {
             co_await pause(Duration(5));
 }
 
-Echoes Secrets::echoes(const policy::Destination& server) const {
+Echoes Secrets::echoes(const std::string& server) const {
     Echoes echoes;
     for (size_t i = 0; i < slots_.size(); ++i)
         if (const std::string& secret = slots_[i].secret.value;
-            !secret.empty() && config_.session.policy.credentials[i].is_for(server.name, server.port))
+            !secret.empty() && policy::is_among(server, config_.session.policy.credentials[i].hosts))
             echoes[secret] = policy::placeholder_of(config_.session, i);
     return echoes;
 }

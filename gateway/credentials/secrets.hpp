@@ -23,7 +23,7 @@ public:
     // After a 401: the secret is fetched again at its next use.
     void mark_refused(size_t index);
     // Those that the server may have got so far.
-    [[nodiscard]] Echoes echoes(const policy::Destination& server) const;
+    [[nodiscard]] Echoes echoes(const std::string& server) const;
     // Waits for a refresh, whose new token would otherwise be lost.
     Task<> await_refreshes();
 
@@ -41,6 +41,15 @@ private:
     TlsContexts& tls_;
     std::vector<Slot> slots_;
 };
+
+struct Response {
+    Head head;
+    std::string body;
+};
+// oauth.cpp: makes one request with a short answer over TLS, to the server that its Host names. The sandbox's
+// rules do not apply, and no redirect is followed.
+Task<Response> ask_server(Head request, std::string body, bool allow_private, const Dialler& dialler,
+                          TlsContexts& tls);
 
 // oauth.cpp: the access token of the credential's file, refreshed if it has expired or is the REFUSED one.
 Task<Secret> access_token(const policy::Credential& credential, std::string refused, const Dialler& dialler,

@@ -187,8 +187,7 @@ std::uint16_t Containers::listen_on(std::uint16_t port) {
                            ? make()
                            : sys::socket_in(inside.user_namespace, inside.network_namespace, make);
     const std::uint16_t chosen = sys::local_endpoint(listener.get()).value_or(sys::IpEndpoint{}).port;
-    state_.port_listeners[chosen] =
-        sys::checked_fd(fcntl(listener.get(), F_DUPFD_CLOEXEC, 3), "cannot copy a descriptor");
+    state_.port_listeners[chosen] = sys::duplicate(listener.get());
     gateway::start(serve_listener(gateway_, Socket(std::move(listener)),
                                   inside.network_namespace < 0 ? Role::container_port : Role::captured,
                                   gateway_.inside));

@@ -5,7 +5,6 @@
 #include "sys/path.hpp"
 #include "sys/socket.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 namespace gateway::docker {
@@ -100,14 +99,8 @@ void Holder::capture() {
     listeners_ = inside->ask_holder({policy::HolderRequest::Kind::capture, chosen.text()});
     address = chosen;
     gateway_.containers.members[chosen] = inside;
-    for (const auto& listener : listeners_) {
-        Socket copy(sys::checked_fd(fcntl(listener.get(), F_DUPFD_CLOEXEC, 3), "cannot copy a descriptor"));
-        if (sys::option_of(listener.get(), SO_TYPE) == SOCK_DGRAM)
-            gateway::start(serve_datagrams(gateway_, std::move(copy), inside));
-        else
-            gateway::start(
-                serve_listener(gateway_, std::move(copy), policy::GatewayConfig::Role::captured, inside));
-    }
+    for (const auto& listener : listeners_)
+        gateway::start(serve_captured(gateway_, Socket(sys::duplicate(listener.get())), inside));
 }
 
 } // namespace gateway::docker

@@ -6,7 +6,7 @@
 namespace gateway {
 namespace {
 
-constexpr Duration timeout{60'000};
+constexpr Duration timeout{60'000}, time_before_next_address{5000};
 constexpr std::string_view private_ranges =
     "127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7";
 constexpr std::string_view local_ranges = "0.0.0.0/8 :: 100.64.0.0/10 169.254.0.0/16 fe80::/10";
@@ -20,25 +20,21 @@ Task<std::vector<sys::IpAddress>> look_up(std::string name) {
 
 Task<Socket> connect_to_first(std::vector<sys::IpAddress> addresses, std::uint16_t port, std::string name) {
     std::string failure = "there is no address for " + name;
+    int code = 0;
     for (const auto& address : addresses) {
         try {
             Socket socket(sys::ip_socket(address.family(), SOCK_STREAM));
             const sys::IpEndpoint endpoint{address, port};
-            co_await socket.connect(endpoint);
+            co_await socket.connect(endpoint,
+                                    &address == &addresses.back() ? Duration{} : time_before_next_address);
             co_return socket;
         } catch (const std::exception& error) {
             failure = error.what();
+            code = errno_of(error);
         }
     }
     audit::log(audit::Level::warn, failure);
-    sys::fail(failure);
-}
-
-// A client that has tried a name's IPv6 address believes that it is connected. So if that fails, it is for us
-// to go on to the name's IPv4 addresses. Empty if there is no such name.
-std::string name_to_retry(const policy::Destination& destination) {
-    if (!destination.address || destination.address->family() != AF_INET6) return {};
-    return destination.address->is_loopback() ? "localhost" : destination.name;
+    throw sys::Error(failure, code);
 }
 
 // ENTRY is a domain or a range, as in no_proxy.
@@ -65,26 +61,21 @@ bool Dialler::goes_through_proxy(const policy::Destination& destination) const {
                          bypass_, [&](const std::string& entry) { return covers(entry, destination); });
 }
 
+Task<std::vector<sys::IpAddress>> Dialler::addresses_of(policy::Destination destination) {
+    if (destination.address) co_return std::vector{*destination.address};
+    co_return co_await look_up(destination.name);
+}
+
 // A name with one denied address is denied whole, since the site's proxy might choose that one.
 Task<std::vector<sys::IpAddress>> Dialler::allowed_addresses(policy::Destination destination) const {
-    if (destination.address) co_return std::vector{*destination.address};
-    std::vector<sys::IpAddress> addresses = co_await look_up(destination.name);
+    std::vector<sys::IpAddress> addresses = co_await addresses_of(destination);
     for (const auto& address : addresses) judge_.check({destination.name, address, destination.port});
     co_return addresses;
 }
 
 Task<Dialler::Outbound> Dialler::dial(policy::Destination destination, bool forwarded) const {
     judge_.check(destination);
-    std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
-    const std::string name = name_to_retry(destination);
-    try {
-        co_return co_await connect(destination, addresses, forwarded);
-    } catch (const sys::Error&) {
-        if (name.empty() || goes_through_proxy(destination)) throw;
-    }
-    addresses = co_await look_up(name);
-    std::erase_if(addresses, [](const sys::IpAddress& it) { return it.family() != AF_INET; });
-    for (const auto& address : addresses) judge_.check({destination.name, address, destination.port});
+    const std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
     co_return co_await connect(destination, addresses, forwarded);
 }
 

@@ -16,12 +16,14 @@ public:
         // It is set if this leads to the site's proxy, which is to get the request itself. It is the value of
         // Proxy-Authorization, or empty.
         std::optional<std::string> proxy_login;
-        bool is_internal = false; // it leads to one of the session's containers, so no rule applies
+        bool is_internal = false; // it leads to one of the session's own servers, so no rule applies
         bool gets_secrets = true;
     };
     // Judges the destination, and each address that its name has. A FORWARDED request needs no tunnel.
     [[nodiscard]] Task<Outbound> dial(policy::Destination destination, bool forwarded = false) const;
-    // Those of its name, each of them judged.
+    // Its own, or else those of its name.
+    [[nodiscard]] static Task<std::vector<sys::IpAddress>> addresses_of(policy::Destination destination);
+    // The same, each of them judged.
     [[nodiscard]] Task<std::vector<sys::IpAddress>> allowed_addresses(policy::Destination destination) const;
     // For a destination that the user's config names. The sandbox's rules do not apply.
     [[nodiscard]] Task<Outbound> dial_for_itself(policy::Destination destination, bool allow_private) const;

@@ -2,13 +2,22 @@
 
 #include "audit/log.hpp"
 #include "host/project_servers.hpp"
-#include "sys/socket_table.hpp"
+#include "sys/file.hpp"
+
+#include <span>
+
+#include <unistd.h>
 
 namespace gateway {
 namespace {
 
 using Mode = policy::Network::Mode;
 constexpr size_t max_addresses = 20'000, max_names = 16;
+constexpr off_t max_names_file_size = 16L << 20;
+
+std::string line_for(const std::string& name, const sys::IpAddress& address, bool is_stand_in) {
+    return sys::cat(is_stand_in ? "stand-in " : "answer ", address.text(), " ", name, "\n");
+}
 
 [[noreturn]] void deny(const policy::Destination& destination, std::string_view rule) {
     const std::string message = sys::cat(destination.text(), " is denied by ", rule);
@@ -48,11 +57,26 @@ void Judge::check(const policy::Destination& destination) const {
 
 bool Judge::is_job_server(const sys::IpEndpoint& endpoint) const {
     if (endpoint.address.is_loopback() && sys::contains(network_.slurm_ports, endpoint.port)) return true;
-    const auto is_projects = [&](const std::string& inode) {
-        return sys::holder_of(inode, host::project_processes(project_)).has_value();
-    };
     return network_.capture == policy::Network::Capture::cgroup &&
-           host::listener_at(endpoint, is_projects) == host::Listener::own;
+           host::listener_for_project(endpoint, project_) == host::Listener::own;
+}
+
+bool Judge::means_launch(const sys::IpEndpoint& endpoint) const {
+    const auto is_closed = [&](const std::string& name) {
+        return closed_.closes({name, endpoint.address, endpoint.port}, rules_);
+    };
+    return closed_.is_of_launch(endpoint.address) &&
+           rules_.port_blocker({"", endpoint.address, endpoint.port}) == nullptr && is_closed("") &&
+           std::ranges::all_of(names_of(endpoint.address), is_closed);
+}
+
+sys::Strings Judge::names_of(const sys::IpAddress& address) const {
+    sys::Strings names;
+    for (auto [entry, end] = hosts_file_.equal_range(address); entry != end; ++entry)
+        names.push_back(entry->second);
+    if (const auto found = answered_.find(address); found != answered_.end())
+        names.insert(names.end(), found->second.begin(), found->second.end());
+    return names;
 }
 
 void Judge::check_rules(const policy::Destination& destination) const {
@@ -95,13 +119,9 @@ policy::Destination Judge::destination_at(const sys::IpEndpoint& endpoint) const
         throw Denied("its name is denied; `agent-sandbox explain HOST` says by which rule");
     if (const auto found = stand_ins_.find(endpoint.address); found != stand_ins_.end())
         return {found->second, std::nullopt, endpoint.port};
-    sys::Strings names;
-    for (auto [entry, end] = hosts_file_.equal_range(endpoint.address); entry != end; ++entry)
-        names.push_back(entry->second);
-    // The agent can point a domain of its own anywhere, so that must not lift a block on one of these.
-    const sys::Strings listed = names;
-    if (const auto found = answered_.find(endpoint.address); found != answered_.end())
-        names.insert(names.end(), found->second.begin(), found->second.end());
+    const sys::Strings names = names_of(endpoint.address);
+    // The agent can point a domain of its own anywhere, so that must not lift a block on one in /etc/hosts.
+    const std::span listed(names.data(), hosts_file_.count(endpoint.address));
     const bool is_shared = may_mean_allowed_name(endpoint);
     for (const auto& name : names) {
         const policy::Destination named{name, endpoint.address, endpoint.port};
@@ -142,7 +162,7 @@ std::optional<sys::IpAddress> Judge::stand_in_for(const std::string& name) {
                            static_cast<char>(hash >> 8), static_cast<char>(hash)};
     const sys::IpAddress address = sys::IpAddress::from_bytes({bytes.data(), bytes.size()});
     if (stand_ins_.size() >= max_addresses) stand_ins_.clear();
-    stand_ins_[address] = name;
+    if (std::exchange(stand_ins_[address], name) != name) keep(name, address, true);
     return address;
 }
 
@@ -160,9 +180,32 @@ std::string Judge::as_typed(const std::string& name) const {
 void Judge::remember(const std::string& name, const sys::IpAddress& address) {
     if (answered_.size() >= max_addresses) answered_.clear();
     std::deque<std::string>& names = answered_[address];
+    if (!names.empty() && names.back() == name) return;
     std::erase(names, name);
     names.push_back(name);
     if (names.size() > max_names) names.pop_front();
+    keep(name, address, false);
+}
+
+// Clients keep the addresses that they have looked up, so a gateway that starts again must know their names.
+void Judge::keep(const std::string& name, const sys::IpAddress& address, bool is_stand_in) {
+    if (names_file_ < 0) return;
+    std::string text = line_for(name, address, is_stand_in);
+    if (lseek(names_file_, 0, SEEK_END) > max_names_file_size && ftruncate(names_file_, 0) == 0) {
+        lseek(names_file_, 0, SEEK_SET);
+        for (const auto& [known, its_name] : stand_ins_) text += line_for(its_name, known, true);
+        for (const auto& [known, names] : answered_) text += line_for(names.back(), known, false);
+    }
+    sys::write_all(names_file_, text);
+}
+
+void Judge::keep_names_in(int file) {
+    for (const auto& line : sys::lines(sys::read_file(sys::fd_path(file)))) {
+        const sys::Strings words = sys::words(line);
+        if (words.size() == 3 && words[0] == "answer") remember(words[2], sys::ip(words[1].c_str()));
+        if (words.size() == 3 && words[0] == "stand-in") stand_ins_[sys::ip(words[1].c_str())] = words[2];
+    }
+    names_file_ = file;
 }
 
 } // namespace gateway

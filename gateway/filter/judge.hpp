@@ -24,6 +24,9 @@ class Judge {
 public:
     Judge(const policy::GatewayConfig& config, const HostNetwork& host);
 
+    // Takes on the names that an earlier gateway has left in the FILE, and adds the new ones to that.
+    void keep_names_in(int file);
+
     void set_rules(const policy::Policy& policy) { rules_ = policy::NetworkRules(policy); }
     [[nodiscard]] bool blocks(const policy::Destination& destination) const {
         return rules_.blocker(destination) != nullptr;
@@ -51,6 +54,8 @@ public:
     // Whether ENDPOINT is a server of slurmstepd's, or one of the project's own on this node. No mode or rule
     // keeps a job from those. It may block.
     [[nodiscard]] bool is_job_server(const sys::IpEndpoint& endpoint) const;
+    // Whether ENDPOINT is on the launch's host, and can only mean a server in the launch's sandbox.
+    [[nodiscard]] bool means_launch(const sys::IpEndpoint& endpoint) const;
     [[nodiscard]] bool is_on_node(const sys::IpEndpoint& endpoint) const {
         return !node_names_.empty() && closed_.is_this_host(endpoint.address);
     }
@@ -60,6 +65,8 @@ public:
     void remember(const std::string& name, const sys::IpAddress& address);
 
 private:
+    void keep(const std::string& name, const sys::IpAddress& address, bool is_stand_in);
+    [[nodiscard]] sys::Strings names_of(const sys::IpAddress& address) const;
     [[nodiscard]] bool is_looked_up(const std::string& name) const;
     [[nodiscard]] bool may_mean_allowed_name(const sys::IpEndpoint& endpoint) const;
     void check_rules(const policy::Destination& destination) const;
@@ -74,6 +81,7 @@ private:
     std::multimap<sys::IpAddress, std::string> hosts_file_;
     std::map<sys::IpAddress, std::deque<std::string>> answered_;
     std::map<sys::IpAddress, std::string> stand_ins_;
+    int names_file_ = -1;
 };
 
 } // namespace gateway

@@ -2,6 +2,7 @@
 
 #include "sys/namespaces.hpp"
 #include "sys/socket.hpp"
+#include "sys/socket_table.hpp"
 
 namespace gateway {
 
@@ -18,6 +19,11 @@ sys::Fd Inside::reply_socket(const sys::IpEndpoint& from) const {
         return std::move(ask_holder({Kind::reply_socket, from.address.text(), from.port}).at(0));
     return sys::socket_in(user_namespace, network_namespace,
                           [&] { return sys::ip_listener(from, SOCK_DGRAM, true); });
+}
+
+bool Inside::has_listener(const sys::IpEndpoint& endpoint) const {
+    if (!socket_finder) socket_finder = sys::socket_in(user_namespace, network_namespace, sys::socket_finder);
+    return sys::inode_at(endpoint, {}, socket_finder).has_value();
 }
 
 // A late answer would be taken for that of the next request, so the holder is then ended.

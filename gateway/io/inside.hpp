@@ -12,6 +12,7 @@ struct Inside {
     int user_namespace = -1, network_namespace = -1;
     // A container's is reached through its holder, which ends when this is closed.
     sys::Fd holder;
+    mutable sys::Fd socket_finder;
     bool is_container = false;
     bool trusts_authority = true; // a build does not
 
@@ -19,6 +20,8 @@ struct Inside {
     [[nodiscard]] sys::Fd socket(const sys::IpAddress& family, int type) const;
     // For UDP that seems to come from there.
     [[nodiscard]] sys::Fd reply_socket(const sys::IpEndpoint& from) const;
+    // Only for the sandbox's.
+    [[nodiscard]] bool has_listener(const sys::IpEndpoint& endpoint) const;
     std::vector<sys::Fd> ask_holder(const policy::HolderRequest& request) const; // NOLINT(*-nodiscard)
 };
 

@@ -3,6 +3,7 @@
 #include "audit/log.hpp"
 #include "sys/error.hpp"
 
+#include <cstring>
 #include <thread>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
@@ -18,7 +19,6 @@ namespace gateway {
 namespace {
 
 namespace asio = boost::asio;
-constexpr Duration time_to_connect{30'000};
 constexpr size_t max_threads = 2048;
 
 asio::io_context& loop() {
@@ -60,6 +60,11 @@ Task<> off_thread(std::function<void()> work) {
     boost::system::error_code cancelled;
     co_await done.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
     --running;
+}
+
+int errno_of(const std::exception& error) {
+    const auto* ours = dynamic_cast<const sys::Error*>(&error);
+    return ours == nullptr || ours->code() == 0 ? ECONNREFUSED : ours->code();
 }
 
 Socket::Socket(sys::Fd socket) : descriptor_(loop(), socket.release()) {
@@ -136,14 +141,14 @@ Task<> Socket::write(std::string bytes) {
     }
 }
 
-Task<> Socket::connect(sys::IpEndpoint destination) {
+Task<> Socket::connect(sys::IpEndpoint destination, Duration timeout) {
     // The client's own keepalives reach only the gateway.
     sys::set_option(get(), SOL_SOCKET, SO_KEEPALIVE);
     sys::set_option(get(), IPPROTO_TCP, TCP_KEEPIDLE, 60);
     sys::SocketAddress address(destination);
     if (::connect(get(), address.get(), address.size) == 0) co_return;
     if (errno == EINPROGRESS) {
-        co_await writable(time_to_connect);
+        co_await writable(timeout);
         errno = sys::option_of(get(), SO_ERROR);
     }
     if (errno != 0) sys::fail_errno("cannot connect to ", destination.text());
@@ -159,6 +164,27 @@ Task<Socket> Socket::accept() {
         else
             co_await pause(Duration(100)); // out of descriptors
     }
+}
+
+void stop_pacing(Socket& socket) {
+    constexpr std::string_view unpaced = "reno";
+    setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, unpaced.data(), unpaced.size());
+}
+
+std::optional<Datagram> receive_datagram(int socket) {
+    static std::array<char, 1U << 16> buffer;
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(sockaddr_in6))> control{};
+    sys::SocketAddress from;
+    sys::SocketAddress to;
+    iovec data{buffer.data(), buffer.size()};
+    msghdr message{from.get(), from.size, &data, 1, control.data(), control.size(), 0};
+    const ssize_t size = recvmsg(socket, &message, 0);
+    if (size < 0) return std::nullopt;
+    if (const cmsghdr* header = CMSG_FIRSTHDR(&message))
+        std::memcpy(&to.storage, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+    return Datagram{from.endpoint().value_or(sys::IpEndpoint{}),
+                    to.endpoint().value_or(sys::IpEndpoint{}),
+                    {buffer.data(), static_cast<size_t>(size)}};
 }
 
 Task<> send_and_close(Socket& client, std::string message) {

@@ -24,6 +24,9 @@ Task<> yield();
 // Runs WORK on another thread. It must not throw.
 Task<> off_thread(std::function<void()> work);
 
+// What connect would have failed with: ECONNREFUSED, unless the error has an errno of its own.
+int errno_of(const std::exception& error);
+
 class Socket {
 public:
     explicit Socket(sys::Fd socket);
@@ -43,7 +46,7 @@ public:
     // Up to and including the first empty line, and no further.
     Task<std::string> read_head(Duration timeout);
     Task<> write(std::string bytes);
-    Task<> connect(sys::IpEndpoint destination);
+    Task<> connect(sys::IpEndpoint destination, Duration timeout = {});
     Task<Socket> accept();
 
 private:
@@ -52,6 +55,16 @@ private:
     boost::asio::posix::stream_descriptor descriptor_;
     bool aborted_ = false;
 };
+
+// For a connection over a loopback, where BBR's pacing costs a third of the speed.
+void stop_pacing(Socket& socket);
+
+struct Datagram {
+    sys::IpEndpoint from, to; // the second is known only to a socket that asks for original destinations
+    std::string bytes;
+};
+// None if there is none waiting.
+std::optional<Datagram> receive_datagram(int socket);
 
 // Sends a last message, and closes without a reset, which could make the peer discard that.
 Task<> send_and_close(Socket& client, std::string message);

@@ -137,9 +137,14 @@ Tls TlsContexts::as_server(const std::string& name) {
 Tls TlsContexts::as_client(const std::string& name) {
     if (!client_) {
         const auto context = make_context();
-        require(trust_store_.empty()
-                    ? trust_system(context.get())
-                    : SSL_CTX_load_verify_locations(context.get(), trust_store_.c_str(), nullptr) != 0);
+        const auto trust = [&](const char* variable) {
+            return SSL_CTX_load_verify_locations(context.get(), sys::lookup(environment_, variable).c_str(),
+                                                 nullptr) != 0;
+        };
+        require(sys::lookup(environment_, "SSL_CERT_FILE").empty() ? trust_system(context.get())
+                                                                   : trust("SSL_CERT_FILE"));
+        for (const char* variable : policy::extra_trust_variables)
+            if (environment_.contains(variable)) trust(variable);
         SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
         client_ = context;
     }

@@ -1,7 +1,7 @@
 // The session's certificate authority, and the two ends of TLS.
 #pragma once
 
-#include "sys/text.hpp"
+#include "sys/environment.hpp"
 
 #include <map>
 #include <memory>
@@ -21,8 +21,9 @@ Authority make_authority(const sys::Strings& hosts);
 
 class TlsContexts {
 public:
-    // Without a TRUST_STORE, the system's is used.
-    explicit TlsContexts(std::string trust_store) : trust_store_(std::move(trust_store)) {}
+    // Servers are verified with the bundles that the ENVIRONMENT names, and with the system's unless that has
+    // SSL_CERT_FILE.
+    explicit TlsContexts(sys::Environment environment) : environment_(std::move(environment)) {}
 
     std::string authority; // its key and certificate
 
@@ -32,7 +33,7 @@ public:
     Tls as_client(const std::string& name);
 
 private:
-    std::string trust_store_;
+    sys::Environment environment_;
     std::map<std::string, std::shared_ptr<ssl_ctx_st>> servers_;
     std::shared_ptr<ssl_ctx_st> client_;
 };

@@ -4,34 +4,11 @@
 #include "audit/log.hpp"
 #include "gateway/gateway.hpp"
 
-#include <cstring>
-
 namespace gateway {
 namespace {
 
 constexpr Duration idle_time{120'000};
 constexpr size_t max_flows = 1024, max_queries = 1024;
-
-struct Datagram {
-    sys::IpEndpoint from, to;
-    std::string bytes;
-};
-
-std::optional<Datagram> receive(int socket) {
-    static std::array<char, 1U << 16> buffer;
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(sockaddr_in6))> control{};
-    sys::SocketAddress from;
-    sys::SocketAddress to;
-    iovec data{buffer.data(), buffer.size()};
-    msghdr message{from.get(), from.size, &data, 1, control.data(), control.size(), 0};
-    const ssize_t size = recvmsg(socket, &message, 0);
-    if (size < 0) return std::nullopt;
-    if (const cmsghdr* header = CMSG_FIRSTHDR(&message))
-        std::memcpy(&to.storage, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
-    return Datagram{from.endpoint().value_or(sys::IpEndpoint{}),
-                    to.endpoint().value_or(sys::IpEndpoint{}),
-                    {buffer.data(), static_cast<size_t>(size)}};
-}
 
 // Its tasks keep it alive, since a container may end before they do.
 class Datagrams : public std::enable_shared_from_this<Datagrams> {
@@ -140,7 +117,7 @@ Task<> serve_datagrams(Gateway& gateway, Socket listener, Origin origin) {
     while (!origin->is_container || origin->holder) {
         co_await listener.readable();
         try {
-            if (auto datagram = receive(listener.get())) datagrams->handle(std::move(*datagram));
+            if (auto datagram = receive_datagram(listener.get())) datagrams->handle(std::move(*datagram));
         } catch (const sys::Error& error) {
             audit::log(audit::Level::debug, error.what());
         }

@@ -27,8 +27,7 @@ bool take_updates(Gateway& gateway) {
 
         gateway.open_sockets.end_blocked();
         for (auto& listener : message->fds | std::views::drop(1))
-            start(serve_listener(gateway, Socket(std::move(listener)), policy::GatewayConfig::Role::captured,
-                                 gateway.inside));
+            start(serve_captured(gateway, Socket(std::move(listener)), gateway.inside));
     }
     return true;
 }

@@ -44,8 +44,11 @@ Task<> forward_http(Gateway& gateway, Socket& client, Origin origin) {
     const std::string head = co_await client.read_head(timeout);
     const ProxyRequest request(head);
 
+    const bool gets_secret = !request.tunnel && is_plain_server(gateway, request.destination);
     Dialler::Outbound outbound =
-        co_await dial_for(gateway, origin, request.destination, request.may_be_forwarded());
+        co_await dial_for(gateway, origin, request.destination, !gets_secret && request.may_be_forwarded());
+    if (gets_secret && outbound.gets_secrets)
+        co_return pass_outward(gateway, std::move(client), std::move(outbound), request.next_head({}));
     const std::string next = request.tunnel ? "HTTP/1.1 200 Connection established\r\n\r\n"
                                             : request.next_head(outbound.proxy_login);
     Socket& receiver = request.tunnel ? client : outbound.socket;

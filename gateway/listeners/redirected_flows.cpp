@@ -23,4 +23,10 @@ sys::IpEndpoint RedirectedFlows::take(const sys::IpEndpoint& source,
     sys::fail("cannot use the network's BPF maps");
 }
 
+void RedirectedFlows::answer(const sys::IpEndpoint& source, int error) const {
+    sys::send_packet(socket, policy::EgressRequest{.kind = policy::EgressRequest::answer_syn,
+                                                   .value = static_cast<__u32>(error),
+                                                   .flow = {policy::to_kernel(source), IPPROTO_TCP, 0}});
+}
+
 } // namespace gateway

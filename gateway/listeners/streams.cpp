@@ -4,7 +4,6 @@
 #include "gateway/gateway.hpp"
 #include "sys/socket_table.hpp"
 
-#include <netinet/tcp.h>
 #include <unistd.h>
 
 namespace gateway {
@@ -55,43 +54,52 @@ Task<bool> is_job_server(const Gateway& gateway, sys::IpEndpoint destination) {
     co_return is;
 }
 
-Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destination, Origin origin) {
-    if (destination.port == policy::dns_port)
-        co_return co_await serve_dns(gateway, std::move(client), origin);
-    if (destination.port == policy::proxy_port && destination.address.is_loopback())
-        co_return co_await serve_proxy(gateway, std::move(client), origin);
-    if (const auto found = gateway.containers.published.find(destination.port);
-        found != gateway.containers.published.end() && destination.address.is_loopback())
-        destination = found->second;
-    std::string reason;
+bool is_proxy(const sys::IpEndpoint& destination) {
+    return destination.port == policy::proxy_port && destination.address.is_loopback();
+}
+
+// None if it is no server of the session's.
+Task<std::optional<Socket>> dial_session(Gateway& gateway, Origin origin, sys::IpEndpoint destination) {
+    if (co_await is_job_server(gateway, destination)) {
+        Socket server(sys::ip_socket(destination.address.family(), SOCK_STREAM));
+        co_await server.connect(destination);
+        co_return server;
+    }
     try {
-        if (co_await is_job_server(gateway, destination)) {
-            Socket server(sys::ip_socket(destination.address.family(), SOCK_STREAM));
-            co_await server.connect(destination);
-            co_return relay(std::move(client), std::move(server));
-        }
-        policy::Destination named{"", destination.address, destination.port};
-        if (!gateway.containers.members.contains(destination.address))
-            named = gateway.judge.destination_at(destination);
-        Dialler::Outbound outbound = co_await dial_for(gateway, origin, named);
-        pass_outward(gateway, std::move(client), std::move(outbound));
-        co_return;
+        if (!origin->is_container && gateway.judge.means_launch(destination))
+            co_return co_await dial_launch(gateway, destination);
     } catch (const Denied& denial) {
-        reason = denial.what();
+        audit::log(audit::Level::debug, denial.what());
+    }
+    co_return std::nullopt;
+}
+
+// Before Linux 5.8 the BPF programs hold no SYN. A client that has tried a name's IPv6 address then believes
+// that it is connected, so it is for us to go on to the name's other addresses.
+Task<Dialled> dial_late(Gateway& gateway, Origin origin, sys::IpEndpoint destination) {
+    policy::Destination named;
+    try {
+        co_return co_await dial_captured(gateway, origin, destination);
+    } catch (const sys::Error&) {
+        if (!destination.address.is_v4())
+            named = {gateway.judge.destination_at(destination).name, {}, destination.port};
+        if (named.name.empty()) throw;
+    }
+    Dialled dialled;
+    dialled.outbound = co_await dial_for(gateway, origin, named);
+    co_return dialled;
+}
+
+Task<> serve_connection(Gateway& gateway, Socket client, sys::IpEndpoint destination, Origin origin) {
+    std::optional<Dialled> dialled = gateway.held_connections.take(
+        {origin.get(), sys::peer_endpoint(client.get()).value_or(sys::IpEndpoint{}), destination});
+    try {
+        if (!dialled) dialled = co_await dial_late(gateway, origin, destination);
     } catch (const std::exception&) {
         client.abort();
         throw;
     }
-    co_await refuse(gateway, std::move(client), destination, reason);
-}
-
-Task<> serve_brokered(Gateway& gateway, Socket client) {
-    policy::Preamble preamble;
-    const std::string bytes = co_await client.read_exactly(sizeof preamble, timeout);
-    bytes.copy(reinterpret_cast<char*>(&preamble), sizeof preamble);
-    if (!std::ranges::equal(preamble.token, gateway.config.token))
-        sys::fail("a connection to the gateway did not come from the broker");
-    co_await serve_connection(gateway, std::move(client), preamble.destination, gateway.inside);
+    co_await serve_dialled(gateway, origin, std::move(client), destination, std::move(*dialled));
 }
 
 Task<> serve_redirected(Gateway& gateway, Socket client) {
@@ -99,6 +107,23 @@ Task<> serve_redirected(Gateway& gateway, Socket client) {
         gateway.redirected_flows.take(sys::peer_endpoint(client.get()).value_or(sys::IpEndpoint{}));
     co_await serve_connection(gateway, std::move(client), destination, gateway.inside);
 }
+
+Task<> serve_published(Gateway& gateway, Socket client, std::uint16_t port, bool own_user_only) {
+    if (own_user_only && !is_own_user(client)) {
+        audit::log(audit::Event::network_denial, sys::cat("a visitor to port ", port),
+                   sys::cat("a connection to the published port ", port, " is denied: it is another user's"));
+        co_return client.abort();
+    }
+    try {
+        Socket server = co_await dial_inside(gateway, port);
+        relay(std::move(client), std::move(server));
+    } catch (const sys::Error&) {
+        client.abort();
+        throw;
+    }
+}
+
+} // namespace
 
 bool is_own_user(Socket& client) {
     const auto local = sys::local_endpoint(client.get());
@@ -108,27 +133,60 @@ bool is_own_user(Socket& client) {
            });
 }
 
-Task<> serve_published(Gateway& gateway, Socket client, std::uint16_t port, bool own_user_only) {
-    if (own_user_only && !is_own_user(client)) {
-        audit::log(audit::Event::network_denial, sys::cat("a visitor to port ", port),
-                   sys::cat("a connection to the published port ", port, " is denied: it is another user's"));
-        co_return client.abort();
-    }
+Task<Socket> dial_inside(const Gateway& gateway, std::uint16_t port) {
     const std::array addresses = {sys::ip("127.0.0.1"), sys::ip("::1"), sys::ip(policy::own_address)};
     for (const auto& address : addresses) {
         try {
             Socket server(gateway.inside->socket(address, SOCK_STREAM));
             const sys::IpEndpoint endpoint{address, port};
-            co_await server.connect(endpoint);
-            co_return relay(std::move(client), std::move(server));
+            co_await server.connect(endpoint, timeout);
+            co_return server;
         } catch (const sys::Error& error) {
             audit::log(audit::Level::debug, error.what());
         }
     }
-    client.abort();
+    sys::fail("nothing in the sandbox listens on port ", port);
 }
 
-} // namespace
+Task<Dialled> dial_captured(Gateway& gateway, Origin origin, sys::IpEndpoint destination) {
+    Dialled dialled;
+    if (destination.port == policy::dns_port || is_proxy(destination)) co_return dialled;
+    if (const auto found = gateway.containers.published.find(destination.port);
+        found != gateway.containers.published.end() && destination.address.is_loopback())
+        destination = found->second;
+    policy::Destination named{"", destination.address, destination.port};
+    if (std::optional<Socket> server = co_await dial_session(gateway, origin, destination)) {
+        dialled.outbound = {std::move(*server), named, std::nullopt, true, false};
+        co_return dialled;
+    }
+    try {
+        if (!gateway.containers.members.contains(destination.address))
+            named = gateway.judge.destination_at(destination);
+        dialled.outbound = co_await dial_for(gateway, origin, named);
+    } catch (const Denied& denial) {
+        dialled.denial = denial.what();
+    }
+    co_return dialled;
+}
+
+Task<> serve_dialled(Gateway& gateway, Origin origin, Socket client, sys::IpEndpoint destination,
+                     Dialled dialled) {
+    if (dialled.outbound)
+        pass_outward(gateway, std::move(client), std::move(*dialled.outbound));
+    else if (!dialled.denial.empty())
+        co_await refuse(gateway, std::move(client), destination, dialled.denial);
+    else if (is_proxy(destination))
+        co_await serve_proxy(gateway, std::move(client), origin);
+    else
+        co_await serve_dns(gateway, std::move(client), origin);
+}
+
+Task<> serve_captured(Gateway& gateway, Socket socket, Origin origin) {
+    const int type = sys::option_of(socket.get(), SO_TYPE);
+    if (type == SOCK_RAW) return serve_syns(gateway, std::move(socket), std::move(origin));
+    if (type == SOCK_DGRAM) return serve_datagrams(gateway, std::move(socket), std::move(origin));
+    return serve_listener(gateway, std::move(socket), Role::captured, std::move(origin));
+}
 
 std::optional<sys::IpAddress> container_named(const Gateway& gateway, const Origin& origin,
                                               const std::string& name) {
@@ -172,10 +230,7 @@ void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, 
 Task<> serve_listener(Gateway& gateway, Socket listener, Role role, Origin origin) {
     while (true) {
         Socket client = co_await listener.accept();
-        // This leg is only a loopback, where BBR's pacing costs a third of the speed.
-        constexpr std::string_view unpaced = "reno";
-        if (role != Role::published)
-            setsockopt(client.get(), IPPROTO_TCP, TCP_CONGESTION, unpaced.data(), unpaced.size());
+        if (role != Role::published && role != Role::jobs) stop_pacing(client);
         const sys::IpEndpoint local = sys::local_endpoint(client.get()).value_or(sys::IpEndpoint{});
         // Only with an open network does the sandbox connect to a container's port on the host itself, as
         // other users can.
@@ -187,8 +242,10 @@ Task<> serve_listener(Gateway& gateway, Socket listener, Role role, Origin origi
             client.abort();
         else if (role == Role::docker)
             start(serve_docker(gateway, std::move(client)));
-        else if (role == Role::brokered)
-            start(serve_brokered(gateway, std::move(client)));
+        else if (role == Role::login_callbacks)
+            start(serve_opener(gateway, std::move(client)));
+        else if (role == Role::jobs)
+            start(serve_job(gateway, std::move(client)));
         else if (role == Role::redirected)
             start(serve_redirected(gateway, std::move(client)));
         else

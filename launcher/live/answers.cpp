@@ -20,6 +20,7 @@ using Kind = mailbox::Decision::Kind;
 // followed.
 policy::Target typed_target(const Arguments& arguments, const std::vector<Waiting>& waiting) {
     const std::string& typed = arguments.target;
+    if (looks_like_repository(typed)) return policy::repository_target(typed, arguments.write);
     if (looks_like_host(typed)) {
         if (arguments.write) sys::fail("--write goes with a path; for a file of that name, write ./", typed);
         policy::Target target = policy::host_target(typed);
@@ -114,7 +115,7 @@ int answer_request(const Arguments& arguments) {
     }
     if (!allows && !target.is_host && askers.empty())
         sys::fail("session ", session, " is not asking for ", target.text,
-                  "; a path that it has can be taken back only by ending the session");
+                  "; a path or repository that it has can be taken back only by ending the session");
     return give_answer(sessions, arguments, session,
                        {allows ? Kind::allow : Kind::deny, target, arguments.save}, askers)
                ? 0

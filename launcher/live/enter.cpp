@@ -124,8 +124,7 @@ int run_inside(const Arguments& arguments) {
     std::optional<RawTerminal> terminal;
     if (has_terminal) {
         terminal.emplace(theirs.at(0).get());
-        ours[STDIN_FILENO] =
-            sys::checked_fd(fcntl(theirs[0].get(), F_DUPFD_CLOEXEC, 3), "cannot copy a descriptor");
+        ours[STDIN_FILENO] = sys::duplicate(theirs[0].get());
         ours[STDOUT_FILENO] = std::move(theirs[0]);
     }
     sys::send(granter.get(), true);

@@ -28,13 +28,15 @@ int request(const Arguments& arguments) {
     using Kind = policy::Request::Kind;
     if (!sandbox::is_inside_sandbox())
         sys::fail("request works only inside a sandbox; outside, use `agent-sandbox allow`");
-    const bool is_host = looks_like_host(arguments.target);
-    if (is_host && arguments.write)
+    policy::Request wanted{Kind::repository, arguments.target, arguments.write,
+                           arguments.why.substr(0, policy::max_reason_size), arguments.seconds};
+    if (!looks_like_repository(arguments.target))
+        wanted.kind = looks_like_host(arguments.target) ? Kind::host : Kind::path;
+    if (wanted.kind == Kind::host && arguments.write)
         sys::fail("--write goes with a path; for a file of that name, write ./", arguments.target);
-    const sys::Fd granter = send_request(
-        {is_host ? Kind::host : Kind::path,
-         is_host ? arguments.target : host::ThisFilesystem().try_resolve(full_path(arguments.target)).path,
-         arguments.write, arguments.why.substr(0, policy::max_reason_size), arguments.seconds});
+    if (wanted.kind == Kind::path)
+        wanted.target = host::ThisFilesystem().try_resolve(full_path(arguments.target)).path;
+    const sys::Fd granter = send_request(wanted);
     if (!sys::wait_readable({granter.get()}, std::chrono::seconds(1)) && !arguments.json)
         sys::report("waiting for the user, who answers outside with `agent-sandbox requests --follow`");
     const auto reply = sys::receive<policy::Reply>(granter.get(), "the sandbox's granter");

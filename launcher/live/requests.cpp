@@ -25,7 +25,7 @@ std::string text_of(const Waiting& waiting) {
     const policy::Target& target = waiting.target;
     sys::Strings lines{sys::cat("Session ", info.session, " (", places_of(waiting), ", in ", info.project,
                                 ") asks for ", target.describe())};
-    if (!target.is_host && sys::tidy(waiting.asked) != target.text)
+    if (target.is_path() && sys::tidy(waiting.asked) != target.text)
         lines.push_back("  asked as: " + waiting.asked);
     if (!waiting.why.empty()) lines.push_back(sys::cat("  the agent says: \"", waiting.why, "\""));
     for (const auto& note : waiting.notes) lines.push_back("  " + note);
@@ -44,11 +44,12 @@ sys::Json json_of(const Waiting& waiting) {
     const mailbox::Presence& asker = waiting.askers[0];
     sys::Strings notes = waiting.notes;
     std::ranges::transform(notes, notes.begin(), sys::printable);
+    const char* kind = waiting.target.is_host ? "host" : "repository";
     return {{"session", asker.info.session},
             {"project", sys::printable(asker.info.project)},
             {"host", asker.host},
             {"job", asker.job},
-            {"kind", waiting.target.is_host ? "host" : "path"},
+            {"kind", waiting.target.is_path() ? "path" : kind},
             {"target", sys::printable(waiting.target.text)},
             {"write", waiting.target.write},
             {"asked", sys::printable(waiting.asked)},

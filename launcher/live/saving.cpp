@@ -72,6 +72,8 @@ std::string save_grant(const policy::Launch& launch, const policy::Target& targe
     if (!target.is_host && policy::is_granted(rules, target)) return {};
     if (target.is_host)
         policy::grant_host(session, rules, target);
+    else if (target.is_repository)
+        policy::grant_repository(session, rules, target);
     else
         policy::grant_path(session, target, host, prepared.plan.inputs);
 

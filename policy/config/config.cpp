@@ -3,6 +3,8 @@
 #include "policy/config/admin.hpp"
 #include "policy/config/container_programs.hpp"
 #include "policy/config/credentials.hpp"
+#include "policy/config/editors.hpp"
+#include "policy/config/logins.hpp"
 #include "policy/config/profiles.hpp"
 #include "policy/config/project_choice.hpp"
 #include "policy/config/slurm_clients.hpp"
@@ -189,6 +191,8 @@ Candidate load_project(const host::Host& host, const host::Installation& install
         loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
     loader.finish_credentials();
+    resolve_logins(session, host, launch.command);
+    open_editor_ports(session, host, warnings);
     session.container_programs = sys::concat(
         find_container_programs(host, sys::lookup(host.environment, "PATH")), find_container_modules(host));
     session.toolchains = find_toolchains(host, session);

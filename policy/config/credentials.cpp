@@ -23,10 +23,12 @@ constexpr auto presets = std::to_array<Preset>({
     {"huggingface", "huggingface.co router.huggingface.co", "HF_TOKEN HUGGING_FACE_HUB_TOKEN"},
 });
 
-// What a command may need to reach the user's secret store.
+// What the gateway, a credential's command, and git's ssh may need to reach the user's secrets.
 constexpr const char* source_variables =
     "HOME USER LOGNAME LANG PATH SSL_CERT_FILE XDG_CONFIG_HOME XDG_RUNTIME_DIR "
-    "DBUS_SESSION_BUS_ADDRESS GNUPGHOME PASSWORD_STORE_DIR KRB5CCNAME";
+    "DBUS_SESSION_BUS_ADDRESS GNUPGHOME PASSWORD_STORE_DIR KRB5CCNAME NODE_EXTRA_CA_CERTS "
+    "CODEX_CA_CERTIFICATE "
+    "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GIT_CONFIG_GLOBAL";
 
 Credential from_preset(const std::string& name) {
     const auto* preset = std::ranges::find(presets, sys::lower(name), &Preset::name);
@@ -64,6 +66,12 @@ void read_key(Credential& credential, const std::string& key, const Section::Fie
         for (const auto& host : field.texts) credential.hosts.push_back(checked_host(host));
     } else if (key == "env" && field.kind != Section::Kind::flag) {
         credential.variables = field.texts;
+    } else if (key == "requests") {
+        if (field.kind != Section::Kind::list || field.texts.empty())
+            sys::fail(R"(requests must be a list like ["GET /data/**"]; without it, all are allowed)");
+        credential.requests = field.texts;
+    } else if (key == "oauth.basic_auth") {
+        credential.oauth.basic_auth = one_flag(field, key);
     } else if (key == "in_url") {
         credential.in_url = one_flag(field, key);
     } else if (key == "from_command") {
@@ -133,8 +141,7 @@ void resolve_credentials(Session& session, const Context& context, sys::Strings&
             return true;
         });
     for (const auto& name : sys::words(source_variables))
-        if (!credentials.empty() && context.variables.contains(name))
-            session.source_environment[name] = context.variables.at(name);
+        if (context.variables.contains(name)) session.source_environment[name] = context.variables.at(name);
 }
 
 bool reveals(const Credential& credential, const sys::Environment& launch, const std::string& text) {
@@ -155,18 +162,16 @@ sys::Strings secret_variables(const Policy& policy, const sys::Environment& laun
     return names;
 }
 
-// The end is constant, because Claude Code remembers an approved key by its last twenty characters.
 std::string placeholder_of(const Session& session, size_t index) {
-    return sys::cat("agent-sandbox-", session.id, "-", index, "-not-the-real-secret");
+    return sys::cat("agent-sandbox-", session.id, "-", index, placeholder_ending);
 }
 
-sys::Strings warnings_for_jobs(const Policy& policy) {
-    sys::Strings warnings;
+sys::Environment secrets_in(const sys::Environment& launch, const Policy& policy) {
+    sys::Environment secrets;
     for (const auto& credential : policy.credentials)
         if (credential.source == Source::environment)
-            warnings.push_back(credential.name() + " comes from the environment, which cannot follow a job; "
-                                                   "give it a from_file, from_command or oauth");
-    return warnings;
+            secrets[credential.from] = sys::lookup(launch, credential.from);
+    return secrets;
 }
 
 } // namespace policy

@@ -26,11 +26,15 @@ sys::Strings secret_variables(const Policy& policy, const sys::Environment& laun
 // What the sandbox holds instead of the secret. It is the same in the session's jobs.
 std::string placeholder_of(const Session& session, size_t index);
 
-// One for each credential that a job will lack.
-sys::Strings warnings_for_jobs(const Policy& policy);
+// The secrets that the credentials take from the LAUNCH's environment, by variable.
+sys::Environment secrets_in(const sys::Environment& launch, const Policy& policy);
+
+// By these a user names the bundles that servers are verified with, besides SSL_CERT_FILE.
+inline constexpr std::array extra_trust_variables = {"NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"};
 
 // By these, programs find a bundle of their own.
-inline constexpr std::array trust_variables = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
-                                               "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
+inline constexpr std::array trust_variables = {
+    "SSL_CERT_FILE",       "CURL_CA_BUNDLE",       "GIT_SSL_CAINFO",   "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "HTTPLIB2_CA_CERTS"};
 
 } // namespace policy

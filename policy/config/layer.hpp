@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/model/agent.hpp"
+#include "policy/model/login.hpp"
 #include "policy/model/policy.hpp"
 #include "sys/environment.hpp"
 
@@ -37,9 +38,10 @@ struct Layer {
     std::optional<Agent> agent = {};
     std::string agent_origin = {};
     std::vector<Section> credentials = {};
-    // These two are from the [agent] section too.
+    // These are from the [agent] section too.
     std::vector<Conversations> conversations = {};
     std::string directory_variable = {};
+    std::vector<Login> logins = {};
 };
 
 // FILE is the name that messages and origins use.

@@ -102,6 +102,7 @@ void move_paths(Profile& profile, Agent& agent, Session& session, const std::str
     for (sys::Strings* paths : {&agent.instruction_files, &agent.login_files})
         for (auto& path : *paths) move(path);
     for (auto& conversations : profile.layer.conversations) move(conversations.directory);
+    for (auto& login : profile.layer.logins) move(login.file, true);
     for (const auto& [file, keys] : std::exchange(agent.carried_keys, {})) {
         std::string path = file;
         move(path, true);
@@ -179,6 +180,7 @@ void apply_profile(Profile& profile, Session& session, const host::Host& host) {
         });
     for (auto& conversations : layer.conversations) conversations.is_launched = profile.is_launched;
     sys::append(session.conversations, layer.conversations);
+    for (const auto& login : layer.logins) session.logins.emplace_back(login).agent = agent.name;
     session.agents.push_back(std::move(agent));
 }
 

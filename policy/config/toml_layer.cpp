@@ -1,4 +1,5 @@
 #include "policy/config/layer.hpp"
+#include "policy/config/logins.hpp"
 #include "sys/error.hpp"
 #include "sys/json_text.hpp"
 #include "sys/path.hpp"
@@ -208,6 +209,8 @@ private:
                 agent.arguments = arguments(value);
             else if (key == "conversations")
                 layer_.conversations.push_back(conversations(value));
+            else if (key == "login")
+                read_logins(value);
             else if (key == "directory_variable")
                 layer_.directory_variable = text(key, value);
             else if (key == "carried_keys")
@@ -254,6 +257,16 @@ private:
         for (const auto& members : sections.as_array()) {
             layer_.credentials.push_back({{}, origin(members)});
             flatten("", members, layer_.credentials.back());
+        }
+    }
+
+    void read_logins(const toml::value& sections) {
+        if (!sections.is_array())
+            wrong_type("login", sections, "[[agent.login]] sections, in double brackets");
+        for (const auto& members : sections.as_array()) {
+            Section section{{}, origin(members)};
+            flatten("", members, section);
+            check_home_path("file", members, layer_.logins.emplace_back(read_login(section)).file);
         }
     }
 

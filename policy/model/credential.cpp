@@ -8,11 +8,62 @@ namespace policy {
 
 using Source = Credential::Source;
 
-bool Credential::is_for(const std::string& name, std::uint16_t port) const {
-    const std::string wanted = sys::cat(name, ":", port);
+namespace {
+
+// A star matches within one name, and a last name of two stars matches all that is left.
+bool matches_path(const std::string& pattern, const std::string& path) {
+    const sys::Strings wanted = sys::split(pattern, '/');
+    const sys::Strings names = sys::split(path, '/');
+    for (size_t i = 0; i < wanted.size(); ++i) {
+        if (wanted[i] == "**") return true;
+        if (i == names.size() || !sys::glob_matches(wanted[i], names[i])) return false;
+    }
+    return names.size() == wanted.size();
+}
+
+// Servers differ in whether they decode a path, once or twice, before they resolve its dots.
+bool has_one_reading(const std::string& path) {
+    const std::string decoded = sys::percent_decoded(path);
+    return decoded.find_first_of("\\;%#?") == std::string::npos && sys::printable(decoded) == decoded &&
+           !sys::includes(decoded, "//") &&
+           std::ranges::none_of(sys::split(decoded, '/'), [](const std::string& name) {
+               return !name.empty() && name.find_first_not_of(". ") == std::string::npos;
+           });
+}
+
+} // namespace
+
+bool is_among(const std::string& server, const sys::Strings& hosts) {
     return std::ranges::any_of(hosts, [&](const std::string& host) {
-        return host.starts_with('*') ? wanted.ends_with(host.substr(1)) : wanted == host;
+        return host.starts_with('*') ? server.ends_with(host.substr(1)) && !server.starts_with(plain_scheme)
+                                     : server == host;
     });
+}
+
+bool covers_request(const sys::Strings& requests, const std::string& method, const std::string& host,
+                    const std::string& target) {
+    const std::string path = sys::before(target, '?');
+    const auto covers = [&](const std::string& entry) {
+        const sys::Strings words = sys::words(entry);
+        const std::string its_host = sys::before(words.at(1), '/');
+        const std::string pattern = words[1].substr(its_host.size());
+        return (words[0] == "*" || sys::upper(words[0]) == method) &&
+               (its_host.empty() || plain_name(its_host) == host) && matches_path(pattern, path) &&
+               matches_path(pattern, sys::percent_decoded(path));
+    };
+    return requests.empty() || (has_one_reading(path) && std::ranges::any_of(requests, covers));
+}
+
+void check_request(const std::string& text) {
+    const sys::Strings words = sys::words(text);
+    if (words.size() != 2 || (words[0] != "*" && !sys::is_made_of(words[0])) ||
+        !sys::includes(words[1], '/') || words[1].find_first_of("?#%:") < words[1].find('/') ||
+        words[1].find_first_of("?#%") != std::string::npos ||
+        !sys::is_made_of(sys::before(words[1], '/'), ".-") ||
+        (sys::includes(words[1], "**") && words[1].substr(words[1].find("**") - 1) != "/**"))
+        sys::fail("\"", text,
+                  "\" must be a method and a path without a query, like \"POST /repos/lab/tool/pulls\" or "
+                  "\"GET api.example.org/data/**\"");
 }
 
 std::string Credential::name() const {
@@ -36,7 +87,9 @@ std::string checked_host(const std::string& text) {
 void check_credential(const Credential& credential) {
     if (credential.hosts.empty() || credential.variables.empty())
         sys::fail("it needs hosts and env, or a preset");
-    for (const auto& host : credential.hosts) checked_host(host);
+    for (const auto& host : credential.hosts)
+        if (!credential.is_api_key() || !host.starts_with(plain_scheme)) checked_host(host);
+    for (const auto& request : credential.requests) check_request(request);
     for (const auto& name : credential.variables)
         if (!sys::is_variable_name(name)) sys::fail("\"", name, "\" is no name of a variable");
     if (credential.source == Source::command && sys::trim(credential.from).empty())

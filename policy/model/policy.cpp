@@ -1,5 +1,6 @@
 #include "policy/model/policy.hpp"
 
+#include "policy/model/git_remote.hpp"
 #include "policy/model/network_rule.hpp"
 #include "sys/environment.hpp"
 #include "sys/error.hpp"
@@ -15,6 +16,8 @@ bool is_scalar(const std::string& name) {
 
 std::string_view fault_in_word(const Setting& setting, const std::string& text) {
     if (sys::words(text) != sys::Strings{text}) return "must be a single word";
+    if (setting.name.starts_with("git_") && !GitRemote::parse(text))
+        return "must be an SSH URL, like git@example.org:lab/tool.git";
     if (setting.name == "locked" && !is_scalar(text)) return "is not a setting with a single value";
     if (setting.name == "enabled_agents" && sys::includes(text, '/'))
         return "must be a profile's name, not a path";

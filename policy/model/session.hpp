@@ -4,6 +4,7 @@
 
 #include "policy/model/agent.hpp"
 #include "policy/model/backends.hpp"
+#include "policy/model/login.hpp"
 #include "policy/model/policy.hpp"
 #include "policy/model/variable_rules.hpp"
 #include "sys/environment.hpp"
@@ -17,6 +18,12 @@ struct Toolchains {
     sys::Environment variables; // by which tools install into the private home
     std::string cache;          // $XDG_CACHE_HOME
     bool operator==(const Toolchains&) const = default;
+};
+
+// Where jobs find the secrets from the launch's environment. See policy/wire/saved_keys.hpp.
+struct SavedKeys {
+    std::string file, key;
+    bool operator==(const SavedKeys&) const = default;
 };
 
 struct Session {
@@ -42,6 +49,11 @@ struct Session {
     std::map<std::string, std::string> granted_links; // the host's links to live grants, as they were shown
     unsigned long last_decision = 0;                  // the number of the last one that the policy has
     sys::Strings container_programs = {};             // apptainer and singularity, on PATH or as modules
+    // Where jobs reach the servers in the launch's sandbox, and how they prove that they may.
+    std::uint16_t launch_port = 0;
+    std::string launch_key = {};
+    SavedKeys saved_keys = {};
+    std::vector<Login> logins = {};
     bool operator==(const Session&) const = default;
 
     // Where Slurm writes its own messages about a batch job that the chaperon submitted.

@@ -5,6 +5,7 @@ namespace policy {
 ClosedHosts::ClosedHosts(const Network& network, const std::vector<sys::IpAddress>& own)
     : own_(own.begin(), own.end()), published_(network.published) {
     for (const auto& text : network.launch_addresses) launch_.insert(sys::ip(text.c_str()));
+    launch_.insert({sys::ip(own_address), sys::ip(own_address_v6)});
 }
 
 bool ClosedHosts::closes(const Destination& destination, const NetworkRules& rules) const {

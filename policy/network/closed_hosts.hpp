@@ -19,6 +19,8 @@ public:
     [[nodiscard]] bool is_this_host(const sys::IpAddress& address) const {
         return address.is_loopback() || own_.contains(address);
     }
+    // Whether a program in the launch's sandbox may take it for its own.
+    [[nodiscard]] bool is_of_launch(const sys::IpAddress& address) const { return launch_.contains(address); }
     [[nodiscard]] std::set<sys::IpAddress> addresses() const;
 
 private:

@@ -27,14 +27,25 @@ struct egress_rule {
 };
 enum { EGRESS_PORT_BITS = 32 };
 
-// In the ring of denials, the endpoint is the destination.
-//
-// In the map of redirected flows, it is the source of a SYN or a query that the job has sent to the gateway,
-// and the value is the original destination. The gateway serves only these, and removes each as it does.
+// The key in the map of redirected flows: the source of a SYN or a query that the job has sent to the
+// gateway. The gateway serves only these, and removes each as it does.
 struct egress_flow {
     struct egress_endpoint endpoint;
     __u32 protocol;
     __u32 query; // the id, in DNS over UDP
+};
+
+struct egress_redirect {
+    struct egress_endpoint destination; // the original one
+    struct egress_endpoint gateway;
+    __u8 syn[60]; // its TCP header
+};
+
+// What the ring holds: a denial, of whose flow only the protocol is set, or a SYN that waits for the gateway.
+struct egress_report {
+    struct egress_flow flow;
+    struct egress_endpoint destination;
+    __u32 is_held;
 };
 
 // The gateway's ports, on the loopback, are in an array. The index is the sum of these.

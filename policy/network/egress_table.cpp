@@ -38,7 +38,9 @@ public:
     Flattener(const NetworkRules& rules, const Network& network, const JobAddresses& addresses)
         : rules_(rules), network_(network), closed_(network, addresses.own), nodes_(addresses.nodes),
           fabric_(ranges_of(addresses.fabric)) {
-        for (const auto& some : {loopback_, fabric_, ranges_of({"::/0", "0.0.0.0/0", sinkhole.text()})})
+        for (const auto& some :
+             {loopback_, fabric_,
+              ranges_of({"::/0", "0.0.0.0/0", sinkhole.text(), own_address, own_address_v6})})
             ranges_.insert(some.begin(), some.end());
         for (const auto& hosts : {nodes_, closed_.addresses()})
             for (const auto& address : hosts) ranges_.insert({all_bits, address});
@@ -80,6 +82,9 @@ private:
             return !is_here || is_open_here(destination, is_local) ? EGRESS_DIRECT : EGRESS_LOCAL;
         }
         if (range == Range{all_bits, sinkhole}) return EGRESS_BY_NAME;
+        if (is_host && closed_.is_of_launch(range.address) && rules_.port_blocker(destination) == nullptr &&
+            closed_.closes(destination, rules_))
+            return EGRESS_BY_NAME;
         if (network_.mode != Network::Mode::filtered) return EGRESS_DENIED;
         const NetworkRule* block = rules_.blocker(destination);
         if (block == nullptr && is_host && closed_.closes(destination, rules_)) return EGRESS_BY_NAME;

@@ -2,6 +2,7 @@
 
 #include "host/paths.hpp"
 #include "policy/config/container_programs.hpp"
+#include "policy/config/credentials.hpp"
 #include "policy/config/layer.hpp"
 
 #include <set>
@@ -95,6 +96,14 @@ void direct_containers(Plan& plan, const Session& session, const host::Host& hos
         for (const auto& name : {prefix + "BIND", prefix + "BINDPATH"})
             if (host.environment.contains(name))
                 set.emplace(name, visible_binds(host.environment.at(name), plan.layout, host));
+        // A container inherits the variables that name the certificate bundle, so it needs that file too.
+        if (!plan.injection.bundles.empty()) {
+            sys::Strings binds = sys::split(sys::lookup(set, prefix + "BIND"), ',');
+            binds.push_back(sys::cat(plan.injection.bundles[0], ":", inside::authority));
+            set[prefix + "BIND"] = sys::join(binds, ",");
+            for (const char* name : trust_variables)
+                set.emplace(sys::cat(sys::before(prefix, '_'), "ENV_", name), inside::authority);
+        }
         // Without these, the cache is in the private home and the rest in /tmp.
         for (const auto& name : {prefix + "CACHEDIR", prefix + "TMPDIR", prefix + "CONFIGDIR",
                                  sys::cat("NXF_", prefix, "CACHEDIR")}) {

@@ -1,6 +1,7 @@
 #include "policy/plan/explain.hpp"
 
 #include "policy/config/render.hpp"
+#include "policy/model/api_keys.hpp"
 #include "policy/model/secret_stores.hpp"
 #include "policy/model/variable_rules.hpp"
 #include "policy/network/closed_hosts.hpp"
@@ -120,6 +121,8 @@ Rules rules_of(const Session& session, const host::Host& host, const Plan& plan)
         session.config_directory, plan.network, plan.unenforced};
     for (const auto& path : session.toolchains.paths)
         rules.toolchains.push_back(host.resolve(path.text).path);
+    for (const auto& login : plan.injection.logins) rules.masked_logins.push_back(login.file);
+    rules.readable = plan.injection.readable;
     // Those that are missing have no mount.
     for (const auto& [path, gets_copy] : plan.protected_paths)
         if (const Mount* mount = plan.layout.mount_of(path);
@@ -139,6 +142,11 @@ Explanation explain_path(const Rules& rules, const std::string& path) {
     if (const Restriction* rule = restriction_on(rules, path, true))
         return {path, "blocked", "the sandbox cannot see what is there", rule->reason,
                 how_to_lift(rule->reason, rule->admin)};
+    if (rules.readable.contains(path))
+        return {path, "copy", "the sandbox can read its secrets", Reason(rules.readable.at(path))};
+    if (sys::contains(rules.masked_logins, path))
+        return {path, "copy", "the sandbox has placeholders for the login in it, which the gateway swaps",
+                reason_of("logins", rules.policy.value("logins"))};
     const Mount* mount = rules.layout.mount_of(path);
     Explanation explanation{path, "absent", "the sandbox cannot see it",
                             mount != nullptr ? mount->reason : "nothing grants it"};
@@ -191,16 +199,24 @@ Explanation explain_variable(const Rules& rules, const std::string& name,
             return {"$" + name, "blocked", "the network's mode leaves credentials out",
                     Reason(credential->name())};
         return {"$" + name, "placeholder",
-                "the gateway puts the secret in its place in HTTPS requests to " +
+                "the gateway puts the secret in its place in requests to " +
                     sys::join(credential->hosts, ", "),
                 Reason(credential->name())};
     }
+    if (rules.readable.contains("$" + name))
+        return {"$" + name, "passed", "the sandbox can read this secret: " + rules.readable.at("$" + name),
+                rule.reason};
     if (sys::contains(rules.set_variables, name)) {
         Reason reason = "agent-sandbox itself";
         for (const auto& entry : rules.policy.list("sandbox_env"))
             if (entry.text == name + "=") reason = reason_of("sandbox_env", entry);
         return {"$" + name, "set", "the sandbox gets a value of its own", reason};
     }
+    if (!rule.blocked && find_api_key(name) != nullptr && rules.policy.text("logins") == "outside" &&
+        rules.network.mode != Network::Mode::open)
+        return {"$" + name, "placeholder",
+                "if it is set at launch, the sandbox gets a placeholder, which the gateway swaps",
+                reason_of("logins", rules.policy.value("logins"))};
     if (!rule.blocked)
         return {"$" + name, "passed", "the sandbox gets it if it is set at launch",
                 rule.is_exempt ? rule.reason : "nothing blocks it"};

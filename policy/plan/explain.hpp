@@ -16,6 +16,8 @@ struct Rules {
     Network network;
     std::string unenforced; // the backend's
     sys::Strings toolchains = {};
+    sys::Strings masked_logins = {};                  // files
+    std::map<std::string, std::string> readable = {}; // as in an Injection
 };
 
 Rules rules_of(const Session& session, const host::Host& host, const Plan& plan);

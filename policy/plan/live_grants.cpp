@@ -1,6 +1,7 @@
 #include "policy/plan/live_grants.hpp"
 
 #include "host/paths.hpp"
+#include "policy/model/git_remote.hpp"
 #include "policy/model/host_sets.hpp"
 #include "policy/model/secret_stores.hpp"
 #include "policy/network/network_rules.hpp"
@@ -12,7 +13,7 @@
 namespace policy {
 namespace {
 
-constexpr size_t max_host_size = 260, most_named = 5;
+constexpr size_t max_host_size = 260;
 
 // Whether RULE is about the host that ENTRY names, and about its port if it has one.
 bool falls_under(const std::string& rule, const std::string& entry) {
@@ -52,13 +53,6 @@ void check_restrictions(const Rules& rules, const Target& target) {
         refuse(target, reason_of("home_access", rules.policy.value("home_access")));
 }
 
-std::string some_of(sys::Strings names) {
-    const std::string more =
-        names.size() > most_named ? sys::cat(" and ", names.size() - most_named, " more") : "";
-    names.resize(std::min(names.size(), most_named));
-    return sys::join(names, ", ") + more;
-}
-
 // The well-known stores, and what is named like one at the top of the directory.
 sys::Strings secrets_in(const std::string& path, const sys::Strings& names, const Rules& rules,
                         const host::Host& host) {
@@ -81,6 +75,8 @@ sys::Strings secrets_in(const std::string& path, const sys::Strings& names, cons
 } // namespace
 
 std::string Target::describe() const {
+    if (is_repository)
+        return sys::cat("the use of your SSH keys to ", write ? "push to " : "fetch from ", text);
     if (is_host) return (text.starts_with('@') ? "access to the hosts of " : "access to the host ") + text;
     return sys::cat(write ? "write" : "read", " access to ", text);
 }
@@ -94,6 +90,7 @@ bool Target::covers(const Target& other) const {
 
 Key Target::key() const {
     if (is_host) return "network_blocklist_except";
+    if (is_repository) return write ? Key("git_push_urls") : Key("git_fetch_urls");
     return write ? Key("extra_writable_paths") : Key("readonly_mounts");
 }
 
@@ -113,6 +110,12 @@ Target host_target(const std::string& text) {
     return target;
 }
 
+Target repository_target(const std::string& url, bool write) {
+    const auto remote = GitRemote::parse(url);
+    if (!remote) sys::fail("\"", url.substr(0, max_host_size), "\" is not a plain SSH URL");
+    return {.text = remote->url(), .write = write, .is_repository = true};
+}
+
 Target path_target(const host::Route& route, bool write) {
     Target target{false, route.path, write};
     if (!sys::is_utf8(route.path) || sys::includes(route.path, '*') || route.path.size() >= PATH_MAX)
@@ -123,6 +126,8 @@ Target path_target(const host::Route& route, bool write) {
 
 bool is_granted(const Rules& rules, const Target& target) {
     if (target.is_host) return !first_blocked(rules, target);
+    if (target.is_repository)
+        return is_listed(rules.policy, GitRemote::parse(target.text).value_or(GitRemote{}), target.write);
     return sys::is_one_of(explain_path(rules, target.text).verdict,
                           target.write ? "writable held device" : "writable held device read-only copy");
 }
@@ -141,6 +146,12 @@ void grant_host(Session& session, Rules& rules, const Target& target) {
     changed.network.loopback = loopback_exceptions(policy);
     session.policy = std::move(policy);
     rules = std::move(changed);
+}
+
+void grant_repository(Session& session, Rules& rules, const Target& target) {
+    if (const std::string rule = rule_against(session.policy, target.write); !rule.empty())
+        refuse(target, rule);
+    for (Policy* policy : {&session.policy, &rules.policy}) add_live(policy->list(target.key()), target.text);
 }
 
 // An exception in a config file stays, and gets a block for its own port, since a tie blocks.
@@ -193,13 +204,13 @@ sys::Strings notes_on(const Target& target, const Rules& rules, const host::Host
                        : "a directory that you cannot list";
     if (route.owner != host.account.uid) notes.emplace_back("it is not yours");
     if (const sys::Strings secrets = secrets_in(path, names, rules, host); !secrets.empty())
-        notes.push_back("WARNING: this exposes logins or keys: " + some_of(secrets));
+        notes.push_back("WARNING: this exposes logins or keys: " + sys::some_of(secrets));
     if (target.write && (may_run_outside(rules, path) || sys::contains(names, ".git")))
         notes.emplace_back("WARNING: what the sandbox writes there may later run outside it");
     sys::Strings restricted;
     for (const auto& rule : rules.restrictions)
         if (sys::within(rule.path, path) && (rule.hidden || target.write)) restricted.push_back(rule.path);
-    if (!restricted.empty()) notes.push_back("these stay hidden or read-only: " + some_of(restricted));
+    if (!restricted.empty()) notes.push_back("these stay hidden or read-only: " + sys::some_of(restricted));
     return notes;
 }
 

@@ -9,11 +9,13 @@ namespace policy {
 // The mailbox holds these, so only append members.
 struct Target {
     bool is_host = false;
-    std::string text; // a canonical path, or HOST, HOST:PORT or @SET
+    std::string text; // a canonical path, or HOST, HOST:PORT or @SET, or a repository's URL
     bool write = false;
     std::map<std::string, std::string> links = {}; // by which the path was asked for
-    bool is_own_host = false; // the user knows that the name leads to one of the sandbox's own hosts
+    bool is_own_host = false;   // the user knows that the name leads to one of the sandbox's own hosts
+    bool is_repository = false; // one that git reaches over SSH; to write is to push
 
+    [[nodiscard]] bool is_path() const { return !is_host && !is_repository; }
     // As in "write access to /data".
     [[nodiscard]] std::string describe() const;
     // Whether an answer for this is one for OTHER too, leaving aside writing.
@@ -24,6 +26,7 @@ struct Target {
 
 // Each throws unless a config file could name it.
 Target host_target(const std::string& text);
+Target repository_target(const std::string& url, bool write);
 Target path_target(const host::Route& route, bool write);
 
 bool is_granted(const Rules& rules, const Target& target);
@@ -32,6 +35,7 @@ bool is_granted(const Rules& rules, const Target& target);
 // error that names the rule, and changes nothing.
 void grant_host(Session& session, Rules& rules, const Target& target);
 void deny_host(Session& session, Rules& rules, const Target& target);
+void grant_repository(Session& session, Rules& rules, const Target& target);
 // The same as deny_host, for a session that has no sandbox yet.
 void block_host(Policy& policy, const Target& target);
 

@@ -65,6 +65,10 @@ const Mount* Layout::mount_of(const std::string& path) const {
     return deepest;
 }
 
+std::string Store::key_of(const std::string& path) const {
+    return sys::within_any(path, with_logins) ? "/with-logins" + path : path;
+}
+
 sys::Environment Variables::applied_to(sys::Environment environment) const {
     for (const auto& name : removed) environment.erase(name);
     for (const auto& [name, value] : set) environment[name] = value;
@@ -99,12 +103,13 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     plan.brokers_ids = inputs.has_user_namespace && inputs.captures.notification;
     plan_filesystem(plan, session, host, installation, inputs);
     plan_variables(plan, session, host);
-    if (plan.allows_mounts) direct_containers(plan, session, host);
     for (const auto& [name, value] : network_variables(policy, plan.network)) {
         if (!value.empty()) plan.variables.set[name] = value;
         if (value.empty() && host.environment.contains(name)) plan.variables.removed.push_back(name);
     }
     for (const auto& [name, value] : plan.injection.variables) plan.variables.set[name] = value;
+    note_readable_variables(plan, session, host);
+    if (plan.allows_mounts) direct_containers(plan, session, host);
     // An engine's containers would run outside the job's allocation.
     plan.docker = policy.flag("docker") && !inputs.is_step;
     if (plan.docker) plan.variables.set["DOCKER_BUILDKIT"] = "0";

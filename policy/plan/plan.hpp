@@ -88,6 +88,7 @@ struct SyncedFile {
     sys::Strings must_lack;
     // These are set if the sandbox's file lasts: its path on the host, and see original_in.
     std::string lasting = {}, original = {};
+    std::vector<Login> logins = {}; // whose secrets the sandbox's file has placeholders for
 };
 
 // A directory of the sandbox's from and to which this project's conversations are copied.
@@ -109,6 +110,12 @@ struct Store {
     std::map<std::string, std::string> links_to_copies;
     std::string view; // see relocation.hpp
     std::vector<SharedConversations> conversations;
+    // Agents' directories that hold a real login. They are kept apart from those with placeholders, since the
+    // project may have sessions of both kinds at once.
+    sys::Strings with_logins;
+
+    // By which the store knows what the sandbox has at PATH.
+    [[nodiscard]] std::string key_of(const std::string& path) const;
 };
 
 struct Variables {
@@ -119,11 +126,22 @@ struct Variables {
     [[nodiscard]] sys::Environment applied_to(sys::Environment environment) const;
 };
 
-// All empty, unless the gateway is to put secrets into requests.
+// What the gateway needs to put secrets into requests.
 struct Injection {
     sys::Strings bundles; // text mounts, to which the session's certificate authority is still to be added
     sys::Environment variables;
-    sys::Environment source_environment;
+    sys::Environment source_environment; // for the programs that use the user's secrets outside
+    std::vector<Login> logins;           // those that stay outside
+    // The login files and $VARIABLES whose secrets the sandbox can read after all, each with the reason.
+    std::map<std::string, std::string> readable;
+    bool forwards_callbacks = false; // of a login in the user's browser
+};
+
+// What the git proxy needs to know; see git_proxy/protocol.hpp.
+struct GitAccess {
+    bool is_proxied = false;
+    std::string config;     // the path of the repository's, which may be missing
+    sys::Strings rewritten; // the starts of the URLs that the user's config rewrites
 };
 
 // For Landlock. It holds for all below the path too.
@@ -199,6 +217,7 @@ struct Plan {
     Limits own_limits; // for each process; ResourceLimits may lower them
     Network network;
     Injection injection;
+    GitAccess git;
     std::string staging_directory;
     bool private_ipc = true;
     bool docker = false;

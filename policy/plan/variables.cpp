@@ -1,7 +1,9 @@
 #include "policy/plan/variables.hpp"
 
 #include "policy/config/credentials.hpp"
+#include "policy/config/logins.hpp"
 #include "policy/config/toolchains.hpp"
+#include "policy/model/api_keys.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -81,6 +83,21 @@ void plan_variables(Plan& plan, const Session& session, const host::Host& host) 
     set["SANDBOX_ACTIVE"] = "1";
 
     set["SANDBOX_PROJECT_DIR"] = session.project;
+}
+
+void note_readable_variables(Plan& plan, const Session& session, const host::Host& host) {
+    for (const auto& name : session.policy.texts("allowed_env_vars")) {
+        const bool is_key = std::ranges::any_of(sys::words("KEY TOKEN SECRET PASSWORD CREDENTIAL"),
+                                                [&](const auto& word) { return sys::includes(name, word); });
+        const bool is_set =
+            plan.variables.set.contains(name) ||
+            (!sys::lookup(host.environment, name).empty() && !sys::contains(plan.variables.removed, name));
+        if (is_key && is_set && name != "PMI_SHARED_SECRET" && session.policy.credential_in(name) == nullptr)
+            plan.injection.readable["$" + name] =
+                find_api_key(name) == nullptr
+                    ? "the gateway does not know where it goes; a [[credential]] can say"
+                    : why_inside(session);
+    }
 }
 
 } // namespace policy

@@ -10,4 +10,7 @@ inline constexpr const char* uv_cache = ".cache/uv-sandbox";
 
 void plan_variables(Plan& plan, const Session& session, const host::Host& host);
 
+// Adds the keys that the sandbox gets as they are to the plan's readable secrets.
+void note_readable_variables(Plan& plan, const Session& session, const host::Host& host);
+
 } // namespace policy

@@ -12,6 +12,7 @@ struct EgressRequest {
         put_port,      // `value` at the index `rule.port`
         take_flow,     // for `flow`; it is sent back, with `value` 1 and `destination` if there was one
         erase_verdict, // for `rule`
+        answer_syn,    // lets the held SYN of `flow` go on, or fails its connect with the errno in `value`
     };
     __u32 kind = take_flow;
     __u32 value = 0;

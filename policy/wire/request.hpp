@@ -15,6 +15,7 @@ struct Request {
         path,
         host,
         rules, // for `explain`: the reply has a file with the Rules, if they have changed since the start
+        repository,
     };
     Kind kind = Kind::path;
     std::string target = {};

@@ -4,6 +4,7 @@
 #include "host/ticket_key.hpp"
 #include "policy/config/admin.hpp"
 #include "policy/config/config.hpp"
+#include "policy/config/editors.hpp"
 #include "policy/config/slurm_clients.hpp"
 #include "policy/network/network.hpp"
 #include "sys/path.hpp"
@@ -47,6 +48,10 @@ void for_each_optional(Session& session, const auto& visit) {
     visit(sys::cat(optional_prefix, "LINKS"), session.granted_links);
     visit(sys::cat(optional_prefix, "DECISION"), session.last_decision);
     visit(sys::cat(optional_prefix, "CONTAINERS"), session.container_programs);
+    visit(sys::cat(optional_prefix, "LAUNCH_PORT"), session.launch_port);
+    visit(sys::cat(optional_prefix, "LAUNCH_KEY"), session.launch_key);
+    visit(sys::cat(optional_prefix, "SAVED_KEYS"), session.saved_keys);
+    visit(sys::cat(optional_prefix, "LOGINS"), session.logins);
 }
 
 std::string payload_of(const std::string& ticket, const host::Host& host, bool accepts_unsigned) {
@@ -96,8 +101,10 @@ void check_paths(const Session& session) {
 
 std::string encode_session(Session session) {
     // Only the launch uses these.
-    for (const Key key : {Key("snapshot"), Key("sessions_limit"), Key("session_max_time")})
+    for (const Key key : {Key("snapshot"), Key("sessions_limit"), Key("session_max_time"), Key("ide")})
         session.policy.list(key) = Policy().list(key);
+    std::erase_if(session.policy.list("network_blocklist_except"),
+                  [](const Value& it) { return it.origin == editor_origin; });
     session.policy.drop_defaults_except(sys::words(first_release_settings));
     for_each_optional(session, [&](const std::string& name, auto& member) {
         session.source_environment[name] = sys::encode(std::exchange(member, {}));

@@ -2,9 +2,9 @@
 
 #include "audit/log.hpp"
 #include "host/project_servers.hpp"
-#include "policy/wire/service_config.hpp"
 #include "sandbox/capture/caller_files.hpp"
 #include "sandbox/capture/foreign_namespaces.hpp"
+#include "sandbox/capture/gateway_connection.hpp"
 #include "sandbox/capture/ownership.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
@@ -28,7 +28,6 @@ namespace {
 
 using seccomp::Notification;
 constexpr unsigned max_threads = 4095 + 2; // one waits for tasks, and one for the calls of the first
-constexpr int timeout_ms = 30'000;
 
 long result_of(int result) { return result < 0 ? -errno : result; }
 
@@ -76,9 +75,8 @@ Broker::Broker(const policy::Session& session, const policy::Plan& plan, std::sh
       sockets_(plan.sockets), brokers_ids_(plan.brokers_ids) {
     audit::open_log_when_needed(session, "gateway");
     if (policy::relocates(plan.backend)) guard_.emplace(plan);
-    if (plan.network.capture != policy::Network::Capture::notification) return;
-    gateway_listeners.push_back(sys::ip_listener({sys::ip("127.0.0.1"), 0}, SOCK_STREAM));
-    if (sys::has_ipv6()) gateway_listeners.push_back(sys::ip_listener({sys::ip("::1"), 0}, SOCK_STREAM));
+    if (plan.network.capture == policy::Network::Capture::notification)
+        std::tie(gateway_socket, to_gateway_) = sys::socket_pair(SOCK_SEQPACKET);
 }
 
 void Broker::set_rules(const policy::Policy& policy) {
@@ -142,7 +140,7 @@ void Broker::serve(const std::shared_ptr<sys::Fd>& listener) {
 void Broker::handle(const Notification& call) const noexcept try {
     switch (call.number) {
     case SYS_socket: make_socket(call); break;
-    case SYS_connect: call.answer(as_first_attempt(make_connection(call))); break;
+    case SYS_connect: make_connection(call); break;
     case SYS_mount:
     case SYS_umount2: answer_mount(call); break;
     case SYS_listen: call.answer(make_listener(call)); break;
@@ -237,25 +235,33 @@ long Broker::connect_unix(const Notification& call, const sys::Fd& socket, const
         connect(socket.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)));
 }
 
-long Broker::make_connection(const Notification& call) const {
+void Broker::make_connection(const Notification& call) const {
     sys::SocketAddress address;
     address.size = static_cast<socklen_t>(call.arguments[2]);
-    if (address.size < sizeof(sa_family_t) || address.size > sizeof address.storage) return -EINVAL;
-    const sys::Fd socket = call.descriptor(0);
+    if (address.size < sizeof(sa_family_t) || address.size > sizeof address.storage)
+        throw sys::Error("the address has a wrong size", EINVAL);
+    sys::Fd socket = call.descriptor(0);
     const std::string bytes = call.memory(1, address.size);
     bytes.copy(reinterpret_cast<char*>(&address.storage), bytes.size());
 
     const int family = sys::option_of(socket.get(), SO_DOMAIN);
     const auto destination = address.endpoint();
-    if (family == AF_UNIX && address.storage.ss_family == AF_UNIX) return connect_unix(call, socket, bytes);
-    if (destination && family != AF_UNIX && sys::option_of(socket.get(), SO_TYPE) == SOCK_STREAM)
-        if (const Way way = way_to(call, *destination); way != Way::direct)
-            return way == Way::refused ? -ECONNREFUSED : redirect_to_gateway(socket, *destination);
-    return result_of(connect(socket.get(), address.get(), address.size));
+    const bool is_tcp =
+        destination && family != AF_UNIX && sys::option_of(socket.get(), SO_TYPE) == SOCK_STREAM;
+    const Way way = is_tcp ? way_to(call, *destination) : Way::direct;
+    if (way == Way::loopback) sys::keep_on_loopback(socket.get()); // as make_listener has kept the server
+    if (is_tcp && way == Way::gateway)
+        connect_through_gateway(call, std::move(socket), *destination, to_gateway_.get());
+    else if (way == Way::refused)
+        call.answer(-ECONNREFUSED);
+    else if (family == AF_UNIX && address.storage.ss_family == AF_UNIX)
+        call.answer(as_first_attempt(connect_unix(call, socket, bytes)));
+    else
+        call.answer(as_first_attempt(result_of(connect(socket.get(), address.get(), address.size))));
 }
 
 Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& destination) const {
-    if (gateway_listeners.empty()) return Way::direct;
+    if (!to_gateway_) return Way::direct;
     const auto& [address, port] = destination;
     if (port == policy::dns_port || (address.is_loopback() && port == policy::proxy_port))
         return Way::gateway;
@@ -268,37 +274,21 @@ Broker::Way Broker::way_to(const Notification& call, const sys::IpEndpoint& dest
     const host::Listener listener = host::listener_at(destination, [&](const std::string& inode) {
         return belongs_to_sandbox(call, inode) || (nodes_ && sys::holder_of(inode, own_processes()));
     });
-    if (listener == host::Listener::own) return Way::direct;
+    if (listener == host::Listener::own)
+        return nodes_ || address.is_loopback() || sys::contains(network_.published, port) ? Way::direct
+                                                                                          : Way::loopback;
     // With no listener the connection is refused, or a program that waits for its own server would find the
     // gateway answering.
     return listener == host::Listener::foreign || rules()->names_server({"", address, port}) ? Way::gateway
                                                                                              : Way::refused;
 }
 
-long Broker::redirect_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const {
-    const auto gateway = sys::local_endpoint(
-        (destination.address.is_v4() ? gateway_listeners.front() : gateway_listeners.back()).get());
-    if (!gateway) return -ENETUNREACH;
-    sys::SocketAddress address(*gateway, sys::option_of(socket.get(), SO_DOMAIN));
-    if (connect(socket.get(), address.get(), address.size) < 0 && errno != EINPROGRESS) return -errno;
-    policy::Preamble preamble{{}, destination};
-    token.copy(preamble.token.data(), preamble.token.size());
-    pollfd writable{socket.get(), POLLOUT, 0};
-    poll(&writable, 1, timeout_ms);
-
-    return send(socket.get(), &preamble, sizeof preamble, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof preamble
-               ? 0
-               : -ECONNREFUSED;
-}
-
 // Outside a job, no other host can reach a server unless its port was published.
 long Broker::make_listener(const Notification& call) const {
     const sys::Fd socket = call.descriptor(0);
-    constexpr std::string_view device = "lo";
     const auto local = sys::local_endpoint(socket.get());
     if (!nodes_ && local && !sys::contains(network_.published, local->port) &&
-        setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) < 0 &&
-        sys::option_of(socket.get(), SO_ACCEPTCONN) == 0)
+        !sys::keep_on_loopback(socket.get()) && sys::option_of(socket.get(), SO_ACCEPTCONN) == 0)
         return deny("listening on " + local->text(), EACCES);
     return result_of(listen(socket.get(), call.argument(1)));
 }

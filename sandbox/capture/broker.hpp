@@ -38,15 +38,16 @@ public:
         if (guard_) guard_->keeper = process;
     }
 
-    const std::string token = sys::random_token();
-    std::vector<sys::Fd> gateway_listeners; // none unless it captures the network
+    // On this the gateway gets a socket for each connection. It is empty unless the broker captures the
+    // network.
+    sys::Fd gateway_socket;
 
 private:
     [[nodiscard]] std::shared_ptr<const policy::NetworkRules> rules() const;
     bool in_background(std::function<void()> work);
     void serve(const std::shared_ptr<sys::Fd>& listener);
     void handle(const seccomp::Notification& call) const noexcept;
-    [[nodiscard]] long make_connection(const seccomp::Notification& call) const;
+    void make_connection(const seccomp::Notification& call) const;
     [[nodiscard]] long connect_unix(const seccomp::Notification& call, const sys::Fd& socket,
                                     const std::string& bytes) const;
     [[nodiscard]] bool may_connect(const sys::Fd& found) const;
@@ -54,10 +55,8 @@ private:
     [[nodiscard]] std::vector<pid_t> own_processes() const;
     [[nodiscard]] bool belongs_to_sandbox(const seccomp::Notification& call, const std::string& inode) const;
     [[nodiscard]] long make_listener(const seccomp::Notification& call) const;
-    enum class Way : std::uint8_t { direct, gateway, refused };
+    enum class Way : std::uint8_t { direct, loopback, gateway, refused };
     [[nodiscard]] Way way_to(const seccomp::Notification& call, const sys::IpEndpoint& destination) const;
-
-    [[nodiscard]] long redirect_to_gateway(const sys::Fd& socket, const sys::IpEndpoint& destination) const;
 
     std::optional<HostGuard> guard_;
     mutable std::mutex mutex_; // for the rules
@@ -67,7 +66,7 @@ private:
     policy::ClosedHosts closed_;
     std::string project_;
     sys::Strings sockets_, own_sockets_;
-    sys::Fd proc_;
+    sys::Fd proc_, to_gateway_;
     bool brokers_ids_;
     std::atomic<unsigned> threads_ = 0;
 };

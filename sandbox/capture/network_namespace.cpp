@@ -2,6 +2,7 @@
 
 #include "sandbox/capture/netlink.hpp"
 #include "sys/error.hpp"
+#include "sys/syn.hpp"
 
 #include <set>
 
@@ -76,11 +77,18 @@ std::string verdict(std::uint32_t code) {
     return load(NFT_REG_VERDICT, nested(NFTA_DATA_VERDICT, number(NFTA_VERDICT_CODE, code)));
 }
 
-// In nft's words, for each family:
-//     th dport 53 tproxy to LOOPBACK:PORT accept      the host's resolver may be on its loopback
+std::string is_tcp() {
+    return expression("meta", number(NFTA_META_DREG, NFT_REG_1) + number(NFTA_META_KEY, NFT_META_L4PROTO)) +
+           equals(bytes(std::uint8_t{IPPROTO_TCP}));
+}
+
+// In nft's words, for each family, where DIVERT is "tproxy to LOOPBACK:PORT mark set MARK accept":
+//     tcp urgptr NOT_DIVERTED accept    the gateway has found a server inside, under the host's address
+//     th dport 53 DIVERT                the host's resolver may be on its loopback
 //     daddr { LOOPBACK, OWN } accept
-//     tproxy to LOOPBACK:PORT accept
-//     drop                                            or ping would seem to reach every host
+//     DIVERT                            it fails for the later packets to such a server
+//     l4proto tcp accept
+//     drop                              or ping would seem to reach every host
 std::string add_rules(const Family& family, const sys::Strings& addresses) {
     const sys::IpAddress loopback = sys::ip(family.loopback);
     const std::uint8_t protocol = loopback.is_v4() ? NFPROTO_IPV4 : NFPROTO_IPV6;
@@ -101,6 +109,8 @@ std::string add_rules(const Family& family, const sys::Strings& addresses) {
         load(NFT_REG_2, attribute(NFTA_DATA_VALUE, bytes(htons(policy::tproxy_port)))) +
         expression("tproxy", number(NFTA_TPROXY_FAMILY, protocol) + number(NFTA_TPROXY_REG_ADDR, NFT_REG_1) +
                                  number(NFTA_TPROXY_REG_PORT, NFT_REG_2)) +
+        load(NFT_REG_1, attribute(NFTA_DATA_VALUE, bytes(sys::diverted_mark))) +
+        expression("meta", number(NFTA_META_SREG, NFT_REG_1) + number(NFTA_META_KEY, NFT_META_MARK)) +
         verdict(NF_ACCEPT);
     std::string accept_own = accept_for(sys::ip(family.own).raw());
     for (const auto& text : addresses)
@@ -110,9 +120,13 @@ std::string add_rules(const Family& family, const sys::Strings& addresses) {
     return add(NFT_MSG_NEWTABLE, text(NFTA_TABLE_NAME, table)) +
            add(NFT_MSG_NEWCHAIN, text(NFTA_CHAIN_TABLE, table) + text(NFTA_CHAIN_NAME, table) +
                                      text(NFTA_CHAIN_TYPE, "filter") + nested(NFTA_CHAIN_HOOK, hook)) +
+           rule(is_tcp() +
+                packet_has(NFT_PAYLOAD_TRANSPORT_HEADER, sys::syn_tag_offset,
+                           bytes(htons(static_cast<std::uint16_t>(sys::SynTag::not_diverted)))) +
+                verdict(NF_ACCEPT)) +
            rule(packet_has(NFT_PAYLOAD_TRANSPORT_HEADER, 2, bytes(htons(policy::dns_port))) + divert) +
            accept_for(loopback.raw().substr(0, family.loopback_size)) + accept_own + rule(divert) +
-           rule(verdict(NF_DROP));
+           rule(is_tcp() + verdict(NF_ACCEPT)) + rule(verdict(NF_DROP));
 }
 
 } // namespace
@@ -130,18 +144,30 @@ void bring_up_loopback(const sys::Strings& addresses) {
         request(NETLINK_ROUTE, add_address(sys::ip(text.c_str())), "cannot add an address");
 }
 
-void capture_traffic(const sys::Strings& addresses) {
+sys::Fd listen_and_hold(const sys::IpEndpoint& endpoint, bool transparent) {
+    sys::Fd listener = sys::ip_listener(endpoint, SOCK_STREAM, transparent);
+    sys::hold_syns(listener.get());
+    return listener;
+}
+
+std::vector<sys::Fd> capture_traffic(const sys::Strings& addresses) {
+    std::vector<sys::Fd> sockets;
     std::string routes;
     std::string rules;
     for (const auto& family : families()) {
         routes += add_address_and_route(sys::ip(family.own));
         rules += add_rules(family, addresses);
+        const sys::IpEndpoint target{sys::ip(family.loopback), policy::tproxy_port};
+        sockets.push_back(listen_and_hold(target, true));
+        sockets.push_back(sys::watch_syns({target.address, 0}));
+        sockets.push_back(sys::ip_listener(target, SOCK_DGRAM, true));
     }
     const std::string batch = bytes(nfgenmsg{AF_UNSPEC, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)});
     request(NETLINK_NETFILTER,
             message(NFNL_MSG_BATCH_BEGIN, 0, batch) + rules + message(NFNL_MSG_BATCH_END, 0, batch),
             "cannot set up nftables");
     request(NETLINK_ROUTE, routes, "cannot set up routes");
+    return sockets;
 }
 
 std::vector<sys::Fd> listen_inside(const policy::Network& network) {
@@ -152,14 +178,12 @@ std::vector<sys::Fd> listen_inside(const policy::Network& network) {
         sockets.push_back(sys::ip_listener({sys::ip("127.0.0.1"), port}, SOCK_STREAM));
     if (network.mode == Mode::isolated) return sockets;
     sockets.push_back(sys::ip_listener({sys::ip("127.0.0.1"), policy::proxy_port}, SOCK_STREAM));
-    const std::vector<Family> present = families();
-    for (const auto& family : network.mode == Mode::filtered ? present : std::vector<Family>{})
-        for (const int type : {SOCK_STREAM, SOCK_DGRAM})
-            sockets.push_back(sys::ip_listener({sys::ip(family.loopback), policy::tproxy_port}, type, true));
     for (const auto& text : std::set(network.loopback.begin(), network.loopback.end())) {
         const auto [host, port] = sys::host_and_port(text);
-        if (const sys::IpAddress address = sys::ip(host.c_str()); address.is_v4() || present.size() > 1)
-            sockets.push_back(sys::ip_listener({address, port.value_or(0)}, SOCK_STREAM));
+        const sys::IpEndpoint endpoint{sys::ip(host.c_str()), port.value_or(0)};
+        if (!endpoint.address.is_v4() && !sys::has_ipv6()) continue;
+        sockets.push_back(listen_and_hold(endpoint));
+        sockets.push_back(sys::watch_syns(endpoint));
     }
     return sockets;
 }

@@ -11,10 +11,14 @@ void enter_network_namespace(const sys::Strings& addresses);
 // The same in a namespace that is there already.
 void bring_up_loopback(const sys::Strings& addresses);
 
-// Makes every address local, and redirects whatever is not for the sandbox itself to tproxy_port.
-void capture_traffic(const sys::Strings& addresses);
+// Makes every address local, and redirects whatever is not for the sandbox itself to tproxy_port. Returns the
+// gateway's sockets for that.
+std::vector<sys::Fd> capture_traffic(const sys::Strings& addresses);
 
-// The gateway's sockets.
+// A listener for a port of the host's loopback. It needs sys::watch_syns for the same endpoint beside it.
+sys::Fd listen_and_hold(const sys::IpEndpoint& endpoint, bool transparent = false);
+
+// The gateway's other sockets.
 std::vector<sys::Fd> listen_inside(const policy::Network& network);
 
 } // namespace sandbox

@@ -3,9 +3,11 @@
 #include "host/paths.hpp"
 #include "host/this_host.hpp"
 #include "policy/network/closed_hosts.hpp"
+#include "sandbox/capture/network_namespace.hpp"
 #include "sandbox/store/placeholders.hpp"
 #include "sys/namespaces.hpp"
 #include "sys/path.hpp"
+#include "sys/syn.hpp"
 
 #include <csignal>
 #include <filesystem>
@@ -124,9 +126,26 @@ Grants::Examined Grants::examine_path(const std::string& asked, bool write) {
     return examined;
 }
 
+Grants::Examined Grants::examine_repository(const std::string& asked, bool write) {
+    Examined examined;
+    const policy::Target& target = examined.request.target = policy::repository_target(asked, write);
+    examined.is_granted = policy::is_granted(rules(), target);
+    if (write) examined.request.notes.emplace_back("it can then change or delete any branch that you can");
+    if (!sys::includes("/" + target.text, "/git@"))
+        examined.request.notes.emplace_back(
+            "WARNING: that may be a login of yours, where git runs as you, and so do the repository's hooks");
+    policy::grant_repository(session_, rules(), target);
+    return examined;
+}
+
 // The child tries the grant on its own copy of the session.
-Grants::Examined Grants::examine(bool is_host, const std::string& asked, bool write) try {
-    return in_child<Examined>([&] { return is_host ? examine_host(asked) : examine_path(asked, write); });
+Grants::Examined Grants::examine(const policy::Request& request) try {
+    return in_child<Examined>([&] {
+        if (request.kind == policy::Request::Kind::host) return examine_host(request.target);
+        return request.kind == policy::Request::Kind::repository
+                   ? examine_repository(request.target, request.write)
+                   : examine_path(request.target, request.write);
+    });
 } catch (const sys::Error& error) {
     return {error.what()};
 }
@@ -143,12 +162,13 @@ void Grants::allow_host(const policy::Target& target) {
         const sys::HostAndPort parts = sys::host_and_port(text);
         const sys::IpEndpoint endpoint{sys::ip(parts.host.c_str()), parts.port.value_or(0)};
         if (!endpoint.address.is_v4() && !sys::has_ipv6()) continue;
-        listeners_.push_back(sys::with_context(
-            target.describe() + " cannot be granted while the sandbox uses that port itself", [&] {
-                return sys::socket_in(namespaces.at(user_namespace).get(),
-                                      namespaces.at(network_namespace).get(),
-                                      [&] { return sys::ip_listener(endpoint, SOCK_STREAM); });
-            }));
+        const auto make_inside = [&](const std::function<sys::Fd()>& make) {
+            listeners_.push_back(sys::socket_in(namespaces.at(user_namespace).get(),
+                                                namespaces.at(network_namespace).get(), make));
+        };
+        sys::with_context(target.describe() + " cannot be granted while the sandbox uses that port itself",
+                          [&] { make_inside([&] { return listen_and_hold(endpoint); }); });
+        make_inside([&] { return sys::watch_syns(endpoint); });
         open_loopback_.push_back(text);
     }
     session_ = std::move(session);
@@ -197,8 +217,11 @@ mailbox::Result Grants::apply(const mailbox::Decision& decision, unsigned long n
         if (target.is_host) policy::deny_host(session_, rules(), target);
         return {true, false, target.describe() + " is denied by the user"};
     }
-    if (!target.is_host) return allow_path(target);
-    allow_host(target);
+    if (target.is_path()) return allow_path(target);
+    if (target.is_host)
+        allow_host(target);
+    else
+        policy::grant_repository(session_, rules(), target);
     return {true, false, target.describe() + " is granted"};
 } catch (const sys::Error& error) {
     return {false, false, error.what()};

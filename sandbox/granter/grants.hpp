@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mailbox/mailbox.hpp"
+#include "policy/wire/request.hpp"
 #include "sandbox/granter/granter.hpp"
 
 namespace sandbox {
@@ -16,7 +17,7 @@ public:
         bool is_granted = false;
         mailbox::Request request;
     };
-    [[nodiscard]] Examined examine(bool is_host, const std::string& asked, bool write);
+    [[nodiscard]] Examined examine(const policy::Request& request);
     mailbox::Result apply(const mailbox::Decision& decision, unsigned long number);
 
     [[nodiscard]] bool has_changed() const { return session_.last_decision != served_.session.last_decision; }
@@ -30,6 +31,7 @@ public:
 private:
     [[nodiscard]] Examined examine_host(const std::string& asked);
     [[nodiscard]] Examined examine_path(const std::string& asked, bool write);
+    [[nodiscard]] Examined examine_repository(const std::string& asked, bool write);
     void allow_host(const policy::Target& target);
     mailbox::Result allow_path(const policy::Target& target);
 

@@ -74,8 +74,7 @@ void Requests::take(Connection& connection, const policy::Request& request) {
         sys::fail("too many requests: the limit is ", max_recent, " in ", recent_time.count(), " minutes");
     recent_.push_back(now);
     calls_.catch_up();
-    auto [refusal, is_granted, examined] =
-        grants_.examine(request.kind == Kind::host, request.target, request.write);
+    auto [refusal, is_granted, examined] = grants_.examine(request);
     if (is_granted) {
         reply(connection.socket, {true, examined.target.describe() + " is granted already"});
         return;

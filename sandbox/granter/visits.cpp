@@ -37,8 +37,7 @@ JoinInfo visitors_join_info(const Served& served) {
     JoinInfo join_info{{}, visitors_confinement_of(served.plan)};
     join_info.confinement.limits = served.join_info.confinement.limits;
     for (const auto& fd : served.join_info.namespaces)
-        join_info.namespaces.push_back(
-            sys::checked_fd(fcntl(fd.get(), F_DUPFD_CLOEXEC, 3), "cannot copy a descriptor"));
+        join_info.namespaces.push_back(sys::duplicate(fd.get()));
     return join_info;
 }
 

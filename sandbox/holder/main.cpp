@@ -95,8 +95,9 @@ std::vector<sys::Fd> carry_out(const policy::HolderRequest& request, Stage& stag
     switch (request.kind) {
     case Kind::capture:
         bring_up_loopback({request.address});
-        capture_traffic({request.address});
-        return listen_inside({policy::Network::Mode::filtered});
+        sockets = capture_traffic({request.address});
+        std::ranges::move(listen_inside({policy::Network::Mode::filtered}), std::back_inserter(sockets));
+        break;
     case Kind::socket:
         sockets.push_back(sys::ip_socket(sys::ip(request.address.c_str()).family(), request.type));
         break;

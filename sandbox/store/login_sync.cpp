@@ -82,20 +82,49 @@ Json parse_object(const std::optional<std::string>& text, bool with_comments = f
     return *json;
 }
 
+std::optional<std::string> as_shown(const std::optional<std::string>& text, const policy::SyncedFile& rule) {
+    return text ? std::optional(policy::with_placeholders(*text, rule.logins)) : std::nullopt;
+}
+
+// A placeholder in its own place means that the secret is unchanged. No other may reach the host: one in
+// another member would come back as the secret, and the agent outside could not use it.
+void put_back_secrets(Json& inside, const Json& original, const Json& host, const policy::SyncedFile& rule) {
+    for (const auto& login : rule.logins)
+        for (const auto& pointer : login.secrets())
+            if (policy::text_at(inside, pointer).ends_with(login.placeholder(pointer)))
+                inside[Json::json_pointer(pointer)] =
+                    policy::text_at(policy::text_at(original, pointer).empty() ? host : original, pointer);
+    if (sys::includes(sys::to_text(inside), policy::placeholder_ending))
+        sys::fail("it holds a placeholder, which is of no use outside");
+}
+
+// The gateway saves the tokens of a new login, and the agent then adds what it knows of the account.
+Json merged(Json host, const Json& before, const Json& inside) {
+    if (host == before) return inside;
+    if (!host.is_object() || !inside.is_object()) return host;
+    for (const auto& member : inside.items())
+        if (const Json was = before.is_object() ? before.value(member.key(), Json()) : Json();
+            member.value() != was)
+            host[member.key()] = merged(host.value(member.key(), Json()), was, member.value());
+    return host;
+}
+
 // Takes each member that the sandbox has changed and the host has not: a stale copy's failed refresh must not
 // undo a good one. The JSON is written anew, so that no escape or repeated key hides anything from the check.
 // Returns why a member was refused, if one was.
 std::string merge_login(Json& login, const Json& original, const Json& inside,
-                        const sys::Strings& must_lack) {
+                        const policy::SyncedFile& rule) {
+    const sys::Strings& must_lack = rule.must_lack;
     std::string refusal;
     for (const auto& member : inside.items()) {
         const Json before = original.value(member.key(), Json());
-        if (member.value() == before || login.value(member.key(), Json()) != before) continue;
+        const Json outside = login.value(member.key(), Json());
+        if (member.value() == before || (outside != before && rule.logins.empty())) continue;
         const std::string plain = member.key() + member.value().dump();
         const auto word =
             std::ranges::find_if(must_lack, [&](const auto& it) { return sys::includes(plain, it); });
         if (word == must_lack.end())
-            login[member.key()] = member.value();
+            login[member.key()] = merged(outside, before, member.value());
         else
             refusal = sys::cat("it holds ", *word, ", which can run a command");
     }
@@ -171,7 +200,7 @@ void LoginSync::reconcile(File& file, bool is_first) {
     const sys::Fd originals = sys::make_exact(sys::parent(file.rule.original));
     const Place record{originals.get(), sys::leaf(file.rule.original)};
     if (const auto host = read_host();
-        host == record.read(max_login_size) && host == inside.read(max_login_size))
+        host == record.read(max_login_size) && as_shown(host, file.rule) == inside.read(max_login_size))
         return;
     const sys::FileLock lock(record.directory, record.name);
     const auto before = file.original = record.read(max_login_size);
@@ -185,31 +214,43 @@ void LoginSync::exchange(File& file, const std::optional<std::string>& host, boo
     if (host && host->empty()) return; // it is being written
     const auto own = inside.read(max_login_size);
     const bool host_has_changed = host != file.original;
-    if (own && own != file.original && own != host && (host || !host_has_changed)) {
-        save(file, *own);
+    const auto shown = as_shown(host, file.rule);
+    if (own && own != file.original && own != host && own != shown &&
+        own != as_shown(file.original, file.rule) && (host || !host_has_changed)) {
+        save(file, *own, is_first);
         return;
     }
-    if (own != host && (host_has_changed || is_first) && !inside.replace(own, host)) return;
+    if (own != shown && (host_has_changed || is_first) && !inside.replace(own, shown)) return;
     file.original = host;
     file.failure.clear();
 }
 
-void LoginSync::save(File& file, const std::string& own) {
+void LoginSync::save(File& file, const std::string& own, bool is_first) {
     if (!file.rule.back) sys::fail("the policy does not let the sandbox write it");
-    const Json changed = parse_object(own);
+    Json changed = parse_object(own);
     const sys::Fd directory = directory_of(file.rule.host, true);
     const Place host{directory.get(), sys::leaf(file.rule.host)};
     const Place inside{file.directory.get(), sys::leaf(file.rule.inside)};
     const sys::FileLock lock(host.directory, host.name);
     const auto before = host.read(max_login_size);
     Json login = parse_object(before);
-    file.failure = merge_login(login, parse_object(file.original), changed, file.rule.must_lack);
+    const Json original = parse_object(file.original);
+    if (const std::string error =
+            sys::error_of([&] { put_back_secrets(changed, original, login, file.rule); });
+        !error.empty()) {
+        if (!is_first) sys::fail(error);
+        changed = original; // that placeholder was an earlier session's
+    }
+    file.failure = merge_login(login, original, changed, file.rule);
     const auto after = login == parse_object(before) ? before : sys::to_text(login);
     if (after.value_or("").size() > max_login_size)
         sys::fail("it is larger than the limit of ", max_login_size, " bytes");
     if (after != before) host.write(after);
-    // The sandbox gets the host's changes, unless it has just written again.
-    if (before != file.original && !inside.replace(own, after)) return;
+    // The sandbox gets the host's changes, unless it has just written again. A secret that it has written
+    // itself stays until then, or until the next launch.
+    if ((before != file.original || (is_first && !file.rule.logins.empty())) &&
+        !inside.replace(own, as_shown(after, file.rule)))
+        return;
     file.original = after;
 }
 
@@ -228,7 +269,9 @@ void LoginSync::copy_keys_out(const File& file) {
         const auto differs = [&](const Json& other) {
             return !other.contains(key) || other[key] != last[key];
         };
-        if (last.contains(key) && differs(seed) && differs(merged_in)) changed.push_back(key);
+        if (last.contains(key) && differs(seed) && differs(merged_in) &&
+            !policy::text_at(last, text).ends_with(policy::placeholder_ending))
+            changed.push_back(key);
     }
     if (changed.empty()) return;
     const sys::Fd directory = directory_of(file.rule.host, true);

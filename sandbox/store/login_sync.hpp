@@ -1,5 +1,6 @@
 // The copying of an agent's login files between a sandbox and the host. Agents replace those by renaming,
 // which fails on a mounted file. So the sandbox has a copy, and the supervisor copies changes both ways.
+// The copy has placeholders for the secrets that stay outside.
 #pragma once
 
 #include "policy/plan/plan.hpp"
@@ -36,7 +37,7 @@ private:
     static void update(File& file);
     static void reconcile(File& file, bool is_first);
     static void exchange(File& file, const std::optional<std::string>& host, bool is_first);
-    static void save(File& file, const std::string& own);
+    static void save(File& file, const std::string& own, bool is_first);
     static void copy_keys_out(const File& file);
 
     void watch();

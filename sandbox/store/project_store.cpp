@@ -80,7 +80,7 @@ void ProjectStore::update_copy(const policy::Mount& copy) {
     const std::string host =
         copy.filtered ? copy.content : sys::read_regular(source, max_copy_size, copy.source);
     const std::string name = sys::leaf(copy.path);
-    const std::string record = policy::original_in(plan_.store.directory, copy.path);
+    const std::string record = policy::original_in(plan_.store.directory, plan_.store.key_of(copy.path));
     const sys::Fd originals = sys::make_exact(sys::parent(record));
     const auto original = [&] { return sys::read_in(originals.get(), sys::leaf(record), max_copy_size); };
     const auto present = sys::status_in(directory.get(), name);
@@ -110,7 +110,7 @@ void ProjectStore::update_copy(const policy::Mount& copy) {
 
 // Only a file that we have put there is removed. If the sandbox has changed it, it is the sandbox's own.
 void ProjectStore::withdraw_copy(const std::string& path) const {
-    const std::string record = policy::original_in(plan_.store.directory, path);
+    const std::string record = policy::original_in(plan_.store.directory, plan_.store.key_of(path));
     if (access(record.c_str(), F_OK) < 0) return;
     const sys::Fd directory = directory_at(sys::parent(path));
     const bool is_login =
@@ -150,7 +150,8 @@ sys::Strings ProjectStore::finish() const {
                          shared.host),
                 [&] {
                     // Its time is that at which the last copying began.
-                    const std::string mark = policy::original_in(plan_.store.directory, shared.host);
+                    const std::string mark =
+                        policy::original_in(plan_.store.directory, plan_.store.key_of(shared.host));
                     struct stat last{};
                     lstat(mark.c_str(), &last);
                     std::array<timespec, 2> now{};
@@ -193,15 +194,11 @@ std::map<std::string, std::string> ProjectStore::visible_files(const policy::Lay
 }
 
 std::string ProjectStore::describe_new_files(const policy::Layout& layout) const {
-    constexpr size_t most_named = 5;
     sys::Strings names;
     for (const auto& [name, stamp] : visible_files(layout))
         if (!stamps_.contains(name) || stamps_.at(name) != stamp) names.push_back("~/" + name);
     if (names.empty()) return {};
-    const std::string more =
-        names.size() > most_named ? sys::cat(" and ", names.size() - most_named, " more") : "";
-    names.resize(std::min(names.size(), most_named));
-    return sys::cat("wrote ", sys::join(names, ", "), more, " in the project's private home, ",
+    return sys::cat("wrote ", sys::some_of(names), " in the project's private home, ",
                     policy::home_in(plan_.store.directory));
 }
 

@@ -6,8 +6,9 @@
 
 namespace sandbox {
 
-// Has the gateway make one for the credentials' hosts, and adds its certificate to the BUNDLES in LAYOUT.
-// Returns a memory file with the key, so that a gateway which starts again still has it.
-sys::Fd make_authority(const policy::Policy& policy, const sys::Strings& bundles, policy::Layout& layout);
+// Has the gateway make one for the hosts of the credentials and logins, and adds its certificate to the
+// bundles in LAYOUT. Returns a memory file with the key, so that a gateway which starts again still has it.
+sys::Fd make_authority(const policy::Policy& policy, const policy::Injection& injection,
+                       policy::Layout& layout);
 
 } // namespace sandbox

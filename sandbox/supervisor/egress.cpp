@@ -13,8 +13,8 @@ using Role = policy::GatewayConfig::Role;
 
 EgressSockets receive_egress_sockets(int socket) {
     auto message = sys::receive_message(socket);
-    if (!message || message->fds.size() != 2) return {};
-    return {std::move(message->fds[0]), std::move(message->fds[1])};
+    if (!message || message->fds.size() != 3) return {};
+    return {std::move(message->fds[0]), std::move(message->fds[1]), std::move(message->fds[2])};
 }
 
 EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& session,
@@ -45,8 +45,9 @@ EgressFilter::EgressFilter(const EgressSockets& sockets, const policy::Session& 
     if (EgressRequest answer; !sys::receive_packet(requests_, answer))
         sys::fail("cannot use the network's BPF maps");
     supervisor.give_gateway(requests_, Role::redirected_flows);
+    supervisor.give_gateway(sockets.held.get(), Role::held_flows);
     supervisor.watch(sockets.denials.get(), [this, denials = sockets.denials.get()] {
-        if (egress_flow denial{}; sys::receive_packet(denials, denial)) {
+        if (egress_report denial{}; sys::receive_packet(denials, denial)) {
             log(denial);
             return true;
         }
@@ -76,18 +77,18 @@ void EgressFilter::send_verdicts() {
             send_entry(policy::EgressRequest::erase_verdict, entry);
 }
 
-void EgressFilter::log(const egress_flow& denial) const noexcept {
+void EgressFilter::log(const egress_report& denial) const noexcept {
     sys::guarded([&] {
-        const sys::IpEndpoint to = policy::from_kernel(denial.endpoint);
+        const sys::IpEndpoint to = policy::from_kernel(denial.destination);
         const policy::NetworkRule* rule = rules_.blocker({"", to.address, to.port});
         std::string reason =
             rule != nullptr ? rule->reason.text : "the built-in rule for a sandbox on the host's network";
         if (network_.mode != policy::Network::Mode::filtered)
             reason = sys::cat("network_filter_mode, which is \"", network_.mode_name(), "\"");
         const std::string protocol =
-            denial.protocol == IPPROTO_UDP ? "UDP" : sys::cat("IP protocol ", denial.protocol);
+            denial.flow.protocol == IPPROTO_UDP ? "UDP" : sys::cat("IP protocol ", denial.flow.protocol);
         audit::log(audit::Event::network_denial, to.text(),
-                   sys::cat(denial.protocol == IPPROTO_TCP ? "" : protocol + " to ", to.text(),
+                   sys::cat(denial.flow.protocol == IPPROTO_TCP ? "" : protocol + " to ", to.text(),
                             " is denied by ", reason));
     });
 }

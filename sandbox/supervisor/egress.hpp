@@ -11,7 +11,7 @@ namespace sandbox {
 
 // To the root process that holds the programs' maps. They are empty if this node has no programs.
 struct EgressSockets {
-    sys::Fd requests, denials;
+    sys::Fd requests, denials, held;
 };
 EgressSockets receive_egress_sockets(int socket);
 
@@ -28,7 +28,7 @@ private:
     // Brings the map of verdicts in line with the rules.
     void send_verdicts();
     void send(const policy::EgressRequest& request) const;
-    void log(const egress_flow& denial) const noexcept;
+    void log(const egress_report& denial) const noexcept;
 
     int requests_;
     policy::JobAddresses addresses_;

@@ -94,7 +94,7 @@ sys::Fd take_log_terminal() {
     sys::Fd terminal;
     for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
         if (!is_terminal_master(fd)) continue;
-        terminal = sys::checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "cannot keep the log");
+        terminal = sys::duplicate(fd);
         sys::check(dup2(sys::open_file("/dev/null", O_WRONLY).get(), fd), "cannot redirect stdio");
     }
     return terminal;

@@ -129,6 +129,7 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
     Backend& backend =
         setup.native != nullptr ? static_cast<Backend&>(*setup.native) : fallback.emplace(session, plan);
     Supervisor supervisor(session, plan, setup.environment, setup.step, std::move(setup.automounts), guard);
+    if (setup.jobs_listener >= 0) supervisor.give_gateway(setup.jobs_listener, Supervisor::Role::jobs);
     std::optional<EgressFilter> filter;
     if (plan.network.capture == policy::Network::Capture::cgroup)
         filter.emplace(setup.egress, session, plan.network, setup.fabric, supervisor);

@@ -18,6 +18,7 @@ struct Setup {
     // Only for a launch.
     sys::Strings command = {};
     std::vector<Publication> publications = {};
+    int jobs_listener = -1; // at the session's launch_port
 
     // Only for the plugin.
     std::unique_ptr<AutomountRelay> automounts = {};

@@ -1,5 +1,6 @@
-// A Service is the chaperon or the gateway. It starts when one of its sockets is first used, and again after
-// a crash. The supervisor keeps the sockets, so what comes in meanwhile waits, and goes nowhere else.
+// A Service is the chaperon, the gateway or the git proxy. It starts when one of its sockets is first used,
+// and again after a crash. The supervisor keeps the sockets, so what comes in meanwhile waits, and goes
+// nowhere else.
 #pragma once
 
 #include "sys/fd.hpp"

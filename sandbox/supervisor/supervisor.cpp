@@ -1,7 +1,9 @@
 #include "sandbox/supervisor/supervisor.hpp"
 
 #include "audit/recorder.hpp"
+#include "policy/config/credentials.hpp"
 #include "policy/config/slurm_clients.hpp"
+#include "policy/model/store.hpp"
 #include "sandbox/supervisor/authority.hpp"
 #include "sandbox/supervisor/new_links.hpp"
 #include "sys/file.hpp"
@@ -24,12 +26,13 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
       gateway_("gateway", [this] { return gateway_config(); }), automounts_(std::move(automounts)),
       guard_(guard) {
     (void)clock_gettime(CLOCK_REALTIME_COARSE, &start_);
-    for (const auto& credential : session.policy.credentials)
-        if (credential.source == policy::Credential::Source::environment && !step_.is_step)
-            secrets_[credential.from] = sys::lookup(launch, credential.from);
+    if (!step_.is_step) config_.secrets = policy::secrets_in(launch, session.policy);
     // The user may have denied a host since the job was submitted, or may do so from now on.
-    if (step_.is_step) gateway_.before_first_start = [this] { granter_.catch_up([this] { take_order(); }); };
+    if (step_.is_step)
+        gateway_.before_first_start =
+            git_proxy_.before_first_start = [this] { granter_.catch_up([this] { take_order(); }); };
     chaperon_.sockets = {chaperon_socket_.get()};
+    give_gateway(names_.get(), Role::names);
     if (step_.is_step) nodes_ = std::make_shared<JobNodes>(step_.nodes);
     for (const auto& variable : plan.variables.set) config_.own_variables.push_back(variable.first);
     config_.shares_scratch = step_.is_step && !policy::relocates(plan.backend);
@@ -54,10 +57,20 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
         endpoints.push_back({inside::docker_socket, docker_socket_.get()});
         give_gateway(docker_socket_.get(), Role::docker);
     }
+    if (plan_.git.is_proxied) {
+        git_socket_ = sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK);
+        endpoints.push_back({inside::git_socket, git_socket_.get()});
+        git_proxy_.sockets = {git_socket_.get()};
+    }
+    if (plan_.injection.forwards_callbacks) {
+        callback_socket_ = sys::unix_socket(SOCK_STREAM | SOCK_NONBLOCK);
+        endpoints.push_back({inside::callback_socket, callback_socket_.get()});
+        give_gateway(callback_socket_.get(), Role::login_callbacks);
+    }
     policy::Layout layout = policy::relocates(plan_.backend) ? plan_.relocated : plan_.layout;
     guard_.adjust(layout);
     if (!plan_.injection.bundles.empty()) {
-        authority_ = make_authority(config_.session.policy, plan_.injection.bundles, layout);
+        authority_ = make_authority(config_.session.policy, plan_.injection, layout);
         give_gateway(authority_.get(), Role::authority);
     }
 
@@ -126,7 +139,7 @@ void Supervisor::add_to_job_log(const sys::Strings& lines) {
 void Supervisor::give_gateway(int socket, Role role) {
     const bool is_socket =
         !sys::contains(std::array{Role::user_namespace, Role::network_namespace, Role::redirected_flows,
-                                  Role::authority, Role::request_socket},
+                                  Role::authority, Role::request_socket, Role::names},
                        role);
     (is_socket ? gateway_.sockets : gateway_.extras).push_back(socket);
     (is_socket ? socket_roles_ : extra_roles_).push_back(role);
@@ -149,7 +162,7 @@ void Supervisor::start_broker() {
         broker_->serve_tasks(std::move(broker_socket_));
         return false;
     });
-    for (const auto& listener : broker_->gateway_listeners) give_gateway(listener.get(), Role::brokered);
+    if (broker_->gateway_socket) give_gateway(broker_->gateway_socket.get(), Role::brokered);
 }
 
 void Supervisor::connect_namespace(const Backend& backend, const JoinInfo& join_info,
@@ -166,13 +179,20 @@ void Supervisor::connect_namespace(const Backend& backend, const JoinInfo& join_
 std::string Supervisor::gateway_config() const {
     policy::GatewayConfig config{config_.session, plan_.network, socket_roles_};
     sys::append(config.roles, extra_roles_);
-    if (broker_) config.token = broker_->token;
     if (nodes_) config.job_nodes = nodes_->names;
     std::tie(config.secrets, config.source_environment) =
-        std::tie(secrets_, plan_.injection.source_environment);
+        std::tie(config_.secrets, plan_.injection.source_environment);
+    config.logins = plan_.injection.logins;
     if (plan_.docker) std::tie(config.layout, config.restrictions) = std::tie(config_.layout, restrictions_);
 
     return sys::encode(config);
+}
+
+std::string Supervisor::git_proxy_config() const {
+    const std::string& store = plan_.store.directory;
+    return sys::encode(policy::GitProxyConfig{config_.session, config_.layout, plan_.network.mode,
+                                              plan_.injection.source_environment, plan_.git.config,
+                                              store.empty() ? "" : policy::held_in(store)});
 }
 
 void Supervisor::adopt(const Order& order, std::vector<sys::Fd> listeners) {
@@ -182,6 +202,7 @@ void Supervisor::adopt(const Order& order, std::vector<sys::Fd> listeners) {
     if (broker_) broker_->set_rules(order.session.policy);
     on_new_rules(order.session.policy);
     chaperon_.update();
+    git_proxy_.update();
     gateway_.update(sys::numbers_of(listeners));
     for (auto& listener : listeners)
         give_gateway(listeners_.emplace_back(std::move(listener)).get(), Role::captured);
@@ -217,7 +238,7 @@ size_t Supervisor::serve_until(const std::vector<int>& fds) {
         watches.push_back({granter_.watched(), [this] { take_order(); }});
         if (log_) watches.push_back({log_->watched(), [this] { log_->update(); }});
         if (login_sync_) watches.push_back({login_sync_->watched(), [this] { login_sync_->start(); }});
-        for (Service* service : {&chaperon_, &gateway_})
+        for (Service* service : {&chaperon_, &gateway_, &git_proxy_})
             for (const int fd : service->watched())
                 watches.push_back({fd, [service] { service->handle_ready(); }});
         // The agent can flood these, so they come last.

@@ -1,5 +1,5 @@
-// The Supervisor stays outside a sandbox and serves it. It holds the sockets of the chaperon and the gateway,
-// runs the broker if there is one, and keeps the job's log complete.
+// The Supervisor stays outside a sandbox and serves it. It holds the sockets of the chaperon, the gateway and
+// the git proxy, runs the broker if there is one, and keeps the job's log complete.
 #pragma once
 
 #include "held/guard.hpp"
@@ -58,7 +58,9 @@ public:
     void watch(int fd, const std::function<bool()>& when_readable);
     // It is called when a host has been granted or denied.
     std::function<void(const policy::Policy&)> on_new_rules = [](const policy::Policy&) {};
-    [[nodiscard]] bool has_served() const { return chaperon_.has_run() || gateway_.has_run(); }
+    [[nodiscard]] bool has_served() const {
+        return chaperon_.has_run() || gateway_.has_run() || git_proxy_.has_run();
+    }
     // With the live grants.
     [[nodiscard]] const policy::Layout& layout() const { return config_.layout; }
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
@@ -68,6 +70,7 @@ private:
     void connect_namespace(const Backend& backend, const JoinInfo& join_info,
                            const std::vector<Publication>& publications);
     [[nodiscard]] std::string gateway_config() const;
+    [[nodiscard]] std::string git_proxy_config() const;
 
     void take_order();
     void adopt(const Order& order, std::vector<sys::Fd> listeners);
@@ -78,11 +81,13 @@ private:
     std::vector<policy::Restriction> restrictions_ = plan_.restrictions;
 
     Step step_;
-    sys::Fd chaperon_socket_, broker_socket_, docker_socket_, authority_, request_socket_;
-    sys::Environment secrets_;
+    sys::Fd chaperon_socket_, broker_socket_, docker_socket_, callback_socket_, git_socket_, authority_,
+        request_socket_;
+    sys::Fd names_ = sys::memory_file("names", "");
     std::vector<sys::Fd> listeners_; // for published ports, and granted ones
     std::vector<Role> socket_roles_, extra_roles_;
     Service chaperon_, gateway_;
+    Service git_proxy_{"git-proxy", [this] { return git_proxy_config(); }};
     Granter granter_;
     std::unique_ptr<AutomountRelay> automounts_;
     std::shared_ptr<JobNodes> nodes_;

@@ -1,8 +1,8 @@
 // The programs that confine the network of a cgroup. Connections are judged when they are made, and are
 // denied, left alone or redirected to the gateway. Datagrams are judged as they leave, by their real headers.
 //
-// Built with BEFORE_5_8, they do without what Linux 5.3 lacks: denials are not reported, and getpeername
-// shows the gateway.
+// Built with BEFORE_5_8, they do without what Linux 5.3 lacks: denials are not reported, a connection is made
+// before the gateway has reached its destination, and getpeername shows the gateway.
 #include "policy/network/egress.h"
 
 #include <bpf/bpf_endian.h>
@@ -35,16 +35,18 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 1 << 13);
     __type(key, struct egress_flow);
-    __type(value, struct egress_endpoint);
+    __type(value, struct egress_redirect);
 } flows SEC(".maps");
 
 #ifndef BEFORE_5_8
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 16);
-} denials SEC(".maps");
+    __uint(max_entries, 1 << 18);
+} reports SEC(".maps");
+enum { HOLD = REFUSE };
 #else
 #define bpf_ringbuf_output(ring, record, size, flags) (void)(record)
+enum { HOLD = PERMIT };
 #endif
 
 // The sockets on which the step listens.
@@ -103,8 +105,8 @@ static __always_inline __u32 judge(const struct egress_endpoint* to) {
 }
 
 static __always_inline int deny(const struct egress_endpoint* to, __u32 protocol) {
-    struct egress_flow denial = {*to, protocol, 0};
-    bpf_ringbuf_output(&denials, &denial, sizeof denial, 0);
+    struct egress_report denial = {{{}, protocol, 0}, *to, false};
+    bpf_ringbuf_output(&reports, &denial, sizeof denial, 0);
     return REFUSE;
 }
 
@@ -232,6 +234,24 @@ static __always_inline bool read_packet(struct __sk_buff* packet, struct egress_
     return true;
 }
 
+// A SYN is dropped here. Root sends it on once the gateway has reached the destination.
+static __always_inline int to_gateway(struct __sk_buff* packet, const struct egress_flow* flow,
+                                      const struct egress_endpoint* destination,
+                                      const struct egress_endpoint* gateway) {
+    struct egress_redirect redirect = {*destination, *gateway, {}};
+    const __u32 start =
+        packet->protocol == bpf_htons(ETH_P_IP) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+    // In words, since the verifier wants each size to be known. Reading past the end gives zeros.
+#pragma unroll
+    for (__u32 at = 0; at < sizeof redirect.syn; at += 4)
+        bpf_skb_load_bytes(packet, start + at, &redirect.syn[at], 4);
+    if (bpf_map_update_elem(&flows, flow, &redirect, BPF_ANY) != 0) return REFUSE;
+    if (flow->protocol != IPPROTO_TCP) return PERMIT;
+    struct egress_report held = {*flow, *destination, true};
+    bpf_ringbuf_output(&reports, &held, sizeof held, 0);
+    return HOLD;
+}
+
 SEC("cgroup_skb/egress") int filter_packet(struct __sk_buff* packet) {
     struct bpf_sock* socket = packet->sk;
     if (socket) socket = bpf_sk_fullsock(socket);
@@ -242,8 +262,7 @@ SEC("cgroup_skb/egress") int filter_packet(struct __sk_buff* packet) {
     struct egress_endpoint to = {};
     if (!read_packet(packet, &flow, &to)) return deny(&to, flow.protocol);
     const struct egress_endpoint* destination = bpf_sk_storage_get(&destinations, socket, 0, 0);
-    if (destination && is_gateway(&to, flow.protocol))
-        return bpf_map_update_elem(&flows, &flow, destination, BPF_ANY) == 0 ? PERMIT : REFUSE;
+    if (destination && is_gateway(&to, flow.protocol)) return to_gateway(packet, &flow, destination, &to);
     const __u32 verdict = judge(&to);
     if (verdict == EGRESS_DIRECT || (verdict == EGRESS_RELAYED && flow.protocol == IPPROTO_UDP))
         return PERMIT;

@@ -7,7 +7,7 @@ namespace spank {
 Egress load_egress() { return {}; }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
-std::function<void()> denial_reader(int /*ring*/, std::function<void(const egress_flow&)> /*report*/) {
+std::function<void()> report_reader(int /*ring*/, std::function<void(const egress_report&)> /*report*/) {
     sys::fail("this build has no BPF programs");
 }
 

@@ -10,7 +10,7 @@ namespace spank {
 
 struct EgressMaps {
     sys::Fd verdicts, ports, flows;
-    sys::Fd denials; // none before Linux 5.8
+    sys::Fd reports; // none before Linux 5.8
 };
 
 struct Egress {
@@ -22,7 +22,7 @@ struct Egress {
 // As root. It is empty if this kernel or build cannot.
 Egress load_egress();
 
-// Returns a function that takes one denial from the RING, if there is one, and passes it to REPORT.
-std::function<void()> denial_reader(int ring, std::function<void(const egress_flow&)> report);
+// Returns a function that takes one report from the RING, if there is one, and passes it to REPORT.
+std::function<void()> report_reader(int ring, std::function<void(const egress_report&)> report);
 
 } // namespace spank

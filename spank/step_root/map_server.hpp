@@ -1,5 +1,5 @@
 // The server through which the user's processes use the BPF maps, as policy/wire/egress_requests.hpp
-// describes. It runs as root, and also passes on the programs' denials.
+// describes. It runs as root, and also passes on the programs' reports.
 #pragma once
 
 #include "spank/step_root/egress_loader.hpp"
@@ -10,7 +10,8 @@ namespace spank {
 
 class MapServer {
 public:
-    // Sends SUPERVISOR the user's ends of the sockets for requests and denials, or none if there are no maps.
+    // Sends SUPERVISOR the user's ends of the sockets for requests, denials and held SYNs, or none if there
+    // are no maps.
     MapServer(const EgressMaps& maps, int supervisor);
     ~MapServer();
 
@@ -19,10 +20,11 @@ public:
 
 private:
     void serve_requests() const;
-    void pass_on_denials() const;
+    void answer_syn(const egress_flow& flow, int error) const;
+    void pass_on_reports() const;
 
     const EgressMaps& maps_;
-    sys::Fd requests_, denials_;
+    sys::Fd requests_, denials_, held_;
     std::vector<std::jthread> threads_;
 };
 

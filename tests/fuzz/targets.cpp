@@ -13,6 +13,7 @@
 #include "gateway/listeners/question.hpp"
 #include "held/git_settings.hpp"
 #include "policy/config/toml_edit.hpp"
+#include "policy/model/git_remote.hpp"
 #include "policy/plan/live_grants.hpp"
 #include "policy/plan/mounts/secret_filter.hpp"
 #include "policy/wire/request.hpp"
@@ -21,6 +22,7 @@
 #include "slurm/time.hpp"
 #include "sys/json.hpp"
 #include "sys/record.hpp"
+#include "sys/syn.hpp"
 #include "tests/unit/fake_host.hpp"
 
 namespace {
@@ -141,6 +143,18 @@ Target chosen() {
              held::with_changes(held::with_harmless_changes(before, sys::after(input, '\0'), {yes, yes}),
                                 before, input);
          }},
+        {"remote",
+         [](Text input) {
+             if (const auto remote = policy::GitRemote::parse(input))
+                 require(sys::is_made_of(remote->url(), "-./~+@=,:") && remote->url()[0] != '-');
+         }},
+        {"limits",
+         [](Text input) {
+             policy::check_request(sys::before(input, '\0'));
+             policy::covers_request({sys::before(input, '\0')}, "GET", "a", sys::after(input, '\0'));
+         }},
+        {"login", [](Text input) { policy::with_placeholders(input, {{.keys = {"/a/0", "/b"}}}); }},
+        {"syn", [](Text input) { require(sys::tcp_header_in(input, true).size() % 4 == 0); }},
         {"edit", [](Text input) { policy::with_entry(input, "f", "readonly_mounts", "/new"); }},
         {"request", [](Text input) { policy::host_target(sys::decode<policy::Request>(input).target); }},
         {"dockerfile", [](Text input) { (void)gateway::docker::Dockerfile(input, {}, "").images(); }},

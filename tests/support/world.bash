@@ -4,6 +4,7 @@
 #   www.lab.test, evil.lab.test   198.51.100.80      six.lab.test     fd00:5::80
 #   inner.lab.test                198.51.100.81      rebind.lab.test  127.0.0.1
 #   both.lab.test                 198.51.100.80, and an IPv6 address to which there is no route
+#   dead-first.lab.test           an IPv6 address that no host has, and then 198.51.100.80
 # shellcheck source=e2e.bash
 source "$(dirname "${BASH_SOURCE[0]}")/e2e.bash"
 
@@ -18,6 +19,7 @@ setup_file() {
   on web root "$functions"'cd /tmp; ip address replace fd00:5::80/64 dev eth0 nodad; ip address replace 198.51.100.81/24 dev eth0
     dnsmasq --conf-file=/dev/null --pid-file=/tmp/dnsmasq.pid --no-resolv --no-hosts --local=/#/ --log-queries --log-facility=/tmp/queries \
       --host-record=www.lab.test,evil.lab.test,198.51.100.80 --host-record=inner.lab.test,198.51.100.81 \
+      --host-record=dead-first.lab.test,198.51.100.80,fd00:5::99 \
       --host-record=six.lab.test,fd00:5::80 --host-record=both.lab.test,198.51.100.80,2001:db8::80 --host-record=rebind.lab.test,127.0.0.1 --server=/stalled.test/198.51.100.80#9
     cat /etc/web.{key,crt} >web.pem; python3 servers web.pem >served 2>&1 </dev/null & echo $! >servers.pid
     await "grep ready served"'

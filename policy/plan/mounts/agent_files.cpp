@@ -1,5 +1,5 @@
-// What an agent finds in its private directory besides mounts: its instructions, and its login.
-#include "policy/model/store.hpp"
+// What an agent finds in its private directory besides mounts: its instructions, and the way to an editor.
+#include "policy/config/editors.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
@@ -46,49 +46,17 @@ void add_instructions(Planning& planning, const Agent& agent, const std::string&
     }
 }
 
-void add_synced_file(Planning& planning, const std::string& name, sys::Strings keys, sys::Strings must_lack) {
-    const HomeFile file = find_home_file(planning, name);
-    const Mount* mount = planning.table.mount_of(file.copy);
-    if (mount == nullptr ||
-        (!mount->is_private() &&
-         !sys::contains(std::array{Kind::copy, Kind::copy_over, Kind::lasting_copy}, mount->kind)))
-        return;
-    const std::string lasting = lasting_source(planning, file.copy);
-    if (!file.readable || (!file.source.is_file() && !file.source.is_missing())) {
-        if (!lasting.empty()) planning.plan.store.withdrawn.push_back(file.copy);
-        return;
-    }
-    const auto covers = [&](const Restriction& rule) { return sys::within(file.source.path, rule.path); };
-    const auto keeps_read_only = [&](const Value& value) {
-        return value.admin && sys::within(sys::under(planning.session.home, name),
-                                          sys::under(planning.session.home, value.text));
-    };
-    const bool back = std::ranges::none_of(planning.plan.restrictions, covers) &&
-                      !host::is_system_directory(file.source.path) &&
-                      std::ranges::none_of(planning.session.policy.list("home_readonly"), keeps_read_only);
-    if (back || keys.empty())
-        planning.plan.synced_files.push_back(
-            {file.copy, file.source.path, back, std::move(keys), std::move(must_lack), lasting,
-             lasting.empty() ? "" : original_in(planning.plan.store.directory, file.copy)});
-}
-
 } // namespace
 
 void add_agent_files(Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
     const std::string common = session.agents.empty() ? "" : common_instructions(planning, installation);
-    for (const auto& agent : session.agents) {
+    for (const auto& agent : session.agents)
         add_instructions(planning, agent,
                          agent.instructions.empty() ? common : sys::cat(common, "\n", agent.instructions));
-        for (const auto& [name, keys] : agent.carried_keys)
-            if (!keys.empty()) add_synced_file(planning, name, keys, {});
-    }
-    for (const auto& name : session.policy.texts("agent_login_files")) {
-        sys::Strings must_lack;
-        for (const auto& agent : session.agents)
-            if (sys::contains(agent.login_files, name)) sys::append(must_lack, agent.login_must_lack);
-        add_synced_file(planning, name, {}, must_lack);
-    }
+    for (const auto& [path, text] : editor_files(session, planning.host))
+        if (planning.table.is_private(path))
+            planning.table.put({Kind::text, path, text, reason_of("ide", session.policy.value("ide")), true});
     for (const auto& name : session.policy.texts("home_writable"))
         if (sys::within_any(name, session.policy.texts("agent_private_dirs")))
             planning.plan.agent_state.push_back(sys::under(session.home, name));

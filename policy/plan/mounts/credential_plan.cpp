@@ -10,27 +10,6 @@ namespace {
 using Source = Credential::Source;
 constexpr size_t max_bundle_size = 8U << 20;
 
-// Whether the sandbox can change the file, or a link on the way to it.
-bool agent_can_change(const Planning& planning, const std::string& path) {
-    const host::Route route = planning.host.resolve(path);
-    const auto is_writable = [&](const std::string& step) {
-        return planning.table.is(step, Mount::Kind::writable);
-    };
-    return is_writable(route.path) || std::ranges::any_of(route.links, is_writable, &host::Route::Link::path);
-}
-
-// The absolute paths that a shell COMMAND plainly names. The user is responsible for what else it reads.
-sys::Strings paths_in(std::string command, const std::string& home) {
-    std::ranges::replace_if(command, [](char c) { return sys::includes("'\"`|;&<>()=", c); }, ' ');
-    sys::Strings paths;
-    for (std::string word : sys::words(command)) {
-        for (const std::string_view prefix : {"~/", "$HOME/", "${HOME}/"})
-            if (word.starts_with(prefix)) word = sys::under(home, word.substr(prefix.size()));
-        if (word.starts_with('/')) paths.push_back(word);
-    }
-    return paths;
-}
-
 void guard_source(Planning& planning, const Credential& credential) {
     const bool is_command = credential.source == Source::command;
     for (const auto& path :
@@ -112,28 +91,68 @@ void help_git(const Planning& planning, sys::Environment& variables) {
     };
     for (size_t i = 0; i < session.policy.credentials.size(); ++i)
         for (const auto& host : session.policy.credentials[i].hosts) {
+            if (session.policy.credentials[i].is_api_key()) continue;
             add(host, ""); // drops the user's own helpers
             add(host, sys::cat("!printf 'username=x-access-token\\npassword=", placeholder_of(session, i),
                                "\\n'; :"));
         }
 }
 
+// An agent starts a browser by one of these. See gateway/listeners/login_callbacks.cpp.
+void forward_callbacks(Planning& planning, const host::Installation& installation) {
+    auto& [session, host, plan, table, homes] = planning;
+    const bool has_agent =
+        !plan.injection.logins.empty() ||
+        std::ranges::any_of(session.agents, [](const Agent& it) { return !it.program.empty(); });
+    if (!has_agent || plan.inputs.is_step) return;
+    const std::string opener = sys::under(inside::programs, "xdg-open");
+    table.put({Mount::Kind::read_only, opener,
+               host.resolve(sys::under(installation.programs, "open-url")).path, "agent-sandbox itself"});
+    plan.injection.variables["BROWSER"] = opener;
+    plan.injection.forwards_callbacks = plan.network.capture == Network::Capture::own_namespace;
+}
+
 } // namespace
 
+bool agent_can_change(const Planning& planning, const std::string& path) {
+    const host::Route route = planning.host.try_resolve(path);
+    const auto is_writable = [&](const std::string& step) {
+        return planning.table.is(step, Mount::Kind::writable);
+    };
+    return is_writable(route.path) || std::ranges::any_of(route.links, is_writable, &host::Route::Link::path);
+}
+
+sys::Strings paths_in(std::string command, const std::string& home) {
+    std::ranges::replace_if(command, [](char c) { return sys::includes("'\"`|;&<>()=", c); }, ' ');
+    sys::Strings paths;
+    for (std::string word : sys::words(command)) {
+        for (const std::string_view prefix : {"~/", "$HOME/", "${HOME}/"})
+            if (word.starts_with(prefix)) word = sys::under(home, word.substr(prefix.size()));
+        if (word.starts_with('/')) paths.push_back(word);
+    }
+    return paths;
+}
+
 void guard_credentials(Planning& planning) {
-    const auto& credentials = planning.session.policy.credentials;
-    for (const auto& credential : credentials)
+    for (const auto& credential : planning.session.policy.credentials)
         if (credential.source != Source::environment) guard_source(planning, credential);
-    if (credentials.empty()) return;
+    planning.plan.injection.source_environment = source_environment(planning);
+}
+
+void plan_injection(Planning& planning, const host::Installation& installation) {
+    const auto& credentials = planning.session.policy.credentials;
+    Injection& injection = planning.plan.injection;
     if (const Network& network = planning.plan.network;
         network.mode == Network::Mode::open || network.mode == Network::Mode::isolated) {
-        planning.plan.warnings.push_back(sys::cat("credentials are left out: the network is ",
-                                                  network.mode_name(),
-                                                  ", so nothing passes through the gateway"));
+        if (network.mode == Network::Mode::open ? !credentials.empty() || !injection.logins.empty()
+                                                : !std::ranges::all_of(credentials, &Credential::is_api_key))
+            planning.plan.warnings.push_back(sys::cat("credentials are left out: the network is ",
+                                                      network.mode_name(),
+                                                      ", so nothing passes through the gateway"));
         return;
     }
-    Injection& injection = planning.plan.injection;
-    injection.source_environment = source_environment(planning);
+    forward_callbacks(planning, installation);
+    if (credentials.empty() && injection.logins.empty()) return;
     trust_authority(planning);
     help_git(planning, injection.variables);
     for (size_t i = 0; i < credentials.size(); ++i)

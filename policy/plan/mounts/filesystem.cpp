@@ -141,12 +141,15 @@ void plan_filesystem(Plan& plan, const Session& session, const host::Host& host,
     protect_project(planning);
     add_restrictions(planning, installation, slurm.secrets);
     guard_credentials(planning);
+    set_logins_apart(planning);
     add_lasting_directories(planning);
     add_seeded_files(planning);
-    Values settings_files = add_git_files(planning);
+    Values settings_files = add_git_files(planning, installation);
     sys::append(settings_files, session.toolchains.settings_files);
     filter_home_files(planning, settings_files);
     add_agent_files(planning, installation);
+    add_login_files(planning);
+    plan_injection(planning, installation);
     add_accounts(planning);
     add_ssh_files(planning);
     if (plan.socket_guard == SocketGuard::masks) mask_sockets(planning);

@@ -43,9 +43,9 @@ void show_read_only_home(Planning& planning, const std::string& below = {});
 std::string lasting_source(const Planning& planning, const std::string& path);
 // blocked_paths.cpp
 void hide_blocked_paths(Planning& planning);
-// git_files.cpp: also turns off signing that cannot work. Returns the files that git's config names, for
-// filter_home_files.
-Values add_git_files(Planning& planning);
+// git_files.cpp: also sends git's SSH and signing to the git proxy. Returns the files that git's config
+// names, for filter_home_files.
+Values add_git_files(Planning& planning, const host::Installation& installation);
 // ssh_files.cpp
 void add_ssh_files(Planning& planning);
 // home_files.cpp
@@ -90,6 +90,14 @@ void add_restrictions(Planning& planning, const host::Installation& installation
 void mask_sockets(Planning& planning);
 // credential_plan.cpp
 void guard_credentials(Planning& planning);
+void plan_injection(Planning& planning, const host::Installation& installation);
+// Whether the sandbox can change the file, or a link on the way to it.
+bool agent_can_change(const Planning& planning, const std::string& path);
+// The absolute paths that a shell COMMAND plainly names. The user is responsible for what else it reads.
+sys::Strings paths_in(std::string command, const std::string& home);
+// login_files.cpp
+void set_logins_apart(Planning& planning);
+void add_login_files(Planning& planning);
 // devices.cpp
 void add_devices(Planning& planning);
 // Unless devices_blacklist has it.

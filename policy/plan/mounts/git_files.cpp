@@ -1,5 +1,5 @@
 // The files from which git reads the user's identity and aliases, besides ~/.gitconfig, and what they ask for
-// that a sandbox cannot do.
+// that needs the user's keys.
 #include "policy/config/layer.hpp"
 #include "policy/model/git_config.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
@@ -10,6 +10,29 @@ namespace policy {
 namespace {
 
 constexpr int max_depth = 10; // as in git
+
+void set_for_git(Planning& planning, const std::string& settings) {
+    planning.plan.variables.set["GIT_CONFIG_PARAMETERS"] =
+        sys::trim(sys::cat(sys::lookup(planning.host.environment, "GIT_CONFIG_PARAMETERS"), " ", settings));
+}
+
+// Variables, unlike PATH, outlast a login shell.
+void use_git_proxy(Planning& planning, const host::Installation& installation,
+                   const std::vector<GitLine>& lines) {
+    auto& [session, host, plan, table, homes] = planning;
+    for (const auto& line : lines)
+        if (sys::glob_matches("url.*insteadof", line.name)) plan.git.rewritten.push_back(line.value);
+    const bool connects = session.policy.text("git_remotes") != "none";
+    plan.git.is_proxied = connects || session.policy.flag("git_sign");
+    if (!plan.git.is_proxied) return;
+    table.put({Mount::Kind::read_only, inside::git_ssh,
+               host.resolve(sys::under(installation.programs, "git-ssh")).path, "agent-sandbox itself"});
+    if (!connects) return;
+    plan.variables.set.insert({{"GIT_SSH_COMMAND", inside::git_ssh}, {"GIT_SSH_VARIANT", "ssh"}});
+    if (const std::string own = sys::lookup(host.environment, "GIT_SSH_COMMAND");
+        !plan.inputs.is_step && !own.empty())
+        plan.variables.set["SANDBOX_SSH_COMMAND"] = own;
+}
 
 // Without the key, git would refuse every commit.
 void turn_off_signing(Planning& planning, const std::vector<GitLine>& lines) {
@@ -30,10 +53,10 @@ void turn_off_signing(Planning& planning, const std::vector<GitLine>& lines) {
             return key.starts_with('/') && route.exists() && planning.table.shows_host(route.path);
         }))
         return;
-    planning.plan.variables.set["GIT_CONFIG_PARAMETERS"] = sys::trim(
-        sys::lookup(environment, "GIT_CONFIG_PARAMETERS") + " 'commit.gpgsign=false' 'tag.gpgsign=false'");
+    set_for_git(planning, "'commit.gpgsign=false' 'tag.gpgsign=false'");
     planning.plan.warnings.emplace_back(
-        "git's commits and tags are not signed inside, since the sandbox has no signing key");
+        "git's commits and tags are not signed inside, since the sandbox has no signing key; git_sign = true "
+        "signs them outside, with an SSH key");
 }
 
 // Adds what the config at PATH includes, under any condition, and the other files that it names.
@@ -62,7 +85,7 @@ void add_named_files(const Planning& planning, const std::string& path, int dept
 
 } // namespace
 
-Values add_git_files(Planning& planning) {
+Values add_git_files(Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
     const std::string second = sys::parent(session.config_directory) + "/git/config";
     Values files{{second, "git's config"}};
@@ -77,12 +100,18 @@ Values add_git_files(Planning& planning) {
         if (file.origin.starts_with("$GIT_CONFIG_")) configs.push_back(file.text);
     std::vector<GitLine> lines;
     for (const auto& path : configs) add_named_files(planning, path, 0, files, lines);
+    const auto worktree = find_worktree(planning.host, session.project);
+    const std::string own = (worktree ? worktree->repository : session.project + "/.git") + "/config";
+    planning.plan.git.config = own;
     // What the project's own config names is not granted. One that cannot be read signs nothing.
-    sys::error_of([&] {
-        sys::append(lines, parse_git_config(
-                               planning.host.read_exact(session.project + "/.git/config", max_config_size)));
-    });
-    turn_off_signing(planning, lines);
+    sys::error_of(
+        [&] { sys::append(lines, parse_git_config(planning.host.read_exact(own, max_config_size))); });
+    use_git_proxy(planning, installation, lines);
+    const auto uses_ssh = [](const GitLine& it) { return it.name == "gpg.format" && it.value == "ssh"; };
+    if (session.policy.flag("git_sign") && std::ranges::any_of(lines, uses_ssh))
+        set_for_git(planning, sys::cat("'gpg.ssh.program=", inside::git_ssh, "' 'user.signingkey=outside'"));
+    else
+        turn_off_signing(planning, lines);
     return files;
 }
 

@@ -124,7 +124,8 @@ private:
         std::string store;
         for (const auto& [above, directory] : stores_)
             if (sys::within(path, above)) store = directory;
-        table_.put({Kind::lasting, path, directory_in(store, path), reason, optional});
+        table_.put(
+            {Kind::lasting, path, directory_in(store, planning_.plan.store.key_of(path)), reason, optional});
     }
 
     Planning& planning_;

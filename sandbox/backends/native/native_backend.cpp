@@ -83,9 +83,10 @@ void make_network(int socket, const policy::Network& network) {
     try {
         enter_network_namespace(network.node_addresses);
         reply.has_namespace = true;
-        if (network.mode == policy::Network::Mode::filtered) capture_traffic(network.node_addresses);
+        if (network.mode == policy::Network::Mode::filtered)
+            sockets = capture_traffic(network.node_addresses);
         reply.has_tproxy = true;
-        sockets = listen_inside(network);
+        std::ranges::move(listen_inside(network), std::back_inserter(sockets));
     } catch (const sys::Error& error) {
         reply.error = error.what();
         reply.code = error.code();

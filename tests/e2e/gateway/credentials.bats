@@ -152,6 +152,32 @@ print(requests.get(\"https://api.lab.test\", headers=headers).status_code)"'
   silently_exits 1
 }
 
+@test "a client's secret can go by Basic authentication" {
+  put '~/keys/tokens.json' <<<'{"refresh_token": "refresh-2", "client_secret": "a b"}'
+  oauth='token_file = "~/keys/tokens.json", token_url = "https://other.lab.test/token?client=basic", client_id = "me"'
+  credential "oauth = { $oauth }"
+  run inside './api /'
+  has 'answered 401'
+  credential "oauth = { $oauth, basic_auth = true }"
+  run inside './api /'
+  is welcome
+}
+
+@test "a credential that is limited to some requests is sent with no other" {
+  credential $'from_file = "~/keys/api"\nrequests = ["POST /repos/lab/tool/pulls", "GET api.lab.test/repos/lab/tool/**"]'
+  run inside './api /repos/lab/tool/pulls -d x; ./api "/repos/lab/tool/pulls/1?page=2"; curl -sS https://api.lab.test/public'
+  is $'welcome\nwelcome\nwho are you'
+  on web root ': >/tmp/api/seen'
+  for request in '/repos/lab/tool/pulls -X PUT' '/repos/lab/tool/hooks -d x' /repos/lab/other/pulls '/repos/lab/tool/../other --path-as-is' \
+    /repos/lab/tool/%2e%2e/other '/repos/lab/tool/pulls -d x -H "X-HTTP-Method-Override: DELETE"' '/repos/lab/tool/pulls?_method=DELETE -d x'; do
+    run inside "./api $request -i"
+    has '403 Forbidden'
+    has 'it is only for POST /repos/lab/tool/pulls'
+  done
+  seen
+  silently_exits 0
+}
+
 @test "OAuth asks no private address unless it is told to" {
   put '~/keys/tokens.json' <<<'{"refresh_token": "refresh-0"}'
   oauth=$'oauth.token_file = "~/keys/tokens.json"\noauth.token_url = "https://localhost:1/token"'

@@ -274,7 +274,7 @@ s.send(b\"ab\"); s.send(b\"c\", MSG_OOB); s.send(b\"de\"); s.shutdown(SHUT_WR); 
 
 @test "dask-jobqueue works on a published port" {
   put dask_test.py <"$BATS_TEST_DIRNAME/../../workloads/dask_test.py"
-  time_limit=120 run outside 'agent-sandbox --publish 198.51.100.10:8786 python3 dask_test.py'
+  time_limit=120 run outside 'agent-sandbox --publish 198.51.100.10:8786 python3 dask_test.py "{\"host\": \"0.0.0.0:8786\", \"contact_address\": \"tcp://login:8786\"}"'
   has "RESULT ('n1', False)"
 }
 
@@ -303,6 +303,14 @@ crash() {
   wait $!
 }
 @test "when the gateway dies its connections end, and it starts again with the same rules" { both_ways crash; }
+
+@test "a gateway that starts again knows the names that were looked up" {
+  configure <<<$'network_blocklist = ["*"]\nnetwork_blocklist_except = ["inner.lab.test"]'
+  denied './tcp 198.51.100.81 7' "$ECONNRESET"
+  inside "$functions"'getent hosts inner.lab.test; touch up; await "[[ -e killed ]]"; ./tcp 198.51.100.81 7' &
+  outside "$functions"'await "[[ -e up ]]"; sleep 0.2; kill -KILL $(pgrep -x gateway); touch killed'
+  wait $!
+}
 
 @test "2,000 connections, half-closes and slow peers fit in 64 MB" {
   put many.py <<'END'

@@ -84,7 +84,7 @@ program() { put "$1" <<<$'#!/bin/sh\n'"$2" && outside "chmod +x $1"; }
   commit='git commit -q --allow-empty -m m && git cat-file -p HEAD | grep -c ^gpgsig'
   for scope in --local --global; do
     run outside "git config $scope commit.gpgsign true; $commit; agent-sandbox --quiet sh -c '$commit'; git config $scope --unset commit.gpgsign"
-    is $'1\nagent-sandbox: warning: git\'s commits and tags are not signed inside, since the sandbox has no signing key\n0'
+    is $'1\nagent-sandbox: warning: git\'s commits and tags are not signed inside, since the sandbox has no signing key; git_sign = true signs them outside, with an SSH key\n0'
   done
   configure <<<'home_readonly = ["keys"]'
   run outside "git config commit.gpgsign true; agent-sandbox --quiet sh -c '$commit'"

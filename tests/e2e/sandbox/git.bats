@@ -44,13 +44,13 @@ quietly() { inside "set -e; $1" 2> >(grep -v 'run: agent-sandbox review' >&2); }
 
 @test "remotes, upstreams and the like reach the real config by themselves, and other settings wait" {
   outside 'git config alias.mine status'
-  run inside 'git remote add origin https://example.org/a.git; git remote add hub git@example.org:a/b.git; git update-ref refs/remotes/origin/main HEAD
+  run inside 'git remote add origin https://example.org/a.git; git remote add hub https://example.org/a/b.git; git update-ref refs/remotes/origin/main HEAD
     git branch -qu origin/main; git branch -m trunk; git config pull.rebase true; git config alias.mine'
   is status
   run outside 'git remote get-url hub; git rev-parse --abbrev-ref trunk@{u}; git config pull.rebase; git config alias.mine; git remote | xargs'
-  is $'git@example.org:a/b.git\norigin/main\ntrue\nstatus\nhub origin'
+  is $'https://example.org/a/b.git\norigin/main\ntrue\nstatus\nhub origin'
   before=$(outside 'cat .git/config')
-  quietly 'git config alias.x "!sh"; git config remote.evil.url "ext::sh -c x"; git config remote.self.url ssh://localhost$PWD; git config remote.here.url $PWD
+  quietly 'git config alias.x "!sh"; git config remote.evil.url "ext::sh -c x"; git remote add ssh git@example.org:a/b; git config remote.self.url ssh://localhost$PWD; git config remote.here.url $PWD
     git remote remove hub; git remote set-url origin https://example.net/a.git; git config branch.trunk.remote folder; git config core.worktree $PWD; git config include.path x'
   run outside 'cat .git/config'
   is "$before"

@@ -24,20 +24,19 @@ slurm_has_no_secret() {
   done
 }
 
-@test "an environment source is said not to follow a job, and does not enter Slurm's state" {
+@test "an environment source follows a job, and does not enter Slurm's state" {
   credential '' 'sandbox_env = ["COPY=$API_KEY"]'
   run outside "API_KEY=$secret MARK=visible agent-sandbox --quiet bash -c '"'sbatch --hold --wrap true; srun ./api /'"'"
-  has 'sbatch: warning: agent-sandbox: the credential $API_KEY'
-  has 'cannot be used: it comes from the environment, which cannot follow a job'
+  has welcome
   has 'COPY in sandbox_env'
   slurm_has_no_secret
 }
 
-@test "nor does it when the job is submitted by hand" {
+@test "and so it is when the job is submitted by hand" {
   [[ $TEST_MODE == plugin ]] || use_mode plugin
   credential ''
-  run outside "API_KEY=$secret COPY=$secret MARK=visible sbatch --agent-sandbox --hold --wrap true"
-  has 'cannot follow a job'
+  run outside "API_KEY=$secret COPY=$secret MARK=visible sbatch --agent-sandbox -Q --hold --wrap true; API_KEY=$secret srun --agent-sandbox ./api /"
+  is welcome
   outside "API_KEY=$secret salloc --agent-sandbox sbatch --hold --wrap true"
   slurm_has_no_secret
   outside "API_KEY=control-$$ sbatch --hold --wrap true"

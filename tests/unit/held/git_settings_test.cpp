@@ -37,12 +37,11 @@ TEST_CASE("a remote is carried only with a plain URL") {
     const auto is_carried = [](const std::string& url) {
         return !carried("", "[remote \"a\"]\nurl = " + url + "\n").empty();
     };
-    for (const char* url : {"https://example.org/a.git", "git@example.org:a/b", "ssh://git@example.org:22/a",
-                            "/lab", "file:///lab"})
+    for (const char* url : {"https://example.org/a.git", "/lab", "file:///lab"})
         CHECK_MESSAGE(is_carried(url), url);
-    for (const char* url :
-         {"ext::sh -c x", "ssh://localhost/p", "localhost:p", "git@-oProxyCommand=x:p", "git@alice@login:p",
-          "../p", "/p", "https://a b", "helper::x", "https://me:token@example.org/"})
+    for (const char* url : {"ext::sh -c x", "git@example.org:a/b", "ssh://git@example.org:22/a",
+                            "ssh://localhost/p", "localhost:p", "git@-oProxyCommand=x:p", "git@alice@login:p",
+                            "../p", "/p", "https://a b", "helper::x", "https://me:token@example.org/"})
         CHECK_FALSE_MESSAGE(is_carried(url), url);
 }
 

@@ -39,13 +39,13 @@ TEST_CASE("a credential is for its hosts and ports alone") {
         session_with(host,
                      "[[credential]]\nhosts = ['A.test.', '*.b.test:8443']\nenv = 'KEY'\nfrom_file = '/k'")
             .policy.credentials.at(0);
-    CHECK(credential.is_for("a.test", 443));
-    CHECK(credential.is_for("x.b.test", 8443));
+    CHECK(policy::is_among("a.test:443", credential.hosts));
+    CHECK(policy::is_among("x.b.test:8443", credential.hosts));
     for (const char* name : {"xa.test", "x.a.test", "a.test.evil", "b.test", "xb.test"}) {
-        CHECK_FALSE(credential.is_for(name, 443));
-        CHECK_FALSE(credential.is_for(name, 8443));
+        CHECK_FALSE(policy::is_among(sys::cat(name, ":443"), credential.hosts));
+        CHECK_FALSE(policy::is_among(sys::cat(name, ":8443"), credential.hosts));
     }
-    CHECK_FALSE(credential.is_for("a.test", 80));
+    CHECK_FALSE(policy::is_among("a.test:80", credential.hosts));
 }
 
 TEST_CASE("a section replaces the preset for its variable, and a ticket carries it without any secret") {
