@@ -39,7 +39,7 @@ int sign(const sys::Strings& arguments) {
 // git gives: [OPTION...] [-p PORT] HOST "git-upload-pack 'PATH'"
 std::optional<Request> request_in(const sys::Strings& arguments) {
     const sys::Strings command = sys::split(arguments.empty() ? "" : arguments.back(), '\'');
-    if (arguments.size() < 2 || command.size() != 3 ||
+    if (arguments.size() < 2 || command.size() != 3 || !command[2].empty() ||
         !sys::is_one_of(sys::trim(command[0]), "git-upload-pack git-receive-pack"))
         return std::nullopt;
     const std::string& host = arguments[arguments.size() - 2];

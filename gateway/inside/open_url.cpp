@@ -20,9 +20,10 @@ std::optional<std::uint16_t> callback_port(const std::string& url) {
 } // namespace
 
 int main(int argc, char** argv) {
-    // Agents hide what the browser prints.
-    if (const sys::Fd terminal(open("/dev/tty", O_WRONLY | O_CLOEXEC)); terminal)
-        dup2(terminal.get(), STDERR_FILENO);
+    // Agents hide what the browser prints, and some take its terminal away. The sandbox's own is the console.
+    for (const char* path : {"/dev/console", "/dev/tty"})
+        if (const sys::Fd terminal(open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC)); terminal)
+            dup2(terminal.get(), STDERR_FILENO);
     return sys::guarded([&] {
         if (argc != 2) sys::fail("give one URL");
         const auto port = callback_port(argv[1]);

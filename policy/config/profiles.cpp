@@ -10,7 +10,7 @@
 namespace policy {
 namespace {
 
-constexpr size_t max_instructions_size = 16U << 10;
+constexpr size_t max_instructions_size = 16U << 10, max_settings_size = 64U << 20;
 
 bool is_quiet_about(const Policy& policy, const std::string& agent) {
     const sys::Strings quiet = policy.texts("suppress_agent_warnings");
@@ -136,6 +136,15 @@ void complete(Profile& profile, const host::Host& host, const Session& session, 
         for (auto& word : arguments.words) word = sys::replace_all(word, "{project}", session.project);
 }
 
+// A settings file may hold a key, though it mostly does not.
+bool holds_key(const host::Host& host, const Session& session, const Login& login) {
+    std::string text;
+    sys::error_of(
+        [&] { text = host.read(sys::under(session.home, login.file), max_settings_size).value_or(""); });
+    return std::ranges::any_of(login.keys,
+                               [&](const auto& it) { return sys::includes(text, sys::leaf(it)); });
+}
+
 } // namespace
 
 std::vector<Profile> find_profiles(const host::Host& host, const host::Installation& installation,
@@ -217,6 +226,10 @@ void warn_without_login(const host::Host& host, const Session& session, const Ag
             return;
         blocked.push_back(route.path + " is blocked");
     }
+    for (const auto& login : session.logins)
+        if (login.agent == agent.name && !sys::contains(agent.login_files, login.file) &&
+            holds_key(host, session, login))
+            return;
     sys::Strings ways;
     if (!agent.login_files.empty()) ways.emplace_back("log in when it asks");
     if (!agent.login_variables.empty()) ways.push_back("set $" + agent.login_variables[0]);

@@ -7,7 +7,7 @@ use_agent() {
   tar -C "$TEST_TOOLS/$agent" -c . | outside 'tar -x -C ~/.local'
   case $agent in
     claude) prompt='claude -p' ;;
-    codex) prompt='codex exec' && put '~/.codex/config.toml' <<<$'analytics.enabled = false\nfeatures.plugins = false' ;;
+    codex) prompt='codex exec' && put '~/.codex/config.toml' <<<$'analytics.enabled = false\nfeatures.enable_request_compression = false\nfeatures.plugins = false' ;;
     gemini) prompt='gemini --skip-trust -p' && put '~/.gemini/settings.json' <<<'{"security": {"auth": {"selectedType": "oauth-personal"}},
       "privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}}' ;;
   esac
@@ -39,6 +39,8 @@ use_and_refresh() {
   works_outside
   refreshes_are 1
 
+  # With or without a sandbox, gemini asks for a new login instead.
+  [[ $1 != gemini ]] || return 0
   outside 'curl -sS https://llm.lab.test/test/expire'
   works_without_secret
   works_outside

@@ -27,8 +27,9 @@ on_server() { on web bob "cd work; $commit $1 && git push -q ../tool.git main"; 
 
 @test "fetch and pull work in a launch and a job, with the user's key, config and agent, none of which is inside" {
   on_server second
-  run inside 'git pull -q && git log -1 --format=%s; srun git ls-remote -q origin main | wc -l; bash -lc "git fetch"; ls -A ~/.ssh'
+  run inside 'git pull -q && git log -1 --format=%s; srun git ls-remote -q origin main | wc -l; bash -lc "git fetch"'
   is $'second\n1'
+  denied 'cat ~/.ssh/lab ~/.ssh/config' "$ENOENT"
   on_server third
   run outside 'eval $(ssh-agent) >/dev/null; trap "ssh-agent -k >/dev/null" EXIT; ssh-add -q ~/.ssh/lab; rm ~/.ssh/lab
     agent-sandbox --quiet sh -c "git pull -q && git log -1 --format=%s; printenv SSH_AUTH_SOCK"'
@@ -60,7 +61,8 @@ on_server() { on web bob "cd work; $commit $1 && git push -q ../tool.git main"; 
     done
   done
   outside 'git ls-remote hub:other.git'
-  for script in 'git ls-remote --upload-pack="touch ran; git-upload-pack" hub:tool.git' 'git archive --remote hub:tool.git main' \
+  for script in 'git ls-remote --upload-pack="touch ran; git-upload-pack" hub:tool.git' \
+    'git archive --remote hub:tool.git main' \
     '$GIT_SSH_COMMAND hub touch ran' "\$GIT_SSH_COMMAND hub \"git-upload-pack 'tool.git'; touch ran\""; do
     run inside "$script"
     has "only git's own fetch and push can use your SSH keys"

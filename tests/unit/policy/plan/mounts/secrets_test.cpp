@@ -31,7 +31,7 @@ TEST_CASE("a variable is removed for a whole word of its name, in any case") {
     for (const auto& name : sys::words(
              "TOKENIZERS_PARALLELISM KEYBOARD MONKEY BYPASS_CACHE PASSENGERS MAX_TOKENS PWD XAUTHORITY "
              "HF_TOKEN_PATH PASSWORD_STORE_DIR SORT_KEY GIT_CONFIG_KEY_0 SLURM_WCKEY GIT_AUTHOR_NAME "
-             "PMI_SHARED_SECRETS KEYTIMEOUT LD_LIBRARY_PATH ANTHROPIC_API_KEY"))
+             "PMI_SHARED_SECRETS KEYTIMEOUT LD_LIBRARY_PATH GOOGLE_CLOUD_PROJECT"))
         CHECK_FALSE_MESSAGE(is_removed(name), name);
     CHECK_FALSE(is_removed("SKIP_AUTH", "true"));
 }
