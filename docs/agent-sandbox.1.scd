@@ -33,6 +33,9 @@ or the data of others, and all that it submits is confined too.
 *--snapshot*, *--no-snapshot*
 	Take a snapshot of the project first, or not. By default an agent that is launched by name gets one.
 
+*--ide*
+	Let Claude Code use the editor that has the project open. That can read your files and run code outside the sandbox.
+
 *--dry-run*
 	Print the plan, and run nothing.
 

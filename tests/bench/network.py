@@ -48,11 +48,13 @@ def fetch(work, times):
 
 
 def request(times):
+    login = os.path.expanduser("~/.claude/.credentials.json")
+    key = os.environ.get("KEY") or json.load(open(login))["claudeAiOauth"]["accessToken"]
     connection = http.client.HTTPSConnection(SERVER)
     connection.connect()
     start = time.monotonic()
     for _ in range(times):
-        connection.request("GET", "/", headers={"Authorization": os.environ["KEY"]})
+        connection.request("GET", "/", headers={"Authorization": key})
         if connection.getresponse().read() != b"welcome\n":
             sys.exit("the secret did not arrive")
     return (time.monotonic() - start) / times
@@ -75,6 +77,12 @@ def compare_all():
     credential = f'[[credential]]\nhosts = ["{SERVER}"]\nenv = "KEY"'
     compare("a request with an injected credential, kept alive / direct TLS", 9,
             lambda: measure("request"), lambda: measure("request", LAUNCHER, credential))
+    os.makedirs(os.path.expanduser("~/.claude"), exist_ok=True)
+    with open(os.path.expanduser("~/.claude/.credentials.json"), "w") as login:
+        json.dump({"claudeAiOauth": {"accessToken": os.environ.pop("KEY")}}, login)
+    os.environ["ANTHROPIC_BASE_URL"] = "https://" + SERVER
+    compare("the same with a swapped login", 9, lambda: measure("request"), lambda: measure("request", LAUNCHER))
+    os.remove(login.name)
 
 
 if len(sys.argv) == 1:
