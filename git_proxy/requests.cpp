@@ -50,6 +50,45 @@ void require_out_of_reach(const Config& config, const std::string& what, const s
             sys::fail(what, " names ", path, ", which the sandbox can write; move that");
 }
 
+// For the lines by which ssh reads more config, or runs code.
+void check_ssh_config(const Config& config, const std::string& pattern, int depth = 0) {
+    constexpr int max_depth = 16; // as in ssh
+    constexpr size_t max_size = 1U << 20;
+    require_out_of_reach(config, "ssh's config", pattern);
+    const host::ThisFilesystem files;
+    for (const auto& path : depth < max_depth ? files.expand_pattern(pattern) : sys::Strings{}) {
+        require_out_of_reach(config, "ssh's config", path);
+        for (const auto& line :
+             sys::lines(files.resolve(path).is_file() ? files.read(path, max_size).value_or("") : "")) {
+            const std::string plain = sys::replace_all(sys::replace_all(line, "%d/", "~/"), "\"", "");
+            const sys::Strings words = sys::words(sys::replace_all(plain, "=", " "));
+            const std::string keyword = words.empty() ? "" : sys::lower(words[0]);
+            if (keyword.ends_with("command") || keyword.ends_with("provider") || keyword == "match")
+                require_out_of_reach(config, path, plain);
+            for (size_t i = 1; keyword == "include" && i < words.size(); ++i)
+                check_ssh_config(config,
+                                 words[i].starts_with("~/")
+                                     ? config.session.home + words[i].substr(1)
+                                     : sys::under(config.session.home + "/.ssh", words[i]),
+                                 depth + 1);
+        }
+    }
+}
+
+void check_command(const Config& config, const std::string& command) {
+    require_out_of_reach(config, "git's SSH command", command);
+    check_ssh_config(config, config.session.home + "/.ssh/config");
+    for (const auto& path :
+         policy::paths_in(command.substr(std::min(command.find(" -F"), command.size())), config.session.home))
+        check_ssh_config(config, path);
+    // git would run it in the project, which we must not.
+    const sys::Strings words = sys::words(command);
+    for (size_t i = 0; i < words.size(); ++i)
+        if ((i == 0 ? sys::includes(words[0], '/') : sys::is_one_of(words[i - 1], "-i -F")) &&
+            words[i] != "none" && policy::paths_in(words[i], config.session.home).empty())
+            sys::fail("git's SSH command names ", words[i], ", which is not a full path");
+}
+
 void check_remote(const Config& config, const UserConfig& user, const policy::GitRemote& remote,
                   bool pushes) {
     const policy::Policy& policy = config.session.policy;
@@ -104,7 +143,7 @@ Reply connect(const Config& config, const Request& request, const std::vector<sy
     if (command.empty())
         command = config.environment.contains("GIT_SSH") ? sys::shell_quote(config.environment.at("GIT_SSH"))
                                                          : "ssh";
-    require_out_of_reach(config, "git's SSH command", command);
+    check_command(config, command);
     sys::Program ssh{"/bin/sh",
                      sys::concat({"sh", "-c", command + R"( "$@")", "sh"}, sys::words(ssh_options)),
                      config.environment, sys::numbers_of(stdio)};

@@ -68,6 +68,32 @@ void inject(Head& request, const std::string& placeholder, const std::string& se
     }
 }
 
+bool inject_login(Head& request, const std::string& placeholder, const std::string& secret, bool in_url,
+                  Echoes& echoes) {
+    // A shorter key is a dummy for a local server, such as "none", and a word that answers hold by chance.
+    constexpr size_t shortest = 12;
+    bool is_found = false;
+    for (auto& [name, value] : request.fields) {
+        if (!value.ends_with(placeholder) ||
+            !sys::is_one_of(sys::lower(name), "authorization x-api-key api-key x-goog-api-key"))
+            continue;
+        is_found = true;
+        if (!secret.empty()) value = (sys::lower(value).starts_with("bearer ") ? "Bearer " : "") + secret;
+    }
+    for (const char* start : {"?key=", "&key="}) {
+        const size_t at =
+            in_url ? (request.target + "&").find(sys::cat(start, placeholder, "&")) : std::string::npos;
+        if (at == std::string::npos || at < request.target.find('?')) continue;
+        is_found = true;
+        if (!secret.empty())
+            request.target.replace(request.target.find('=', at) + 1, placeholder.size(),
+                                   sys::percent_encoded(secret));
+    }
+    if (is_found && secret.size() >= shortest)
+        echoes[secret] = echoes[sys::percent_encoded(secret)] = placeholder;
+    return is_found;
+}
+
 Scrubber::Scrubber(Echoes echoes, bool fixed) : echoes_(std::move(echoes)) {
     for (auto& [echo, replacement] : echoes_) {
         if (fixed) replacement.resize(echo.size(), '-');

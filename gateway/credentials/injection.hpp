@@ -23,6 +23,12 @@ bool mentions(const Head& request, const std::string& placeholder, bool in_url);
 void inject(Head& request, const std::string& placeholder, const std::string& secret, bool in_url,
             Echoes& echoes);
 
+// The same for an agent's login or key. Only the whole value of a header for authentication is replaced, or
+// of the query's "key", since a server may quote any other text. What comes before the placeholder in a JWT
+// goes too. Without a SECRET, it only says whether there is such a place.
+bool inject_login(Head& request, const std::string& placeholder, const std::string& secret, bool in_url,
+                  Echoes& echoes);
+
 // Replaces echoes in a stream, however it is cut.
 class Scrubber {
 public:

@@ -13,8 +13,6 @@ namespace {
 
 using Kind = MessageParser::Kind;
 constexpr size_t max_pending = 64, max_echoes = 64, max_exchange_size = 64U << 10;
-// A shorter API key is a dummy for a local server, such as "none", and a word that answers hold by chance.
-constexpr size_t shortest_api_key = 12;
 // A body that is this small, and comes this soon, is sent whole, so that its length can be corrected.
 constexpr size_t small_body = 1U << 20;
 constexpr Duration small_body_wait{100};
@@ -137,21 +135,22 @@ private:
             head.get("host"), head.target);
         audit::log(audit::Level::debug, line);
         try {
-            request.on_login_refusal = gateway_.logins.inject(head, name_, echoes_);
+            // The agent can choose what its login file holds. If we replaced that in an answer, it could test
+            // guesses at a credential that it has had the server quote.
+            Echoes ignored;
+            const auto is_for_it = [&](const policy::Credential& it) {
+                return !it.is_api_key() && policy::is_among(name_, it.hosts);
+            };
+            request.on_login_refusal = gateway_.logins.inject(
+                head, name_,
+                std::ranges::any_of(gateway_.config.session.policy.credentials, is_for_it) ? ignored
+                                                                                           : echoes_);
             request.credentials = co_await inject_credentials(head, line);
         } catch (const Forbidden& error) {
             throw Refusal("403 Forbidden", error.what());
         } catch (const sys::Error& error) {
             throw Refusal("502 Bad Gateway", error.what());
         }
-        const auto& credentials = gateway_.config.session.policy.credentials;
-        std::erase_if(echoes_, [&](const auto& echo) {
-            const auto is_its = [&](const policy::Credential& it) {
-                return !it.is_api_key() && echo.second == policy::placeholder_of(gateway_.config.session,
-                                                                                 &it - credentials.data());
-            };
-            return echo.first.size() < shortest_api_key && std::ranges::none_of(credentials, is_its);
-        });
         co_return request;
     }
 
@@ -165,11 +164,16 @@ private:
             const std::string placeholder = policy::placeholder_of(session, i);
             if (!policy::is_among(name_, credential.hosts) || !mentions(head, placeholder, credential.in_url))
                 continue;
+            if (credential.is_api_key() && !inject_login(head, placeholder, "", credential.in_url, echoes_))
+                continue;
             check_limits(original, credential.requests, credential.name());
             audit::log(audit::Event::credential_use, credential.variables[0],
                        sys::cat(credential.name(), " is used for ", line));
             const std::string secret = co_await gateway_.secrets.get(i);
-            inject(head, placeholder, secret, credential.in_url, echoes_);
+            if (credential.is_api_key())
+                inject_login(head, placeholder, secret, credential.in_url, echoes_);
+            else
+                inject(head, placeholder, secret, credential.in_url, echoes_);
             used.push_back(i);
         }
         co_return used;

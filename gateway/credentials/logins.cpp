@@ -98,12 +98,12 @@ void require_writable(const Login& login) {
     if (login.is_read_only) sys::fail("the policy lets no sandbox change ", login.file, "; log in outside");
 }
 
-// The placeholder in a JWT stands for all of that.
-void drop_claims(Head& request, const std::string& placeholder) {
-    for (auto& [name, value] : request.fields)
-        if (const size_t end = value.find("." + placeholder), start = value.find("eyJ");
-            start < end && end != std::string::npos)
-            value.erase(start, end + 1 - start);
+// The server's own words could quote the token in any encoding. Agents need only the code.
+std::string refusal_from(const Json& answer) {
+    std::string code = text_at(answer, "/error") + text_at(answer, "/error/code");
+    if (code.size() > 40 || code.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") != std::string::npos)
+        code.clear();
+    return sys::to_text({{"error", code.empty() ? "server_error" : code}});
 }
 
 } // namespace
@@ -118,15 +118,14 @@ std::function<void()> Logins::inject(Head& request, const std::string& server, E
         if (!policy::is_among(server, login.hosts)) continue;
         for (const auto& pointer : sys::concat(login.keys, {login.access_token})) {
             const std::string placeholder = login.placeholder(pointer);
-            if (pointer.empty() || !mentions(request, placeholder, false)) continue;
+            if (pointer.empty() || !inject_login(request, placeholder, "", false, echoes)) continue;
             check_limits(request, login.requests, "the login of " + login.agent);
             const std::string secret = text_at(file.read(), pointer);
-            if (secret.empty() || sys::printable(secret) != secret) continue;
+            if (secret.empty() || !sys::is_made_of(secret, "-.~+/=")) continue;
             audit::log(audit::Event::credential_use, login.agent,
                        sys::cat("the login of ", login.agent, " is used for ", request.method, " ",
                                 request.get("host"), request.target));
-            drop_claims(request, placeholder);
-            gateway::inject(request, placeholder, secret, false, echoes);
+            inject_login(request, placeholder, secret, false, echoes);
             on_refusal = [&file, secret] {
                 file.refused = secret;
                 file.forget();
@@ -188,6 +187,9 @@ Task<Response> Logins::get_tokens(LoginFile& file, Head request, std::string bod
                        text_at(asked, "/client_id") != login.client_id))
         co_return co_await ask_server(request, body, true, dialler_, tls_);
 
+    // That asks for a token that the user is to copy, and which must not replace their login.
+    if (!refreshes && asked.contains("expires_in"))
+        sys::fail("a long-lived token can only be made outside the sandbox");
     require_writable(login);
     const std::shared_ptr<void> turn = co_await file.await_turn();
     file.forget();
@@ -202,6 +204,8 @@ Task<Response> Logins::get_tokens(LoginFile& file, Head request, std::string bod
     }
     if (refreshes && !old_token.empty()) body = refresh_body(request, asked, old_token);
     request.target = sys::before(request.target, '?');
+    request.set("content-type", is_form(request) ? "application/x-www-form-urlencoded" : "application/json");
+    request.erase("content-encoding");
     response = co_await ask_server(request, body, true, dialler_, tls_);
     const Json answer = sys::parse_object(response.body).value_or(Json::object());
     if (!text_at(answer, "/access_token").empty()) {
@@ -212,6 +216,9 @@ Task<Response> Logins::get_tokens(LoginFile& file, Head request, std::string bod
         response.body = masked_answer(login, answer);
     } else if (response.head.status < 300) {
         sys::fail("the server's answer holds no access_token");
+    } else if (refreshes) {
+        response = {{"", "", response.head.status, "Refused"}, refusal_from(answer)};
+        response.head.set("Content-Type", "application/json");
     }
     if (!old_token.empty())
         response.body = sys::replace_all(response.body, old_token, login.placeholder(login.refresh_token));

@@ -98,7 +98,8 @@ Echoes Secrets::echoes(const std::string& server) const {
     Echoes echoes;
     for (size_t i = 0; i < slots_.size(); ++i)
         if (const std::string& secret = slots_[i].secret.value;
-            !secret.empty() && policy::is_among(server, config_.session.policy.credentials[i].hosts))
+            !secret.empty() && !config_.session.policy.credentials[i].is_api_key() &&
+            policy::is_among(server, config_.session.policy.credentials[i].hosts))
             echoes[secret] = policy::placeholder_of(config_.session, i);
     return echoes;
 }

@@ -6,7 +6,7 @@
 namespace gateway {
 namespace {
 
-constexpr Duration timeout{60'000}, time_before_next_address{5000};
+constexpr Duration timeout{60'000}, time_before_next_address{30'000};
 constexpr std::string_view private_ranges =
     "127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7";
 constexpr std::string_view local_ranges = "0.0.0.0/8 :: 100.64.0.0/10 169.254.0.0/16 fe80::/10";

@@ -81,8 +81,10 @@ void HeldConnections::add(const Ends& ends, Task<Dialled> dial, Answer answer) {
     if (held_.size() == max_held && !held_.contains(ends)) return;
     const auto [entry, is_new] = held_.try_emplace(ends);
     entry->second.answer = std::move(answer);
-    if (is_new) start(complete(ends, std::move(dial)));
-    if (entry->second.dialled) entry->second.answer(0);
+    if (is_new)
+        start(complete(ends, std::move(dial))); // which may erase the entry at once
+    else if (entry->second.dialled)
+        entry->second.answer(0);
 }
 
 Task<> HeldConnections::complete(Ends ends, Task<Dialled> dial) {

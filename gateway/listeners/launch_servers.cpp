@@ -14,7 +14,7 @@ namespace gateway {
 namespace {
 
 constexpr Duration timeout{10'000}, time_to_connect{3000};
-constexpr size_t nonce_size = 16, proof_size = 32;
+constexpr size_t nonce_size = 16, proof_size = 32, max_strangers = 256;
 constexpr const char* ending = "\r\n\r\n";
 
 // It covers the address that the job has dialled, so that a listener at another cannot pass it on.
@@ -55,6 +55,9 @@ Task<int> ask_launch(const Gateway& gateway, Socket& launch, sys::IpEndpoint pla
 std::vector<sys::IpAddress> launch_addresses(const policy::Session& session, const sys::IpAddress& first) {
     std::vector<sys::IpAddress> addresses;
     for (const auto& text : session.launch_addresses) addresses.push_back(sys::ip(text.c_str()));
+    // A bridge for containers has the same address on every host, and would lead to this one.
+    const auto is_own = [own = sys::own_addresses()](const auto& it) { return sys::contains(own, it); };
+    if (!std::ranges::all_of(addresses, is_own)) std::erase_if(addresses, is_own);
     std::ranges::sort(addresses, {}, [&](const auto& it) { return std::pair(it != first, !it.is_v4()); });
     return addresses;
 }
@@ -114,13 +117,19 @@ Task<Socket> dial_launch(Gateway& gateway, sys::IpEndpoint destination) {
     throw Denied("the launch has ended or cannot be reached: " + failure);
 }
 
+// Anyone can connect, so of those that have not proved themselves, the oldest makes room.
 Task<> serve_job(Gateway& gateway, Socket client) {
+    static std::list<Socket*> strangers;
+    if (strangers.size() >= max_strangers) (*std::next(strangers.rbegin(), max_strangers - 1))->abort();
+    strangers.push_back(&client);
+    std::shared_ptr<Socket> listed(&client, [](Socket* it) { strangers.remove(it); });
     const std::string ours = sys::random_token();
     co_await client.write(ours);
     const std::string theirs = co_await client.read_exactly(nonce_size, timeout);
     const auto place = sys::local_endpoint(client.get());
     const std::string expected = proof_of(gateway, "job", ours + theirs, place);
     co_await expect_proof(client, expected);
+    listed.reset();
     const std::string request = co_await client.read_head(timeout);
     const sys::HostAndPort named = sys::host_and_port(sys::trim(request));
     const sys::IpEndpoint destination{sys::ip(named.host.c_str()), named.port.value_or(0)};

@@ -6,6 +6,8 @@
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
+#include <nlohmann/json.hpp>
+
 namespace policy {
 namespace {
 
@@ -28,17 +30,56 @@ std::optional<std::string> server_of(const std::string& url) {
     return scheme == "https" ? name : sys::cat(plain_scheme, plain_name(host), ":", port.value_or(80));
 }
 
-// Each agent spells the key in its own way, and in JSON, TOML or YAML.
-sys::Strings base_urls_in(const std::string& text) {
-    sys::Strings urls;
-    const std::string folded = sys::lower(text);
-    for (const std::string_view key : {"base_url", "baseurl", "api_base", "api-base"})
-        for (size_t at = 0; (at = folded.find(key, at)) != std::string::npos;) {
-            at = std::min(folded.find_first_not_of("\"' \t\r\n:=", at + key.size()), folded.size());
-            if (folded.compare(at, 4, "http") == 0)
-                urls.push_back(text.substr(at, text.find_first_of("\"' \t\r\n,", at) - at));
+// A setting that may be a provider's base URL. The first two are in lower case.
+struct UrlSetting {
+    std::string name;
+    std::string context; // where it stands, and what stands beside it
+    std::string url;
+};
+
+std::vector<UrlSetting> urls_in_json(const sys::Json& json) {
+    std::vector<UrlSetting> found;
+    const sys::Json members = json.flatten();
+    for (const auto& member : members.items())
+        if (const std::string value = policy::text_at(json, member.key()); value.starts_with("http"))
+            found.push_back(
+                {sys::lower(sys::leaf(member.key())),
+                 sys::lower(member.key() +
+                            sys::to_text(json[sys::Json::json_pointer(member.key()).parent_pointer()])),
+                 value});
+    return found;
+}
+
+// For TOML, YAML and files of variables.
+std::vector<UrlSetting> urls_in_lines(const std::string& text) {
+    std::vector<UrlSetting> found;
+    sys::Strings sections(1);
+    for (const auto& line : sys::lines(text)) {
+        if (sys::trim(line).starts_with('[')) sections.emplace_back();
+        sections.back() += sys::before(line, '#') + "\n";
+    }
+    for (const auto& section : sections)
+        for (std::string line : sys::lines(section)) {
+            std::ranges::replace_if(line, [](char c) { return sys::includes("\"'=", c); }, ' ');
+            if (const sys::Strings words = sys::words(sys::replace_all(line, ": ", " "));
+                words.size() == 2 && words[1].starts_with("http"))
+                found.push_back(
+                    {sys::replace_all(sys::lower(words[0]), "-", "_"), sys::lower(section), words[1]});
         }
-    return urls;
+    return found;
+}
+
+// By the name of the key's own variable for that, or as the URL of a provider that uses the key.
+bool is_base_url_for(const UrlSetting& setting, const ApiKey& key, const std::string& variable) {
+    const std::string provider = sys::lower(sys::before(key.variables, '_'));
+    const auto names = [&](const std::string& word) { return sys::includes(setting.context, word); };
+    if (sys::includes(sys::before(sys::before(setting.context, '\n'), '{'), "mcp")) return false;
+    return sys::is_one_of(sys::upper(setting.name), key.url_variables) ||
+           (provider == "openai" && setting.name == "chatgpt_base_url") ||
+           (sys::is_one_of(setting.name, "base_url baseurl") &&
+            (names(sys::lower(variable)) ||
+             sys::includes(sys::before(setting.context, '{'), "/" + provider + "/") ||
+             names("requires_" + provider + "_auth")));
 }
 
 class Logins {
@@ -58,7 +99,8 @@ public:
             credential.hosts.push_back(checked_host("aiplatform.googleapis.com"));
         sys::Strings urls = urls_for(key);
         for (const auto& agent : session_.agents)
-            if (sys::contains(agent.login_variables, variable)) sys::append(urls, settings_urls(agent));
+            if (sys::contains(agent.login_variables, variable))
+                sys::append(urls, settings_urls(agent, key, variable));
         if (add_servers(credential.hosts, urls) && !credential.hosts.empty())
             policy_.credentials.push_back(std::move(credential));
     }
@@ -71,9 +113,10 @@ public:
         const bool is_used =
             is_launched || !agent.program.empty() || std::ranges::any_of(session_.logins, exists);
         sys::Strings servers;
-        sys::Strings urls = is_used ? settings_urls(agent) : sys::Strings{};
-        for (const auto& variable : agent.login_variables)
-            if (const ApiKey* key = find_api_key(variable)) sys::append(urls, urls_for(*key));
+        sys::Strings urls;
+        for (const auto& variable : is_used ? agent.login_variables : sys::Strings{})
+            if (const ApiKey* key = find_api_key(variable))
+                sys::append(urls, sys::concat(urls_for(*key), settings_urls(agent, *key, variable)));
         if (!add_servers(servers, urls)) return;
         for (auto& login : session_.logins) {
             if (!is_its(login)) continue;
@@ -113,7 +156,7 @@ private:
     }
 
     // Those in the user's own settings. A file that a sandbox can write does not count.
-    const sys::Strings& settings_urls(const Agent& agent) {
+    sys::Strings settings_urls(const Agent& agent, const ApiKey& key, const std::string& variable) {
         const auto [entry, is_new] = settings_urls_.try_emplace(agent.name);
         for (const auto& value : is_new ? policy_.list("home_seeded_files") : Values{}) {
             // A sandbox chooses the values of a file's carried keys.
@@ -124,10 +167,16 @@ private:
             if (route.is_file() &&
                 std::ranges::none_of(route.steps, [&](const auto& it) { return is_writable(it); }))
                 sys::error_of([&] {
-                    sys::append(entry->second, base_urls_in(host_.read_exact(route.path, max_settings_size)));
+                    const std::string text = host_.read_exact(route.path, max_settings_size);
+                    const auto json = sys::parse_object(text, true);
+                    sys::append(entry->second,
+                                json ? urls_in_json(*json) : urls_in_lines(plain_text(text, route.path)));
                 });
         }
-        return entry->second;
+        sys::Strings urls;
+        for (const auto& setting : entry->second)
+            if (is_base_url_for(setting, key, variable)) urls.push_back(setting.url);
+        return urls;
     }
 
     [[nodiscard]] bool is_writable(const std::string& path) const {
@@ -154,15 +203,17 @@ private:
     Session& session_;
     Policy& policy_;
     const host::Host& host_;
-    std::map<std::string, sys::Strings> settings_urls_; // by agent
+    std::map<std::string, std::vector<UrlSetting>> settings_urls_; // by agent
 };
 
 } // namespace
 
 Login read_login(const Section& section) {
     Login login;
-    const std::map<std::string, sys::Strings*> lists{
-        {"hosts", &login.hosts}, {"requests", &login.requests}, {"keys", &login.keys}};
+    const std::map<std::string, sys::Strings*> lists{{"hosts", &login.hosts},
+                                                     {"requests", &login.requests},
+                                                     {"keys", &login.keys},
+                                                     {"members", &login.members}};
     const std::map<std::string, std::string*> texts{{"file", &login.file},
                                                     {"access_token", &login.access_token},
                                                     {"refresh_token", &login.refresh_token},

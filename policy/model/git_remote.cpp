@@ -25,7 +25,7 @@ std::optional<GitRemote> GitRemote::parse(const std::string& url) {
     const auto is_word = [](const std::string& text, std::string_view marks) {
         return !text.empty() && text.size() < 1024 && text[0] != '-' && sys::is_made_of(text, marks);
     };
-    if (!is_word(remote.host, "-.@") || !is_word(sys::after(remote.host, '@'), "-.") ||
+    if (!is_word(sys::before(remote.host, '@'), "-.") || !is_word(sys::after(remote.host, '@'), "-.") ||
         !is_word(remote.path, "-./~+@=,") || remote.path.starts_with("//") ||
         (!remote.port.empty() && !sys::to_port(remote.port)))
         return std::nullopt;

@@ -29,6 +29,9 @@ struct Login {
     // The last name in the path of a request that makes a new key, and the answer's member that holds that.
     std::string key_request, key_member;
     bool is_read_only = false; // the policy lets no sandbox change the file
+    // If there are any, the only members of the file that a sandbox can change outside. Another could have
+    // the agent there send its secrets elsewhere.
+    sys::Strings members;
 
     // The pointers to all secrets.
     [[nodiscard]] sys::Strings secrets() const;

@@ -38,7 +38,8 @@ struct egress_flow {
 struct egress_redirect {
     struct egress_endpoint destination; // the original one
     struct egress_endpoint gateway;
-    __u8 syn[60]; // its TCP header
+    __u32 is_connected; // until then, another user may take the port of a socket that has given up
+    __u8 syn[60];       // its TCP header
 };
 
 // What the ring holds: a denial, of whose flow only the protocol is set, or a SYN that waits for the gateway.

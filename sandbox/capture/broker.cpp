@@ -31,13 +31,6 @@ constexpr unsigned max_threads = 4095 + 2; // one waits for tasks, and one for t
 
 long result_of(int result) { return result < 0 ? -errno : result; }
 
-// Before Linux 5.19 a signal can make the caller repeat a connect that we have made already.
-long as_first_attempt(long result) {
-    if (seccomp::waits_through_signals()) return result;
-    if (result == -EALREADY) return -EINPROGRESS;
-    return result == -EISCONN ? 0 : result;
-}
-
 long deny(const std::string& what, int code) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);

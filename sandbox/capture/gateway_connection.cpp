@@ -4,6 +4,8 @@
 #include "sys/socket.hpp"
 #include "sys/socket_table.hpp"
 
+#include <thread>
+
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -76,26 +78,41 @@ public:
 
     // Connects back to that socket, which TCP calls a simultaneous open. Returns our end.
     sys::Fd connect_back() {
-        sys::Fd ours = sys::ip_socket(endpoint_.address.family(), SOCK_STREAM);
-        for (const sys::Fd* socket : {&listener_, &ours})
-            sys::set_option(socket->get(), SOL_SOCKET, SO_REUSEPORT);
-        sys::SocketAddress address(endpoint_);
-        sys::check(bind(ours.get(), address.get(), address.size), "cannot take over a port");
+        sys::Fd ours = second_socket();
         connect_to(ours, client_);
         listener_.close();
         pollfd connected{ours.get(), POLLOUT, 0};
         poll(&connected, 1, 5000);
         // If the sandbox has closed its socket, another user may have the port by now.
-        const auto is_it = [&](const sys::TcpSocket& it) {
-            return it.inode == inode_ && it.remote == endpoint_;
-        };
-        if (sys::inode_at(client_, endpoint_) != inode_ &&
-            std::ranges::none_of(sys::tcp_sockets(client_.port), is_it))
-            sys::fail("the sandbox has given up a connection");
+        if (!has_client()) sys::fail("the sandbox has given up a connection");
         return ours;
     }
 
+    // Has the socket's next SYN refused. Until then the port stays taken, or another user could listen there.
+    void refuse() {
+        const sys::Fd deaf = second_socket();
+        listener_.close();
+        while (has_client()) std::this_thread::sleep_for(250ms);
+    }
+
+    [[nodiscard]] bool has_client() const {
+        const auto is_it = [&](const sys::TcpSocket& it) {
+            return it.inode == inode_ && it.remote == endpoint_;
+        };
+        return sys::inode_at(client_, endpoint_) == inode_ ||
+               std::ranges::any_of(sys::tcp_sockets(client_.port), is_it);
+    }
+
 private:
+    sys::Fd second_socket() {
+        sys::Fd second = sys::ip_socket(endpoint_.address.family(), SOCK_STREAM);
+        for (const sys::Fd* socket : {&listener_, &second})
+            sys::set_option(socket->get(), SOL_SOCKET, SO_REUSEPORT);
+        sys::SocketAddress address(endpoint_);
+        sys::check(bind(second.get(), address.get(), address.size), "cannot take over a port");
+        return second;
+    }
+
     sys::Fd listener_;
     sys::IpEndpoint endpoint_, client_;
     std::string inode_;
@@ -115,12 +132,18 @@ int repeat_connect(const seccomp::Notification& call, const sys::Fd& socket, boo
 
 } // namespace
 
+long as_first_attempt(long result) {
+    if (seccomp::waits_through_signals()) return result;
+    if (result == -EALREADY) return -EINPROGRESS;
+    return result == -EISCONN ? 0 : result;
+}
+
 void connect_through_gateway(const seccomp::Notification& call, sys::Fd socket,
                              const sys::IpEndpoint& destination, int gateway) {
     const bool blocks = (fcntl(socket.get(), F_GETFL) & O_NONBLOCK) == 0;
     pollfd failure{socket.get(), 0, 0};
     if (poll(&failure, 1, 0); state_of(socket) != TCP_CLOSE || (failure.revents & POLLERR) != 0) {
-        call.answer(-repeat_connect(call, socket, blocks));
+        call.answer(as_first_attempt(-repeat_connect(call, socket, blocks)));
         return;
     }
     auto [channel, theirs] = sys::socket_pair(SOCK_SEQPACKET);
@@ -145,19 +168,23 @@ void connect_through_gateway(const seccomp::Notification& call, sys::Fd socket,
     }
     WaitingPort port(destination.address.is_v4());
     if (const int error = port.park(socket); error != EINPROGRESS) {
-        call.answer(-(error == 0 ? ECONNREFUSED : error));
+        call.answer(as_first_attempt(-(error == EALREADY ? repeat_connect(call, socket, blocks) : error)));
         return;
     }
     if (result == 0) {
         sys::send_message(channel.get(), "", {port.connect_back().get()});
-        call.answer(blocks ? -repeat_connect(call, socket, true) : -EINPROGRESS);
+        call.answer(blocks ? as_first_attempt(-repeat_connect(call, socket, true)) : -EINPROGRESS);
         return;
     }
     // While we have a copy, closing the socket would not take it out of the sandbox's epoll sets.
     socket.close();
     call.answer(-pending);
-    // After a failure the port is closed, which refuses the socket's next SYN.
-    if (next_result() == 0) sys::send_message(channel.get(), "", {port.connect_back().get()});
+    while (!sys::wait_readable({channel.get()}, 1s))
+        if (!port.has_client()) return;
+    if (next_result() == 0)
+        sys::send_message(channel.get(), "", {port.connect_back().get()});
+    else
+        port.refuse();
 }
 
 } // namespace sandbox

@@ -131,7 +131,7 @@ Grants::Examined Grants::examine_repository(const std::string& asked, bool write
     const policy::Target& target = examined.request.target = policy::repository_target(asked, write);
     examined.is_granted = policy::is_granted(rules(), target);
     if (write) examined.request.notes.emplace_back("it can then change or delete any branch that you can");
-    if (!sys::includes("/" + target.text, "/git@"))
+    if (!target.text.starts_with("git@") && !target.text.starts_with("ssh://git@"))
         examined.request.notes.emplace_back(
             "WARNING: that may be a login of yours, where git runs as you, and so do the repository's hooks");
     policy::grant_repository(session_, rules(), target);

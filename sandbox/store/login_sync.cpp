@@ -123,7 +123,13 @@ std::string merge_login(Json& login, const Json& original, const Json& inside,
         const std::string plain = member.key() + member.value().dump();
         const auto word =
             std::ranges::find_if(must_lack, [&](const auto& it) { return sys::includes(plain, it); });
-        if (word == must_lack.end())
+        const auto forbids_it = [&](const policy::Login& it) {
+            return !it.members.empty() && !sys::contains(it.members, member.key());
+        };
+        if (std::ranges::any_of(rule.logins, forbids_it))
+            refusal =
+                sys::cat("it holds ", member.key().substr(0, 100), ", which is no part of such a login");
+        else if (word == must_lack.end())
             login[member.key()] = merged(outside, before, member.value());
         else
             refusal = sys::cat("it holds ", *word, ", which can run a command");

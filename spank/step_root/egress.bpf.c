@@ -15,6 +15,7 @@
 #include <stdbool.h>
 
 enum { REFUSE, PERMIT };
+enum { FAMILY_V4 = 2 }; // AF_INET
 
 struct {
     __uint(type, BPF_MAP_TYPE_LPM_TRIE);
@@ -198,10 +199,23 @@ FOR_BOTH_FAMILIES(recvmsg, restore_peer)
 FOR_BOTH_FAMILIES(getpeername, restore_peer)
 #endif
 
-SEC("sockops") int note_listener(struct bpf_sock_ops* event) {
+SEC("sockops") int note_socket(struct bpf_sock_ops* event) {
     struct bpf_sock* socket = event->sk;
     if (event->op == BPF_SOCK_OPS_TCP_LISTEN_CB && socket)
         bpf_sk_storage_get(&listeners, socket, 0, BPF_SK_STORAGE_GET_F_CREATE);
+    if (event->op != BPF_SOCK_OPS_ACTIVE_ESTABLISHED_CB || !socket ||
+        !bpf_sk_storage_get(&destinations, socket, 0, 0))
+        return PERMIT;
+    const volatile struct bpf_sock_ops* fields = event; // the verifier wants each to be read by itself
+    const __u32 address = fields->local_ip4;
+    struct egress_flow flow = {
+        {{fields->local_ip6[0], fields->local_ip6[1], fields->local_ip6[2], fields->local_ip6[3]},
+         fields->local_port},
+        IPPROTO_TCP,
+        0};
+    if (fields->family == FAMILY_V4) flow.endpoint = v4(address, flow.endpoint.port);
+    struct egress_redirect* found = bpf_map_lookup_elem(&flows, &flow);
+    if (found) found->is_connected = true;
     return PERMIT;
 }
 
@@ -238,7 +252,7 @@ static __always_inline bool read_packet(struct __sk_buff* packet, struct egress_
 static __always_inline int to_gateway(struct __sk_buff* packet, const struct egress_flow* flow,
                                       const struct egress_endpoint* destination,
                                       const struct egress_endpoint* gateway) {
-    struct egress_redirect redirect = {*destination, *gateway, {}};
+    struct egress_redirect redirect = {*destination, *gateway, false, {}};
     const __u32 start =
         packet->protocol == bpf_htons(ETH_P_IP) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
     // In words, since the verifier wants each size to be known. Reading past the end gives zeros.

@@ -52,6 +52,7 @@ void MapServer::serve_requests() const {
             egress_redirect redirect{};
             request.value =
                 static_cast<__u32>(sys::find_in_map(maps_.flows.get(), &request.flow, &redirect) &&
+                                   (request.flow.protocol != IPPROTO_TCP || redirect.is_connected != 0) &&
                                    sys::erase_from_map(maps_.flows.get(), &request.flow));
             request.destination = redirect.destination;
             sys::send_packet(requests_.get(), request);
@@ -66,7 +67,10 @@ void MapServer::answer_syn(const egress_flow& flow, int error) const {
     const sys::Syn syn{
         policy::from_kernel(flow.endpoint), policy::from_kernel(redirect.gateway),
         sys::tcp_header_in({reinterpret_cast<const char*>(redirect.syn), sizeof redirect.syn})};
-    if (syn.header.empty()) return;
+    // With IPV6_FREEBIND a job can give any source address, and the answer would go there.
+    if (syn.header.empty() ||
+        (!syn.from.address.is_loopback() && !sys::contains(sys::own_addresses(), syn.from.address)))
+        return;
     const sys::Fd raw = sys::raw_sender(syn.to.address.family());
     if (error == 0)
         sys::release_syn(raw.get(), syn);

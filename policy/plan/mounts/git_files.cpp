@@ -106,6 +106,8 @@ Values add_git_files(Planning& planning, const host::Installation& installation)
     // What the project's own config names is not granted. One that cannot be read signs nothing.
     sys::error_of(
         [&] { sys::append(lines, parse_git_config(planning.host.read_exact(own, max_config_size))); });
+    Values system_files;
+    add_named_files(planning, "/etc/gitconfig", 0, system_files, lines);
     use_git_proxy(planning, installation, lines);
     const auto uses_ssh = [](const GitLine& it) { return it.name == "gpg.format" && it.value == "ssh"; };
     if (session.policy.flag("git_sign") && std::ranges::any_of(lines, uses_ssh))

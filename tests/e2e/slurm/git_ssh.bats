@@ -49,6 +49,16 @@ on_server() { on web bob "cd work; $commit $1 && git push -q ../tool.git main"; 
   lacks secret
 }
 
+@test "ssh does not run outside with a config that the sandbox can write, and a key in the project is used inside" {
+  outside 'touch more; sed -i "1i Include $PWD/more" ~/.ssh/config'
+  run inside 'echo "Match exec \"touch ~/ran\"" >more; git fetch'
+  has "ssh's config names $project/more, which the sandbox can write"
+  outside '[[ ! -e ~/ran ]] && git fetch && [[ -e ~/ran ]]'
+  outside 'sed -i 1d ~/.ssh/config; mv ~/.ssh/{lab,known_hosts} .; git remote set-url origin bob@web:tool.git
+    git config core.sshCommand "ssh -i lab -o UserKnownHostsFile=known_hosts"'
+  inside 'git fetch'
+}
+
 @test "a remote that the agent adds or changes, another repository and another command gain nothing" {
   outside 'git config --global url.hub:.insteadOf https://hub/'
   for _ in 1 2; do

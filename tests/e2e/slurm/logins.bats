@@ -44,6 +44,9 @@ put_clients() {
   run inside 'access=$(jq -r .access_token ~/.gemini/oauth_creds.json); ./call $access https://www.googleapis.com/oauth2/v2/userinfo
     ./call $access https://www.googleapis.com/storage/v1/b; ./call $access https://llm.lab.test/tokeninfo; ./call $access http://www.googleapis.com:8000/tokeninfo'
   is $'200\n403\n401\n401'
+  run inside "jq '.token_url = \"https://llm.lab.test\"' ~/.gemini/oauth_creds.json >new; mv new ~/.gemini/oauth_creds.json"
+  has 'it holds token_url, which is no part of such a login'
+  outside '! grep token_url ~/.gemini/oauth_creds.json'
   # That login has made claude's invalid, and the stand-in's error quotes the request.
   run inside './refresh "&scope=$(./token refresh)"; ./call $(./token refresh)'
   has invalid_grant

@@ -42,7 +42,8 @@ touch up; until [[ -e done ]]; do sleep 0.1; done
 END
   for settings in '' 'network_blocklist = ["*"]' namespaces; do
     if [[ $settings == namespaces ]]; then without_namespaces; else configure <<<"$settings"; fi
-    outside 'rm -f up done; python3 sockets.py serve 0.0.0.0:8033 -- agent-sandbox --quiet python3 sockets.py serve 0.0.0.0:8031 login:8032 -- bash driver >said' &
+    outside 'rm -f up done'
+    outside 'python3 sockets.py serve 0.0.0.0:8033 -- agent-sandbox --quiet python3 sockets.py serve 0.0.0.0:8031 login:8032 -- bash driver >said' &
     run outside "$functions"'await "ls up"; mkdir -p ~/other; cp sockets.py ~/other; cd ~/other
       srun python3 sockets.py try login:8031 login:8033; agent-sandbox --quiet srun python3 sockets.py try login:8031 192.0.0.2:8031; touch "$OLDPWD/done"'
     wait $!

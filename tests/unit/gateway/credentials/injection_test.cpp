@@ -4,6 +4,20 @@
 
 #include <rapidcheck.h>
 
+TEST_CASE("a login goes only where it is the whole of what authenticates a request") {
+    gateway::Head request{"GET", "/PLACE?a=PLACE&key=PLACE"};
+    request.fields = {{"Authorization", "bearer eyJ.claims.PLACE"},
+                      {"X-Api-Key", "guessPLACE"},
+                      {"Version", "PLACE"},
+                      {"api-key", "PLACE,"}};
+    gateway::Echoes echoes;
+    CHECK(gateway::inject_login(request, "PLACE", "none", true, echoes));
+    CHECK(request.text() ==
+          "GET /PLACE?a=PLACE&key=none HTTP/1.1\r\nAuthorization: Bearer none\r\nX-Api-Key: none\r\n"
+          "Version: PLACE\r\napi-key: PLACE,\r\n\r\n");
+    CHECK(echoes.empty());
+}
+
 namespace {
 
 using Kind = gateway::MessageParser::Kind;

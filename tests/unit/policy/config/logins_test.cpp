@@ -39,9 +39,14 @@ TEST_CASE("a base URL counts in the user's settings, unless a sandbox can write 
     host.add_file(
         "/usr/share/agents/codex.toml",
         "home_seeded_files = ['.codex/config.toml']\n[agent]\nlogin_variables = ['OPENAI_API_KEY']");
-    host.add_file("/home/alice/.codex/config.toml",
-                  "[model_providers.lab]\r\nbase_url = \"https://llm.test/v1\"\r\n");
-    CHECK(host.load().policy.credentials.at(0).hosts.back() == "llm.test:443");
+    host.add_file(
+        "/home/alice/.codex/config.toml",
+        "# openai_base_url = 'https://old.test'\r\n[model_providers.lab]\r\nbase_url = "
+        "\"https://llm.test/v1\"\r\n"
+        "env_key = 'OPENAI_API_KEY'\r\n[model_providers.other]\nbase_url = 'https://other.test'\n"
+        "[mcp_servers.a.env]\nOPENAI_BASE_URL = 'https://mcp.test'\nJIRA_BASE_URL = 'https://10.0.0.5'\n");
+    CHECK(sys::join(host.load().policy.credentials.at(0).hosts, " ") ==
+          "api.openai.com:443 *.api.openai.com:443 llm.test:443");
     host.add_file(FakeHost::user_file, "home_writable = ['.codex']");
     CHECK(host.load().policy.credentials.at(0).hosts.back() != "llm.test:443");
 }
