@@ -6,6 +6,7 @@
 #include "host/this_host.hpp"
 #include "policy/network/network_rules.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
+#include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"

@@ -152,11 +152,14 @@ std::string with_harmless_changes(const std::string& accepted, const std::string
         return !are_harmless(lines) || (name.ends_with(".url") && before.contains(name));
     });
     // git takes the name of a remote that has no URL for a path, at which the agent could put a repository.
+    const auto lacks_url = [&](const std::string& section) {
+        return !before.contains(section + ".url") && !changes.contains(section + ".url");
+    };
     const auto is_unknown = [&](const GitLine& line) {
-        const std::string url = sys::cat("remote.", line.value, ".url");
-        return line.value != "." && !before.contains(url) && !changes.contains(url);
+        return line.value != "." && lacks_url("remote." + line.value);
     };
     std::erase_if(changes, [&](const auto& it) {
+        if (is_named(it.first, "remote.*.*")) return lacks_url(it.first.substr(0, it.first.rfind('.')));
         return is_named(it.first, remote_names) && std::ranges::any_of(it.second, is_unknown);
     });
     const bool is_all_harmless =

@@ -103,7 +103,7 @@ loopback() {
   run outside "port=8001; $serve"' for host in 127.0.0.1 0.0.0.0 rebind.lab.test; do
     curl -o /dev/null http://$host:8001 && ! agent-sandbox curl http://$host:8001 >/dev/null 2>&1 && echo held; done'
   is $'held\nheld\nheld'
-  outside "port=8002; $serve agent-sandbox curl http://localhost:8002 && agent-sandbox curl --resolve 'localhost:8002:[::1]' http://localhost:8002"
+  outside "port=8002; ${serve/127.0.0.1/::} agent-sandbox curl http://127.0.0.1:8002 && agent-sandbox curl --resolve 'localhost:8002:[::1]' http://localhost:8002"
   inside "port=8003; $serve curl http://localhost:8003"
   put abstract.py <<'END'
 import socket, subprocess, sys

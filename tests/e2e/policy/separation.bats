@@ -20,6 +20,7 @@ rollout() { echo "{\"type\":\"session_meta\",\"payload\":{\"cwd\":\"$1\"}}"; }
   put '~/.codex/auth.json' <<<'{"token": "codex-login"}'
   put look <<<'{ env; cat ~/.claude.json; grep -rhs -e -login -e -key ~/.c*; } 2>/dev/null | grep -oE "(claude|codex)-(login|key|variable)" | sort -u | xargs'
   variables='ANTHROPIC_API_KEY=claude-variable OPENAI_API_KEY=codex-variable'
+  configure <<<'logins = "inside"' # by default it would have placeholders, which do not tell whose they are
   run outside "$functions export $variables"'; agent-sandbox --quiet claude "sh look; touch up; until [ -e go ]; do sleep 0.1; done" &
     await "ls up"; agent-sandbox --quiet codex "sh look"; touch go; wait; agent-sandbox --quiet sh look'
   is 'claude-key claude-login claude-variable

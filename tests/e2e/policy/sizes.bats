@@ -48,7 +48,13 @@ source "$BATS_TEST_DIRNAME/../../support/api.bash"
 @test "connections beyond the gateway's descriptors fail or wait, and it serves again once they are closed" {
   put many.py <<'END'
 import socket, time
-held = [socket.create_connection(("web.test", 80)) for _ in range(230)]
+held = []
+for _ in range(230):
+    try:
+        held.append(socket.create_connection(("web.test", 80), timeout=0.2 if len(held) > 50 else 20))
+    except (ConnectionRefusedError, TimeoutError, socket.gaierror):
+        pass
+assert 50 < len(held) < 230, len(held)
 time.sleep(1)
 END
   run outside "$functions"'ulimit -n 256; agent-sandbox --quiet bash -c "./api / && python3 many.py && ./api / --retry 5 --retry-all-errors"'

@@ -73,12 +73,12 @@ END
   run outside 'srun --agent-sandbox -N2 bash hop && salloc -Q -N2 --agent-sandbox sh -c "SLURM_PROCID=1 srun -N1 -w n2 env SLURM_PROCID=1 bash hop & srun -N1 -w n1 bash hop" 2>/dev/null'
   nodes=$status:$output
   configure </dev/null
-  run outside 'srun --agent-sandbox ./tcp 198.51.100.80 7'
+  run outside 'srun --agent-sandbox timeout 3 ./tcp 198.51.100.80 7' # its SYN waits for the gateway
   without=$status
   plugin_arguments fabric=198.51.100.64/26
   run outside 'srun --agent-sandbox sh -c "./tcp 198.51.100.80 7 && echo direct; ./tcp 198.51.100.80 25"'
   as_root 'cd /usr/local/libexec/agent-sandbox; mv gateway.away gateway'
-  [[ $nodes == 0: && $without == 1 ]]
+  [[ $nodes == 0: && $without == 124 ]]
   has direct
   has 'not permitted'
 }
