@@ -68,6 +68,7 @@ subdir('chaperon')
 subdir('git_proxy')
 subdir('launcher')
 subdir('gateway')
+subdir('channel')
 subdir('spank')
 subdir('tests')
 

@@ -86,6 +86,10 @@ or the data of others, and all that it submits is confined too.
 *enter* [*--session* _session_] [*--*] [_command_...]
 	Run a shell or a command in a running session.
 
+*channel* [*--*] _command_...
+	Run an agent that speaks the Agent Client Protocol, and talk to it through
+	the Telegram bot that the config's *[channel]* section names.
+
 *doctor* [*--slurm*]
 	Say what this host can enforce, and how to mend what it cannot.
 

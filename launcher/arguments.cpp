@@ -34,6 +34,7 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
        agent-sandbox allow [--write] [--save] [--session SESSION] TARGET
        agent-sandbox deny [--session SESSION] TARGET
        agent-sandbox enter [--session SESSION] [--] [COMMAND...]
+       agent-sandbox [OPTION...] channel [--] COMMAND [ARGUMENT...]
        agent-sandbox [OPTION...] doctor | verify [--slurm]
        agent-sandbox log [--follow] [--denied [--suggest]] [SESSION] [--project DIR]
        agent-sandbox ps | stop  [SESSION] [--project DIR] [--user NAME]
@@ -43,6 +44,7 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   --network MODE          open, filtered (the default), proxied or isolated
   --publish [ADDR:]PORT   make a server inside reachable: by you on this host, or by anyone at ADDR
   --[no-]snapshot         take a snapshot first, for undo (default: for an agent that is named)
+  --ide                   let Claude Code's /ide reach your editor, and through that, all that you can
   --dry-run               print the plan, and run nothing
   --quiet                 leave out the banner
   --cleanup-materialized  at exit, remove the placeholders made for blocked paths
@@ -58,11 +60,12 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   review         show the held changes to files that run code outside, and accept or reject them
   changes        list what differs from the session's snapshot; with --patch, as a diff
   undo           put the project, or those paths, back as the session found them
-  request        inside: ask the user for a TARGET, which is a path, HOST[:PORT] or @SET, and wait
+  request        inside: ask the user for a TARGET, which is a path, HOST[:PORT], @SET or git URL, and wait
   requests       list what waits for an answer; with --follow, ask about each as it comes
   allow          grant it to a running session; with --save, to the project for good
   deny           refuse a request, or take a host back and end its connections
   enter          run a shell or a command in a running session
+  channel        run an agent that speaks the Agent Client Protocol, and talk to it through a Telegram bot
   doctor         say what this host can enforce, and how to mend what it cannot
   verify         plant canaries, and test that a real sandbox keeps from them; with --slurm, jobs too
   log            print the audit trail; with --suggest, the config that would have allowed its denials
@@ -131,11 +134,9 @@ Action action_of(const sys::Strings& operands, Arguments& arguments) {
     if (operands[0] == "config") return config_action(operands, operand);
     if (operands.size() > 1)
         sys::fail(operands[0], " takes no argument; to run a program of that name, put -- before it");
-    const std::map<std::string, Action> plain{{"home", Action::home},
-                                              {"doctor", Action::doctor},
-                                              {"verify", Action::verify},
-                                              {"requests", Action::requests},
-                                              {"enter", Action::enter}};
+    const std::map<std::string, Action> plain{{"home", Action::home},       {"doctor", Action::doctor},
+                                              {"verify", Action::verify},   {"requests", Action::requests},
+                                              {"channel", Action::channel}, {"enter", Action::enter}};
     return plain.at(operands[0]);
 }
 
@@ -213,6 +214,9 @@ void settle_command(Arguments& arguments) {
     if (!arguments.command.empty()) arguments.launch.command = arguments.command[0];
     if (std::string& program = arguments.launch.command; sys::includes(program, '/'))
         program = std::filesystem::absolute(program).lexically_normal();
+    if (arguments.action == Action::channel && (arguments.command.empty() || arguments.json))
+        sys::fail("channel takes an agent's command and no --json, as in `agent-sandbox channel -- "
+                  "claude-agent-acp`");
     if (arguments.action != Action::run) return;
     if (arguments.command.empty())
         sys::fail("name a command to run, as in `agent-sandbox claude`; see agent-sandbox --help");
@@ -225,10 +229,14 @@ Arguments parse_arguments(const sys::Strings& words) {
     Arguments arguments;
     const auto rest = end_of_options(words, words.begin());
     const bool subcommand =
-        rest != words.end() && sys::is_one_of(*rest, "explain config home review changes undo request "
-                                                     "requests allow deny enter doctor verify log ps stop");
+        rest != words.end() &&
+        sys::is_one_of(*rest, "explain config home review changes undo request "
+                              "requests allow deny enter channel doctor verify log ps stop");
     auto own_end = subcommand ? words.end() : rest;
-    if (subcommand && *rest == "enter") own_end = end_of_options(words, rest + 1);
+    if (subcommand && sys::is_one_of(*rest, "enter channel")) {
+        own_end = end_of_options(words, rest + 1);
+        arguments.options = sys::concat({words.begin(), rest}, {rest + 1, own_end});
+    }
     arguments.command.assign(own_end + int{own_end != words.end() && *own_end == "--"}, words.end());
 
     CLI::App parser;
@@ -283,7 +291,7 @@ Arguments parse_arguments(const sys::Strings& words) {
                                    : sys::under(sys::shell_directory(), project.value_or("."));
     arguments.launch.is_named = project.has_value();
     arguments.action = *dry_run ? Action::dry_run : Action::run;
-    if (*dry_run && subcommand && sys::is_one_of(*rest, "undo review home request allow deny enter"))
+    if (*dry_run && subcommand && sys::is_one_of(*rest, "undo review home request allow deny enter channel"))
         sys::fail(*rest, " has no --dry-run");
     if (subcommand) arguments.action = action_of(operands, arguments);
     settle_command(arguments);

@@ -26,6 +26,7 @@ struct Arguments {
         allow,
         deny,
         enter,
+        channel,
         doctor,
         verify,
         oversee, // the command is the overseer's
@@ -37,8 +38,9 @@ struct Arguments {
     policy::Launch launch;
     sys::Strings command;
     std::vector<sandbox::Publication> publications;
-    std::string operand; // of a subcommand; for those that take one, the session
-    sys::Strings paths;  // to undo or review
+    std::string operand;       // of a subcommand; for those that take one, the session
+    sys::Strings paths;        // to undo or review
+    sys::Strings options = {}; // as typed, for the launches that a channel makes
     std::string target = {}, why = {};
     unsigned long seconds = policy::default_request_seconds;
     Answer answer = Answer::none;

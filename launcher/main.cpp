@@ -1,5 +1,6 @@
 #include "host/this_host.hpp"
 #include "launcher/arguments.hpp"
+#include "launcher/channel.hpp"
 #include "launcher/config_files.hpp"
 #include "launcher/home.hpp"
 #include "launcher/live/commands.hpp"
@@ -121,6 +122,7 @@ int main(int argc, char** argv) {
         const mode_t users_umask = sys::allow_owner_in_umask();
         if (arguments.action == Action::run)
             launcher::run(arguments.launch, arguments.command, arguments.publications, users_umask);
+        if (arguments.action == Action::channel) launcher::start_channel(arguments, users_umask);
         if (arguments.action == Action::oversee) launcher::oversee(arguments.command);
         if (arguments.action == Action::requests) return launcher::list_requests(arguments);
         if (arguments.action == Action::allow || arguments.action == Action::deny)

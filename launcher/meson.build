@@ -1,10 +1,13 @@
+# The channel uses these too.
+session_queries = static_library('session_queries', 'live/sessions.cpp', 'oversight/cluster.cpp', dependencies: mailbox)
 executable(
   'agent-sandbox',
-  'arguments.cpp', 'config_files.cpp', 'home.cpp', 'launch.cpp', 'main.cpp', 'project_use.cpp', 'reports.cpp', 'review.cpp',
+  'arguments.cpp', 'channel.cpp', 'config_files.cpp', 'home.cpp', 'launch.cpp', 'main.cpp', 'project_use.cpp', 'reports.cpp', 'review.cpp',
   'session_slot.cpp', 'snapshots.cpp',
-  'live/answers.cpp', 'live/enter.cpp', 'live/request.cpp', 'live/requests.cpp', 'live/saving.cpp', 'live/sessions.cpp',
+  'live/answers.cpp', 'live/enter.cpp', 'live/request.cpp', 'live/requests.cpp', 'live/saving.cpp',
   'diagnose/canaries.cpp', 'diagnose/doctor.cpp', 'diagnose/mount_health.cpp', 'diagnose/site_checks.cpp',
   'diagnose/verify.cpp',
+  link_with: session_queries,
   dependencies: [sandbox, json, dependency('CLI11', include_type: 'system')],
   link_args: self_contained,
   install: true,
@@ -12,8 +15,9 @@ executable(
 executable('prober', 'diagnose/prober.cpp', dependencies: sys, link_args: self_contained, install: true, install_dir: programs)
 executable(
   'overseer',
-  'oversight/cluster.cpp', 'oversight/main.cpp', 'oversight/ps.cpp', 'oversight/sessions.cpp', 'oversight/stop.cpp',
+  'oversight/main.cpp', 'oversight/ps.cpp', 'oversight/sessions.cpp', 'oversight/stop.cpp',
   'oversight/suggestion.cpp', 'oversight/summary.cpp', 'oversight/timeline.cpp', 'oversight/trail.cpp',
+  link_with: session_queries,
   dependencies: [chaperon, mailbox, json],
   link_args: self_contained,
   install: true,

@@ -5,7 +5,7 @@ policy_library = static_library(
   'model/secret_shapes.cpp',
   'model/settings.cpp', 'model/syscalls.cpp', 'model/variable_rules.cpp',
   'network/closed_hosts.cpp', 'network/egress_table.cpp', 'network/network.cpp', 'network/network_rules.cpp',
-  'config/admin.cpp', 'config/config.cpp', 'config/credentials.cpp', 'config/editors.cpp', 'config/layer.cpp',
+  'config/admin.cpp', 'config/channel.cpp', 'config/config.cpp', 'config/credentials.cpp', 'config/editors.cpp', 'config/layer.cpp',
   'config/logins.cpp', 'config/profiles.cpp',
   'config/project_choice.cpp', 'config/render.cpp', 'config/shell_layer.cpp', 'config/slurm_clients.cpp',
   'config/toml_edit.cpp', 'config/toml_layer.cpp', 'config/toolchains.cpp',

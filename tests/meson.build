@@ -6,6 +6,7 @@ unit = executable(
   'unit',
   'unit/formats_test.cpp', 'unit/main.cpp',
   'unit/audit/redaction_test.cpp',
+  'unit/channel/channel_test.cpp',
   'unit/git_proxy/user_config_test.cpp',
   'unit/held/git_settings_test.cpp',
   'unit/mailbox/mailbox_test.cpp',
@@ -28,13 +29,13 @@ unit = executable(
   'unit/policy/plan/fallback/backends_test.cpp',
   'unit/policy/plan/mounts/secrets_test.cpp',
   dependencies: [chaperon, git_proxy, saved_keys, sandbox, json, dependency('doctest', include_type: 'system'), cpp.find_library('rapidcheck')],
-  link_with: gateway_rules,
+  link_with: [gateway_rules, channel_protocols],
   override_options: 'optimization=0',
   cpp_args: '-U_FORTIFY_SOURCE',
 )
 test('unit', unit, workdir: meson.project_source_root())
 fuzz_targets = static_library('fuzz_targets', 'fuzz/targets.cpp', dependencies: [chaperon, held, json], build_by_default: false)
 if get_option('fuzzing')
-  executable('fuzzer', link_whole: fuzz_targets, link_with: gateway_rules, dependencies: [chaperon, held], link_args: '-fsanitize=fuzzer')
+  executable('fuzzer', link_whole: fuzz_targets, link_with: [gateway_rules, channel_protocols], dependencies: [chaperon, held], link_args: '-fsanitize=fuzzer')
 endif
 executable('probe', 'support/probe.cpp', dependencies: dependency('libseccomp'))

@@ -14,25 +14,6 @@
 namespace launcher {
 namespace {
 
-std::string places_of(const Waiting& waiting) {
-    const size_t more = waiting.askers.size() - 1;
-    return waiting.askers[0].place() + (more == 0 ? "" : sys::cat(" and ", more, " more"));
-}
-
-// Each line is escaped by itself, so the agent's words cannot start one.
-std::string text_of(const Waiting& waiting) {
-    const policy::SessionInfo& info = waiting.askers[0].info;
-    const policy::Target& target = waiting.target;
-    sys::Strings lines{sys::cat("Session ", info.session, " (", places_of(waiting), ", in ", info.project,
-                                ") asks for ", target.describe())};
-    if (target.is_path() && sys::tidy(waiting.asked) != target.text)
-        lines.push_back("  asked as: " + waiting.asked);
-    if (!waiting.why.empty()) lines.push_back(sys::cat("  the agent says: \"", waiting.why, "\""));
-    for (const auto& note : waiting.notes) lines.push_back("  " + note);
-    std::ranges::transform(lines, lines.begin(), sys::printable);
-    return sys::join(lines, "\n") + "\n";
-}
-
 std::string command_for(const Waiting& waiting) {
     return sys::printable(sys::cat("  to grant it: agent-sandbox allow --session ",
                                    waiting.askers[0].info.session, waiting.target.write ? " --write " : " ",
@@ -93,7 +74,7 @@ int follow(const Arguments& arguments) {
         const auto next = std::ranges::find_if_not(waiting, is_shown, &Waiting::file);
         if (next == waiting.end()) continue;
         shown.push_back(next->file);
-        const std::string text = asks ? "\a\n" + text_of(*next) : text_of(*next) + command_for(*next);
+        const std::string text = asks ? "\a\n" + next->text() : next->text() + command_for(*next);
         sys::write_all(STDOUT_FILENO, arguments.json ? sys::to_text(json_of(*next)) : text);
         if (!asks) continue;
         const auto decision = ask(next->target);
@@ -114,7 +95,7 @@ int list_requests(const Arguments& arguments) {
     std::string text;
     for (const auto& waiting : selected(Sessions(), arguments)) {
         listed.push_back(json_of(waiting));
-        text += text_of(waiting) + command_for(waiting);
+        text += waiting.text() + command_for(waiting);
     }
     sys::write_all(STDOUT_FILENO, arguments.json ? sys::to_text({{"requests", listed}}, 2) : text);
     if (text.empty() && !arguments.json) sys::report("no request is waiting");

@@ -7,6 +7,19 @@
 
 namespace launcher {
 
+// Each line is escaped by itself, so the agent's words cannot start one.
+std::string Waiting::text() const {
+    const policy::SessionInfo& info = askers[0].info;
+    const std::string others = askers.size() == 1 ? "" : sys::cat(" and ", askers.size() - 1, " more");
+    sys::Strings lines{sys::cat("Session ", info.session, " (", askers[0].place(), others, ", in ",
+                                info.project, ") asks for ", target.describe())};
+    if (target.is_path() && sys::tidy(asked) != target.text) lines.push_back("  asked as: " + asked);
+    if (!why.empty()) lines.push_back(sys::cat("  the agent says: \"", why, "\""));
+    for (const auto& note : notes) lines.push_back("  " + note);
+    std::ranges::transform(lines, lines.begin(), sys::printable);
+    return sys::join(lines, "\n") + "\n";
+}
+
 Sessions::Sessions()
     : mailbox(policy::state_directory_of(host::ThisHost())), sandboxes_(mailbox.sandboxes()) {}
 

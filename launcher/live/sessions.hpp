@@ -10,6 +10,9 @@ namespace launcher {
 struct Waiting : mailbox::Request {
     std::vector<mailbox::Presence> askers;
     std::string file; // of the first
+
+    // For the user, in a few lines.
+    [[nodiscard]] std::string text() const;
 };
 
 class Sessions {

@@ -1,6 +1,7 @@
 #include "policy/config/config.hpp"
 
 #include "policy/config/admin.hpp"
+#include "policy/config/channel.hpp"
 #include "policy/config/container_programs.hpp"
 #include "policy/config/credentials.hpp"
 #include "policy/config/editors.hpp"
@@ -126,6 +127,7 @@ public:
         if (layer.match && std::ranges::none_of(*layer.match, matches)) return;
         if (layer.match) matched_files.push_back(layer.match->front().origin);
         merge(session_.policy, layer, context_, warnings_);
+        if (layer.channel) session_.channel = read_channel(*layer.channel, context_);
         for (const auto& assignment : layer.assignments)
             if (assignment.replace && assignment.setting->name == "allowed_env_vars") chose_variables_ = true;
     }

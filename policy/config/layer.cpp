@@ -111,6 +111,9 @@ void merge(Policy& policy, const Layer& layer, const Context& context, sys::Stri
     if (context.author == Author::admin && !layer.unknown.empty()) sys::fail(layer.unknown.front());
     if (layer.agent && context.author != Author::profile)
         sys::fail(layer.agent_origin, ": there is no [agent] section here; it belongs in an agent profile");
+    if (layer.channel && context.author != Author::user)
+        sys::fail(layer.channel->origin,
+                  ": there is no [channel] section here; it belongs in a user's config");
     sys::append(warnings, layer.unknown);
     std::set<const Setting*> seen;
     for (const auto& assignment : layer.assignments) {

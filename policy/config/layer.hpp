@@ -42,6 +42,8 @@ struct Layer {
     std::vector<Conversations> conversations = {};
     std::string directory_variable = {};
     std::vector<Login> logins = {};
+    std::string runs = {}; // the profile that this one adds to
+    std::optional<Section> channel = {};
 };
 
 // FILE is the name that messages and origins use.

@@ -124,7 +124,8 @@ void complete(Profile& profile, const host::Host& host, const Session& session, 
         agent.program = sys::tidy(command);
     if (!agent.program.empty()) agent.node = find_on_path(host, "node");
     agent.instructions =
-        host.read(sys::cat(sys::parent(profile.path), "/", name, ".md"), max_instructions_size).value_or("");
+        host.read(profile.path.substr(0, profile.path.rfind('.')) + ".md", max_instructions_size)
+            .value_or("");
     for (const auto& assignment : profile.layer.assignments)
         if (assignment.setting->name == "agent_login_files")
             for (const auto& value : assignment.values) agent.login_files.push_back(value.text);
@@ -134,6 +135,23 @@ void complete(Profile& profile, const host::Host& host, const Session& session, 
                       [](const auto& it) { return sys::includes(sys::join(it.words, " "), "{project}"); });
     for (auto& arguments : agent.arguments)
         for (auto& word : arguments.words) word = sys::replace_all(word, "{project}", session.project);
+}
+
+// A program that runs another agent has that one's profile, with its own settings added, and its own
+// arguments.
+Profile with_base(Profile profile, const host::Host& host, const std::map<std::string, std::string>& paths) {
+    const Layer& own = profile.layer;
+    if (own.runs.empty()) return profile;
+    const auto found = paths.find(own.runs + ".toml");
+    auto base = found == paths.end() ? std::nullopt : read_layer(host, found->second);
+    if (!base || !base->runs.empty())
+        sys::fail(profile.path, ": runs must name a profile that has no `runs` itself, not \"", own.runs,
+                  "\"");
+    sys::append(base->assignments, own.assignments);
+    sys::append(base->unknown, own.unknown);
+    base->agent = base->agent.value_or(Agent{});
+    base->agent->arguments = own.agent.value_or(Agent{}).arguments;
+    return {found->second, std::move(*base)};
 }
 
 // A settings file may hold a key, though it mostly does not.
@@ -162,8 +180,8 @@ std::vector<Profile> find_profiles(const host::Host& host, const host::Installat
     for (const auto& name : wanted) {
         const auto found = paths.find(name.text + ".toml");
         if (auto layer = found == paths.end() ? std::nullopt : read_layer(host, found->second)) {
-            complete(profiles.emplace_back(Profile{found->second, std::move(*layer)}), host, session,
-                     name.text, launch);
+            profiles.push_back(with_base({found->second, std::move(*layer)}, host, paths));
+            complete(profiles.back(), host, session, name.text, launch);
         } else if (!is_quiet_about(session.policy, name.text)) {
             warnings.push_back(sys::cat(reason_of("enabled_agents", name), ": there is no profile for ",
                                         name.text, "; write ", session.config_directory, "/agents/",

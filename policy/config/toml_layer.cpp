@@ -213,6 +213,8 @@ private:
                 read_logins(value);
             else if (key == "directory_variable")
                 layer_.directory_variable = text(key, value);
+            else if (key == "runs")
+                layer_.runs = text(key, value);
             else if (key == "carried_keys")
                 agent.carried_keys = carried_keys(value);
             else
@@ -234,6 +236,15 @@ private:
         return keys;
     }
 
+    [[nodiscard]] sys::Strings ids(std::string_view key, const toml::value& value) const {
+        sys::Strings ids;
+        for (const auto& item : value.as_array()) {
+            if (!item.is_integer() && !item.is_string()) wrong_type(key, item, "a list of whole numbers");
+            ids.push_back(item.is_integer() ? std::to_string(item.as_integer()) : text(key, item));
+        }
+        return ids;
+    }
+
     void flatten(const std::string& prefix, const toml::value& members, Section& section) const {
         for (const auto& [name, value] : table("credential", members)) {
             const std::string key = prefix + sys::lower(name);
@@ -244,6 +255,8 @@ private:
                 section.fields[key] = {Section::Kind::flag, {value.as_boolean() ? "true" : "false"}};
             else if (value.is_string())
                 section.fields[key] = {Section::Kind::text, {toml::get<std::string>(value)}};
+            else if (value.is_array() && key == "allowed_users")
+                section.fields[key] = {Section::Kind::list, ids(key, value)};
             else if (value.is_array())
                 section.fields[key] = {Section::Kind::list, texts(key, value)};
             else
@@ -280,6 +293,9 @@ private:
             replace_ = list(key, value);
         } else if (key == "credential") {
             read_credentials(value);
+        } else if (key == "channel") {
+            if (!value.is_table()) wrong_type(key, value, "one [channel] section, in single brackets");
+            flatten("", value, layer_.channel.emplace(Section{{}, origin(value)}));
         } else if (key == "agent" && value.is_table()) {
             layer_.agent = agent(value.as_table());
             layer_.agent_origin = origin(value);

@@ -4,6 +4,7 @@
 
 #include "policy/model/agent.hpp"
 #include "policy/model/backends.hpp"
+#include "policy/model/channel.hpp"
 #include "policy/model/login.hpp"
 #include "policy/model/policy.hpp"
 #include "policy/model/variable_rules.hpp"
@@ -54,6 +55,7 @@ struct Session {
     std::string launch_key = {};
     SavedKeys saved_keys = {};
     std::vector<Login> logins = {};
+    Channel channel = {};
     bool operator==(const Session&) const = default;
 
     // Where Slurm writes its own messages about a batch job that the chaperon submitted.

@@ -192,6 +192,7 @@ inline constexpr auto settings = std::to_array<Setting>({
      "Sign git's commits and tags outside, with your SSH key.", "true false"},
     {"ide", Type::flag, Rule::hardens, "false",
      "Let Claude Code's `/ide` reach the editor that has the project open. The agent can then read files and run code through that, outside.", "true false"},
+    {"channels", Type::flag, Rule::hardens, "true", "Let `agent-sandbox channel` join an agent to a chat service.", "true false"},
     {"containers", Type::choice, Rule::hardens, "auto",
      "Whether Apptainer and Singularity can run inside; auto does where one of them is on PATH, or is a module.", "on auto off"},
     {"docker", Type::flag, Rule::open, "false",

@@ -52,6 +52,7 @@ void for_each_optional(Session& session, const auto& visit) {
     visit(sys::cat(optional_prefix, "LAUNCH_KEY"), session.launch_key);
     visit(sys::cat(optional_prefix, "SAVED_KEYS"), session.saved_keys);
     visit(sys::cat(optional_prefix, "LOGINS"), session.logins);
+    visit(sys::cat(optional_prefix, "CHANNEL"), session.channel);
 }
 
 std::string payload_of(const std::string& ticket, const host::Host& host, bool accepts_unsigned) {

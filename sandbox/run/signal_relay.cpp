@@ -7,6 +7,7 @@
 #include "sys/socket.hpp"
 
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -110,6 +111,13 @@ int enter_and_relay(int outer, const JoinInfo& join_info, const Command& command
     return sys::failure_status;
 }
 
+// A channel has its launch stop when the channel itself ends. Such a launch ends by stop_signal if it was
+// stopped, since the channel would take SIGKILL for a crash, and start it again.
+bool is_for_channel() {
+    int signal = 0;
+    return prctl(PR_GET_PDEATHSIG, &signal) == 0 && signal == policy::stop_signal();
+}
+
 } // namespace
 
 std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement& confinement,
@@ -131,17 +139,20 @@ std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement&
 void report_end(int outer, int status) { sys::send(outer, ended + status); }
 
 std::optional<int> forward_signals(int relay, int signals, const Waiter& wait) {
+    bool is_stopped = false;
     try {
         while (true) {
             if (wait({relay, signals}) == 1) {
-                if (const int signal = sys::read_signal(signals))
-                    sys::send(relay, signal == policy::stop_signal() ? SIGKILL : signal);
+                const int signal = sys::read_signal(signals);
+                is_stopped |= signal == policy::stop_signal();
+                if (signal != 0) sys::send(relay, signal == policy::stop_signal() ? SIGKILL : signal);
                 continue;
             }
             const auto message = sys::receive_message(relay);
             if (!message) break;
             const int number = sys::decode<int>(message->bytes);
-            if (number >= ended) return number - ended;
+            if (number >= ended)
+                return is_stopped && is_for_channel() ? policy::stop_signal() : number - ended;
             sys::raise_default(number);
             sys::send(relay, resumed);
         }

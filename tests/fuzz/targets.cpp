@@ -1,5 +1,7 @@
 // One libFuzzer program for all our parsers; $FUZZ_TARGET picks one. Each may refuse its input with an error
 // of ours, and anything else is a fault. ci/fuzz builds and runs it.
+#include "channel/bridge/acp.hpp"
+#include "channel/bridge/chat.hpp"
 #include "chaperon/budget/ledger.hpp"
 #include "chaperon/commands/script.hpp"
 #include "chaperon/options/options.hpp"
@@ -41,6 +43,21 @@ void options(const std::string& input) {
     first.parse(words);
     chaperon::Options again(command);
     require(again.parse(first.words()).empty() && again.words() == first.words());
+}
+
+// The bridge catches no error of the parser's, and each line that goes back must be JSON.
+void acp(const std::string& input) noexcept {
+    channel::AcpClient client("/p", input.size() % 2 == 0 ? "" : "s");
+    channel::Outbox outbox;
+    for (const auto& line : sys::lines(input)) {
+        for (const auto& event : client.take(line + "\n")) {
+            outbox.add_to_answer("1", event.text);
+            outbox.add_tool_call("1", event.text);
+        }
+        if (client.is_idle()) client.prompt(line);
+    }
+    for (const auto& line : sys::lines(client.output)) require(sys::parse_object(line).has_value());
+    for (const auto& note : outbox.notes) require(note.quoted.size() <= channel::Outbox::page_size);
 }
 
 void tag(const std::string& input) {
@@ -158,6 +175,8 @@ Target chosen() {
         {"edit", [](Text input) { policy::with_entry(input, "f", "readonly_mounts", "/new"); }},
         {"request", [](Text input) { policy::host_target(sys::decode<policy::Request>(input).target); }},
         {"dockerfile", [](Text input) { (void)gateway::docker::Dockerfile(input, {}, "").images(); }},
+        {"acp", acp},
+        {"telegram", [](Text input) { channel::read_telegram_updates(input, "5"); }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},
         {"socks", socks},

@@ -8,14 +8,20 @@ names=(api.anthropic.com platform.claude.com claude.com claude.ai api.openai.com
 bundle=/etc/ssl/certs/ca-certificates.crt
 time_limit=180
 
-setup_file() {
-  [[ $TEST_CLUSTER ]] || return 0
+# Makes the names lead to "web", and a certificate for them in /etc/provider.{key,crt}.
+claim_names() {
   local make='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes' listed=${names[*]/#/DNS:}
   as_root "cd /etc; cp hosts hosts.saved; cp $bundle bundle.saved; echo 198.51.100.80 ${names[*]} >>hosts
     { $make -subj /CN=test-authority -keyout root.key -out root.crt
       $make -subj /CN=provider -CA root.crt -CAkey root.key -keyout provider.key -out provider.crt \
         -addext basicConstraints=CA:FALSE -addext subjectAltName=${listed// /,}; } 2>/dev/null
     cat root.crt >>$bundle"
+}
+release_names() { as_root "cat /etc/hosts.saved >/etc/hosts; cat /etc/bundle.saved >$bundle"; }
+
+setup_file() {
+  [[ $TEST_CLUSTER ]] || return 0
+  claim_names
   tar -C "$support" -c providers mock-model | on web root 'mkdir -p /tmp/providers && tar -x -C /tmp/providers'
   on web root "$functions"'cd /tmp/providers; cat /etc/provider.{key,crt} >pem
     python3 providers pem 0.0.0.0 >>seen 2>errors </dev/null & echo $! >pid; await "grep ready seen"'
@@ -24,7 +30,7 @@ setup_file() {
 teardown_file() {
   [[ $TEST_CLUSTER ]] || return 0
   on web root 'kill $(cat /tmp/providers/pid); rm -r /tmp/providers'
-  as_root "cat /etc/hosts.saved >/etc/hosts; cat /etc/bundle.saved >$bundle"
+  release_names
 }
 
 # ./search prints the places in the sandbox that hold a secret of the stand-in's.

@@ -10,30 +10,27 @@ namespace {
 using Source = Credential::Source;
 constexpr size_t max_bundle_size = 8U << 20;
 
-void guard_source(Planning& planning, const Credential& credential) {
-    const bool is_command = credential.source == Source::command;
-    for (const auto& path :
-         is_command ? paths_in(credential.from, planning.session.home) : sys::Strings{credential.from}) {
+void guard_source(Planning& planning, Source source, const std::string& from, const std::string& name) {
+    const bool is_command = source == Source::command;
+    for (const auto& path : is_command ? paths_in(from, planning.session.home) : sys::Strings{from}) {
         if (agent_can_change(planning, path))
-            sys::fail(credential.name(), " comes from ", path,
-                      ", which the sandbox can write; move that, for example to ",
+            sys::fail(name, " comes from ", path, ", which the sandbox can write; move that, for example to ",
                       planning.session.state_directory);
         const host::Route route = planning.host.resolve(path);
         // A refresh replaces the file, and a mount that hid the old one would not hide the new one.
-        if (credential.source == Source::oauth && planning.table.shows_host(sys::parent(route.path)))
+        if (source == Source::oauth && planning.table.shows_host(sys::parent(route.path)))
             sys::fail(
-                credential.name(),
+                name,
                 " has its token file in a directory that the sandbox can read; move it, for example to ",
                 planning.session.state_directory);
-        if (credential.source == Source::file && planning.table.shows_host(sys::parent(route.path)))
+        if (source == Source::file && planning.table.shows_host(sys::parent(route.path)))
             planning.plan.warnings.push_back(
                 sys::cat(path, " is hidden, but a file that replaces it while the sandbox runs "
                                "is not; move it out of the directories that the sandbox can read"));
         if (!is_command && !route.exists())
-            planning.plan.warnings.push_back(
-                sys::cat(credential.name(), " cannot be used: there is no ", path));
+            planning.plan.warnings.push_back(sys::cat(name, " cannot be used: there is no ", path));
         if (!is_command || (route.is_file() && !host::is_system_directory(route.path) && !route.is_program()))
-            planning.table.hide(route, Reason(credential.name()), false, MountTable::IfMissing::nothing);
+            planning.table.hide(route, Reason(name), false, MountTable::IfMissing::nothing);
     }
 }
 
@@ -135,7 +132,10 @@ sys::Strings paths_in(std::string command, const std::string& home) {
 
 void guard_credentials(Planning& planning) {
     for (const auto& credential : planning.session.policy.credentials)
-        if (credential.source != Source::environment) guard_source(planning, credential);
+        if (credential.source != Source::environment)
+            guard_source(planning, credential.source, credential.from, credential.name());
+    if (const Channel& channel = planning.session.channel; !channel.kind.empty())
+        guard_source(planning, channel.source, channel.from, channel.name());
     planning.plan.injection.source_environment = source_environment(planning);
 }
 

@@ -4,7 +4,7 @@ source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
 top=$BATS_TEST_DIRNAME/../../..
 
 # example PAGE LANGUAGE [NUMBER]
-example() { awk -v start="\`\`\`$2" -v wanted="${3:-1}" '/^```$/ { on = 0 } on; $0 == start { on = ++count == wanted }' "$top/$1"; }
+example() { awk -v start="\`\`\`$2" -v wanted="${3:-1}" '/^ *```$/ { on = 0 } on; $1 == start { on = ++count == wanted }' "$top/$1"; }
 
 # Runs a transcript's commands, which must print the transcript.
 replay() {
@@ -25,13 +25,14 @@ replay() {
   outside 'mkdir -p ~/{data/reference,inputs}'
   put '~/.keys/huggingface' <<<made-up
   put '~/.keys/example.json' <<<'{"refresh_token": "made-up"}'
-  for page in backends credentials 'credentials 2' network oversight settings; do
+  put '~/.config/agent-sandbox/bot-token' <<<1:made-up
+  for page in backends channel credentials 'credentials 2' 'credentials 3' network oversight settings; do
     read -r name number <<<"$page"
     example "docs/$name.md" toml "$number" | sed 's|work/genomics|project|; s|"/data|"~/data|' | grep . | put '~/.config/agent-sandbox/conf.d/example.toml'
     run outside 'SCRATCH=~ GH_TOKEN=made-up ANTHROPIC_API_KEY=made-up agent-sandbox config check'
     has '0 warnings'
   done
-  [[ $(cat "$top"/docs/*.md | grep -c '^```toml') == 7 ]] # the seventh is the profile
+  [[ $(cat "$top"/docs/*.md | grep -c '^ *```toml') == 9 ]] # the ninth is the profile
 }
 
 @test "each preset has the variables and hosts of its row, and only google's secret goes in a URL" {
