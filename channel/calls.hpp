@@ -10,7 +10,7 @@ struct Call {
     enum class Kind : std::uint8_t {
         // On the local lane.
         launch, // starts the agent; the reply has a socket for its stdin and stdout, and one for its stderr
-        end,    // ends it; the text says how it ended, and is empty if it was stopped from outside
+        end,    // ends it; the text says how it ended
         save,   // stores words[0] as the state
         look,   // the text is the launch's session, once that is known; the requests are the project's
         allow,  // answers the request words[0]
@@ -44,6 +44,7 @@ struct Reply {
     std::vector<Request> requests = {};
     std::vector<Job> jobs = {};
     std::string error = {};
+    bool is_stopped = false; // for look: by `agent-sandbox stop`, or by session_max_time
 };
 
 struct Lanes {

@@ -57,6 +57,7 @@ int run_bridge(const policy::ChannelConfig& config, const ServiceUrl& url, const
                const std::string& state_file, const Lanes& lanes) {
     sys::check(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the bridge to its runner");
     sys::rename_process("channel-bridge");
+    sys::forbid_tracing();
     sys::close_others({lanes.local, lanes.network, lanes.commands});
     const std::string stored = access(state_file.c_str(), F_OK) == 0 ? sys::read_file(state_file) : "";
     Service service(url, lanes.network, config.source_environment);
@@ -83,7 +84,6 @@ int run_bridge(const policy::ChannelConfig& config, const ServiceUrl& url, const
 
 [[noreturn]] void run_channel() {
     (void)std::signal(SIGPIPE, SIG_IGN);
-    sys::forbid_tracing();
     sys::forbid_core_dumps();
     const auto config =
         sys::decode<policy::ChannelConfig>(sys::read_all(STDIN_FILENO, SIZE_MAX, "the channel's config"));

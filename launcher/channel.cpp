@@ -2,6 +2,7 @@
 
 #include "host/this_host.hpp"
 #include "launcher/launch.hpp"
+#include "policy/config/profiles.hpp"
 #include "policy/wire/channel_config.hpp"
 #include "sys/record.hpp"
 #include "sys/spawn.hpp"
@@ -39,10 +40,15 @@ void start_channel(const Arguments& arguments, mode_t umask) {
                   "/sandbox.toml; make a bot with Telegram's @BotFather, and add one with from_file, "
                   "which names a file with the bot's token, and allowed_users = []");
     add_site_proxy(session.policy, host, arguments.launch);
+    // For /changes. An agent that has a profile gets one anyway.
+    sys::Strings options = arguments.options;
+    if (session.policy.text("snapshot") == "auto" &&
+        policy::launched_agent(session, arguments.launch.command) == nullptr)
+        options.emplace_back("--snapshot");
     const policy::ChannelConfig config{session,
                                        policy::load_admin_policy(host).value_or(policy::Policy()),
                                        prepared.plan.injection.source_environment,
-                                       arguments.options,
+                                       options,
                                        arguments.command,
                                        umask};
     sys::check(dup2(sys::memory_file("config", sys::encode(config)).get(), STDIN_FILENO),

@@ -14,7 +14,7 @@ namespace {
 using sys::Json;
 using Kind = AcpEvent::Kind;
 constexpr int protocol_version = 1, method_not_found = -32601;
-constexpr size_t max_id_size = 1024, max_skips_reported = 3;
+constexpr size_t max_id_size = 1024, max_skips_reported = 3, max_unfinished = 100;
 
 // The answer "always" could leave a rule in the project's settings, which would hold outside too.
 Json permission_in(const Json& options) {
@@ -66,6 +66,7 @@ void AcpClient::open(Phase phase, const char* method) {
 
 void AcpClient::prompt(const std::string& text) {
     skipped_ = 0;
+    unfinished_titles_.clear();
     is_cancelled_ = false;
     has_prompted_ = true;
     const Json block{{"type", "text"}, {"text", text}};
@@ -136,11 +137,30 @@ void AcpClient::take_request(const Json& message) {
 
 void AcpClient::take_update(const Json& update) {
     const std::string kind = text_at(update, "/sessionUpdate");
-    if (kind == "tool_call") events_.push_back({Kind::tool, text_at(update, "/title")});
+    if (kind == "tool_call" || kind == "tool_call_update") take_tool_call(update, kind == "tool_call");
     if (kind != "agent_message_chunk") return;
     const std::string type = text_at(update, "/content/type");
     events_.push_back({Kind::text, type == "text" ? text_at(update, "/content/text")
                                                   : sys::cat("(", type, " is not shown)")});
+}
+
+// Claude Code announces a call before it has the input, with a title like "Terminal". Its line waits for a
+// better one.
+void AcpClient::take_tool_call(const Json& update, bool is_new) {
+    const std::string id = text_at(update, "/toolCallId").substr(0, max_id_size);
+    const std::string title = text_at(update, "/title").substr(0, max_id_size);
+    const auto found = unfinished_titles_.find(id);
+    if (is_new && member(update, "/rawInput") == Json::object() && text_at(update, "/status") == "pending" &&
+        unfinished_titles_.size() < max_unfinished) {
+        unfinished_titles_[id] = title;
+    } else if (is_new) {
+        events_.push_back({Kind::tool, title});
+    } else if (found != unfinished_titles_.end() &&
+               ((!title.empty() && title != found->second) ||
+                sys::is_one_of(text_at(update, "/status"), "in_progress completed failed"))) {
+        events_.push_back({Kind::tool, title.empty() ? found->second : title});
+        unfinished_titles_.erase(found);
+    }
 }
 
 void AcpClient::take_result(const Json& result) {

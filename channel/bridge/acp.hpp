@@ -6,6 +6,7 @@
 #include "sys/json_text.hpp"
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 namespace channel {
@@ -48,6 +49,7 @@ private:
     void take_line(const std::string& line);
     void take_request(const sys::Json& message);
     void take_update(const sys::Json& update);
+    void take_tool_call(const sys::Json& update, bool is_new);
     void take_result(const sys::Json& result);
     void take_error(const std::string& text);
     void open(Phase phase, const char* method);
@@ -60,6 +62,7 @@ private:
     unsigned long last_id_ = 0, skipped_ = 0;
     bool is_oversized_ = false, is_cancelled_ = false, has_prompted_ = false;
     std::vector<AcpEvent> events_;
+    std::map<std::string, std::string> unfinished_titles_; // by the tool call's id
 };
 
 // A member of any JSON value, by a pointer like "/a/b". The first is null and the second empty if there is no

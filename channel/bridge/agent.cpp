@@ -9,6 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 constexpr unsigned max_crashes = 6, max_wakeups = 10;
 constexpr size_t max_backlog = 100, max_unwritten = 1U << 20, errors_kept = 1000, max_reason_size = 2000;
+constexpr size_t max_error_lines = 1000, max_piece_size = 128U << 10;
 constexpr Duration time_to_start = 120s, healthy_time = 600s, long_turn = 30s;
 
 gateway::Socket socket_of(sys::Fd& fd) {
@@ -19,15 +20,23 @@ gateway::Socket socket_of(sys::Fd& fd) {
 } // namespace
 
 Task<> Bridge::write_agent(std::shared_ptr<Agent> agent) {
-    while (!agent->acp.output.empty()) co_await agent->stdio.write(std::exchange(agent->acp.output, {}));
+    try {
+        while (!agent->acp.output.empty()) co_await agent->stdio.write(std::exchange(agent->acp.output, {}));
+    } catch (const std::exception&) {
+        agent->acp.output.clear();
+        shutdown(agent->stdio.get(), SHUT_RDWR); // so that the reader sees the end
+    }
     agent->is_written_to = false;
 }
 
 Task<> Bridge::read_errors(std::shared_ptr<Agent> agent, gateway::Socket errors) {
-    while (true) {
+    for (size_t count = 0;;) {
         const std::string piece = co_await errors.read(SIZE_MAX, Duration());
         if (piece.empty()) break;
-        for (const auto& line : sys::lines(piece)) sys::report(line, "launch");
+        for (const auto& line : count < max_error_lines ? sys::lines(piece) : sys::Strings())
+            if (++count <= max_error_lines)
+                sys::report(count < max_error_lines ? line.substr(0, errors_kept) : "(the rest is not shown)",
+                            "launch");
         agent->errors += piece;
         agent->errors.erase(0, std::max(agent->errors.size(), errors_kept) - errors_kept);
         co_await gateway::yield();
@@ -72,8 +81,11 @@ void Bridge::take_event(const AcpEvent& event) {
     using enum AcpEvent::Kind;
     const std::string reason = event.text.substr(0, max_reason_size);
     if (event.kind == text || event.kind == tool) {
-        std::invoke(event.kind == text ? &Outbox::add_to_answer : &Outbox::add_tool_call, state_.outbox,
-                    state_.user, event.text);
+        if (event.kind == tool) state_.outbox.add_tool_call(state_.user, event.text);
+        if (event.kind == text)
+            state_.outbox.add_to_answer(state_.user, std::string_view(event.text).substr(0, max_piece_size));
+        if (event.kind == text && event.text.size() > max_piece_size)
+            say(sys::cat("That piece of the answer was cut: the limit is ", max_piece_size >> 10, " KiB."));
         has_answered_ = true;
         flush();
     } else if (event.kind == ready) {
@@ -108,7 +120,7 @@ Task<> Bridge::read_agent(std::shared_ptr<Agent> agent) {
         advance();
         const bool is_behind =
             state_.outbox.notes.size() > max_backlog || agent->acp.output.size() > max_unwritten;
-        co_await (is_behind ? gateway::pause(200ms) : gateway::yield());
+        co_await gateway::pause(is_behind ? 200ms : 0ms);
         if (is_behind) continue;
         const std::string piece =
             co_await agent->stdio.read(SIZE_MAX, agent->is_ready ? Duration() : time_to_start);
@@ -146,12 +158,9 @@ Task<> Bridge::keep_agent_running() {
         const std::string end = local_.call_now({Call::Kind::end}).text;
         const std::shared_ptr<Agent> ended = std::exchange(agent_, nullptr);
         is_wanted_now_ = false;
-        if (is_dismissed) continue;
+        look();
+        if (is_dismissed || is_ending_) continue;
         report_interruption();
-        if (has_started && end.empty()) {
-            say("The session was stopped on the cluster, so this channel ends too.");
-            co_await finish(0);
-        }
         co_await gateway::pause(50ms); // for the rest of its stderr
         crashes_ = Clock::now() > start + healthy_time ? 1 : std::min(crashes_ + 1, max_crashes);
         const std::chrono::seconds wait(1L << crashes_);

@@ -36,8 +36,7 @@ void Bridge::start() {
 
 bool Bridge::save() {
     const std::string error = sys::error_of([&] { local_.call_now({Call::Kind::save, {state_.bytes()}}); });
-    if (error.empty() || is_ending_) return error.empty();
-    is_ending_ = true;
+    if (error.empty() || std::exchange(is_ending_, true)) return error.empty();
     sys::report("the channel ends, since it cannot store its messages: " + error);
     say("The channel ends, since it cannot store its messages. Jobs go on.", error);
     gateway::start(finish(sys::failure_status));
@@ -77,7 +76,8 @@ Task<> Bridge::listen() {
         const auto start = Clock::now();
         std::exception_ptr failure;
         try {
-            const Received received = co_await chat_.receive(state_.cursor, true);
+            const Received received = co_await chat_.receive(state_.cursor, has_caught_up_);
+            has_caught_up_ |= received.messages.empty();
             if (is_ending_) break; // these are for the next start
             failures = 0;
             for (const auto& message : received.messages) hear(message);

@@ -9,6 +9,7 @@
 #include "channel/bridge/lane.hpp"
 #include "channel/bridge/state.hpp"
 #include "policy/wire/channel_config.hpp"
+#include "sys/clock.hpp"
 
 #include <set>
 
@@ -84,6 +85,8 @@ private:
     std::set<std::string> strangers_;
     Clock::time_point last_turn_ = Clock::now(); // when one last began or ended
     unsigned crashes_ = 0;                       // in a row
+    unsigned long start_ = sys::seconds_now();
+    bool has_caught_up_ = false; // with the messages from before this start
     bool is_delivering_ = false, is_ending_ = false, is_wanted_now_ = false, has_answered_ = false;
 };
 

@@ -15,7 +15,8 @@ struct Incoming {
     enum class Kind : std::uint8_t { text, allow, deny, unreadable };
     Kind kind = Kind::unreadable;
     std::string user, name;
-    std::string text; // for a button, its Note::request
+    std::string text;       // for a button, its Note::request
+    unsigned long time = 0; // in seconds since 1970
 };
 
 struct Received {

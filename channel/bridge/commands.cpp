@@ -37,6 +37,8 @@ void Bridge::hear(const Incoming& message) {
         gateway::start(show_jobs(user));
     else if (command == "/changes")
         gateway::start(show_changes(user));
+    else if (command == "/stop" && !has_caught_up_ && message.time < start_)
+        reply(user, "That /stop is from before this channel began, so I have ignored it.");
     else if (command == "/stop")
         gateway::start(stop(user));
     else
@@ -71,6 +73,7 @@ void Bridge::take_button(const Incoming& message) {
 }
 
 std::string Bridge::drop_prompts() {
+    state_.outbox.drop_backlog();
     const size_t count = std::exchange(state_.prompts, {}).size();
     return count == 0 ? "" : sys::cat(" Dropped: ", sys::counted(count, "waiting message"), ".");
 }

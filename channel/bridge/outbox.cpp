@@ -40,8 +40,7 @@ void paginate(std::list<Note>& notes, const std::string& whole) {
         last.quoted = rest.substr(0, page_end(rest));
         rest.remove_prefix(last.quoted.size());
         if (rest.empty()) return;
-        notes.push_back({last.user, last.is_answer ? last.ours : "Continued:", "",
-                         std::exchange(last.request, {}), last.is_answer,
+        notes.push_back({last.user, last.is_answer ? last.ours : "Continued:", "", "", last.is_answer,
                          std::exchange(last.is_open, false)});
     }
 }
@@ -72,6 +71,18 @@ void Outbox::add_tool_call(const std::string& user, std::string_view title) {
 
 void Outbox::close_answer() {
     if (!notes.empty()) notes.back().is_open = false;
+}
+
+void Outbox::drop_backlog() {
+    if (notes.size() <= short_backlog) return;
+    close_answer();
+    for (auto& note : notes)
+        if (note.is_answer) note.shown_version = note.version;
+}
+
+void Outbox::withdraw(const std::string& request) {
+    for (auto& note : notes)
+        if (note.request == request) note.shown_version = note.version;
 }
 
 Note* Outbox::next() {

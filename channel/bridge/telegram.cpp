@@ -1,6 +1,7 @@
 // Telegram's Bot API, by long polling. https://core.telegram.org/bots/api
 #include "channel/bridge/acp.hpp"
 #include "channel/bridge/chat.hpp"
+#include "sys/clock.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -40,6 +41,14 @@ Json message_of(const Note& note) {
     return message;
 }
 
+// A cursor is the next update's number, and the time. Telegram keeps updates for a day, and after a week
+// without any it numbers them from a random start, so an old cursor counts for nothing.
+unsigned long offset_in(const std::string& cursor) {
+    constexpr unsigned long two_days = 48UL * 3600;
+    const bool is_old = sys::to_number(sys::after(cursor, ' ')).value_or(0) + two_days < sys::seconds_now();
+    return is_old ? 0 : sys::to_number(sys::before(cursor, ' ')).value_or(0);
+}
+
 // A private chat has the id of its user.
 std::optional<Incoming> incoming_in(const Json& update) {
     const bool is_button = update.contains("callback_query");
@@ -50,6 +59,7 @@ std::optional<Incoming> incoming_in(const Json& update) {
     if (!sys::to_number(incoming.user) || text_at(chat, "/type") != "private" ||
         text_at(chat, "/id") != incoming.user)
         return std::nullopt;
+    incoming.time = sys::to_number(text_at(event, "/date")).value_or(0);
     if (is_button) {
         incoming.kind = incoming.text.starts_with("allow ") ? Incoming::Kind::allow : Incoming::Kind::deny;
         incoming.text = sys::after(incoming.text, ' ');
@@ -66,7 +76,7 @@ public:
     Task<Received> receive(std::string cursor, bool waits) override {
         Json parameters{{"timeout", waits ? poll_seconds : 0}, {"limit", updates_at_once}};
         parameters["allowed_updates"] = Json::array({"message", "callback_query"});
-        if (const auto offset = sys::to_number(cursor)) parameters["offset"] = *offset;
+        if (const unsigned long offset = offset_in(cursor); offset > 0) parameters["offset"] = offset;
         const Json answer = co_await call("getUpdates", parameters);
         for (const auto& update : member(answer, "/result"))
             if (update.contains("callback_query"))
@@ -127,8 +137,6 @@ private:
 
 } // namespace
 
-// With nothing new there is no cursor, since after a week without updates Telegram numbers them from a random
-// start.
 Received read_telegram_updates(const std::string& body, const std::string& cursor) {
     const Json answer = sys::parse_object(body).value_or(Json());
     if (!member(answer, "/result").is_array()) sys::fail("Telegram's answer has no list of updates");
@@ -136,9 +144,8 @@ Received read_telegram_updates(const std::string& body, const std::string& curso
     for (const auto& update : member(answer, "/result")) {
         const auto id = sys::to_number(text_at(update, "/update_id"));
         if (!id) sys::fail("Telegram's answer has an update without a number");
-        const unsigned long next =
-            sys::to_number(received.cursor.empty() ? cursor : received.cursor).value_or(0);
-        received.cursor = sys::cat(std::max(next, *id + 1));
+        const unsigned long next = offset_in(received.cursor.empty() ? cursor : received.cursor);
+        received.cursor = sys::cat(std::max(next, *id + 1), " ", sys::seconds_now());
         if (const auto incoming = incoming_in(update); incoming && *id >= next)
             received.messages.push_back(*incoming);
     }

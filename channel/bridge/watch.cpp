@@ -5,7 +5,7 @@ namespace channel {
 namespace {
 
 using namespace std::chrono_literals;
-constexpr size_t max_sessions = 200, max_news_size = 8U << 10;
+constexpr size_t max_sessions = 200, max_news_size = 8U << 10, max_notes = 10;
 
 } // namespace
 
@@ -19,13 +19,24 @@ void Bridge::look() {
             state_.first_session = found.text;
         save();
     }
+    if (found.is_stopped && !std::exchange(is_ending_, true)) {
+        say("The session was stopped on the cluster, or its time is up, so this channel ends too.");
+        gateway::start(finish(0));
+    }
     std::erase_if(asked_, [&](const auto& it) {
-        return std::ranges::find(found.requests, it.first, &Request::id) == found.requests.end();
+        const bool is_gone =
+            std::ranges::find(found.requests, it.first, &Request::id) == found.requests.end();
+        if (is_gone) state_.outbox.withdraw(it.second.token);
+        return is_gone;
     });
     for (const auto& request : found.requests) {
         if (!sys::contains(state_.sessions, request.session) || asked_.contains(request.id)) continue;
         const Asked& asked = asked_[request.id] = {sys::random_token(), state_.user};
-        state_.outbox.say(asked.user, "A request waits for your answer:", request.text, asked.token);
+        // Buttons must stand below all of a request, or the agent could choose what stands above them.
+        if (request.text.size() <= Outbox::page_size)
+            state_.outbox.say(asked.user, "A request waits for your answer:", request.text, asked.token);
+        else if (state_.outbox.notes.size() < max_notes)
+            say("A request is too long to show here. `agent-sandbox requests` on the cluster lists it.");
         flush();
     }
 }
@@ -56,7 +67,7 @@ Task<> Bridge::look_at_jobs() {
     });
     std::string lines;
     for (auto& job : jobs) {
-        if (lines.size() > max_news_size) break;
+        if (is_ending_ || lines.size() > max_news_size) break;
         try {
             const sys::Strings id(1, job.id);
             Reply outcome;

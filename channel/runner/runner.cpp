@@ -6,8 +6,10 @@
 #include "launcher/live/sessions.hpp"
 #include "launcher/oversight/cluster.hpp"
 #include "sys/background_command.hpp"
+#include "sys/clock.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
+#include "sys/signals.hpp"
 #include "sys/socket.hpp"
 #include "sys/spawn.hpp"
 
@@ -37,6 +39,14 @@ void serve_lane(int lane, const Handler& handle) {
 // A button answers only the request that its message has shown.
 std::string id_of(const launcher::Waiting& waiting) { return waiting.file + " " + waiting.target.describe(); }
 
+bool take_stop_signal() {
+    const sigset_t stop = sys::signal_set({policy::stop_signal()});
+    const timespec at_once{};
+    bool is_taken = false;
+    while (sigtimedwait(&stop, nullptr, &at_once) > 0) is_taken = true;
+    return is_taken;
+}
+
 class Local {
 public:
     Local(const policy::ChannelConfig& config, const StateFile& state) : config_(config), state_(state) {}
@@ -57,23 +67,42 @@ public:
         if (launch_ == 0) return {};
         int status = 0;
         // An agent whose stdin has closed gets time to save its conversation and end by itself.
-        bool is_signalled = false;
-        for (int round = 0; waitpid(launch_, &status, WNOHANG) == 0; ++round) {
-            is_signalled |= round == 40;
-            if (round == 40 || round == 240) kill(launch_, round == 40 ? policy::stop_signal() : SIGKILL);
-            std::this_thread::sleep_for(50ms);
+        const bool ends_by_itself = has_ended(status, 2s);
+        note_stop();
+        if (!ends_by_itself) {
+            kill(launch_, policy::stop_signal());
+            if (!has_ended(status, 10s) && kill(launch_, SIGKILL) == 0) sys::wait_for(launch_);
+            take_stop_signal(); // the launch has passed ours back
         }
+        // Until the next launch, `agent-sandbox ps` and `stop` find this process in its place.
+        const policy::SessionInfo info{session_.empty() ? sys::random_token() : session_,
+                                       config_.session.project, "channel", start_};
+        if (!is_stopped_) info_ = sys::memory_file(policy::session_info_name, sys::encode(info));
         launch_ = 0;
         session_.clear();
-        if (is_signalled) return "its output closed";
-        return WIFSIGNALED(status) && WTERMSIG(status) == policy::stop_signal()
-                   ? ""
-                   : sys::describe_status(status);
+        return ends_by_itself ? sys::describe_status(status) : "its output closed";
     }
 
 private:
+    bool has_ended(int& status, std::chrono::milliseconds time) const {
+        for (; time > 0ms; time -= 20ms) {
+            if (waitpid(launch_, &status, WNOHANG) != 0) return true;
+            std::this_thread::sleep_for(20ms);
+        }
+        return false;
+    }
+
+    // The time limit counts from the channel's start, or an agent could escape it by ending just before.
+    void note_stop() {
+        const auto limit = static_cast<unsigned long>(config_.session.policy.amount("session_max_time"));
+        is_stopped_ |= take_stop_signal() || (limit > 0 && sys::seconds_now() > start_ + limit);
+        if (is_stopped_) info_.close();
+    }
+
     std::vector<sys::Fd> launch() {
-        if (launch_ != 0) sys::fail("the agent is running already");
+        info_.close();
+        note_stop();
+        if (launch_ != 0 || is_stopped_) sys::fail("the agent is running already, or was stopped");
         auto [stdio, agents_stdio] = sys::socket_pair();
         auto [errors, agents_errors] = sys::socket_pair();
         sys::Strings words{"channel", "launch", sys::cat(getpid()), directory_,
@@ -103,7 +132,8 @@ private:
             for (const auto& sandbox : mailbox.sandboxes())
                 if (sandbox.supervisor == launch_ && sandbox.host == sys::host_name())
                     session_ = sandbox.info.session;
-        Reply reply{session_};
+        note_stop();
+        Reply reply{.text = session_, .is_stopped = is_stopped_};
         if (mailbox.names("", ".request").empty()) return reply;
         for (const auto& it : waiting(launcher::Sessions()))
             reply.requests.push_back({id_of(it), it.askers[0].info.session, it.text()});
@@ -127,6 +157,9 @@ private:
     std::string directory_ = sys::current_directory();
     pid_t launch_ = 0;
     std::string session_;
+    unsigned long start_ = sys::seconds_now();
+    sys::Fd info_;
+    bool is_stopped_ = false;
 };
 
 // Runs the launcher's subcommand for a session of this project.
@@ -138,7 +171,9 @@ std::string run_subcommand(const policy::ChannelConfig& config, const Call& call
                                     stops ? "--project" : "--project-dir", config.session.project, session});
     const bool has_succeeded = command.succeeds(120s);
     const std::string output = command.output();
-    if (output.empty() && !has_succeeded) sys::fail(command.error_text());
+    // `stop` also fails, but without a word on stderr, if it finds nothing left to end.
+    if (!has_succeeded && !output.starts_with("Ended 0 sessions on this host, and cancelled 0 jobs."))
+        sys::fail(command.error_text());
     return output.size() <= max_output_size
                ? output
                : output.substr(0, output.rfind('\n', max_output_size)) + "\n(and more)";
@@ -150,7 +185,13 @@ Reply run_command(const policy::ChannelConfig& config, const slurm::Ask& ask, co
     if (call.kind == Kind::outcome) return {ask ? accounted_outcome(ask, call.words.at(0)) : ""};
     if (call.kind != Kind::changes && call.kind != Kind::stop) sys::fail("that call is not for this lane");
     Reply reply;
-    for (const auto& session : call.words) reply.text += run_subcommand(config, call, session);
+    std::string failures;
+    for (const auto& session : call.words)
+        if (const std::string error =
+                sys::error_of([&] { reply.text += run_subcommand(config, call, session); });
+            !error.empty())
+            failures += error + "\n";
+    if (!failures.empty()) sys::fail(failures);
     return reply;
 }
 
@@ -187,6 +228,9 @@ void check_service(const policy::ChannelConfig& config, const policy::Destinatio
 
 void serve(const policy::ChannelConfig& config, const policy::Destination& service, const StateFile& state,
            const Lanes& lanes) {
+    const sigset_t stop = sys::signal_set({policy::stop_signal()});
+    sigprocmask(SIG_BLOCK, &stop, nullptr);
+    prctl(PR_SET_NAME, "agent-sandbox"); // by which its launches and `stop` know it
     std::thread([&config, service, lanes] {
         gateway::start(serve_dials(lanes.network, config, service));
         gateway::run();

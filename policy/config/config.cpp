@@ -122,8 +122,18 @@ public:
 
     void finish_credentials() { resolve_credentials(session_, context_, warnings_); }
 
+    // The planner guards the token of the channel that applies. Those of other projects' bots are hidden too.
+    void hide_other_tokens() {
+        for (const auto& channel : channels_)
+            if (channel.source == Credential::Source::file && channel.from != session_.channel.from &&
+                host_.try_resolve(channel.from).is_file())
+                session_.policy.list("blocked_files").push_back({channel.from, channel.origin});
+    }
+
     void add(const Layer& layer) {
         const auto matches = [&](const Value& pattern) { return matches_project(pattern); };
+        if (layer.channel)
+            sys::error_of([&] { channels_.push_back(read_channel(*layer.channel, context_)); });
         if (layer.match && std::ranges::none_of(*layer.match, matches)) return;
         if (layer.match) matched_files.push_back(layer.match->front().origin);
         merge(session_.policy, layer, context_, warnings_);
@@ -162,6 +172,7 @@ private:
     Session& session_;
     sys::Strings& warnings_;
     Context context_;
+    std::vector<Channel> channels_;
     bool chose_variables_ = false; // the user replaced allowed_env_vars, so no profile adds to it
 };
 
@@ -193,6 +204,7 @@ Candidate load_project(const host::Host& host, const host::Installation& install
         loader.add_profile(std::move(profile));
     if (admin) enforce(session.policy, *admin, warnings);
     loader.finish_credentials();
+    loader.hide_other_tokens();
     resolve_logins(session, host, launch.command);
     open_editor_ports(session, host, warnings);
     session.container_programs = sys::concat(

@@ -1,6 +1,7 @@
 #include "sandbox/run/signal_relay.hpp"
 
 #include "policy/wire/session_info.hpp"
+#include "sys/file.hpp"
 #include "sys/privilege.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
@@ -111,11 +112,14 @@ int enter_and_relay(int outer, const JoinInfo& join_info, const Command& command
     return sys::failure_status;
 }
 
-// A channel has its launch stop when the channel itself ends. Such a launch ends by stop_signal if it was
-// stopped, since the channel would take SIGKILL for a crash, and start it again.
-bool is_for_channel() {
-    int signal = 0;
-    return prctl(PR_GET_PDEATHSIG, &signal) == 0 && signal == policy::stop_signal();
+// A channel must stop with its launch, or it would take that for a crash and launch again. Only a channel's
+// launch has this signal for its parent's death. The name tells the channel from a process that has adopted
+// us since.
+void stop_channel() {
+    const pid_t parent = getppid();
+    if (int signal = 0; prctl(PR_GET_PDEATHSIG, &signal) == 0 && signal == policy::stop_signal() &&
+                        sys::read_if_able(sys::cat("/proc/", parent, "/comm")) == "agent-sandbox\n")
+        kill(parent, signal);
 }
 
 } // namespace
@@ -139,20 +143,18 @@ std::optional<int> start_and_relay(int outer, pid_t outer_id, const Confinement&
 void report_end(int outer, int status) { sys::send(outer, ended + status); }
 
 std::optional<int> forward_signals(int relay, int signals, const Waiter& wait) {
-    bool is_stopped = false;
     try {
         while (true) {
             if (wait({relay, signals}) == 1) {
                 const int signal = sys::read_signal(signals);
-                is_stopped |= signal == policy::stop_signal();
+                if (signal == policy::stop_signal()) stop_channel();
                 if (signal != 0) sys::send(relay, signal == policy::stop_signal() ? SIGKILL : signal);
                 continue;
             }
             const auto message = sys::receive_message(relay);
             if (!message) break;
             const int number = sys::decode<int>(message->bytes);
-            if (number >= ended)
-                return is_stopped && is_for_channel() ? policy::stop_signal() : number - ended;
+            if (number >= ended) return number - ended;
             sys::raise_default(number);
             sys::send(relay, resumed);
         }

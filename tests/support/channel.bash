@@ -45,10 +45,10 @@ teardown() {
 
 at_bot() { on web root "cd /tmp/bot; $1"; }
 
-# open_channel [WORDS]: its messages go to ~/log, and its exit status to ~/status.
+# With the arguments in $words. Its messages go to ~/log, and its exit status to ~/status.
 open_channel() {
   outside "$environment; $functions rm -f ~/status; : >>~/log; before=\$(grep -c 'is open to' ~/log)
-    (agent-sandbox channel ${1:--- acp-agent} & echo \$! >~/pid; wait \$!; echo \$? >~/status; rm ~/pid) >>~/log 2>&1 </dev/null &
+    (agent-sandbox channel ${words:--- acp-agent} & echo \$! >~/pid; wait \$!; echo \$? >~/status; rm ~/pid) >>~/log 2>&1 </dev/null &
     await '((\$(grep -c \"is open to\" ~/log) > before))'"
 }
 phone() { outside "ID=${ID:-42} phone ${*@Q}"; }

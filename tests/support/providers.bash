@@ -53,7 +53,7 @@ teardown() { [[ ! $TEST_CLUSTER ]] || clean_up; }
 
 ask() { run outside "$environment; $functions { $1; } </dev/null 2>&1"; }
 seen() { run on web root 'cat /tmp/providers/seen /tmp/providers/errors; : >/tmp/providers/seen'; }
-refreshes_are() { seen && [[ $(grep -c refreshed <<<"$output") == "$1" && $output != *400\ POST* ]] || complain "$1 refreshes, and none refused"; }
+refreshes_are() { seen; [[ $(grep -c refreshed <<<"$output") == "$1" && $output != *400\ POST* ]] || complain "$1 refreshes, and none refused"; }
 
 # log_in AGENT LIFETIME: as if outside.
 log_in() {

@@ -55,7 +55,9 @@ source "$BATS_TEST_DIRNAME/../../support/channel.bash"
 @test "the token is in no sandbox and no log, and the bridge is confined" {
   outside 'printf "\xef\xbb\xbf%s\r\n" "$(cat ~/token)" >~/token'
   configure <<<$'home_access = "read"\nnetwork_blocklist = ["*"]\n'"$section"
-  put search <<<'cat ~/token; env; cat /proc/[0-9]*/{environ,cmdline} ~/.local/state/agent-sandbox/channels/*/*; echo searched'
+  put '~/second' <<<2:s3cret
+  put '~/.config/agent-sandbox/conf.d/other.toml' <<<$'match = ["~/other"]\n'"${section/token/second}"
+  put search <<<'cat ~/token ~/second; env; cat /proc/[0-9]*/{environ,cmdline} ~/.local/state/agent-sandbox/channels/*/*; echo searched'
   open_channel
   phone say '!sh("(bash search; srun bash search) 2>&1 | grep -ao -e s3c.et -e searched")'
   phone await '^\| searched' 2
@@ -100,6 +102,10 @@ print(all(it[\"body\"][\"link_preview_options\"][\"is_disabled\"] and not {\"par
   run phone read
   has $'A message from the agent was skipped:\n| it is no JSON object: nonsense'
   has 'it is larger than the limit of 8 MiB'
+  phone say '!say("\x7f" * 1_000_000); print("\n" * 1_000_000, file=sys.stderr)'
+  phone await 'the limit is 128 KiB'
+  phone say /cancel
+  (($(outside 'wc -l <~/log') < 1010))
   phone say "$(printf '%040000d' 0)"
   phone await 'the limit is 32 KiB'
 }
@@ -182,6 +188,15 @@ print(all(it[\"body\"][\"link_preview_options\"][\"is_disabled\"] and not {\"par
   outside 'agent-sandbox stop --project .'
   phone await 'The session was stopped on the cluster'
   status_is 0
+  # Also between two launches.
+  words='-- false' open_channel
+  phone await 'It starts again in 8 seconds'
+  outside 'agent-sandbox stop --project .'
+  status_is 0
+  configure_site <<<'session_max_time = "0:05"'
+  words='-- sleep 2' open_channel
+  status_is 0
+  phone await 'or its time is up' 3
 }
 
 @test "it follows the site's proxy, and takes its token from a command" {
@@ -201,7 +216,7 @@ END
   outside 'timeout 30 python3 proxy >~/proxied 2>&1 </dev/null &'
   configure <<<"${section/from_file = \"/from_command = \"cat }"
   environment='export https_proxy=http://127.0.0.1:3129'
-  open_channel '--network open -- acp-agent'
+  words='--network open -- acp-agent' open_channel
   phone say hello
   phone await 'echo hello'
   run outside 'sort -u ~/proxied'

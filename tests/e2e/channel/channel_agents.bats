@@ -8,20 +8,20 @@ install_agent() { tar -C "$TEST_TOOLS/$1" -c . | outside 'mkdir -p ~/.npm-global
 converse() {
   environment="export PATH=~/.npm-global/bin:\$PATH $1"
   put peek <<<"echo canary: \$($peek)"
-  open_channel "-- $2"
+  words="-- $2" open_channel
   phone say 'RUN[[sh peek]]'
-  phone await '^\| ▸ .*(\n.*)*canary: hidden'
+  phone await '^\| ▸ .*sh peek.*(\n.*)*canary: hidden'
   run at_bot 'cat model.log'
   has 'You are running in agent-sandbox'
   outside "$functions"'await "! grep -a RUN ~/.local/state/agent-sandbox/channels/*/*"; kill $(cat ~/pid); await "cat ~/status"
     await "! agent-sandbox ps | grep -e acp"'
   at_bot ': >model.log'
-  open_channel "-- $2"
+  words="-- $2" open_channel
   phone say 'and now?'
-  phone await '^\| OK'
+  phone await '^Agent:' 2
   run at_bot 'grep "and now?" model.log'
   has 'canary: hidden'
-  run outside 'phone read | grep -c "canary: hidden"; grep -c warning ~/log'
+  run outside 'phone read | grep -c ▸; grep -c "agent-sandbox: warning" ~/log'
   is $'1\n0'
 }
 
@@ -35,6 +35,8 @@ converse() {
 }
 
 @test "codex-acp runs a confined command, and resumes" {
+  [[ -e $TEST_TOOLS/node ]] || skip 'needs Node.js 22, from micromamba'
+  install_agent node
   install_agent codex-acp
   put '~/.codex/config.toml' <<<$'openai_base_url = "http://web:8000/v1"\nanalytics.enabled = false\nfeatures.plugins = false'
   converse CODEX_API_KEY=made-up codex-acp

@@ -42,7 +42,10 @@ source "$BATS_TEST_DIRNAME/../../support/channel.bash"
   status_is 0
   run outside 'squeue -h -t PD,R -o %j; agent-sandbox ps | grep -c acp-agent'
   is $'another\n0'
+  phone say /stop
+  sleep 1
   open_channel
+  phone await 'That /stop is from before'
   phone say again
   phone await 'echo again'
 }

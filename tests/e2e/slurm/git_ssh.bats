@@ -2,7 +2,7 @@
 # git over SSH, and signing, with keys that stay outside. The server is a real sshd on the host "web", where bob has
 # the repositories, and alice's key lets her in.
 source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
-source "$support/live.bash"
+source "$BATS_TEST_DIRNAME/../../support/live.bash"
 
 setup_file() {
   [[ $TEST_CLUSTER ]] || return 0

@@ -2,6 +2,7 @@
 # Sockets behave in a sandbox as they do outside, under every way of capture. A job has the BPF programs with
 # the plugin, and the broker without it.
 source "$BATS_TEST_DIRNAME/../../support/world.bash"
+# shellcheck disable=SC2034
 time_limit=120
 
 # same_as_outside COMMAND [KNOWN]: KNOWN is a sed script that turns the lines outside into those that docs/network.md

@@ -90,21 +90,23 @@ TEST_CASE(
     }));
 }
 
-TEST_CASE("a request overtakes a long answer, and its buttons are on its last page") {
+TEST_CASE("a request overtakes a long answer, and is not sent once it is withdrawn") {
     channel::Outbox outbox;
     outbox.add_to_answer("1", std::string(100'000, 'a'));
-    outbox.say("1", "request", std::string(5000, 'b'), "token");
-    channel::Note* first = outbox.next();
-    CHECK(std::tie(first->ours, first->request) == std::tuple("request", ""));
-    first->shown_version = first->version;
+    outbox.say("1", "request", "path", "token");
     CHECK(outbox.next()->request == "token");
+    outbox.withdraw("token");
+    CHECK(outbox.next()->is_answer);
+    outbox.drop_backlog();
+    CHECK(outbox.next() == nullptr);
 }
 
-TEST_CASE("an update that comes again is not heard again") {
+TEST_CASE("an update that comes again is not heard again, but an old cursor hides none") {
     const std::string body =
         R"({"result":[{"update_id":7,"message":{"from":{"id":1},"chat":{"id":1,"type":"private"},"text":"a"}}]})";
     const channel::Received first = channel::read_telegram_updates(body, "");
-    CHECK((first.messages.size() == 1 && first.cursor == "8"));
+    CHECK((first.messages.size() == 1 && first.cursor.starts_with("8 ")));
+    CHECK(channel::read_telegram_updates(body, "900 1000000000").messages.size() == 1);
     CHECK(channel::read_telegram_updates(body, first.cursor).messages.empty());
 }
 
