@@ -10,7 +10,7 @@ struct Call {
     enum class Kind : std::uint8_t {
         // On the local lane.
         launch, // starts the agent; the reply has a socket for its stdin and stdout, and one for its stderr
-        end,    // ends it; the text says how it ended
+        end,    // ends it; for good if words[0] is "last"; the text says how it ended
         save,   // stores words[0] as the state
         look,   // the text is the launch's session, once that is known; the requests are the project's
         allow,  // answers the request words[0]

@@ -137,6 +137,7 @@ Task<> Bridge::stop(std::string user) {
     state_.running.clear();
     const std::string dropped = drop_prompts();
     while (agent_) co_await gateway::pause(Duration(50));
+    local_.call_now({Call::Kind::end, {"last"}}); // or `stop` would take the runner for the session
     int status = 0;
     try {
         const std::vector<Job> jobs = co_await own_jobs();

@@ -54,7 +54,7 @@ public:
     Reply handle(const Call& call, std::vector<sys::Fd>& fds) {
         switch (call.kind) {
         case Kind::launch: fds = launch(); return {};
-        case Kind::end: return {end()};
+        case Kind::end: is_stopped_ |= sys::contains(call.words, "last"); return {end()};
         case Kind::save: sys::replace_file(state_.directory, state_.name, call.words.at(0)); return {};
         case Kind::look: return look();
         case Kind::allow: return {answer(call.words.at(0), mailbox::Decision::Kind::allow)};
@@ -64,6 +64,7 @@ public:
     }
 
     std::string end() {
+        note_stop();
         if (launch_ == 0) return {};
         int status = 0;
         // An agent whose stdin has closed gets time to save its conversation and end by itself.

@@ -22,6 +22,15 @@ source "$BATS_TEST_DIRNAME/../../support/channel.bash"
   has $'\n0'
 }
 
+@test "an idle channel takes under 10 MB" {
+  open_channel
+  phone say hello
+  phone await 'echo hello'
+  run as_root 'runner=$(cat ~alice/pid); awk "/^Pss:/ { sum += \$2 } END { print sum }" /proc/{$runner,$(pgrep -P $runner -x channel-bridge)}/smaps_rollup'
+  echo "# $output kB" >&3
+  ((output > 1000 && output < 9765))
+}
+
 @test "it refuses to start with nobody allowed, a bad token, a second channel, or against the admin" {
   refused() { run outside 'agent-sandbox channel -- acp-agent' && has "$1" && lacks s3cret && exits 125; }
   configure <<<"${section/42, 43/}"

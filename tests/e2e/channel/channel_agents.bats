@@ -39,7 +39,8 @@ converse() {
   install_agent node
   install_agent codex-acp
   put '~/.codex/config.toml' <<<$'openai_base_url = "http://web:8000/v1"\nanalytics.enabled = false\nfeatures.plugins = false'
-  converse CODEX_API_KEY=made-up codex-acp
+  put '~/.codex/auth.json' <<<'{"OPENAI_API_KEY": "made-up"}'
+  converse '' codex-acp
 }
 
 @test "gemini --acp runs a confined command, and resumes" {
