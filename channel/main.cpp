@@ -44,13 +44,13 @@ std::string read_token(const policy::ChannelConfig& config) {
 }
 
 // Two channels of one bot would take each other's messages. Such a lock works over NFS.
-sys::Fd lock_bot(const std::string& directory) {
+void lock_bot(const std::string& directory) {
     sys::Fd file = sys::open_file(directory + "/lock", O_RDWR | O_CREAT, 0600);
     struct flock whole{};
     whole.l_type = F_WRLCK;
     if (fcntl(file.get(), F_OFD_SETLK, &whole) < 0 && (errno == EAGAIN || errno == EACCES))
         sys::fail("this bot has a channel already; send it /stop, or make another bot for this project");
-    return file;
+    file.release(); // so that the lock lasts as long as this process
 }
 
 int run_bridge(const policy::ChannelConfig& config, const ServiceUrl& url, const std::string& token,
@@ -94,7 +94,7 @@ int run_bridge(const policy::ChannelConfig& config, const ServiceUrl& url, const
     const std::string directory = sys::cat(config.session.state_directory, "/channels/",
                                            slurm::hash_project(url.authority + sys::before(token, ':')));
     sys::make_directories(directory, 0700);
-    const sys::Fd lock = lock_bot(directory);
+    lock_bot(directory);
     const sys::Fd opened = sys::open_file(directory, O_PATH | O_DIRECTORY);
     const StateFile state{opened.get(), slurm::hash_project(config.session.project)};
 

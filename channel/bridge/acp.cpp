@@ -169,8 +169,10 @@ void AcpClient::take_result(const Json& result) {
         events_.push_back({Kind::turn_ended, text_at(result, "/stopReason")});
     } else if (phase_ != Phase::initializing) {
         if (phase_ == Phase::opening) conversation_ = text_at(result, "/sessionId");
-        if (conversation_.empty() || conversation_.size() > max_id_size)
-            return take_error("its answer has no usable sessionId");
+        if (conversation_.empty() || conversation_.size() > max_id_size) {
+            take_error("its answer has no usable sessionId");
+            return;
+        }
         phase_ = Phase::idle;
         events_.push_back({Kind::ready, not_resumed_});
     } else if (member(result, "/protocolVersion") != protocol_version) {

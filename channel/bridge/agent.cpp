@@ -135,6 +135,19 @@ void Bridge::report_interruption() {
         std::exchange(state_.running, {}).substr(0, max_reason_size));
 }
 
+Task<> Bridge::wait_after_crash(Clock::time_point start, std::string why, std::shared_ptr<Agent> agent) {
+    co_await gateway::pause(50ms); // for the rest of its stderr
+    crashes_ = Clock::now() > start + healthy_time ? 1 : std::min(crashes_ + 1, max_crashes);
+    const bool gives_up = crashes_ == max_crashes;
+    const std::chrono::seconds wait(1L << crashes_);
+    const std::string when =
+        gives_up ? "with your next message." : sys::cat("in ", wait.count(), " seconds.");
+    sys::report(sys::cat("the agent has ended: ", why, "; it starts again ", when));
+    say("The agent has ended. It starts again " + when, sys::cat(why, "\n", agent ? agent->errors : ""));
+    const auto until = Clock::now() + wait;
+    while (!is_wanted_now_ && (gives_up || Clock::now() < until)) co_await gateway::pause(250ms);
+}
+
 Task<> Bridge::keep_agent_running() {
     while (!is_ending_) {
         const auto start = Clock::now();
@@ -161,18 +174,8 @@ Task<> Bridge::keep_agent_running() {
         look();
         if (is_dismissed || is_ending_) continue;
         report_interruption();
-        co_await gateway::pause(50ms); // for the rest of its stderr
-        crashes_ = Clock::now() > start + healthy_time ? 1 : std::min(crashes_ + 1, max_crashes);
-        const std::chrono::seconds wait(1L << crashes_);
-        const std::string when =
-            crashes_ == max_crashes ? "with your next message." : sys::cat("in ", wait.count(), " seconds.");
-        const std::string why = failure.empty() ? end : failure;
-        sys::report(sys::cat("the agent has ended: ", why, "; it starts again ", when));
-        say("The agent has ended. It starts again " + when,
-            sys::cat(why, "\n", has_started ? ended->errors : ""));
-        for (const auto until = Clock::now() + wait;
-             !is_wanted_now_ && (crashes_ == max_crashes || Clock::now() < until);)
-            co_await gateway::pause(250ms);
+        if (failure.empty()) failure = end;
+        co_await wait_after_crash(start, failure, ended);
     }
 }
 

@@ -39,7 +39,7 @@ private:
     Task<> listen();
     Task<> deliver();
     // Waits as long as the ERROR demands, and longer with each one in a row.
-    Task<> back_off(std::exception_ptr error, unsigned& failures);
+    static Task<> back_off(std::exception_ptr error, unsigned& failures);
     void say(const std::string& ours, std::string_view quoted = {});
     void reply(const std::string& user, const std::string& ours, std::string_view quoted = {});
     void flush();
@@ -60,6 +60,7 @@ private:
 
     // agent.cpp: the agent.
     Task<> keep_agent_running();
+    Task<> wait_after_crash(Clock::time_point start, std::string why, std::shared_ptr<Agent> agent);
     Task<> read_agent(std::shared_ptr<Agent> agent);
     static Task<> write_agent(std::shared_ptr<Agent> agent);
     static Task<> read_errors(std::shared_ptr<Agent> agent, gateway::Socket errors);
@@ -73,6 +74,8 @@ private:
     void look();
     Task<> watch_requests();
     Task<std::vector<Job>> own_jobs();
+    // A line for each, up to a limit.
+    Task<std::string> describe_ends(std::vector<Job> jobs);
     Task<> look_at_jobs();
     Task<> watch_jobs();
 

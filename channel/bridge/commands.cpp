@@ -23,11 +23,12 @@ void Bridge::hear(const Incoming& message) {
             sys::report(sys::cat("user ", user, " is not in allowed_users, and is ignored"));
         return;
     }
-    if (message.kind == Incoming::Kind::unreadable)
-        return reply(user, "Only text reaches the agent, so that message was not passed on.");
-    if (message.kind != Incoming::Kind::text) return take_button(message);
     const std::string command = sys::lower(sys::trim(message.text));
-    if (command == "/start" || command == "/help")
+    if (message.kind == Incoming::Kind::unreadable)
+        reply(user, "Only text reaches the agent, so that message was not passed on.");
+    else if (message.kind != Incoming::Kind::text)
+        take_button(message);
+    else if (command == "/start" || command == "/help")
         reply(user, help, config_.session.project);
     else if (command == "/new")
         start_anew(user);
@@ -46,12 +47,11 @@ void Bridge::hear(const Incoming& message) {
 }
 
 void Bridge::take_prompt(const Incoming& message) {
-    if (message.text.size() > max_prompt_size)
-        return reply(message.user, sys::cat("That message was not passed on: the limit is ",
-                                            max_prompt_size >> 10, " KiB."));
-    if (state_.prompts.size() >= max_prompts)
-        return reply(message.user, sys::cat("That message was not passed on: ", max_prompts,
-                                            " are waiting already. /cancel drops them."));
+    if (message.text.size() > max_prompt_size || state_.prompts.size() >= max_prompts) {
+        reply(message.user, sys::cat("That message was not passed on: the limit is ", max_prompt_size >> 10,
+                                     " KiB, and ", max_prompts, " waiting messages. /cancel drops those."));
+        return;
+    }
     if (!state_.running.empty() && state_.prompts.empty())
         reply(message.user, "The agent gets that when it has finished. /cancel interrupts it.");
     state_.prompts.push_back({message.user, message.text});
@@ -62,7 +62,10 @@ void Bridge::take_button(const Incoming& message) {
     const auto asked = std::ranges::find_if(asked_, [&](const auto& it) {
         return it.second.token == message.text && it.second.user == message.user;
     });
-    if (asked == asked_.end()) return reply(message.user, "That request is not waiting for your answer.");
+    if (asked == asked_.end()) {
+        reply(message.user, "That request is not waiting for your answer.");
+        return;
+    }
     const bool allows = message.kind == Incoming::Kind::allow;
     try {
         const Reply result = local_.call_now({allows ? Call::Kind::allow : Call::Kind::deny, {asked->first}});

@@ -55,6 +55,27 @@ Task<std::vector<Job>> Bridge::own_jobs() {
     co_return reply.jobs;
 }
 
+Task<std::string> Bridge::describe_ends(std::vector<Job> jobs) {
+    std::string lines;
+    for (const auto& job : jobs) {
+        if (is_ending_ || lines.size() > max_news_size)
+            co_return sys::cat(lines, "In all, ", jobs.size(), " jobs have ended; sacct lists them.\n");
+        Reply outcome;
+        try {
+            const sys::Strings id(1, job.id);
+            if (job.is_array || job.session.empty())
+                outcome = co_await commands_.call(Call::Kind::outcome, id);
+        } catch (const sys::Error& error) {
+            sys::report(sys::cat("accounting does not answer: ", error.what()));
+        }
+        const std::string name = job.name.empty() ? "" : "; its name is " + job.name.substr(0, 60);
+        lines += sys::printable(sys::cat(
+                     "Job ", job.id, " has ended: ", outcome.text.empty() ? job.state : outcome.text, name)) +
+                 "\n";
+    }
+    co_return lines;
+}
+
 // The controller forgets a job, and each task of an array, a few minutes after its end. Accounting has those.
 Task<> Bridge::look_at_jobs() {
     std::vector<Job> jobs = co_await own_jobs();
@@ -65,24 +86,7 @@ Task<> Bridge::look_at_jobs() {
     std::erase_if(jobs, [&](const Job& it) {
         return !it.has_ended || (state_.jobs.contains(it.id) && state_.jobs.at(it.id));
     });
-    std::string lines;
-    for (auto& job : jobs) {
-        if (is_ending_ || lines.size() > max_news_size) break;
-        try {
-            const sys::Strings id(1, job.id);
-            Reply outcome;
-            if (job.is_array || job.session.empty())
-                outcome = co_await commands_.call(Call::Kind::outcome, id);
-            if (!outcome.text.empty()) job.state = outcome.text;
-        } catch (const sys::Error& error) {
-            sys::report(sys::cat("accounting does not answer: ", error.what()));
-        }
-        lines += sys::printable(sys::cat("Job ", job.id, " has ended: ", job.state,
-                                         job.name.empty() ? "" : "; its name is ", job.name.substr(0, 60))) +
-                 "\n";
-    }
-    if (lines.size() > max_news_size)
-        lines += sys::cat("In all, ", jobs.size(), " jobs have ended; sacct lists them.\n");
+    const std::string lines = co_await describe_ends(jobs);
     if (is_ending_ || (known == state_.jobs && lines.empty())) co_return;
     state_.jobs = known;
     if (!lines.empty()) say(jobs.size() == 1 ? "A job has ended:" : "Jobs have ended:", lines);

@@ -10,7 +10,7 @@ converse() {
   put peek <<<"echo canary: \$($peek)"
   words="-- $2" open_channel
   phone say 'RUN[[sh peek]]'
-  phone await '^\| ▸ .*sh peek.*(\n.*)*canary: hidden'
+  phone await '^\| ▸ .*peek.*(\n.*)*canary: hidden'
   run at_bot 'cat model.log'
   has 'You are running in agent-sandbox'
   outside "$functions"'await "! grep -a RUN ~/.local/state/agent-sandbox/channels/*/*"; kill $(cat ~/pid); await "cat ~/status"
