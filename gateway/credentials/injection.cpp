@@ -78,7 +78,8 @@ bool inject_login(Head& request, const std::string& placeholder, const std::stri
             !sys::is_one_of(sys::lower(name), "authorization x-api-key api-key x-goog-api-key"))
             continue;
         is_found = true;
-        if (!secret.empty()) value = (sys::lower(value).starts_with("bearer ") ? "Bearer " : "") + secret;
+        if (!secret.empty())
+            value = sys::cat(sys::lower(value).starts_with("bearer ") ? "Bearer " : "", secret);
     }
     for (const char* start : {"?key=", "&key="}) {
         const size_t at =

@@ -23,7 +23,7 @@ sys::Json parse(const std::string& text, const std::string& path) {
 }
 
 Task<> keep_fresh(std::weak_ptr<const std::string> lock) {
-    while (const auto held = lock.lock().get()) {
+    while (const auto* held = lock.lock().get()) {
         utimensat(AT_FDCWD, held->c_str(), nullptr, 0);
         co_await pause(between_touches);
     }

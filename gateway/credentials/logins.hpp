@@ -21,7 +21,7 @@ public:
     [[nodiscard]] bool may_issue_secret(const Head& request, const std::string& server);
     Task<Response> exchange(Head request, std::string body, std::string server);
     // Waits for those under way, whose new tokens would otherwise be lost.
-    Task<> await_exchanges() const;
+    [[nodiscard]] Task<> await_exchanges() const;
 
 private:
     LoginFile* file_for(const Head& request, const std::string& server);

@@ -13,7 +13,8 @@ constexpr size_t max_held = 8192;
 constexpr Duration time_to_arrive{500}, time_before_repeat{10}, time_of_quick_result{2},
     broker_timeout{30'000};
 
-void hold_syn(Gateway& gateway, const std::shared_ptr<Socket>& raw, const Origin& origin, Datagram packet) {
+void hold_syn(Gateway& gateway, const std::shared_ptr<Socket>& raw, const Origin& origin,
+              const Datagram& packet) {
     sys::Syn syn{packet.from, packet.to, sys::tcp_header_in(packet.bytes, packet.from.address.is_v4())};
     if (syn.header.empty()) return;
     syn.from.port = static_cast<std::uint16_t>(static_cast<unsigned char>(syn.header[0]) << 8 |
@@ -130,7 +131,7 @@ Task<> serve_syns(Gateway& gateway, Socket raw, Origin origin) {
     while (!origin->is_container || origin->holder) {
         co_await shared->readable();
         if (auto packet = receive_datagram(shared->get()))
-            sys::guarded([&] { hold_syn(gateway, shared, origin, std::move(*packet)); });
+            sys::guarded([&] { hold_syn(gateway, shared, origin, *packet); });
     }
 }
 

@@ -178,7 +178,7 @@ cannot_plant() {
 }
 
 @test "what is too large to hold, or is a FIFO, is renamed" {
-  run inside 'mkdir .claude; truncate -s 9M .claude/large; cp payload .claude/hook; mkfifo .envrc'
+  run inside 'mkdir new; truncate -s 9M new/large; cp payload new/hook; mv new .claude; mkfifo .envrc'
   has 'it is now .claude.displaced-'
   run outside 'ls -d .claude .envrc; ls .claude.displaced-*/hook'
   [[ $(grep -c "$ENOENT" <<<"$output") == 2 && ${lines[-1]} == */hook ]]
