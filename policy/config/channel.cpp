@@ -58,7 +58,7 @@ Channel read_channel(const Section& section, const Context& context) {
     channel.origin = section.origin;
     sys::with_context(section.origin + ": [channel]", [&] {
         for (const auto& [key, field] : section.fields) read_key(channel, key, field, context);
-        if (channel.kind != "telegram") sys::fail("kind must be \"telegram\", not \"", channel.kind, "\"");
+        if (channel.kind != "telegram") sys::fail(R"(kind must be "telegram", not ")", channel.kind, "\"");
         if (channel.from.empty()) sys::fail("it needs from_file or from_command, for the bot's token");
     });
     return channel;

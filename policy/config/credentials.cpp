@@ -54,6 +54,12 @@ bool one_flag(const Section::Field& field, const std::string& key) {
     return field.texts[0] == "true";
 }
 
+const sys::Strings& requests_in(const Section::Field& field) {
+    if (field.kind != Section::Kind::list || field.texts.empty())
+        sys::fail(R"(requests must be a list like ["GET /data/**"]; without it, all are allowed)");
+    return field.texts;
+}
+
 void read_key(Credential& credential, const std::string& key, const Section::Field& field,
               const Context& context) {
     const auto comes_from = [&](Source source) {
@@ -67,9 +73,7 @@ void read_key(Credential& credential, const std::string& key, const Section::Fie
     } else if (key == "env" && field.kind != Section::Kind::flag) {
         credential.variables = field.texts;
     } else if (key == "requests") {
-        if (field.kind != Section::Kind::list || field.texts.empty())
-            sys::fail(R"(requests must be a list like ["GET /data/**"]; without it, all are allowed)");
-        credential.requests = field.texts;
+        credential.requests = requests_in(field);
     } else if (key == "oauth.basic_auth") {
         credential.oauth.basic_auth = one_flag(field, key);
     } else if (key == "in_url") {
@@ -81,9 +85,10 @@ void read_key(Credential& credential, const std::string& key, const Section::Fie
     } else if (key == "from_file" || key == "oauth.token_file") {
         if (key == "from_file") comes_from(Source::file);
         credential.from = sys::tidy(expand(one_text(field, key), context));
-    } else if (key == "oauth.token_url" || key == "oauth.client_id") {
-        (key == "oauth.token_url" ? credential.oauth.token_url : credential.oauth.client_id) =
-            one_text(field, key);
+    } else if (key == "oauth.token_url") {
+        credential.oauth.token_url = one_text(field, key);
+    } else if (key == "oauth.client_id") {
+        credential.oauth.client_id = one_text(field, key);
     } else if (key == "oauth.allow_private") {
         credential.oauth.allow_private = one_flag(field, key);
     } else if (key != "preset") {

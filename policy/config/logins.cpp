@@ -206,6 +206,23 @@ private:
     std::map<std::string, std::vector<UrlSetting>> settings_urls_; // by agent
 };
 
+void check_login(const Login& login) {
+    for (const auto& request : login.requests) check_request(request);
+    if (login.file.empty() || login.hosts.empty() || login.secrets().empty())
+        sys::fail("it needs a file, hosts, and keys or an access_token");
+    for (const auto& pointer :
+         sys::concat(login.secrets(), {login.expires_at, login.refreshed_at, login.scopes}))
+        if (!pointer.empty() && (!pointer.starts_with('/') || !sys::is_made_of(pointer, "/-")))
+            sys::fail("\"", pointer, R"(" must be a JSON pointer, like "/tokens/access")");
+    if (login.token_url.empty() != login.refresh_token.empty() ||
+        (!login.token_url.empty() && (login.access_token.empty() || login.client_id.empty() ||
+                                      !sys::contains(login.hosts, server_of(login.token_url)))))
+        sys::fail("a refresh_token needs an access_token, a client_id, and an https:// token_url on one "
+                  "of the hosts");
+    if (sys::includes(login.lock, '/') || (!login.key_request.empty() && login.keys.empty()))
+        sys::fail("lock must be a name, and key_request needs keys");
+}
+
 } // namespace
 
 Login read_login(const Section& section) {
@@ -235,20 +252,7 @@ Login read_login(const Section& section) {
             else
                 sys::fail("it has no key \"", key, "\" of that type");
         for (auto& host : login.hosts) host = checked_host(host);
-        for (const auto& request : login.requests) check_request(request);
-        if (login.file.empty() || login.hosts.empty() || login.secrets().empty())
-            sys::fail("it needs a file, hosts, and keys or an access_token");
-        for (const auto& pointer :
-             sys::concat(login.secrets(), {login.expires_at, login.refreshed_at, login.scopes}))
-            if (!pointer.empty() && (!pointer.starts_with('/') || !sys::is_made_of(pointer, "/-")))
-                sys::fail("\"", pointer, R"(" must be a JSON pointer, like "/tokens/access")");
-        if (login.token_url.empty() != login.refresh_token.empty() ||
-            (!login.token_url.empty() && (login.access_token.empty() || login.client_id.empty() ||
-                                          !sys::contains(login.hosts, server_of(login.token_url)))))
-            sys::fail("a refresh_token needs an access_token, a client_id, and an https:// token_url on one "
-                      "of the hosts");
-        if (sys::includes(login.lock, '/') || (!login.key_request.empty() && login.keys.empty()))
-            sys::fail("lock must be a name, and key_request needs keys");
+        check_login(login);
     });
     return login;
 }

@@ -163,6 +163,13 @@ bool holds_key(const host::Host& host, const Session& session, const Login& logi
                                [&](const auto& it) { return sys::includes(text, sys::leaf(it)); });
 }
 
+bool has_key_in_settings(const host::Host& host, const Session& session, const Agent& agent) {
+    return std::ranges::any_of(session.logins, [&](const Login& login) {
+        return login.agent == agent.name && !sys::contains(agent.login_files, login.file) &&
+               holds_key(host, session, login);
+    });
+}
+
 } // namespace
 
 std::vector<Profile> find_profiles(const host::Host& host, const host::Installation& installation,
@@ -244,10 +251,7 @@ void warn_without_login(const host::Host& host, const Session& session, const Ag
             return;
         blocked.push_back(route.path + " is blocked");
     }
-    for (const auto& login : session.logins)
-        if (login.agent == agent.name && !sys::contains(agent.login_files, login.file) &&
-            holds_key(host, session, login))
-            return;
+    if (has_key_in_settings(host, session, agent)) return;
     sys::Strings ways;
     if (!agent.login_files.empty()) ways.emplace_back("log in when it asks");
     if (!agent.login_variables.empty()) ways.push_back("set $" + agent.login_variables[0]);

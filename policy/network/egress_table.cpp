@@ -82,9 +82,7 @@ private:
             return !is_here || is_open_here(destination, is_local) ? EGRESS_DIRECT : EGRESS_LOCAL;
         }
         if (range == Range{all_bits, sinkhole}) return EGRESS_BY_NAME;
-        if (is_host && closed_.is_of_launch(range.address) && rules_.port_blocker(destination) == nullptr &&
-            closed_.closes(destination, rules_))
-            return EGRESS_BY_NAME;
+        if (is_host && may_mean_launch(destination, range.address)) return EGRESS_BY_NAME;
         if (network_.mode != Network::Mode::filtered) return EGRESS_DENIED;
         const NetworkRule* block = rules_.blocker(destination);
         if (block == nullptr && is_host && closed_.closes(destination, rules_)) return EGRESS_BY_NAME;
@@ -92,6 +90,11 @@ private:
         const bool liftable = rules_.asks() || excepted_by_name_.contains(port) ||
                               (block->port == 0 && excepted_by_name_.contains(0));
         return block->kind == Kind::any && liftable ? EGRESS_BY_NAME : EGRESS_DENIED;
+    }
+
+    [[nodiscard]] bool may_mean_launch(const Destination& destination, const sys::IpAddress& address) const {
+        return closed_.is_of_launch(address) && rules_.port_blocker(destination) == nullptr &&
+               closed_.closes(destination, rules_);
     }
 
     [[nodiscard]] bool is_open_here(const Destination& destination, bool is_loopback) const {
