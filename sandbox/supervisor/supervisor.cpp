@@ -14,6 +14,16 @@
 #include <unistd.h>
 
 namespace sandbox {
+namespace {
+
+void show_to_broker(Broker& broker, const policy::Plan& plan, int root,
+                    const std::vector<Endpoint>& endpoints) {
+    if (!policy::relocates(plan.backend)) broker.set_proc(sys::open_exact(root, "/proc"));
+    for (const auto& endpoint : endpoints)
+        broker.add_own_socket(sys::identity_of(sys::open_exact(root, endpoint.path).get()));
+}
+
+} // namespace
 
 using Capture = policy::Network::Capture;
 
@@ -41,7 +51,6 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
 }
 
 JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& publications) {
-
     std::vector<Endpoint> endpoints{{inside::chaperon_socket, chaperon_socket_.get()},
                                     {inside::request_socket, granter_.socket()}};
     if (!policy::relocates(plan_.backend) && !plan_.protected_paths.empty())
@@ -87,10 +96,7 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
                       sys::cat("a step of job ", step_.job, " starts, with the ",
                                policy::name_of(plan_.backend), " backend"));
     JoinInfo join_info{backend.await_namespaces(), std::move(confinement)};
-    if (broker_ && !policy::relocates(plan_.backend))
-        broker_->set_proc(sys::open_exact(backend.root.get(), "/proc"));
-    for (const auto& endpoint : broker_ ? endpoints : std::vector<Endpoint>{})
-        broker_->add_own_socket(sys::identity_of(sys::open_exact(backend.root.get(), endpoint.path).get()));
+    if (broker_) show_to_broker(*broker_, plan_, backend.root.get(), endpoints);
     std::vector<int> for_guard{backend.root.get()};
     if (!join_info.namespaces.empty())
         sys::append(for_guard, {join_info.namespaces.at(user_namespace).get(),
