@@ -87,9 +87,12 @@ private:
         const NetworkRule* block = rules_.blocker(destination);
         if (block == nullptr && is_host && closed_.closes(destination, rules_)) return EGRESS_BY_NAME;
         if (block == nullptr) return lies_in(range, fabric_) ? EGRESS_DIRECT : EGRESS_RELAYED;
-        const bool liftable = rules_.asks() || excepted_by_name_.contains(port) ||
-                              (block->port == 0 && excepted_by_name_.contains(0));
-        return block->kind == Kind::any && liftable ? EGRESS_BY_NAME : EGRESS_DENIED;
+        return can_be_lifted(*block, port) ? EGRESS_BY_NAME : EGRESS_DENIED;
+    }
+
+    [[nodiscard]] bool can_be_lifted(const NetworkRule& block, std::uint16_t port) const {
+        return block.kind == Kind::any && (rules_.asks() || excepted_by_name_.contains(port) ||
+                                           (block.port == 0 && excepted_by_name_.contains(0)));
     }
 
     [[nodiscard]] bool may_mean_launch(const Destination& destination, const sys::IpAddress& address) const {
