@@ -56,6 +56,7 @@ sys::Strings missing_site_binds(const sys::Strings& programs, const Layout& layo
 
 // A container inherits the variables that name the certificate bundle, so it needs that file too.
 void bind_bundle(Plan& plan, const std::string& prefix) {
+    if (plan.injection.bundles.empty()) return;
     sys::Environment& set = plan.variables.set;
     sys::Strings binds = sys::split(sys::lookup(set, prefix + "BIND"), ',');
     binds.push_back(sys::cat(plan.injection.bundles[0], ":", inside::authority));
@@ -106,7 +107,7 @@ void direct_containers(Plan& plan, const Session& session, const host::Host& hos
         for (const auto& name : {prefix + "BIND", prefix + "BINDPATH"})
             if (host.environment.contains(name))
                 set.emplace(name, visible_binds(host.environment.at(name), plan.layout, host));
-        if (!plan.injection.bundles.empty()) bind_bundle(plan, prefix);
+        bind_bundle(plan, prefix);
         // Without these, the cache is in the private home and the rest in /tmp.
         for (const auto& name : {prefix + "CACHEDIR", prefix + "TMPDIR", prefix + "CONFIGDIR",
                                  sys::cat("NXF_", prefix, "CACHEDIR")}) {

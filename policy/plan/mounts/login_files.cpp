@@ -62,13 +62,13 @@ void add_synced_file(Planning& planning, const std::string& name, sys::Strings k
 // Such as the logins to MCP servers that Claude Code keeps beside its own.
 bool has_other_secrets(const Policy& policy, const std::string& text) {
     const sys::Json members = sys::parse_object(text).value_or(sys::Json::object()).flatten();
-    const auto items = members.items();
-    return std::any_of(items.begin(), items.end(), [&](const auto& member) {
-        const std::string value =
-            member.value().is_string() ? member.value().template get<std::string>() : "";
+    const auto is_secret = [&](const sys::Json::object_t::value_type& member) {
+        const std::string value = member.second.is_string() ? member.second.get<std::string>() : "";
         return value.size() >= 16 && !value.ends_with(placeholder_ending) &&
-               rule_for_variable(policy, sys::leaf(member.key()), value).blocked;
-    });
+               rule_for_variable(policy, sys::leaf(member.first), value).blocked;
+    };
+    return members.is_object() &&
+           std::ranges::any_of(members.get_ref<const sys::Json::object_t&>(), is_secret);
 }
 
 // Empty if the sandbox can read none.
