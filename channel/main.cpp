@@ -48,8 +48,10 @@ void lock_bot(const std::string& directory) {
     sys::Fd file = sys::open_file(directory + "/lock", O_RDWR | O_CREAT, 0600);
     struct flock whole{};
     whole.l_type = F_WRLCK;
-    if (fcntl(file.get(), F_OFD_SETLK, &whole) < 0 && (errno == EAGAIN || errno == EACCES))
+    if (fcntl(file.get(), F_OFD_SETLK, &whole) < 0) {
+        if (errno != EAGAIN && errno != EACCES) sys::fail_errno("cannot lock ", directory);
         sys::fail("this bot has a channel already; send it /stop, or make another bot for this project");
+    }
     file.release(); // so that the lock lasts as long as this process
 }
 

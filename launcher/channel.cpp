@@ -40,8 +40,12 @@ void start_channel(const Arguments& arguments, mode_t umask) {
                   "/sandbox.toml; make a bot with Telegram's @BotFather, and add one with from_file, "
                   "which names a file with the bot's token, and allowed_users = []");
     add_site_proxy(session.policy, host, arguments.launch);
+    // Each launch names the project, and starts at its top. The agent could replace a directory below that
+    // with a link to another project, and then crash.
+    sys::Strings options = sys::concat(arguments.options, {"--project-dir", session.project});
+    sys::Strings command = arguments.command;
+    command[0] = arguments.launch.command; // a relative path has become a full one
     // For /changes. An agent that has a profile gets one anyway.
-    sys::Strings options = arguments.options;
     if (session.policy.text("snapshot") == "auto" &&
         policy::launched_agent(session, arguments.launch.command) == nullptr)
         options.emplace_back("--snapshot");
@@ -49,7 +53,7 @@ void start_channel(const Arguments& arguments, mode_t umask) {
                                        policy::load_admin_policy(host).value_or(policy::Policy()),
                                        prepared.plan.injection.source_environment,
                                        options,
-                                       arguments.command,
+                                       command,
                                        umask};
     sys::check(dup2(sys::memory_file("config", sys::encode(config)).get(), STDIN_FILENO),
                "cannot pass the config");

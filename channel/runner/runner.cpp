@@ -106,7 +106,7 @@ private:
         if (launch_ != 0 || is_stopped_) sys::fail("the agent is running already, or was stopped");
         auto [stdio, agents_stdio] = sys::socket_pair();
         auto [errors, agents_errors] = sys::socket_pair();
-        sys::Strings words{"channel", "launch", sys::cat(getpid()), directory_,
+        sys::Strings words{"channel", "launch", sys::cat(getpid()), config_.session.project,
                            host::this_installation().launcher};
         sys::append(words, sys::concat(sys::concat(config_.options, {"--"}), config_.command));
         launch_ = sys::spawn({host::own_program("channel"),
@@ -155,7 +155,6 @@ private:
 
     const policy::ChannelConfig& config_;
     const StateFile& state_;
-    std::string directory_ = sys::current_directory();
     pid_t launch_ = 0;
     std::string session_;
     unsigned long start_ = sys::seconds_now();

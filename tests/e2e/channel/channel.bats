@@ -208,6 +208,19 @@ print(all(it[\"body\"][\"link_preview_options\"][\"is_disabled\"] and not {\"par
   phone await 'or its time is up' 3
 }
 
+@test "an agent cannot choose the project of its next launch" {
+  outside 'git init -q; mkdir sub ~/other'
+  environment='cd sub'
+  open_channel
+  phone say "!os.chdir('$project'); os.rename('sub', 'old'); os.symlink('$home/other', 'sub'); os._exit(1)"
+  phone await 'It starts again in 2 seconds'
+  phone say '!say("in " + os.getcwd())'
+  phone await '^\| in /'
+  run phone read
+  has "| in $project"
+  outside '[[ -L sub && ! -e ~/other/heard ]]'
+}
+
 @test "it follows the site's proxy, and takes its token from a command" {
   put proxy <<'END'
 import socket, sys, threading
