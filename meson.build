@@ -1,7 +1,7 @@
 project(
   'agent-sandbox',
   'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=0.63',
   # These programs spend their time in the kernel, much of it on their own page faults. So small is fast.
   default_options: ['cpp_std=c++20', 'warning_level=2', 'debug=false', 'optimization=s', 'b_pie=true', 'libdir=lib'],

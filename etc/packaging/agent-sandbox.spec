@@ -1,13 +1,13 @@
 # For RHEL 9 with EPEL and CodeReady Builder. Its Boost is too old, so the header-only libraries come from the wraps:
 #
-#   meson subprojects download && tar -czf ~/rpmbuild/SOURCES/agent-sandbox-0.1.0.tar.gz --exclude-vcs --exclude='./build*' \
-#     --transform 's|^\.|agent-sandbox-0.1.0|S' . && rpmbuild -bb THIS_FILE
+#   meson subprojects download && tar -czf ~/rpmbuild/SOURCES/agent-sandbox-VERSION.tar.gz --exclude-vcs --exclude='./build*' \
+#     --transform 's|^\.|agent-sandbox-VERSION|S' . && rpmbuild -bb THIS_FILE
 %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | cut -d. -f1,2)
 # Otherwise the main package has a dangling link to the program that it leaves to the plugin's.
 %global _build_id_links alldebug
 
 Name:           agent-sandbox
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Sandbox for AI coding agents on Slurm clusters
 License:        LicenseRef-None-Chosen
