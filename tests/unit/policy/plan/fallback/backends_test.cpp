@@ -23,10 +23,10 @@ Access access_to(const policy::Plan& plan, const std::string& path) {
 
 } // namespace
 
-TEST_CASE("docs/backends.md has each protection's row") {
-    const std::string text = sys::read_file("docs/backends.md");
+TEST_CASE("docs/security.md has each protection's row") {
+    const std::string text = sys::read_file("docs/security.md");
     for (const auto& row : policy::protections)
-        CHECK_MESSAGE(text.find(sys::cat("| ", row.what, " | ", row.backends, " |\n")) != std::string::npos,
+        CHECK_MESSAGE(text.find(sys::cat("| ", row.what, " | ", row.backends, " | ")) != std::string::npos,
                       row.what);
 }
 
