@@ -32,7 +32,7 @@ replay() {
     run outside 'SCRATCH=~ GH_TOKEN=made-up ANTHROPIC_API_KEY=made-up agent-sandbox config check'
     has '0 warnings'
   done
-  [[ $(cat "$top"/docs/*.md | grep -c '^ *```toml') == 9 ]] # the ninth is the profile
+  [[ $(cat "$top"/docs/*.md | grep -c '^ *```toml') == 10 ]] # the others are the profile, and the policy that tutorials.bats tries
 }
 
 @test "each preset has the variables and hosts of its row, and only google's secret goes in a URL" {
@@ -70,18 +70,65 @@ replay() {
     file=${link%#*}
     file=$(dirname "$page")/${file:-${page##*/}}
     [[ -e $file ]] || complain "$link, for $page"
-    [[ $link != *'#'* ]] || sed -n 's/^#\+ //p' "$file" | tr -d "',\`" | tr 'A-Z ' a-z- | grep -qxe "${link#*#}" || complain "$link, for $page"
+    [[ $link != *'#'* ]] || sed -n 's/^#\+ //p' "$file" | tr -d "',.\`" | tr 'A-Z ' a-z- | grep -qxe "${link#*#}" || complain "$link, for $page"
   done < <(grep -oP '\]\(\K[^):]+(?=\))' ./*.md docs/*.md)
 }
 
-@test "the man page and the completions know each option and subcommand of --help" {
-  for word in $(outside 'agent-sandbox --help' | grep -oP '^  [a-z]+(?= {3,}[a-z])|--[a-z][a-z-]+' | sort -u); do
-    for file in man/man1/agent-sandbox.1 bash-completion/completions/agent-sandbox zsh/vendor-completions/_agent-sandbox; do
-      sed 's/\\-/-/g' "$TEST_STAGE/share/$file" | grep -qe "$word" || complain "$word in $file"
-    done
-  done
-  run outside 'source /usr/local/share/bash-completion/completions/agent-sandbox
-    try() { COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _agent_sandbox; echo "${COMPREPLY[*]}"; }
-    try agent-sandbox --backend b; try agent-sandbox --network open log --d; try agent-sandbox --quiet --dry'
-  is $'bwrap\n--denied\n--dry-run'
+# The table of the command line: a row "SUBCOMMAND WORD" for each subcommand, and for each option or verb that it takes.
+# The subcommand of the general options is "-".
+help_table() {
+  outside 'agent-sandbox --help' | sed 's/--\[no-\]\([a-z]*\)/--\1, --no-\1/' | awk '
+    function add_options(owner, text) {
+      for (; match(text, /--[a-z][a-z-]*/); text = substr(text, RSTART + RLENGTH)) print owner, substr(text, RSTART, RLENGTH)
+    }
+    /^  --/ { split($0, columns, /  +/); add_options("-", columns[2]) }
+    sub(/^       agent-sandbox (\[OPTION...\] )?/, "") {
+      for (i = 1; $i ~ /^[a-z]+$/; i += 2) { print "-", $i; add_options($i, $0); if ($(i + 1) != "|") break }
+      if ($1 == "config") for (i = 2; i <= NF; i++) if ($i ~ /^[a-z]+$/) print $1, $i
+    }' | sort -u
+}
+
+# same_rows NAME ROWS: those are the table's. Any subcommand may list the general option --json again.
+same_rows() {
+  run diff --label --help --label "$1" -U0 <(help_table) <(grep -vx '[a-z]* --json' <<<"$2" | sort -u)
+  silently_exits 0
+}
+
+@test "--help has each subcommand and option that the parser defines" {
+  run help_table
+  has $'\nallow --save\n'
+  defined=$(sed '/^constexpr const char\* help/,/^)";/d' "$top/launcher/arguments.cpp" | tr -d '\n' |
+    grep -oP 'add_(flag|option)[\w<>:]*\(\s*"(-\w,)?\K--[a-z-]+|is_one_of\(\*rest, "\Kexplain[^)]*' | grep -oP '[a-z-]+' | sort -u)
+  run diff <(help_table | awk '$1 == "-" || $2 ~ /^-/ { print $2 }' | sort -u) - <<<"$defined"
+  silently_exits 0
+  run outside "$(help_table | awk '$1 != "-" && $2 ~ /^-/ { print "agent-sandbox", $0, "1 --help | grep -c ^usage:" }')"
+  [[ $(sort -u <<<"$output") == 1 ]] || complain 'that each subcommand takes its options'
+}
+
+@test "the man page has the subcommands and options of --help" {
+  # The first line of an entry names the subcommand, if any, and then what it takes.
+  same_rows 'the man page' "$(sed -n '/^# OPTIONS/,/^# ENVIRONMENT/p' "$top/docs/agent-sandbox.1.scd" | grep '^\*' | tr -d '*,[]|' | awk '
+    /^-/ { for (i = 1; i <= NF; i++) if ($i ~ /^--[a-z]/) print "-", $i; next }
+    { print "-", $1; for (i = 2; i <= NF; i++) if ($i ~ /^(--)?[a-z]+$/) print $1, $i }')"
+  [[ -s $TEST_STAGE/share/man/man1/agent-sandbox.1 ]]
+}
+
+@test "bash completes the subcommands and options of --help" {
+  source "$top/etc/completions/agent-sandbox"
+  # shellcheck disable=SC2034
+  offered() { COMP_WORDS=(agent-sandbox "$@") COMP_CWORD=$# COMPREPLY=() && { _agent_sandbox || true; } && printf '%s\n' "${COMPREPLY[@]}"; }
+  # channel is offered the agents' commands.
+  same_rows bash "$(offered '' | while read -r first; do
+    echo "- $first"
+    [[ $first == -* || $first == channel ]] || offered "$first" '' | sed -n "s/^./$first &/p"
+  done)"
+  run echo "$(offered --backend b) $(offered --network open log --d) $(offered --quiet --dry)"
+  is 'bwrap --denied --dry-run'
+}
+
+@test "zsh's completion lists the subcommands and options of --help" {
+  script=$top/etc/completions/_agent-sandbox
+  same_rows zsh "$({ grep -oP "'\*?\K--[a-z-]+" "$script" && grep -oP '\{compadd \K[a-z ]+' "$script" | xargs -n 1; } | sed 's/^/- /'
+    sed -n 's/^  \([a-z |]*\)) compadd -- \([a-z -]*\).*/\1:\2/p' "$script" | tr -d '|' |
+      while IFS=: read -r subcommands words; do for it in $subcommands; do xargs -n 1 echo "$it" <<<"$words"; done; done)"
 }
