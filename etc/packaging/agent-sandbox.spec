@@ -2,8 +2,12 @@
 #
 #   meson subprojects download && tar -czf ~/rpmbuild/SOURCES/agent-sandbox-VERSION.tar.gz --exclude-vcs --exclude='./build*' \
 #     --transform 's|^\.|agent-sandbox-VERSION|S' . && rpmbuild -bb THIS_FILE
-%global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | cut -d. -f1,2)
-# Otherwise the main package has a dangling link to the program that it leaves to the plugin's.
+%{!?slurm_release: %global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | cut -d. -f1,2)}
+%if 0%{?rhel}
+%global enable_toolset source /opt/rh/gcc-toolset-13/enable
+%global wraps --force-fallback-for=boost,cli11,nlohmann_json,toml11
+%endif
+# Otherwise the main package has a dangling link to each program that it leaves to the plugin's.
 %global _build_id_links alldebug
 
 Name:           agent-sandbox
@@ -30,12 +34,12 @@ Adds --agent-sandbox to sbatch, srun and salloc, once it is named in plugstack.c
 %autosetup
 
 %build
-source /opt/rh/gcc-toolset-13/enable
-%meson -Dtests=disabled -Dstatic_stub=false --force-fallback-for=boost,cli11,nlohmann_json,toml11
+%{?enable_toolset}
+%meson -Dtests=disabled -Dstatic_stub=false %{?wraps}
 %meson_build
 
 %install
-source /opt/rh/gcc-toolset-13/enable
+%{?enable_toolset}
 %meson_install
 sed -i 's|/usr/local/lib/|%{_libdir}/|' %{buildroot}%{_datadir}/%{name}/examples/plugstack.conf
 
@@ -43,6 +47,7 @@ sed -i 's|/usr/local/lib/|%{_libdir}/|' %{buildroot}%{_datadir}/%{name}/examples
 %{_bindir}/%{name}
 %{_libexecdir}/%{name}
 %exclude %{_libexecdir}/%{name}/step
+%exclude %{_libexecdir}/%{name}/leave_directory.so
 %{_datadir}/%{name}
 %{_datadir}/bash-completion/completions/%{name}
 %{_datadir}/zsh/vendor-completions/_%{name}
@@ -51,3 +56,4 @@ sed -i 's|/usr/local/lib/|%{_libdir}/|' %{buildroot}%{_datadir}/%{name}/examples
 %files slurm
 %{_libdir}/slurm/agent_sandbox.so
 %{_libexecdir}/%{name}/step
+%{_libexecdir}/%{name}/leave_directory.so
