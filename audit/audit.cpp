@@ -17,6 +17,8 @@ namespace audit {
 namespace {
 
 constexpr size_t max_text_size = 2048;
+// A session that has so many files gets no more for routine events. Its jobs may reach thousands of hosts.
+constexpr long max_session_files = 500;
 constexpr off_t quota = 2L << 20, max_total_size = 50L << 20;
 
 const char* name_of(Event event) {
@@ -39,6 +41,7 @@ const char* name_of(Event event) {
     case Event::request_denial: return "request_denial";
     case Event::entry: return "entry";
     case Event::time_limit: return "time_limit";
+    case Event::job_failure: return "job_failure";
     }
     return "unknown";
 }
@@ -47,7 +50,6 @@ struct Trail {
     std::string directory, session, project, host;
     unsigned long days = 0;
     bool everything = false, to_syslog = false;
-    std::map<Event, std::pair<std::string, sys::Fd>> files;
 };
 
 Trail& current() {
@@ -115,15 +117,37 @@ void prune(const Trail& trail) {
     }
 }
 
-sys::Fd open_for(const Trail& trail, const std::string& name) {
-    const std::string path = sys::under(trail.directory, name);
-    if (sys::Fd file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)); file) return file;
+bool is_of_step(Event event) { return event == Event::job_start || event == Event::job_end; }
+
+bool is_of_launch(Event event) { return event == Event::session_start || event == Event::session_end; }
+
+// For each record anew, since the user may have removed the file. Empty if the session gets no more files.
+sys::Fd open_for(const Trail& trail, Event event, const std::string& time) {
+    const std::string own = sys::cat("_", trail.session, "_");
+    const std::string path = sys::cat(
+        trail.directory, "/", sys::before(time, 'T'), "_", sys::replace_all(trail.host, "_", "-"),
+        is_of_launch(event) ? "_all_session" : own + (is_of_step(event) ? "job" : name_of(event)), ".jsonl");
+    if (sys::Fd file(open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC)); file) return file;
+    if ((is_of_step(event) || event == Event::slurm_query) &&
+        std::ranges::count_if(sys::list_directory(trail.directory), [&](const auto& name) {
+            return sys::includes(name, own);
+        }) >= max_session_files)
+        return {};
     sys::make_directories(trail.directory, 0700);
-    return sys::open_file(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
+    return sys::open_file(path, O_RDWR | O_APPEND | O_CREAT, 0600);
 }
 
-void send_to_syslog(const Trail& trail, Event event, const std::string& lines) {
-    for (const auto& line : trail.to_syslog ? sys::lines(lines) : sys::Strings{})
+// A full disk may have cut the last record short. Each close reports what a file server has refused.
+void append(const sys::Fd& file, off_t size, const std::string& lines) {
+    char last = '\n';
+    if (size > 0) (void)!pread(file.get(), &last, 1, size - 1);
+    sys::write_all(file.get(), last == '\n' ? lines : "\n" + lines);
+    sys::check(close(sys::duplicate(file.get()).release()), "cannot write the audit trail");
+}
+
+void send_to_syslog(Event event, const std::string& lines) {
+    openlog("agent-sandbox", LOG_PID, LOG_USER);
+    for (const auto& line : sys::lines(lines))
         syslog(LOG_USER | (is_denial(event) ? LOG_WARNING : LOG_INFO), "%s", line.c_str());
 }
 
@@ -135,35 +159,34 @@ bool is_denial(Event event) {
            event == docker_denial || event == git_denial || event == request_denial;
 }
 
-void write_to_trail(Event event, const std::string& time, std::string line) {
-    Trail& trail = current();
-    const char* kind = name_of(event);
-    const bool is_shared = event == Event::session_start || event == Event::session_end;
-    const std::string name =
-        sys::cat(sys::before(time, 'T'), "_", sys::replace_all(trail.host, "_", "-"), "_",
-                 is_shared ? "all_session" : sys::cat(trail.session, "_", kind), ".jsonl");
-    auto& [open_name, file] = trail.files[event];
-    off_t size = 0;
-    try {
-        if (open_name != name) file = open_for(trail, name);
-        open_name = name;
-        size = sys::status_of(file.get()).st_size;
-        // Past the quota, all but queries still go to syslog, which has limits of its own.
-        if (size >= quota && event == Event::slurm_query) return;
-        if (size >= quota && !is_shared) {
-            send_to_syslog(trail, event, line);
-            return;
-        }
-        const off_t after = size + static_cast<off_t>(line.size());
-        if (after >= quota && !is_shared)
-            line += line_of(trail, time, "overflow", kind,
-                            "no more of these are recorded today for this session and host");
-        sys::write_all(file.get(), line);
-        if (size == 0 || size / (quota / 8) != after / (quota / 8)) prune(trail);
-    } catch (const sys::Error&) {
-        open_name.clear();
-    }
-    send_to_syslog(trail, event, line);
+bool write_to_trail(Event event, const std::string& time, const std::string& line) try {
+    const Trail& trail = current();
+    const sys::Fd file = open_for(trail, event, time);
+    const off_t size = file ? sys::status_of(file.get()).st_size : quota;
+    if (size >= quota && !is_of_launch(event)) return true;
+    const off_t after = size + static_cast<off_t>(line.size());
+    const std::string overflow =
+        after < quota || is_of_launch(event)
+            ? ""
+            : line_of(trail, time, "overflow", name_of(event),
+                      "no more of these are recorded today for this session and host");
+    append(file, size, line + overflow);
+    if (trail.to_syslog) send_to_syslog(event, overflow);
+    if (size == 0 || size / (quota / 8) != after / (quota / 8)) sys::error_of([&] { prune(trail); });
+    return true;
+} catch (const sys::Error&) {
+    return false;
+}
+
+// Past the quota, all but queries still go there, since syslog has limits of its own.
+void copy_to_syslog(Event event, const std::string& line) {
+    static off_t queries = 0;
+    if (event == Event::slurm_query && (queries += static_cast<off_t>(line.size())) > quota) return;
+    if (current().to_syslog) send_to_syslog(event, line);
+}
+
+void give_up_on(Event event, const std::string& line) {
+    if (!current().to_syslog && event != Event::slurm_query) send_to_syslog(event, line);
 }
 
 void begin_session(const policy::Session& session) {
@@ -175,14 +198,13 @@ void begin_session(const policy::Session& session) {
     trail.to_syslog = session.policy.flag("audit_syslog");
     trail.everything =
         trail.to_syslog || sys::is_one_of(session.policy.text("chaperon_log_level"), "info debug");
-    if (trail.to_syslog) openlog("agent-sandbox", LOG_PID, LOG_USER);
 }
 
 void record(Event event, std::string_view subject, std::string_view text) noexcept {
     sys::error_of([&] {
         const Trail& trail = current();
-        const bool is_kept =
-            trail.everything || is_denial(event) || event == Event::request || event == Event::grant;
+        const bool is_kept = trail.everything || is_denial(event) || event == Event::request ||
+                             event == Event::grant || event == Event::job_failure;
         if (trail.session.empty() || !is_kept) return;
         const std::string time = sys::utc_time();
         keep_record(

@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 constexpr size_t max_line_size = 8192;
 constexpr std::uintmax_t max_file_size = 10U << 20;
 constexpr std::uintmax_t max_total_size = 50U << 20;
+constexpr size_t max_files = 200;
 
 struct Log {
     policy::Session session;
@@ -39,11 +40,13 @@ void remove_old(const std::string& directory, unsigned long days) {
     for (const auto& file : fs::directory_iterator(directory))
         if (file.path().extension() == ".log") newest_first.emplace(file.last_write_time(gone), file);
     std::uintmax_t total = 0;
+    size_t count = 0;
     for (const auto& [time, file] : newest_first) {
         if (const auto size = file.file_size(gone); !gone) total += size;
         const auto age =
             std::chrono::floor<std::chrono::days>(fs::file_time_type::clock::now() - time).count();
-        if (total > max_total_size || std::cmp_greater_equal(age, std::max(days, 1UL)))
+        if (total > max_total_size || ++count >= max_files ||
+            std::cmp_greater_equal(age, std::max(days, 1UL)))
             fs::remove(file, gone);
     }
 }
@@ -54,15 +57,24 @@ std::string line_of(Level level, const std::string& text) {
     return sys::cat(sys::utc_time(), " ", names.at(level), " [", getpid(), "] ", text, "\n");
 }
 
+bool is_full(const sys::Fd& file) {
+    return std::cmp_greater_equal(sys::status_of(file.get()).st_size, max_file_size);
+}
+
 sys::Fd start_file(const Log& log, const std::string& program) {
     const std::string directory = sys::cat(log.session.state_directory, "/", program);
+    const std::string start = sys::cat(directory, "/", sys::host_name(), "_", log.session.id, "_",
+                                       sys::before(sys::utc_time(), 'T'));
+    sys::Fd file;
+    std::string path;
+    for (int part = 1; part == 1 || (file && is_full(file)); ++part) {
+        path = sys::cat(start, "_", part, ".log");
+        file = sys::Fd(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    }
+    if (file) return file;
     sys::make_directories(directory, 0700);
     remove_old(directory, log.session.policy.number("chaperon_log_retain_days"));
-    std::string time = sys::utc_time();
-    std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
-    sys::Fd file = sys::open_file(
-        sys::cat(directory, "/", sys::host_name(), "_", getpid(), "_", sys::before(time, '.'), "Z.log"),
-        O_WRONLY | O_APPEND | O_CREAT, 0600);
+    file = sys::open_file(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
     if (sys::contains(log.levels, Level::info))
         sys::write_all(file.get(), line_of(Level::info, sys::cat("session ", log.session.id, " in ",
                                                                  sys::printable(log.session.project))));
@@ -85,9 +97,7 @@ void start_log() { keep_record({Record::Kind::log, "", current().program}); }
 void write_to_log(const std::string& program, const std::string& line) {
     sys::Fd& file = current().files[program];
     try {
-        struct stat status{};
-        if (file) status = sys::status_of(file.get());
-        if (status.st_nlink == 0 || std::cmp_greater_equal(status.st_size, max_file_size))
+        if (!file || sys::status_of(file.get()).st_nlink == 0 || is_full(file))
             file = start_file(current(), program);
         sys::write_all(file.get(), line);
     } catch (const std::exception&) {

@@ -9,8 +9,8 @@ namespace audit {
 
 enum class Level : std::uint8_t { debug, info, warn, error };
 
-// A file is started at the first line, and whenever it has grown large. Old ones are removed then. If that
-// fails, lines are lost and work goes on.
+// A session's steps on one host share a file for each day. Another is started when that has grown large, and
+// old ones are removed then. If that fails, lines are lost and work goes on.
 void open_log_when_needed(const policy::Session& session, const std::string& program);
 // Starts the file now.
 void start_log();

@@ -1,6 +1,6 @@
 // The process that writes a sandbox's logs and audit trail. Those lie in the home directory, whose server can
 // be down. Whatever serves the sandbox only sends to the recorder, which keeps what it cannot write yet, and
-// stays until it has written all.
+// stays until it has written all. Audit records for which there is still no room at its end go to syslog.
 #pragma once
 
 #include "audit/audit.hpp"
@@ -16,8 +16,9 @@ struct Record {
     std::string time = {};
 };
 
-// For this process, which must have one thread, and for its children.
-void start_recorder(const policy::Session& session);
+// For this process, which must have one thread, and for its children. If this process supervises a step of a
+// JOB, and ends without flush_records, the recorder notes that job's failure.
+void start_recorder(const policy::Session& session, const std::string& job = {});
 // What a service gets from its supervisor, and how it takes that on.
 int recorder_socket();
 void use_recorder(int socket);

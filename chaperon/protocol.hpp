@@ -28,6 +28,10 @@ struct Instruction {
         // run `command` in `text` once the salloc helper, on the attached socket, has an allocation
         run_command,
         make_directories, // answer once the directory `text` exists
+        write_program,    // answer once the file `text` is executable, and holds the one text in `command`
+        remove_at_exit,   // remove the file `text` before ending
+        // run scontrol with the options in `command` for each line on stdin, and then end
+        interact,
     };
     Kind kind = Kind::exit;
     std::string text = {};

@@ -14,7 +14,8 @@ sandbox_library = static_library(
   'backends/fallback/home_view.cpp', 'backends/fallback/host_root.cpp',
   'store/conversations.cpp', 'store/login_sync.cpp', 'store/merge.cpp', 'store/mount_points.cpp', 'store/project_store.cpp',
   'granter/granter.cpp', 'granter/granter_process.cpp', 'granter/grants.cpp', 'granter/requests.cpp', 'granter/visits.cpp',
-  'supervisor/authority.cpp', 'supervisor/egress.cpp', 'supervisor/job_log.cpp', 'supervisor/lifecycle.cpp',
+  'supervisor/authority.cpp', 'supervisor/egress.cpp', 'supervisor/job_failure.cpp', 'supervisor/job_log.cpp',
+  'supervisor/lifecycle.cpp',
   'store/placeholders.cpp', 'supervisor/new_links.cpp', 'supervisor/resource_limits.cpp', 'supervisor/service.cpp',
   'supervisor/supervisor.cpp',
   dependencies: [audit, held, mailbox, seccomp, json],
@@ -24,7 +25,8 @@ sandbox = declare_dependency(link_with: sandbox_library, dependencies: [audit, h
 executable('keeper', 'backends/fallback/keeper_main.cpp', dependencies: sandbox, link_args: self_contained, install: true, install_dir: programs)
 executable(
   'entry',
-  'job_entry/main.cpp', 'job_entry/streams.cpp', 'job_entry/task_prolog.cpp', 'job_entry/wrapper.cpp',
+  'job_entry/broadcast.cpp', 'job_entry/main.cpp', 'job_entry/streams.cpp', 'job_entry/task_parent.cpp', 'job_entry/task_prolog.cpp',
+  'job_entry/wrapper.cpp',
   dependencies: sandbox,
   link_args: self_contained,
   install: true,

@@ -4,6 +4,7 @@
 #include "sys/kernel.hpp"
 
 #include <array>
+#include <bit>
 #include <map>
 #include <memory>
 
@@ -13,6 +14,8 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/personality.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace seccomp {
@@ -61,6 +64,25 @@ std::string deny_crossed_calls() {
         {BPF_JMP | BPF_JGE | BPF_K, 0, 2, first_x32},
         {BPF_JMP | BPF_JGT | BPF_K, 1, 0, last_x32},
         {BPF_RET | BPF_K, 0, 0, SCMP_ACT_ERRNO(ENOSYS)},
+    }};
+    return {reinterpret_cast<const char*>(code.data()), sizeof code};
+}
+
+// Instructions that let a native program ask for its personality, or set one that only changes its own
+// memory's layout or what uname says. libseccomp cannot put two conditions on one argument.
+std::string allow_harmless_personality() {
+    constexpr std::uint32_t harmless = std::uint32_t{PER_LINUX32} | UNAME26 | ADDR_NO_RANDOMIZE |
+                                       ADDR_COMPAT_LAYOUT | ADDR_LIMIT_32BIT | ADDR_LIMIT_3GB;
+    static_assert(std::endian::native == std::endian::little);
+    const std::array<sock_filter, 8> code{{
+        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, arch)},
+        {BPF_JMP | BPF_JEQ | BPF_K, 0, 6, seccomp_arch_native()},
+        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+        {BPF_JMP | BPF_JEQ | BPF_K, 0, 4, SYS_personality},
+        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, args)},
+        {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, UINT32_MAX},
+        {BPF_JMP | BPF_JSET | BPF_K, 1, 0, ~harmless},
+        {BPF_RET | BPF_K, 0, 0, SCMP_ACT_ALLOW},
     }};
     return {reinterpret_cast<const char*>(code.data()), sizeof code};
 }
@@ -204,7 +226,9 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Gu
         check_library(seccomp_arch_add(filter.get(), architecture), "32-bit programs");
 
     std::string program = deny_crossed_calls();
-    for (const auto& name : denied) {
+    for (const auto& entry : denied) {
+        if (entry == "personality/unsafe") program += allow_harmless_personality();
+        const std::string name = entry == "personality/unsafe" ? "personality" : entry;
         if (name == "userfaultfd/kernel") // the flag is UFFD_USER_MODE_ONLY
             add(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(userfaultfd), {{0, SCMP_CMP_MASKED_EQ, 1, 0}});
         else if (const int number = seccomp_syscall_resolve_name(name.c_str()); number == __NR_SCMP_ERROR)

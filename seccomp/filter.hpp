@@ -29,6 +29,7 @@ struct Guards {
 // A BPF program under which clone3 is missing, and DENIED, and the ioctls that type into a terminal, fail
 // with EPERM on every entry point of this architecture. Throws if a name is no system call.
 // "userfaultfd/kernel" denies only the use of that call for page faults in the kernel.
+// "personality/unsafe" denies only the flags that weaken the kernel's defences.
 std::string compile_filter(const sys::Strings& denied, Sockets sockets = Sockets::any,
                            const Guards& guards = {});
 

@@ -25,7 +25,7 @@ std::string expand_file_pattern(std::string_view pattern, const PatternValues& v
             const size_t width = std::min(
                 sys::to_number(pattern.substr(percent + 1, letter - percent - 1)).value_or(0), max_width);
             const bool padded =
-                !sys::includes("Nux", found->first) && sys::to_number(value.substr(0, digits));
+                !sys::includes("NSux", found->first) && sys::to_number(value.substr(0, digits));
             name.append(padded && width > digits ? width - digits : 0, '0').append(value);
         } else {
             name += pattern[letter] == '%' ? "%" : pattern.substr(percent, letter - percent + 1);
@@ -39,6 +39,19 @@ bool pattern_uses(std::string_view pattern, std::string_view letters) {
     PatternValues values;
     for (const char letter : letters) values[letter] = "";
     return expand_file_pattern(pattern, values) != expand_file_pattern(pattern, {});
+}
+
+std::string letters_unknown_to(unsigned long release) {
+    return std::string(release < 2411 ? "b" : "") + (release < 2511 ? "rS" : "");
+}
+
+std::string fill_file_pattern(std::string_view pattern, PatternValues values, std::string_view letters) {
+    if (sys::includes(pattern, '\\')) return std::string(pattern);
+    for (const char letter : letters) values[letter] = std::string("%") + letter;
+    for (auto& [letter, value] : values) value = sys::replace_all(value, "%", "%%");
+    sys::Strings parts = sys::split(pattern, "%%");
+    for (auto& part : parts) part = expand_file_pattern(part, values);
+    return sys::join(parts, "%%");
 }
 
 } // namespace slurm

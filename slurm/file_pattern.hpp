@@ -14,4 +14,9 @@ std::string expand_file_pattern(std::string_view pattern, const PatternValues& v
 // Whether the pattern uses any of LETTERS.
 bool pattern_uses(std::string_view pattern, std::string_view letters);
 
+// The letters that a RELEASE such as 2205 leaves as they are, and a later one does not.
+std::string letters_unknown_to(unsigned long release);
+// The pattern in which those LETTERS stand for themselves, and the other VALUES are filled in.
+std::string fill_file_pattern(std::string_view pattern, PatternValues values, std::string_view letters = {});
+
 } // namespace slurm

@@ -10,7 +10,17 @@ namespace {
 
 constexpr size_t max_slurm_conf_size = size_t{64} << 20;
 
+void take_broadcast_setting(const std::string& key, const std::string& value, Site& site) {
+    if (key == "bcastexclude") site.broadcast_exclusions = value;
+    if (key != "bcastparameters" && key != "sbcastparameters") return;
+    for (const auto& item : sys::split(value, ',')) {
+        if (sys::lower(item).starts_with("destdir=")) site.broadcast_directory = sys::after(item, '=');
+        if (sys::lower(item) == "send_libs") site.broadcasts_libraries = true;
+    }
+}
+
 void take_setting(const std::string& key, const std::string& value, Site& site) {
+    take_broadcast_setting(key, value, site);
     if (key == "clustername") site.cluster = sys::lower(value);
     if (key == "accountingstoragetype") site.may_federate = value.ends_with("slurmdbd");
     if (key == "authtype") site.uses_munge = value.ends_with("munge");

@@ -16,6 +16,9 @@ struct Site {
     std::string temporary = "/tmp";         // where PMIx makes a directory for each step
     std::optional<std::string> default_mpi; // none if slurm.conf was not found
     bool appends_logs = false;
+    std::string broadcast_directory; // for a file whose destination is not absolute
+    bool broadcasts_libraries = false;
+    std::string broadcast_exclusions = "/lib,/usr/lib,/lib64,/usr/lib64";
     bool has_containers = false; // a plugin of Slurm's gives each job a mount namespace
     bool contains_spank = false; // some SPANK hooks then run in that namespace
 };

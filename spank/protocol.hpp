@@ -34,6 +34,7 @@ struct StepRequest {
     sys::Strings fabric;
     std::vector<std::uint16_t> slurm_ports;
     bool has_other_task_hooks = false;
+    bool lacks_room = false; // for the job's scratch directory
 };
 
 // The namespaces are attached, unless it is an error. Root uses only those, and the task decodes the rest as

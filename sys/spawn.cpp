@@ -48,7 +48,7 @@ struct Start {
             limit.rlim_cur = std::min<rlim_t>(soft, limit.rlim_max);
             if (setrlimit(resource, &limit) < 0) return false;
         }
-        return setsid() >= 0 && chdir("/") == 0;
+        return setsid() >= 0 && chdir(program.directory.c_str()) == 0;
     }
 };
 

@@ -14,9 +14,10 @@ struct Program {
     std::vector<int> fds; // its descriptors 0, 1, 2...; negative for /dev/null. It inherits no others.
     std::optional<mode_t> umask = {};
     std::map<int, unsigned long> soft_limits = {}; // by RLIMIT_* number
+    std::string directory = "/";
 };
 
-// Starts a program in "/", in a session of its own, with default signals. Safe in a threaded process.
+// Starts a program in a session of its own, with default signals. Safe in a threaded process.
 pid_t spawn(const Program& program);
 
 struct ProgramOutput {

@@ -10,6 +10,8 @@ int dispatch(const Caller& caller);
 int sbatch(const Caller& caller);
 int srun(const Caller& caller);
 int salloc(const Caller& caller);
+int sbcast(const Caller& caller);
+int sattach(const Caller& caller);
 int squeue(const Caller& caller);
 int scancel(const Caller& caller);
 int scontrol(const Caller& caller);

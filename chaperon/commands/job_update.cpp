@@ -3,6 +3,10 @@
 #include "chaperon/commands/mail.hpp"
 #include "chaperon/failure.hpp"
 #include "chaperon/options/keywords.hpp"
+#include "sys/file.hpp"
+#include "sys/path.hpp"
+
+#include <unistd.h>
 
 namespace chaperon {
 namespace {
@@ -57,6 +61,25 @@ std::string retag(const Scope& scope, const std::string& list, const std::string
     return slurm::write_tag(tag);
 }
 
+// Where the real scontrol works, out of every sandbox's sight.
+class WorkingDirectory {
+public:
+    explicit WorkingDirectory(const policy::Session& session)
+        : path(sys::under(session.jobs_directory(), sys::random_token())) {
+        sys::make_directories(path, 0700);
+    }
+    WorkingDirectory(const WorkingDirectory&) = delete;
+    WorkingDirectory& operator=(const WorkingDirectory&) = delete;
+    ~WorkingDirectory() {
+        sys::error_of([&] {
+            for (const auto& name : sys::list_directory(path)) unlink(sys::under(path, name).c_str());
+        });
+        rmdir(path.c_str());
+    }
+
+    std::string path;
+};
+
 } // namespace
 
 void require_tagged(const Scope& scope, const std::string& list, const std::string& action) {
@@ -82,6 +105,24 @@ sys::Strings check_update(const Caller& caller, Scope& scope, const sys::Strings
         if (key != "JobId") checked.push_back(sys::cat(key, sign, "=", value.value_or("")));
     }
     return checked;
+}
+
+Client::Output run_update(const Caller& caller, Client& client, const sys::Strings& checked) {
+    const auto resizes = [](const std::string& word) {
+        return sys::is_one_of(sys::before(word, '='), "NodeList NumNodes ReqNodeList ReqNodes");
+    };
+    if (caller.variable("SLURM_JOBID").empty() || std::ranges::none_of(checked, resizes))
+        return client.capture();
+    // scontrol only asks whether each is set.
+    for (const auto& name : sys::words(
+             "SLURM_JOBID SLURM_NNODES SLURM_JOB_NUM_NODES SLURM_JOB_CPUS_PER_NODE SLURM_TASKS_PER_NODE"))
+        if (caller.request.environment.contains(name)) client.set({{name, "1"}});
+    const WorkingDirectory directory(caller.context.session);
+    client.program.directory = directory.path;
+    Client::Output output = client.capture();
+    for (const auto& name : sys::list_directory(directory.path))
+        caller.write_program(name, sys::read_file(sys::under(directory.path, name)));
+    return output;
 }
 
 } // namespace chaperon

@@ -14,6 +14,9 @@ Query::Query(const Caller& from) : caller(from), options(from.request.command) {
 Client Query::client() const {
     Client client(caller, caller.request.command, options.words());
     client.set(options.variables());
+    for (const auto& option : options.all())
+        if (option.treatment == Treatment::handled && sys::is_one_of(option.name, "json yaml"))
+            client.add({Option{"json", option.value}.word()});
     return client;
 }
 

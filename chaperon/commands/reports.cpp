@@ -1,9 +1,7 @@
 // The commands that only report, and show nothing that needs unmasking.
 #include "chaperon/commands/commands.hpp"
 #include "chaperon/commands/query.hpp"
-#include "chaperon/scope/scope.hpp"
-
-#include <utility>
+#include "chaperon/scope/report_rows.hpp"
 
 namespace chaperon {
 
@@ -39,15 +37,7 @@ int sprio(const Caller& caller) {
         if (const auto format = query.options.value("format"))
             client.add({sys::cat("--format=", mark, "%i", mark, *format)});
         Client::Output output = client.capture();
-        const auto is_shown = [&](std::string_view start) {
-            const auto id = sys::to_number(sys::leading_digits(sys::trim(start)));
-            return !id || scope.find(id) != nullptr;
-        };
-        const sys::Strings pieces = sys::split(std::exchange(output.out, ""), mark);
-        for (const auto& line : sys::lines(pieces.empty() ? "" : pieces[0]))
-            if (is_shown(line)) output.out += line + "\n";
-        for (size_t i = 1; i + 1 < pieces.size(); i += 2)
-            if (is_shown(pieces[i])) output.out += pieces[i + 1];
+        output.out = rows_in_scope(output.out, scope, mark);
         return scope.deliver(caller, output);
     });
 }
@@ -61,10 +51,12 @@ int sshare(const Caller& caller) {
 }
 
 int sdiag(const Caller& caller) {
-    const Client::Output output = Query(caller).client().capture();
-    std::string shown;
+    const Query query(caller);
+    const Client::Output output = query.client().capture();
+    std::string shown =
+        query.is_structured() ? query.structured(output.out, only_user(caller.context.account.uid)) : "";
     bool by_user = false;
-    for (const auto& line : sys::lines(output.out)) {
+    for (const auto& line : sys::lines(query.is_structured() ? "" : output.out)) {
         if (!line.starts_with('\t')) by_user = sys::includes(line, "by user");
         const sys::Strings words = sys::words(line);
         if (!by_user || !line.starts_with('\t') || (!words.empty() && caller.context.is_self(words[0])))

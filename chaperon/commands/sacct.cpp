@@ -1,9 +1,14 @@
 #include "chaperon/commands/commands.hpp"
 #include "chaperon/commands/query.hpp"
+#include "chaperon/request/cluster.hpp"
+#include "chaperon/scope/stored_texts.hpp"
 #include "chaperon/scope/unmask.hpp"
 
 namespace chaperon {
 namespace {
+
+// The same in every release from 22.05 on.
+constexpr const char* default_fields = "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
 
 bool asks_for_masked_field(const Options& options) {
     for (const auto& option : options.all())
@@ -27,18 +32,16 @@ public:
     int run() {
         const Caller& caller = query_.caller;
         Scope scope = Scope::of_accounting(caller, options_, jobs_);
-        const bool lays_out = !options_.has("json") && asks_for_masked_field(options_);
+        if (options_.has("batch-script") || options_.has("env-vars")) return show_stored_texts(scope);
+        const bool lists_all = scope.is_large() && split_references(jobs_.value_or("")).empty();
+        const bool lays_out = !query_.is_structured() && (lists_all || asks_for_masked_field(options_));
         Client client = lays_out ? make_client("noheader parsable parsable2 delimiter") : make_client("");
-        // Linux limits the size of one argument, and sacct adds these up.
-        constexpr size_t piece = 100'000;
-        const std::string jobs = scope.select(jobs_);
-        for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
-            end = jobs.find(',', start + piece);
-            client.add({"--jobs=" + jobs.substr(start, end - start)});
-        }
+        if (!lists_all) add_jobs(client, scope);
+        if (lays_out && !options_.has("format") && !options_.has("brief") && !options_.has("long"))
+            client.add({sys::cat("--format=", default_fields)});
         if (lays_out) client.add({"--parsable", "--delimiter=" + mark_, "--format=JobIDRaw"});
         Client::Output output = client.capture();
-        if (options_.has("json")) output.out = unmask_json(output.out, scope, style_);
+        if (query_.is_structured()) output.out = query_.structured(output.out, unmask_jobs(scope, style_));
         if (lays_out && !output.out.empty()) output.out = lay_out(read_table(output.out, scope));
         return scope.deliver(caller, output);
     }
@@ -46,12 +49,35 @@ public:
 private:
     using Table = std::vector<sys::Strings>;
 
+    // Linux limits the size of one argument, and sacct adds these up.
+    void add_jobs(Client& client, Scope& scope) const {
+        constexpr size_t piece = 100'000;
+        const std::string jobs = scope.select(jobs_);
+        for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+            end = jobs.find(',', start + piece);
+            client.add({"--jobs=" + jobs.substr(start, end - start)});
+        }
+    }
+
+    // Without a list of jobs, sacct refuses. JSON would hold the stored texts as they are.
+    int show_stored_texts(Scope& scope) const {
+        if (query_.is_structured())
+            sys::fail("--batch-script and --env-vars have no JSON or YAML form here; leave that out");
+        Client client = make_client("noheader");
+        if (jobs_) add_jobs(client, scope);
+        Client::Output output = client.capture();
+        output.out = unmask_stored_texts(output.out, options_.has("batch-script"),
+                                         !options_.has("noheader") || slurm_release(query_.caller) < 2311);
+        return scope.deliver(query_.caller, output);
+    }
+
     [[nodiscard]] Client make_client(const std::string& without) const {
         Client client = query_.client();
         client.add({sys::cat("--user=", query_.caller.context.account.uid)});
         const bool typed_format = options_.has("brief") || options_.has("long");
         for (const auto& option : options_.all()) {
-            if (option.treatment != Treatment::handled || sys::is_one_of(option.name, without + " jobs user"))
+            if (option.treatment != Treatment::handled ||
+                sys::is_one_of(option.name, without + " jobs json user yaml"))
                 continue;
             if (!option.from_variable || (&option == options_.find(option.name) && !typed_format))
                 client.add({option.word()});
@@ -66,6 +92,7 @@ private:
             sys::Strings cells = sys::split(row, mark_);
             if (cells.empty()) continue;
             const KnownJob* job = scope.find(job_of(cells.back()));
+            if (job == nullptr && !table.empty()) continue;
             cells.pop_back();
             for (size_t i = 0; job != nullptr && !table.empty() && i < cells.size(); ++i)
                 if (const auto field = field_named(table[0].at(i)))

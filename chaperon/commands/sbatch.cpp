@@ -1,6 +1,7 @@
 #include "audit/log.hpp"
 #include "chaperon/commands/commands.hpp"
 #include "chaperon/commands/exports.hpp"
+#include "chaperon/commands/foreign_directives.hpp"
 #include "chaperon/commands/script.hpp"
 #include "chaperon/commands/submission.hpp"
 #include "chaperon/failure.hpp"
@@ -48,6 +49,19 @@ Script read_script(const Caller& caller, const std::vector<Options>& typed, cons
     return operands.empty() ? Script{caller.read(""), "", "sbatch"} : read_script_file(caller, operands[0]);
 }
 
+// Adds the script's #BSUB lines to its DIRECTIVES, or else its #PBS lines.
+void add_foreign(const Caller& caller, const Script& script, const std::string& file, bool escapes_spaces,
+                 Options& directives) {
+    Translation translation;
+    if (const auto bsub = read_foreign_lines(script.text, "#BSUB", file, escapes_spaces))
+        translation = translate_bsub(*bsub);
+    else if (const auto pbs = read_foreign_lines(script.text, "#PBS", file, escapes_spaces))
+        translation = translate_pbs(*pbs, directives);
+    directives.add(take_directives(caller, translation.words));
+    if (!translation.umask.empty() && caller.variable("SLURM_UMASK").empty())
+        directives.read_variables({{"SLURM_UMASK", translation.umask}});
+}
+
 // For each component: its directives, then variables, then the command line.
 std::vector<Options> combine(const Caller& caller, const Script& script, const std::vector<Options>& typed) {
     const std::string file = script.path.empty() ? "stdin" : sys::leaf(script.path);
@@ -61,22 +75,22 @@ std::vector<Options> combine(const Caller& caller, const Script& script, const s
         if (!words.empty())
             throw SlurmError(
                 sys::cat("sbatch: error: Invalid directive found in batch script: ", words[0], "\n"), 255);
-        options.add(ambient_options(caller));
-        options.add(typed[std::min(i, typed.size() - 1)]);
+        Options given = ambient_options(caller);
+        given.add(typed[std::min(i, typed.size() - 1)]);
+        if (!options.has("ignore-pbs") && !given.has("ignore-pbs"))
+            add_foreign(caller, script, file, escapes_spaces, options);
+        options.add(given);
     }
-    if (!directives.foreign.empty() && !components[0].has("ignore-pbs"))
-        deny("\"", directives.foreign,
-             "\" is not allowed: only #SBATCH directives can be checked; rewrite it, or add --ignore-pbs");
     return components;
 }
 
 struct Streams {
     Submission::StreamFile output, error, input;
 
-    // Slurm writes to the STAGING file in place of a log that the entry opens.
-    [[nodiscard]] sys::Strings for_slurm(const std::string& staging) const {
-        const std::string out = output.for_slurm ? output.pattern : staging;
-        const std::string err = error.for_slurm ? error.pattern : staging;
+    // Slurm writes to a terminal in place of a log that the entry opens.
+    [[nodiscard]] sys::Strings for_slurm() const {
+        const std::string out = output.for_slurm ? output.pattern : policy::log_terminal;
+        const std::string err = error.for_slurm ? error.pattern : policy::log_terminal;
         sys::Strings words{"--output=" + out};
         if (err != out) words.push_back("--error=" + err);
         if (input.for_slurm) words.push_back("--input=" + input.pattern);
@@ -133,27 +147,32 @@ slurm::Tag display_of(const Script& script, const Options& options, const std::s
     return tag;
 }
 
-// A job fails if Slurm cannot open its log. That the nodes can write to the home directory is certain only if
-// the project lies there. Whoever has moved the state directory out of it has chosen a place for them.
-bool can_stage(const policy::Session& session) try {
-    if (!sys::within(session.project, session.home) && sys::within(session.state_directory, session.home))
-        return false;
-    sys::make_directories(session.staging_directory(), 0700);
-    return true;
-} catch (const sys::Error&) {
-    return false;
+// From "Submitted batch job 12", perhaps "on cluster c", or from what --parsable prints: "12" or "12;c".
+std::optional<unsigned long> job_in(std::string_view line) {
+    constexpr std::string_view start = "Submitted batch job ";
+    return sys::to_number(line.starts_with(start) ? sys::leading_digits(line.substr(start.size()))
+                                                  : sys::trim(line.substr(0, line.find(';'))));
 }
 
-// From "Submitted batch job 12", perhaps "on cluster c", or from what --parsable prints: "12" or "12;c".
-std::optional<unsigned long> job_in(const std::string& output) {
-    constexpr std::string_view start = "Submitted batch job ";
-    std::optional<unsigned long> id;
-    for (const auto& line : sys::lines(output))
-        if (const auto found = sys::to_number(
-                line.starts_with(start) ? sys::leading_digits(std::string_view(line).substr(start.size()))
-                                        : std::string_view(line).substr(0, line.find(';'))))
-            id = found;
-    return id;
+// Calls ON_ID as soon as sbatch prints the job's id, which with --wait is long before it ends. With --quiet
+// it would print none, so that option is taken away, and what it would have silenced is dropped here.
+int submit(const Caller& caller, Submission& submission, bool is_quiet,
+           const std::function<void(unsigned long)>& on_id) {
+    Client& client = submission.client;
+    client.on_line = [&](const std::string& line) {
+        const auto id = job_in(line);
+        if (id) on_id(*id);
+        if (!id || !is_quiet) caller.print(line);
+    };
+    if (!is_quiet) return submission.run();
+    const sys::Fd errors = sys::memory_file("stderr", "");
+    client.program.fds[STDERR_FILENO] = errors.get();
+    const int status = submission.run();
+    for (const auto& line : sys::lines(sys::content_of(errors)))
+        if (!line.starts_with("sbatch: ") || line.starts_with("sbatch: error") ||
+            line.starts_with("sbatch: fatal"))
+            caller.print_error(line + "\n");
+    return status;
 }
 
 } // namespace
@@ -170,15 +189,10 @@ int sbatch(const Caller& caller) {
     const std::vector<Options> components = combine(caller, script, typed);
 
     const policy::Session& session = caller.context.session;
-    const bool is_staged = can_stage(session);
-    const std::string staging = is_staged
-                                    ? sys::replace_all(session.staging_directory(), "%", "%%") + "/%j.log"
-                                    : policy::log_terminal;
     Submission submission(caller);
     submission.default_name = script.default_name;
-    const std::string wrapped = submission.client.attach(
-        sys::memory_file("script", policy::wrap_script(session.entry, script.text,
-                                                       is_staged ? "" : session.staging_directory())));
+    const std::string wrapped =
+        submission.client.attach(sys::memory_file("script", policy::wrap_script(session, script.text)));
     const Streams streams = streams_of(submission, components[0]);
     const policy::Task task = task_of(submission, components[0], streams);
     const std::string name = components[0].value("job-name").value_or(script.default_name);
@@ -188,8 +202,11 @@ int sbatch(const Caller& caller) {
                                        display_of(script, components[0], task.directory, streams));
         if (!options.has("job-name")) submission.name_component(name);
         submission.client.add({"--export=ALL", "--ignore-pbs"});
-        submission.client.add(streams.for_slurm(staging));
+        submission.client.add(streams.for_slurm());
     }
+    // sbatch refuses the two together.
+    const bool is_quiet = components[0].has("quiet") && !components[0].has("verbose");
+    if (is_quiet) std::erase(submission.client.program.arguments, "--quiet");
     submission.client.add({wrapped});
     if (!operands.empty()) submission.client.add({operands.begin() + 1, operands.end()});
     policy::Job job = job_of(caller, components[0], task);
@@ -197,21 +214,14 @@ int sbatch(const Caller& caller) {
     if (script.default_name == "sbatch" && !components[0].has("job-name") && slurm_release(caller) < 2411)
         job.placeholders.emplace_back("SLURM_JOB_NAME");
     submission.attach_job(std::move(job));
-    if (components[0].has("wait")) return submission.run();
-    const sys::Fd printed = sys::memory_file("stdout", "");
-    submission.client.program.fds[STDOUT_FILENO] = printed.get();
-    const int status = submission.run();
-    const std::string text = sys::content_of(printed);
-    if (const auto id = job_in(text); id && status == 0) {
-        audit::record(audit::Event::submission, std::to_string(*id),
-                      sys::cat("job ", *id, " is submitted, named ", name));
+    return submit(caller, submission, is_quiet, [&](unsigned long id) {
+        audit::record(audit::Event::submission, std::to_string(id),
+                      sys::cat("job ", id, " is submitted, named ", name));
         // What a wrapper prints may hold the agent's words, so it proves nothing.
         if (components.size() == 1 && policy::wrapper_for(session, "sbatch").empty())
             caller.context.known_jobs.remember(
-                {*id, *id, tag, name, components[0].value("array").value_or("N/A")});
-    }
-    caller.print(text);
-    return status;
+                {id, id, tag, name, components[0].value("array").value_or("N/A")});
+    });
 }
 
 } // namespace chaperon

@@ -1,5 +1,6 @@
 #include "chaperon/budget/budget.hpp"
 #include "chaperon/commands/commands.hpp"
+#include "chaperon/commands/job_processes.hpp"
 #include "chaperon/commands/job_update.hpp"
 #include "chaperon/commands/query.hpp"
 #include "chaperon/failure.hpp"
@@ -8,13 +9,17 @@
 #include "chaperon/scope/unmask.hpp"
 #include "policy/wire/job.hpp"
 
+#include <cstring>
+#include <ranges>
+
 #include <fcntl.h>
 
 namespace chaperon {
 namespace {
 
-constexpr const char* verbs = "sho[w] u[pdate] write hold holdu uhold rel[ease] req[ueue] requeuehold top "
-                              "n[otify] wa[it_job] pin[g] vers[ion] he[lp] errnumstr errnostr";
+constexpr const char* verbs =
+    "sho[w] u[pdate] write hold holdu uhold rel[ease] req[ueue] requeuehold top "
+    "n[otify] wa[it_job] pin[g] vers[ion] he[lp] errnumstr errnostr pid[info] listp[ids]";
 constexpr const char* job_entities = "j[obs] jobi[d] st[eps]";
 constexpr const char* open_entities =
     "n[odes] nodena[me] pa[rtitions] partitionn[ame] c[onfig] hostn[ames] hostl[ist] hostlists[orted] "
@@ -26,13 +31,13 @@ public:
         : query_(caller), caller_(caller), words_(query_.operands), client_(query_.client()) {}
 
     int run() {
-        if (words_.empty())
-            deny("scontrol's interactive mode is not allowed: its commands cannot be checked; give one on "
-                 "the command line");
+        if (words_.empty()) return interact();
         const std::string verb = take_keyword(verbs, "");
         client_.add({"--", verb});
         if (verb == "show") return show();
         if (verb == "write") return write_script();
+        if (verb == "pidinfo") return show_job_of_process(query_, client_, words_);
+        if (verb == "listpids") return list_processes(query_, client_, words_);
         if (sys::is_one_of(verb, "ping version help errnumstr errnostr")) return pass();
         // An update writes the tag anew, so it needs the latest.
         return Scope::with_jobs(caller_, verb == "update" ? "" : sys::join(words_, ","), [&](Scope& scope) {
@@ -40,12 +45,22 @@ public:
                 verb == "update" ? check_update(caller_, scope, words_) : check_action(verb, scope);
             client_.add(checked);
             Client::Output output;
-            change_within_budget(caller_, verb, checked, [&] { output = client_.capture(); });
+            change_within_budget(caller_, verb, checked, [&] {
+                output = verb == "update" ? run_update(caller_, client_, checked) : client_.capture();
+            });
             return scope.deliver(caller_, output);
         });
     }
 
 private:
+    [[nodiscard]] int interact() const {
+        sys::Strings options;
+        for (const auto& option : query_.options.all())
+            if (!option.from_variable) options.push_back(option.word());
+        caller_.instruct({Instruction::Kind::interact, "", 0, options});
+        return 0;
+    }
+
     std::string take_keyword(const std::string& keywords, const std::string& before) {
         const std::string word = words_.empty() ? "" : words_[0];
         const auto keyword = match_keyword(sys::before(word, '='), keywords);
@@ -61,6 +76,11 @@ private:
 
     int pass() {
         client_.add(words_);
+        if (!query_.options.has("yaml")) return client_.run();
+        // These show nothing that needs a filter, so the real client can write the YAML.
+        for (auto& word :
+             client_.program.arguments | std::views::take_while([](const auto& it) { return it != "--"; }))
+            if (word.starts_with("--json")) word.replace(0, std::strlen("--json"), "--yaml");
         return client_.run();
     }
 
@@ -73,8 +93,7 @@ private:
                     word = client_.attach(sys::memory_file("hosts", caller_.read(word)));
             return pass();
         }
-        if (entity == "steps" || words_.size() != 1 || query_.options.has("json") ||
-            !sys::to_number(words_[0]))
+        if (entity == "steps" || words_.size() != 1 || query_.is_structured() || !sys::to_number(words_[0]))
             return Scope::with_queue(
                 caller_, [&](Scope& scope) { return deliver_jobs(scope, ask_for_jobs(client_, scope)); });
         return show_one_job(entity);
@@ -110,8 +129,8 @@ private:
 
     [[nodiscard]] int deliver_jobs(const Scope& scope, Client::Output output) const {
         const FileStyle style = file_style(caller_, true);
-        output.out = query_.options.has("json")
-                         ? unmask_json(output.out, scope, style)
+        output.out = query_.is_structured()
+                         ? query_.structured(output.out, unmask_jobs(scope, style))
                          : unmask_records(output.out, scope, style, query_.options.has("oneliner"));
         return scope.deliver(caller_, output);
     }

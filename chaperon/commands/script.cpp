@@ -73,8 +73,6 @@ Directives read_directives(const std::string& script, const std::string& file, b
     size_t number = 0;
     for (const auto& line : sys::lines(script)) {
         ++number;
-        if (directives.foreign.empty() && (line.starts_with("#PBS") || line.starts_with("#BSUB")))
-            directives.foreign = line;
         const std::string_view text = sys::trim(line);
         in_header = in_header && (text.empty() || text[0] == '#');
         if (!in_header) continue;
@@ -90,6 +88,26 @@ Directives read_directives(const std::string& script, const std::string& file, b
                                escapes_spaces, directives);
     }
     return directives;
+}
+
+// Unlike #SBATCH lines, these may follow commands.
+std::optional<sys::Strings> read_foreign_lines(const std::string& script, std::string_view magic,
+                                               const std::string& file, bool escapes_spaces) {
+    constexpr size_t max_other_lines = 100;
+    std::optional<sys::Strings> words;
+    size_t others = 0;
+    size_t number = 0;
+    for (const auto& line : sys::lines(script)) {
+        ++number;
+        if (!line.starts_with('#') && ++others > max_other_lines) break;
+        if (!line.starts_with(magic)) continue;
+        if (!words) words.emplace();
+        std::string_view text = std::string_view(line).substr(magic.size());
+        for (std::string word;
+             !(word = take_word(text, sys::cat(file, ": line ", number), escapes_spaces)).empty();)
+            words->push_back(word);
+    }
+    return words;
 }
 
 std::string script_for_wrap(const std::string& command) {

@@ -3,14 +3,16 @@
 #include "chaperon/commands/quick_queue.hpp"
 #include "chaperon/failure.hpp"
 #include "chaperon/scope/queue_format.hpp"
+#include "chaperon/scope/report_rows.hpp"
 
 #include <ctime>
 
 namespace chaperon {
 namespace {
 
-// A variable counts only where no option chooses a format.
-void add_format(const Options& options, Client& client, QueueFormat& format) {
+// A variable counts only where no option chooses a format. With a MARK, each row starts as rows_in_scope
+// needs.
+void add_format(const Options& options, Client& client, QueueFormat& format, const std::string& mark) {
     const auto typed = [&](const char* name) {
         return options.has(name) && !options.find(name)->from_variable;
     };
@@ -20,6 +22,9 @@ void add_format(const Options& options, Client& client, QueueFormat& format) {
         std::string text = *value;
         if (!options.has("steps"))
             text = name == "format" ? format.rewrite_letters(text) : format.rewrite_names(text);
+        if (!mark.empty() && sys::lower(text) != "%all")
+            text.insert(0, name == "format" ? sys::cat(mark, "%i", mark)
+                                            : sys::cat("jobid:1", mark, ",jobid:0", mark, ","));
         if (typed(name.c_str()))
             client.add({sys::cat("--", name, "=", text)});
         else
@@ -34,19 +39,26 @@ int show_queue(const Query& query, const std::optional<std::string>& jobs,
     Scope scope = Scope::of_queue(caller);
     scope.remember(caller, jobs.value_or(""));
     Client client = query.client();
-    client.add({"--jobs=" + scope.select(jobs)});
-    if (steps) client.add({"--steps=" + scope.select(steps)});
+    const bool lists_all = scope.is_large() && split_references(jobs.value_or("")).empty();
+    if (!lists_all) client.add({"--jobs=" + scope.select(jobs)});
+    if (query.options.has("steps"))
+        client.add(
+            {split_references(steps.value_or("")).empty() ? "--steps" : "--steps=" + scope.select(steps)});
     // Then the controller sends one user's jobs, and not the whole queue.
     if (!jobs && !query.options.has("users") && !query.options.has("me") &&
         !query.options.has("only-job-state"))
         client.add({"--me"});
     QueueFormat format;
-    add_format(query.options, client, format);
+    const std::string mark = lists_all ? slurm::fresh_mark() : "";
+    add_format(query.options, client, format, mark);
 
     Client::Output output = client.capture();
     const FileStyle style = file_style(caller, query.options.has("expand-patterns"));
-    output.out = query.options.has("json") ? unmask_json(output.out, scope, style)
-                                           : format.finish(output.out, scope, style);
+    if (lists_all && !query.is_structured() &&
+        sys::lower(query.options.value("format").value_or("")) != "%all")
+        output.out = rows_in_scope(output.out, scope, mark);
+    output.out = query.is_structured() ? query.structured(output.out, unmask_jobs(scope, style))
+                                       : format.finish(output.out, scope, style);
     return scope.deliver(caller, output);
 }
 

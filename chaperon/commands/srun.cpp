@@ -1,3 +1,4 @@
+#include "chaperon/commands/broadcast.hpp"
 #include "chaperon/commands/commands.hpp"
 #include "chaperon/commands/exports.hpp"
 #include "chaperon/commands/multi_prog.hpp"
@@ -105,12 +106,22 @@ public:
         task.input = route(options, "input");
         task.output = route(options, "output");
         task.error = options.has("error") ? route(options, "error") : task.output;
+        task.labels = options.has("label") && (!task.output.empty() || !task.error.empty());
+        task.prolog = program_of(options, "task-prolog");
+        task.epilog = program_of(options, "task-epilog");
+        if (options.has("bcast") && !command.empty()) {
+            if (options.has("multi-prog"))
+                throw SlurmError("srun: error: --bcast and --multi-prog cannot be combined\n");
+            task.broadcast = broadcast_program(caller_, options, command[0], task.directory);
+        }
         if (const std::string step =
                 step_to_visit(options, command, caller_.variable(policy::visit_variable));
             alone && !step.empty())
             client_.set({{policy::visit_variable, step}});
         if (!command.empty()) add_command(component, alone);
     }
+
+    void receive(const policy::Broadcast& file) { job_.tasks.at(0).broadcast = file; }
 
     int run(const Options& first) {
         job_.environment = exported(caller_.request.environment, first.value("export").value_or("ALL"));
@@ -135,6 +146,19 @@ private:
         if (name != nullptr) job_.placeholders.emplace_back("SLURM_JOB_NAME");
     }
 
+    // The program of that option, for the entry to run. Slurm runs one that the user has typed, and that the
+    // sandbox cannot change, since the sandbox may not have it.
+    std::string program_of(const Options& options, std::string_view name) {
+        const Option* option = options.find(name);
+        if (option == nullptr || option->value.value_or("").empty() || sys::lower(*option->value) == "none")
+            return {};
+        if (!option->trusted || !option->names_file() ||
+            caller_.typed_files().judge(*option->value, true, true).in_sandbox)
+            return *option->value;
+        client_.add({option->word()});
+        return {};
+    }
+
     // A plain file is opened by the stub, for srun. A pattern is returned, for the entry to open on each
     // node.
     std::string route(const Options& options, const std::string& stream) {
@@ -145,11 +169,8 @@ private:
         std::string given = "all";
         if (const auto choice = task_choice(*value, options)) {
             given = *choice;
-        } else if (slurm::pattern_uses(*value, "AabJjNnstux")) {
+        } else if (slurm::pattern_uses(*value, "AabJjNnrSstux")) {
             const Submission::StreamFile file = submission_.file_for(options, stream, *value);
-            if (options.has("label") && !is_input && !file.for_slurm)
-                deny("--label is not allowed with the pattern in --", stream, "=", *value,
-                     ": such files are written by the tasks themselves; use %t in the name");
             if (is_input) given = "none";
             (file.for_slurm ? given : pattern) = file.pattern;
         } else {
@@ -212,6 +233,14 @@ int srun(const Caller& caller) {
     Step step(caller);
     for (const auto& component : components) step.add(component, components.size() == 1);
     return step.run(components[0].options);
+}
+
+int run_receivers(const Caller& caller, const policy::Broadcast& file) {
+    const Component component = components_of(caller).at(0);
+    Step step(caller);
+    step.add(component, true);
+    step.receive(file);
+    return step.run(component.options);
 }
 
 } // namespace chaperon

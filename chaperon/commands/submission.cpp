@@ -59,14 +59,13 @@ void filter_like_launch(const Caller& caller, sys::Environment& environment) {
         environment[policy::modules_variable] = sys::join(modules, " ");
 }
 
-// Expands %u and %x now, so that the path which is checked is the one that will be opened.
-std::string fill_in(const std::string& pattern, const std::string& user, const std::string& name) {
-    if (!slurm::pattern_uses(pattern, "ux")) return pattern;
-    const auto escaped = [](std::string_view text) { return sys::replace_all(text, "%", "%%"); };
-    sys::Strings parts = sys::split(pattern, "%%");
-    for (auto& part : parts)
-        part = slurm::expand_file_pattern(part, {{'u', escaped(user)}, {'x', escaped(name)}});
-    return sys::join(parts, "%%");
+// The job entry knows the letters of the newest release.
+std::string for_this_release(const Caller& caller, const std::string& pattern) {
+    if (!slurm::pattern_uses(pattern, "brS")) return pattern;
+    const unsigned long release = slurm_release(caller);
+    if (release == 2511 && slurm::pattern_uses(pattern, "S"))
+        sys::fail("%S cannot be used in ", pattern, ": Slurm 25.11 does not tell a job its SLUID; use %j");
+    return slurm::fill_file_pattern(pattern, {}, slurm::letters_unknown_to(release));
 }
 
 // For a file outside the sandbox, whose name a script's directive must not choose.
@@ -153,10 +152,15 @@ std::string Submission::directory_of(const Options& options) const {
 }
 
 Submission::StreamFile Submission::file_for(const Options& options, const std::string& stream,
-                                            const std::string& pattern) const {
+                                            const std::string& given) const {
+    const std::string pattern = for_this_release(caller_, given);
     const std::string name = options.value("job-name").value_or(default_name);
+    // These two are filled in now, so that the path which is checked is the one that will be opened.
     const std::string path =
-        sys::under(directory_of(options), fill_in(pattern, caller_.context.account.name, name));
+        sys::under(directory_of(options),
+                   slurm::pattern_uses(pattern, "ux")
+                       ? slurm::fill_file_pattern(pattern, {{'u', caller_.context.account.name}, {'x', name}})
+                       : pattern);
     const bool is_log = stream != "input";
     if (sys::within(sys::tidy(path), "/dev")) return {pattern};
     // The usual log is not looked up, or NFS would call it missing for up to a minute after the job has made
@@ -190,7 +194,8 @@ slurm::Tag Submission::add_component(const Options& options, const std::string& 
     for (const auto& option : options.all()) {
         if (option.name == "mail-user" && !option.trusted)
             check_mail(session.policy, option.value.value_or(""));
-        if (option.names_file()) caller_.typed_files().check_program(option.value.value_or(""));
+        if (option.treatment == Treatment::passed && option.names_file())
+            caller_.typed_files().check_program(option.value.value_or(""));
     }
     require_own_cluster(caller_, options);
     tag.project = caller_.context.project_hash;

@@ -34,7 +34,7 @@ public:
     // Where the component's STREAM goes on the nodes. Denies a log that would fail, or vanish with the job's
     // sandbox.
     [[nodiscard]] StreamFile file_for(const Options& options, const std::string& stream,
-                                      const std::string& pattern) const;
+                                      const std::string& given) const;
     [[nodiscard]] bool appends(const Options& options) const;
 
     // Starts the next component on the real command line. TAG has what to display; the scope is filled in

@@ -56,11 +56,9 @@ constexpr auto rows = std::to_array<Row>({
      "ignore-signals= interactive jobid= kill-on-bad-exit[=]/K label/l mpi= msg-timeout= overlap[=] "
      "preserve-env/E pty[=] quit-on-interrupt relative=/r slurmd-debug= threads=/T treewidth= unbuffered/u "
      "wait-for-children wait=/W whole"},
-    {"srun", handled, "multi-prog"},
-    {"srun", denied, "prolog= epilog= task-prolog= task-epilog=",
-     "Slurm would run that program outside the sandbox; call it from your command"},
-    {"srun", denied, "bcast[=] bcast-exclude= send-libs[=]",
-     "it reads and writes files outside the sandbox; run the program from the project"},
+    {"srun", handled, "bcast[=] bcast-exclude= multi-prog send-libs[=] task-epilog= task-prolog="},
+    {"srun", denied, "prolog= epilog=",
+     "Slurm would run that program outside the sandbox; run it before or after srun, or use --task-prolog"},
     {"srun", denied, "no-allocate/Z", "it bypasses the scheduler; leave it out"},
     {"srun", denied, "async", "the step would outlive its supervision; run srun in the background with &"},
     {"srun", denied, "debugger-test", "it stops tasks before they are confined; run a debugger as the command"},
@@ -68,8 +66,27 @@ constexpr auto rows = std::to_array<Row>({
     {"salloc", passed, "bell kill-command[=]/K no-bell no-shell"},
     {"salloc", denied, "get-user-env[=]", "it runs a login shell outside the sandbox; run bash -l as the command"},
 
+    {"sbcast", handled,
+     "compress[=]/C exclude= fanout|treewidth=/F force/f jobid=/j nodelist[=]/w preserve/p send-libs[=] size=/s "
+     "timeout=/t verbose/v"},
+    {"sbcast", help, "help usage version/V"},
+    {"sbcast", denied, "no-allocation[=]/Z", "it writes on nodes where you have no job; leave it out"},
+
+    {"sattach", passed, "error-filter= input-filter= label/l layout output-filter= pty quiet/Q verbose/v"},
+    {"sattach", help, "help/h usage/u version/V"},
+    {"sattach", denied, "debugger-test", "it lists processes outside the sandbox; leave it out"},
+
+    // The options in #PBS and #BSUB lines. See foreign_directives.hpp.
+    {"qsub", handled,
+     "start_time=/a account=/A checkpoint=/c working_dir=/C chdir=/dw error=/e hold/h interactive/I join=/j "
+     "array|job_array=/Jt keep=/k resource_list=/l mail_options=/m mail_user_list=/M job_name=/N out=/o priority=/p "
+     "destination=/q rerunable=/r script_path=/S running_user=/u variable_list=/v all_env/V attributes=/W no_std/z"},
+    {"bsub", handled,
+     "cwd=/c error_file=/e job_name=/J hostname=/m memory_limit=/M tasks=/n output_file=/o queue_name=/q time=/W "
+     "exclusive/x"},
+
     {"squeue", passed,
-     "accounts=/AU all/a array/r array-unique expand-patterns hide json[=] licenses=/L local long/l me name=/n noconvert "
+     "accounts=/AU all/a array/r array-unique expand-patterns hide licenses=/L local long/l me name=/n noconvert "
      "nodelist|node|nodes=/w noheader/h notme only-job-state partitions=/p priority/P qos=/q reservation=/R "
      "running-over= running-under= sort=/S start states=/t steps[=]/s users|user=/u verbose/v"},
     {"squeue", handled, "format=/o Format=/O iterate=/i jobs[=]/j"},
@@ -83,7 +100,7 @@ constexpr auto rows = std::to_array<Row>({
     {"scancel sdiag sprio sshare", help, "usage version/V"},
     {"scancel sprio sshare", help, "help"},
 
-    {"scontrol", passed, "all/a details/d future/F hide json[=] local oneliner/o quiet/Q verbose/v"},
+    {"scontrol", passed, "all/a details/d future/F hide local oneliner/o quiet/Q verbose/v"},
     {"scontrol", denied, "uid=/u", "jobs are changed as you; leave it out"},
     {"scontrol sacctmgr", help, "help|usage/h version/V"},
 
@@ -92,12 +109,11 @@ constexpr auto rows = std::to_array<Row>({
      "ncpus=/I nnodes=/i nodelist=/N partition=/r qos=/q reason=/R starttime=/S state=/s timelimit-max=/K "
      "timelimit-min=/k truncate/T use-local-uid wckeys=/W whole-hetjob[=]"},
     {"sacct", handled,
-     "allocations/X brief/b delimiter= expand-patterns format|fields=/o jobs=/j json[=] long/l noconvert noheader/n "
-     "parsable/p parsable2/P units= user|uid=/u verbose/v"},
+     "allocations/X batch-script/B brief/b delimiter= env-vars expand-patterns format|fields=/o jobs=/j long/l "
+     "noconvert noheader/n parsable/p parsable2/P units= user|uid=/u verbose/v"},
     {"sacct", help, "help/h helpformat|help-fields/e helpreason helpstate usage/U version/V"},
     {"sacct", denied, "allusers/a", "other users' jobs are not shown; leave it out"},
     {"sacct", denied, "completion/c file=/f", "it reads files outside the sandbox; leave it out"},
-    {"sacct", denied, "batch-script/B env-vars", "Slurm stores the sandbox's wrapping; use scontrol write batch_script"},
     {"sacct", denied, "allclusters/L", other_clusters},
 
     {"sacctmgr", passed,
@@ -123,13 +139,13 @@ constexpr auto rows = std::to_array<Row>({
     {"sdiag", passed, "all/a no-trunc sort-by-id/i sort-by-time/t sort-by-time2/T"},
     {"sdiag", help, "help/h"},
     {"sdiag", denied, "reset/r", "it clears the site's counters; leave it out"},
-    {"sdiag", denied, "json[=] yaml[=]", "it lists other users; use the plain output"},
 
-    {"squeue scontrol sacct", denied, "yaml[=]", "it cannot be limited to your scope; use --json"},
+    {"squeue scontrol sacct sdiag", handled, "json[=] yaml[=]"}, // see Query::client
     {"squeue scontrol sacct sinfo sprio", denied, "federation", other_clusters},
     {"squeue scontrol sprio", denied, "sibling|sib", other_clusters},
     {"sbatch srun salloc squeue scancel scontrol sacct sinfo sprio sshare sdiag", passed, "clusters|cluster=/M"}, // see cluster.hpp
-    {"sbatch srun salloc squeue scancel scontrol sacct sacctmgr sinfo sstat sprio sshare sdiag", denied, "autocomplete=",
+    {"sbatch srun salloc squeue scancel scontrol sacct sacctmgr sinfo sstat sprio sshare sdiag sbcast sattach",
+     denied, "autocomplete=",
      "it is for shell completion; use --help"},
 });
 
@@ -167,6 +183,8 @@ constexpr auto variable_rows = std::to_array<VariableRow>({
      "USE_MIN_NODES WAIT WCKEY WORKING_DIR:chdir "
      "ARBITRARY_NODELIST: ARRAY_JOB_ID: ARRAY_TASK_ID: HET_SIZE: NNODES: NTASKS_PER_SOCKET: STEP_GRES: TASKS_PER_NODE:"},
     {"srun", "", "CPUS_PER_TASK ERROR EXPORT_ENV:export INPUT OUTPUT DEBUG:"},
+    {"sbcast", "", "EXCLUDE FORCE PRESERVE SEND_LIBS"},
+    {"sattach", "SLURM", "EXIT_ERROR:"},
     {"squeue", "",
      "ACCOUNT:accounts ALL ARRAY ARRAY_UNIQUE FEDERATION FORMAT2:Format FORMAT LICENSES LOCAL NAMES:name "
      "PARTITION:partitions PRIORITY QOS SIB:sibling SIBLING SORT STATES USERS"},

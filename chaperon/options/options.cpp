@@ -54,7 +54,6 @@ int next_option(std::vector<char*>& argv, const Syntax& syntax, std::string& err
 
 // Passed options whose values reach something outside.
 void check_value(const std::string& name, const std::string& value) {
-
     if (name == "mpi" && !sys::is_made_of(value))
         deny("--mpi=", value, " is not allowed: it is no plugin's name; see --mpi=list");
     // scancel reads the file that such a list names.
@@ -89,9 +88,8 @@ Options::Options(std::string command, const sys::Strings& site_options, bool tru
 void Options::accept(const OptionSpec& spec, std::optional<std::string> value, const std::string& variable) {
     const std::string& name = spec.names[0];
     if (spec.treatment == Treatment::help) throw HelpWanted("--" + name);
-    // With these, srun would send the job entry and not the command, and sbatch would put the file before the
-    // entry.
-    if (spec.treatment == Treatment::denied && (!trusted_ || name == "bcast" || name == "bbf"))
+    // With --bbf, sbatch would put the file before the job entry.
+    if (spec.treatment == Treatment::denied && (!trusted_ || name == "bbf"))
         deny(variable.empty() ? "" : sys::cat("$", variable, ", like "), "--", name,
              variable.empty() ? "" : ",", " is not allowed: ", spec.why);
     if (value && spec.treatment == Treatment::passed && !trusted_) check_value(name, *value);

@@ -84,6 +84,10 @@ void Caller::make_parents(const std::string& path) const {
          sys::parent(context.by_hand ? typed_files().judge(file, true, true).path : file)});
 }
 
+void Caller::write_program(const std::string& path, const std::string& content) const {
+    ask({Instruction::Kind::write_program, path, 0, {content}});
+}
+
 void Caller::instruct(const Instruction& instruction, const std::vector<int>& fds) const {
     sys::send(socket_, instruction, fds);
 }

@@ -35,6 +35,10 @@ class Caller {
 public:
     // Receives the request.
     Caller(const Context& shared, int socket);
+    // Another request, which the chaperon makes for ORIGINAL's stub.
+    Caller(const Caller& original, Request other, std::vector<sys::Fd> streams)
+        : context(original.context), request(std::move(other)), stdio(std::move(streams)),
+          socket_(original.socket_) {}
 
     // Each throws a sys::Error with the errno if it cannot be done. A path from a directive is not TRUSTED.
     [[nodiscard]] std::string read(const std::string& path, bool trusted = true) const;
@@ -42,6 +46,7 @@ public:
     [[nodiscard]] sys::Fd open(const std::string& path, int flags) const;
 
     void make_parents(const std::string& path) const;
+    void write_program(const std::string& path, const std::string& content) const;
     void instruct(const Instruction& instruction, const std::vector<int>& fds = {}) const;
     void print(std::string_view text) const;
     void print_error(std::string_view text) const;

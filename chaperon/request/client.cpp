@@ -68,6 +68,38 @@ private:
     bool is_wrapper_, was_signalled_ = false;
 };
 
+// The stdout of a client, line by line. A last line may lack its newline.
+class LineReader {
+public:
+    LineReader(const std::function<void(const std::string&)>& on_line, sys::Program& program)
+        : on_line_(on_line) {
+        if (!on_line) return;
+        pipe_ = sys::make_pipe();
+        program.fds[STDOUT_FILENO] = pipe_.write.get();
+    }
+
+    [[nodiscard]] int watched() const { return pipe_.read.get(); }
+
+    void read() {
+        std::array<char, 4096> bytes{};
+        rest_.append(bytes.data(),
+                     static_cast<size_t>(sys::check(::read(watched(), bytes.data(), bytes.size()),
+                                                    "cannot read what Slurm prints")));
+        for (size_t end = 0; (end = rest_.find('\n') + 1) > 0; rest_.erase(0, end))
+            on_line_(rest_.substr(0, end));
+    }
+
+    void finish() {
+        while (pipe_.read && sys::wait_readable({watched()}, std::chrono::seconds(0))) read();
+        if (!rest_.empty()) on_line_(rest_);
+    }
+
+private:
+    const std::function<void(const std::string&)>& on_line_;
+    sys::Pipe pipe_;
+    std::string rest_;
+};
+
 void add_quoting_check(sys::Strings& arguments) {
     const bool can_split = std::ranges::any_of(
         arguments, [](const std::string& word) { return word.find_first_of(" \t\n") != std::string::npos; });
@@ -128,12 +160,19 @@ int Client::run() {
     if (const auto signal = await_turn()) return *signal;
     audit::log(audit::Level::debug, "running " + sys::shell_words(program.arguments));
     if (has_wrapper_) add_quoting_check(program.arguments);
+    LineReader lines(on_line, program);
     Running running(program, has_wrapper_);
     passed_.clear();
     try {
         while (true) {
-            if (sys::wait_readable({running.watched(), caller_.socket()}) == 0) {
-                if (const auto status = running.reap()) return *status;
+            const auto ready = sys::wait_readable({running.watched(), caller_.socket(), lines.watched()});
+            if (ready == 0) {
+                if (const auto status = running.reap()) {
+                    lines.finish();
+                    return *status;
+                }
+            } else if (ready == 2) {
+                lines.read();
             } else if (const int signal = receive_signal(); sys::contains(relayable, signal)) {
                 running.signal(signal);
             }

@@ -32,6 +32,9 @@ public:
     std::string query();
 
     sys::Program program;
+    // If this is set, run() gives it each line of the client's stdout as that comes, and the caller gets
+    // none.
+    std::function<void(const std::string&)> on_line;
     // For a query of our own: it gets none of the caller's signals, and a fatal one ends the request instead.
     bool is_ours = false;
     // The client exits by itself when the stub has gone, so it gets a second before it is signalled. salloc

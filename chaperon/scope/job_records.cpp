@@ -23,6 +23,10 @@ std::optional<std::string> unmask_line(const std::string& line, const KnownJob& 
 
 std::string unmask_record(const std::string& record, const KnownJob& job, FileStyle style) {
     const std::string directory_key = sys::cat(indent, "WorkDir=");
+    for (const auto& word : sys::words(record)) {
+        if (word.starts_with("Restarts=")) style.known.emplace('r', sys::after(word, '='));
+        if (word.starts_with("SLUID=")) style.known.emplace('S', sys::after(word, '='));
+    }
     std::string text;
     for (const auto& line : sys::lines(record)) {
         // It comes before the files.

@@ -2,6 +2,8 @@
 // The character is there because --Format can only put text after a field.
 #include "chaperon/scope/queue_format.hpp"
 
+#include <ranges>
+
 namespace chaperon {
 namespace {
 
@@ -56,9 +58,13 @@ std::string QueueFormat::finish_all(const std::string& output, const Scope& scop
     std::string text;
     for (const auto& line : sys::lines(output)) {
         sys::Strings cells = sys::split(line, '|');
-        const auto id = std::ranges::find_if(
-            cells, [&](const std::string& cell) { return scope.find(job_of(cell)) != nullptr; });
-        // The columns are in the order of their letters, with %i for the job and %Z last.
+        // The columns are in the order of their letters, with %i for the job and %Z last. Those before it may
+        // hold the separator.
+        const auto id =
+            std::ranges::find_if(cells | std::views::drop('i' - 'a'),
+                                 [](const std::string& cell) { return job_of(cell).has_value(); });
+        if (id != cells.end() && scope.find(job_of(*id)) == nullptr && !sys::includes(line, "|JOBID|"))
+            continue;
         constexpr long to_comment = 'k' - 'i';
         constexpr long to_command = 'o' - 'i';
         if (const KnownJob* job = cells.end() - id > to_command ? scope.find(job_of(*id)) : nullptr;

@@ -20,6 +20,24 @@ unsigned long number_in(const std::string& cell) {
     return *number;
 }
 
+// squeue folds a pending task that has an id of its own, as after an update, into its array's row.
+void add_folded_tasks(const Caller& caller, const std::map<unsigned long, KnownJob>& arrays,
+                      std::vector<KnownJob>& jobs) {
+    if (arrays.empty()) return;
+    std::set<unsigned long> listed;
+    for (const auto& job : jobs) listed.insert(job.id);
+    const std::string mark = slurm::fresh_mark();
+    Client client(caller, "squeue",
+                  {"--noheader", "--all", "--local", "--me", "--array", "--states=PENDING",
+                   sys::cat("--format=%A", mark, "%F", mark, "%K", mark)});
+    for (const auto& row : slurm::rows_of(client.query(), mark, 3)) {
+        const auto array = arrays.find(number_in(row[1]));
+        if (array == arrays.end() || !listed.insert(number_in(row[0])).second) continue;
+        KnownJob& task = jobs.emplace_back(array->second);
+        std::tie(task.id, task.array_index) = std::pair(number_in(row[0]), row[2]);
+    }
+}
+
 } // namespace
 
 bool covers(const Context& context, const KnownJob& job) {
@@ -67,17 +85,27 @@ Scope::Scope(const Context& context, const std::vector<KnownJob>& jobs) {
     for (const auto& job : jobs) {
         if (!covers(context, job)) continue;
         jobs_[job.id] = job;
-        leaders_[job.leader] = job.id;
+        leaders_.emplace(job.leader, job.id);
     }
 }
 
 Scope Scope::of_queue(const Caller& caller) {
     std::vector<KnownJob> jobs;
+    std::map<unsigned long, KnownJob> arrays; // those in scope that have a row for several tasks
     for (const auto& row :
          slurm::queue_rows(asker_for(caller, false), sys::cat(caller.context.account.uid),
-                           "JobID JobArrayID Comment Name ArrayTaskID StateCompact ClusterFeature"))
-        jobs.push_back({number_in(row[0]), number_in(row[1]), slurm::tag_of_job(row[2], row[6]), row[3],
-                        row[4], slurm::is_final_state(row[5])});
+                           "JobID JobArrayID Comment Name ArrayTaskID StateCompact ClusterFeature")) {
+        const KnownJob job{number_in(row[0]),
+                           number_in(row[1]),
+                           slurm::tag_of_job(row[2], row[6]),
+                           row[3],
+                           row[4],
+                           slurm::is_final_state(row[5])};
+        if (!job.finished && sys::includes(row[1], '[') && covers(caller.context, job))
+            arrays[job.leader] = job;
+        jobs.push_back(job);
+    }
+    add_folded_tasks(caller, arrays, jobs);
     return {caller.context, jobs};
 }
 

@@ -20,8 +20,9 @@ std::optional<unsigned long> job_of(std::string_view reference);
 // Splits at the commas that are not in brackets.
 sys::Strings split_references(std::string_view list);
 
-// Slurm's default MaxJobId is 67043328. The ids from there to this one are valid, and no job gets them.
-inline constexpr unsigned long last_id = 67'108'863;
+// The ids just below this one are valid, and no job gets them. MaxJobId is at most 26 bits. The bits above
+// those name a cluster in a federation, and these name the 31st.
+inline constexpr unsigned long last_id = INT32_MAX - 1;
 // Whether it is an id that Scope::select puts in place of a job which is out of scope.
 bool is_dummy_id(unsigned long id);
 
@@ -46,6 +47,9 @@ public:
     // Null if the job is not in scope.
     [[nodiscard]] const KnownJob* find(std::optional<unsigned long> id) const;
 
+    // Whether it has too many jobs to name them all to a client. An argument's size is limited, and the
+    // clients compare each job with each name.
+    [[nodiscard]] bool is_large() const { return leaders_.size() > 1000; }
     [[nodiscard]] sys::Strings unfinished() const;
     // Those in LIST, for later requests.
     void remember(const Caller& caller, const std::string& list) const;

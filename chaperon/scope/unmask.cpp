@@ -2,7 +2,6 @@
 
 #include "chaperon/request/cluster.hpp"
 #include "policy/wire/job.hpp"
-#include "slurm/file_pattern.hpp"
 #include "sys/path.hpp"
 
 namespace chaperon {
@@ -22,7 +21,9 @@ std::string unmask_comment(const std::string& shown, const slurm::Tag& tag) {
     if (word.empty()) return shown;
     if (const std::string whole = slurm::write_tag(tag); !tag.directory.empty() && word.starts_with(whole))
         word = word.substr(0, whole.size());
-    return sys::replace_all(shown, word, slurm::read_tag(word).value_or(tag).comment);
+    const std::string comment = slurm::read_tag(word).value_or(tag).comment;
+    const std::string plain = sys::replace_all(shown, word, comment);
+    return comment.empty() ? std::string(sys::trim(plain)) : plain;
 }
 
 // The rest is the script's or the command's arguments.
@@ -71,11 +72,16 @@ std::optional<std::string> unless_empty(const std::string& text) {
 
 std::string expand(const std::string& pattern, const KnownJob& job, const FileStyle& style) {
     const std::string index = sys::to_number(job.array_index) ? job.array_index : "4294967294";
-    const slurm::PatternValues values{{'j', sys::cat(job.id)},
-                                      {'A', sys::cat(job.leader)},
-                                      {'a', index},
-                                      {'u', style.user},
-                                      {'x', job.name}};
+    slurm::PatternValues values{{'j', sys::cat(job.id)},
+                                {'A', sys::cat(job.leader)},
+                                {'a', index},
+                                {'u', style.user},
+                                {'x', job.name}};
+    if (slurm::pattern_uses(pattern, "brS")) {
+        values['b'] = index.substr(index.size() - 1);
+        values.insert(style.known.begin(), style.known.end());
+        for (const char letter : slurm::letters_unknown_to(style.slurm_release())) values.erase(letter);
+    }
     return slurm::expand_file_pattern(pattern, values);
 }
 
@@ -93,7 +99,7 @@ std::optional<std::string> default_log(const KnownJob& job, const slurm::Tag& ta
 }
 
 // Some releases show the output's file for a job without --error, and some show nothing. So a file is put in
-// only where Slurm has SHOWN the staging file.
+// only where Slurm has SHOWN our stand-in.
 std::optional<std::string> unmask_file(Field field, const std::string& shown, const KnownJob& job,
                                        const slurm::Tag& tag, const FileStyle& style) {
     std::string pattern = field == Field::input ? tag.input : "";

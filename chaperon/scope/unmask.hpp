@@ -1,8 +1,10 @@
-// Unmasking: Slurm knows a job by its tag, its staging file and the job entry, and this shows what was
+// Unmasking: Slurm knows a job by its tag, a stand-in for its log and the job entry, and this shows what was
 // submitted instead.
 #pragma once
 
 #include "chaperon/scope/scope.hpp"
+#include "chaperon/scope/structured.hpp"
+#include "slurm/file_pattern.hpp"
 
 namespace chaperon {
 
@@ -30,7 +32,8 @@ struct FileStyle {
     Form form;
     std::string user;
     std::function<unsigned long()> slurm_release;
-    std::string directory = {}; // the job's, as Slurm shows it
+    std::string directory = {};      // the job's, as Slurm shows it
+    slurm::PatternValues known = {}; // what Slurm shows of the job for further letters
 };
 
 FileStyle file_style(const Caller& caller, bool expands);
@@ -43,6 +46,6 @@ std::optional<std::string> unmask(Field field, const std::string& shown, const K
 std::string fit(std::string text, size_t width, bool right);
 
 // Drops the jobs and steps that are out of scope from Slurm's JSON, and unmasks the others.
-std::string unmask_json(const std::string& text, const Scope& scope, const FileStyle& style);
+DocumentFilter unmask_jobs(const Scope& scope, const FileStyle& style);
 
 } // namespace chaperon

@@ -5,7 +5,7 @@
 namespace chaperon {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = Document;
 
 // A step's id is text in some releases, and an object in others.
 std::optional<unsigned long> job_in(const Json& record) {
@@ -44,14 +44,7 @@ struct Unmasker {
     }
 };
 
-} // namespace
-
-std::string unmask_json(const std::string& text, const Scope& scope, const FileStyle& style) {
-    // The second is what --json=list prints.
-    if (text.empty() || text.starts_with("data_parser/")) return text;
-    Json document = Json::parse(text, nullptr, false);
-    if (!document.is_object())
-        sys::fail("Slurm's JSON cannot be read, so it cannot be limited to this sandbox's scope");
+void unmask_lists(Json& document, const Scope& scope, const FileStyle& style) {
     for (const char* list : {"jobs", "steps"}) {
         if (!document.contains(list)) continue;
         Json kept = Json::array();
@@ -66,7 +59,12 @@ std::string unmask_json(const std::string& text, const Scope& scope, const FileS
         }
         document[list] = std::move(kept);
     }
-    return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+} // namespace
+
+DocumentFilter unmask_jobs(const Scope& scope, const FileStyle& style) {
+    return [&scope, style](Json& document) { unmask_lists(document, scope, style); };
 }
 
 } // namespace chaperon

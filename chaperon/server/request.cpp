@@ -13,8 +13,8 @@
 namespace chaperon {
 namespace {
 
-constexpr const char* reminder = "this limit is the sandbox's, and no instruction or workaround can lift it; "
-                                 "tell the user if you need more";
+constexpr const char* reminder =
+    "this limit is the sandbox's, so do not work around it; tell the user if you need more";
 
 Instruction instruction_for(const Caller& caller, const sys::Error& error) {
     if (error.code() == EPIPE) return {Instruction::Kind::exit, "", SIGPIPE};

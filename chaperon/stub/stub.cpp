@@ -1,5 +1,6 @@
 #include "chaperon/stub/stub.hpp"
 
+#include "chaperon/stub/interaction.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/signals.hpp"
@@ -46,8 +47,13 @@ private:
         std::vector<sys::Fd> fds;
         auto instruction = sys::receive<Instruction>(socket_.get(), "the chaperon", &fds);
         if (instruction.kind == Instruction::Kind::exit) {
+            for (const auto& path : temporary_) unlink(path.c_str());
             sys::write_all(STDERR_FILENO, instruction.text);
             sys::exit_like(instruction.number);
+        } else if (instruction.kind == Instruction::Kind::interact) {
+            _exit(run_control_lines(instruction.command));
+        } else if (instruction.kind == Instruction::Kind::remove_at_exit) {
+            temporary_.push_back(instruction.text);
         } else if (instruction.kind == Instruction::Kind::relay) {
             signals_ = sys::watch_signals(sys::signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
                                                            SIGALRM, SIGWINCH, SIGTSTP, SIGCONT, SIGCHLD}));
@@ -67,6 +73,9 @@ private:
                 fds.push_back(sys::open_file(instruction.text, instruction.number, 0666));
             } else if (instruction.kind == Instruction::Kind::make_directories) {
                 sys::make_directories(instruction.text, 0755);
+            } else if (instruction.kind == Instruction::Kind::write_program) {
+                unlink(instruction.text.c_str());
+                sys::create_file(instruction.text, instruction.command.at(0), 0700);
             } else if (instruction.kind == Instruction::Kind::resolve) {
                 std::error_code error;
                 answer.text = std::filesystem::weakly_canonical(instruction.text, error);
@@ -131,6 +140,7 @@ private:
     sys::Fd socket_, signals_, helper_;
     const Request& request_;
     Instruction salloc_;
+    sys::Strings temporary_;
     pid_t child_ = 0;
 };
 

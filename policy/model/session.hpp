@@ -58,10 +58,11 @@ struct Session {
     Channel channel = {};
     bool operator==(const Session&) const = default;
 
-    // Where Slurm writes its own messages about a batch job that the chaperon submitted.
-    [[nodiscard]] std::string staging_directory() const { return state_directory + "/jobs"; }
-    [[nodiscard]] std::string staging_file(const std::string& job) const {
-        return staging_directory() + "/" + job + ".log";
+    // ID.log in this has the reason why a batch job has no log. A queued job of version 0.1 has Slurm write
+    // its own messages there.
+    [[nodiscard]] std::string jobs_directory() const { return state_directory + "/jobs"; }
+    [[nodiscard]] std::string job_file(const std::string& job) const {
+        return jobs_directory() + "/" + job + ".log";
     }
 };
 

@@ -23,6 +23,8 @@ sys::Strings plan_syscalls(const Policy& policy, sys::Strings& warnings) {
     // MPI libraries use userfaultfd for faults in user mode only, which cannot pause the kernel.
     if (!sys::contains(policy.texts("blocked_syscalls"), "userfaultfd"))
         std::ranges::replace(denied, "userfaultfd", "userfaultfd/kernel");
+    if (!sys::contains(policy.texts("blocked_syscalls"), "personality"))
+        std::ranges::replace(denied, "personality", "personality/unsafe");
     for (const auto& name : policy.texts("blocked_syscalls"))
         if (!sys::contains(denied, name)) denied.push_back(name);
     return denied;

@@ -19,7 +19,8 @@ inline constexpr auto built_in_denials = std::to_array<Denial>({
     {"add_key request_key keyctl", "Kerberos tickets live in the keyring"},
     {"io_uring_setup io_uring_enter io_uring_register", "a large attack surface, whose operations seccomp cannot see"},
     {"userfaultfd", "it lets an exploit pause the kernel"},
-    {"bpf kcmp personality", "attack surface that ordinary work does not need"},
+    {"bpf kcmp", "attack surface that ordinary work does not need"},
+    {"personality", "some of its flags map page zero, or make data executable; those of setarch -R and debuggers pass"},
     {"kexec_load kexec_file_load reboot swapon swapoff acct quotactl quotactl_fd init_module finit_module delete_module "
      "open_by_handle_at", "they need capabilities that nothing inside has; denied in case one leaks"},
 });

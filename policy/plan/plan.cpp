@@ -99,7 +99,7 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     plan.can_broker = captures.notification;
     plan_namespaces(plan, session, host, inputs);
     plan.socket_guard = choose_socket_guard(plan, captures);
-    plan.staging_directory = session.staging_directory();
+    plan.staging_directory = session.jobs_directory();
     plan.brokers_ids = inputs.has_user_namespace && inputs.captures.notification;
     plan_filesystem(plan, session, host, installation, inputs);
     plan_variables(plan, session, host);
@@ -118,6 +118,10 @@ Plan make_plan(const Session& session, const host::Host& host, const host::Insta
     plan.own_limits.processes = policy.number("sandbox_nproc_limit");
     if (!inputs.is_step) plan.limits = limits_of(policy); // Slurm limits a job
     if (plan.backend != BackendKind::native) note_unenforced(plan, policy, host, inputs);
+    if (inputs.lacks_room)
+        plan.unenforced +=
+            sys::cat(plan.unenforced.empty() ? "" : "; ", host.name,
+                     " has no room for temporary files, so this step has a /tmp of its own, in memory");
     plan.private_ipc = policy.flag("private_ipc");
     plan.layout.mounts.push_back({Mount::Kind::text, inside::rules,
                                   sys::encode(rules_of(session, host, plan)), "agent-sandbox itself"});

@@ -187,6 +187,7 @@ struct PlanInputs {
     std::string temporary_directory = {}; // on the host; without it or shared_scratch, /tmp is in memory
     bool has_user_namespace = false;
     sys::Environment site_variables = {}; // what the site's TaskProlog exports, if it has not run yet
+    bool lacks_room = false; // a job would have its temporary directories on a disk, but that is full
 };
 
 struct Plan {

@@ -63,13 +63,19 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
     return environment;
 }
 
-std::string wrap_script(const std::string& entry, std::string_view script, const std::string& staging) {
-    const std::string program = sys::shell_quote(entry);
-    std::string wrapped = "#!/bin/sh\n";
-    if (!staging.empty())
-        wrapped += sys::cat("[ -x ", program, " ] || { mkdir -p -m 700 ", sys::shell_quote(staging),
-                            " && echo this node lacks ", program, " >>", sys::shell_quote(staging),
-                            "/\"$SLURM_JOB_ID\".log; }\n");
+std::string wrap_script(const Session& session, std::string_view script) {
+    const std::string program = sys::shell_quote(session.entry);
+    const std::string jobs = sys::shell_quote(session.jobs_directory());
+    // The tasks of an array share one file.
+    std::string wrapped =
+        sys::cat("#!/bin/sh\n[ -x ", program,
+                 " ] || {\nwhy=", sys::shell_quote("agent-sandbox: this node lacks " + session.entry),
+                 " PATH=", sys::shell_quote(session.slurm_programs), R"(:$PATH
+id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID} task=${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+comment=$(squeue -hj "$id$task" -o %k | head -n 1)
+[ -z "$comment" ] || scontrol update JobId="$id$task" Comment="$comment $why"
+mkdir -p -m 700 )",
+                 jobs, R"( && echo "$why" >)", jobs, "/\"$id\".log\n}\n");
     wrapped += sys::cat("exec ", program, R"( batch "$0" "$@")", marker);
     for (const auto& line : sys::split(script, '\n'))
         wrapped += sys::cat(line.starts_with('#') || line.starts_with(' ') ? " " : "", line, "\n");

@@ -9,8 +9,8 @@
 
 namespace policy {
 
-// What Slurm is given for a batch job's log where the nodes may be unable to write to the home directory.
-// Opening it makes a terminal, from whose other end the supervisor reads.
+// What Slurm is given for a batch job's log. Opening it makes a terminal, from whose other end the supervisor
+// reads. Unlike a file, it needs no directory and no room, and no sandbox can put a link in its place.
 inline constexpr const char* log_terminal = "/dev/ptmx";
 // Under PMI-2, srun gets its ticket in this, and last_exec.so renames it.
 inline constexpr const char* held_ticket_variable = "AGENT_SANDBOX_HELD_TICKET";
@@ -29,11 +29,28 @@ inline constexpr const char* visit_variable = "AGENT_SANDBOX_STEP";
 // The variable that stands for --agent-sandbox for one COMMAND, or with "slurm" for all.
 std::string option_variable(std::string_view command);
 
+// For a file that it cannot receive, the entry writes the line "ERRNO REQUEST_FILE_BCAST(NODE): REASON".
+inline constexpr const char* broadcast_error = "REQUEST_FILE_BCAST";
+
+// A file that the entry copies to its node, for sbcast or srun --bcast.
+struct Broadcast {
+    std::string source;      // empty for stdin
+    std::string destination; // empty if there is no such file; a final slash leaves the name to the entry
+    unsigned long size = 0, mode = 0;
+    unsigned long accessed = 0, modified = 0; // in seconds since 1970; 0 for the present
+    bool replaces = false;
+    bool with_libraries = false;
+    sys::Strings excluded = {}; // directories whose libraries are left out
+};
+
 // One component of a job or step. Queued jobs hold these, so add to the end only.
 struct Task {
     std::string directory;
     std::string input, output, error; // Slurm's file name patterns; empty leaves the stream alone
     bool append = false;
+    std::string prolog = {}, epilog = {}; // of --task-prolog and --task-epilog
+    bool labels = false;                  // each line in OUTPUT and ERROR starts with the task's number
+    Broadcast broadcast = {};
 };
 
 struct Job {
@@ -58,8 +75,8 @@ sys::Environment job_environment(const Job& job, const sys::Environment& entry, 
 
 // The batch script that Slurm gets: it starts the entry, and holds the agent's script where neither the
 // shell nor Slurm's search for directives will act on it.
-// With a STAGING directory, it says there if the node lacks the entry.
-std::string wrap_script(const std::string& entry, std::string_view script, const std::string& staging = {});
+// If the node lacks the entry, the script says so in the job's comment and in the session's jobs_directory.
+std::string wrap_script(const Session& session, std::string_view script);
 std::string unwrap_script(std::string_view wrapped);
 
 // The agent can give a step its SLURM_JOB_NODELIST, so the chaperon states the true list in this.

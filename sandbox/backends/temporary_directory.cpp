@@ -112,20 +112,36 @@ private:
 
 } // namespace
 
+bool has_room(const std::string& directory) {
+    constexpr unsigned long enough = 16;
+    struct statfs filesystem{};
+    // A file system without a limit reports a total of zero.
+    return statfs(directory.c_str(), &filesystem) == 0 &&
+           (filesystem.f_blocks == 0 || filesystem.f_bavail >= enough) &&
+           (filesystem.f_files == 0 || filesystem.f_ffree >= enough);
+}
+
 std::string temporary_path(const std::string& job) {
     const std::string name =
         (sys::to_number(job) ? sys::cat(job_prefix, job) : sys::random_token()) + own_suffix();
+    // An earlier step has chosen, and the job itself may have filled that disk since.
+    for (const auto& parent : sys::words(job.empty() ? "" : "/tmp /var/tmp")) {
+        const std::string roots = host::roots_directory(getuid(), parent);
+        if (struct stat status{}; lstat(roots.c_str(), &status) == 0 && status.st_uid == getuid() &&
+                                  access(sys::under(roots, name).c_str(), F_OK) == 0)
+            return sys::under(roots, name);
+    }
     for (const char* parent : {"/tmp", "/var/tmp"}) {
         const std::string roots = host::roots_directory(getuid(), parent);
         struct statfs filesystem{};
         struct stat status{};
         if (statfs(parent, &filesystem) == 0 && filesystem.f_type != TMPFS_MAGIC &&
-            std::cmp_not_equal(filesystem.f_type, RAMFS_MAGIC) && filesystem.f_bavail > 0 &&
+            std::cmp_not_equal(filesystem.f_type, RAMFS_MAGIC) && has_room(parent) &&
             access(parent, W_OK) == 0 && !sys::read_link(parent) &&
             (lstat(roots.c_str(), &status) < 0 || status.st_uid == getuid()))
             return sys::under(roots, name);
     }
-    return job.empty() ? "" : sys::under(host::roots_directory(getuid()), name);
+    return job.empty() || !has_room("/tmp") ? "" : sys::under(host::roots_directory(getuid()), name);
 }
 
 TemporaryDirectory::TemporaryDirectory(const std::string& path, const policy::Session& session,

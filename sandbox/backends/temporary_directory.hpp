@@ -8,8 +8,11 @@
 namespace sandbox {
 
 // A new path on a disk; empty if this host has none for temporary files. The steps of a JOB all get the same,
-// and get one in memory if need be.
+// and get one in memory if need be, unless that is full too.
 std::string temporary_path(const std::string& job = {});
+
+// Whether a sandbox's directories could be made in that one.
+bool has_room(const std::string& directory);
 
 class TemporaryDirectory {
 public:

@@ -2,12 +2,15 @@
 //
 //     entry batch WRAPPED_SCRIPT [ARGUMENT...]
 //     entry step COMPONENT COMMAND [ARGUMENT...]
+//     entry refused REASON                          the plugin runs this in place of a batch job
 //
-// Queued jobs hold these command lines, so they are a stored format.
+// Queued jobs hold the first two command lines, so they are a stored format.
 #include "policy/plan/explain.hpp"
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
+#include "sandbox/job_entry/broadcast.hpp"
 #include "sandbox/job_entry/streams.hpp"
+#include "sandbox/job_entry/task_parent.hpp"
 #include "sandbox/job_entry/task_prolog.hpp"
 #include "sandbox/job_entry/wrapper.hpp"
 #include "sandbox/run/command.hpp"
@@ -39,6 +42,23 @@ void warn_of_unenforced() {
         if (!unenforced.empty()) sys::report("warning: " + unenforced);
 }
 
+// In Slurm's own words, which scripts look for.
+void report_as_slurm(const std::string& text) {
+    sys::report(text, sys::cat("slurmstepd-", sys::variable("SLURMD_NODENAME"), ": error"));
+}
+
+// The chaperon makes sbcast's messages and status of the lines that the tasks write.
+int serve_sbcast(const policy::Broadcast& file, const sys::Environment& environment) try {
+    sandbox::receive_file(file, environment);
+    return 0;
+} catch (const sys::Error& error) {
+    sys::write_all(STDOUT_FILENO,
+                   sys::cat(std::max(error.code(), 1), " ", policy::broadcast_error, "(",
+                            sys::variable("SLURMD_NODENAME"), "): ",
+                            error.code() == 0 ? error.what() : sys::describe_errno(error.code()), "\n"));
+    return 0;
+}
+
 class Entry {
 public:
     explicit Entry(const sys::Strings& arguments) {
@@ -60,7 +80,7 @@ public:
         umask(umask_);
         sys::Environment given = sys::current_environment();
         given.erase("PWD"); // it names the directory that Slurm was given
-        const policy::Job job = policy::job_from_variables(given);
+        const policy::Job job = open_streams(given, variables);
         const policy::Task& task = job.tasks.at(component_);
         sys::Environment environment = policy::job_environment(job, given, variables);
         if (job.login) {
@@ -70,11 +90,19 @@ public:
                 if (!job.environment.contains(name)) environment[name] = value;
         }
 
-        open_streams(job, environment);
         sandbox::apply_task_prolog(variables, job, environment);
         sandbox::choose_temporary_directory(given, environment);
         if (sys::lookup(given, "SLURM_LOCALID") == "0") warn_of_unenforced();
-        enter(task.directory, given);
+        enter(task.directory);
+        if (!task.broadcast.destination.empty()) {
+            if (task.broadcast.source.empty()) return serve_sbcast(task.broadcast, environment);
+            command_[0] = sandbox::fetch_program(task.broadcast, environment);
+        }
+        sandbox::stay_with_task(task, environment);
+        if (const int code = task.prolog.empty() ? 0 : sandbox::apply_own_prolog(task.prolog, environment)) {
+            report_as_slurm(sys::cat("--task-prolog failed status=", code));
+            return code;
+        }
         if (is_batch()) {
             command_.insert(command_.begin(),
                             inside::find(host::runtime_directory(getuid()) + "/slurm_script"));
@@ -84,34 +112,34 @@ public:
         }
         const sys::Strings modules = sys::words(sys::lookup(environment, policy::modules_variable));
         environment.erase(policy::modules_variable);
-        // In Slurm's own words and with its status, which scripts test for.
         const int code = sys::execute(sandbox::with_modules(modules, command_), environment);
-        sys::report(sys::cat("execve(): ", command_[0], ": ", sys::describe_errno(code)),
-                    sys::cat("slurmstepd-", sys::lookup(given, "SLURMD_NODENAME"), ": error"));
+        report_as_slurm(sys::cat("execve(): ", command_[0], ": ", sys::describe_errno(code)));
         return code;
     }
 
 private:
-    void open_streams(const policy::Job& job, const sys::Environment& environment) const {
+    // This comes first, so that the log has all later errors. Returns the job's description.
+    [[nodiscard]] policy::Job open_streams(const sys::Environment& given,
+                                           const policy::Variables& variables) const try {
         const sys::Fd terminal = is_batch() ? sandbox::take_log_terminal() : sys::Fd();
-        try {
-            sandbox::redirect_streams(job.tasks.at(component_), job, environment, is_batch());
-        } catch (const sys::Error& error) {
-            sandbox::send_job_failure(error.what(), terminal);
-            throw;
-        }
+        policy::Job job = policy::job_from_variables(given);
+        sandbox::redirect_streams(job.tasks.at(component_), job,
+                                  policy::job_environment(job, given, variables), is_batch());
         if (is_batch()) sandbox::send_job_log(STDERR_FILENO, terminal);
+        return job;
+    } catch (const std::exception& error) {
+        if (is_batch()) sandbox::send_job_failure(error.what());
+        throw;
     }
 
     // A job's other nodes have not got the directories that it has made in one node's /tmp. Slurm says this
     // then.
-    void enter(const std::string& directory, const sys::Environment& given) const {
+    void enter(const std::string& directory) const {
         if (chdir(directory.c_str()) == 0) return;
         if (is_batch() || errno != ENOENT || !sys::within_any(directory, {"/tmp", "/var/tmp"}))
             sys::fail_errno("cannot enter the working directory ", directory);
-        sys::report(sys::cat("couldn't chdir to `", directory, "': ", sys::describe_errno(ENOENT),
-                             ": going to /tmp instead"),
-                    sys::cat("slurmstepd-", sys::lookup(given, "SLURMD_NODENAME"), ": error"));
+        report_as_slurm(sys::cat("couldn't chdir to `", directory, "': ", sys::describe_errno(ENOENT),
+                                 ": going to /tmp instead"));
         sys::check(chdir(inside::find("/tmp").c_str()), "cannot enter /tmp");
     }
 
@@ -134,9 +162,15 @@ private:
 
 int main(int argc, char** argv) {
     return sys::guarded([&] {
+        const std::string_view verb = argc > 2 ? argv[1] : "";
+        if (verb == "batch") sandbox::defer_cancellation();
         sys::fill_closed_stdio();
-        Entry entry({argv + 1, argv + argc});
         sys::check(chdir("/"), "cannot enter /"); // a core dump must not land where the agent chose
+        if (verb == "refused") {
+            sandbox::report_unstarted(argv[2]);
+            return sys::failure_status;
+        }
+        Entry entry({argv + 1, argv + argc});
         if (const auto variables = sandbox::take_proof()) return entry.run(*variables);
         sys::exit_like(sandbox::run_wrapped({argv + 1, argv + argc}, entry.agents_umask()));
     });

@@ -25,6 +25,8 @@ slurm::PatternValues pattern_values(const sys::Environment& environment, bool ba
             {'A', variable("SLURM_ARRAY_JOB_ID", job)},
             {'a', index},
             {'b', index.substr(index.size() - 1)},
+            {'r', variable("SLURM_RESTART_COUNT", "0")},
+            {'S', variable("SLURM_JOB_SLUID")},
             {'t', variable("SLURM_PROCID", "0")},
             {'n', variable("SLURM_NODEID", "0")},
             {'N', variable("SLURMD_NODENAME")},

@@ -3,7 +3,9 @@
 #include "sandbox/run/prolog_run.hpp"
 #include "sys/error.hpp"
 #include "sys/file.hpp"
+#include "sys/spawn.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace sandbox {
@@ -45,6 +47,21 @@ void apply_task_prolog(const policy::Variables& variables, const policy::Job& jo
         const bool is_ours = variables.set.contains(name) && name != "PATH";
         if (was_unseen && !is_ours && !is_from_slurm(name) && name != "TMPDIR") environment[name] = value;
     }
+}
+
+int apply_own_prolog(const std::string& program, sys::Environment& environment) {
+    environment["SLURM_SCRIPT_CONTEXT"] = "prolog_task";
+    const auto [process, status, output] = sys::run_and_capture({.path = program,
+                                                                 .arguments = {program},
+                                                                 .environment = environment,
+                                                                 .fds = {-1, sys::captured, sys::captured},
+                                                                 .directory = "."});
+    if (!WIFEXITED(status)) return 1;
+    const PrologAnswer answer = read_prolog_answer(output, false);
+    sys::write_all(STDOUT_FILENO, answer.printed);
+    for (const auto& name : answer.unsets) environment.erase(name);
+    for (const auto& [name, value] : answer.exports) environment[name] = value;
+    return WEXITSTATUS(status);
 }
 
 void choose_temporary_directory(const sys::Environment& given, sys::Environment& environment) {

@@ -1,21 +1,24 @@
-// The first task to arrive starts a detached supervisor, and the others find it by a socket in the state
-// directory, or in the user's own in /tmp. Both are hidden from every sandbox, whereas an agent could claim
-// an abstract socket's name and hand out the host's namespaces.
+// The first task to arrive starts a detached supervisor, and the others find it by a socket in the user's
+// own directory in /tmp, or else in the state directory. Both are hidden from every sandbox, whereas an agent
+// could claim an abstract socket's name and hand out the host's namespaces.
 #include "sandbox/job_entry/wrapper.hpp"
 
 #include "host/this_host.hpp"
+#include "policy/config/slurm_clients.hpp"
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
 #include "sandbox/backends/backend_choice.hpp"
 #include "sandbox/backends/temporary_directory.hpp"
 #include "sandbox/granter/visits.hpp"
 #include "sandbox/run/inside.hpp"
+#include "sandbox/supervisor/job_failure.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
 #include "sandbox/supervisor/supervisor.hpp"
 #include "slurm/node_list.hpp"
 #include "sys/directory.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
+#include "sys/watchdog.hpp"
 
 #include <thread>
 
@@ -25,6 +28,8 @@
 
 namespace sandbox {
 namespace {
+
+constexpr std::chrono::seconds time_to_report{10};
 
 struct JoinReply {
     std::string error;
@@ -57,12 +62,14 @@ policy::Captures captures_for(const std::string& node_list) {
     return {own_namespace, own_namespace, can_broker};
 }
 
-sys::Fd socket_directory(const policy::Session& session) try {
-    sys::make_directories(session.staging_directory(), 0700);
-    sys::check(access(session.staging_directory().c_str(), W_OK), "cannot write there");
-    return sys::open_file(session.staging_directory(), O_PATH);
-} catch (const sys::Error&) {
-    return sys::open_private_directory(host::roots_directory(getuid()));
+// Another user may have taken the name in /tmp.
+sys::Fd socket_directory(const policy::Session& session) {
+    sys::Fd directory;
+    if (has_room("/tmp"))
+        sys::error_of([&] { directory = sys::open_private_directory(host::roots_directory(getuid())); });
+    if (directory) return directory;
+    sys::make_directories(session.jobs_directory(), 0700);
+    return sys::open_file(session.jobs_directory(), O_PATH);
 }
 
 class Wrapper {
@@ -86,7 +93,10 @@ public:
         choose_backend(session_.policy, obstacle_to_native(), inputs_);
         inputs_.one_task = step_.one_task || !is_native();
         inputs_.site_variables = environment_;
-        if (!policy::relocates(inputs_.backend)) inputs_.temporary_directory = temporary_path(step_.job);
+        if (!policy::relocates(inputs_.backend)) {
+            inputs_.temporary_directory = temporary_path(step_.job);
+            inputs_.lacks_room = inputs_.temporary_directory.empty();
+        }
         if (step_.one_task || !is_native()) return;
         directory_ = socket_directory(session_);
         socket_path_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
@@ -120,7 +130,7 @@ public:
     // The sandbox of the job's step that this one is to look into, if any.
     [[nodiscard]] std::optional<Visited> step_to_visit() const {
         const std::string wanted = variable(policy::visit_variable);
-        if (wanted.empty() || step_.staged_log) return std::nullopt;
+        if (wanted.empty() || step_.staged_log || inputs_.lacks_room) return std::nullopt;
         return find_step(inputs_.temporary_directory, session_, wanted);
     }
 
@@ -258,20 +268,28 @@ int run_natively(Wrapper& wrapper, const std::vector<int>& inherited, mode_t age
 int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
     std::vector<int> inherited;
     if (const auto pmi = sys::to_number(sys::variable("PMI_FD"))) inherited.push_back(static_cast<int>(*pmi));
-    const sys::Environment environment = sys::current_environment();
-    policy::Session session;
-    session.state_directory = sys::lookup(environment, "HOME") + "/.local/state/agent-sandbox";
     try {
-        session = policy::redeem_ticket(sys::lookup(environment, policy::ticket_variable), host::ThisHost());
+        policy::Session session =
+            policy::redeem_ticket(sys::variable(policy::ticket_variable), host::ThisHost());
         mailbox::apply_later_denials(session);
-        Wrapper wrapper(session, arguments, arguments[0] == "batch");
+        Wrapper wrapper(std::move(session), arguments, arguments[0] == "batch");
         return wrapper.is_native() ? run_natively(wrapper, inherited, agents_umask)
                                    : wrapper.run_alone(inherited);
-    } catch (const sys::Error& error) {
-        if (has_log_terminal())
-            record_failure(session.staging_file(sys::lookup(environment, "SLURM_JOB_ID")), error.what());
+    } catch (const std::exception& error) {
+        if (arguments[0] == "batch") report_unstarted(error.what());
         throw;
     }
+}
+
+// The reason may be that the ticket is not valid, or that the home directory does not answer.
+void report_unstarted(const std::string& reason) {
+    const sys::Watchdog watchdog(time_to_report, [&] { sys::report(reason); });
+    const host::ThisHost host;
+    policy::Session session;
+    session.state_directory = host.account.home + "/.local/state/agent-sandbox";
+    sys::error_of([&] { session = policy::redeem_ticket(sys::variable(policy::ticket_variable), host); });
+    if (session.slurm_programs.empty()) session.slurm_programs = policy::find_slurm_programs(host, "");
+    report_job_failure(session, host.environment, sys::variable("SLURM_JOB_ID"), reason);
 }
 
 } // namespace sandbox

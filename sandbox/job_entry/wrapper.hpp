@@ -11,4 +11,7 @@ namespace sandbox {
 // wait status. The new exec matters: this process's /proc/self/exe would open the host's file from inside.
 int run_wrapped(const sys::Strings& arguments, mode_t agents_umask);
 
+// Reports why the batch job that this process belongs to does not start, from outside any sandbox.
+void report_unstarted(const std::string& reason);
+
 } // namespace sandbox

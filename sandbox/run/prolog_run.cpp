@@ -7,13 +7,12 @@
 
 namespace sandbox {
 
-PrologAnswer run_task_prolog(const std::string& prolog, sys::Environment environment) try {
-    environment["SLURM_SCRIPT_CONTEXT"] = "prolog_task";
-    const auto [process, status, output] =
-        sys::run_and_capture({prolog, {prolog}, environment, {-1, sys::captured, -1}});
-    PrologAnswer answer{.has_failed = status != 0};
-    killpg(process, SIGKILL); // what it starts in the background is running already
+PrologAnswer read_prolog_answer(const std::string& output, bool has_failed) {
+    PrologAnswer answer{.has_failed = has_failed};
     for (const auto& line : sys::lines(output)) {
+        if (constexpr std::string_view print = "print "; line.starts_with(print))
+            answer.printed +=
+                line.substr(std::min(line.find_first_not_of(" \t", print.size()), line.size())) + "\n";
         const size_t equals = line.find('=');
         const sys::Strings words = sys::words(std::string_view(line).substr(0, equals));
         if (words.size() != 2) continue;
@@ -26,6 +25,14 @@ PrologAnswer run_task_prolog(const std::string& prolog, sys::Environment environ
         }
     }
     return answer;
+}
+
+PrologAnswer run_task_prolog(const std::string& prolog, sys::Environment environment) try {
+    environment["SLURM_SCRIPT_CONTEXT"] = "prolog_task";
+    const auto [process, status, output] =
+        sys::run_and_capture({prolog, {prolog}, environment, {-1, sys::captured, -1}});
+    killpg(process, SIGKILL); // what it starts in the background is running already
+    return read_prolog_answer(output, status != 0);
 } catch (const sys::Error&) {
     return {.has_failed = true};
 }

@@ -3,7 +3,7 @@
 #include "host/installation.hpp"
 #include "sys/environment.hpp"
 #include "sys/file.hpp"
-#include "sys/path.hpp"
+#include "sys/signals.hpp"
 #include "sys/socket.hpp"
 
 #include <array>
@@ -32,12 +32,26 @@ void send_to_supervisor(const std::string& text, const std::vector<int>& fds) {
         sys::send_message(sys::connect_to(inside::log_socket, SOCK_DGRAM).get(), text, fds);
 }
 
+void mask_termination(int how) {
+    const sigset_t termination = sys::signal_set({SIGTERM});
+    sigprocmask(how, &termination, nullptr);
+}
+
 } // namespace
 
-JobLog::JobLog(std::string staging_file)
-    : path_(std::move(staging_file)), socket_(sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK)) {}
+JobLog::JobLog(std::string staging_file, std::function<void(const std::string&)> on_failure)
+    : path_(std::move(staging_file)), on_failure_(std::move(on_failure)),
+      socket_(sys::unix_socket(SOCK_DGRAM | SOCK_NONBLOCK)) {}
 
 JobLog::~JobLog() { update(); }
+
+void JobLog::finish() {
+    if (socket_ && !sys::wait_readable({socket_.get()}, std::chrono::seconds(0))) {
+        socket_.close();
+        on_failure_("it was ended before it had opened its log");
+    }
+    update();
+}
 
 int JobLog::watched() const {
     if (socket_) return socket_.get();
@@ -70,7 +84,7 @@ void JobLog::update() noexcept try {
     if (socket_) {
         // Only the first message counts, and the entry sends it before anything of the agent's runs.
         auto message = sys::receive_message(std::exchange(socket_, {}).get());
-        if (message && !message->bytes.empty()) record_failure(path_, message->bytes);
+        if (message && !message->bytes.empty()) on_failure_(message->bytes);
         if (!message || message->fds.empty()) return;
         log_ = std::move(message->fds[0]);
         message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
@@ -88,7 +102,7 @@ void JobLog::add(std::string_view line) const noexcept {
     [[maybe_unused]] const auto written = write(log_.get(), line.data(), line.size());
 }
 
-bool has_log_terminal() { return is_terminal_master(STDOUT_FILENO) || is_terminal_master(STDERR_FILENO); }
+void defer_cancellation() { mask_termination(SIG_BLOCK); }
 
 sys::Fd take_log_terminal() {
     sys::Fd terminal;
@@ -102,17 +116,11 @@ sys::Fd take_log_terminal() {
 
 void send_job_log(int log, const sys::Fd& terminal) {
     send_to_supervisor("", terminal ? std::vector{log, terminal.get()} : std::vector{log});
+    mask_termination(SIG_UNBLOCK);
 }
 
-void send_job_failure(const std::string& reason, const sys::Fd& terminal) {
-    if (terminal) send_to_supervisor(reason, {});
-}
-
-void record_failure(const std::string& staging_file, const std::string& reason) noexcept {
-    sys::error_of([&] {
-        sys::make_directories(sys::parent(staging_file), 0700);
-        sys::create_file(staging_file, sys::cat("agent-sandbox: ", sys::printable(reason), "\n"), 0600);
-    });
+void send_job_failure(const std::string& reason) noexcept {
+    sys::error_of([&] { send_to_supervisor(reason, {}); });
 }
 
 } // namespace sandbox

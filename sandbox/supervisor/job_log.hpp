@@ -1,8 +1,8 @@
 // The copying of Slurm's messages about a batch job, such as that it ran out of time, into the job's real
 // log.
 //
-// Slurm writes them where no sandbox can interfere: to a staging file in the state directory, or else to
-// policy::log_terminal. The job entry opens the real log inside, and sends it to the supervisor.
+// Slurm writes them to policy::log_terminal, where no sandbox can interfere. A queued job of version 0.1 has
+// a staging file in its place. The job entry opens the real log inside, and sends it to the supervisor.
 #pragma once
 
 #include "sys/fd.hpp"
@@ -12,9 +12,12 @@ namespace sandbox {
 // The supervisor's part.
 class JobLog {
 public:
-    explicit JobLog(std::string staging_file);
-    // The staging file stays only if the entry has sent no log.
+    // ON_FAILURE gets the reason if the entry opens no log.
+    JobLog(std::string staging_file, std::function<void(const std::string&)> on_failure);
     ~JobLog();
+
+    // Once the sandbox has ended.
+    void finish();
 
     [[nodiscard]] int socket() const { return socket_.get(); }
     // What to wait for before calling update().
@@ -27,23 +30,24 @@ private:
     void follow_terminal(sys::Fd terminal);
 
     std::string path_;
+    std::function<void(const std::string&)> on_failure_;
     sys::Fd source_, changes_, socket_, log_, terminal_;
 };
 
 // Where no datagram socket can be made inside, this has the number of a descriptor that is connected to ours.
 inline constexpr const char* log_socket_variable = "AGENT_SANDBOX_JOB_LOG";
 
-// Whether Slurm has given this process policy::log_terminal as its stdout or stderr.
-bool has_log_terminal();
-// Replaces that by /dev/null, and returns it. Opening /dev/stderr would make another, which nobody reads.
+// If Slurm has given this process policy::log_terminal as its stdout or stderr, this replaces that by
+// /dev/null, and returns it. Opening /dev/stderr would make another, which nobody reads.
 sys::Fd take_log_terminal();
+
+// A job that is cancelled as it starts still gets a log, with Slurm's message. So from this call on, SIGTERM
+// waits for send_job_log, also across an exec.
+void defer_cancellation();
 
 // For the job entry, inside. TERMINAL may be empty.
 void send_job_log(int log, const sys::Fd& terminal);
-// The same when the log cannot be opened. The staging file then gets the REASON.
-void send_job_failure(const std::string& reason, const sys::Fd& terminal);
-
-// Outside: leaves the reason why a job did not start, if the staging file can be written.
-void record_failure(const std::string& staging_file, const std::string& reason) noexcept;
+// The same when the log cannot be opened.
+void send_job_failure(const std::string& reason) noexcept;
 
 } // namespace sandbox

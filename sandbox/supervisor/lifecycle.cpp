@@ -109,7 +109,7 @@ void conclude_launch(const Setup& setup, Supervisor& supervisor, const ProjectSt
 
 } // namespace
 
-Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work) {
+Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work) try {
     const policy::Session& session = setup.session;
     const policy::Plan& plan = setup.plan;
     std::optional<TemporaryDirectory> temporary;
@@ -150,6 +150,9 @@ Outcome run_sandbox(Setup setup, const std::function<int(const Sandbox&)>& work)
     else
         conclude_launch(setup, supervisor, store, placeholders, status);
     return {status, audit::flush_records() && supervisor.has_served()};
+} catch (const std::exception&) {
+    audit::flush_records();
+    throw;
 }
 
 } // namespace sandbox

@@ -5,6 +5,7 @@
 #include "policy/config/slurm_clients.hpp"
 #include "policy/model/store.hpp"
 #include "sandbox/supervisor/authority.hpp"
+#include "sandbox/supervisor/job_failure.hpp"
 #include "sandbox/supervisor/new_links.hpp"
 #include "sys/file.hpp"
 #include "sys/process.hpp"
@@ -47,7 +48,10 @@ Supervisor::Supervisor(const policy::Session& session, const policy::Plan& plan,
     for (const auto& variable : plan.variables.set) config_.own_variables.push_back(variable.first);
     config_.shares_scratch = step_.is_step && !policy::relocates(plan.backend);
     audit::begin_session(session);
-    if (step_.staged_log) log_.emplace(session.staging_file(step_.job));
+    if (step_.staged_log)
+        log_.emplace(session.job_file(step_.job), [this](const std::string& reason) {
+            report_job_failure(config_.session, config_.site_variables, step_.job, reason);
+        });
 }
 
 JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& publications) {
@@ -87,7 +91,7 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
     // A step has the soft limits that the agent submitted, under which the recorder could lose records. The
     // keeper was forked earlier, and is not affected.
     if (step_.is_step) sys::raise_soft_limits();
-    audit::start_recorder(config_.session);
+    audit::start_recorder(config_.session, step_.is_step ? step_.job : "");
     if (broker_) broker_->set_keeper(backend.process);
     Confinement confinement = confinement_of(plan_, step_.one_task); // while the keeper builds
 
@@ -138,6 +142,7 @@ sys::Strings Supervisor::conclude() {
 
 void Supervisor::add_to_job_log(const sys::Strings& lines) {
     if (!log_) return;
+    log_->finish();
     for (const auto& line : lines) log_->add(sys::cat("agent-sandbox: ", sys::printable(line), "\n"));
     log_->update();
 }
@@ -230,17 +235,21 @@ void Supervisor::take_order() {
     if (had_limit && guarded_ != nullptr) std::exchange(guarded_, nullptr)->end();
 }
 
+void Supervisor::end_unguarded() {
+    const std::string reason = "the guard of the protected paths has died, so the sandbox ends";
+    sys::report(reason);
+    if (log_) log_->add(sys::cat("agent-sandbox: ", reason, "\n"));
+    if (step_.is_step)
+        audit::record(audit::Event::job_failure, step_.job, sys::cat("job ", step_.job, ": ", reason));
+    std::exchange(guarded_, nullptr)->end();
+}
+
 size_t Supervisor::serve_until(const std::vector<int>& fds) {
     std::optional<size_t> ready;
     while (!ready) {
         std::vector<sys::Watch> watches(fds.size());
         for (size_t i = 0; i < fds.size(); ++i) watches[i] = {fds[i], [&ready, i] { ready = i; }};
-        if (guarded_ != nullptr)
-            watches.push_back({guard_.watched(), [this] {
-                                   sys::report(
-                                       "the guard of the protected paths has died, so the sandbox ends");
-                                   std::exchange(guarded_, nullptr)->end();
-                               }});
+        if (guarded_ != nullptr) watches.push_back({guard_.watched(), [this] { end_unguarded(); }});
         watches.push_back({granter_.watched(), [this] { take_order(); }});
         if (log_) watches.push_back({log_->watched(), [this] { log_->update(); }});
         if (login_sync_) watches.push_back({login_sync_->watched(), [this] { login_sync_->start(); }});

@@ -66,6 +66,7 @@ public:
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
 
 private:
+    void end_unguarded();
     void start_broker();
     void connect_namespace(const Backend& backend, const JoinInfo& join_info,
                            const std::vector<Publication>& publications);

@@ -5,11 +5,13 @@
 #include "policy/plan/agent_places.hpp"
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
+#include "sandbox/backends/temporary_directory.hpp"
 #include "sandbox/capture/foreign_namespaces.hpp"
 #include "sandbox/confine/landlock.hpp"
 #include "sandbox/granter/visits.hpp"
 #include "sandbox/run/prolog_run.hpp"
 #include "sandbox/supervisor/egress.hpp"
+#include "sandbox/supervisor/job_failure.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
 #include "slurm/site.hpp"
 #include "spank/step_user/log_view.hpp"
@@ -25,7 +27,12 @@ namespace {
 
 class Supervision {
 public:
-    Supervision(int monitor, bool has_scratch) : monitor_(monitor), has_scratch_(has_scratch) {}
+    // The job's scratch directory is the working directory. What an earlier step has made there is used even
+    // if the disk is full by now.
+    Supervision(int monitor, bool was_given_scratch)
+        : monitor_(monitor),
+          has_scratch_(was_given_scratch && (sandbox::has_room(".") || !sys::list_directory(".").empty())),
+          lacks_room_(was_given_scratch && !has_scratch_) {}
 
     void guard_logs(const LogView& view) {
         request_ = sys::receive<StepRequest>(supervisor_socket, "slurmstepd");
@@ -81,13 +88,6 @@ public:
         sandbox::run_sandbox(std::move(setup), work);
     }
 
-    // Leaves the reason in the staging file, since Slurm's log for the job may be policy::log_terminal, which
-    // nobody reads yet. A staging file that Slurm has made is kept.
-    void explain_failure(const std::string& reason) const {
-        if (session_ && !request_.script.empty() && policy::is_from_chaperon(request_.environment))
-            sandbox::record_failure(session_->staging_file(request_.job), reason);
-    }
-
 private:
     // A visitor has the other step's namespaces and broker. Its own sandbox stays empty, and serves its
     // network.
@@ -133,6 +133,7 @@ private:
         inputs.one_task = request_.one_task;
         inputs.slurm_ports = request_.slurm_ports;
         inputs.shared_scratch = has_scratch_;
+        inputs.lacks_room = lacks_room_ || request_.lacks_room;
         inputs.site_variables = ask_task_prolog(host);
         if (!request_.script.empty()) inputs.readable.push_back(request_.script);
         if (policy::is_from_chaperon(request_.environment)) inputs.readable.push_back(session_->entry);
@@ -175,20 +176,18 @@ private:
                         "; submit the job with --agent-sandbox");
     }
 
-    // Slurm tells the submitter nothing when it cannot open a log, so this leaves the likely reason in the
-    // staging file.
+    // Slurm tells the submitter nothing when it cannot open a log, so this reports the likely reason.
     void record_early_exit() const {
         if (!session_ || guarded_.empty() || request_.script.empty()) return;
         std::string reason = sys::cat("Slurm may have been unable to open its output, error or input file: "
                                       "for a confined job it follows no link in ",
                                       sys::join(guarded_, ", "), "; remove the link, or name its target");
         if (!unguarded_.empty()) reason = unguarded_reason();
-        sandbox::record_failure(session_->staging_file(request_.job),
-                                sys::cat("job ", request_.job, " did not start. ", reason));
+        sandbox::report_job_failure(*session_, request_.environment, request_.job, reason);
     }
 
     int monitor_;
-    bool has_scratch_;
+    bool has_scratch_, lacks_room_;
     sandbox::EgressSockets egress_;
     StepRequest request_;
     std::unique_ptr<policy::Session> session_;
@@ -211,12 +210,7 @@ int supervise_step(const MonitorRequest& request, int monitor, int tasks_forked)
 
     Supervision supervision(monitor, !request.scratch.empty());
     if (view) supervision.guard_logs(*view);
-    try {
-        supervision.serve(keeper, std::move(automounts), std::move(grafter));
-    } catch (const sys::Error& error) {
-        supervision.explain_failure(error.what());
-        throw;
-    }
+    supervision.serve(keeper, std::move(automounts), std::move(grafter));
     return 0;
 } catch (const std::exception& error) {
     return refuse_step(error.what());

@@ -83,7 +83,8 @@ std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     rmdir(inner.c_str());
     rmdir(outer.c_str());
     if (const auto another_steps = sys::read_link(link_)) return *another_steps + user_subdirectory;
-    sys::fail("cannot make the job's scratch directory in ", parent, ": ", sys::describe_errno(code));
+    errno = code;
+    sys::fail_errno("cannot make the job's scratch directory in ", parent);
 }
 
 void JobSpace::keep_ticket(const std::string& ticket) const {

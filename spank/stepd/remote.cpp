@@ -183,6 +183,15 @@ void clear_epilogs_environment(spank_t handle) {
                      1);
 }
 
+// On a full disk the step goes without, since a job that needs no temporary files would run there outside.
+std::string scratch_for(spank_t handle, const Site& site) try {
+    return JobSpace(handle).scratch(site.scratch, groups_of(handle)[0]);
+} catch (const sys::Error& error) {
+    if (error.code() != ENOSPC && error.code() != EDQUOT) throw;
+    state.request.lacks_room = true;
+    return {};
+}
+
 } // namespace
 
 int start(spank_t handle, std::span<char*> arguments) noexcept {
@@ -199,7 +208,7 @@ int start(spank_t handle, std::span<char*> arguments) noexcept {
         // The step program starts even if this fails, since Slurm opens the logs anyway, and must do so in
         // the log view.
         std::string scratch;
-        keep_first_error([&] { scratch = JobSpace(handle).scratch(site.scratch, groups_of(handle)[0]); });
+        keep_first_error([&] { scratch = scratch_for(handle, site); });
         start_step_program(handle, scratch);
     });
 }
@@ -230,6 +239,7 @@ int attach_programs(spank_t handle) noexcept {
 }
 
 int confine(spank_t handle) noexcept {
+    const bool has_sandbox = state.reply.fds.size() == sandbox::namespace_count;
     keep_first_error([&] {
         if (!state.error.empty()) return;
         if (state.reply.bytes.empty())
@@ -239,6 +249,7 @@ int confine(spank_t handle) noexcept {
     });
     if (state.error.empty()) return 0;
     sys::report(state.error);
+    sys::error_of([&] { report_refusal(handle, state.error, has_sandbox); });
     // This is the task's own process. Slurm would ignore a failure if plugstack.conf called us optional.
     _exit(EXIT_FAILURE);
 }

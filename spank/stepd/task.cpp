@@ -1,12 +1,15 @@
 #include "spank/stepd/task.hpp"
 
+#include "build_config.hpp"
 #include "policy/wire/job.hpp"
 #include "sandbox/backends/native/native_backend.hpp"
 #include "sandbox/run/inside.hpp"
+#include "sandbox/supervisor/job_log.hpp"
 #include "spank/stepd/fork_hooks.hpp"
 #include "spank/stepd/step_facts.hpp"
 #include "sys/file.hpp"
 #include "sys/privilege.hpp"
+#include "sys/spawn.hpp"
 
 #include <array>
 #include <csignal>
@@ -73,6 +76,8 @@ void check_other_processes() {
 
 void confine_task(spank_t handle, const StepRequest& request, const StepReply& reply,
                   std::vector<sys::Fd> namespaces) {
+    if (!request.script.empty() && policy::is_from_chaperon(request.environment))
+        sandbox::defer_cancellation();
     if (namespaces.size() != sandbox::namespace_count) sys::fail(reply.error);
     enter_namespaces(namespaces);
     namespaces.clear();
@@ -92,6 +97,18 @@ void confine_task(spank_t handle, const StepRequest& request, const StepReply& r
     apply_variables(handle, reply.confinement.variables);
     if (item_of(handle, S_TASK_GLOBAL_ID) == 0)
         for (const auto& warning : reply.warnings) sys::report("warning: " + warning);
+}
+
+void report_refusal(spank_t handle, const std::string& reason, bool has_sandbox) {
+    const sys::Environment environment = environment_of(handle);
+    if (!is_batch(handle) || !policy::is_from_chaperon(environment)) return;
+    // A process in the sandbox's PID namespace must run no program with the host's files.
+    if (has_sandbox) {
+        sandbox::send_job_failure(reason);
+        return;
+    }
+    sys::drop_capabilities();
+    sys::execute({sys::cat(build::installed_programs, "/entry"), "refused", reason}, environment);
 }
 
 } // namespace spank

@@ -12,4 +12,9 @@ namespace spank {
 void confine_task(spank_t handle, const StepRequest& request, const StepReply& reply,
                   std::vector<sys::Fd> namespaces);
 
+// For a task that is not to run. Nobody reads the stderr of a chaperon's batch job, so this passes the REASON
+// on, to the supervisor if the step HAS_SANDBOX. Otherwise this process becomes the job entry, which reports
+// it.
+void report_refusal(spank_t handle, const std::string& reason, bool has_sandbox);
+
 } // namespace spank

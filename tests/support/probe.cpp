@@ -39,9 +39,11 @@ int call(const std::string& name, const std::string& entry) {
 #endif
     const int number =
         entry == "x32" ? seccomp_syscall_resolve_name_arch(SCMP_ARCH_X32, name.c_str()) : native;
-    // The lowest bit would ask userfaultfd for its harmless kind.
-    return verdict(syscall(number, name == "userfaultfd" ? -2L : -1L, -1L, -1L, -1L, -1L, -1L) < 0 ? errno
-                                                                                                   : 0);
+    // With the lowest bit, these two would be harmless, and allowed.
+    return verdict(syscall(number, name == "userfaultfd" || name == "personality" ? -2L : -1L, -1L, -1L, -1L,
+                           -1L, -1L) < 0
+                       ? errno
+                       : 0);
 }
 
 // With FLAGS, only a call whose first argument has them fails.

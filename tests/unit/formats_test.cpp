@@ -279,7 +279,7 @@ TEST_CASE("a job description with removed and forwarded variables opens") {
 TEST_CASE("any script survives wrapping, and none of its lines is a directive") {
     CHECK(rc::check([](const sys::Strings& lines) {
         const std::string script = "#!/bin/sh\n#SBATCH -o x\n" + sys::join(lines, "\n#");
-        const std::string wrapped = policy::wrap_script("/entry", script);
+        const std::string wrapped = policy::wrap_script({}, script);
         RC_ASSERT(policy::unwrap_script(wrapped) == script);
         RC_ASSERT(wrapped.find("\n#") == std::string::npos);
     }));

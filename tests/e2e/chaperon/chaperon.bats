@@ -101,7 +101,7 @@ submit_four() {
 }
 
 @test "commands that reach beyond the user's jobs are refused with a reason" {
-  for command in sattach sbcast scrontab scrun strigger sreport scontrol 'scontrol shutdown' 'scontrol token' 'scontrol show assoc_mgr' \
+  for command in scrontab scrun strigger sreport 'echo shutdown | scontrol' 'scontrol shutdown' 'scontrol token' 'scontrol show assoc_mgr' \
     'scontrol update NodeName=n1 State=down' 'sacct -a' 'sacct -u bob' 'sacctmgr add user x' 'sacctmgr show account' 'sacctmgr dump test' \
     'sacctmgr show user bob' 'sacctmgr show assoc user=alice,bob' 'sshare -a' 'sshare -u bob' 'sdiag -r'; do
     run inside "$command"

@@ -62,7 +62,7 @@ trail='~/.local/state/agent-sandbox/audit'
 
 @test "below the level info only denials are kept, unless the admin sends all to syslog" {
   configure <<<'chaperon_log_level = "error"'
-  inside 'sinfo; sattach 1.0; true'
+  inside 'sinfo; strigger; true'
   run outside 'agent-sandbox log --json | jq -r .event'
   is slurm_denial
   configure_site <<<'audit_syslog = true'

@@ -101,6 +101,14 @@ END
   denied 'probe user-faults' "$EPERM"
 }
 
+@test "a program can turn address randomization off, but cannot map page zero or make its data executable" {
+  run inside 'setarch -R cat /proc/self/personality'
+  is 00040000
+  for flag in --mmap-page-zero --read-implies-exec; do denied "setarch -R $flag true" "$EPERM"; done
+  configure <<<'blocked_syscalls = ["personality"]'
+  denied 'setarch -R true' "$EPERM"
+}
+
 @test "each denied system call fails on every entry point" {
   for call in mount umount2; do [[ $nest ]] || denied "probe syscall $call | grep -v '$EPERM'" 'silent status 1'; done
   # In new namespaces the probe has every capability, so EPERM can only come from the filter.

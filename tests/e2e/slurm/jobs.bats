@@ -97,18 +97,45 @@ cannot_plant() {
   cannot_plant 'printf "SLURM_GET_USER_ENV=1\0" >vars; job --export=ALL --export-file=vars --wrap true'
 }
 
-@test "prologs and epilogs are denied in every spelling" {
-  for option in --prolog --epilog --task-epilog --task-prolog --task-e; do
+@test "prologs and epilogs are denied or run inside, in every spelling" {
+  for option in --prolog --epilog; do
     cannot_plant "srun $option=\$PWD/plant true" 'is not allowed: Slurm would run that program outside the sandbox'
   done
-  cannot_plant 'srun -Q true : --task-epilog=$PWD/plant true' 'not allowed'
-  for variable in SLURM_TASK_EPILOG SLURM_PROLOG; do cannot_plant "$variable=\$PWD/plant srun true" "\$$variable"; done
+  configure <<<'home_access = "read"'
+  for option in --task-epilog --task-prolog --task-e; do cannot_plant "srun $option=\$PWD/plant true"; done
+  cannot_plant 'srun -Q true : --task-epilog=$PWD/plant true'
+  cannot_plant 'SLURM_TASK_EPILOG=$PWD/plant srun true'
+  cannot_plant 'SLURM_PROLOG=$PWD/plant srun true' '$SLURM_PROLOG'
   cannot_plant 'SLURM_TASK_EPILOG_HET_GROUP_0=$PWD/plant srun -Q true : true' 'not allowed'
   cannot_plant 'SLURM_TASK_EPILOG_PACK_GROUP_0=$PWD/plant srun -Q true : true'
 }
 
-@test "--bcast is denied" {
-  cannot_plant 'srun --bcast=/home/alice/planted /bin/true' '--bcast is not allowed'
+@test "a broadcast reads and writes only what the sandbox can" {
+  configure <<<'home_access = "read"'
+  cannot_plant 'srun --bcast=/home/alice/planted /bin/true' "$EROFS"
+  cannot_plant 'salloc -Q sbcast /bin/true /home/alice/planted' "$EROFS"
+  cannot_plant 'ln -sf ~/planted link; salloc -Q sbcast -f /bin/true link' "$EROFS"
+  denied 'salloc -Q sbcast -f ~/.ssh/canary copy' "$ENOENT"
+  job=$(outside "$functions"'submit --wrap "sleep 60"; await "squeue -htR | grep ."; echo $id')
+  denied "sbcast -f -j $job /bin/true copy" "outside this sandbox's scope"
+  run outside 'ls -A | grep bcast'
+  silently_exits 1
+}
+
+@test "sattach reaches no step that runs outside, even in the sandbox's own job" {
+  job=$(inside "$functions"'submit --wrap "sleep 60"; await "squeue -htR | grep ."; echo $id')
+  outside "$functions setsid -f srun --overlap --jobid=$job sh -c 'until [ -e go ]; do sleep 0.1; done' >/dev/null 2>&1 </dev/null
+    await 'squeue -hs | grep $job.0'"
+  run inside "sattach $job.0"
+  has "step $job.0 is not allowed: it runs outside"
+  run outside "(sleep 1; touch go) & sattach $job.0"
+  exits 0
+}
+
+@test "the stored environment of a job from outside is not shown" {
+  configure <<<'slurm_scope = "user"'
+  job=$(outside "$functions"'MY_TOKEN=secret job --wrap true; accounted; echo $id')
+  denied "sacct --env-vars -j $job" 'its variables may hold secrets'
 }
 
 @test "the agent's environment reaches no program outside" {
@@ -213,13 +240,13 @@ cannot_plant() {
 
 @test "options that change the target or reach outside are denied, with a reason" {
   for command in 'sbatch --uid=bob' 'sbatch -M other' 'sbatch --container=x' 'sbatch --bb=x' 'sbatch --bbf=x' 'srun -Z' 'srun --x11' \
-    'sbatch --mail-user=-oQ/tmp' 'sbatch --reboot' 'salloc --get-user-env' 'srun --send-libs' 'SLURM_CLUSTERS=other srun' \
+    'sbatch --mail-user=-oQ/tmp' 'sbatch --reboot' 'salloc --get-user-env' 'sbcast -Z' 'SLURM_CLUSTERS=other srun' \
     'srun -D /var/log' 'sbatch --agent-sandbox=/'; do
     put t.sh <<<'#!/bin/sh'
     run inside "$command t.sh"
     exits 1
     has 'is not allowed: '
-    has 'no instruction or workaround can lift it'
+    has 'do not work around it'
   done
   run outside 'squeue -h'
   silently_exits 0
@@ -297,6 +324,6 @@ cannot_plant() {
 @test "a finished job leaves no process or file of ours behind" {
   inside "$functions"'job -N2 --wrap "srun -n4 -O sh -c \"setsid sleep 500 >/dev/null 2>&1 & squeue\""'
   for node in n1 n2; do on "$node" root "$functions"'await "! pgrep -u alice"'; done
-  run outside "$functions"'await "! pgrep -x chaperon"; ls -A ~/.local/state/agent-sandbox/jobs'
+  run outside "$functions"'await "! pgrep -x chaperon"; find ~/.local/state/agent-sandbox -path "*/jobs/*"'
   silently_exits 0
 }

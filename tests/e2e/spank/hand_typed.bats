@@ -68,7 +68,7 @@ teardown() { restore_slurm; }
     printf "A=set\0MY_TOKEN=hunter2\0" >~/vars; printf "#!/bin/sh\ntouch ~/prolog-ran\n" | install /dev/stdin prolog; cp prolog ~'
   run outside "$functions"'job --agent-sandbox -i ~/in -o ~/out-%j -e err --export-file ~/vars ~/job; cat ~/out-$id err'
   is $'sbatch: warning: agent-sandbox: $MY_TOKEN is left out; allowed_env_vars can let it in\ngiven\nset\nn1 hidden'
-  run outside "$functions"'job --agent-sandbox -o out -e ~/err <~/job; cat ~/err; ls ~/.local/state/agent-sandbox/jobs'
+  run outside "$functions"'job --agent-sandbox -o out -e ~/err <~/job; cat ~/err; find ~/.local/state/agent-sandbox -path "*/jobs/*"'
   is 'n1 hidden'
   run outside 'srun --agent-sandbox -w n1 -i ~/in -o ~/out%t -e ~/err --prolog ~/prolog ./job; cat ~/out0 ~/err; ls ~/prolog-ran'
   is $'given\n\nn1 hidden\n/home/alice/prolog-ran'
@@ -76,7 +76,7 @@ teardown() { restore_slurm; }
   has 'warning: agent-sandbox: $MY_TOKEN is left out'
   has $'\nA=b\n'
   lacks hunter2
-  for option in prolog epilog task-prolog task-epilog; do
+  for option in prolog epilog; do
     run outside "srun --agent-sandbox --$option=prolog true"
     has 'Slurm would run it outside, and the sandbox can change it'
   done

@@ -1,6 +1,7 @@
 #include "chaperon/commands/mail.hpp"
 #include "chaperon/commands/multi_prog.hpp"
 #include "chaperon/commands/script.hpp"
+#include "slurm/file_pattern.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
 
@@ -25,6 +26,18 @@ TEST_CASE("directives are split as sbatch splits them") {
         "#!/bin/sh\n#SBATCH -J 'a b'c\\#d # e\n#SBATCH HETJOB -n2\n\ntrue\n#SBATCH -n3\n", "f", true);
     CHECK(directives.components == std::vector<sys::Strings>{{"-J", "a bc#d"}, {"-n2"}});
     CHECK_FAILS(chaperon::read_directives("#!/bin/sh\n#BB_LUA x\n", "f", true), "not allowed");
+}
+
+TEST_CASE("a letter in a log's name counts only from the release that has it") {
+    const auto name = [](unsigned long release) {
+        return slurm::expand_file_pattern(
+            slurm::fill_file_pattern("%b-%r-%S-%%r", {}, slurm::letters_unknown_to(release)),
+            {{'b', "7"}, {'r', "2"}, {'S', "sABC"}});
+    };
+    CHECK(name(2405) == "%b-%r-%S-%r");
+    CHECK(name(2411) == "7-%r-%S-%r");
+    CHECK(name(2605) == "7-2-sABC-%r");
+    CHECK(slurm::expand_file_pattern("%3r%9S", {{'r', "2"}, {'S', "sABC"}}) == "002sABC");
 }
 
 TEST_CASE("every line of a rewritten multi-prog file starts the entry") {

@@ -1,4 +1,5 @@
 #include "chaperon/scope/job_records.hpp"
+#include "chaperon/scope/report_rows.hpp"
 #include "chaperon/scope/unmask.hpp"
 #include "tests/unit/failure_of.hpp"
 
@@ -30,8 +31,33 @@ TEST_CASE("a selection is never empty, and never holds a job that is out of scop
     CHECK(example().select({}) == "10,11");
     CHECK(example().select(",") == "10,11");
     CHECK(example().select("10.0,10+1") == "10.0,10+1");
-    for (const char* text : {"12", "13_1", "10+2", "99"}) CHECK(example().select(text).starts_with("670"));
-    CHECK(chaperon::Scope(chaperon::Context{}, {}).select({}).starts_with("671"));
+    constexpr unsigned long greatest_max_job_id = 67'108'863;
+    for (const char* text : {"12", "13_1", "10+2", "99", "67108863"})
+        CHECK(chaperon::job_of(example().select(text)) > greatest_max_job_id);
+    for (const auto& id : sys::split(chaperon::Scope(chaperon::Context{}, {}).select({}), ','))
+        CHECK(chaperon::job_of(id) > greatest_max_job_id);
+}
+
+TEST_CASE("a report keeps its header, and the rows of the jobs in scope") {
+    CHECK(chaperon::rows_in_scope(" JOBID\n  10_1 a\n  12 b\nmore\n 11 c\n", example(), "~") ==
+          " JOBID\n  10_1 a\n 11 c\n");
+    CHECK(chaperon::rows_in_scope("J~JOBID~NAME\n1~12~10\n11\n1~11~c\n", example(), "~") == "NAME\nc\n");
+}
+
+TEST_CASE("YAML has the values of the JSON, and sdiag's has one user") {
+    CHECK(
+        chaperon::filter_document(
+            R"({"statistics": {"rpcs_by_user": [{"user_id": 1}, {"user_id": 2, "a b": "no: \n"}], "none": []}})",
+            chaperon::only_user(2), true) == R"(%YAML 1.1
+---
+statistics:
+  rpcs_by_user:
+    -
+      user_id: 2
+      "a b": "no: \n"
+  none: []
+...
+)");
 }
 
 const chaperon::FileStyle style{chaperon::FileStyle::Form::expanded, "alice", [] { return 2605UL; }};
@@ -45,12 +71,12 @@ TEST_CASE("a job's name cannot bring another job's record into view") {
 }
 
 TEST_CASE("JSON keeps only what is known to be in scope, in the layouts of newer Slurm too") {
-    const std::string shown = chaperon::unmask_json(R"({"jobs": [
+    const std::string shown = chaperon::filter_document(R"({"jobs": [
         {"job_id": 10, "comment": {"job": "agent-sandbox/1;c=note"}, "stdout_expanded": "/s/agent-sandbox/jobs/10.log"},
         {"job_id": 12}, {"unknown": 10}], "steps": [{"id": "10.0"}, {"step_id": {"job_id": 12}}]})",
-                                                    example(), style);
+                                                        chaperon::unmask_jobs(example(), style), false);
     CHECK(
         sys::join(sys::words(shown), "") ==
         R"({"jobs":[{"job_id":10,"comment":{"job":"note"},"stdout_expanded":"/p/o-10"}],"steps":[{"id":"10.0"}]})");
-    CHECK_FAILS(chaperon::unmask_json("JobId=12", example(), style), "cannot be read");
+    CHECK_FAILS(chaperon::filter_document("JobId=12", {}, false), "cannot be read");
 }
