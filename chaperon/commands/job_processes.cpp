@@ -5,23 +5,19 @@
 #include "sys/file.hpp"
 #include "sys/process_tree.hpp"
 
-#include <sys/socket.h>
+#include <fcntl.h>
 
 namespace chaperon {
 namespace {
 
 // The caller's id for each process in its PID namespace, by the host's.
 std::map<pid_t, std::string> visible_processes(const Caller& caller) {
-    ucred stub{};
-    socklen_t size = sizeof stub;
-    sys::check(getsockopt(caller.socket(), SOL_SOCKET, SO_PEERCRED, &stub, &size), "cannot tell who asks");
-    const auto namespace_of = [](const auto& process) {
-        return sys::read_link(sys::cat("/proc/", process, "/ns/pid"));
-    };
-    const auto own = namespace_of(stub.pid);
+    // The socket's peer would be the broker, where there is one.
+    const sys::Fd own = caller.open("/proc/self/ns/pid", O_RDONLY);
     std::map<pid_t, std::string> ids;
     for (const auto& process : sys::list_directory("/proc")) {
-        if (!own || !sys::to_number(process) || namespace_of(process) != own) continue;
+        if (!sys::to_number(process) || !sys::is_same_file(own.get(), sys::cat("/proc/", process, "/ns/pid")))
+            continue;
         sys::error_of([&] { // it may have ended
             for (const auto& line : sys::lines(sys::read_file(sys::cat("/proc/", process, "/status"))))
                 if (line.starts_with("NSpid:")) ids[std::stoi(process)] = sys::words(line).back();

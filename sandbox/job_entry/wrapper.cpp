@@ -29,8 +29,6 @@
 namespace sandbox {
 namespace {
 
-constexpr std::chrono::seconds time_to_report{10};
-
 struct JoinReply {
     std::string error;
     Confinement confinement;

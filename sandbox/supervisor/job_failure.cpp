@@ -29,22 +29,21 @@ std::string add_to_comment(const policy::Session& session, sys::Environment envi
                            const std::string& job, const std::string& note) {
     environment["LD_LIBRARY_PATH"] = sys::join(session.slurm_libraries, ":");
     const auto run = [&](const sys::Strings& words) {
-        return sys::run_and_capture({sys::cat(session.slurm_programs, "/", words[0]),
-                                     words,
-                                     environment,
-                                     {-1, sys::captured, -1}})
-            .text;
+        return sys::run_and_capture(
+            {sys::cat(session.slurm_programs, "/", words[0]), words, environment, {-1, sys::captured, -1}});
     };
     const std::string mark = slurm::fresh_mark();
     const std::string format = sys::cat("--Format=JobID:", mark, ",JobArrayID:", mark, ",Comment:", mark);
     for (const auto& row :
-         slurm::rows_of(run({"squeue", "--noheader", "--all", "--jobs=" + job, format}), mark, 3)) {
+         slurm::rows_of(run({"squeue", "--noheader", "--all", "--jobs=" + job, format}).text, mark, 3)) {
         if (sys::trim(row[0]) != job) continue;
         // A job that was requeued may have an earlier note.
         std::string comment(sys::trim(row[2] == "(null)" ? "" : row[2].substr(0, row[2].find(note_start))));
         comment += comment.empty() ? note : " " + note;
         // By its index, since the id of an array's last task stands for all of them.
-        run({"scontrol", "update", "JobId=" + row[1], "Comment=" + comment.substr(0, slurm::max_tag_size)});
+        const sys::Strings update{"scontrol", "update", "JobId=" + row[1],
+                                  "Comment=" + comment.substr(0, slurm::max_tag_size)};
+        if (run(update).status != 0) run(update); // it waits only five seconds for accounting
         return slurm::read_tag(slurm::find_tag(comment)).value_or(slurm::Tag{}).session;
     }
     return {};

@@ -4,7 +4,12 @@
 
 #include "policy/model/session.hpp"
 
+#include <chrono>
+
 namespace sandbox {
+
+// The controller changes no job before accounting has its record, which can take some seconds.
+inline constexpr std::chrono::seconds time_to_report{20};
 
 // Adds the REASON to the job's comment and to the audit trail, and leaves it in the session's jobs_directory.
 // Each is tried whatever becomes of the others. A session without an id gets the one in the job's tag.

@@ -1,6 +1,7 @@
 #include "sandbox/supervisor/job_log.hpp"
 
 #include "host/installation.hpp"
+#include "sandbox/supervisor/job_failure.hpp"
 #include "sys/environment.hpp"
 #include "sys/file.hpp"
 #include "sys/signals.hpp"
@@ -85,7 +86,7 @@ void JobLog::update() noexcept try {
         // Only the first message counts, and the entry sends it before anything of the agent's runs.
         auto message = sys::receive_message(std::exchange(socket_, {}).get());
         if (message && !message->bytes.empty()) on_failure_(message->bytes);
-        if (!message || message->fds.empty()) return;
+        if (!message || !message->bytes.empty() || message->fds.empty()) return;
         log_ = std::move(message->fds[0]);
         message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
         if (log_ && !S_ISREG(sys::status_of(log_.get()).st_mode)) log_.close(); // a pipe could block us
@@ -120,7 +121,11 @@ void send_job_log(int log, const sys::Fd& terminal) {
 }
 
 void send_job_failure(const std::string& reason) noexcept {
-    sys::error_of([&] { send_to_supervisor(reason, {}); });
+    sys::error_of([&] {
+        sys::Pipe reported = sys::make_pipe();
+        send_to_supervisor(reason, {std::exchange(reported.write, {}).get()});
+        sys::wait_readable({reported.read.get()}, time_to_report);
+    });
 }
 
 } // namespace sandbox

@@ -47,7 +47,8 @@ void defer_cancellation();
 
 // For the job entry, inside. TERMINAL may be empty.
 void send_job_log(int log, const sys::Fd& terminal);
-// The same when the log cannot be opened.
+// The same when the log cannot be opened. It waits for the report, since the comment of a job that has ended
+// cannot be changed.
 void send_job_failure(const std::string& reason) noexcept;
 
 } // namespace sandbox

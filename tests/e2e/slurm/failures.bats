@@ -97,15 +97,16 @@ says_why() {
 }
 
 @test "a scope that is too large to name is filtered row by row" {
-  undo='[[ $(hostname) != login ]] || scancel -u alice'
+  undo='scontrol update PartitionName=main State=UP'
+  as_root 'scontrol update PartitionName=main State=DOWN'
   configure <<<'slurm_requests_per_minute = 0'
-  run inside 'seq 1001 | xargs -P 4 -I N sbatch -QH -J ours peek'
+  run inside 'seq 1001 | xargs -P 4 -I N sbatch -Q -J ours peek'
   exits 0
   reports='squeue -l | sed 1d; squeue --start; squeue -o "<%j %Z>" -j ""; squeue -O name,comment; squeue -ho %all | cut -d "|" -f 9-11; squeue -s
     sacct -X --name ours,theirs -s PD -S now-1hour -E now'
   outside "$functions"'await "(( \$(sacct -nX --name ours -s PD -S now-1hour -E now | wc -l) == 1001 ))"'
   ours=$(outside "${reports/-j \"\"/}" | grep -v -e '^<' -e agent-sandbox/)
-  outside 'sbatch -QH -J theirs peek'
+  outside 'sbatch -Q -J theirs peek'
   run inside "$reports"
   lacks theirs
   [[ $(grep -c -e "^<ours $project>" -e '^ours  *(null)' <<<"$output") == 2002 ]]
