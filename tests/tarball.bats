@@ -1,21 +1,19 @@
 #!/usr/bin/env bats
 # What ci/tarball has built, unpacked by a user in their home directory. Run it with: ci/platforms glibc-2.28
-# shellcheck disable=SC2016,SC2154
-source "$BATS_TEST_DIRNAME/support/site.bash"
-top=$BATS_TEST_DIRNAME/..
+# shellcheck disable=SC2016,SC2034,SC2154
+source "$BATS_TEST_DIRNAME/support/installed.bash"
 
 setup() {
   TEST_MODE=wrapper make_plugin_home
-  cat "$top"/build/packages/*.tar.gz | outside 'mkdir ~/anywhere && tar -xz -C ~/anywhere --strip-components=1'
+  outside "tar -xz && mv agent-sandbox-$version ~/anywhere" <"$packages/agent-sandbox-$version-$(uname -m).tar.gz"
 }
 
 @test "the tarball works wherever it is unpacked, and its module finds it" {
-  undo='umount /usr/local'
-  for host in login n1 n2; do on $host root 'mount -t tmpfs none /usr/local'; done
+  hide_own_installation
+  is_complete "$home/anywhere" libexec/agent-sandbox/{step,leave_directory.so}
   outside 'mkdir ~/modules && ln -s ~/anywhere/share/agent-sandbox/examples/modulefile.lua ~/modules/agent-sandbox.lua'
   before='source /usr/share/lmod/lmod/init/bash; module use ~/modules; module load agent-sandbox;'
-  verify_passes
-  has 'held      sbatch'
+  runs_the_main_job "$home/anywhere"
 }
 
 # A /usr that has AlmaLinux 8's C library and conda-forge's shell. Slurm and hostname are Debian's, with a loader and libraries that
