@@ -14,6 +14,8 @@ add_project_arguments(
     '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection', '-fvisibility=hidden',
     '-ffunction-sections', '-fdata-sections',
   ),
+  # For size, GCC would copy each string with an instruction that is very slow on short ones.
+  get_option('optimization') == 's' ? cpp.get_supported_arguments('-mstringop-strategy=libcall') : [],
   '-D_GLIBCXX_ASSERTIONS',
   get_option('optimization') == '0' ? [] : ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2'],
   language: 'cpp',

@@ -43,10 +43,10 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   --backend NAME          auto (the default), native, bwrap, firejail or landlock
   --network MODE          open, filtered (the default), proxied or isolated
   --publish [ADDR:]PORT   make a server inside reachable: by you on this host, or by anyone at ADDR
-  --[no-]snapshot         take a snapshot first, for undo (default: for an agent that is named)
-  --ide                   let Claude Code's /ide reach your editor, and through that, all that you can
+  --[no-]snapshot         take a snapshot first, for undo (default: when COMMAND is a known agent)
+  --ide                   let Claude Code's /ide reach your editor, which can read and run anything as you
   --dry-run               print the plan, and run nothing
-  --quiet                 leave out the banner
+  --quiet                 leave out the banner and the summary at exit
   --cleanup-materialized  at exit, remove the placeholders made for blocked paths
   --json                  print the plan or a report as JSON
   --help, --version
@@ -66,8 +66,8 @@ usage: agent-sandbox [OPTION...] [--] COMMAND [ARGUMENT...]
   deny           refuse a request, or take a host back and end its connections
   enter          run a shell or a command in a running session
   channel        run an agent that speaks the Agent Client Protocol, and talk to it through a Telegram bot
-  doctor         say what this host can enforce, and how to mend what it cannot
-  verify         plant canaries, and test that a real sandbox keeps from them; with --slurm, jobs too
+  doctor         say what this host can enforce, and how to fix what it cannot
+  verify         make test secrets, and check that a real sandbox cannot reach them; with --slurm, jobs too
   log            print the audit trail; with --suggest, the config that would have allowed its denials
   ps             list your sessions on all hosts, and the cluster's sandboxed jobs
   stop           end sessions, and cancel their jobs

@@ -53,6 +53,30 @@ std::string starting_directory(const Prepared& prepared) {
     return mount != nullptr && mount->shows_host() ? directory : prepared.session.project;
 }
 
+// A KEEPER sets the network up meanwhile, which takes about as long as planning the mounts.
+Prepared plan_launch(const host::Host& host, const policy::Launch& launch,
+                     const std::optional<sandbox::Obstacle>& to_native, const policy::Captures& captures,
+                     sandbox::NativeBackend* keeper) {
+    const host::Installation installation = host::this_installation();
+    sys::Strings warnings;
+    policy::Session session = policy::load_session(host, installation, launch, warnings);
+    policy::check_way_to_project(session, host, launch.project);
+    session.id = sys::random_token();
+    policy::PlanInputs inputs{.terminal = sandbox::own_terminal(), .captures = captures, .is_step = false};
+    sandbox::choose_backend(session.policy, to_native, inputs);
+    session.backend = inputs.backend;
+    if (sys::Strings repeated; keeper != nullptr && inputs.backend == policy::BackendKind::native)
+        keeper->begin_network(policy::plan_network(session.policy, inputs.captures, repeated));
+    if (!policy::relocates(inputs.backend)) inputs.temporary_directory = sandbox::temporary_path();
+    policy::Plan plan = policy::make_plan(session, host, installation, inputs);
+    if (plan.network.mode == policy::Network::Mode::open && policy::let_logins_inside(session))
+        plan = policy::make_plan(session, host, installation, inputs);
+    sys::append(warnings, plan.warnings);
+    if (const std::string warning = policy::differing_programs(plan, host); !warning.empty())
+        warnings.push_back(warning);
+    return {std::move(session), std::move(plan), warnings};
+}
+
 // The native backend, and its ways to capture the network, are probed by trying them, each time with a new
 // keeper. With another backend there is none.
 Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandbox::NativeBackend>& keeper) {
@@ -65,7 +89,7 @@ Prepared prepare_with_keeper(const policy::Launch& launch, std::unique_ptr<sandb
             to_native = sandbox::obstacle_in(error);
         }
         const host::ThisHost host;
-        Prepared prepared = prepare(host, launch, to_native, captures);
+        Prepared prepared = plan_launch(host, launch, to_native, captures, keeper.get());
         deploy_template(host);
         if (prepared.plan.backend != policy::BackendKind::native) keeper.reset();
         if (!keeper || keeper->open_network(prepared.plan.network, captures)) return prepared;
@@ -149,22 +173,7 @@ int run_command(policy::Launch launch, const sys::Strings& command,
 
 Prepared prepare(const host::Host& host, const policy::Launch& launch,
                  const std::optional<sandbox::Obstacle>& to_native, const policy::Captures& captures) {
-    const host::Installation installation = host::this_installation();
-    sys::Strings warnings;
-    policy::Session session = policy::load_session(host, installation, launch, warnings);
-    policy::check_way_to_project(session, host, launch.project);
-    session.id = sys::random_token();
-    policy::PlanInputs inputs{.terminal = sandbox::own_terminal(), .captures = captures, .is_step = false};
-    sandbox::choose_backend(session.policy, to_native, inputs);
-    session.backend = inputs.backend;
-    if (!policy::relocates(inputs.backend)) inputs.temporary_directory = sandbox::temporary_path();
-    policy::Plan plan = policy::make_plan(session, host, installation, inputs);
-    if (plan.network.mode == policy::Network::Mode::open && policy::let_logins_inside(session))
-        plan = policy::make_plan(session, host, installation, inputs);
-    sys::append(warnings, plan.warnings);
-    if (const std::string warning = policy::differing_programs(plan, host); !warning.empty())
-        warnings.push_back(warning);
-    return {std::move(session), std::move(plan), warnings};
+    return plan_launch(host, launch, to_native, captures, nullptr);
 }
 
 void run(const policy::Launch& launch, const sys::Strings& command,

@@ -1,3 +1,10 @@
+# toml11 is deep layers of templates, which are slow unless they are inlined. Each launch reads the agents' profiles.
+toml_library = static_library(
+  'toml',
+  'config/toml_layer.cpp',
+  dependencies: [slurm, json, dependency('toml11', version: '>=3.7', include_type: 'system')],
+  override_options: get_option('optimization') == 's' ? ['optimization=2'] : [],
+)
 policy_library = static_library(
   'policy',
   'model/backends.cpp', 'model/credential.cpp', 'model/git_config.cpp', 'model/git_remote.cpp',
@@ -8,7 +15,7 @@ policy_library = static_library(
   'config/admin.cpp', 'config/channel.cpp', 'config/config.cpp', 'config/credentials.cpp', 'config/editors.cpp', 'config/layer.cpp',
   'config/logins.cpp', 'config/profiles.cpp',
   'config/project_choice.cpp', 'config/render.cpp', 'config/shell_layer.cpp', 'config/slurm_clients.cpp',
-  'config/toml_edit.cpp', 'config/toml_layer.cpp', 'config/toolchains.cpp',
+  'config/toml_edit.cpp', 'config/toolchains.cpp',
   'plan/agent_places.cpp', 'plan/containers.cpp', 'plan/explain.cpp', 'plan/graft.cpp', 'plan/live_grants.cpp',
   'plan/plan.cpp', 'plan/program_check.cpp', 'plan/variables.cpp',
   'plan/fallback/path_rules.cpp', 'plan/fallback/relocation.cpp',
@@ -21,7 +28,8 @@ policy_library = static_library(
   'plan/mounts/mount_table.cpp', 'plan/mounts/project.cpp', 'plan/mounts/protected_paths.cpp', 'plan/mounts/restrictions.cpp',
   'plan/mounts/secret_filter.cpp', 'plan/mounts/ssh_files.cpp',  'plan/mounts/toolchain_files.cpp', 'plan/mounts/worktree.cpp',
   'wire/job.cpp', 'wire/ticket.cpp',
-  dependencies: [slurm, json, dependency('toml11', version: '>=3.7', include_type: 'system')],
+  link_whole: toml_library,
+  dependencies: [slurm, json],
 )
 policy = declare_dependency(link_with: policy_library, dependencies: slurm)
 # Apart, so that only its users load OpenSSL.

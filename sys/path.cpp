@@ -5,12 +5,18 @@
 namespace sys {
 
 Strings components(std::string_view path) {
-    Strings names = split(path, '/');
-    std::erase_if(names, [](const auto& name) { return name.empty() || name == "."; });
+    Strings names;
+    names.reserve(static_cast<size_t>(std::ranges::count(path, '/')) + 1);
+    for (size_t size = 0; !path.empty(); path.remove_prefix(std::min(size + 1, path.size()))) {
+        size = std::min(path.find('/'), path.size());
+        if (size > 0 && path.substr(0, size) != ".") names.emplace_back(path.substr(0, size));
+    }
     return names;
 }
 
 std::string tidy(std::string_view path) {
+    if (!includes(path, "//") && !includes(path, "./") && !path.ends_with('/') && !path.ends_with('.'))
+        return std::string(path);
     return cat(path.starts_with('/') ? "/" : "", join(components(path), "/"));
 }
 

@@ -41,19 +41,21 @@ std::string encode(const T& value, Encoding encoding = Encoding::full) {
         for (const auto& [key, item] : value) body += encode(key) + encode(item, encoding);
     } else if constexpr (requires { typename T::value_type; }) {
         for (const auto& item : value) body += encode(item, encoding);
+    } else if (encoding == Encoding::full || !std::is_aggregate_v<T>) {
+        std::apply([&](const auto&... member) { ((body += encode(member, encoding)), ...); },
+                   members_of(value));
     } else {
         const auto encode_members = [&](const T& record) {
             return std::apply([&](const auto&... member) { return Strings{encode(member, encoding)...}; },
                               members_of(record));
         };
         Strings members = encode_members(value);
-        if (encoding == Encoding::shortest && std::is_aggregate_v<T>)
-            for (const Strings defaults = encode_members(T{});
-                 !members.empty() && members.back() == defaults[members.size() - 1];)
-                members.pop_back();
+        for (const Strings defaults = encode_members(T{});
+             !members.empty() && members.back() == defaults[members.size() - 1];)
+            members.pop_back();
         body = join(members, "");
     }
-    return cat(body.size(), ":", body);
+    return std::move(body.insert(0, std::to_string(body.size()) + ':'));
 }
 
 template <class T>

@@ -71,7 +71,14 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
     return result.append(text);
 }
 
-bool is_one_of(std::string_view word, std::string_view list) { return contains(words(list), word); }
+bool is_one_of(std::string_view word, std::string_view list) {
+    if (word.empty() || word.find_first_of(blanks) != std::string_view::npos) return false;
+    for (size_t at = 0; (at = list.find(word, at)) != std::string_view::npos; ++at)
+        if (const size_t end = at + word.size(); (at == 0 || includes(blanks, list[at - 1])) &&
+                                                 (end == list.size() || includes(blanks, list[end])))
+            return true;
+    return false;
+}
 
 bool is_name_character(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';

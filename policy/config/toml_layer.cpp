@@ -351,7 +351,8 @@ Layer parse_toml(std::string_view text, const std::string& file) {
     check_encoding(source, file);
     std::istringstream stream(source);
     try {
-        return Reader(file, source).read(toml::parse(stream, file).as_table());
+        // toml11 copies the file's name for each character that it reads, so it gets none.
+        return Reader(file, source).read(toml::parse(stream, "").as_table());
     } catch (const toml::exception& error) {
         sys::fail(file, ":", line_of(error), ": not valid TOML: ", summary(error.what()));
     }

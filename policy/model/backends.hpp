@@ -1,4 +1,4 @@
-// The table of what each backend can enforce. Warnings, `doctor`, `verify` and docs/backends.md follow it.
+// The table of what each backend can enforce. Warnings, `doctor`, `verify` and docs/security.md follow it.
 #pragma once
 
 #include "policy/model/policy.hpp"

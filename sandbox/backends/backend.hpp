@@ -23,6 +23,8 @@ public:
     // Runs a command inside, with the INHERITED descriptors besides stdio, and returns its wait status.
     virtual int run(const JoinInfo& join_info, const Invocation& invocation,
                     const std::vector<int>& inherited, const Waiter& wait) = 0;
+    // Whether its first process has been killed from outside, and all that ran in it with that.
+    [[nodiscard]] virtual bool was_killed() const { return false; }
     // Returns when nothing runs in the sandbox any more.
     virtual void end() noexcept = 0;
 

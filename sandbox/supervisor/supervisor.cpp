@@ -124,6 +124,8 @@ JoinInfo Supervisor::build(Backend& backend, const std::vector<Publication>& pub
 }
 
 void Supervisor::end(Backend& backend) {
+    if (step_.is_step && backend.was_killed())
+        announce_end("the sandbox's first process was killed, and all in it with that");
     backend.end();
     granter_.end();
     automounts_.reset();
@@ -235,12 +237,15 @@ void Supervisor::take_order() {
     if (had_limit && guarded_ != nullptr) std::exchange(guarded_, nullptr)->end();
 }
 
-void Supervisor::end_unguarded() {
-    const std::string reason = "the guard of the protected paths has died, so the sandbox ends";
+void Supervisor::announce_end(const std::string& reason) {
     sys::report(reason);
     if (log_) log_->add(sys::cat("agent-sandbox: ", reason, "\n"));
     if (step_.is_step)
         audit::record(audit::Event::job_failure, step_.job, sys::cat("job ", step_.job, ": ", reason));
+}
+
+void Supervisor::end_unguarded() {
+    announce_end("the guard of the protected paths has died, so the sandbox ends");
     std::exchange(guarded_, nullptr)->end();
 }
 

@@ -66,6 +66,8 @@ public:
     [[nodiscard]] JobNodes& nodes() const { return *nodes_; }
 
 private:
+    // Says why the sandbox ends, wherever its user may look.
+    void announce_end(const std::string& reason);
     void end_unguarded();
     void start_broker();
     void connect_namespace(const Backend& backend, const JoinInfo& join_info,

@@ -17,6 +17,7 @@ namespace {
 
 constexpr const char* registry = "/run/agent-sandbox-jobs";
 constexpr const char* user_subdirectory = "/own";
+constexpr std::string_view unchecked = ".unchecked";
 
 // The registry outlasts the slurmd that made it, but that slurmd's lock on it does not.
 bool slurmd_calls_epilog() {
@@ -44,6 +45,9 @@ void JobSpace::open_registry() {
     const int directory = sys::open_file(registry, O_RDONLY | O_DIRECTORY).release();
     struct flock lock{.l_type = F_RDLCK};
     sys::check(fcntl(directory, F_OFD_SETLK, &lock), "cannot lock ", registry);
+    for (const auto& name : sys::list_directory(registry))
+        if (sys::is_made_of(name, ".") && sys::to_number(sys::after(name, '.')))
+            sys::create_file(sys::cat(registry, "/", name, unchecked), "", 0600);
 }
 
 void JobSpace::remove_orphans(const std::string& parent) {
@@ -63,9 +67,28 @@ void JobSpace::remove_orphans(const std::string& parent) {
     remove_trees(orphans);
 }
 
+void JobSpace::remove_ended() {
+    for (const auto& name : sys::list_directory(registry)) {
+        const std::string mark = sys::under(registry, name);
+        // Of the steps that start together, one gets to remove the mark.
+        if (!name.ends_with(unchecked) || unlink(mark.c_str()) < 0) continue;
+        const auto ended =
+            has_ended(static_cast<std::uint32_t>(sys::to_number(sys::before(name, '.')).value_or(0)));
+        if (!ended) {
+            sys::create_file(mark, "", 0600);
+            return;
+        }
+        if (*ended) JobSpace(0, name.substr(0, name.size() - unchecked.size())).remove();
+    }
+}
+
+JobSpace::JobSpace(uid_t user, std::string name)
+    : user_(user), name_(std::move(name)), link_(sys::cat(registry, "/", name_)), ticket_(link_ + ".ticket") {
+}
+
 JobSpace::JobSpace(spank_t handle)
-    : user_(item_of<uid_t>(handle, S_JOB_UID)), name_(sys::cat(item_of(handle, S_JOB_ID), ".", user_)),
-      link_(sys::cat(registry, "/", name_)), ticket_(link_ + ".ticket") {}
+    : JobSpace(item_of<uid_t>(handle, S_JOB_UID),
+               sys::cat(item_of(handle, S_JOB_ID), ".", item_of<uid_t>(handle, S_JOB_UID))) {}
 
 std::string JobSpace::scratch(const std::string& parent, gid_t group) const {
     if (!slurmd_calls_epilog()) return {};
@@ -99,6 +122,7 @@ std::optional<std::string> JobSpace::kept_ticket() const {
 }
 
 void JobSpace::remove() const {
+    unlink(sys::cat(link_, unchecked).c_str());
     unlink(ticket_.c_str());
     if (const auto outer = sys::read_link(link_)) remove_trees({*outer});
     unlink(link_.c_str());

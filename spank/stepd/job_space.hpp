@@ -19,6 +19,10 @@ public:
     // not know, as after a reboot.
     static void remove_orphans(const std::string& parent);
 
+    // A slurmd that is killed as a job ends never calls that job's epilog. So the next one marks the spaces
+    // that it finds, and this asks the controller about each, once. Only a step can do that.
+    static void remove_ended();
+
     explicit JobSpace(spank_t handle);
 
     // A directory of the user's that only root can get to, under PARENT and the same for every step. Empty if
@@ -32,6 +36,8 @@ public:
     void remove() const;
 
 private:
+    JobSpace(uid_t user, std::string name);
+
     uid_t user_;
     std::string name_, link_, ticket_;
 };

@@ -203,6 +203,7 @@ int start(spank_t handle, std::span<char*> arguments) noexcept {
         const auto ticket = select_step(handle, site);
         state.wanted = ticket.has_value();
         if (!ticket) return;
+        sys::error_of(JobSpace::remove_ended);
         watch_forks(build);
         state.request = request_for(handle, site, *ticket);
         // The step program starts even if this fails, since Slurm opens the logs anyway, and must do so in

@@ -9,6 +9,24 @@
 #include <slurm/slurm_errno.h>
 
 namespace spank {
+namespace {
+
+using Jobs = std::unique_ptr<job_info_msg_t, decltype(&slurm_free_job_info_msg)>;
+
+// Null, with errno, if there is no answer. For an array's id, the answer has its other tasks too.
+Jobs load_job(std::uint32_t id) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+    slurm_step_id_t wanted = SLURM_STEP_ID_INITIALIZER;
+    wanted.job_id = id;
+#else
+    const std::uint32_t wanted = id;
+#endif
+    job_info_msg_t* answer = nullptr;
+    const bool is_loaded = slurm_load_job(&answer, wanted, SHOW_ALL | SHOW_LOCAL) == SLURM_SUCCESS;
+    return {is_loaded ? answer : nullptr, slurm_free_job_info_msg};
+}
+
+} // namespace
 
 bool is_batch(spank_t handle) { return item_of(handle, S_JOB_STEPID) == SLURM_BATCH_SCRIPT; }
 
@@ -36,17 +54,9 @@ std::string script_of(spank_t handle) {
 
 JobRecord ask_controller(spank_t handle) {
     const std::uint32_t id = item_of(handle, S_JOB_ID);
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-    slurm_step_id_t wanted = SLURM_STEP_ID_INITIALIZER;
-    wanted.job_id = id;
-#else
-    const std::uint32_t wanted = id;
-#endif
-    job_info_msg_t* answer = nullptr;
-    if (slurm_load_job(&answer, wanted, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS)
+    const Jobs answer = load_job(id);
+    if (!answer)
         sys::fail("cannot ask the controller whether job ", id, " must be confined: ", slurm_strerror(errno));
-    const std::unique_ptr<job_info_msg_t, decltype(&slurm_free_job_info_msg)> owner(answer,
-                                                                                    slurm_free_job_info_msg);
     const auto text = [](const char* value) { return value == nullptr ? "" : value; };
     for (const auto& job : std::span(answer->job_array, answer->record_count))
         if (job.job_id == id)
@@ -55,6 +65,17 @@ JobRecord ask_controller(spank_t handle) {
                         std::string::npos,
                     text(job.work_dir)};
     sys::fail("the controller does not know job ", id);
+}
+
+std::optional<bool> has_ended(std::uint32_t job) {
+    const Jobs answer = load_job(job);
+    if (!answer) return errno == ESLURM_INVALID_JOB_ID ? std::optional(true) : std::nullopt;
+    for (const auto& record : std::span(answer->job_array, answer->record_count)) {
+        const std::uint32_t state = record.job_state & JOB_STATE_BASE;
+        if (record.job_id == job)
+            return state == JOB_PENDING ? std::nullopt : std::optional(state > JOB_SUSPENDED);
+    }
+    return true;
 }
 
 } // namespace spank

@@ -3,10 +3,13 @@
 #include "channel/bridge/acp.hpp"
 #include "channel/bridge/chat.hpp"
 #include "chaperon/budget/ledger.hpp"
+#include "chaperon/commands/foreign_directives.hpp"
 #include "chaperon/commands/script.hpp"
 #include "chaperon/options/options.hpp"
 #include "chaperon/protocol.hpp"
+#include "chaperon/scope/report_rows.hpp"
 #include "chaperon/scope/scope.hpp"
+#include "chaperon/scope/stored_texts.hpp"
 #include "gateway/credentials/injection.hpp"
 #include "gateway/docker/docker_rules.hpp"
 #include "gateway/docker/dockerfile.hpp"
@@ -136,6 +139,18 @@ Target chosen() {
         {"options", options},
         {"directives",
          [](Text input) { chaperon::check_script(input), chaperon::read_directives(input, "file", true); }},
+        {"pbs",
+         [](Text input) {
+             const sys::Strings words =
+                 chaperon::read_foreign_lines(input, "#", "file", true).value_or(sys::Strings{});
+             input.ends_with('b') ? chaperon::translate_bsub(words)
+                                  : chaperon::translate_pbs(words, chaperon::Options("sbatch"));
+         }},
+        {"reports",
+         [](Text input) {
+             chaperon::rows_in_scope(input, chaperon::Scope(chaperon::Context{}, {}), "~");
+             for (const bool is_script : {true, false}) chaperon::unmask_stored_texts(input, is_script, true);
+         }},
         {"tag", tag},
         {"lists", lists},
         {"ticket", [](Text input) { policy::decode_session(input); }},

@@ -153,9 +153,24 @@ void NativeBackend::end() noexcept {
     process = 0;
 }
 
-bool NativeBackend::open_network(const policy::Network& network, policy::Captures& captures) {
-    if (network.capture != policy::Network::Capture::own_namespace) return true;
+// The keeper sends nothing after it has built the sandbox.
+bool NativeBackend::was_killed() const {
+    return process != 0 && sys::wait_readable({socket_.get()}, std::chrono::seconds(0)).has_value();
+}
+
+void NativeBackend::begin_network(const policy::Network& network) {
+    if (network.capture != policy::Network::Capture::own_namespace) return;
     sys::send(socket_.get(), network);
+    begun_ = network;
+}
+
+bool NativeBackend::open_network(const policy::Network& network, policy::Captures& captures) {
+    if (!begun_) begin_network(network);
+    if (!begun_) return true;
+    const auto parts_of = [](const policy::Network& it) {
+        return std::tie(it.mode, it.capture, it.loopback, it.slurm_ports, it.node_addresses);
+    };
+    if (parts_of(*begun_) != parts_of(network)) sys::fail("the sandbox's network is not the one in its plan");
     const auto reply =
         sys::receive<KeeperReply>(socket_.get(), "the sandbox's first process", &network_sockets);
     if (reply.has_tproxy && !reply.error.empty())

@@ -22,6 +22,8 @@ public:
     explicit NativeBackend(Privilege privilege, int tasks_forked = -1);
     ~NativeBackend() override { end(); }
 
+    // Has the keeper start on what open_network will ask for, while the caller plans the rest.
+    void begin_network(const policy::Network& network);
     // Gives the sandbox the network namespace that the plan asks for, if any. If this host cannot, removes
     // that way from CAPTURES and returns false. The caller must then plan again, with a new NativeBackend.
     bool open_network(const policy::Network& network, policy::Captures& captures);
@@ -31,12 +33,14 @@ public:
     std::vector<sys::Fd> await_namespaces() override;
     int run(const JoinInfo& join_info, const Invocation& invocation, const std::vector<int>& inherited,
             const Waiter& wait) override;
+    [[nodiscard]] bool was_killed() const override;
     void end() noexcept override;
 
     std::string network_problem; // why open_network has returned false
 
 private:
     sys::Fd socket_;
+    std::optional<policy::Network> begun_;
 };
 
 // The next message from a keeper or its helper; none if that has ended. Throws after 30 seconds.

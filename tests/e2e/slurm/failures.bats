@@ -82,6 +82,17 @@ says_why() {
   has "job $job has lost its sandbox, whose supervisor was killed"
 }
 
+@test "a job whose epilog was lost with slurmd leaves nothing after the next one, and a running job keeps its /tmp" {
+  ended=$(inside "$functions"'job -w n1 peek; echo $id')
+  running=$(inside "$functions"'submit -w n1 --wrap "echo kept >/tmp/x; touch up; until [ -e go ]; do sleep 0.1; done; cat /tmp/x"; await "ls up"; echo $id')
+  use_mode plugin
+  on n1 root "mkdir -p -m 700 /run/agent-sandbox-jobs; mkdir -m 700 /tmp/agent-sandbox.$ended.5001.0@n1; ln -s /tmp/agent-sandbox.$ended.5001.0@n1 /run/agent-sandbox-jobs/$ended.5001
+    kill -KILL \$(cat /run/slurm/slurmd.pid); sleep 0.5; slurmd"
+  run inside "$functions job -w n1 peek; touch go; finish $running; cat slurm-$running.out"
+  is kept
+  nothing_is_left
+}
+
 @test "jobs that are cancelled as they start leave nothing stranded" {
   inside "$functions"'for n in $(seq 16); do submit --wrap "sleep 60"; await "squeue -htR -j $id | grep ."; scancel $id; done; finish $id'
   run outside "$functions await '! squeue -h | grep .'; grep -l CANCELLED slurm-*.out | wc -l; find $state -path '*/jobs/*'"
