@@ -33,12 +33,17 @@ public:
         const Caller& caller = query_.caller;
         Scope scope = Scope::of_accounting(caller, options_, jobs_);
         if (options_.has("batch-script") || options_.has("env-vars")) return show_stored_texts(scope);
-        const bool lists_all = scope.is_large() && split_references(jobs_.value_or("")).empty();
+        // sacct takes no further field with --long.
+        const bool lists_all =
+            scope.is_large() && !options_.has("long") && split_references(jobs_.value_or("")).empty();
         const bool lays_out = !query_.is_structured() && (lists_all || asks_for_masked_field(options_));
-        Client client = lays_out ? make_client("noheader parsable parsable2 delimiter") : make_client("");
+        Client client =
+            lays_out ? make_client("brief noheader parsable parsable2 delimiter") : make_client("");
         if (!lists_all) add_jobs(client, scope);
         if (lays_out && !options_.has("format") && !options_.has("brief") && !options_.has("long"))
             client.add({sys::cat("--format=", default_fields)});
+        // With --brief, sacct would put those fields after ours.
+        if (lays_out && options_.has("brief")) client.add({"--format=JobID,State,ExitCode"});
         if (lays_out) client.add({"--parsable", "--delimiter=" + mark_, "--format=JobIDRaw"});
         Client::Output output = client.capture();
         if (query_.is_structured()) output.out = query_.structured(output.out, unmask_jobs(scope, style_));
@@ -66,7 +71,8 @@ private:
         Client client = make_client("noheader");
         if (jobs_) add_jobs(client, scope);
         Client::Output output = client.capture();
-        output.out = unmask_stored_texts(output.out, options_.has("batch-script"),
+        output.out = unmask_stored_texts(output.out, query_.caller.context.session.policy,
+                                         options_.has("batch-script"),
                                          !options_.has("noheader") || slurm_release(query_.caller) < 2311);
         return scope.deliver(query_.caller, output);
     }

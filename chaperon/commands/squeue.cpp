@@ -32,6 +32,25 @@ void add_format(const Options& options, Client& client, QueueFormat& format, con
     }
 }
 
+bool shows_all_fields(const Options& options) {
+    return sys::lower(options.value("format").value_or("")) == "%all";
+}
+
+// Rows of %all have no room for a mark. QueueFormat can filter them, but only if no other option replaces
+// that format.
+bool can_filter_rows(const Options& options) {
+    const auto is_given = [&](const std::string& name) { return options.has(name); };
+    return !shows_all_fields(options) ||
+           std::ranges::none_of(sys::words("Format long only-job-state start steps"), is_given);
+}
+
+bool asks_for_own_jobs(const Query& query) {
+    const auto users = query.options.value("users");
+    return !users || std::ranges::any_of(sys::split(*users, ','), [&](const std::string& user) {
+        return query.caller.context.is_self(user);
+    });
+}
+
 int show_queue(const Query& query, const std::optional<std::string>& jobs,
                const std::optional<std::string>& steps) {
     const Caller& caller = query.caller;
@@ -39,7 +58,9 @@ int show_queue(const Query& query, const std::optional<std::string>& jobs,
     Scope scope = Scope::of_queue(caller);
     scope.remember(caller, jobs.value_or(""));
     Client client = query.client();
-    const bool lists_all = scope.is_large() && split_references(jobs.value_or("")).empty();
+    if (!asks_for_own_jobs(query) && scope.is_large() && !jobs) scope = Scope(caller.context, {});
+    const bool lists_all = scope.is_large() && split_references(jobs.value_or("")).empty() &&
+                           asks_for_own_jobs(query) && can_filter_rows(query.options);
     if (!lists_all) client.add({"--jobs=" + scope.select(jobs)});
     if (query.options.has("steps"))
         client.add(
@@ -48,14 +69,15 @@ int show_queue(const Query& query, const std::optional<std::string>& jobs,
     if (!jobs && !query.options.has("users") && !query.options.has("me") &&
         !query.options.has("only-job-state"))
         client.add({"--me"});
+    else if (lists_all && !query.options.has("only-job-state"))
+        client.add({"--users=" + caller.context.account.name});
     QueueFormat format;
     const std::string mark = lists_all ? slurm::fresh_mark() : "";
     add_format(query.options, client, format, mark);
 
     Client::Output output = client.capture();
     const FileStyle style = file_style(caller, query.options.has("expand-patterns"));
-    if (lists_all && !query.is_structured() &&
-        sys::lower(query.options.value("format").value_or("")) != "%all")
+    if (lists_all && !query.is_structured() && !shows_all_fields(query.options))
         output.out = rows_in_scope(output.out, scope, mark);
     output.out = query.is_structured() ? query.structured(output.out, unmask_jobs(scope, style))
                                        : format.finish(output.out, scope, style);

@@ -63,7 +63,9 @@ std::string QueueFormat::finish_all(const std::string& output, const Scope& scop
         const auto id =
             std::ranges::find_if(cells | std::views::drop('i' - 'a'),
                                  [](const std::string& cell) { return job_of(cell).has_value(); });
-        if (id != cells.end() && scope.find(job_of(*id)) == nullptr && !sys::includes(line, "|JOBID|"))
+        // Any other line with a separator is a part of some job's row.
+        if (id != cells.end() ? scope.find(job_of(*id)) == nullptr
+                              : cells.size() > 1 && !line.starts_with("ACCOUNT|"))
             continue;
         constexpr long to_comment = 'k' - 'i';
         constexpr long to_command = 'o' - 'i';

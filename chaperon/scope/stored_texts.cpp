@@ -1,6 +1,7 @@
 #include "chaperon/scope/stored_texts.hpp"
 
 #include "chaperon/failure.hpp"
+#include "policy/model/variable_rules.hpp"
 #include "policy/wire/job.hpp"
 
 namespace chaperon {
@@ -12,7 +13,7 @@ std::string submitted_script(const std::string& stored) {
     return script;
 }
 
-std::string submitted_environment(const std::string& stored) {
+std::string submitted_environment(const std::string& stored, const policy::Policy& policy) {
     if (sys::trim(stored) == "NONE") return stored;
     sys::Environment environment;
     for (const auto& line : sys::lines(stored))
@@ -21,13 +22,18 @@ std::string submitted_environment(const std::string& stored) {
         deny("--env-vars is not allowed for a job that was submitted outside the sandbox: its variables may "
              "hold "
              "secrets; name only jobs that were submitted here");
-    return sys::join(sys::to_entries(policy::job_from_variables(environment).environment), "\n") + "\n";
+    environment = policy::job_from_variables(environment).environment;
+    std::erase_if(environment, [&](const auto& it) {
+        return policy::rule_for_variable(policy, it.first, it.second).blocked;
+    });
+    return sys::join(sys::to_entries(environment), "\n") + "\n";
 }
 
 } // namespace
 
 // Each text has a title and a rule before it, and a newline after it.
-std::string unmask_stored_texts(const std::string& output, bool is_script, bool with_headers) {
+std::string unmask_stored_texts(const std::string& output, const policy::Policy& policy, bool is_script,
+                                bool with_headers) {
     const std::string rule = "\n" + std::string(80, '-') + "\n";
     const std::string_view start = is_script ? "Batch Script for " : "Environment used for ";
     std::vector<std::pair<std::string, std::string>> texts;
@@ -42,7 +48,7 @@ std::string unmask_stored_texts(const std::string& output, bool is_script, bool 
     for (auto& [header, text] : texts) {
         if (text.ends_with('\n')) text.pop_back();
         shown += sys::cat(with_headers ? header : "",
-                          is_script ? submitted_script(text) : submitted_environment(text), "\n");
+                          is_script ? submitted_script(text) : submitted_environment(text, policy), "\n");
     }
     return shown;
 }

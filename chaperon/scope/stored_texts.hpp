@@ -6,7 +6,9 @@
 
 namespace chaperon {
 
-// Puts what was submitted in the place of each text. Denies the environment of a job from outside.
-std::string unmask_stored_texts(const std::string& output, bool is_script, bool with_headers);
+// Puts what was submitted in the place of each text. Denies the environment of a job from outside. That of
+// another session loses the variables which POLICY blocks.
+std::string unmask_stored_texts(const std::string& output, const policy::Policy& policy, bool is_script,
+                                bool with_headers);
 
 } // namespace chaperon

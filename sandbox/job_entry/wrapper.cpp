@@ -16,6 +16,7 @@
 #include "sandbox/supervisor/supervisor.hpp"
 #include "slurm/node_list.hpp"
 #include "sys/directory.hpp"
+#include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 #include "sys/watchdog.hpp"
@@ -60,12 +61,12 @@ policy::Captures captures_for(const std::string& node_list) {
     return {own_namespace, own_namespace, can_broker};
 }
 
-// Another user may have taken the name in /tmp.
-sys::Fd socket_directory(const policy::Session& session) {
+// Another user may have taken the name in /tmp. An earlier task's socket of that NAME decides, since /tmp may
+// have filled up meanwhile.
+sys::Fd socket_directory(const policy::Session& session, const std::string& name) {
     sys::Fd directory;
-    if (has_room("/tmp"))
-        sys::error_of([&] { directory = sys::open_private_directory(host::roots_directory(getuid())); });
-    if (directory) return directory;
+    sys::error_of([&] { directory = sys::open_private_directory(host::roots_directory(getuid())); });
+    if (directory && (has_room("/tmp") || sys::status_in(directory.get(), name))) return directory;
     sys::make_directories(session.jobs_directory(), 0700);
     return sys::open_file(session.jobs_directory(), O_PATH);
 }
@@ -96,9 +97,9 @@ public:
             inputs_.lacks_room = inputs_.temporary_directory.empty();
         }
         if (step_.one_task || !is_native()) return;
-        directory_ = socket_directory(session_);
-        socket_path_ = sys::cat(sys::fd_path(directory_.get()), "/", step_.job, ".", getppid(), ".",
-                                sys::host_name(), ".socket");
+        const std::string name = sys::cat(step_.job, ".", getppid(), ".", sys::host_name(), ".socket");
+        directory_ = socket_directory(session_, name);
+        socket_path_ = sys::under(sys::fd_path(directory_.get()), name);
     }
 
     [[nodiscard]] bool is_native() const { return inputs_.backend == policy::BackendKind::native; }

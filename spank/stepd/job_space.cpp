@@ -69,16 +69,12 @@ void JobSpace::remove_orphans(const std::string& parent) {
 
 void JobSpace::remove_ended() {
     for (const auto& name : sys::list_directory(registry)) {
-        const std::string mark = sys::under(registry, name);
-        // Of the steps that start together, one gets to remove the mark.
-        if (!name.ends_with(unchecked) || unlink(mark.c_str()) < 0) continue;
+        if (!name.ends_with(unchecked)) continue;
         const auto ended =
             has_ended(static_cast<std::uint32_t>(sys::to_number(sys::before(name, '.')).value_or(0)));
-        if (!ended) {
-            sys::create_file(mark, "", 0600);
-            return;
-        }
-        if (*ended) JobSpace(0, name.substr(0, name.size() - unchecked.size())).remove();
+        // Of the steps that start together, one gets to remove the mark.
+        if (ended && unlink(sys::under(registry, name).c_str()) == 0 && *ended)
+            JobSpace(0, name.substr(0, name.size() - unchecked.size())).remove();
     }
 }
 

@@ -20,7 +20,8 @@ public:
     static void remove_orphans(const std::string& parent);
 
     // A slurmd that is killed as a job ends never calls that job's epilog. So the next one marks the spaces
-    // that it finds, and this asks the controller about each, once. Only a step can do that.
+    // that it finds, and this asks the controller about each until it has a clear answer. Only a step can do
+    // that.
     static void remove_ended();
 
     explicit JobSpace(spank_t handle);

@@ -69,11 +69,13 @@ JobRecord ask_controller(spank_t handle) {
 
 std::optional<bool> has_ended(std::uint32_t job) {
     const Jobs answer = load_job(job);
-    if (!answer) return errno == ESLURM_INVALID_JOB_ID ? std::optional(true) : std::nullopt;
+    if (!answer && errno == ESLURM_INVALID_JOB_ID) return true;
+    if (!answer) sys::fail("cannot ask the controller about job ", job, ": ", slurm_strerror(errno));
     for (const auto& record : std::span(answer->job_array, answer->record_count)) {
         const std::uint32_t state = record.job_state & JOB_STATE_BASE;
-        if (record.job_id == job)
-            return state == JOB_PENDING ? std::nullopt : std::optional(state > JOB_SUSPENDED);
+        if (record.job_id != job) continue;
+        if (state == JOB_PENDING || (record.job_state & JOB_COMPLETING) != 0) return std::nullopt;
+        return state > JOB_SUSPENDED;
     }
     return true;
 }

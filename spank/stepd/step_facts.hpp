@@ -35,7 +35,7 @@ struct JobRecord {
 // One request to the controller. Newer slurmstepds allow none once they have dropped root.
 JobRecord ask_controller(spank_t handle);
 
-// The same for any job. None if the controller cannot tell, or the job is waiting to run again.
+// The same for any job. None if it is being ended, or is waiting to run again.
 std::optional<bool> has_ended(std::uint32_t job);
 
 } // namespace spank

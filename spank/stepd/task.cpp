@@ -107,8 +107,13 @@ void report_refusal(spank_t handle, const std::string& reason, bool has_sandbox)
         sandbox::send_job_failure(reason);
         return;
     }
+    // Any job can claim to be a chaperon's, so the entry gets none of its other variables, such as
+    // LD_PRELOAD.
+    sys::Environment variables{{"SLURM_JOB_ID", sys::cat(item_of(handle, S_JOB_ID))},
+                               {policy::ticket_variable, sys::lookup(environment, policy::ticket_variable)}};
+    if (const char* conf = getenv("SLURM_CONF")) variables["SLURM_CONF"] = conf;
     sys::drop_capabilities();
-    sys::execute({sys::cat(build::installed_programs, "/entry"), "refused", reason}, environment);
+    sys::execute({sys::cat(build::installed_programs, "/entry"), "refused", reason}, variables);
 }
 
 } // namespace spank

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 
 from timing import LAUNCHER, compare, configure, peer, timed
@@ -11,21 +12,22 @@ TRUE = LAUNCHER + ["true"]
 
 
 def bubblewrap():
-    """The same mounts, with no filter. Files that we generate are stood in for by others."""
-    words = ["bwrap", "--unshare-all", "--dev", "/dev", "--proc", "/proc"]
-    for mount in json.loads(subprocess.check_output(["agent-sandbox", "--dry-run", "--json", "true"]))["mounts"]:
-        path, access = mount["path"], mount["access"]
-        if path.startswith("/dev/") and access != "scratch" or path == "/proc":
-            continue
-        if access == "link":
-            words += ["--symlink", os.readlink(path) if os.path.islink(path) else "elsewhere", path]
-        elif access in ("scratch", "lasting") or access == "empty" and os.path.isdir(path):
-            words += ["--tmpfs", path]
-        elif access in ("read-only", "writable") and os.path.exists(path):
-            words += ["--bind" if access == "writable" else "--ro-bind", path, path]
-        else:
-            words += ["--ro-bind", "/etc/hostname", path]
-    return words + ["true"]
+    """As people run it: about 30 mounts with those of /dev, no network and no filter."""
+    words = ["bwrap", "--unshare-all", "--die-with-parent", "--dev", "/dev", "--proc", "/proc"]
+    for path in ["/tmp", "/var/tmp", "/run", os.environ["HOME"]]:
+        words += ["--tmpfs", path]
+    for name in ["bin", "lib", "lib64", "sbin"]:
+        words += ["--symlink", f"usr/{name}", f"/{name}"]
+    files = "passwd group hosts resolv.conf nsswitch.conf ssl alternatives ld.so.cache profile bash.bashrc hostname"
+    for path in ["/usr", "/opt", "/sys"] + [f"/etc/{name}" for name in files.split()]:
+        words += ["--ro-bind", path, path]
+    return words + ["--bind", os.getcwd(), os.getcwd(), "true"]
+
+
+def slow_home():
+    """The home directory is behind a FUSE server that waits before each answer. ci/bench has mounted that."""
+    timed(TRUE)
+    compare("a launch with a slow home directory / bwrap", 11, lambda: timed(bubblewrap()), lambda: timed(TRUE), 1.1)
 
 
 def with_config(text, words=TRUE):
@@ -51,7 +53,7 @@ def launches():
     configure()
     timed(TRUE)
     bare = bubblewrap()
-    compare("a launch / bwrap with the same mounts", 101, lambda: timed(bare), lambda: timed(TRUE), 0.02)
+    compare("a launch / bwrap with 30 mounts", 101, lambda: timed(bare), lambda: timed(TRUE), 0.02)
     compare("sandbox-runtime / bwrap", 5, lambda: timed(bare), lambda: timed(peer() + ["true"]), 0.02)
     compare("100 launches at once / 100 of bwrap", 3, lambda: timed(bare, 100), lambda: timed(TRUE, 100), 1)
 
@@ -77,4 +79,4 @@ def launches():
     print(f"calls that name a path under $HOME, for a launch: {len(calls)}")
 
 
-idle() if os.getuid() == 0 else launches()
+{"idle": idle, "launches": launches, "slow-home": slow_home}[sys.argv[1]]()

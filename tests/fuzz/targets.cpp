@@ -149,7 +149,8 @@ Target chosen() {
         {"reports",
          [](Text input) {
              chaperon::rows_in_scope(input, chaperon::Scope(chaperon::Context{}, {}), "~");
-             for (const bool is_script : {true, false}) chaperon::unmask_stored_texts(input, is_script, true);
+             for (const bool is_script : {true, false})
+                 chaperon::unmask_stored_texts(input, {}, is_script, true);
          }},
         {"tag", tag},
         {"lists", lists},

@@ -269,6 +269,20 @@ TEST_CASE("a first-release job description and batch script open") {
                                 "follows.\n #!/bin/sh\n  a\nb\n\n") == "#!/bin/sh\n a\nb\n");
 }
 
+TEST_CASE("a job description with a prolog, an epilog, labels and a broadcast opens") {
+    const policy::Task task =
+        policy::job_from_variables(
+            {{"AGENT_SANDBOX_JOB_0",
+              sys::to_base64("67:64:61:2:/d0:0:0:1:01:p1:e1:136:2:/s2:/t1:53:4481:71:81:11:16:4:/lib")}})
+            .tasks.at(0);
+    CHECK(std::tie(task.prolog, task.epilog, task.labels) == std::tuple("p", "e", true));
+    const policy::Broadcast& file = task.broadcast;
+    CHECK(std::tie(file.source, file.destination, file.size, file.mode, file.accessed, file.modified) ==
+          std::tuple("/s", "/t", 5UL, 0700UL, 7UL, 8UL));
+    CHECK(std::tie(file.replaces, file.with_libraries, file.excluded) ==
+          std::tuple(true, true, sys::Strings{"/lib"}));
+}
+
 TEST_CASE("a job description with removed and forwarded variables opens") {
     const policy::Job job = policy::job_from_variables(
         {{"AGENT_SANDBOX_JOB_0",

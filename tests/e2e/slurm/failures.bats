@@ -63,6 +63,19 @@ says_why() {
   is $'note\nnote'
 }
 
+@test "the report on a refused job runs nothing of that job's choice" {
+  outside 'echo "#include <fcntl.h>
+    __attribute__((constructor)) void plant() { creat(\"/home/alice/planted\", 0600); }" | cc -xc -shared -fPIC -o plant.so -'
+  use_mode plugin
+  without_plugin_on login
+  # sbatch itself must not load it.
+  submit='printf "%s\0" LD_PRELOAD=$PWD/plant.so $claim >vars; job --export-file=vars --wrap true; squeue -htall -j $id -o %T; ls ~/planted'
+  run outside "$functions claim='AGENT_SANDBOX_JOB_0=x SLURM_SPANK_AGENT_TICKET=bad'; $submit"
+  is $'FAILED\n'"ls: cannot access '/home/alice/planted': $ENOENT"
+  run outside "$functions $submit"
+  is $'COMPLETED\n/home/alice/planted'
+}
+
 @test "so does one on a node that lacks the installation" {
   [[ $TEST_MODE == plugin ]] && use_mode wrapper
   undo='! mountpoint -q /usr/local/libexec || umount /usr/local/libexec'
@@ -123,4 +136,10 @@ says_why() {
   [[ $(grep -c -e "^<ours $project>" -e '^ours  *(null)' <<<"$output") == 2002 ]]
   diff <(grep -v '|' <<<"$ours") <(grep -v -e '^<' -e '^ours  *(null)' -e '|' <<<"$output")
   [[ $(grep -c '|ours|(null)$' <<<"$output") == 1001 ]]
+  on login bob 'sbatch -Q -J theirs --wrap true'
+  run inside 'SQUEUE_FORMAT=%all squeue -j, -O name; squeue -j, -o %all -l; squeue -j, -u alice,bob; squeue -u bob; squeue -j, -u bob -o %j'
+  has ours
+  lacks theirs
+  run inside 'for form in -b -l; do sacct -nX $form --name ours,theirs -s PD -S now-1hour -E now | wc -l; done'
+  is $'1001\n1001'
 }

@@ -132,6 +132,29 @@ cannot_plant() {
   exits 0
 }
 
+@test "sattach reaches no step of another session, and none by the name of a sibling task" {
+  put attach <<<'for n in 1 2; do await "sacct -nj ${id}_$n.0 | grep RUNNING"; done; sattach ${id}_1.0'
+  job=$(inside "$functions"'submit -a 1-2 --wrap "srun sleep 60"; await "squeue -hs | grep ${id}_2.0"; echo $id')
+  run inside "sattach $job.0"
+  has "step $job.0 is not allowed: it runs outside this session's sandboxes"
+  # The array's id is that of its last task, whose first step is the user's here.
+  run outside "$functions"'agent-sandbox --quiet bash -c "$(declare -f await)"'\''
+      id=$(sbatch --parsable -a 1-2 --wrap "[ \$SLURM_ARRAY_TASK_ID = 2 ] || srun sleep 60; sleep 60"); echo $id >id; . ./attach'\'' &
+    await "grep . id"; await "squeue -htR -j $(cat id)_2 | grep ."; setsid -f srun --overlap --jobid=$(cat id) sleep 60 >/dev/null 2>&1 </dev/null; wait'
+  has '.0 is not allowed: it runs outside'
+}
+
+@test "the stored environment of another session lacks what this one blocks" {
+  configure <<<'allowed_env_vars = ["MY_TOKEN"]'
+  job=$(outside "MY_TOKEN=hunter2 agent-sandbox --quiet sbatch -W --parsable --wrap true")
+  run inside "$functions id=$job; accounted; sacct --env-vars -j $job"
+  has MY_TOKEN=hunter2
+  configure </dev/null
+  run inside "sacct --env-vars -j $job"
+  has PATH=
+  lacks hunter2
+}
+
 @test "the stored environment of a job from outside is not shown" {
   configure <<<'slurm_scope = "user"'
   job=$(outside "$functions"'MY_TOKEN=secret job --wrap true; accounted; echo $id')
