@@ -181,7 +181,8 @@ bool write_to_trail(Event event, const std::string& time, const std::string& lin
 // Past the quota, all but queries still go there, since syslog has limits of its own.
 void copy_to_syslog(Event event, const std::string& line) {
     static off_t queries = 0;
-    if (event == Event::slurm_query && (queries += static_cast<off_t>(line.size())) > quota) return;
+    if (event == Event::slurm_query) queries += static_cast<off_t>(line.size());
+    if (event == Event::slurm_query && queries > quota) return;
     if (current().to_syslog) send_to_syslog(event, line);
 }
 

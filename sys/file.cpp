@@ -41,12 +41,15 @@ struct stat status_of(int fd) {
 
 namespace {
 
-// Uses openat2(2), of Linux 5.6. On any failure the caller opens one name at a time, and reports the error.
-Fd open_at_once(int root, const Strings& names) {
+// Uses openat2(2), of Linux 5.6. Unless the file is missing, on a failure the caller opens one name at a
+// time, and reports the error.
+Fd open_at_once(int root, const Strings& names, const std::string& path) {
+    if (names.size() < 2) return {};
     const kernel::OpenHow how{O_PATH | O_NOFOLLOW | O_CLOEXEC, 0, kernel::OpenHow::no_symlinks};
-    return Fd(names.size() < 2 ? -1
-                               : static_cast<int>(syscall(kernel::openat2, root, join(names, "/").c_str(),
-                                                          &how, sizeof how)));
+    const std::string relative = join(names, "/");
+    Fd file(static_cast<int>(syscall(kernel::openat2, root, relative.c_str(), &how, sizeof how)));
+    if (!file && errno == ENOENT) fail_errno("cannot open ", path);
+    return file;
 }
 
 } // namespace
@@ -54,7 +57,7 @@ Fd open_at_once(int root, const Strings& names) {
 Fd open_exact(int root, const std::string& path, bool link_ok) {
     const Strings names = components(path);
     if (contains(names, "..")) fail("cannot open ", path, ": the path is not canonical");
-    Fd at = open_at_once(root, names);
+    Fd at = open_at_once(root, names, path);
     if (!at && names.empty()) return checked_fd(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path);
     if (!at)
         for (const auto& name : names)

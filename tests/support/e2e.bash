@@ -31,6 +31,9 @@ configure_site() { as_root 'mkdir -p /etc/agent-sandbox && cat >/etc/agent-sandb
 # Debian builds Slurm 26.05 without it.
 lacks_pmix() { as_root 'srun --version | grep -q " 26.05" && ! srun --mpi=list 2>&1 | grep -q pmix'; }
 
+# slurmdbd shows a job's stored script and environment only to a user whom it knows.
+add_to_accounting() { as_root 'sacctmgr -i add account lab; sacctmgr -i add user alice,bob account=lab; true' </dev/null >/dev/null 2>&1; }
+
 needs_cluster() { [[ $TEST_CLUSTER ]] || skip 'needs root, for the cluster'; }
 
 use_mode() {

@@ -85,9 +85,9 @@ says_why() {
 }
 
 @test "a job whose guard or supervisor is killed says so" {
-  for victim in guard agent-sandbox; do
+  for victim in guard 'agent-sandbox|step'; do
     job=$(inside "$functions"'rm -f up; submit -w n1 --wrap "touch up; sleep 60"; await "ls up"; echo $id')
-    on n1 root "pkill -KILL -u alice -x $victim"
+    on n1 root "pkill -KILL -u alice -x '$victim'"
     outside "$functions finish $job; await 'agent-sandbox log | grep job_failure.*$job'"
   done
   run outside 'cat slurm-*.out; agent-sandbox log | grep job_failure'

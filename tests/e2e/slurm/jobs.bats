@@ -145,6 +145,7 @@ cannot_plant() {
 }
 
 @test "the stored environment of another session lacks what this one blocks" {
+  add_to_accounting
   configure <<<'allowed_env_vars = ["MY_TOKEN"]'
   job=$(outside "MY_TOKEN=hunter2 agent-sandbox --quiet sbatch -W --parsable --wrap true")
   run inside "$functions id=$job; accounted; sacct --env-vars -j $job"
@@ -156,6 +157,7 @@ cannot_plant() {
 }
 
 @test "the stored environment of a job from outside is not shown" {
+  add_to_accounting
   configure <<<'slurm_scope = "user"'
   job=$(outside "$functions"'MY_TOKEN=secret job --wrap true; accounted; echo $id')
   denied "sacct --env-vars -j $job" 'its variables may hold secrets'
