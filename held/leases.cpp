@@ -71,7 +71,10 @@ void Leases::open(std::map<std::string, std::string> covered) {
     file_ = sys::checked_fd(openat(leases.get(), fresh.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
                             "cannot write in ", directory_);
     flock(file_.get(), LOCK_EX | LOCK_NB);
-    sys::write_all(file_.get(), sys::encode(lease));
+    // With a full quota it stays empty. To the other guards it then covers nothing, so they only hold more.
+    if (const std::string error = sys::error_of([&] { sys::write_all(file_.get(), sys::encode(lease)); });
+        !error.empty())
+        sys::check(ftruncate(file_.get(), 0), error);
     sys::check(renameat(leases.get(), fresh.c_str(), leases.get(), name_.c_str()), "cannot write in ",
                directory_);
 }

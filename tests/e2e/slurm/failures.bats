@@ -39,6 +39,17 @@ says_why() {
   is $'hidden\nhidden\n0'
 }
 
+@test "a queued job runs, with its private home, when there is no room for more bytes in the home directory" {
+  # The hosts share one small file system, which is mounted from a file.
+  as_root 'truncate -s 16M /shared/disk; mkfs.ext2 -q -m 0 -E root_owner=5001:5001 /shared/disk; install -d -o alice /home/alice/.local/share'
+  undo='! mountpoint -q /home/alice/.local/share || umount -l /home/alice/.local/share'
+  for host in login n1; do on $host root 'mount -o loop /shared/disk /home/alice/.local/share'; done
+  outside 'git init -q; echo old >.envrc'
+  job=$(inside "$functions"'echo kept >~/note; hold -w n1 -o log --wrap "cat ~/note; echo new >.envrc; ./peek"; echo $id')
+  run outside "$functions cat /dev/zero >~/.local/share/fill 2>/dev/null; scontrol release $job; finish $job; grep -v ^agent-sandbox: log | grep -v 'No space'; cat .envrc"
+  is $'kept\nn1 hidden\nold'
+}
+
 @test "with a full /tmp a job runs, and says that its own is in memory" {
   undo='[[ $(hostname) == login ]] || umount -l /tmp /var/tmp'
   on_nodes 'for dir in /tmp /var/tmp; do mount -t tmpfs -o size=64k,nr_inodes=3,mode=1777 none $dir; touch $dir/{a,b}; done'

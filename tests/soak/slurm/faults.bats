@@ -66,6 +66,9 @@ END
   outside "rm -rf $state/jobs/*.log"
   nothing_is_left
   on_nodes "$functions"'await "! find /tmp /var/tmp -mindepth 2 | grep ."'
-  run outside 'find ~/.local/state ~/.local/share -type f | wc -l'
-  ((output < 100)) || complain 'fewer than 100 files in the home directory'
+  # The guard keeps the times of past sandboxes, which it joins when there are more than 400.
+  run outside 'find ~/.local -type f -path "*/held/ended/*" | wc -l'
+  ((output < 500)) || complain 'fewer than 500 times of past sandboxes'
+  run outside 'find ~/.local -type f ! -path "*/held/ended/*" | wc -l'
+  ((output < 100)) || complain 'fewer than 100 other files in the home directory'
 }
