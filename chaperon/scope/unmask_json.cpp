@@ -17,9 +17,8 @@ std::optional<unsigned long> job_in(const Json& record) {
 }
 
 // The controller's records have these expanded from 23.02, until 25.05 gave that keys of its own.
-FileStyle::Form form_of_standard_keys(const Json& record) {
-    const bool is_pattern =
-        record.contains("stdout_expanded") || record.value("standard_output", "").ends_with("%j.log");
+FileStyle::Form form_of_standard_keys(const Json& record, const FileStyle& style) {
+    const bool is_pattern = record.contains("stdout_expanded") || style.slurm_release() < 2302;
     return is_pattern ? FileStyle::Form::stored : FileStyle::Form::expanded;
 }
 
@@ -51,7 +50,7 @@ void unmask_lists(Json& document, const Scope& scope, const FileStyle& style) {
         for (Json& record : document[list]) {
             const KnownJob* job = scope.find(job_in(record));
             if (job == nullptr) continue;
-            Unmasker unmasker{*job, style, form_of_standard_keys(record)};
+            Unmasker unmasker{*job, style, form_of_standard_keys(record, style)};
             unmasker.style.directory =
                 record.value("current_working_directory", record.value("working_directory", ""));
             if (job->tag) unmasker.visit("", record);

@@ -24,13 +24,13 @@ bool is_terminal_master(int fd) {
     return ioctl(fd, TIOCGPTN, &number) == 0;
 }
 
-void send_to_supervisor(const std::string& text, const std::vector<int>& fds) {
+// A message has only descriptors, so that it is one datagram: the log and perhaps the terminal, or else a
+// file with the reason why there is no log, and a pipe that the supervisor closes when it has reported that.
+void send_to_supervisor(const std::vector<int>& fds) {
     if (const auto given = sys::to_number(sys::variable(log_socket_variable)))
-        sys::send_message(sys::Fd(static_cast<int>(*given)).get(), text, fds);
-    else if (text.empty())
-        sys::send_descriptors(inside::log_socket, fds);
+        sys::send_message(sys::Fd(static_cast<int>(*given)).get(), "", fds);
     else
-        sys::send_message(sys::connect_to(inside::log_socket, SOCK_DGRAM).get(), text, fds);
+        sys::send_descriptors(inside::log_socket, fds);
 }
 
 void mask_termination(int how) {
@@ -85,8 +85,11 @@ void JobLog::update() noexcept try {
     if (socket_) {
         // Only the first message counts, and the entry sends it before anything of the agent's runs.
         auto message = sys::receive_message(std::exchange(socket_, {}).get());
-        if (message && !message->bytes.empty()) on_failure_(message->bytes);
-        if (!message || !message->bytes.empty() || message->fds.empty()) return;
+        if (!message || message->fds.empty()) return;
+        if (message->fds.size() > 1 && S_ISFIFO(sys::status_of(message->fds[1].get()).st_mode)) {
+            on_failure_(sys::content_of(message->fds[0]));
+            return;
+        }
         log_ = std::move(message->fds[0]);
         message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
         if (log_ && !S_ISREG(sys::status_of(log_.get()).st_mode)) log_.close(); // a pipe could block us
@@ -116,14 +119,15 @@ sys::Fd take_log_terminal() {
 }
 
 void send_job_log(int log, const sys::Fd& terminal) {
-    send_to_supervisor("", terminal ? std::vector{log, terminal.get()} : std::vector{log});
+    send_to_supervisor(terminal ? std::vector{log, terminal.get()} : std::vector{log});
     mask_termination(SIG_UNBLOCK);
 }
 
 void send_job_failure(const std::string& reason) noexcept {
     sys::error_of([&] {
         sys::Pipe reported = sys::make_pipe();
-        send_to_supervisor(reason, {std::exchange(reported.write, {}).get()});
+        send_to_supervisor(
+            {sys::memory_file("reason", reason).get(), std::exchange(reported.write, {}).get()});
         sys::wait_readable({reported.read.get()}, time_to_report);
     });
 }

@@ -334,9 +334,12 @@ cannot_plant() {
   confined 'srun ./peek'
 }
 
-@test "a log that is Slurm's own stream is not copied into itself, and an empty name is refused" {
-  run inside "$functions"'job -o /dev/stdout --wrap "echo x; sleep 1; stat -Lc %s /dev/fd/2 >size"; cat size; sbatch --output= --wrap true'
-  is $'2\nsbatch: error: agent-sandbox: --output is empty; name a file'
+@test "a log that is Slurm's own stream is discarded as it is outside, and an empty name is refused" {
+  script='job -o /dev/stdout --wrap "echo x; readlink /proc/self/fd/2 >log"; cat log'
+  run outside "$functions $script"
+  is /dev/null
+  run inside "$functions rm log; $script; sbatch --output= --wrap true"
+  is $'/dev/null\nsbatch: error: agent-sandbox: --output is empty; name a file'
 }
 
 @test "a job has the agent's umask and limits, and its records do not" {
