@@ -105,7 +105,8 @@ END
   inside "$functions"'python3 server.py & await "ss -tl | grep 8041"
     $BROWSER "https://example.org/?redirect_uri=http%3A%2F%2Flocalhost%3A8041%2Fcallback" 2>shown; touch up; await "ls done"' &
   outside "$functions"'await "ls up"'
-  run on login bob 'curl -sS "http://127.0.0.1:8041/callback?state=bob"'
+  # If the reset comes before curl has seen that it is connected, only -v names it.
+  run on login bob 'curl -sSv "http://127.0.0.1:8041/callback?state=bob"'
   has 'reset by peer'
   run outside 'curl -sS -b a=private http://127.0.0.1:8041/tree "http://127.0.0.1:8041/callback?state=1" -o /dev/null; curl -sS http://127.0.0.1:8041; cat heard shown; touch done'
   wait $!
