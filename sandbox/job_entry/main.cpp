@@ -121,11 +121,11 @@ private:
     // This comes first, so that the log has all later errors. Returns the job's description.
     [[nodiscard]] policy::Job open_streams(const sys::Environment& given,
                                            const policy::Variables& variables) const try {
-        const sys::Fd terminal = is_batch() ? sandbox::take_log_terminal() : sys::Fd();
+        const auto slurms = is_batch() ? sandbox::take_slurm_streams() : sandbox::SlurmStreams{};
         policy::Job job = policy::job_from_variables(given);
         sandbox::redirect_streams(job.tasks.at(component_), job,
                                   policy::job_environment(job, given, variables), is_batch());
-        if (is_batch()) sandbox::send_job_log(STDERR_FILENO, terminal);
+        if (is_batch()) sandbox::send_job_log(slurms);
         return job;
     } catch (const std::exception& error) {
         if (is_batch()) sandbox::send_job_failure(error.what());

@@ -19,18 +19,43 @@
 namespace sandbox {
 namespace {
 
-bool is_terminal_master(int fd) {
+// None unless FD is a terminal's master.
+std::optional<unsigned> terminal_number(int fd) {
     unsigned number = 0;
-    return ioctl(fd, TIOCGPTN, &number) == 0;
+    return ioctl(fd, TIOCGPTN, &number) == 0 ? std::optional(number) : std::nullopt;
 }
 
-// A message has only descriptors, so that it is one datagram: the log and perhaps the terminal, or else a
-// file with the reason why there is no log, and a pipe that the supervisor closes when it has reported that.
-void send_to_supervisor(const std::vector<int>& fds) {
+// That from which to read what is written to the MASTER.
+sys::Fd open_other_end(int master) {
+    sys::check(unlockpt(master), "cannot unlock the log's terminal");
+    sys::Fd end = sys::checked_fd(ioctl(master, TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
+                                  "cannot open the log's terminal");
+    termios modes{};
+    tcgetattr(end.get(), &modes);
+    cfmakeraw(&modes);
+    tcsetattr(end.get(), TCSANOW, &modes);
+    return end;
+}
+
+void read_available(const sys::Fd& source, const std::function<void(std::string_view)>& take) {
+    std::array<char, 4096> bytes{};
+    for (ssize_t size = 0; (size = read(source.get(), bytes.data(), bytes.size())) > 0;)
+        take({bytes.data(), static_cast<size_t>(size)});
+}
+
+// The message has only descriptors, so that it is one datagram. The first is a socket for the answer. Then
+// come the log and Slurm's stderr and stdout, or else a file with the reason why there is no log.
+std::string ask_supervisor(std::vector<int> fds) {
+    auto [answer, supervisors_end] = sys::socket_pair();
+    fds.insert(fds.begin(), supervisors_end.get());
     if (const auto given = sys::to_number(sys::variable(log_socket_variable)))
         sys::send_message(sys::Fd(static_cast<int>(*given)).get(), "", fds);
     else
         sys::send_descriptors(inside::log_socket, fds);
+    supervisors_end.close();
+    return sys::wait_readable({answer.get()}, time_to_report)
+               ? sys::read_all(answer.get(), SIZE_MAX, "the supervisor's answer")
+               : "";
 }
 
 void mask_termination(int how) {
@@ -70,34 +95,31 @@ void JobLog::follow_staging_file() {
 
 // Slurm's end of the terminal stays open here too, since its last close would discard what is unread.
 void JobLog::follow_terminal(sys::Fd terminal) {
-    sys::check(unlockpt(terminal.get()), "cannot unlock the log's terminal");
-    source_ =
-        sys::checked_fd(ioctl(terminal.get(), TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC),
-                        "cannot open the log's terminal");
-    termios modes{};
-    tcgetattr(source_.get(), &modes);
-    cfmakeraw(&modes);
-    tcsetattr(source_.get(), TCSANOW, &modes);
+    source_ = open_other_end(terminal.get());
     terminal_ = std::move(terminal);
 }
 
+// Only the first message counts, and the entry sends it before anything of the agent's runs.
+void JobLog::receive() {
+    auto message = sys::receive_message(std::exchange(socket_, {}).get());
+    if (message && message->fds.size() == 2) on_failure_(sys::content_of(message->fds[1]));
+    if (!message || message->fds.size() != 4) return;
+    const sys::Fd& answer = message->fds[0];
+    sys::Fd& errors = message->fds[2];
+    const int output = message->fds[3].get();
+    if (const auto number = terminal_number(output); number && number != terminal_number(errors.get()))
+        read_available(open_other_end(output), [&](std::string_view text) {
+            send(answer.get(), text.data(), text.size(), MSG_NOSIGNAL);
+        });
+    log_ = std::move(message->fds[1]);
+    terminal_number(errors.get()) ? follow_terminal(std::move(errors)) : follow_staging_file();
+    if (log_ && !S_ISREG(sys::status_of(log_.get()).st_mode)) log_.close(); // a pipe could block us
+}
+
 void JobLog::update() noexcept try {
-    if (socket_) {
-        // Only the first message counts, and the entry sends it before anything of the agent's runs.
-        auto message = sys::receive_message(std::exchange(socket_, {}).get());
-        if (!message || message->fds.empty()) return;
-        if (message->fds.size() > 1 && S_ISFIFO(sys::status_of(message->fds[1].get()).st_mode)) {
-            on_failure_(sys::content_of(message->fds[0]));
-            return;
-        }
-        log_ = std::move(message->fds[0]);
-        message->fds.size() > 1 ? follow_terminal(std::move(message->fds[1])) : follow_staging_file();
-        if (log_ && !S_ISREG(sys::status_of(log_.get()).st_mode)) log_.close(); // a pipe could block us
-    }
-    std::array<char, 4096> bytes{};
-    [[maybe_unused]] const auto events = read(changes_.get(), bytes.data(), bytes.size());
-    for (ssize_t size = 0; (size = read(source_.get(), bytes.data(), bytes.size())) > 0;)
-        add({bytes.data(), static_cast<size_t>(size)});
+    if (socket_) receive();
+    read_available(changes_, [](std::string_view /*events*/) {});
+    read_available(source_, [this](std::string_view text) { add(text); });
 } catch (const std::exception&) {
     log_.close();
 }
@@ -108,28 +130,22 @@ void JobLog::add(std::string_view line) const noexcept {
 
 void defer_cancellation() { mask_termination(SIG_BLOCK); }
 
-sys::Fd take_log_terminal() {
-    sys::Fd terminal;
-    for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
-        if (!is_terminal_master(fd)) continue;
-        terminal = sys::duplicate(fd);
-        sys::check(dup2(sys::open_file("/dev/null", O_WRONLY).get(), fd), "cannot redirect stdio");
-    }
-    return terminal;
+SlurmStreams take_slurm_streams() {
+    SlurmStreams streams{sys::duplicate(STDOUT_FILENO), sys::duplicate(STDERR_FILENO)};
+    for (const int fd : {STDOUT_FILENO, STDERR_FILENO})
+        if (terminal_number(fd))
+            sys::check(dup2(sys::open_file("/dev/null", O_WRONLY).get(), fd), "cannot redirect stdio");
+    return streams;
 }
 
-void send_job_log(int log, const sys::Fd& terminal) {
-    send_to_supervisor(terminal ? std::vector{log, terminal.get()} : std::vector{log});
+void send_job_log(const SlurmStreams& streams) {
+    const std::string printed = ask_supervisor({STDERR_FILENO, streams.errors.get(), streams.output.get()});
+    (void)!write(STDOUT_FILENO, printed.data(), printed.size());
     mask_termination(SIG_UNBLOCK);
 }
 
 void send_job_failure(const std::string& reason) noexcept {
-    sys::error_of([&] {
-        sys::Pipe reported = sys::make_pipe();
-        send_to_supervisor(
-            {sys::memory_file("reason", reason).get(), std::exchange(reported.write, {}).get()});
-        sys::wait_readable({reported.read.get()}, time_to_report);
-    });
+    sys::error_of([&] { ask_supervisor({sys::memory_file("reason", reason).get()}); });
 }
 
 } // namespace sandbox

@@ -26,6 +26,7 @@ public:
     void add(std::string_view line) const noexcept;
 
 private:
+    void receive();
     void follow_staging_file();
     void follow_terminal(sys::Fd terminal);
 
@@ -37,16 +38,22 @@ private:
 // Where no datagram socket can be made inside, this has the number of a descriptor that is connected to ours.
 inline constexpr const char* log_socket_variable = "AGENT_SANDBOX_JOB_LOG";
 
-// If Slurm has given this process policy::log_terminal as its stdout or stderr, this replaces that by
-// /dev/null, and returns it. Opening /dev/stderr would make another, which nobody reads.
-sys::Fd take_log_terminal();
+// The stdout and stderr that Slurm has given the job entry. It opens policy::log_terminal once for each,
+// which makes two terminals.
+struct SlurmStreams {
+    sys::Fd output, errors;
+};
+// Replaces each that is such a terminal by /dev/null. Opening /dev/stderr would make another, which nobody
+// reads.
+SlurmStreams take_slurm_streams();
 
 // A job that is cancelled as it starts still gets a log, with Slurm's message. So from this call on, SIGTERM
 // waits for send_job_log, also across an exec.
 void defer_cancellation();
 
-// For the job entry, inside. TERMINAL may be empty.
-void send_job_log(int log, const sys::Fd& terminal);
+// For the job entry, inside, once its own stdout and stderr are the job's. It also writes out what Slurm's
+// stdout has got so far, as from the site's TaskProlog.
+void send_job_log(const SlurmStreams& streams);
 // The same when the log cannot be opened. It waits for the report, since the comment of a job that has ended
 // cannot be changed.
 void send_job_failure(const std::string& reason) noexcept;

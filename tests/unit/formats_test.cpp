@@ -84,6 +84,26 @@ TEST_CASE("a version 1 ticket with optional members opens, and those of later re
     CHECK(session.source_environment == sys::Environment{{"LANG", "C"}});
 }
 
+TEST_CASE(
+    "a version 1 ticket with the optional members for the network, the site, grants and a channel opens") {
+    const policy::Session session = policy::decode_session(
+        "agent-sandbox ticket 1\n"
+        "485:37:34:11:home_access17:14:4:read3:f:11:12:id2:/p2:/h2:/c2:/s4:2:/o2:/b2:/e0:405:31:AGENT_SA"
+        "NDBOX_SESSION_ADDRESSES13:10:8:10.0.0.129:AGENT_SANDBOX_SESSION_CHANNEL45:42:8:telegram4:2:129:"
+        "https://t1:15:cat x3:f:132:AGENT_SANDBOX_SESSION_CONTAINERS20:17:14:/bin/apptainer30:AGENT_SAND"
+        "BOX_SESSION_DECISION3:1:731:AGENT_SANDBOX_SESSION_LIBRARIES6:4:2:/l27:AGENT_SANDBOX_SESSION_LIN"
+        "KS10:8:2:/a2:/b31:AGENT_SANDBOX_SESSION_PUBLISHED8:6:4:888830:AGENT_SANDBOX_SESSION_WRAPPERS14:"
+        "11:9:/w/sbatch");
+    using Texts = sys::Strings;
+    CHECK(std::tie(session.launch_addresses, session.slurm_wrappers, session.slurm_libraries,
+                   session.container_programs) ==
+          std::tuple(Texts{"10.0.0.1"}, Texts{"/w/sbatch"}, Texts{"/l"}, Texts{"/bin/apptainer"}));
+    CHECK(std::tie(session.published.at(0), session.granted_links.at("/a"), session.last_decision) ==
+          std::tuple(8888, "/b", 7UL));
+    CHECK(session.channel ==
+          policy::Channel{"telegram", {"12"}, "https://t", policy::Credential::Source{1}, "cat x", "f:1"});
+}
+
 TEST_CASE("a version 1 ticket with toolchains and conversations opens") {
     const policy::Session session = policy::decode_session(
         "agent-sandbox ticket 1\n"
