@@ -24,6 +24,14 @@ std::map<std::string, Interval> intervals_in(const std::string& directory) {
     return intervals;
 }
 
+// A lease that cannot be read covers nothing. It began when its NAME says, or else long ago.
+Lease lease_in(const std::string& name, const std::function<std::string()>& read) {
+    Lease lease;
+    if (sys::includes(name, '-')) lease.start = sys::to_number(sys::after(name, '-')).value_or(0);
+    sys::error_of([&] { lease = sys::decode<Lease>(read()); });
+    return lease;
+}
+
 // Joins the neighbours with the shortest gaps, which errs toward holding a change.
 void shorten(const std::string& directory) {
     const auto intervals = intervals_in(directory);
@@ -67,14 +75,17 @@ void Leases::open(std::map<std::string, std::string> covered) {
     if (directory_.empty()) return;
     // It gets its name only once it is whole and locked.
     const sys::Fd leases = sys::make_exact(directory_ + "/leases");
+    mkdir((directory_ + "/ended").c_str(), 0700); // now, since the quota may be full at the end
     const std::string fresh = "." + name_;
     file_ = sys::checked_fd(openat(leases.get(), fresh.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
                             "cannot write in ", directory_);
     flock(file_.get(), LOCK_EX | LOCK_NB);
     // With a full quota it stays empty. To the other guards it then covers nothing, so they only hold more.
     if (const std::string error = sys::error_of([&] { sys::write_all(file_.get(), sys::encode(lease)); });
-        !error.empty())
+        !error.empty()) {
         sys::check(ftruncate(file_.get(), 0), error);
+        name_ += sys::cat("-", lease.start);
+    }
     sys::check(renameat(leases.get(), fresh.c_str(), leases.get(), name_.c_str()), "cannot write in ",
                directory_);
 }
@@ -101,12 +112,10 @@ const std::map<std::string, Lease>& Leases::all() {
     if (read_) return *read_;
     std::map<std::string, Lease> leases;
     if (own_) leases[name_] = *own_;
-    // One that cannot be read covers nothing, and began long ago.
     for (const auto& name : directory_.empty() ? sys::Strings{} : sys::list_directory(directory_ + "/leases"))
         if (!name.starts_with('.') && name != name_)
-            sys::error_of([&, &lease = leases[name]] {
-                lease = sys::decode<Lease>(sys::read_file(sys::cat(directory_, "/leases/", name)));
-            });
+            leases[name] =
+                lease_in(name, [&] { return sys::read_file(sys::cat(directory_, "/leases/", name)); });
     return read_.emplace(std::move(leases));
 }
 
@@ -140,11 +149,10 @@ void Leases::close_abandoned() {
         const sys::Fd file(::open(sys::cat(directory_, "/leases/", name).c_str(), O_RDWR | O_CLOEXEC));
         const bool is_free = flock(file.get(), LOCK_EX | LOCK_NB) == 0;
         if (!file || (!is_free && errno == EWOULDBLOCK)) continue;
-        Lease lease;
-        sys::error_of([&] { lease = sys::decode<Lease>(sys::content_of(file)); });
+        const Lease lease = lease_in(name, [&] { return sys::content_of(file); });
         const auto stale_at = static_cast<std::uint64_t>(sys::status_of(file.get()).st_mtime + stale_seconds);
         if ((is_free && lease.host == sys::host_name()) || stale_at < sys::seconds_now())
-            close(name, {lease.start, std::min(now(), stale_at * 1'000'000'000)});
+            sys::error_of([&] { close(name, {lease.start, std::min(now(), stale_at * 1'000'000'000)}); });
     }
 }
 

@@ -3,6 +3,7 @@
 // could be.
 //
 //     leases/TOKEN       a Lease, which its guard keeps locked and fresh
+//     leases/TOKEN-START the same, but empty, where the quota is full
 //     ended/START-END    the time of a sandbox that has ended
 #pragma once
 

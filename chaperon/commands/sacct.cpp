@@ -36,11 +36,12 @@ public:
         // sacct takes no further field with --long.
         const bool lists_all =
             scope.is_large() && !options_.has("long") && split_references(jobs_.value_or("")).empty();
-        const bool lays_out = !query_.is_structured() && (lists_all || asks_for_masked_field(options_));
+        const bool lays_out = !query_.is_structured() && !options_.has("long") &&
+                              (lists_all || asks_for_masked_field(options_));
         Client client =
             lays_out ? make_client("brief noheader parsable parsable2 delimiter") : make_client("");
         if (!lists_all) add_jobs(client, scope);
-        if (lays_out && !options_.has("format") && !options_.has("brief") && !options_.has("long"))
+        if (lays_out && !options_.has("format") && !options_.has("brief"))
             client.add({sys::cat("--format=", default_fields)});
         // With --brief, sacct would put those fields after ours.
         if (lays_out && options_.has("brief")) client.add({"--format=JobID,State,ExitCode"});

@@ -10,14 +10,22 @@
 namespace chaperon {
 namespace {
 
-// A variable counts only where no option chooses a format. With a MARK, each row starts as rows_in_scope
-// needs.
+bool is_typed(const Options& options, std::string_view name) {
+    return options.has(name) && !options.find(name)->from_variable;
+}
+
+// That of --format or --Format. A variable counts only where no option chooses a format.
+std::optional<std::string> format_named(const Options& options, std::string_view name) {
+    const auto chooses = [&](const std::string& option) { return is_typed(options, option); };
+    if (!is_typed(options, name) && std::ranges::any_of(sys::words("format Format long start"), chooses))
+        return std::nullopt;
+    return options.value(name);
+}
+
+// With a MARK, each row starts as rows_in_scope needs.
 void add_format(const Options& options, Client& client, QueueFormat& format, const std::string& mark) {
-    const auto typed = [&](const char* name) {
-        return options.has(name) && !options.find(name)->from_variable;
-    };
     for (const std::string name : {"format", "Format"}) {
-        const auto value = options.value(name);
+        const auto value = format_named(options, name);
         if (!value) continue;
         std::string text = *value;
         if (!options.has("steps"))
@@ -25,7 +33,7 @@ void add_format(const Options& options, Client& client, QueueFormat& format, con
         if (!mark.empty() && sys::lower(text) != "%all")
             text.insert(0, name == "format" ? sys::cat(mark, "%i", mark)
                                             : sys::cat("jobid:1", mark, ",jobid:0", mark, ","));
-        if (typed(name.c_str()))
+        if (is_typed(options, name))
             client.add({sys::cat("--", name, "=", text)});
         else
             client.set({{name == "format" ? "SQUEUE_FORMAT" : "SQUEUE_FORMAT2", text}});
@@ -33,7 +41,7 @@ void add_format(const Options& options, Client& client, QueueFormat& format, con
 }
 
 bool shows_all_fields(const Options& options) {
-    return sys::lower(options.value("format").value_or("")) == "%all";
+    return sys::lower(format_named(options, "format").value_or("")) == "%all";
 }
 
 // Rows of %all have no room for a mark. QueueFormat can filter them, but only if no other option replaces
@@ -45,7 +53,9 @@ bool can_filter_rows(const Options& options) {
 }
 
 bool asks_for_own_jobs(const Query& query) {
-    const auto users = query.options.value("users");
+    std::optional<std::string> users;
+    for (const auto& option : query.options.all())
+        if (sys::is_one_of(option.name, "me users")) users = option.value;
     return !users || std::ranges::any_of(sys::split(*users, ','), [&](const std::string& user) {
         return query.caller.context.is_self(user);
     });

@@ -56,6 +56,7 @@ std::string QueueFormat::rewrite_names(const std::string& format) {
 // With %all no field has a width.
 std::string QueueFormat::finish_all(const std::string& output, const Scope& scope, const FileStyle& style) {
     std::string text;
+    bool is_shown = true;
     for (const auto& line : sys::lines(output)) {
         sys::Strings cells = sys::split(line, '|');
         // The columns are in the order of their letters, with %i for the job and %Z last. Those before it may
@@ -63,10 +64,9 @@ std::string QueueFormat::finish_all(const std::string& output, const Scope& scop
         const auto id =
             std::ranges::find_if(cells | std::views::drop('i' - 'a'),
                                  [](const std::string& cell) { return job_of(cell).has_value(); });
-        // Any other line with a separator is a part of some job's row.
-        if (id != cells.end() ? scope.find(job_of(*id)) == nullptr
-                              : cells.size() > 1 && !line.starts_with("ACCOUNT|"))
-            continue;
+        // A line without an id is the header, or the rest of a row that holds a newline.
+        if (id != cells.end()) is_shown = scope.find(job_of(*id)) != nullptr;
+        if (!is_shown) continue;
         constexpr long to_comment = 'k' - 'i';
         constexpr long to_command = 'o' - 'i';
         if (const KnownJob* job = cells.end() - id > to_command ? scope.find(job_of(*id)) : nullptr;

@@ -6,8 +6,8 @@
 
 namespace chaperon {
 
-// Puts what was submitted in the place of each text. Denies the environment of a job from outside. That of
-// another session loses the variables which POLICY blocks.
+// Puts what was submitted in the place of each text. Denies the environment of a job from outside. Any other
+// loses the variables which POLICY blocks.
 std::string unmask_stored_texts(const std::string& output, const policy::Policy& policy, bool is_script,
                                 bool with_headers);
 

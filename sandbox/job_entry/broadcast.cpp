@@ -18,7 +18,7 @@ constexpr const char* libraries_suffix = "_libs";
 
 void copy(int source, const std::string& path, const policy::Broadcast& file) {
     const sys::Fd target =
-        sys::open_file(path, O_WRONLY | O_CREAT | (file.replaces ? O_TRUNC : O_EXCL), 0700);
+        sys::open_file(path, O_WRONLY | O_CREAT | O_NONBLOCK | (file.replaces ? O_TRUNC : O_EXCL), 0700);
     if (S_ISFIFO(sys::status_of(target.get()).st_mode)) sys::fail(path, " is a pipe, not a file");
     std::string bytes(size_t{1} << 20, '\0');
     for (unsigned long left = file.size; left > 0;) {

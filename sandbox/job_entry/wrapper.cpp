@@ -62,11 +62,14 @@ policy::Captures captures_for(const std::string& node_list) {
 }
 
 // Another user may have taken the name in /tmp. An earlier task's socket of that NAME decides, since /tmp may
-// have filled up meanwhile.
+// have filled or emptied meanwhile.
 sys::Fd socket_directory(const policy::Session& session, const std::string& name) {
     sys::Fd directory;
     sys::error_of([&] { directory = sys::open_private_directory(host::roots_directory(getuid())); });
-    if (directory && (has_room("/tmp") || sys::status_in(directory.get(), name))) return directory;
+    if (directory &&
+        (sys::status_in(directory.get(), name) ||
+         (has_room("/tmp") && access(sys::under(session.jobs_directory(), name).c_str(), F_OK) < 0)))
+        return directory;
     sys::make_directories(session.jobs_directory(), 0700);
     return sys::open_file(session.jobs_directory(), O_PATH);
 }

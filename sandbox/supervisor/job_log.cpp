@@ -85,7 +85,8 @@ int JobLog::watched() const {
 }
 
 void JobLog::follow_staging_file() {
-    source_ = sys::open_file(path_, O_RDONLY);
+    source_ = sys::Fd(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!source_) return; // Slurm writes to a file that the user has typed
     if (sys::is_same_file(log_.get(), source_.get())) log_.close(); // as with --error=/dev/stderr
     // If the user has no watch to spare, the messages are copied at the end.
     changes_ = sys::Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
