@@ -5,8 +5,6 @@
 
 #include <array>
 
-#include <openssl/sha.h>
-
 namespace slurm {
 namespace {
 
@@ -38,13 +36,6 @@ std::string text_of(const Tag& tag) {
 }
 
 } // namespace
-
-std::string hash_project(const std::string& path) {
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-    if (SHA256(reinterpret_cast<const unsigned char*>(path.data()), path.size(), digest.data()) == nullptr)
-        sys::fail("cannot hash the project's path");
-    return sys::to_hex({reinterpret_cast<const char*>(digest.data()), digest.size() / 2});
-}
 
 std::string write_tag(Tag tag) {
     for (const auto field : {&Tag::input, &Tag::command, &Tag::error, &Tag::output, &Tag::directory})
