@@ -1,13 +1,6 @@
 #!/usr/bin/env bats
 # When something fails, a job runs all the same, or says why not where its user looks. ci/soak has these at scale.
-source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
-source "$BATS_TEST_DIRNAME/../../support/plugin.bash"
-setup() { make_plugin_home; }
-teardown() {
-  [[ $TEST_CLUSTER ]] || return 0
-  restore_slurm
-  for host in login n1 n2; do on $host root "${undo:-true}"; done
-}
+source "$BATS_TEST_DIRNAME/../../support/site.bash"
 state=/home/alice/.local/state/agent-sandbox
 
 # says_why JOB REASON
