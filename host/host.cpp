@@ -3,25 +3,24 @@
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
+#include <utility>
+
 namespace host {
 
 Route Host::resolve(const std::string& path) const {
     constexpr size_t max_links = 40; // as in the kernel
     Route route;
     route.path = route.last_found = "/";
-    sys::Strings pending;
-    const auto push = [&](const std::string& more) {
-        const auto names = sys::components(more);
-        pending.insert(pending.end(), names.rbegin(), names.rend());
-    };
-    for (push(path); !pending.empty();) {
-        const std::string entry_name = pending.back();
-        pending.pop_back();
+    std::string pending = path;
+    for (size_t start = 0; (start = pending.find_first_not_of('/', start)) != std::string::npos;) {
+        const std::string_view entry_name =
+            std::string_view(pending).substr(start, pending.find('/', start) - start);
+        start += entry_name.size();
+        if (entry_name == ".") continue;
         if (route.exists() && route.type != FileType::directory) route.type = FileType::missing;
-        const std::string next =
-            entry_name == ".." ? sys::parent(route.path) : sys::under(route.path, entry_name);
+        std::string next = entry_name == ".." ? sys::parent(route.path) : sys::under(route.path, entry_name);
         if (!route.exists()) {
-            route.path = next;
+            route.path = std::move(next);
             continue;
         }
         const Entry entry = inspect(next);
@@ -29,13 +28,14 @@ Route Host::resolve(const std::string& path) const {
         if (entry.type == FileType::link && route.links.size() < max_links) {
             route.links.push_back({next, entry.target});
             if (entry.target.starts_with('/')) route.path = route.last_found = "/";
-            push(entry.target);
+            pending.replace(0, std::exchange(start, 0), entry.target);
             continue;
         }
-        route.path = next;
+        route.path = std::move(next);
         route.type = entry.type == FileType::link ? FileType::missing : entry.type;
         if (route.exists())
-            std::tie(route.last_found, route.owner, route.mode) = std::tie(next, entry.owner, entry.mode);
+            std::tie(route.last_found, route.owner, route.mode) =
+                std::tie(route.path, entry.owner, entry.mode);
     }
     return route;
 }

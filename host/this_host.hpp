@@ -5,6 +5,7 @@
 #include "sys/watchdog.hpp"
 
 #include <mutex>
+#include <unordered_map>
 
 namespace host {
 
@@ -22,7 +23,7 @@ public:
 private:
     virtual void touch(const std::string& /*what*/) const {}
 
-    mutable std::map<std::string, Entry> seen_; // each look is a round trip on NFS
+    mutable std::unordered_map<std::string, Entry> seen_; // each look is a round trip on NFS
 };
 
 // Keep one only while loading and planning. It ends the process after 20 seconds without an answer, since a

@@ -41,28 +41,27 @@ struct stat status_of(int fd) {
 
 namespace {
 
-// Uses openat2(2), of Linux 5.6. Unless the file is missing, on a failure the caller opens one name at a
-// time, and reports the error.
-Fd open_at_once(int root, const Strings& names, const std::string& path) {
-    if (names.size() < 2) return {};
-    const kernel::OpenHow how{O_PATH | O_NOFOLLOW | O_CLOEXEC, 0, kernel::OpenHow::no_symlinks};
-    const std::string relative = join(names, "/");
-    Fd file(static_cast<int>(syscall(kernel::openat2, root, relative.c_str(), &how, sizeof how)));
-    if (!file && errno == ENOENT) fail_errno("cannot open ", path);
-    return file;
+// Uses openat2(2), of Linux 5.6. If that fails for another reason than a missing file, the caller opens one
+// name at a time, and reports the error.
+Fd open_at_once(int root, const std::string& path) {
+    const kernel::OpenHow how{O_PATH | O_CLOEXEC, 0, kernel::OpenHow::no_symlinks};
+    errno = EINVAL;
+    if (path.empty() || includes(path, "..") || path.ends_with('/') || path.ends_with("/.")) return {};
+    return Fd(static_cast<int>(syscall(kernel::openat2, root, path.c_str(), &how, sizeof how)));
 }
 
 } // namespace
 
 Fd open_exact(int root, const std::string& path, bool link_ok) {
+    Fd at = open_at_once(root, path.substr(std::min(path.find_first_not_of('/'), path.size())));
+    if (at) return at;
+    if (errno == ENOENT) fail_errno("cannot open ", path);
     const Strings names = components(path);
     if (contains(names, "..")) fail("cannot open ", path, ": the path is not canonical");
-    Fd at = open_at_once(root, names, path);
-    if (!at && names.empty()) return checked_fd(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path);
-    if (!at)
-        for (const auto& name : names)
-            at = checked_fd(openat(at ? at.get() : root, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC),
-                            "cannot open ", path);
+    if (names.empty()) return checked_fd(fcntl(root, F_DUPFD_CLOEXEC, 0), "cannot open ", path);
+    for (const auto& name : names)
+        at = checked_fd(openat(at ? at.get() : root, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC),
+                        "cannot open ", path);
     if (!link_ok && S_ISLNK(status_of(at.get()).st_mode)) fail(path, " has become a symbolic link");
     return at;
 }
@@ -82,9 +81,15 @@ std::string stamp_of(const struct stat& status) {
                ";");
 }
 
-Fd open_exact(const std::string& path) { return open_exact(open_file("/", O_PATH).get(), path); }
+Fd open_exact(const std::string& path) {
+    Fd found = open_at_once(AT_FDCWD, under("/", path));
+    return found ? std::move(found) : open_exact(open_file("/", O_PATH).get(), path);
+}
 
-Fd try_open_exact(const std::string& path) try { return open_exact(path); } catch (const Error&) {
+Fd try_open_exact(const std::string& path) try {
+    Fd found = open_at_once(AT_FDCWD, under("/", path));
+    return found || errno == ENOENT ? std::move(found) : open_exact(path);
+} catch (const Error&) {
     return {};
 }
 

@@ -22,7 +22,12 @@ std::string tidy(std::string_view path) {
 
 std::string under(std::string_view directory, std::string_view path) {
     if (path.starts_with('/')) return std::string(path);
-    return cat(directory, directory.ends_with('/') ? "" : "/", path);
+    std::string joined;
+    joined.reserve(directory.size() + 1 + path.size());
+    joined += directory;
+    if (!directory.ends_with('/')) joined += '/';
+    joined += path;
+    return joined;
 }
 
 std::string parent(std::string_view path) {
@@ -34,8 +39,10 @@ std::string parent(std::string_view path) {
 std::string leaf(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
 bool within(std::string_view path, std::string_view directory) {
-    if (directory.empty() || !path.starts_with(directory)) return false;
-    return directory == "/" || path.size() == directory.size() || path[directory.size()] == '/';
+    const size_t size = directory.size();
+    if (size == 0 || path.size() < size) return false;
+    return (path.size() == size || path[size] == '/' || (size == 1 && directory[0] == '/')) &&
+           path.starts_with(directory);
 }
 
 bool within_any(std::string_view path, const Strings& directories) {

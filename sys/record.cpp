@@ -1,6 +1,22 @@
 #include "sys/record.hpp"
 
+#include <array>
+#include <charconv>
+
 namespace sys {
+
+void close_netstring(std::string& bytes, size_t start) {
+    std::array<char, 24> prefix{};
+    char* end = std::to_chars(prefix.begin(), prefix.end() - 1, bytes.size() - start).ptr;
+    *end = ':';
+    bytes.insert(start, prefix.data(), static_cast<size_t>(end + 1 - prefix.data()));
+}
+
+void append_number(std::string& bytes, unsigned long number) {
+    std::array<char, 24> digits{};
+    const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
+    bytes.append(digits.data(), static_cast<size_t>(end - digits.data()));
+}
 
 std::string_view take_netstring(std::string_view& bytes) {
     constexpr size_t most_digits = 18;

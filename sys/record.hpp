@@ -17,6 +17,9 @@ namespace sys {
 
 // Removes the first netstring from BYTES and returns its content.
 std::string_view take_netstring(std::string_view& bytes);
+// Makes a netstring of the BYTES from START on.
+void close_netstring(std::string& bytes, size_t start);
+void append_number(std::string& bytes, unsigned long number);
 
 template <class T>
 auto members_of(T& value) {
@@ -31,18 +34,24 @@ auto members_of(T& value) {
 enum class Encoding : std::uint8_t { full, shortest };
 
 template <class T>
-std::string encode(const T& value, Encoding encoding = Encoding::full) {
-    std::string body;
+std::string encode(const T& value, Encoding encoding = Encoding::full);
+
+template <class T>
+void append_value(std::string& bytes, const T& value, Encoding encoding) {
+    const size_t start = bytes.size();
     if constexpr (std::is_same_v<T, std::string>) {
-        body = value;
+        bytes += value;
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
-        body = std::to_string(static_cast<unsigned long>(value));
+        append_number(bytes, static_cast<unsigned long>(value));
     } else if constexpr (requires { typename T::mapped_type; }) {
-        for (const auto& [key, item] : value) body += encode(key) + encode(item, encoding);
+        for (const auto& [key, item] : value) {
+            append_value(bytes, key, Encoding::full);
+            append_value(bytes, item, encoding);
+        }
     } else if constexpr (requires { typename T::value_type; }) {
-        for (const auto& item : value) body += encode(item, encoding);
+        for (const auto& item : value) append_value(bytes, item, encoding);
     } else if (encoding == Encoding::full || !std::is_aggregate_v<T>) {
-        std::apply([&](const auto&... member) { ((body += encode(member, encoding)), ...); },
+        std::apply([&](const auto&... member) { (append_value(bytes, member, encoding), ...); },
                    members_of(value));
     } else {
         const auto encode_members = [&](const T& record) {
@@ -53,9 +62,16 @@ std::string encode(const T& value, Encoding encoding = Encoding::full) {
         for (const Strings defaults = encode_members(T{});
              !members.empty() && members.back() == defaults[members.size() - 1];)
             members.pop_back();
-        body = join(members, "");
+        bytes += join(members, "");
     }
-    return std::move(body.insert(0, std::to_string(body.size()) + ':'));
+    close_netstring(bytes, start);
+}
+
+template <class T>
+std::string encode(const T& value, Encoding encoding) {
+    std::string bytes;
+    append_value(bytes, value, encoding);
+    return bytes;
 }
 
 template <class T>

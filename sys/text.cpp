@@ -9,7 +9,7 @@
 
 namespace sys {
 namespace {
-constexpr std::string_view blanks = " \t\r\n\v\f";
+bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 constexpr std::string_view base64_digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 } // namespace
 
@@ -26,7 +26,7 @@ Strings split(std::string_view text, std::string_view separator) {
 Strings words(std::string_view text) {
     Strings parts;
     while (!(text = trim(text)).empty()) {
-        parts.emplace_back(text.substr(0, text.find_first_of(blanks)));
+        parts.emplace_back(text.begin(), std::ranges::find_if(text, is_blank));
         text.remove_prefix(parts.back().size());
     }
     return parts;
@@ -45,9 +45,9 @@ std::string join(const Strings& parts, std::string_view separator) {
 }
 
 std::string_view trim(std::string_view text) {
-    const size_t start = text.find_first_not_of(blanks);
-    if (start == std::string_view::npos) return {};
-    return text.substr(start, text.find_last_not_of(blanks) - start + 1);
+    while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+    while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+    return text;
 }
 
 std::string upper(std::string_view text) {
@@ -72,10 +72,10 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 }
 
 bool is_one_of(std::string_view word, std::string_view list) {
-    if (word.empty() || word.find_first_of(blanks) != std::string_view::npos) return false;
+    if (word.empty() || std::ranges::any_of(word, is_blank)) return false;
     for (size_t at = 0; (at = list.find(word, at)) != std::string_view::npos; ++at)
-        if (const size_t end = at + word.size(); (at == 0 || includes(blanks, list[at - 1])) &&
-                                                 (end == list.size() || includes(blanks, list[end])))
+        if (const size_t end = at + word.size();
+            (at == 0 || is_blank(list[at - 1])) && (end == list.size() || is_blank(list[end])))
             return true;
     return false;
 }

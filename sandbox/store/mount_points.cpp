@@ -48,8 +48,9 @@ void make_node(const sys::Fd& directory, const std::string& name, mode_t type,
 sys::Fd clear_way(const sys::Fd& root, const std::string& path) {
     sys::Fd at = sys::open_exact(root.get(), "/");
     for (const auto& name : sys::components(path)) {
-        make_node(at, name, S_IFDIR);
-        at = sys::open_exact(at.get(), name);
+        sys::Fd found(openat(at.get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+        if (!found) make_node(at, name, S_IFDIR);
+        at = found ? std::move(found) : sys::open_exact(at.get(), name);
         if (const mode_t mode = sys::status_of(at.get()).st_mode; (mode & S_IRWXU) != S_IRWXU)
             chmod(sys::fd_path(at.get()).c_str(), (mode | S_IRWXU) & ALLPERMS);
     }

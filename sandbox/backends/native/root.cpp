@@ -112,8 +112,7 @@ public:
         if (paths.empty()) return;
         const sys::Fd pins = reach(inside::pins, true);
         for (const auto& path : paths) {
-            const sys::Fd pinned =
-                sys::open_exact(reach(sys::parent(path), true).get(), sys::leaf(path), true);
+            const sys::Fd pinned = sys::open_exact(directory_of(path), sys::leaf(path), true);
             const std::string name = std::to_string(&path - paths.data());
             make_node(pins.get(), name, is_directory(pinned));
             for (const auto& layer : {sys::fd_path(pinned.get()), empty_node(is_directory(pinned))})
@@ -223,22 +222,23 @@ private:
         if (mount.kind == Kind::lasting_copy) return; // ProjectStore has made it
         if (mount.kind != Kind::link && mount.kind != Kind::copy) {
             sys::Fd root = sys::open_file(part, O_PATH);
+            const bool directory = is_directory(root);
             if (mount.lies_on_mask)
-                bind_tree(empty_node(is_directory(root)),
-                          sys::fd_path(reach(mount.path, is_directory(root)).get()));
-            const sys::Fd target = reach(mount.path, is_directory(root));
+                bind_tree(empty_node(directory), sys::fd_path(reach(mount.path, directory).get()));
+            const sys::Fd target = reach(mount.path, directory);
             sys::check(::mount(part.c_str(), sys::fd_path(target.get()).c_str(), nullptr, MS_MOVE, nullptr),
                        "cannot mount");
-            if (is_directory(root))
+            if (sys::within(last_directory_.first, mount.path)) last_directory_ = {};
+            if (directory)
                 placed_[mount.path] = {std::move(root), mount.is_private() || mount.kind == Kind::sealed};
             return;
         }
-        const sys::Fd directory = reach(sys::parent(mount.path), true);
-        const std::string target = sys::under(sys::fd_path(directory.get()), sys::leaf(mount.path));
+        const int directory = directory_of(mount.path);
+        const std::string name = sys::leaf(mount.path);
         if (!mount_above(mount.path)->second.own) sys::fail("it would be made on the host");
         if (mount.kind == Kind::copy)
-            copy(mount, target);
-        else if (symlink(mount.source.c_str(), target.c_str()) < 0 && errno != EEXIST)
+            copy(mount, sys::under(sys::fd_path(directory), name));
+        else if (symlinkat(mount.source.c_str(), directory, name.c_str()) < 0 && errno != EEXIST)
             sys::fail_errno("cannot make a link");
     }
 
@@ -249,17 +249,22 @@ private:
 
     // Opens PATH in the new root. What is missing is made, but never on the host. It starts from the nearest
     // mount, since another step of the job can rename the directories that lead there.
-    [[nodiscard]] sys::Fd reach(const std::string& path, bool directory) const {
+    [[nodiscard]] sys::Fd reach(const std::string& path, bool directory) {
         const auto& [start, mount] = *mount_above(path);
-        sys::Fd at = sys::open_exact(mount.root.get(), "/");
-        const auto names = sys::components(path.substr(start.size()));
-        for (const auto& name : names) {
-            if (mount.own) make_node(at.get(), name, directory || &name != &names.back());
-            at = sys::open_exact(at.get(), name);
-        }
-        return at;
+        if (start == path) return sys::open_exact(mount.root.get(), "/");
+        const int parent = directory_of(path);
+        if (mount.own) make_node(parent, sys::leaf(path), directory);
+        return sys::open_exact(parent, sys::leaf(path));
     }
 
+    // The directory that PATH lies in. It stays open for the next call, since the mounts are sorted by path.
+    [[nodiscard]] int directory_of(const std::string& path) {
+        if (const std::string parent = sys::parent(path); parent != last_directory_.first)
+            last_directory_ = {parent, reach(parent, true)};
+        return last_directory_.second.get();
+    }
+
+    std::pair<std::string, sys::Fd> last_directory_;
     std::map<std::string, sys::Fd> clones_;
     Places placed_;
     std::vector<sys::Fd> sealed_;
