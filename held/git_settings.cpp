@@ -167,6 +167,13 @@ std::string with_harmless_changes(const std::string& accepted, const std::string
     return is_all_harmless ? changed : applied_to(accepted, changes);
 }
 
+sys::Strings urls_in(const std::string& config) {
+    sys::Strings urls;
+    for (const auto& line : policy::parse_git_config(config))
+        if (line.name.ends_with(".url")) urls.push_back(line.value);
+    return urls;
+}
+
 bool have_same_settings(const std::string& one, const std::string& other) {
     return changes_between(one, other).empty();
 }

@@ -23,4 +23,7 @@ std::string with_harmless_changes(const std::string& accepted, const std::string
 // Whether they differ only in layout and comments.
 bool have_same_settings(const std::string& one, const std::string& other);
 
+// Of its remotes and submodules.
+sys::Strings urls_in(const std::string& config);
+
 } // namespace held

@@ -71,8 +71,13 @@ public:
             search_for(work == Work::launch ? seconds(2) : seconds(20));
         });
         attempt([&] { holding_.copies.catch_up(); });
-        attempt([&] { holding_.reconcile(true); });
+        bool is_last = false;
+        attempt([&] { is_last = holding_.reconcile(true); });
         attempt([&] { holding_.leases.close(); });
+        // Sandboxes that end together would each leave the files of a rebase to the other.
+        attempt([&] {
+            if (!is_last && !holding_.leases.are_any()) holding_.reconcile(true);
+        });
         attempt([&] { holding_.tidy(); });
         mark_patiently();
         sys::error_of([&] { sys::send(supervisor, holding_.take_warnings()); });

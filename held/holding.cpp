@@ -55,29 +55,60 @@ void Holding::update(const std::function<void(State&)>& work) {
 }
 
 // Most looks find nothing, and need no lock.
-void Holding::reconcile(bool has_ended) {
+bool Holding::reconcile(bool has_ended) {
     leases.close_abandoned();
     load();
     const bool may_be_running = leases.are_any(!has_ended);
     const sys::Strings passing = std::exchange(passing_, {});
     if (!Reconciler(*this, false, may_be_running).run(passing))
         update([&](State&) { Reconciler(*this, true, may_be_running).run(passing); });
+    return !may_be_running;
+}
+
+void Holding::reconcile_everywhere() {
+    reconcile();
+    Search search(session.project, directory);
+    while (places.protects_git() && !search.is_done()) search.advance(std::chrono::seconds(1));
+    take_found(search);
+    reconcile();
+}
+
+// A file keeps its change time when its directory is renamed. That directory and the one above it do not.
+bool Holding::may_have_moved_in(const std::string& path, std::uint64_t time) {
+    const auto has_changed = [&](const std::string& place) {
+        struct stat status{};
+        return lstat(place.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+               change_time_of(status) >= time && leases.was_in_use_at(change_time_of(status));
+    };
+    const size_t git = path.find("/.git/", std::min(session.project.size(), path.rfind("/.git/")));
+    // A bare repository needs no new name, only its last missing part.
+    if (git == std::string::npos)
+        return sys::parent(path) != session.project && type_at(sys::parent(path) + "/HEAD") != 0 &&
+               has_changed(sys::parent(path));
+    for (std::string place = path; place.size() > git; place = sys::parent(place))
+        if (!places.is_pinned(place) && has_changed(place) && has_changed(sys::parent(place))) return true;
+    return false;
 }
 
 bool Holding::take_found(Search& search) {
+    warnings.merge(search.warnings);
+    sys::Strings found = std::exchange(search.repositories, {});
+    std::erase_if(found, [&](const std::string& path) { return sys::contains(state.repositories, path); });
+    const auto is_agents = [&](const std::string& path, const std::array<std::uint64_t, 2>& times) {
+        return leases.was_in_use_at(times[0]) || leases.was_in_use_at(times[1]) ||
+               (state.repositories.size() < most_remembered && sys::within_any(path, found) &&
+                may_have_moved_in(path, times[0]));
+    };
     // git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words
     // there.
     for (const auto& [path, times] : std::exchange(search.links, {}))
-        if (!visited.contains(path) && places.is_in_reach(path) &&
-            (leases.was_in_use_at(times[0]) || leases.was_in_use_at(times[1])))
+        if (!visited.contains(path) && places.is_in_reach(path) && is_agents(path, times))
             sys::error_of([&] {
                 const std::string target = sys::read_link(path).value_or("");
                 remove_file(path, false);
                 warnings.insert(
                     sys::cat("removed the link ", path, " to ", target, ", through which git could write"));
             });
-    sys::Strings found = std::exchange(search.repositories, {});
-    std::erase_if(found, [&](const std::string& path) { return sys::contains(state.repositories, path); });
     const std::string index = search.is_done() ? search.index_stamp : state.searched_index;
     if (found.empty() && index == state.searched_index) return false;
     update([&](State&) {

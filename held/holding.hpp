@@ -23,10 +23,17 @@ public:
 
     // Looks at every protected path. A change that no sandbox could have made is accepted, and any other that
     // is not harmless is moved to the copy. Harmless changes to a copy are carried out. HAS_ENDED is about
-    // this process's sandbox.
-    void reconcile(bool has_ended = false);
+    // this process's sandbox. Returns false if it has left the files of a rebase to a sandbox that is
+    // running.
+    bool reconcile(bool has_ended = false);
+    // The same, after a whole search for repositories.
+    void reconcile_everywhere();
     // Takes what the search has found so far. Returns whether there is more to reconcile now.
     bool take_found(Search& search);
+
+    // Whether a sandbox may have made a repository's file of what is at PATH, which last changed at TIME, by
+    // renaming or completing a directory around it.
+    [[nodiscard]] bool may_have_moved_in(const std::string& path, std::uint64_t time);
 
     // Runs WORK under the lock, with the latest state, and then stores that.
     void update(const std::function<void(State&)>& work);

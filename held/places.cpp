@@ -57,15 +57,23 @@ std::set<std::string> Places::paths(sys::Strings repositories) const {
 Kind Places::kind_of(const std::string& path) {
     const std::string name = sys::leaf(path);
     if (sys::is_one_of(name, ".git commondir")) return Kind::pointer;
-    if (is_of_rebase(path)) return name == "git-rebase-todo" ? Kind::rebase_steps : Kind::merge_strategy;
+    if (policy::is_rebase_file(path))
+        return name == "git-rebase-todo" ? Kind::rebase_steps : Kind::merge_strategy;
     return sys::is_one_of(name, "config config.worktree") &&
                    (sys::includes(path, ".git/") || type_at(sys::parent(path) + "/HEAD") != 0)
                ? Kind::git_config
                : Kind::plain;
 }
 
-bool Places::is_of_rebase(const std::string& path) {
-    return sys::is_one_of(sys::leaf(sys::parent(path)), "rebase-merge sequencer");
+// Where git keeps submodules and worktrees. A checkout can hold a directory that looks like a repository, but
+// none that is named .git.
+bool Places::is_usual_place(const std::string& directory) const {
+    for (const char* name : {"/modules/", "/worktrees/"})
+        if (const size_t at = directory.rfind(name); at != std::string::npos)
+            if (const std::string repository = directory.substr(0, at + 1);
+                sys::includes(repository, "/.git/") || plan_.protected_paths.contains(repository + "config"))
+                return true;
+    return false;
 }
 
 bool Places::is_in_reach(const std::string& path) const {
@@ -96,8 +104,8 @@ std::string Places::usual_target(const std::string& path, const File& pointer) c
                !sys::within(route.path, host::ThisFilesystem().try_resolve(link.path).path) ||
                sys::within(link.path, "/proc");
     };
-    const bool is_usual = sys::includes(route.path, "/modules/") || sys::includes(route.path, "/worktrees/");
-    return is_usual && is_in_reach(route.path + "/config") && std::ranges::none_of(route.links, could_change)
+    return is_usual_place(route.path) && is_in_reach(route.path + "/config") &&
+                   std::ranges::none_of(route.links, could_change)
                ? route.path
                : "";
 }

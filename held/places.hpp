@@ -26,11 +26,15 @@ public:
     [[nodiscard]] std::set<std::string> paths(sys::Strings repositories) const;
     [[nodiscard]] sys::Strings paths_in_repository(const std::string& directory) const;
     [[nodiscard]] static Kind kind_of(const std::string& path);
-    [[nodiscard]] static bool is_of_rebase(const std::string& path);
     [[nodiscard]] bool protects_git() const { return !git_patterns_.empty(); }
 
     // Whether the sandbox could write there, if no mount were on PATH itself.
     [[nodiscard]] bool is_in_reach(const std::string& path) const;
+
+    // Whether the sandbox cannot rename that directory.
+    [[nodiscard]] bool is_pinned(const std::string& path) const {
+        return sys::contains(plan_.layout.pins, path);
+    }
 
     // The repository that a pointer names, if git itself would have made that pointer. Otherwise empty.
     [[nodiscard]] std::string usual_target(const std::string& path, const File& pointer) const;
@@ -39,6 +43,7 @@ public:
     harmless_version(const std::string& path, const std::optional<File>& accepted, const File& changed) const;
 
 private:
+    [[nodiscard]] bool is_usual_place(const std::string& directory) const;
     [[nodiscard]] PathJudge judge_for(const std::string& config) const;
 
     const policy::Session& session_;

@@ -8,6 +8,8 @@
 namespace held {
 namespace {
 
+constexpr size_t most_items = 5000;
+
 bool has_same_stamps(const Files& one, const Files& other) {
     return std::ranges::equal(one, other,
                               [](const auto& a, const auto& b) { return a.second.stamp == b.second.stamp; });
@@ -28,6 +30,10 @@ bool Reconciler::run(const sys::Strings& passing) {
     for (const auto& [path, item] : items_) {
         const bool is_visited = holding_.visited.contains(path);
         if (remembered.contains(path)) continue;
+        // A sandbox may have renamed the repository, which a search is still to find.
+        if (!is_visited && !item.accepted.empty() && !holding_.copies.has(path) &&
+            items_.size() < most_items && holding_.leases.are_any())
+            continue;
         if (!holding_.copies.has(path) && (is_visited || type_at(path) == 0))
             unused.push_back(path);
         else if (!is_visited && holding_.copies.has(path) && !compare_copy(path))
@@ -46,7 +52,7 @@ bool Reconciler::visit_all(const std::set<std::string>& paths) {
     for (pending_.assign(paths.rbegin(), paths.rend()); !pending_.empty();) {
         const std::string path = std::move(pending_.back());
         pending_.pop_back();
-        if (may_be_running_ && Places::is_of_rebase(path)) continue;
+        if (may_be_running_ && policy::is_rebase_file(path)) continue;
         bool goes_on = true;
         if (const std::string error = sys::error_of([&] { goes_on = visit(path); }); !error.empty())
             holding_.warnings.insert(
@@ -93,9 +99,30 @@ bool Reconciler::is_users(const std::string& path, const Reading& outside, const
     if (is_known && leases.are_any() && (outside.has_other_names || !leases.all_cover(path))) return false;
     return std::ranges::none_of(names, [&](const std::string& name) {
         const auto time = outside.change_times.find(name);
-        return time != outside.change_times.end() &&
-               (is_known ? leases.has_ended_one_at(time->second) : leases.was_in_use_at(time->second));
+        if (time == outside.change_times.end()) return false;
+        if (is_known) return leases.has_ended_one_at(time->second);
+        return leases.was_in_use_at(time->second) || (holding_.may_have_moved_in(path, time->second) &&
+                                                      !was_accepted_elsewhere(path, outside.files));
     });
+}
+
+// As when a sandbox has renamed the checkout of one of the user's repositories.
+bool Reconciler::was_accepted_elsewhere(const std::string& path, const Files& files) const {
+    const size_t git = path.rfind("/.git/");
+    return git != std::string::npos && std::ranges::any_of(items_, [&](const auto& it) {
+               return it.first != path && it.first.ends_with(path.substr(git)) && it.second.accepted == files;
+           });
+}
+
+// The user's insteadOf may one day turn such a URL into one that gets their SSH keys.
+void Reconciler::note_urls(const std::string& path, const std::optional<File>& before, const File& allowed) {
+    if (Places::kind_of(path) != Kind::git_config) return;
+    const sys::Strings earlier = urls_in(before ? before->bytes : "");
+    sys::Strings& unreviewed = items_[path].unreviewed_urls;
+    sys::Strings urls = urls_in(allowed.bytes);
+    std::erase_if(
+        urls, [&](const auto& it) { return sys::contains(earlier, it) && !sys::contains(unreviewed, it); });
+    unreviewed = std::move(urls);
 }
 
 bool Reconciler::handle_unreadable(const std::string& path, const std::string& problem) {
@@ -167,10 +194,16 @@ void Reconciler::take_change(const std::string& path, const std::string& name,
     const auto before = find_file(item.accepted, name);
     const auto previous = find_file(item.previous, name);
     std::optional<File> allowed = outside;
-    if (is_trusted || !outside)
+    // No file within a protected directory is one of git's, whatever its name.
+    const auto harmless = [&](const std::optional<File>& base, const File& changed) {
+        return name.empty() ? holding_.places.harmless_version(path, base, changed) : base;
+    };
+    if (is_trusted || !outside) {
         set_file(item.previous, name, outside && holding_.leases.are_any() ? before : std::nullopt);
-    else if (!previous || holding_.places.harmless_version(path + name, previous, *outside) != outside)
-        allowed = holding_.places.harmless_version(path + name, before, *outside);
+    } else if (!previous || harmless(previous, *outside) != outside) {
+        allowed = harmless(before, *outside);
+        if (allowed && name.empty()) note_urls(path, before, *allowed);
+    }
 
     if (outside && allowed != outside) {
         hold(path, name, *outside, allowed);
@@ -245,6 +278,7 @@ bool Reconciler::compare_copy(const std::string& path) {
             if (const auto allowed = holding_.places.harmless_version(path, change.accepted, *change.held);
                 allowed && allowed != change.accepted) {
                 if (!may_change_) return false;
+                note_urls(path, change.accepted, *allowed);
                 holding_.accept({path, name, change.accepted, allowed});
                 change.accepted = allowed;
                 if (have_same_settings(allowed->bytes, change.held->bytes)) continue;

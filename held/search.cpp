@@ -15,6 +15,7 @@ namespace held {
 namespace {
 
 constexpr size_t max_index_size = size_t{256} << 20;
+constexpr size_t longest_repository = PATH_MAX - 512;
 
 // Each entry of an index has its mode, in every version of the format. Other bytes may look the same.
 std::string stamp_of_index_with_repositories(const std::string& project, const std::string& known) try {
@@ -39,31 +40,34 @@ std::map<std::string, mode_t> entries_of(const sys::Fd& directory) {
     return entries;
 }
 
-// Hooks are protected paths, and git-annex keeps links of its own. A bare repository may hold checkouts.
-bool has_gits_files(const std::string& path) {
-    const std::string whole = path + "/";
-    const size_t logs = whole.rfind("/logs/");
-    if (sys::includes(whole, "/.git/"))
-        return !sys::includes(whole, "/hooks/") && !sys::includes(whole, "/annex/");
-    return logs != std::string::npos && type_at(whole.substr(0, logs) + "/HEAD") != 0 &&
-           type_at(whole.substr(0, logs) + "/objects") != 0;
+// Whether git writes in the entry NAME of the git directory REPOSITORY. Hooks are protected paths, and
+// git-annex keeps links of its own. A bare repository may hold checkouts.
+bool is_gits(const std::string& repository, const std::string& name) {
+    if (sys::includes(repository + "/", "/.git/")) return name != "hooks" && name != "annex";
+    return sys::is_one_of(name, "logs refs reftable objects info modules worktrees rebase-merge rebase-apply "
+                                "sequencer rr-cache lfs");
+}
+
+// A branch can have any name, so what looks like a repository among refs or logs is none.
+bool may_hold_repository(const std::string& repository, const std::string& path) {
+    return repository.empty() || sys::within_any(path, {repository + "/modules", repository + "/worktrees"});
 }
 
 } // namespace
 
 Search::Search(const std::string& project, std::string directory)
-    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{project},
+    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{{project}},
       directory_(std::move(directory)) {
     if (const auto worktree = policy::find_worktree(host::ThisFilesystem(), project))
-        pending_.push_back(worktree->repository);
+        pending_.push_back({worktree->repository});
 }
 
 void Search::advance(std::chrono::milliseconds time) {
     const auto start = std::chrono::steady_clock::now();
     while (!pending_.empty() && std::chrono::steady_clock::now() < start + time) {
-        const std::string path = std::move(pending_.back());
+        const Place place = std::move(pending_.back());
         pending_.pop_back();
-        sys::error_of([&] { visit(path); });
+        sys::error_of([&] { visit(place); });
     }
     spent_ += std::chrono::steady_clock::now() - start;
     // The file's time is that of the next search.
@@ -82,25 +86,41 @@ std::chrono::milliseconds pause_after_search(const std::string& directory) {
         std::chrono::system_clock::from_time_t(status.st_mtime) - std::chrono::system_clock::now());
 }
 
-void Search::visit(const std::string& path) {
+void Search::visit(const Place& place) {
+    const std::string& path = place.path;
     const sys::Fd directory = sys::open_exact(path);
     // git can go through a directory that we cannot list.
     if (const struct stat status = sys::status_of(directory.get());
         (status.st_mode & (S_IRUSR | S_IXUSR)) == S_IXUSR)
         chmod(sys::fd_path(directory.get()).c_str(), (status.st_mode & ALLPERMS) | S_IRUSR);
     const auto entries = entries_of(directory);
-    if (entries.contains(".git")) repositories.push_back(path + "/.git");
-    if (sys::leaf(path) != ".git" && entries.contains("HEAD") &&
-        (entries.contains("commondir") || (entries.contains("objects") && entries.contains("refs"))))
-        repositories.push_back(path);
+    const bool is_named = sys::leaf(path) == ".git";
+    const bool is_bare =
+        !is_named && entries.contains("HEAD") &&
+        (entries.contains("commondir") || (entries.contains("objects") && entries.contains("refs")));
+    // git reaches its files by relative paths, where ours would be too long.
+    if (path.size() > longest_repository && (is_bare || entries.contains(".git"))) {
+        for (const char* name : {".git", "HEAD"})
+            if (entries.contains(name))
+                warnings.insert(sys::cat("the path of a repository below ", path.substr(0, 200),
+                                         " is too long for it to be checked; its ", name, " is now ",
+                                         sys::move_aside(directory.get(), name)));
+    } else {
+        if (entries.contains(".git")) repositories.push_back(path + "/.git");
+        if (is_bare) repositories.push_back(path);
+    }
+    const std::string& repository =
+        is_named || (is_bare && may_hold_repository(place.repository, path)) ? path : place.repository;
     for (const auto& [name, mode] : entries) {
-        if (S_ISDIR(mode) && path.size() < PATH_MAX) pending_.push_back(sys::under(path, name));
+        if (S_ISDIR(mode) && path.size() < PATH_MAX)
+            pending_.push_back(
+                {sys::under(path, name), repository != path || is_gits(path, name) ? repository : ""});
         // A link keeps its time when it comes with its directory. Among the logs, no user would have made
         // one.
         if (const auto link =
-                S_ISLNK(mode) && has_gits_files(path) ? sys::status_in(directory.get(), name) : std::nullopt)
+                S_ISLNK(mode) && !repository.empty() ? sys::status_in(directory.get(), name) : std::nullopt)
             links[sys::under(path, name)] = {change_time_of(*link),
-                                             change_time_of(sys::includes(path + "/", ".git/logs/")
+                                             change_time_of(sys::within(path, repository + "/logs")
                                                                 ? sys::status_of(directory.get())
                                                                 : *link)};
     }

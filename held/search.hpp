@@ -5,6 +5,7 @@
 #include "held/state.hpp"
 
 #include <chrono>
+#include <set>
 
 namespace held {
 
@@ -20,12 +21,17 @@ public:
     // Among git's own files, with the times at which each may have come there.
     std::map<std::string, std::array<std::uint64_t, 2>> links;
     sys::Strings repositories; // each git directory, and each .git that is a file or a link
-    std::string index_stamp;   // at the start; empty if the index names no repository
+    std::set<std::string> warnings;
+    std::string index_stamp; // at the start; empty if the index names no repository
 
 private:
-    void visit(const std::string& path);
+    struct Place {
+        std::string path;
+        std::string repository = {}; // the git directory of which it is a part, if any
+    };
+    void visit(const Place& place);
 
-    sys::Strings pending_;
+    std::vector<Place> pending_;
     std::string directory_;
     std::chrono::steady_clock::duration spent_{};
 };

@@ -18,6 +18,7 @@ struct Item {
     bool is_too_large = false; // the user's own is, so it is only kept read-only
     Files previous =
         {}; // of each accepted file, the version that the user has replaced by `review` or during a session
+    sys::Strings unreviewed_urls = {}; // of a git config: those that a sandbox has added as harmless
     bool operator==(const Item&) const = default;
 };
 

@@ -33,11 +33,7 @@ public:
             sys::fail(policy::store_base(prepared.session),
                       " cannot be written; set homes_dir to another place");
         sys::open_private_directory(prepared.plan.store.parents.at(0));
-        holding_.reconcile();
-        held::Search search(project_, holding_.directory);
-        while (holding_.places.protects_git() && !search.is_done()) search.advance(std::chrono::seconds(1));
-        holding_.take_found(search);
-        holding_.reconcile();
+        holding_.reconcile_everywhere();
 
         sys::Strings paths;
         for (const auto& typed : arguments.paths) {
@@ -159,7 +155,7 @@ int review(const Prepared& prepared, const Arguments& arguments) {
     const bool is_stale =
         arguments.answer == Answer::accept &&
         std::ranges::any_of(review.changes, [&](const Change& it) { return review.is_unseen(it); });
-    if ((arguments.answer == Answer::none && !asks) || is_stale) review.note_as_shown();
+    if (arguments.answer == Answer::none || is_stale) review.note_as_shown();
     bool has_failed = is_stale;
     sys::Json listed = sys::Json::array();
     for (const auto& change : review.changes) {

@@ -1,5 +1,6 @@
 #include "launcher/snapshots.hpp"
 
+#include "held/index_marks.hpp"
 #include "host/this_host.hpp"
 #include "launcher/project_use.hpp"
 #include "policy/config/profiles.hpp"
@@ -7,12 +8,16 @@
 #include "policy/plan/mounts/filesystem.hpp"
 #include "snapshot/request.hpp"
 #include "sys/file.hpp"
+#include "sys/path.hpp"
 #include "sys/process.hpp"
 #include "sys/record.hpp"
 #include "sys/spawn.hpp"
 
 #include <csignal>
+#include <thread>
 
+#include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 namespace launcher {
@@ -58,6 +63,25 @@ std::string path_in_project(const std::string& typed, const std::string& project
     return path.substr(std::min(path.size(), project.size() + 1));
 }
 
+// A snapshot may hold a hook that a sandbox had planted and no guard had seen yet. By its new change time it
+// would pass for the user's. So each file that dated from a sandbox's time gets such a time again.
+void hold_restored(const Prepared& prepared, snapshot::RestoredFiles files) {
+    held::Holding holding(prepared.session, prepared.plan);
+    std::erase_if(files, [&](const auto& it) { return !holding.leases.was_in_use_at(it.second); });
+    if (files.empty() || prepared.session.policy.list("protected_paths").empty()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20)); // past the clock's tick of the other files
+    holding.leases.open({});
+    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
+    for (const auto& [path, time] : files)
+        if (const sys::Fd directory =
+                sys::try_open_exact(sys::parent(sys::under(prepared.session.project, path))))
+            utimensat(directory.get(), sys::leaf(path).c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+    holding.leases.close();
+    holding.reconcile_everywhere();
+    held::mark_changes(holding, [](const held::Change&) { return true; });
+    report_all(holding.take_warnings());
+}
+
 } // namespace
 
 void take_snapshot(const Prepared& prepared, const policy::Launch& launch) {
@@ -88,12 +112,24 @@ void compare_or_undo(const Prepared& prepared, const Arguments& arguments) {
         require_unused(prepared,
                        "end it first, as with `agent-sandbox stop --project .`, or name the paths to undo");
 
-    sys::check(dup2(sys::memory_file("request", sys::encode(request)).get(), STDIN_FILENO),
-               "cannot pass the request");
-    sys::Environment environment;
-    if (const char* zone = getenv("TZ")) environment["TZ"] = zone;
-    errno = sys::execute({host::own_program("snapshotter")}, environment);
-    sys::fail_errno("cannot run the snapshotter");
+    const sys::Fd restored = sys::memory_file("restored", "");
+    const pid_t child = sys::fork_child([&]() -> int {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sys::check(dup2(sys::memory_file("request", sys::encode(request)).get(), STDIN_FILENO),
+                   "cannot pass the request");
+        sys::check(dup2(restored.get(), snapshot::restored_fd), "cannot pass the request");
+        fcntl(snapshot::restored_fd, F_SETFD, 0);
+        sys::Environment environment;
+        if (const char* zone = getenv("TZ")) environment["TZ"] = zone;
+        errno = sys::execute({host::own_program("snapshotter")}, environment);
+        sys::fail_errno("cannot run the snapshotter");
+    });
+    for (const int signal : {SIGINT, SIGHUP})
+        (void)std::signal(signal, SIG_IGN); // the terminal sends the child these too
+    const int status = sys::wait_for(child);
+    if (const std::string files = sys::content_of(restored); !files.empty())
+        hold_restored(prepared, sys::decode<snapshot::RestoredFiles>(files));
+    sys::exit_like(status);
 }
 
 } // namespace launcher

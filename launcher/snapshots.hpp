@@ -9,7 +9,7 @@ namespace launcher {
 // Does nothing unless the setting `snapshot` asks for one. Throws if that is "on" and the snapshot fails.
 void take_snapshot(const Prepared& prepared, const policy::Launch& launch);
 
-// Becomes the snapshotter.
+// Exits as the snapshotter does.
 [[noreturn]] void compare_or_undo(const Prepared& prepared, const Arguments& arguments);
 
 } // namespace launcher

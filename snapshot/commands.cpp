@@ -8,6 +8,7 @@
 #include "sys/file.hpp"
 #include "sys/json_text.hpp"
 #include "sys/path.hpp"
+#include "sys/record.hpp"
 
 #include <set>
 
@@ -169,6 +170,10 @@ int undo(const Request& request, const Tree& tree, Store& store) {
             command += " " + sys::shell_quote(sys::under(request.scope.project, path));
         if (!request.json) sys::report("to take this undo back, run: " + command);
     }
+    RestoredFiles files;
+    for (const auto& it : differences)
+        if (it.before != nullptr && !it.before->is_directory()) files[it.path] = it.before->change_time;
+    sys::write_all(restored_fd, sys::encode(files));
     auto [restored, kept, failures] = restore(tree, store, differences);
     sys::append(kept, notes);
     for (const auto& path : unknown_directories(request, before, now))

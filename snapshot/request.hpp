@@ -3,6 +3,8 @@
 
 #include "sys/text.hpp"
 
+#include <map>
+
 namespace snapshot {
 
 // The files that snapshots of a project are about.
@@ -23,5 +25,10 @@ struct Request {
     sys::Strings paths = {};  // to undo, relative to the project; empty for all
     bool patch = false, json = false, quiet = false;
 };
+
+// Before an undo writes anything, it writes to this descriptor the change time that each file to restore had
+// in the snapshot.
+inline constexpr int restored_fd = 3;
+using RestoredFiles = std::map<std::string, std::uint64_t>;
 
 } // namespace snapshot

@@ -114,4 +114,9 @@ sys::Strings code_named_by(const std::string& text, const std::string& path, std
     return paths;
 }
 
+bool is_rebase_file(const std::string& path) {
+    return path.ends_with("/rebase-merge/git-rebase-todo") || path.ends_with("/rebase-merge/strategy") ||
+           path.ends_with("/sequencer/opts");
+}
+
 } // namespace policy

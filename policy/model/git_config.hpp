@@ -25,4 +25,7 @@ std::string file_included_by(const GitLine& line, const std::string& path, const
 sys::Strings code_named_by(const std::string& text, const std::string& path, std::string top,
                            const std::string& home);
 
+// Whether it is one of the files in which git keeps the steps and options of an unfinished rebase.
+bool is_rebase_file(const std::string& path);
+
 } // namespace policy

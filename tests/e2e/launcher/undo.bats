@@ -214,6 +214,13 @@ deleted src/deep/a'
   done
 }
 
+@test "a version 1 snapshot that only lists its differences from an earlier one opens" {
+  store=$(outside 'agent-sandbox home')/../snapshots
+  tar -C "$BATS_TEST_DIRNAME/../../samples/snapshots-1-overlay" -c . | outside "mkdir $store; tar -x -C $store"
+  run outside 'agent-sandbox undo 2>/dev/null; cat small/*; ls many | wc -l'
+  is $'stored in an overlay\n60'
+}
+
 @test "a version 1 snapshot opens, and one of a later version is refused" {
   store=$(outside 'agent-sandbox home')/../snapshots
   tar -C "$BATS_TEST_DIRNAME/../../samples/snapshots-1" -c . | outside "mkdir $store; tar -x -C $store"

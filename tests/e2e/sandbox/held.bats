@@ -97,6 +97,58 @@ cannot_plant() {
   outside "$use_git; [[ ! -e ~/target ]] && $plant && $use_git && [[ -s ~/target ]]"
 }
 
+@test "such a link, whatever its branch or git directory is called" {
+  outside 'git init -q --bare bare.git'
+  inside true
+  links=(.git/logs/refs/heads/{annex,hooks}/x bare.git/logs/refs/heads/logs/x bare.git/FETCH_HEAD)
+  run inside "git status >/dev/null; for link in ${links[*]} .git/annex/own; do mkdir -p \${link%/*}; ln -s $home/target \$link; done"
+  for link in "${links[@]}"; do has "removed the link $project/$link"; done
+  outside '[[ -L .git/annex/own ]]'
+}
+
+@test "a directory that has the name of git's for a rebase is like any other" {
+  cannot_plant 'mkdir -p .git/modules; git init -q --separate-git-dir .git/modules/sequencer sub; git -C sub config core.fsmonitor "cd ..; sh payload #"
+    sed -i "s/fsmonitor.*/fsmonitor = sh run/" .git/modules/sequencer/config; cp payload sub/run' 'git -C sub status'
+  cannot_plant 'mkdir -p .pi/sequencer; echo sh payload >.pi/sequencer/opts' 'sh .pi/sequencer/opts'
+}
+
+@test "files that came with a checkout do not become the user's config by a rename, a pointer or a last part" {
+  for way in 'mkdir sub; mv docs/modules/x sub/.git; cp .git/HEAD sub/.git:sub' 'cp .git/HEAD docs/modules/x:docs/modules/x' \
+    'mkdir other; cp ~/HEAD docs/modules/x; echo gitdir: ../docs/modules/x >other/.git:other'; do
+    outside 'rm -rf docs sub other; agent-sandbox --quiet sh -c "cp .git/HEAD ~"; sleep 0.05; mkdir -p docs/modules/x/{objects,refs}
+      printf "[alias]\nmine = !$PWD/payload\n" >docs/modules/x/config; sleep 0.05'
+    cannot_plant "${way%:*}; git status >/dev/null" "git -C ${way##*:} mine"
+  done
+}
+
+@test "a repository of the user's keeps its settings when a sandbox works in it and renames it" {
+  outside 'git init -q sub; git -C sub config alias.mine status; agent-sandbox --quiet git status >/dev/null'
+  run inside 'git -C sub commit -q --allow-empty -m x; mv sub renamed'
+  silently_exits 0
+  outside 'git -C renamed mine'
+}
+
+@test "a repository whose path is too long to be checked is renamed" {
+  deep='for _ in $(seq 15); do mkdir -p $(printf %0250d 0); cd $(printf %0250d 0); done'
+  run inside "$deep; git init -q; git config core.fsmonitor $project/payload"
+  has 'is too long for it to be checked'
+  has_not_run "$deep; git status"
+  has_run "$deep; mv .git.displaced-* .git; git status"
+}
+
+@test "undo does not make the user's what a sandbox had planted before the snapshot" {
+  outside 'git init -q sub; git -C sub commit -q --allow-empty -m x; mkdir -p sub/deep; echo mine >.envrc'
+  # This launch is too brief for a search, so the next one's snapshot has the hook.
+  outside 'mv sub/.git sub/deep; agent-sandbox --quiet cp payload sub/deep/.git/hooks/pre-commit; [[ -e sub/deep/.git/hooks/pre-commit ]]'
+  outside 'agent-sandbox --quiet --snapshot git status; agent-sandbox review --reject; rm .envrc' &>/dev/null
+  run outside 'agent-sandbox undo; cat .envrc'
+  has 'run: agent-sandbox review'
+  [[ ${lines[-1]} == mine ]]
+  has_not_run "cd sub/deep; $use_git"
+  outside 'agent-sandbox review --accept' >/dev/null
+  has_run "cd sub/deep; $use_git"
+}
+
 @test "a change through a second name of a file that has a mount" {
   inside 'git config extensions.worktreeConfig true; printf "[user]\nname = b\n" >.git/config.worktree; ln .git/config.worktree second'
   cannot_plant 'printf "[core]\nfsmonitor = $PWD/payload\n" >>second; rm second'
@@ -153,6 +205,15 @@ cannot_plant() {
 @test "a command among the steps of a rebase" {
   cannot_plant 'git commit -q --allow-empty -m second; GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi HEAD~ 2>/dev/null
     echo exec ./payload >>.git/rebase-merge/git-rebase-todo' 'cp -a .git ~/saved; git rebase --continue; rm -rf .git; mv ~/saved .git'
+}
+
+@test "the same when several sandboxes end together" {
+  outside 'git commit -q --allow-empty -m second; GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi HEAD~ 2>/dev/null; mkfifo end'
+  run outside "$functions"'exec 7<>end; for n in 1 2 3 4; do
+      agent-sandbox --quiet sh -c "exec <end; touch up$n; read _; echo exec ./payload >>.git/rebase-merge/git-rebase-todo" 7>&- & done
+    await "ls up{1..4}"; exec 7>&-; wait'
+  has 'run: agent-sandbox review'
+  has_not_run 'git rebase --continue'
 }
 
 @test "a rebase's commands run inside, although another sandbox starts and ends meanwhile" {
@@ -291,6 +352,9 @@ cannot_plant() {
   run outside "$functions $terminal"'keys "agent-sandbox review" Enter; screen "^+a"; screen Accept; keys a Enter; screen "^+b"; sleep 0.2; keys r Enter
     screen "^+c"; sleep 0.2; keys Enter; sleep 0.5; cat .env; ls .envrc .mcp.json 2>/dev/null; agent-sandbox review --json | jq -r ".changes[].path"'
   is $'a\n.mcp.json'
+  inside 'echo swapped >.mcp.json' 2>/dev/null
+  run outside 'agent-sandbox review --accept .mcp.json'
+  has 'nothing was accepted'
 }
 
 @test "the admin's protected paths, and those that hold a blocked file, are read-only" {
@@ -306,6 +370,17 @@ cannot_plant() {
 @test "explain says that a protected path is held, whether or not it exists" {
   run inside 'for path in .git/config .envrc .claude/commands payload; do agent-sandbox explain --json $path | jq -r .verdict; done | xargs'
   is 'held held held writable'
+}
+
+@test "a version 1 record with a git config's unreviewed URLs opens, beside an empty lease and the guard's other files" {
+  held=$(outside 'agent-sandbox home')/../held
+  item=$project/.envrc
+  outside "echo old >.envrc; mkdir -p $held/leases; touch $held/{git-runs,leases/0123-5}; touch -d tomorrow $held/next-search"
+  body="${#item}:$item"$'44:20:0:15:5:331884:old\n0:1:00:13:10:http://a/b'
+  body="${#body}:${body}0:0:0:"
+  printf 'agent-sandbox held changes 1\n%s' "${#body}:$body" | put "$held/state"
+  run outside 'echo planted >.envrc; agent-sandbox review 2>/dev/null; cat .envrc'
+  has $'-old\n+planted\nold'
 }
 
 @test "a version 1 record of held changes opens" {
