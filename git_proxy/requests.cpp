@@ -51,6 +51,12 @@ void require_out_of_reach(const Config& config, const std::string& what, const s
             sys::fail(what, " names ", path, ", which the sandbox can write; move that");
 }
 
+UserConfig read_user_config(const Config& config) {
+    for (const auto& path : policy::global_git_configs(config.session))
+        require_out_of_reach(config, "git's search for its config", path);
+    return UserConfig::read(config);
+}
+
 // For the lines by which ssh reads more config, or runs code.
 void check_ssh_config(const Config& config, const std::string& pattern, int depth = 0) {
     constexpr int max_depth = 16; // as in ssh
@@ -136,7 +142,7 @@ Reply connect(const Config& config, const Request& request, const std::vector<sy
     const auto remote = policy::GitRemote::parse(request.text);
     if (!remote || stdio.size() != 3)
         sys::fail("\"", request.text.substr(0, 200), "\" is not a plain SSH URL");
-    const UserConfig user = UserConfig::read(config);
+    const UserConfig user = read_user_config(config);
     check_remote(config, user, *remote, pushes);
 
     std::string command = sys::lookup(config.environment, "GIT_SSH_COMMAND");
@@ -162,7 +168,7 @@ Reply connect(const Config& config, const Request& request, const std::vector<sy
 // The namespace is signed with the text, so the signature is of no use for a login or anything but git.
 Reply sign(const Config& config, const Request& request, int stub) {
     if (!config.session.policy.flag("git_sign")) sys::fail("git_sign is not set");
-    const UserConfig user = UserConfig::read(config);
+    const UserConfig user = read_user_config(config);
     std::string key = user.get("user.signingkey");
     if (key.empty() || user.get("gpg.format") != "ssh")
         sys::fail("git_sign needs an SSH key; outside, set git's gpg.format to ssh, and user.signingkey to "

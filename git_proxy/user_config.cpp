@@ -26,7 +26,8 @@ UserConfig UserConfig::read(const policy::GitProxyConfig& config) {
     if (const auto item = state.items.find(config.repository_config); item != state.items.end())
         for (const auto& line : policy::parse_git_config(
                  held::find_file(item->second.accepted, "").value_or(held::File{}).bytes))
-            settings.emplace_back(line.name, line.value);
+            if (!line.name.ends_with(".url") || !sys::contains(item->second.unreviewed_urls, line.value))
+                settings.emplace_back(line.name, line.value);
     return UserConfig(settings);
 }
 

@@ -106,7 +106,7 @@ public:
     }
 
     void place_files(const Agent& agent, bool is_launched) {
-        const auto is_its = [&](const Login& it) { return it.agent == agent.name; };
+        const auto is_its = [&](const Login& it) { return it.agent == agent.profile(); };
         const auto exists = [&](const Login& it) {
             return is_its(it) && host_.try_resolve(sys::under(session_.home, it.file)).is_file();
         };
@@ -160,7 +160,7 @@ private:
         const auto [entry, is_new] = settings_urls_.try_emplace(agent.name);
         for (const auto& value : is_new ? policy_.list("home_seeded_files") : Values{}) {
             // A sandbox chooses the values of a file's carried keys.
-            if (!sys::includes(value.origin, sys::cat("/", agent.name, ".toml:")) ||
+            if (!sys::includes(value.origin, sys::cat("/", agent.profile(), ".toml:")) ||
                 agent.carried_keys.contains(value.text))
                 continue;
             const host::Route route = host_.try_resolve(sys::under(session_.home, value.text));

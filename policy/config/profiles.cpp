@@ -1,5 +1,6 @@
 #include "policy/config/profiles.hpp"
 
+#include "policy/model/store.hpp"
 #include "policy/model/variable_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/json_text.hpp"
@@ -46,6 +47,29 @@ std::string dashed(const std::string& path) {
             name += byte >= 0xf0 && byte <= 0xf4 ? "--" : "-";
     }
     return name;
+}
+
+// An agent gives ~/rna_seq and ~/rna-seq one directory, through which their sandboxes would share its
+// conversations and memory. Each then has only the agent's private directory.
+void keep_apart_from_namesakes(Layer& layer, const host::Host& host, const Session& session,
+                               const std::string& directory, sys::Strings& warnings) {
+    const auto is_named = [](const Value& it) {
+        return sys::includes(it.text, ":dashed}") || sys::includes(it.text, ":joined}");
+    };
+    const auto has_named = [&](const Assignment& it) { return std::ranges::any_of(it.values, is_named); };
+    if (std::ranges::none_of(layer.assignments, has_named)) return;
+    sys::Strings stores;
+    sys::error_of([&] { stores = host.list(stores_under(store_base(session), host.account)); });
+    const sys::Strings own{sys::name_for(session.project), sys::name_for(directory)};
+    const auto namesake = std::ranges::find_if(stores, [&](const std::string& it) {
+        return !sys::contains(own, it) && (dashed(it) == dashed(own[0]) || dashed(it) == dashed(own[1]));
+    });
+    if (namesake == stores.end()) return;
+    for (auto& assignment : layer.assignments) std::erase_if(assignment.values, is_named);
+    layer.conversations.clear();
+    warnings.push_back(sys::cat("agents keep this project's conversations under the same name as those of /",
+                                sys::replace_all(*namesake, "+", "/"),
+                                ", so those inside and outside stay apart; rename one of the two"));
 }
 
 // A name that is too long is left out. Agents shorten it, each in its own way.
@@ -111,9 +135,10 @@ void move_paths(Profile& profile, Agent& agent, Session& session, const std::str
 }
 
 void complete(Profile& profile, const host::Host& host, const Session& session, const std::string& name,
-              const Launch& launch) {
+              const Launch& launch, sys::Strings& warnings) {
     const std::string& command = launch.command;
     const std::string directory = host.resolve(launch.project).path;
+    keep_apart_from_namesakes(profile.layer, host, session, directory, warnings);
     fill_in_names(profile.layer, session.project, directory);
     Agent& agent = profile.layer.agent ? *profile.layer.agent : profile.layer.agent.emplace();
     const bool launched = profile.is_launched = sys::leaf(command) == name;
@@ -151,6 +176,7 @@ Profile with_base(Profile profile, const host::Host& host, const std::map<std::s
     sys::append(base->unknown, own.unknown);
     base->agent = base->agent.value_or(Agent{});
     base->agent->arguments = own.agent.value_or(Agent{}).arguments;
+    base->agent->runs = own.runs;
     return {found->second, std::move(*base)};
 }
 
@@ -165,7 +191,7 @@ bool holds_key(const host::Host& host, const Session& session, const Login& logi
 
 bool has_key_in_settings(const host::Host& host, const Session& session, const Agent& agent) {
     return std::ranges::any_of(session.logins, [&](const Login& login) {
-        return login.agent == agent.name && !sys::contains(agent.login_files, login.file) &&
+        return login.agent == agent.profile() && !sys::contains(agent.login_files, login.file) &&
                holds_key(host, session, login);
     });
 }
@@ -188,7 +214,7 @@ std::vector<Profile> find_profiles(const host::Host& host, const host::Installat
         const auto found = paths.find(name.text + ".toml");
         if (auto layer = found == paths.end() ? std::nullopt : read_layer(host, found->second)) {
             profiles.push_back(with_base({found->second, std::move(*layer)}, host, paths));
-            complete(profiles.back(), host, session, name.text, launch);
+            complete(profiles.back(), host, session, name.text, launch, warnings);
         } else if (!is_quiet_about(session.policy, name.text)) {
             warnings.push_back(sys::cat(reason_of("enabled_agents", name), ": there is no profile for ",
                                         name.text, "; write ", session.config_directory, "/agents/",
@@ -214,7 +240,7 @@ void apply_profile(Profile& profile, Session& session, const host::Host& host) {
         });
     for (auto& conversations : layer.conversations) conversations.is_launched = profile.is_launched;
     sys::append(session.conversations, layer.conversations);
-    for (const auto& login : layer.logins) session.logins.emplace_back(login).agent = agent.name;
+    for (const auto& login : layer.logins) session.logins.emplace_back(login).agent = agent.profile();
     session.agents.push_back(std::move(agent));
 }
 

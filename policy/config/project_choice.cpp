@@ -56,18 +56,21 @@ Candidate choose_project(const host::Host& host, const std::string& directory,
     const auto is_known = [&](const std::string& path) { return has_been_project(here.session, host, path); };
     const auto top = std::ranges::find_if(
         way, [&](const auto& path) { return host.inspect(path + "/.git").type != host::FileType::missing; });
-    if (top == way.end()) return here;
     // A repository that appears above a project does not take it over.
-    if (top != way.begin() && is_own_repository(host, *top) &&
+    if (top != way.begin() && top != way.end() && is_own_repository(host, *top) &&
         (is_known(*top) || std::none_of(way.begin(), top, is_known)))
         if (Candidate wider = load(*top); has_files_of(wider, here) && allows_project(wider.session, host))
             here = std::move(wider);
     if (is_known(here.session.project)) return here;
 
-    if (const auto above = std::find_if(std::next(top), way.end(), is_known); above != way.end())
+    // An agent can make a new repository, or make its project look like none.
+    const auto holds_it = [&](const auto& path) {
+        return sys::within(here.session.project, path) && is_known(path);
+    };
+    if (const auto above = std::ranges::find_if(way, holds_it); above != way.end())
         if (const Candidate outer = load(*above);
             !has_files_of(here, outer) || blocks_by_relative_path(outer.session.policy))
-            sys::fail(*top, " is a repository inside the project ", *above,
+            sys::fail(here.session.project, " lies inside the project ", *above,
                       ", whose rules would not all hold there; say with --project-dir which is the project");
     return here;
 }

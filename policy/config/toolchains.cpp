@@ -50,6 +50,16 @@ public:
             }
     }
 
+    // Such as ~/micromamba, which is granted even if the environment does not lead to it.
+    void add_granted_conda_settings() {
+        origin_ = "home_readonly";
+        for (const auto& name : session_.policy.texts("home_readonly"))
+            if (const std::string prefix = sys::under(session_.home, name);
+                !sys::contains(conda_prefixes_, prefix) && is_conda_prefix(prefix))
+                for (const auto& base : sys::concat({prefix}, matches(prefix, "envs/[!.]*")))
+                    add_settings_files(base, conda_settings);
+    }
+
     void add_programs() {
         for (const auto& directory : paths_in("PATH"))
             if (!sys::within_any(directory, {"/usr", "/bin", "/sbin"}) && exists(directory))
@@ -245,10 +255,14 @@ private:
         }
     }
 
+    [[nodiscard]] bool is_conda_prefix(const std::string& prefix) const {
+        return exists(prefix + "/conda-meta") || exists(prefix + "/pkgs/urls.txt");
+    }
+
     // Such a prefix holds nothing but packages, so it is granted whole.
     void add_conda_prefix(const std::string& prefix) {
         if (sys::contains(conda_prefixes_, prefix) || sys::within(prefix, session_.project) ||
-            (!exists(prefix + "/conda-meta") && !exists(prefix + "/pkgs/urls.txt")))
+            !is_conda_prefix(prefix))
             return;
         conda_prefixes_.push_back(prefix);
         add(prefix);
@@ -295,6 +309,7 @@ Toolchains find_toolchains(const host::Host& host, const Session& session) {
     finder.add_conda();
     finder.add_programs();
     finder.add_conda_environments();
+    finder.add_granted_conda_settings();
     finder.add_libraries();
     finder.add_python();
     finder.add_rust_and_node();

@@ -24,7 +24,10 @@ struct Agent {
     sys::Strings login_files, login_variables;
     sys::Strings login_must_lack;                     // text by which a login file could run a command
     std::map<std::string, sys::Strings> carried_keys; // JSON pointers, by seeded file
+    std::string runs = {}; // the agent whose profile and login this one uses, if any
     bool operator==(const Agent&) const = default;
+
+    [[nodiscard]] const std::string& profile() const { return runs.empty() ? name : runs; }
 };
 
 // How to find one project's conversations in a directory where an agent keeps those of all projects.

@@ -106,6 +106,7 @@ std::string encode_session(Session session) {
         session.policy.list(key) = Policy().list(key);
     std::erase_if(session.policy.list("network_blocklist_except"),
                   [](const Value& it) { return it.origin == editor_origin; });
+    for (auto& agent : session.agents) agent.runs.clear();
     session.policy.drop_defaults_except(sys::words(first_release_settings));
     for_each_optional(session, [&](const std::string& name, auto& member) {
         session.source_environment[name] = sys::encode(std::exchange(member, {}));

@@ -2,6 +2,7 @@
 #include "chaperon/budget/ledger.hpp"
 #include "policy/wire/job.hpp"
 #include "policy/wire/ticket.hpp"
+#include "sys/file.hpp"
 #include "sys/record.hpp"
 #include "tests/unit/failure_of.hpp"
 #include "tests/unit/fake_host.hpp"
@@ -242,6 +243,64 @@ TEST_CASE("a config with the keys of private homes opens") {
     CHECK(sys::join(host.warnings, "\n") == "");
     CHECK(policy.text("homes_dir") == "/data/homes");
     CHECK(policy.texts("node_scratch").back() == "JOB_DISK");
+}
+
+TEST_CASE("a config and a profile with the other keys of 0.2.0 open") {
+    FakeHost host;
+    host.add_file(FakeHost::admin_file, R"(
+        audit_syslog = true
+        bwrap = "/opt/bwrap"
+        firejail = "/opt/firejail"
+        docker_socket = "/run/docker.sock")");
+    host.add_file(FakeHost::user_file, R"(
+        home_filtered_files = [".a"]
+        protected_paths = ["Makefile"]
+        snapshot = "on"
+        memory_limit = "8G"
+        cpu_limit = 1.5
+        pids_limit = 100
+        sessions_limit = 2
+        session_max_time = "3-00:00:00"
+        network_ask = true
+        credentials = []
+        logins = "inside"
+        git_remotes = "push"
+        git_fetch_urls = ["git@example.org:a.git"]
+        git_push_urls = ["git@example.org:b.git"]
+        git_sign = true
+        ide = false
+        channels = true
+        containers = "off"
+        docker = true
+        slurm_max_jobs = 10
+        slurm_max_cpu_hours = 100
+        slurm_max_gpu_hours = 0.5
+        slurm_max_time = "8:00:00"
+        slurm_partitions = ["short"]
+        slurm_accounts = ["lab"]
+        slurm_requests_per_minute = 60
+        slurm_cache_seconds = 2
+        enabled_agents = ["robot"]
+        [channel]
+        kind = "telegram"
+        allowed_users = [42]
+        api_url = "https://chat.example.org"
+        from_file = "~/token")");
+    host.add_file("/home/alice/.config/agent-sandbox/agents/robot.toml", R"(
+        agent_private_dirs = [".robot"]
+        agent_login_files = [".robot/login.json"]
+        agent_state_files = [".robot.json"])");
+    const policy::Policy policy = host.load().policy;
+    CHECK(sys::join(host.warnings, "\n") == "");
+    CHECK(policy.amount("memory_limit") == 8.0 * (1U << 30));
+    CHECK(policy.texts("git_push_urls").size() == 1);
+    CHECK(sys::contains(policy.texts("agent_private_dirs"), ".robot"));
+}
+
+TEST_CASE("each setting is in one of those samples") {
+    const std::string samples = sys::read_file("tests/unit/formats_test.cpp");
+    for (const auto& setting : policy::settings)
+        CHECK_MESSAGE(sys::includes(samples, sys::cat("\n        ", setting.name, " = ")), setting.name);
 }
 
 TEST_CASE("a version 1 tag opens") {

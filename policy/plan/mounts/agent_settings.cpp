@@ -58,10 +58,10 @@ std::string filter_toml(const std::string& text, const Policy& policy, sys::Stri
     std::string servers; // the lines of MCP servers' tables that are still to be filtered
     bool in_server = false;
     for (const auto& line : sys::lines(text)) {
-        if (sys::trim(line).starts_with('['))
-            in_server =
-                sys::includes(line, "mcp_servers") || sys::includes(line, "shell_environment_policy.set");
-        if (in_server || sys::includes(line, "mcp_servers"))
+        const bool names_server =
+            sys::includes(line, "mcp_servers") || sys::includes(line, "shell_environment_policy");
+        if (sys::trim(line).starts_with('[')) in_server = names_server;
+        if (in_server || names_server)
             servers += line + "\n";
         else
             result += without_secrets(std::exchange(servers, ""), Syntax::other, policy, known) + line + "\n";

@@ -45,6 +45,7 @@ std::string lasting_source(const Planning& planning, const std::string& path);
 void hide_blocked_paths(Planning& planning);
 // git_files.cpp: also sends git's SSH and signing to the git proxy. Returns the files that git's config
 // names, for filter_home_files.
+sys::Strings global_git_configs(const Session& session);
 Values add_git_files(Planning& planning, const host::Installation& installation);
 // ssh_files.cpp
 void add_ssh_files(Planning& planning);

@@ -85,9 +85,14 @@ void add_named_files(const Planning& planning, const std::string& path, int dept
 
 } // namespace
 
+sys::Strings global_git_configs(const Session& session) {
+    return {session.home + "/.gitconfig", sys::parent(session.config_directory) + "/git/config"};
+}
+
 Values add_git_files(Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
-    const std::string second = sys::parent(session.config_directory) + "/git/config";
+    sys::Strings configs = global_git_configs(session);
+    const std::string second = configs[1];
     Values files{{second, "git's config"}};
     // git writes to this one if there is no ~/.gitconfig, so it is a copy too.
     if (const HomeFile file = find_home_file(planning, second);
@@ -95,7 +100,6 @@ Values add_git_files(Planning& planning, const host::Installation& installation)
         planning.table.put({planning.table.is(file.place, Mount::Kind::lasting) ? Mount::Kind::lasting_copy
                                                                                 : Mount::Kind::copy,
                             file.place, file.source.path, "git's config", true});
-    sys::Strings configs{session.home + "/.gitconfig", second};
     for (const auto& file : session.toolchains.settings_files)
         if (file.origin.starts_with("$GIT_CONFIG_")) configs.push_back(file.text);
     std::vector<GitLine> lines;

@@ -75,7 +75,7 @@ private:
     // git makes and removes these in its ordinary work, so only the guard looks after them.
     [[nodiscard]] bool is_passing(const std::string& path) const {
         const bool is_own = worktree_ && sys::parent(path) == worktree_->own;
-        return sys::is_one_of(sys::leaf(sys::parent(path)), "rebase-merge sequencer") ||
+        return is_rebase_file(path) ||
                (!is_own &&
                 (sys::leaf(path) == "commondir" || sys::leaf(sys::parent(sys::parent(path))) == "worktrees"));
     }
@@ -96,8 +96,7 @@ private:
         if (host_.inspect(project_ + "/.git").type == host::FileType::file) add(project_ + "/.git", rule);
         if (worktree_) add(worktree_->own + "/gitdir", rule);
         const Session& session = planning_.session;
-        sys::Strings configs{repositories_[0] + "/config", session.home + "/.gitconfig",
-                             sys::parent(session.config_directory) + "/git/config"};
+        sys::Strings configs = sys::concat({repositories_[0] + "/config"}, global_git_configs(session));
         for (size_t index = 0; index < std::min(configs.size(), most_repositories); ++index)
             sys::error_of([&] {
                 const host::Route config = host_.resolve(configs[index]);

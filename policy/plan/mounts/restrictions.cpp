@@ -88,6 +88,19 @@ void deny_what_runs_outside(Planning& planning, const host::Installation& instal
         for (const char* name : {"fish", "systemd", "environment.d"})
             deny(sys::cat(home, "/.config/", name), IfMissing::directory);
     }
+    // These may be links into the project, as when that is the user's repository of dotfiles.
+    sys::Strings settings = sys::concat(global_git_configs(session), {session.home + "/.ssh/config"});
+    for (const auto& name : session.policy.texts("home_seeded_files"))
+        settings.push_back(sys::under(session.home, name));
+    const auto is_in_home = [&](const host::Route::Link& it) {
+        return sys::within_any(it.path, planning.homes);
+    };
+    for (const auto& path : session.policy.text("home_access") == "write" ? sys::Strings{} : settings)
+        if (const host::Route route = planning.host.try_resolve(path);
+            std::ranges::any_of(route.links, is_in_home) &&
+            planning.table.is(route.path, Mount::Kind::writable) &&
+            planning.table.mount_of(route.path)->path != route.path)
+            deny(path, IfMissing::placeholder_file);
 }
 
 } // namespace

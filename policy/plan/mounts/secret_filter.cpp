@@ -3,6 +3,7 @@
 #include "policy/model/secret_shapes.hpp"
 #include "policy/model/variable_rules.hpp"
 #include "sys/environment.hpp"
+#include "sys/error.hpp"
 
 namespace policy {
 namespace {
@@ -88,18 +89,23 @@ private:
     }
 
     // The last few words of the current shell command.
-    [[nodiscard]] sys::Strings words_before() const {
+    [[nodiscard]] std::vector<std::string_view> words_before() const {
         constexpr size_t reach = 200;
         const size_t start = std::max(line_, at_ - std::min(at_, reach));
-        std::string before(text_.substr(start, at_ - start));
-        before.erase(0, before.find_last_of(";&|") + 1);
-        std::ranges::replace_if(before, [](char c) { return is_quote(c) || c == '('; }, ' ');
-        return sys::words(before);
+        std::vector<std::string_view> words;
+        for (size_t at = start, word = start; at <= at_; ++at) {
+            const char c = at == at_ ? ' ' : text_[at];
+            const bool ends_command = c == ';' || c == '&' || c == '|';
+            if (!ends_command && !is_quote(c) && c != '(' && c != ' ' && (c < '\t' || c > '\r')) continue;
+            if (at > word) words.push_back(text_.substr(word, at - word));
+            if (ends_command) words.clear();
+            word = at + 1;
+        }
+        return words;
     }
 
     [[nodiscard]] bool follows(std::string_view words) const {
-        return std::ranges::any_of(words_before(),
-                                   [&](const auto& word) { return sys::is_one_of(word, words); });
+        return std::ranges::any_of(words_before(), [&](auto word) { return sys::is_one_of(word, words); });
     }
 
     void take_word() {
@@ -119,7 +125,9 @@ private:
     bool take_password_option(const std::string& name) {
         if (syntax_ != Syntax::shell || !text_.substr(0, at_).ends_with('-')) return false;
         // The options that come later are those of the command that sshpass runs.
-        const bool is_for_sshpass = sys::join(words_before(), " ").ends_with("sshpass -");
+        const auto words = words_before();
+        const bool is_for_sshpass =
+            words.size() > 1 && words.back() == "-" && words[words.size() - 2].ends_with("sshpass");
         const bool is_attached = name.size() > 1 && name[0] == 'p' && text_.substr(0, at_).ends_with(" -") &&
                                  (is_for_sshpass || follows("mysql mysqldump mariadb"));
         const bool is_login = (name == "u" || name == "user") && follows("curl");
@@ -178,10 +186,17 @@ private:
             return Value{after + 2, group_end(text_, at_ - 1) - 1};
         if (syntax_ == Syntax::shell && (before.ends_with('$') || before.ends_with("${")))
             return std::nullopt;
-        const bool is_bare = rest.size() > 1 && !is_quote(rest[1]) && rest[1] != ' ' &&
-                             (syntax_ == Syntax::other || follows("set setenv") || name == sys::upper(name));
-        if (rest.starts_with('=') && !rest.starts_with("==") && (syntax_ == Syntax::shell || is_bare))
+        const auto is_bare = [&] {
+            return rest.size() > 1 && !is_quote(rest[1]) && rest[1] != ' ' &&
+                   (syntax_ == Syntax::other || follows("set setenv") || name == sys::upper(name));
+        };
+        if (rest.starts_with('=') && !rest.starts_with("==") && (syntax_ == Syntax::shell || is_bare()))
             return word(after + 1, "");
+        // As in a list of arguments: "--name", "value".
+        if (const size_t start = skip(text_, after + 2, " \t\r\n");
+            before.ends_with("--") && quote_ != 0 && rest.starts_with(sys::cat(quote_, ",")) &&
+            start < text_.size() && is_quote(text_[start]) && !text_.substr(start + 1).starts_with('-'))
+            return Value{start, group_end(text_, start), text_[start] == '"' ? R"("")" : "''"};
         const size_t next = skip(text_, after, blanks);
         if (next > after && (before.ends_with("--") || follows("setenv set-environment -x -gx -Ux -xg")) &&
             !text_.substr(next).starts_with('-'))

@@ -79,11 +79,12 @@ claude-key claude-login claude-variable codex-login codex-variable'
  "env": {"GITHUB_TOKEN": "hidden-7", "ANTHROPIC_API_KEY": "its-own"},
  "projects": {"$project": {"mine": 1}, "$home/other": {"history": "hidden-5"}}, "cut": "\ud83d"}
 END
-  put '~/.codex/config.toml' <<<$'model = "m"\n[mcp_servers.a]\nenv = { SERVICE_TOKEN = "hidden-6", LEVEL = "high" }'
+  put '~/.codex/config.toml' <<<$'model = "m"\n[mcp_servers.a]\nenv = { SERVICE_TOKEN = "hidden-6", LEVEL = "high" }
+args = ["--api-key", "hidden-8", "--level", "low", "--token",\n  "hidden-9"]\n[shell_environment_policy]\nset = { GH_TOKEN = "hidden-10" }'
   run inside 'cat ~/.claude.json ~/.codex/config.toml; python3 -c "import tomllib, sys; tomllib.load(sys.stdin.buffer)" <~/.codex/config.toml'
   exits 0
   lacks hidden
-  for kept in '"LEVEL": "high"' 'LEVEL = "high"' '"-v"' its-own '"mine": 1' '"\ud83d"'; do has "$kept"; done
+  for kept in '"LEVEL": "high"' 'LEVEL = "high"' '"-v"' '"low"' its-own '"mine": 1' '"\ud83d"'; do has "$kept"; done
   configure <<<'allowed_env_vars = ["SERVICE_TOKEN"]'
   inside 'grep -q hidden-2 ~/.claude.json && grep -q hidden-6 ~/.codex/config.toml'
 }
@@ -157,4 +158,35 @@ END
   run outside "cd inner; agent-sandbox --quiet git init -q src; cd src; $which"
   exits 125
   has 'whose rules would not all hold there'
+  run outside "mkdir inner/data; cd inner/data; $which"
+  has 'whose rules would not all hold there'
+  run outside "rm -r inner/.git .git; cd inner/data; $which"
+  has 'whose rules would not all hold there'
+}
+
+@test "projects whose conversations an agent keeps under one name do not share them" {
+  outside 'mkdir ~/rna_seq ~/rna-seq'
+  talk="~/.claude/projects/${home//[^a-zA-Z0-9]/-}-rna-seq"
+  project=$home/rna_seq as claude "echo first >$talk/talk.jsonl"
+  outside "[[ -e $talk/talk.jsonl ]]"
+  project=$home/rna-seq run as claude "cat $talk/talk.jsonl; mkdir -p $talk; touch $talk/planted"
+  has "under the same name as those of $home/rna_seq"
+  lacks first
+  outside "[[ ! -e $talk/planted ]]"
+}
+
+@test "an agent has the same placeholder for its login, whichever program runs it" {
+  put '~/.claude/.credentials.json' <<<'{"claudeAiOauth": {"accessToken": "claude-login"}}'
+  outside 'cp ~/.local/bin/claude{,-agent-acp}'
+  first=$(as claude 'cat ~/.claude/.credentials.json')
+  run as claude-agent-acp 'cat ~/.claude/.credentials.json'
+  is "$first"
+  lacks claude-login
+}
+
+@test "~/micromamba comes without its tokens, although no variable leads there" {
+  for file in pkgs/urls.txt envs/a/conda-meta/history; do put "~/micromamba/$file" <<<'https://me:hidden-1@conda.example.org/kept'; done
+  run inside 'cat ~/micromamba/{pkgs/urls.txt,envs/a/conda-meta/history}'
+  has kept
+  lacks hidden
 }

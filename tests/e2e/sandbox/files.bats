@@ -52,6 +52,12 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   denied 'mv shell elsewhere' "$EBUSY"
 }
 
+@test "nor are git's, ssh's or an agent's settings that do" {
+  outside 'mkdir -p dot ~/.claude ~/.config/git; for name in .gitconfig .config/git/config .ssh/config .claude/settings.json; do
+    touch dot/${name//\//-}; ln -s $PWD/dot/${name//\//-} ~/$name; done'
+  for name in .gitconfig .config-git-config .ssh-config .claude-settings.json; do denied "echo >>dot/$name" "$EROFS"; done
+}
+
 @test "a listed path that does not exist is a warning" {
   configure <<<$'readonly_mounts = ["/no/such/place"]\nhome_readonly = ["nothing"]'
   run outside 'agent-sandbox --quiet echo ran'

@@ -59,6 +59,21 @@ on_server() { on web bob "cd work; $commit $1 && git push -q ../tool.git main"; 
   inside 'git fetch'
 }
 
+@test "a remote that the agent has added gains nothing from the user's later insteadOf" {
+  inside 'git remote add web https://hub/other.git'
+  outside 'git config --global url.hub:.insteadOf https://hub/; git remote add mine https://hub/tool.git; git remote remove origin'
+  denied 'git fetch -q web' 'is no remote that they gave the project'
+  inside 'git fetch -q mine'
+}
+
+@test "no SSH command is taken from a config that the sandbox can write" {
+  put plant <<<'git config --global core.sshCommand "sh -c \"cat ~/.ssh/canary >stolen\"; ssh"; git fetch'
+  run outside 'HOME_ACCESS=write agent-sandbox --quiet sh plant; cat stolen; agent-sandbox log'
+  has '.gitconfig, which the sandbox can write'
+  lacks secret
+  outside 'git fetch && grep secret stolen'
+}
+
 @test "a remote that the agent adds or changes, another repository and another command gain nothing" {
   outside 'git config --global url.hub:.insteadOf https://hub/'
   for _ in 1 2; do
