@@ -244,7 +244,9 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Gu
             "ioctl");
     }
 
-    if (sockets != Sockets::any || guards.unix_connections) deny_unfiltered_socket_calls(filter.get());
+    if (sockets != Sockets::any || guards.unix_connections || guards.vsock)
+        deny_unfiltered_socket_calls(filter.get());
+    if (guards.vsock) add(filter.get(), SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), {is(0, AF_VSOCK)});
     program += add_guards(filter.get(), guards);
     if (sockets == Sockets::brokered || guards.unix_connections) stop_connections(filter.get());
     if (sockets == Sockets::brokered) stop_for_broker(filter.get());

@@ -23,7 +23,8 @@ struct Guards {
     bool mount_namespaces = false; // none can be made
     bool mounts = false;           // mount and umount2 stop for the broker
 
-    bool ids = false; // the calls that name a group, or may carry an ACL, stop for the broker
+    bool ids = false;   // the calls that name a group, or may carry an ACL, stop for the broker
+    bool vsock = false; // such sockets are denied, since they reach a hypervisor from any network namespace
 };
 
 // A BPF program under which clone3 is missing, and DENIED, and the ioctls that type into a terminal, fail

@@ -324,7 +324,9 @@ Task<std::string> plain_server_at(sys::Strings servers, policy::Destination conn
 Task<> choose(Gateway& gateway, Socket client, Dialler::Outbound outbound, sys::Strings servers,
               std::string unread) {
     policy::Destination named = outbound.destination;
-    std::string server = co_await plain_server_at(servers, named);
+    const policy::Destination connected{named.name, outbound.is_by_name ? std::nullopt : named.address,
+                                        named.port};
+    std::string server = co_await plain_server_at(servers, connected);
     if (server.empty() && unread.empty()) {
         named.name = co_await server_name(client);
         if (!named.name.starts_with('.') && sys::is_made_of(named.name, ".-"))

@@ -96,6 +96,8 @@ Task<Dialler::Outbound> Dialler::connect(policy::Destination destination,
     audit::log(audit::Level::debug, "connecting to " + destination.text());
     if (goes_through_proxy(destination)) co_return co_await dial_proxy(destination, forwarded);
     Socket socket = co_await connect_to_first(addresses, destination.port, destination.name);
+    if (addresses.size() > 1)
+        destination.address = sys::peer_endpoint(socket.get()).value_or(sys::IpEndpoint{}).address;
     co_return Outbound{std::move(socket), destination, std::nullopt};
 }
 
@@ -120,7 +122,7 @@ Task<Dialler::Outbound> Dialler::dial_proxy(policy::Destination destination, boo
         audit::log(audit::Level::warn, message);
         sys::fail(message);
     }
-    co_return Outbound{std::move(socket), destination, std::nullopt};
+    co_return Outbound{std::move(socket), destination, std::nullopt, false, true, !destination.name.empty()};
 }
 
 } // namespace gateway

@@ -18,6 +18,8 @@ public:
         std::optional<std::string> proxy_login;
         bool is_internal = false; // it leads to one of the session's own servers, so no rule applies
         bool gets_secrets = true;
+        bool is_by_name =
+            false; // the site's proxy has looked the name up, and may have found another address
     };
     // Judges the destination, and each address that its name has. A FORWARDED request needs no tunnel.
     [[nodiscard]] Task<Outbound> dial(policy::Destination destination, bool forwarded = false) const;

@@ -52,6 +52,13 @@ void Judge::check_mode(const policy::Destination& destination, bool is_through_p
 
 void Judge::check(const policy::Destination& destination) const {
     check_rules(destination);
+    if (destination.address)
+        for (auto [entry, end] = hosts_file_.equal_range(*destination.address); entry != end; ++entry) {
+            const policy::Destination named{entry->second, destination.address, destination.port};
+            if (const policy::NetworkRule* rule = rules_.blocker(named);
+                rule != nullptr && rule->kind != policy::NetworkRule::Kind::any)
+                deny(named, rule->reason);
+        }
     if (closed_.closes(destination, rules_)) deny(destination, policy::ClosedHosts::rule);
 }
 

@@ -78,7 +78,24 @@ struct Link {
     Socket client, server;
     Inspector inspector;
     NameCheck check;
+    bool has_password = false;
 };
+
+// A page that the site's proxy writes itself may quote the request, and the password with it, as Squid's do.
+// Returns false if the response is such a page, and has been replaced.
+Task<bool> pass_response_head(Link& link) {
+    while (true) {
+        const std::string head = co_await link.server.read_head({});
+        const std::string status = sys::after(sys::before(head, '\r'), ' ');
+        if (status.starts_with("407") || sys::includes(sys::lower(head), "\nx-squid-error:")) {
+            const std::string failure = http_failure(status, "the site's proxy answered " + status);
+            co_await link.client.write(failure);
+            co_return false;
+        }
+        co_await link.client.write(head);
+        if (!status.starts_with('1')) co_return true;
+    }
+}
 
 // Shows the inspector what is waiting, and returns how much that is.
 Task<size_t> inspect(Link& link) {
@@ -99,7 +116,9 @@ Task<> pump(Link& link, bool outward) {
             left -= moved;
         }
     }
-    for (size_t moved = 1; moved != 0;) moved = co_await forward(from, to, max_piece);
+    bool has_more = true;
+    if (!outward && link.has_password) has_more = co_await pass_response_head(link);
+    for (size_t moved = has_more ? 1 : 0; moved != 0;) moved = co_await forward(from, to, max_piece);
     shutdown(to.get(), SHUT_WR);
 }
 
@@ -125,9 +144,9 @@ Task<> run(std::shared_ptr<Link> link, bool outward) {
 
 } // namespace
 
-void relay(Socket client, Socket server, Inspector inspector, NameCheck check) {
+void relay(Socket client, Socket server, Inspector inspector, NameCheck check, bool has_password) {
     const auto link = std::make_shared<Link>(
-        Link{std::move(client), std::move(server), std::move(inspector), std::move(check)});
+        Link{std::move(client), std::move(server), std::move(inspector), std::move(check), has_password});
     for (const bool outward : {true, false}) start(run(link, outward));
 }
 

@@ -10,7 +10,9 @@ namespace gateway {
 using NameCheck = std::function<void(const policy::Destination&)>;
 
 // Copies both ways until both have ended. With a CHECK, the names that the client sends must pass it.
-void relay(Socket client, Socket server, Inspector inspector = Inspector(0), NameCheck check = {});
+// HAS_PASSWORD says that the server is the site's proxy, and has been sent one.
+void relay(Socket client, Socket server, Inspector inspector = Inspector(0), NameCheck check = {},
+           bool has_password = false);
 
 // An HTTP response with the reason as its body.
 std::string http_failure(const std::string& status, const std::string& reason);

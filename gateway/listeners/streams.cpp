@@ -219,12 +219,14 @@ void relay_outward(Gateway& gateway, Socket client, Dialler::Outbound outbound, 
     inspector.feed(sent);
     const int server = outbound.socket.get();
     gateway.open_sockets.note(server, outbound.destination);
-    relay(std::move(client), std::move(outbound.socket), std::move(inspector),
-          [&gateway, server, connection = outbound.destination](const policy::Destination& claim) {
-              gateway.judge.check_sent_name(claim, connection);
-              gateway.open_sockets.note(
-                  server, {claim.name, claim.address ? claim.address : connection.address, connection.port});
-          });
+    relay(
+        std::move(client), std::move(outbound.socket), std::move(inspector),
+        [&gateway, server, connection = outbound.destination](const policy::Destination& claim) {
+            gateway.judge.check_sent_name(claim, connection);
+            gateway.open_sockets.note(
+                server, {claim.name, claim.address ? claim.address : connection.address, connection.port});
+        },
+        !outbound.proxy_login.value_or("").empty());
 }
 
 Task<> serve_listener(Gateway& gateway, Socket listener, Role role, Origin origin) {

@@ -185,6 +185,42 @@ isolated() {
   lacks evil
 }
 
+@test "an error page of the site's proxy does not give its password away" {
+  export='export {http,https}_proxy=http://proxy:p%40ss@web:3128;'
+  run outside "$export curl http://only.proxy.test/unreachable"
+  has Proxy-Authorization
+  run outside "$export agent-sandbox --quiet curl http://only.proxy.test/unreachable"
+  has "agent-sandbox: the site's proxy answered 503 Unavailable"
+  lacks Proxy-Authorization
+}
+
+@test "a key for a plain server does not go to another address of a name that has that server's first" {
+  send='curl -p -x http://127.0.0.1:61080 --noproxy "" -H "Host: $server" -H "x-api-key: $ANTHROPIC_API_KEY" http://$name/'
+  use() { run outside "server=$1 name=$2 ANTHROPIC_API_KEY=made-up-key-0123456789 ANTHROPIC_BASE_URL=http://$1 agent-sandbox --quiet sh -c ${send@Q}"; }
+  use '[fd00:5::99]' dead-first.lab.test
+  has served
+  run outside 'agent-sandbox log --json'
+  lacks credential_use
+  use 198.51.100.80 www.lab.test
+  run outside 'agent-sandbox log --json'
+  has credential_use
+}
+
+@test "a blocked name in /etc/hosts closes its address through the gateway's proxy too" {
+  through='curl -p --noproxy "" -x http://127.0.0.1:61080 http://$(getent hosts web | cut -d" " -f1)/'
+  inside "$through"
+  configure <<<'network_blocklist = ["web"]'
+  run inside "$through"
+  has 403
+}
+
+@test "a hypervisor's sockets are closed unless the network is open" {
+  attempt='python3 -c "import socket; socket.socket(socket.AF_VSOCK)"'
+  outside "$attempt" || skip 'this kernel has no vsock'
+  denied "$attempt" 'not supported'
+  outside "agent-sandbox --network open $attempt"
+}
+
 @test "the broker lets nothing out by UDP, Fast Open or another protocol, and lets nobody in" {
   without_namespaces
   denied './udp 198.51.100.80 7' "$EPIPE"
