@@ -80,6 +80,20 @@ examples:
 The exit status is the command's, or 125 if agent-sandbox itself fails.
 )";
 
+// Its lines of the general text.
+std::string help_for(const std::string& subcommand) {
+    std::string usage;
+    std::string purposes;
+    for (const auto& line : sys::lines(help)) {
+        if (line.starts_with("       agent-sandbox ") && sys::is_one_of(subcommand, line))
+            usage = sys::trim(line);
+        if (line.starts_with("  " + subcommand + " ")) purposes += line + "\n";
+    }
+    return sys::cat(
+        "usage: ", usage, "\n\n", purposes,
+        "\n`agent-sandbox --help` lists the general options, and `man agent-sandbox` says more.\n");
+}
+
 // Where our own options end. What follows is a subcommand, or a command whose options are not ours to read.
 sys::Strings::const_iterator end_of_options(const sys::Strings& words, sys::Strings::const_iterator word) {
     while (word != words.end() && word->starts_with('-') && *word != "--") {
@@ -278,7 +292,8 @@ Arguments parse_arguments(const sys::Strings& words) {
     }
 
     if (*wants_help || *wants_version) {
-        sys::write_all(STDOUT_FILENO, *wants_help ? help : sys::cat("agent-sandbox ", build::version, "\n"));
+        const std::string text = subcommand ? help_for(*rest) : help;
+        sys::write_all(STDOUT_FILENO, *wants_help ? text : sys::cat("agent-sandbox ", build::version, "\n"));
         return arguments;
     }
     for (const auto& text : published) arguments.publications.push_back(publication_of(text));

@@ -88,6 +88,14 @@ help_table() {
     }' | sort -u
 }
 
+@test "each subcommand's help has its usage and purpose, and no other's" {
+  for subcommand in $(help_table | awk '$1 == "-" && $2 !~ /^-/ { print $2 }'); do
+    run outside "agent-sandbox $subcommand --help"
+    [[ ${lines[0]} == usage:*\ $subcommand* && ${lines[1]} == "  $subcommand "* ]] || complain "the help of $subcommand"
+    lacks examples:
+  done
+}
+
 # same_rows NAME ROWS: those are the table's. Any subcommand may list the general option --json again.
 same_rows() {
   run diff --label --help --label "$1" -U0 <(help_table) <(grep -vx '[a-z]* --json' <<<"$2" | sort -u)
