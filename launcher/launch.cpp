@@ -12,6 +12,7 @@
 #include "policy/plan/agent_places.hpp"
 #include "policy/plan/program_check.hpp"
 #include "sandbox/backends/temporary_directory.hpp"
+#include "sandbox/confine/stdio_files.hpp"
 #include "sandbox/supervisor/lifecycle.hpp"
 #include "sys/clock.hpp"
 #include "sys/error.hpp"
@@ -30,9 +31,7 @@ namespace {
 void close_inherited() {
     sys::fill_closed_stdio();
     sys::close_others({});
-    for (int fd = 0; fd <= STDERR_FILENO; ++fd)
-        if (S_ISDIR(sys::status_of(fd).st_mode))
-            sys::fail("descriptor ", fd, " is a directory, through which the sandbox could leave");
+    sandbox::refuse_stdio_directories();
 }
 
 std::string banner(const Prepared& prepared) {

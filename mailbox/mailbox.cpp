@@ -146,7 +146,6 @@ bool has_live_hosts(const policy::Session& session) {
 }
 
 void apply_later_denials(policy::Session& session) {
-    if (!has_live_hosts(session)) return;
     const Mailbox mailbox(session.state_directory);
     for (const auto& name : mailbox.decisions(session.id))
         if (const auto decision = mailbox.get<Decision>(name);

@@ -3,9 +3,11 @@
 #include "chaperon/commands/mail.hpp"
 #include "chaperon/failure.hpp"
 #include "chaperon/options/keywords.hpp"
+#include "sys/directory.hpp"
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace chaperon {
@@ -70,12 +72,7 @@ public:
     }
     WorkingDirectory(const WorkingDirectory&) = delete;
     WorkingDirectory& operator=(const WorkingDirectory&) = delete;
-    ~WorkingDirectory() {
-        sys::error_of([&] {
-            for (const auto& name : sys::list_directory(path)) unlink(sys::under(path, name).c_str());
-        });
-        rmdir(path.c_str());
-    }
+    ~WorkingDirectory() { sys::remove_tree(AT_FDCWD, path); }
 
     std::string path;
 };

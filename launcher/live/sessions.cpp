@@ -1,6 +1,7 @@
 #include "launcher/live/sessions.hpp"
 
 #include "host/this_host.hpp"
+#include "policy/plan/agent_places.hpp"
 #include "sys/path.hpp"
 
 #include <filesystem>
@@ -67,8 +68,10 @@ std::string Sessions::choose(const Arguments& arguments, const sys::Strings& pre
     for (const auto& sandbox : sandboxes_)
         if (best == nullptr || rank(sandbox) >= rank(*best)) best = &sandbox;
     if (best != nullptr && sys::within(here, best->info.project)) return best->info.session;
-    const std::set<std::string> others(arguments.launch.is_named ? preferred.end() : preferred.begin(),
-                                       preferred.end());
+    const host::ThisHost host;
+    const sys::Strings homes{host.resolve(policy::home_of(host)).path, host.resolve(host.account.home).path};
+    if (arguments.launch.is_named || policy::could_be_project(host, homes, here)) return {};
+    const std::set<std::string> others(preferred.begin(), preferred.end());
     if (others.size() > 1) sys::fail("several sessions have asked for that; name one with --session");
     return others.empty() ? "" : *others.begin();
 }

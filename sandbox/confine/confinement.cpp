@@ -56,6 +56,7 @@ void load_filter(const Confinement& confinement) {
 
 // Order matters: Landlock and the filter need no_new_privs, and the filter may forbid the other calls.
 void confine(const Confinement& confinement) {
+    refuse_stdio_directories();
     if (confinement.capture == policy::Network::Capture::cgroup) check_egress_programs();
     lower_limit(RLIMIT_NPROC, confinement.limits.processes);
     lower_limit(RLIMIT_DATA, confinement.limits.memory);

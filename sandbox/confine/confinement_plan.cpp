@@ -55,6 +55,7 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
         .mounts = plan.brokers_mounts && !sys::contains(plan.denied_syscalls, "mount"),
 
         .ids = plan.brokers_ids,
+        .vsock = plan.network.capture == Capture::own_namespace,
     };
     const std::string filter = seccomp::compile_filter(plan.denied_syscalls, sockets, guards);
     Confinement confinement{filter,   plan.own_limits, plan.private_ipc,
@@ -71,10 +72,12 @@ Confinement confinement_of(const policy::Plan& plan, bool one_task) {
     return confinement;
 }
 
-// A Landlock domain of its own would keep it from signalling and tracing the sandbox's other processes.
+// A Landlock domain of its own would keep it from signalling and tracing the sandbox's other processes. It
+// gets one only where nothing else closes the host's sockets to it.
 Confinement visitors_confinement_of(policy::Plan plan) {
     if (plan.can_broker) plan.socket_guard = policy::SocketGuard::broker;
-    return confinement_of(plan, plan.socket_guard == policy::SocketGuard::landlock);
+    const bool sees_abstract_sockets = !plan.can_broker && plan.network.capture != Capture::own_namespace;
+    return confinement_of(plan, plan.socket_guard == policy::SocketGuard::landlock || sees_abstract_sockets);
 }
 
 } // namespace sandbox

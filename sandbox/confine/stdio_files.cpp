@@ -99,6 +99,12 @@ void PipedOutputs::copy() const {
     }
 }
 
+void refuse_stdio_directories() {
+    for (int fd = 0; fd <= STDERR_FILENO; ++fd)
+        if (struct stat given{}; fstat(fd, &given) == 0 && S_ISDIR(given.st_mode))
+            sys::fail("descriptor ", fd, " is a directory, through which the sandbox could leave");
+}
+
 void pipe_stdin_file(bool has_own_mounts) {
     if (!is_exposed() || (has_own_mounts && is_writable_as(path_of(STDIN_FILENO), STDIN_FILENO))) return;
     const sys::Pipe pipe = sys::make_pipe();

@@ -37,4 +37,7 @@ private:
     std::vector<Output> outputs_;
 };
 
+// From a directory that was opened outside, ".." leads to all of the host's files.
+void refuse_stdio_directories();
+
 } // namespace sandbox

@@ -27,13 +27,15 @@ public:
 
     void run() {
         // A step is reached only once it has asked, uses the network, or has a host that can be taken back.
+        // The BPF programs let it use the network without a word to us.
         if (is_launch()) {
             sys::error_of([&] {
                 announce();
                 visits_ = listen_for_entries(mailbox_, served_.session.id);
             });
             set_time_limit();
-        } else if (mailbox::has_live_hosts(served_.session)) {
+        } else if (mailbox::has_live_hosts(served_.session) ||
+                   served_.plan.network.capture == policy::Network::Capture::cgroup) {
             listen();
         }
         while (!has_ended_) sys::guarded([&] { serve_one(); });

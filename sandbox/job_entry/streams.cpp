@@ -44,13 +44,27 @@ sys::Fd open_without_waiting(const std::string& path, int flags) {
     return file;
 }
 
+std::chrono::nanoseconds duration_of(const timespec& time) {
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// Whether the file was last written before that time of ours. A file server has a clock of its own, which
+// setting the access time shows, and some keep only whole seconds.
+bool is_older(const sys::Fd& file, std::chrono::nanoseconds time) {
+    const std::array<timespec, 2> times{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
+    const bool is_touched = futimens(file.get(), times.data()) == 0;
+    const struct stat status = sys::status_of(file.get());
+    const std::chrono::seconds rounding{status.st_mtim.tv_nsec == 0 && status.st_ctim.tv_nsec == 0 ? 1 : 0};
+    const auto ahead = duration_of(status.st_ctim) - std::chrono::system_clock::now().time_since_epoch();
+    if (is_touched && (ahead.count() > 0 || ahead < -rounding)) time += ahead;
+    return duration_of(status.st_mtim) + rounding <= time;
+}
+
 // Several tasks may open one file, and none may wipe what another has written.
 void truncate_if_older(const sys::Fd& file, std::chrono::nanoseconds submitted) {
     flock(file.get(), LOCK_EX);
     const struct stat status = sys::status_of(file.get());
-    const auto changed =
-        std::chrono::seconds(status.st_mtim.tv_sec) + std::chrono::nanoseconds(status.st_mtim.tv_nsec);
-    if (S_ISREG(status.st_mode) && status.st_size > 0 && changed <= submitted)
+    if (S_ISREG(status.st_mode) && status.st_size > 0 && is_older(file, submitted))
         sys::check(ftruncate(file.get(), 0), "cannot empty a log");
     flock(file.get(), LOCK_UN);
 }
@@ -66,7 +80,8 @@ void redirect_streams(const policy::Task& task, const policy::Job& job, const sy
     const auto put = [](int from, int to) { sys::check(dup2(from, to), "cannot redirect stdio"); };
     const auto open_log = [&](const std::string& pattern) {
         const std::string path = name_of(pattern);
-        const bool shared = !batch && !slurm::pattern_uses(pattern, "t");
+        const bool shared = !batch && !slurm::pattern_uses(pattern, "t") &&
+                            (job.tasks.size() > 1 || sys::lookup(environment, "SLURM_STEP_NUM_TASKS") != "1");
         sys::make_directories(sys::parent(path), 0777);
         sys::Fd file = open_without_waiting(path, O_WRONLY | O_CREAT | (task.append || shared ? 0 : O_TRUNC));
         if (shared && !task.append) truncate_if_older(file, std::chrono::nanoseconds(job.submit_time));

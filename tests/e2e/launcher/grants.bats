@@ -198,6 +198,12 @@ END
   is $'home\n'"cat: /home/alice/data/f: $ENOENT"
 }
 
+@test "nor does another catch one that is saved while the project has no session" {
+  live 'mkdir ../other; cd ../other; launch; ask ~/data; cd $OLDPWD; agent-sandbox allow --save ~/data 2>/dev/null
+    agent-sandbox --quiet cat ~/data/f; cd ../other; agent "cat ~/data/f"'
+  is $'home\n'"cat: /home/alice/data/f: $ENOENT"
+}
+
 @test "an idle session has no wake-ups from its granter, and leaves nothing in the mailbox" {
   live 'launch; ask ~/data; agent-sandbox allow ~/data 2>/dev/null; sleep 0.5
     switches() { grep ctxt /proc/{$launcher,$(pgrep -P $launcher -x granter)}/status; }

@@ -120,6 +120,15 @@ teardown() { restore_slurm; }
   is kept
 }
 
+@test "a job does not run with a directory on its stdin" {
+  put job <<<$'#!/bin/sh\ncat /proc/self/fd/0/../.ssh/canary'
+  run outside 'mkdir ~/in; sbatch -QW -i ~/in -o plain job; cat plain'
+  is secret
+  run outside 'sbatch -QW --agent-sandbox -i ~/in -o log job; cat log; agent-sandbox log'
+  has 'descriptor 0 is a directory'
+  lacks secret
+}
+
 @test "sandbox_modules are loaded" {
   as_root 'mkdir -p /shared/modules/tool; echo "setenv(\"TOOL\", \"loaded\")" >/shared/modules/tool/1.lua'
   configure <<<'sandbox_modules = ["tool"]'
