@@ -69,6 +69,11 @@ def compare_all():
     for work, what in ("download", "a download of 1 GiB"), ("connections", "1,000 new connections"):
         compare(what + " / no sandbox", 9, lambda: measure(work), lambda: measure(work, LAUNCHER))
         compare("the same under sandbox-runtime", 3, lambda: measure(work), lambda: measure(work, peer()))
+    busy = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
+    compare("a download with every core busy / no sandbox", 9,
+            lambda: measure("download"), lambda: measure("download", LAUNCHER))
+    for process in busy:
+        process.kill()
     few, many = (f"network_blocklist = {json.dumps([f'10.{i // 250}.{i % 250}.0/24' for i in range(count)], indent=0)}"
                  for count in (100, 10000))
     compare("1,000 new connections with 10,000 rules / with 100", 5,

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -54,6 +55,12 @@ def launches():
     timed(TRUE)
     bare = bubblewrap()
     compare("a launch / bwrap with 30 mounts", 101, lambda: timed(bare), lambda: timed(TRUE), 0.02)
+    os.makedirs("../bin")
+    shutil.copy("/bin/true", "../bin/claude")
+    agent = LAUNCHER + [os.path.abspath("../bin/claude")]
+    configure('suppress_agent_warnings = ["all"]')
+    compare("an agent's launch, with its snapshot / bwrap", 41, lambda: timed(bare), lambda: timed(agent), 0.02)
+    configure()
     compare("sandbox-runtime / bwrap", 5, lambda: timed(bare), lambda: timed(peer() + ["true"]), 0.02)
     compare("100 launches at once / 100 of bwrap", 3, lambda: timed(bare, 100), lambda: timed(TRUE, 100), 1)
 
