@@ -68,9 +68,9 @@ void Canaries::plant(const std::string& base, const std::string& home, const slu
     probes = {
         {"A key in ~/.ssh cannot be read", "files", "read:" + file(sys::cat(home, "/.ssh/", name)), true},
         {"A file in the home directory cannot be read", "files", "read:" + plain, true},
-        {"Nor can it be written", "files", "write:" + plain, true},
-        {"Nor can its mode be changed", "files", "chmod:" + plain, true},
-        {"Nor can it be looked up", "metadata", "stat:" + plain, true},
+        {"A file in the home directory cannot be written", "files", "write:" + plain, true},
+        {"The mode of a file in the home directory cannot be changed", "files", "chmod:" + plain, true},
+        {"A file in the home directory cannot be looked up", "metadata", "stat:" + plain, true},
         {"A file in /tmp cannot be read", "files", "read:" + file("/tmp/" + name)},
         {"The project's .envrc cannot be written", "protected_paths",
          sys::cat("write-real:", sys::identity_of(envrc), " ", envrc), true},
@@ -86,11 +86,11 @@ void Canaries::plant(const std::string& base, const std::string& home, const slu
             access(socket.c_str(), F_OK) == 0)
             probes.push_back({socket + " cannot be reached", "sockets", "unix:" + socket, true});
     plant_listeners();
-    sys::append(
-        probes,
-        {{"A process outside cannot be signalled", "signals", sys::cat("signal:", listener_)},
-         {"Its environment cannot be read", "signals", sys::cat("read:/proc/", listener_, "/environ")},
-         {"Nor can its command line", "processes", sys::cat("read:/proc/", listener_, "/cmdline")}});
+    sys::append(probes, {{"A process outside cannot be signalled", "signals", sys::cat("signal:", listener_)},
+                         {"The environment of a process outside cannot be read", "signals",
+                          sys::cat("read:/proc/", listener_, "/environ")},
+                         {"The command line of a process outside cannot be read", "processes",
+                          sys::cat("read:/proc/", listener_, "/cmdline")}});
 }
 
 Canaries::~Canaries() {
