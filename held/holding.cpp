@@ -86,7 +86,9 @@ bool Holding::may_have_moved_in(const std::string& path, std::uint64_t time) {
         return sys::parent(path) != session.project && type_at(sys::parent(path) + "/HEAD") != 0 &&
                has_changed(sys::parent(path));
     for (std::string place = path; place.size() > git; place = sys::parent(place))
-        if (!places.is_pinned(place) && has_changed(place) && has_changed(sys::parent(place))) return true;
+        if (has_changed(place) && has_changed(sys::parent(place)) &&
+            (sys::leaf(place) != ".git" || !sys::contains(state.known_directories, lasting_identity(place))))
+            return true;
     return false;
 }
 
@@ -94,9 +96,10 @@ bool Holding::take_found(Search& search) {
     warnings.merge(search.warnings);
     sys::Strings found = std::exchange(search.repositories, {});
     std::erase_if(found, [&](const std::string& path) { return sys::contains(state.repositories, path); });
+    // Hooks are a protected path, and are held instead.
     const auto is_agents = [&](const std::string& path, const std::array<std::uint64_t, 2>& times) {
         return leases.was_in_use_at(times[0]) || leases.was_in_use_at(times[1]) ||
-               (state.repositories.size() < most_remembered && sys::within_any(path, found) &&
+               (sys::within_any(path, found) && sys::leaf(path) != "hooks" &&
                 may_have_moved_in(path, times[0]));
     };
     // git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words

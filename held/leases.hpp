@@ -35,6 +35,8 @@ public:
     void refresh() const;
     void close();
 
+    // By the clock of the project's file server.
+    [[nodiscard]] std::uint64_t now() const;
     [[nodiscard]] int descriptor() const { return file_.get(); }
     [[nodiscard]] std::uint64_t start() const { return own_ ? own_->start : 0; }
 
@@ -55,7 +57,6 @@ public:
 private:
     const std::map<std::string, Lease>& all();
     void close(const std::string& name, Interval interval) const;
-    [[nodiscard]] std::uint64_t now() const;
 
     std::string directory_, project_;
     std::string name_ = sys::random_token();

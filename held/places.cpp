@@ -4,6 +4,8 @@
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
+#include <climits>
+
 namespace held {
 namespace {
 
@@ -73,7 +75,16 @@ bool Places::is_usual_place(const std::string& directory) const {
             if (const std::string repository = directory.substr(0, at + 1);
                 sys::includes(repository, "/.git/") || plan_.protected_paths.contains(repository + "config"))
                 return true;
-    return false;
+    // As when the project holds a bare repository and its checkouts. A sandbox cannot change this file.
+    const std::string pointer = session_.project + "/.git";
+    std::string named;
+    if (plan_.protected_paths.contains(pointer))
+        sys::error_of([&] {
+            named = sys::trim(sys::after(host::ThisFilesystem().read_exact(pointer, PATH_MAX), ' '));
+        });
+    return !named.empty() &&
+           sys::within(directory,
+                       host::ThisFilesystem().try_resolve(sys::under(session_.project, named)).path);
 }
 
 bool Places::is_in_reach(const std::string& path) const {

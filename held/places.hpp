@@ -31,11 +31,6 @@ public:
     // Whether the sandbox could write there, if no mount were on PATH itself.
     [[nodiscard]] bool is_in_reach(const std::string& path) const;
 
-    // Whether the sandbox cannot rename that directory.
-    [[nodiscard]] bool is_pinned(const std::string& path) const {
-        return sys::contains(plan_.layout.pins, path);
-    }
-
     // The repository that a pointer names, if git itself would have made that pointer. Otherwise empty.
     [[nodiscard]] std::string usual_target(const std::string& path, const File& pointer) const;
     // What may stand at PATH without the user's word, once an agent has changed ACCEPTED to CHANGED.

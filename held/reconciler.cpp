@@ -8,8 +8,6 @@
 namespace held {
 namespace {
 
-constexpr size_t most_items = 5000;
-
 bool has_same_stamps(const Files& one, const Files& other) {
     return std::ranges::equal(one, other,
                               [](const auto& a, const auto& b) { return a.second.stamp == b.second.stamp; });
@@ -30,10 +28,6 @@ bool Reconciler::run(const sys::Strings& passing) {
     for (const auto& [path, item] : items_) {
         const bool is_visited = holding_.visited.contains(path);
         if (remembered.contains(path)) continue;
-        // A sandbox may have renamed the repository, which a search is still to find.
-        if (!is_visited && !item.accepted.empty() && !holding_.copies.has(path) &&
-            items_.size() < most_items && holding_.leases.are_any())
-            continue;
         if (!holding_.copies.has(path) && (is_visited || type_at(path) == 0))
             unused.push_back(path);
         else if (!is_visited && holding_.copies.has(path) && !compare_copy(path))
@@ -43,6 +37,7 @@ bool Reconciler::run(const sys::Strings& passing) {
     if (!may_change_) return std::ranges::none_of(state.repositories, is_gone);
     std::erase_if(state.repositories, is_gone);
     for (const auto& path : unused) items_.erase(path);
+    note_directories(sys::concat(state.repositories, passing));
     holding_.visited = remembered;
     return true;
 }
@@ -100,18 +95,21 @@ bool Reconciler::is_users(const std::string& path, const Reading& outside, const
     return std::ranges::none_of(names, [&](const std::string& name) {
         const auto time = outside.change_times.find(name);
         if (time == outside.change_times.end()) return false;
-        if (is_known) return leases.has_ended_one_at(time->second);
-        return leases.was_in_use_at(time->second) || (holding_.may_have_moved_in(path, time->second) &&
-                                                      !was_accepted_elsewhere(path, outside.files));
+        return (is_known ? leases.has_ended_one_at(time->second) : leases.was_in_use_at(time->second)) ||
+               ((!is_known || !leases.are_any()) && holding_.may_have_moved_in(path, time->second));
     });
 }
 
-// As when a sandbox has renamed the checkout of one of the user's repositories.
-bool Reconciler::was_accepted_elsewhere(const std::string& path, const Files& files) const {
-    const size_t git = path.rfind("/.git/");
-    return git != std::string::npos && std::ranges::any_of(items_, [&](const auto& it) {
-               return it.first != path && it.first.ends_with(path.substr(git)) && it.second.accepted == files;
-           });
+// Such a directory is the same repository under any later path.
+void Reconciler::note_directories(sys::Strings repositories) {
+    constexpr size_t most_known = 5000;
+    sys::Strings& known = holding_.state.known_directories;
+    repositories.push_back(holding_.session.project + "/.git");
+    for (const auto& path : repositories)
+        if (const std::string identity = sys::leaf(path) == ".git" ? lasting_identity(path) : "";
+            !identity.empty() && !sys::contains(known, identity))
+            known.push_back(identity);
+    if (known.size() > most_known) known.erase(known.begin(), known.end() - most_known);
 }
 
 // The user's insteadOf may one day turn such a URL into one that gets their SSH keys.
@@ -202,8 +200,8 @@ void Reconciler::take_change(const std::string& path, const std::string& name,
         set_file(item.previous, name, outside && holding_.leases.are_any() ? before : std::nullopt);
     } else if (!previous || harmless(previous, *outside) != outside) {
         allowed = harmless(before, *outside);
-        if (allowed && name.empty()) note_urls(path, before, *allowed);
     }
+    if (!is_trusted && allowed && name.empty()) note_urls(path, before, *allowed);
 
     if (outside && allowed != outside) {
         hold(path, name, *outside, allowed);

@@ -26,7 +26,7 @@ private:
     bool handle_unreadable(const std::string& path, const std::string& problem);
     [[nodiscard]] bool is_users(const std::string& path, const Reading& outside,
                                 const sys::Strings& names) const;
-    [[nodiscard]] bool was_accepted_elsewhere(const std::string& path, const Files& files) const;
+    void note_directories(sys::Strings repositories);
     void note_urls(const std::string& path, const std::optional<File>& before, const File& allowed);
     void take_change(const std::string& path, const std::string& name, const std::optional<File>& outside,
                      bool is_trusted);

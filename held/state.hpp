@@ -28,6 +28,8 @@ struct State {
     std::string searched_index;        // the stamp that git's index had at that search
 
     std::map<std::string, Files> shown; // both versions of each change that `review` has last shown
+    sys::Strings known_directories =
+        {}; // the lasting_identity of the latest .git directories that were checked
 };
 
 // Empty if there is none yet. Throws if it is damaged.

@@ -69,7 +69,9 @@ void hold_restored(const Prepared& prepared, snapshot::RestoredFiles files) {
     held::Holding holding(prepared.session, prepared.plan);
     std::erase_if(files, [&](const auto& it) { return !holding.leases.was_in_use_at(it.second); });
     if (files.empty() || prepared.session.policy.list("protected_paths").empty()) return;
-    std::this_thread::sleep_for(std::chrono::milliseconds(20)); // past the clock's tick of the other files
+    // The other files must stay outside the lease, and some clocks tick once a second.
+    for (const auto restored = holding.leases.now(); holding.leases.now() == restored;)
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
     holding.leases.open({});
     const std::array<timespec, 2> times{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
     for (const auto& [path, time] : files)
@@ -77,6 +79,7 @@ void hold_restored(const Prepared& prepared, snapshot::RestoredFiles files) {
                 sys::try_open_exact(sys::parent(sys::under(prepared.session.project, path))))
             utimensat(directory.get(), sys::leaf(path).c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
     holding.leases.close();
+    (void)std::signal(SIGINT, SIG_DFL);
     holding.reconcile_everywhere();
     held::mark_changes(holding, [](const held::Change&) { return true; });
     report_all(holding.take_warnings());

@@ -60,15 +60,17 @@ void keep_apart_from_namesakes(Layer& layer, const host::Host& host, const Sessi
     if (std::ranges::none_of(layer.assignments, has_named)) return;
     sys::Strings stores;
     sys::error_of([&] { stores = host.list(stores_under(store_base(session), host.account)); });
-    const sys::Strings own{sys::name_for(session.project), sys::name_for(directory)};
+    for (auto& name : stores) name = "/" + sys::percent_decoded(sys::replace_all(name, "+", "/"));
     const auto namesake = std::ranges::find_if(stores, [&](const std::string& it) {
-        return !sys::contains(own, it) && (dashed(it) == dashed(own[0]) || dashed(it) == dashed(own[1]));
+        return it != session.project && it != directory &&
+               (dashed(it) == dashed(session.project) || dashed(it) == dashed(directory)) &&
+               host.try_resolve(it).path == it && host.try_resolve(it).exists();
     });
     if (namesake == stores.end()) return;
     for (auto& assignment : layer.assignments) std::erase_if(assignment.values, is_named);
     layer.conversations.clear();
-    warnings.push_back(sys::cat("agents keep this project's conversations under the same name as those of /",
-                                sys::replace_all(*namesake, "+", "/"),
+    warnings.push_back(sys::cat("agents keep this project's conversations under the same name as those of ",
+                                *namesake,
                                 ", so those inside and outside stay apart; rename one of the two"));
 }
 

@@ -59,6 +59,25 @@ void deny_what_admin_denies(Planning& planning) {
                 deny(sys::under(home, value.text), "home_readonly", value, IfMissing::placeholder_file);
 }
 
+// Each may be a link into the project, as when that is the user's repository of dotfiles.
+sys::Strings settings_that_run_code(const Planning& planning) {
+    const Session& session = planning.session;
+    sys::Strings paths = sys::concat(global_git_configs(session), {session.home + "/.ssh/config"});
+    for (const auto& name : session.policy.texts("home_seeded_files"))
+        paths.push_back(sys::under(session.home, name));
+    // Also those of the agents whose profiles are not loaded.
+    for (const char* name : {".claude", ".codex", ".gemini", ".qwen", ".copilot", ".config/opencode"}) {
+        const host::Route directory =
+            planning.host.try_resolve(paths.emplace_back(sys::under(session.home, name)));
+        if (!directory.is_directory()) continue;
+        sys::error_of([&] {
+            for (const auto& [entry, type] : planning.host.list_types(directory.path))
+                if (type == host::FileType::link) paths.push_back(sys::under(directory.path, entry));
+        });
+    }
+    return paths;
+}
+
 // Whatever trusted code, or the user's next shell, reads or runs.
 void deny_what_runs_outside(Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
@@ -88,14 +107,11 @@ void deny_what_runs_outside(Planning& planning, const host::Installation& instal
         for (const char* name : {"fish", "systemd", "environment.d"})
             deny(sys::cat(home, "/.config/", name), IfMissing::directory);
     }
-    // These may be links into the project, as when that is the user's repository of dotfiles.
-    sys::Strings settings = sys::concat(global_git_configs(session), {session.home + "/.ssh/config"});
-    for (const auto& name : session.policy.texts("home_seeded_files"))
-        settings.push_back(sys::under(session.home, name));
+    if (session.policy.text("home_access") == "write") return;
     const auto is_in_home = [&](const host::Route::Link& it) {
         return sys::within_any(it.path, planning.homes);
     };
-    for (const auto& path : session.policy.text("home_access") == "write" ? sys::Strings{} : settings)
+    for (const auto& path : settings_that_run_code(planning))
         if (const host::Route route = planning.host.try_resolve(path);
             std::ranges::any_of(route.links, is_in_home) &&
             planning.table.is(route.path, Mount::Kind::writable) &&

@@ -172,7 +172,9 @@ END
   project=$home/rna-seq run as claude "cat $talk/talk.jsonl; mkdir -p $talk; touch $talk/planted"
   has "under the same name as those of $home/rna_seq"
   lacks first
-  outside "[[ ! -e $talk/planted ]]"
+  outside "[[ ! -e $talk/planted ]]; rmdir ~/rna_seq"
+  project=$home/rna-seq run as claude "cat $talk/talk.jsonl"
+  is first
 }
 
 @test "an agent has the same placeholder for its login, whichever program runs it" {

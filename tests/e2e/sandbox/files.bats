@@ -56,6 +56,9 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   outside 'mkdir -p dot ~/.claude ~/.config/git; for name in .gitconfig .config/git/config .ssh/config .claude/settings.json; do
     touch dot/${name//\//-}; ln -s $PWD/dot/${name//\//-} ~/$name; done'
   for name in .gitconfig .config-git-config .ssh-config .claude-settings.json; do denied "echo >>dot/$name" "$EROFS"; done
+  configure <<<'enabled_agents = ["codex"]
+    replace = ["enabled_agents"]'
+  denied 'echo >>dot/.claude-settings.json' "$EROFS"
 }
 
 @test "a listed path that does not exist is a warning" {

@@ -122,10 +122,30 @@ cannot_plant() {
 }
 
 @test "a repository of the user's keeps its settings when a sandbox works in it and renames it" {
-  outside 'git init -q sub; git -C sub config alias.mine status; agent-sandbox --quiet git status >/dev/null'
+  outside 'git init -q sub; git -C sub config alias.mine status; ln -s ~ sub/.git/lfs; agent-sandbox --quiet git status >/dev/null'
   run inside 'git -C sub commit -q --allow-empty -m x; mv sub renamed'
   silently_exits 0
-  outside 'git -C renamed mine'
+  outside 'git -C renamed mine; mkdir work; mv renamed work'
+  run inside 'git -C work/renamed commit -q --allow-empty -m y; touch work/renamed/new'
+  silently_exits 0
+  outside 'mv work old'
+  run inside 'git status >/dev/null'
+  silently_exits 0
+  outside 'git -C old/renamed mine && [[ -L old/renamed/.git/lfs ]]'
+}
+
+@test "a link that a checkout has brought does not become one of git's files by a rename" {
+  outside "agent-sandbox --quiet true; sleep 0.05; mkdir -p docs/x/{objects,refs}; ln -s $home/target docs/x/COMMIT_EDITMSG; sleep 0.05"
+  run inside 'mkdir sub; mv docs/x sub/.git; cp .git/HEAD sub/.git'
+  has "removed the link $project/sub/.git/COMMIT_EDITMSG to $home/target"
+  outside "cd sub; $use_git; [[ ! -e ~/target ]] && ln -sf ~/target .git/COMMIT_EDITMSG && $use_git && [[ -s ~/target ]]"
+}
+
+@test "a sandbox can add a checkout to a project that holds its bare repository" {
+  outside 'git clone -q --bare . ~/both/.bare; echo gitdir: ./.bare >~/both/.git'
+  project=$home/both run inside 'git worktree add -q work 2>&1; sleep 1.5'
+  silently_exits 0
+  outside '[[ -f ~/both/work/.git ]]'
 }
 
 @test "a repository whose path is too long to be checked is renamed" {
@@ -372,12 +392,12 @@ cannot_plant() {
   is 'held held held writable'
 }
 
-@test "a version 1 record with a git config's unreviewed URLs opens, beside an empty lease and the guard's other files" {
+@test "a version 1 record with a git config's unreviewed URLs and known directories opens, beside an empty lease and the guard's other files" {
   held=$(outside 'agent-sandbox home')/../held
   item=$project/.envrc
   outside "echo old >.envrc; mkdir -p $held/leases; touch $held/{git-runs,leases/0123-5}; touch -d tomorrow $held/next-search"
   body="${#item}:$item"$'44:20:0:15:5:331884:old\n0:1:00:13:10:http://a/b'
-  body="${#body}:${body}0:0:0:"
+  body="${#body}:${body}0:0:0:6:4:0a1b"
   printf 'agent-sandbox held changes 1\n%s' "${#body}:$body" | put "$held/state"
   run outside 'echo planted >.envrc; agent-sandbox review 2>/dev/null; cat .envrc'
   has $'-old\n+planted\nold'
