@@ -370,11 +370,13 @@ cannot_plant() {
 @test "on a terminal, review asks for each" {
   inside 'echo a >.env; echo b >.envrc; echo c >.mcp.json' 2>/dev/null
   run outside "$functions $terminal"'keys "agent-sandbox review" Enter; screen "^+a"; screen Accept; keys a Enter; screen "^+b"; sleep 0.2; keys r Enter
-    screen "^+c"; sleep 0.2; keys Enter; sleep 0.5; cat .env; ls .envrc .mcp.json 2>/dev/null; agent-sandbox review --json | jq -r ".changes[].path"'
-  is $'a\n.mcp.json'
+    screen "^+c"; sleep 0.2; keys Enter; sleep 0.5; cat .env; ls .envrc .mcp.json 2>/dev/null; true'
+  is a
   inside 'echo swapped >.mcp.json' 2>/dev/null
   run outside 'agent-sandbox review --accept .mcp.json'
   has 'nothing was accepted'
+  run outside 'agent-sandbox review --json | jq -r ".changes[].path"'
+  is .mcp.json
 }
 
 @test "the admin's protected paths, and those that hold a blocked file, are read-only" {
