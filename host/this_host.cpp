@@ -66,6 +66,9 @@ void ThisHost::touch(const std::string& what) const {
 
 Entry ThisFilesystem::inspect(const std::string& path) const {
     if (const auto found = seen_.find(path); found != seen_.end()) return found->second;
+    if (const auto above = seen_.find(sys::parent(path));
+        above != seen_.end() && above->second.type == FileType::missing)
+        return {};
     touch(path);
     return seen_[path] = look_at(path);
 }

@@ -73,9 +73,21 @@ Task<std::vector<sys::IpAddress>> Dialler::allowed_addresses(policy::Destination
     co_return addresses;
 }
 
+Task<bool> Dialler::is_site_proxy(sys::IpEndpoint endpoint) const {
+    if (!proxy_ || endpoint.port != proxy_->port) co_return false;
+    const std::vector<sys::IpAddress> addresses = co_await look_up(proxy_->host);
+    co_return sys::contains(addresses, endpoint.address);
+}
+
 Task<Dialler::Outbound> Dialler::dial(policy::Destination destination, bool forwarded) const {
     judge_.check(destination);
     const std::vector<sys::IpAddress> addresses = co_await allowed_addresses(destination);
+    for (const auto& address : addresses) {
+        const sys::IpEndpoint endpoint{address, destination.port};
+        const bool is_proxy = co_await is_site_proxy(endpoint);
+        if (is_proxy)
+            throw Denied("a tunnel to the site's proxy is denied, since it would lead past the rules");
+    }
     co_return co_await connect(destination, addresses, forwarded);
 }
 

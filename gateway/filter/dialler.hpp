@@ -27,6 +27,7 @@ public:
     [[nodiscard]] static Task<std::vector<sys::IpAddress>> addresses_of(policy::Destination destination);
     // The same, each of them judged.
     [[nodiscard]] Task<std::vector<sys::IpAddress>> allowed_addresses(policy::Destination destination) const;
+    [[nodiscard]] Task<bool> is_site_proxy(sys::IpEndpoint endpoint) const;
     // For a destination that the user's config names. The sandbox's rules do not apply.
     [[nodiscard]] Task<Outbound> dial_for_itself(policy::Destination destination, bool allow_private) const;
 

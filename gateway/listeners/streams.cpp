@@ -151,6 +151,9 @@ Task<Socket> dial_inside(const Gateway& gateway, std::uint16_t port) {
 Task<Dialled> dial_captured(Gateway& gateway, Origin origin, sys::IpEndpoint destination) {
     Dialled dialled;
     if (destination.port == policy::dns_port || is_proxy(destination)) co_return dialled;
+    // A program with proxy settings of its own gets ours, so that the rules hold for what it asks of that.
+    const bool is_site_proxy = co_await gateway.dialler.is_site_proxy(destination);
+    if (is_site_proxy) co_return dialled;
     if (const auto found = gateway.containers.published.find(destination.port);
         found != gateway.containers.published.end() && destination.address.is_loopback())
         destination = found->second;
@@ -175,7 +178,7 @@ Task<> serve_dialled(Gateway& gateway, Origin origin, Socket client, sys::IpEndp
         pass_outward(gateway, std::move(client), std::move(*dialled.outbound));
     else if (!dialled.denial.empty())
         co_await refuse(gateway, std::move(client), destination, dialled.denial);
-    else if (is_proxy(destination))
+    else if (destination.port != policy::dns_port)
         co_await serve_proxy(gateway, std::move(client), origin);
     else
         co_await serve_dns(gateway, std::move(client), origin);

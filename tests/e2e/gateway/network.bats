@@ -185,6 +185,17 @@ isolated() {
   lacks evil
 }
 
+@test "a program that names the site's proxy itself works, and gets no further than the rules allow" {
+  configure <<<'network_blocklist = ["198.51.100.81"]'
+  own='-p -x http://proxy:p%40ss@web:3128 --noproxy ""'
+  launch='https_proxy=http://proxy:p%40ss@web:3128 agent-sandbox --quiet'
+  outside "curl $own http://inner.lab.test && $launch curl $own http://www.lab.test"
+  run outside "$launch curl $own http://inner.lab.test"
+  has 403
+  run outside "$launch curl --preproxy socks5h://127.0.0.1:61080 $own http://inner.lab.test"
+  has SOCKS5
+}
+
 @test "an error page of the site's proxy does not give its password away" {
   export='export {http,https}_proxy=http://proxy:p%40ss@web:3128;'
   run outside "$export curl http://only.proxy.test/unreachable"
