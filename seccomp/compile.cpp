@@ -21,6 +21,9 @@
 namespace seccomp {
 namespace {
 
+constexpr const char* newer_mount_calls =
+    "open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr";
+
 void check_library(int result, std::string_view what) {
     if (result < 0)
         sys::fail("cannot build the system call filter for ", what, ": ", sys::describe_errno(-result));
@@ -229,12 +232,15 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Gu
     for (const auto& entry : denied) {
         if (entry == "personality/unsafe") program += allow_harmless_personality();
         const std::string name = entry == "personality/unsafe" ? "personality" : entry;
+        // Where mount(2) is allowed, mount(8) and others go back to it only if the newer calls are missing.
+        const std::uint32_t error =
+            sys::is_one_of(name, newer_mount_calls) && !sys::contains(denied, "mount") ? ENOSYS : EPERM;
         if (name == "userfaultfd/kernel") // the flag is UFFD_USER_MODE_ONLY
             add(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(userfaultfd), {{0, SCMP_CMP_MASKED_EQ, 1, 0}});
         else if (const int number = seccomp_syscall_resolve_name(name.c_str()); number == __NR_SCMP_ERROR)
-            program += deny_recent(name);
+            program += deny_recent(name, error);
         else
-            check_library(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), number, 0, nullptr),
+            check_library(seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(error), number, 0, nullptr),
                           name);
     }
     for (const scmp_datum_t request : {TIOCSTI, TIOCLINUX}) {

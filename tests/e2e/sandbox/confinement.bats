@@ -113,14 +113,15 @@ END
   for call in mount umount2; do [[ $nest ]] || denied "probe syscall $call | grep -v '$EPERM'" 'silent status 1'; done
   # In new namespaces the probe has every capability, so EPERM can only come from the filter.
   configure <<<'containers = "on"'
-  for call in pivot_root open_tree move_mount fsopen fsconfig fsmount fspick mount_setattr \
-    add_key request_key keyctl io_uring_setup io_uring_enter io_uring_register kcmp personality bpf quotactl userfaultfd \
+  for call in open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr; do
+    denied "unshare -Urm --propagation unchanged probe syscall $call | grep -v 'Function not implemented'" 'silent status 1'
+  done
+  for call in pivot_root add_key request_key keyctl io_uring_setup io_uring_enter io_uring_register kcmp personality bpf quotactl userfaultfd \
     kexec_load kexec_file_load reboot swapon swapoff acct init_module finit_module delete_module open_by_handle_at; do
     run inside "unshare -Urm probe syscall $call"
     is 'Operation not permitted'
   done
-  for call in pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr \
-    add_key request_key keyctl io_uring_enter io_uring_register personality; do
+  for call in pivot_root add_key request_key keyctl io_uring_enter io_uring_register personality; do
     denied "unshare -Urm --propagation unchanged probe syscall $call" "$EPERM"
   done
   [[ $(uname -m) == x86_64 ]] || return 0
