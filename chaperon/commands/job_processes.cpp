@@ -64,18 +64,21 @@ int list_processes(const Query& query, Client& client, const sys::Strings& words
     if (words.size() == 2) client.add({words[1]});
     Client::Output output = client.capture();
     Rows rows;
+    size_t last_width = 0; // Slurm's releases differ in it
     for (const auto& line : sys::lines(std::exchange(output.out, ""))) {
         const sys::Strings cells = sys::words(line);
         if (line.starts_with("PID ")) output.out += line + "\n";
-        if (cells.size() == 5 && sys::to_number(cells[0]) && scope.find(job_of(cells[1])) != nullptr)
-            rows.push_back(cells);
+        if (cells.size() != 5 || !sys::to_number(cells[0]) || scope.find(job_of(cells[1])) == nullptr)
+            continue;
+        rows.push_back(cells);
+        last_width = line.size() - line.rfind(cells[4]);
     }
     const auto visible = visible_processes(caller);
     take_task_numbers(rows, visible);
     for (const auto& row : rows)
         if (const auto id = visible.find(std::stoi(row[0])); id != visible.end())
             output.out += sys::cat(sys::padded(id->second, 9), sys::padded(row[1], 9), sys::padded(row[2], 9),
-                                   sys::padded(row[3], 8), sys::padded(row[4], 8), "\n");
+                                   sys::padded(row[3], 8), sys::padded(row[4], last_width), "\n");
     return scope.deliver(caller, output);
 }
 

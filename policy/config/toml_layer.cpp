@@ -55,7 +55,10 @@ std::string summary(std::string_view message) {
 }
 
 // The message quotes numbered lines of the source, and the last is where parsing stopped.
-unsigned long line_of(const toml::exception& error) {
+unsigned long line_of(const toml::exception& error, const std::string& source) {
+    // For half of a surrogate pair, toml11 4 counts the lines of the string alone.
+    if (const std::string lower = sys::lower(source); sys::includes(error.what(), "0xD800"))
+        return std::ranges::count(lower.substr(0, lower.find("\\ud")), '\n') + 1;
     unsigned long line = 1;
     for (const auto& row : sys::lines(error.what()))
         if (const auto number = sys::to_number(sys::trim(sys::before(row, '|'))))
@@ -354,7 +357,7 @@ Layer parse_toml(std::string_view text, const std::string& file) {
         // toml11 copies the file's name for each character that it reads, so it gets none.
         return Reader(file, source).read(toml::parse(stream, "").as_table());
     } catch (const toml::exception& error) {
-        sys::fail(file, ":", line_of(error), ": not valid TOML: ", summary(error.what()));
+        sys::fail(file, ":", line_of(error, source), ": not valid TOML: ", summary(error.what()));
     }
 }
 

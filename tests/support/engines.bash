@@ -32,7 +32,7 @@ END
   if [[ $TEST_ENGINE == dockerd ]]; then
     tar -C "$TEST_TOOLS" -c dockerd | as_root 'tar -x -C /run/engine'
     start="PATH=/run/engine/dockerd:\$PATH setsid dockerd -H unix://$engine --data-root /var/lib/containers --exec-root /run/engine/root --storage-driver vfs \
-      --iptables=false --bridge none --registry-mirror http://web.test:5000 --insecure-registry web.test:5000 --default-ulimit nofile=1024:1024"
+      --iptables=false --userland-proxy=false --bridge none --registry-mirror http://web.test:5000 --insecure-registry web.test:5000 --default-ulimit nofile=1024:1024"
   fi
   if [[ $TEST_ENGINE == rootless ]]; then
     as_root 'install -d -o alice /run/engine/home /run/user/5001/podman'

@@ -7,7 +7,9 @@ source "$BATS_TEST_DIRNAME/../../support/live.bash"
 setup_file() {
   [[ $TEST_CLUSTER ]] || return 0
   on web root 'mkdir -p /run/sshd; ssh-keygen -qN "" -t ed25519 -f /run/host-key; usermod -p "*" bob
-    /usr/sbin/sshd -f /dev/null -h /run/host-key -p 22 -p 2222 -o PidFile=/run/sshd.pid -o AcceptEnv=GIT_PROTOCOL -E /run/sshd.log'
+    # From OpenSSH 9.8, the server shuts out a host that has run ssh-keyscan.
+    /usr/sbin/sshd -f /dev/null -h /run/host-key -T | sed -n "s/^persourcepenalties .*/PerSourcePenalties no/p" >/run/sshd.conf
+    /usr/sbin/sshd -f /run/sshd.conf -h /run/host-key -p 22 -p 2222 -o PidFile=/run/sshd.pid -o AcceptEnv=GIT_PROTOCOL -E /run/sshd.log'
 }
 teardown_file() { [[ ! $TEST_CLUSTER ]] || on web root 'kill $(cat /run/sshd.pid); rm /run/host-key*'; }
 

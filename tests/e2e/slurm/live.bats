@@ -50,14 +50,6 @@ END
   lacks served
 }
 
-@test "deny stops a job's new UDP flows" {
-  [[ $TEST_MODE == plugin ]] || skip 'only the plugin lets a job use UDP'
-  put job <<<'./udp 198.51.100.80 7 && touch up; until [ -e go ]; do sleep 0.1; done; ./udp 198.51.100.80 7 || echo stopped'
-  live 'launch; agent "sbatch -Q -o running --wrap \"bash job\"; sbatch -H --parsable -o queued --wrap \"bash job\" >id"; await "ls up"
-    agent-sandbox deny 198.51.100.80; touch go; scontrol release $(cat id); await "! squeue -h | grep ."; grep -c stopped running queued'
-  has $'running:1\nqueued:1'
-}
-
 @test "network_ask holds a job's connection" {
   configure <<<'network_blocklist = ["*"]
     network_ask = true'

@@ -2,6 +2,7 @@
 # The egress programs, under which the plugin puts jobs.
 source "$BATS_TEST_DIRNAME/../../support/world.bash"
 source "$BATS_TEST_DIRNAME/../../support/plugin.bash"
+source "$BATS_TEST_DIRNAME/../../support/live.bash"
 teardown() {
   [[ $TEST_CLUSTER ]] || return 0
   clean_up
@@ -31,6 +32,13 @@ gateway_log() { outside "$functions await 'grep \"$1\" ~/.local/state/agent-sand
   outside 'srun --agent-sandbox sh -c "./tcp 198.51.100.80 7 && ./udp 198.51.100.80 7"'
   for host in 198.51.100.81 ::ffff:198.51.100.81 fd00:5::80; do refused 'not permitted' "create_connection(('$host', 7))"; done
   gateway_log '198.51.100.81:7 is denied by 198.51.100.64/26 in network_blocklist'
+}
+
+@test "deny stops a job's new UDP flows" {
+  put job <<<'./udp 198.51.100.80 7 && touch up; until [ -e go ]; do sleep 0.1; done; ./udp 198.51.100.80 7 || echo stopped'
+  live 'launch; agent "sbatch -Q -o running --wrap \"bash job\"; sbatch -H --parsable -o queued --wrap \"bash job\" >id"; await "ls up"
+    agent-sandbox deny 198.51.100.80; touch go; scontrol release $(cat id); await "! squeue -h | grep ."; grep -c stopped running queued'
+  has $'running:1\nqueued:1'
 }
 
 @test "no other kind of socket or route gets around them" {

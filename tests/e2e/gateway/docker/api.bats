@@ -61,7 +61,7 @@ export time_limit=120
 @test "a subdirectory can be bound, and cannot be swapped for a link" {
   outside 'mkdir below; echo content >below/f'
   swap="docker create --network none --name one  $self -v \$PWD/below:/x box cat /x/f /x/canary >/dev/null; docker start -a one
-    mv below old; ln -s $home/.ssh below; docker start -a one; rm below; mv old below"
+    mv below old; ln -s $home/.ssh below; docker start one; docker wait one; docker start -a one; rm below; mv old below"
   run inside "$swap"
   has content
   has 'cannot be bound'

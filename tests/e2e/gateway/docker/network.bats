@@ -137,7 +137,7 @@ with tarfile.open("context.tar", "w", format=tarfile.GNU_FORMAT) as archive:
     if sys.argv[1:]:
         archive.fileobj.write(tarfile.TarInfo("x").create_pax_header({**tarfile.TarInfo("x").get_info(), "name": "é"}, "utf-8")[:-512])
 END
-  run inside 'touch kept; ln -s /shared/patterns .containerignore; python3 pack; docker build --no-cache - <context.tar | grep -c "^kept"
+  run inside 'touch kept; ln -s /shared/patterns .containerignore; python3 pack; docker build --no-cache - <context.tar 2>/dev/null | grep -c "^kept"
     python3 pack dangling; curl -s --unix-socket ${DOCKER_HOST#unix://} --data-binary @context.tar "http://docker/build?nocache=1" | grep -c "[n\"]kept"'
   is $'1\n1'
 }
