@@ -80,15 +80,23 @@ bool Holding::may_have_moved_in(const std::string& path, std::uint64_t time) {
         return lstat(place.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
                change_time_of(status) >= time && leases.was_in_use_at(change_time_of(status));
     };
-    const size_t git = path.find("/.git/", std::min(session.project.size(), path.rfind("/.git/")));
-    // A bare repository needs no new name, only its last missing part.
-    if (git == std::string::npos)
-        return sys::parent(path) != session.project && type_at(sys::parent(path) + "/HEAD") != 0 &&
-               has_changed(sys::parent(path));
-    for (std::string place = path; place.size() > git; place = sys::parent(place))
-        if (has_changed(place) && has_changed(sys::parent(place)) &&
-            (sys::leaf(place) != ".git" || !sys::contains(state.known_directories, lasting_identity(place))))
-            return true;
+    const auto was_checked = [&](const std::string& place) {
+        const auto found = state.checked_directories.find(lasting_identity(place));
+        return found != state.checked_directories.end() && time <= found->second;
+    };
+    // A pointer can lead to what lies below a directory of one of these names.
+    const auto find = [&](const char* name) {
+        return path.find(name, std::min(session.project.size(), path.rfind(name)));
+    };
+    size_t top = find("/.git/");
+    if (top == std::string::npos) {
+        if (sys::parent(path) == session.project || type_at(sys::parent(path) + "/HEAD") == 0) return false;
+        // A bare repository needs no new name, only its last missing part.
+        if (has_changed(sys::parent(path))) return true;
+        top = std::min(find("/modules/"), find("/worktrees/"));
+    }
+    for (std::string place = path; place.size() > top; place = sys::parent(place))
+        if (has_changed(place) && has_changed(sys::parent(place)) && !was_checked(place)) return true;
     return false;
 }
 
@@ -98,9 +106,10 @@ bool Holding::take_found(Search& search) {
     std::erase_if(found, [&](const std::string& path) { return sys::contains(state.repositories, path); });
     // Hooks are a protected path, and are held instead.
     const auto is_agents = [&](const std::string& path, const std::array<std::uint64_t, 2>& times) {
+        const bool is_hooks = sys::leaf(path) == "hooks" && sys::contains(found, sys::parent(path)) &&
+                              !sys::includes(path, "/logs/");
         return leases.was_in_use_at(times[0]) || leases.was_in_use_at(times[1]) ||
-               (sys::within_any(path, found) && sys::leaf(path) != "hooks" &&
-                may_have_moved_in(path, times[0]));
+               (sys::within_any(path, found) && !is_hooks && may_have_moved_in(path, times[0]));
     };
     // git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words
     // there.

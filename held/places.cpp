@@ -82,9 +82,9 @@ bool Places::is_usual_place(const std::string& directory) const {
         sys::error_of([&] {
             named = sys::trim(sys::after(host::ThisFilesystem().read_exact(pointer, PATH_MAX), ' '));
         });
-    return !named.empty() &&
-           sys::within(directory,
-                       host::ThisFilesystem().try_resolve(sys::under(session_.project, named)).path);
+    if (named.empty()) return false;
+    const std::string bare = host::ThisFilesystem().try_resolve(sys::under(session_.project, named)).path;
+    return sys::within_any(sys::parent(directory), {bare + "/modules", bare + "/worktrees"});
 }
 
 bool Places::is_in_reach(const std::string& path) const {

@@ -17,6 +17,7 @@ bool has_same_stamps(const Files& one, const Files& other) {
 
 bool Reconciler::run(const sys::Strings& passing) {
     State& state = holding_.state;
+    if (may_change_) start_ = holding_.leases.now();
     holding_.changes.clear();
     holding_.visited.clear();
     if (!visit_all(holding_.places.paths(state.repositories))) return false;
@@ -37,7 +38,7 @@ bool Reconciler::run(const sys::Strings& passing) {
     if (!may_change_) return std::ranges::none_of(state.repositories, is_gone);
     std::erase_if(state.repositories, is_gone);
     for (const auto& path : unused) items_.erase(path);
-    note_directories(sys::concat(state.repositories, passing));
+    note_directories(passing);
     holding_.visited = remembered;
     return true;
 }
@@ -100,16 +101,23 @@ bool Reconciler::is_users(const std::string& path, const Reading& outside, const
     });
 }
 
-// Such a directory is the same repository under any later path.
-void Reconciler::note_directories(sys::Strings repositories) {
-    constexpr size_t most_known = 5000;
-    sys::Strings& known = holding_.state.known_directories;
-    repositories.push_back(holding_.session.project + "/.git");
-    for (const auto& path : repositories)
-        if (const std::string identity = sys::leaf(path) == ".git" ? lasting_identity(path) : "";
-            !identity.empty() && !sys::contains(known, identity))
-            known.push_back(identity);
-    if (known.size() > most_known) known.erase(known.begin(), known.end() - most_known);
+// What such a directory holds now is the same repository's under any later path. The many PASSING ones are
+// noted again only if they have changed, or each search would write the state.
+void Reconciler::note_directories(const sys::Strings& passing) {
+    constexpr size_t most_checked = 5000;
+    auto& checked = holding_.state.checked_directories;
+    const auto note = [&](const std::string& path, bool is_passing) {
+        struct stat status{};
+        if (sys::leaf(path) != ".git" || lstat(path.c_str(), &status) < 0 || !S_ISDIR(status.st_mode)) return;
+        std::uint64_t& time = checked[lasting_identity(path)];
+        if (!is_passing || change_time_of(status) > time) time = start_;
+    };
+    for (const auto& path : sys::concat(holding_.state.repositories, {holding_.session.project + "/.git"}))
+        note(path, false);
+    for (const auto& path : passing) note(path, true);
+    checked.erase("");
+    while (checked.size() > most_checked)
+        checked.erase(std::ranges::min_element(checked, {}, [](const auto& it) { return it.second; }));
 }
 
 // The user's insteadOf may one day turn such a URL into one that gets their SSH keys.

@@ -26,7 +26,7 @@ private:
     bool handle_unreadable(const std::string& path, const std::string& problem);
     [[nodiscard]] bool is_users(const std::string& path, const Reading& outside,
                                 const sys::Strings& names) const;
-    void note_directories(sys::Strings repositories);
+    void note_directories(const sys::Strings& passing);
     void note_urls(const std::string& path, const std::optional<File>& before, const File& allowed);
     void take_change(const std::string& path, const std::string& name, const std::optional<File>& outside,
                      bool is_trusted);
@@ -40,6 +40,7 @@ private:
     Holding& holding_;
     std::map<std::string, Item>& items_;
     bool may_change_, may_be_running_;
+    std::uint64_t start_ = 0;    // of this look
     host::ThisFilesystem files_; // made anew when a link has been moved
     sys::Strings pending_;
 };

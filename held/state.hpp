@@ -28,8 +28,8 @@ struct State {
     std::string searched_index;        // the stamp that git's index had at that search
 
     std::map<std::string, Files> shown; // both versions of each change that `review` has last shown
-    sys::Strings known_directories =
-        {}; // the lasting_identity of the latest .git directories that were checked
+    // When each .git directory was last checked, by its lasting_identity.
+    std::map<std::string, std::uint64_t> checked_directories = {};
 };
 
 // Empty if there is none yet. Throws if it is damaged.

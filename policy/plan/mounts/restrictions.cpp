@@ -59,22 +59,35 @@ void deny_what_admin_denies(Planning& planning) {
                 deny(sys::under(home, value.text), "home_readonly", value, IfMissing::placeholder_file);
 }
 
+// An agent's directory has its settings and extensions, and also its conversations, which must stay writable.
+void add_agents_links(const host::Host& host, const std::string& path, bool is_top, sys::Strings& paths) {
+    constexpr const char* extensions =
+        "agent agents command commands extensions hooks plugin plugins skills tools";
+    const host::Route directory = host.try_resolve(paths.emplace_back(path));
+    if (!directory.is_directory()) return;
+    sys::error_of([&] {
+        for (const auto& [name, type] : host.list_types(directory.path)) {
+            const std::string entry = sys::under(directory.path, name);
+            if (is_top && sys::is_one_of(name, extensions))
+                add_agents_links(host, entry, false, paths);
+            else if (type == host::FileType::link &&
+                     (!is_top || (host.try_resolve(entry).is_file() && !name.ends_with(".jsonl"))))
+                paths.push_back(entry);
+        }
+    });
+}
+
 // Each may be a link into the project, as when that is the user's repository of dotfiles.
 sys::Strings settings_that_run_code(const Planning& planning) {
     const Session& session = planning.session;
-    sys::Strings paths = sys::concat(global_git_configs(session), {session.home + "/.ssh/config"});
+    sys::Strings paths = sys::concat(global_git_configs(session),
+                                     {session.home + "/.ssh/config", session.home + "/.aider.conf.yml"});
     for (const auto& name : session.policy.texts("home_seeded_files"))
         paths.push_back(sys::under(session.home, name));
     // Also those of the agents whose profiles are not loaded.
-    for (const char* name : {".claude", ".codex", ".gemini", ".qwen", ".copilot", ".config/opencode"}) {
-        const host::Route directory =
-            planning.host.try_resolve(paths.emplace_back(sys::under(session.home, name)));
-        if (!directory.is_directory()) continue;
-        sys::error_of([&] {
-            for (const auto& [entry, type] : planning.host.list_types(directory.path))
-                if (type == host::FileType::link) paths.push_back(sys::under(directory.path, entry));
-        });
-    }
+    for (const char* name :
+         {".claude", ".codex", ".gemini", ".qwen", ".copilot", ".pi/agent", ".config/opencode"})
+        add_agents_links(planning.host, sys::under(session.home, name), true, paths);
     return paths;
 }
 

@@ -59,6 +59,9 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   configure <<<'enabled_agents = ["codex"]
     replace = ["enabled_agents"]'
   denied 'echo >>dot/.claude-settings.json' "$EROFS"
+  outside 'mkdir ~/.claude/hooks dot/talks; touch dot/hook; ln -s $PWD/dot/hook ~/.claude/hooks; ln -s $PWD/dot/talks ~/.claude/projects'
+  denied 'echo >>dot/hook' "$EROFS"
+  inside 'touch dot/talks/new'
 }
 
 @test "a listed path that does not exist is a warning" {

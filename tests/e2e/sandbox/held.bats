@@ -121,6 +121,12 @@ cannot_plant() {
   done
 }
 
+@test "nor do they in a directory that was once checked as a .git" {
+  inside 'git init -q a; sleep 1.5; mkdir docs; mv a/.git docs/x; rm docs/x/{HEAD,config}'
+  outside 'sleep 0.05; printf "[alias]\nmine = !$PWD/payload\n" >docs/x/config; sleep 0.05'
+  cannot_plant 'mkdir sub; mv docs/x sub/.git; cp .git/HEAD sub/.git' 'git -C sub mine'
+}
+
 @test "a repository of the user's keeps its settings when a sandbox works in it and renames it" {
   outside 'git init -q sub; git -C sub config alias.mine status; ln -s ~ sub/.git/lfs; agent-sandbox --quiet git status >/dev/null'
   run inside 'git -C sub commit -q --allow-empty -m x; mv sub renamed'
@@ -135,9 +141,11 @@ cannot_plant() {
 }
 
 @test "a link that a checkout has brought does not become one of git's files by a rename" {
-  outside "agent-sandbox --quiet true; sleep 0.05; mkdir -p docs/x/{objects,refs}; ln -s $home/target docs/x/COMMIT_EDITMSG; sleep 0.05"
+  outside "agent-sandbox --quiet true; sleep 0.05; mkdir -p docs/x/{objects,refs,logs/refs/heads}
+    for link in COMMIT_EDITMSG logs/refs/heads/hooks; do ln -s $home/target docs/x/\$link; done; sleep 0.05"
   run inside 'mkdir sub; mv docs/x sub/.git; cp .git/HEAD sub/.git'
   has "removed the link $project/sub/.git/COMMIT_EDITMSG to $home/target"
+  has "removed the link $project/sub/.git/logs/refs/heads/hooks"
   outside "cd sub; $use_git; [[ ! -e ~/target ]] && ln -sf ~/target .git/COMMIT_EDITMSG && $use_git && [[ -s ~/target ]]"
 }
 
@@ -146,6 +154,9 @@ cannot_plant() {
   project=$home/both run inside 'git worktree add -q work 2>&1; sleep 1.5'
   silently_exits 0
   outside '[[ -f ~/both/work/.git ]]'
+  payload=$project/payload project=$home/both
+  outside "sleep 0.05; mkdir -p docs/x/{objects,refs}; cp .bare/HEAD docs/x; printf '[alias]\nmine = !$payload\n' >docs/x/config; sleep 0.05"
+  cannot_plant 'mv docs .bare/modules; mkdir other; echo gitdir: ../.bare/modules/x >other/.git' 'git -C other mine'
 }
 
 @test "a repository whose path is too long to be checked is renamed" {
@@ -394,12 +405,12 @@ cannot_plant() {
   is 'held held held writable'
 }
 
-@test "a version 1 record with a git config's unreviewed URLs and known directories opens, beside an empty lease and the guard's other files" {
+@test "a version 1 record with a git config's unreviewed URLs and checked directories opens, beside an empty lease and the guard's other files" {
   held=$(outside 'agent-sandbox home')/../held
   item=$project/.envrc
   outside "echo old >.envrc; mkdir -p $held/leases; touch $held/{git-runs,leases/0123-5}; touch -d tomorrow $held/next-search"
   body="${#item}:$item"$'44:20:0:15:5:331884:old\n0:1:00:13:10:http://a/b'
-  body="${#body}:${body}0:0:0:6:4:0a1b"
+  body="${#body}:${body}0:0:0:9:4:0a1b1:7"
   printf 'agent-sandbox held changes 1\n%s' "${#body}:$body" | put "$held/state"
   run outside 'echo planted >.envrc; agent-sandbox review 2>/dev/null; cat .envrc'
   has $'-old\n+planted\nold'
