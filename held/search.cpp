@@ -86,6 +86,21 @@ std::chrono::milliseconds pause_after_search(const std::string& directory) {
         std::chrono::system_clock::from_time_t(status.st_mtime) - std::chrono::system_clock::now());
 }
 
+void Search::add_repositories(const std::string& path, const sys::Fd& directory, bool has_git, bool is_bare) {
+    const auto add = [&](const std::string& repository, const char* mark) {
+        if (path.size() <= longest_repository) {
+            repositories.push_back(repository);
+            return;
+        }
+        // git reaches its files by relative paths, where ours would be too long.
+        warnings.insert(sys::cat("the path of a repository below ", path.substr(0, 200),
+                                 " is too long for it to be checked; its ", mark, " is now ",
+                                 sys::move_aside(directory.get(), mark)));
+    };
+    if (has_git) add(path + "/.git", ".git");
+    if (is_bare) add(path, "HEAD");
+}
+
 void Search::visit(const Place& place) {
     const std::string& path = place.path;
     const sys::Fd directory = sys::open_exact(path);
@@ -98,17 +113,7 @@ void Search::visit(const Place& place) {
     const bool is_bare =
         !is_named && entries.contains("HEAD") &&
         (entries.contains("commondir") || (entries.contains("objects") && entries.contains("refs")));
-    // git reaches its files by relative paths, where ours would be too long.
-    if (path.size() > longest_repository && (is_bare || entries.contains(".git"))) {
-        for (const char* name : {".git", "HEAD"})
-            if (entries.contains(name))
-                warnings.insert(sys::cat("the path of a repository below ", path.substr(0, 200),
-                                         " is too long for it to be checked; its ", name, " is now ",
-                                         sys::move_aside(directory.get(), name)));
-    } else {
-        if (entries.contains(".git")) repositories.push_back(path + "/.git");
-        if (is_bare) repositories.push_back(path);
-    }
+    add_repositories(path, directory, entries.contains(".git"), is_bare);
     const std::string& repository =
         is_named || (is_bare && may_hold_repository(place.repository, path)) ? path : place.repository;
     for (const auto& [name, mode] : entries) {

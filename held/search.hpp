@@ -30,6 +30,7 @@ private:
         std::string repository = {}; // the git directory of which it is a part, if any
     };
     void visit(const Place& place);
+    void add_repositories(const std::string& path, const sys::Fd& directory, bool has_git, bool is_bare);
 
     std::vector<Place> pending_;
     std::string directory_;

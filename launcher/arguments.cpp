@@ -80,8 +80,9 @@ examples:
 The exit status is the command's, or 125 if agent-sandbox itself fails.
 )";
 
-// Its lines of the general text.
+// Its lines of the general text, or without a subcommand all of that.
 std::string help_for(const std::string& subcommand) {
+    if (subcommand.empty()) return help;
     std::string usage;
     std::string purposes;
     for (const auto& line : sys::lines(help)) {
@@ -291,9 +292,10 @@ Arguments parse_arguments(const sys::Strings& words) {
         sys::fail(error.what(), "; see agent-sandbox --help");
     }
 
+    const std::string topic = subcommand ? *rest : "";
     if (*wants_help || *wants_version) {
-        const std::string text = subcommand ? help_for(*rest) : help;
-        sys::write_all(STDOUT_FILENO, *wants_help ? text : sys::cat("agent-sandbox ", build::version, "\n"));
+        sys::write_all(STDOUT_FILENO,
+                       *wants_help ? help_for(topic) : sys::cat("agent-sandbox ", build::version, "\n"));
         return arguments;
     }
     for (const auto& text : published) arguments.publications.push_back(publication_of(text));

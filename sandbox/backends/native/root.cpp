@@ -252,9 +252,8 @@ private:
     [[nodiscard]] sys::Fd reach(const std::string& path, bool directory) {
         const auto& [start, mount] = *mount_above(path);
         if (start == path) return sys::open_exact(mount.root.get(), "/");
-        const int parent = directory_of(path);
-        if (mount.own) make_node(parent, sys::leaf(path), directory);
-        return sys::open_exact(parent, sys::leaf(path));
+        if (mount.own) make_node(directory_of(path), sys::leaf(path), directory);
+        return sys::open_exact(directory_of(path), sys::leaf(path));
     }
 
     // The directory that PATH lies in. It stays open for the next call, since the mounts are sorted by path.
