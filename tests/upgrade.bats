@@ -129,7 +129,9 @@ expected_report() { printf '%s hidden hello open\nto stderr\nours' "$1"; }
 # Its supervisor is the old release's, and starts the new one's chaperon, which cannot read the config that it is handed.
 @test "one that had not used Slurm yet goes on confined, and is told that it cannot, as the changelog warns" {
   run outside "$functions finish $(saved unserved); cat unserved.out"
-  is $'n1 hidden\nn1 hidden\nsrun: error: agent-sandbox: the chaperon ended unexpectedly'
+  # The old stub says the latter if its connection is dropped before it has sent its request.
+  start=$'n1 hidden\nn1 hidden\nsrun: error: agent-sandbox:'
+  [[ $output == "$start the chaperon ended unexpectedly" ]] || is "$start cannot send a message: $EPIPE"
 }
 
 @test "a batch job runs confined, and writes both its logs" {
