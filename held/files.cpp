@@ -170,8 +170,9 @@ void remove_file(const std::string& path, bool is_mounted) {
         sys::fail_errno("cannot remove ", path);
 }
 
-std::string lasting_identity(const std::string& path) {
-    const sys::Fd found = sys::try_open_exact(path);
+std::string lasting_identity(const std::string& path) { return lasting_identity(sys::try_open_exact(path)); }
+
+std::string lasting_identity(const sys::Fd& found) {
     struct statx status{};
     if (!found || statx(found.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) < 0) return {};
     // A file handle has the inode's generation, and is the same on every client of a server.

@@ -62,6 +62,7 @@ mode_t type_at(const std::string& path);
 
 // Unlike an inode's number, this is not used again for a later file. Empty if there is none at PATH.
 std::string lasting_identity(const std::string& path);
+std::string lasting_identity(const sys::Fd& found);
 
 std::uint64_t change_time_of(const struct stat& status);
 

@@ -110,7 +110,9 @@ private:
     void begin_command(sys::Fd connection) {
         if (!connection) return;
         commands_.push_back(std::move(connection));
-        has_run_git_ = true;
+        // Once git has written in a repository that no search has seen, that may look as if it had been
+        // renamed.
+        if (!std::exchange(has_run_git_, true)) attempt([&] { go_on_searching(); });
         if (!git_lock_) git_lock_ = lock_for_git(holding_);
         attempt([&] { look(); });
         send(commands_.back().get(), "", 1, MSG_NOSIGNAL);

@@ -1,5 +1,6 @@
 #include "held/holding.hpp"
 
+#include "held/moves.hpp"
 #include "held/reconciler.hpp"
 #include "policy/model/store.hpp"
 #include "sys/directory.hpp"
@@ -73,48 +74,19 @@ void Holding::reconcile_everywhere() {
     reconcile();
 }
 
-// A file keeps its change time when its directory is renamed. That directory and the one above it do not.
-bool Holding::may_have_moved_in(const std::string& path, std::uint64_t time) {
-    const auto has_changed = [&](const std::string& place) {
-        struct stat status{};
-        return lstat(place.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-               change_time_of(status) >= time && leases.was_in_use_at(change_time_of(status));
-    };
-    const auto was_checked = [&](const std::string& place) {
-        const auto found = state.checked_directories.find(lasting_identity(place));
-        return found != state.checked_directories.end() && time <= found->second;
-    };
-    // A pointer can lead to what lies below a directory of one of these names.
-    const auto find = [&](const char* name) {
-        return path.find(name, std::min(session.project.size(), path.rfind(name)));
-    };
-    size_t top = find("/.git/");
-    if (top == std::string::npos) {
-        if (sys::parent(path) == session.project || type_at(sys::parent(path) + "/HEAD") == 0) return false;
-        // A bare repository needs no new name, only its last missing part.
-        if (has_changed(sys::parent(path))) return true;
-        top = std::min(find("/modules/"), find("/worktrees/"));
-    }
-    for (std::string place = path; place.size() > top; place = sys::parent(place))
-        if (has_changed(place) && has_changed(sys::parent(place)) && !was_checked(place)) return true;
-    return false;
-}
-
 bool Holding::take_found(Search& search) {
     warnings.merge(search.warnings);
     sys::Strings found = std::exchange(search.repositories, {});
     std::erase_if(found, [&](const std::string& path) { return sys::contains(state.repositories, path); });
-    // Hooks are a protected path, and are held instead.
-    const auto is_agents = [&](const std::string& path, const std::array<std::uint64_t, 2>& times) {
-        const bool is_hooks = sys::leaf(path) == "hooks" && sys::contains(found, sys::parent(path)) &&
-                              !sys::includes(path, "/logs/");
-        return leases.was_in_use_at(times[0]) || leases.was_in_use_at(times[1]) ||
-               (sys::within_any(path, found) && !is_hooks && may_have_moved_in(path, times[0]));
+    const auto is_agents = [&](const std::string& path, const Search::Link& link) {
+        // Hooks are a protected path, and are held instead.
+        return leases.was_in_use_at(link.time) ||
+               (path != link.repository + "/hooks" && may_have_moved_in(*this, path, link));
     };
     // git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words
     // there.
-    for (const auto& [path, times] : std::exchange(search.links, {}))
-        if (!visited.contains(path) && places.is_in_reach(path) && is_agents(path, times))
+    for (const auto& [path, link] : std::exchange(search.links, {}))
+        if (!visited.contains(path) && places.is_in_reach(path) && is_agents(path, link))
             sys::error_of([&] {
                 const std::string target = sys::read_link(path).value_or("");
                 remove_file(path, false);
@@ -122,12 +94,14 @@ bool Holding::take_found(Search& search) {
                     sys::cat("removed the link ", path, " to ", target, ", through which git could write"));
             });
     const std::string index = search.is_done() ? search.index_stamp : state.searched_index;
-    if (found.empty() && index == state.searched_index) return false;
+    if (found.empty() && index == state.searched_index && (!search.is_done() || are_searched(state)))
+        return false;
     update([&](State&) {
         for (const auto& path : found)
             if (!sys::contains(state.repositories, path))
                 (state.repositories.size() < most_remembered ? state.repositories : passing_).push_back(path);
         state.searched_index = index;
+        if (search.is_done()) note_searched(state);
     });
     return !found.empty();
 }

@@ -31,10 +31,6 @@ public:
     // Takes what the search has found so far. Returns whether there is more to reconcile now.
     bool take_found(Search& search);
 
-    // Whether a sandbox may have made a repository's file of what is at PATH, which last changed at TIME, by
-    // renaming or completing a directory around it.
-    [[nodiscard]] bool may_have_moved_in(const std::string& path, std::uint64_t time);
-
     // Runs WORK under the lock, with the latest state, and then stores that.
     void update(const std::function<void(State&)>& work);
     // Each is for use within update. Rejecting returns where the version is kept.

@@ -108,6 +108,13 @@ void Leases::close() {
     forget();
 }
 
+void Leases::cancel() {
+    if (file_) unlink(sys::cat(directory_, "/leases/", name_).c_str());
+    own_.reset();
+    file_.close();
+    forget();
+}
+
 const std::map<std::string, Lease>& Leases::all() {
     if (read_) return *read_;
     std::map<std::string, Lease> leases;
@@ -129,11 +136,21 @@ bool Leases::all_cover(const std::string& path) {
 
 bool Leases::are_any(bool with_own) { return all().size() > (own_ && !with_own ? 1 : 0); }
 
+const std::map<std::string, Interval>& Leases::ended() {
+    if (!ended_)
+        ended_ = directory_.empty() ? std::map<std::string, Interval>() : intervals_in(directory_ + "/ended");
+    return *ended_;
+}
+
 bool Leases::has_ended_one_at(std::uint64_t time) {
-    if (directory_.empty()) return false;
-    if (!ended_) ended_ = intervals_in(directory_ + "/ended");
     return std::ranges::any_of(
-        *ended_, [&](const auto& it) { return it.second.start <= time && time <= it.second.end; });
+        ended(), [&](const auto& it) { return it.second.start <= time && time <= it.second.end; });
+}
+
+std::uint64_t Leases::last_end() {
+    std::uint64_t last = 0;
+    for (const auto& [name, interval] : ended()) last = std::max(last, interval.end);
+    return last;
 }
 
 bool Leases::was_in_use_at(std::uint64_t time) {

@@ -34,6 +34,8 @@ public:
     // Call it at least every minute.
     void refresh() const;
     void close();
+    // Ends the lease as if it had never been.
+    void cancel();
 
     // By the clock of the project's file server.
     [[nodiscard]] std::uint64_t now() const;
@@ -50,12 +52,15 @@ public:
     [[nodiscard]] bool all_cover(const std::string& path);
     [[nodiscard]] bool was_in_use_at(std::uint64_t time);
     [[nodiscard]] bool has_ended_one_at(std::uint64_t time);
+    // Zero if no sandbox has ended yet.
+    [[nodiscard]] std::uint64_t last_end();
 
     // Closes the leases of guards that were killed, as of soon after their last sign of life.
     void close_abandoned();
 
 private:
     const std::map<std::string, Lease>& all();
+    const std::map<std::string, Interval>& ended();
     void close(const std::string& name, Interval interval) const;
 
     std::string directory_, project_;

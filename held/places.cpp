@@ -42,14 +42,19 @@ sys::Strings Places::paths_in_repository(const std::string& directory) const {
     return matches(git_patterns_, directory);
 }
 
-std::set<std::string> Places::paths(sys::Strings repositories) const {
+std::set<std::string> Places::repositories(const sys::Strings& found) const {
+    if (!protects_git()) return {};
+    std::set<std::string> all(found.begin(), found.end());
+    all.insert(session_.project + "/.git");
+    for (const auto& [path, gets_copy] : plan_.protected_paths)
+        if (kind_of(path) == Kind::git_config) all.insert(sys::parent(path));
+    return all;
+}
+
+std::set<std::string> Places::paths(const std::set<std::string>& repositories) const {
     sys::Strings paths = matches(patterns_, session_.project);
     for (const auto& [path, gets_copy] : plan_.protected_paths) paths.push_back(path);
-    repositories.push_back(session_.project + "/.git");
-    for (const auto& [path, gets_copy] : plan_.protected_paths)
-        if (kind_of(path) == Kind::git_config) repositories.push_back(sys::parent(path));
-    for (const auto& repository :
-         protects_git() ? std::set(repositories.begin(), repositories.end()) : std::set<std::string>{}) {
+    for (const auto& repository : repositories) {
         if (sys::leaf(repository) == ".git") paths.push_back(repository);
         sys::append(paths, paths_in_repository(repository));
     }

@@ -21,9 +21,11 @@ class Places {
 public:
     Places(const policy::Session& session, const policy::Plan& plan);
 
-    // Those that the plan knows of, and that git looks at in each of the REPOSITORIES. Some may be missing,
-    // or lead through links.
-    [[nodiscard]] std::set<std::string> paths(sys::Strings repositories) const;
+    // The project's git directories that the plan knows of, and the FOUND ones.
+    [[nodiscard]] std::set<std::string> repositories(const sys::Strings& found) const;
+    // The paths that the plan knows of, and that git looks at in each of the REPOSITORIES. Some may be
+    // missing, or lead through links.
+    [[nodiscard]] std::set<std::string> paths(const std::set<std::string>& repositories) const;
     [[nodiscard]] sys::Strings paths_in_repository(const std::string& directory) const;
     [[nodiscard]] static Kind kind_of(const std::string& path);
     [[nodiscard]] bool protects_git() const { return !git_patterns_.empty(); }

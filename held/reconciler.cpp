@@ -1,5 +1,6 @@
 #include "held/reconciler.hpp"
 
+#include "held/moves.hpp"
 #include "sys/directory.hpp"
 #include "sys/path.hpp"
 
@@ -17,12 +18,11 @@ bool has_same_stamps(const Files& one, const Files& other) {
 
 bool Reconciler::run(const sys::Strings& passing) {
     State& state = holding_.state;
-    if (may_change_) start_ = holding_.leases.now();
     holding_.changes.clear();
     holding_.visited.clear();
-    if (!visit_all(holding_.places.paths(state.repositories))) return false;
+    if (!visit_all(state.repositories)) return false;
     const std::set<std::string> remembered = holding_.visited;
-    if (!passing.empty() && !visit_all(holding_.places.paths(passing))) return false;
+    if (!passing.empty() && !visit_all(passing)) return false;
 
     // A repository that is gone may still have a version that is held.
     sys::Strings unused;
@@ -35,15 +35,19 @@ bool Reconciler::run(const sys::Strings& passing) {
             return false;
     }
     const auto is_gone = [&](const std::string& path) { return files_.try_resolve(path).is_missing(); };
-    if (!may_change_) return std::ranges::none_of(state.repositories, is_gone);
+    if (!may_change_)
+        return std::ranges::none_of(state.repositories, is_gone) &&
+               (holding_.leases.are_any() || checked_after_look(holding_, {}) == state.checked_directories);
     std::erase_if(state.repositories, is_gone);
     for (const auto& path : unused) items_.erase(path);
-    note_directories(passing);
+    state.checked_directories = checked_after_look(holding_, passing);
     holding_.visited = remembered;
     return true;
 }
 
-bool Reconciler::visit_all(const std::set<std::string>& paths) {
+bool Reconciler::visit_all(const sys::Strings& found) {
+    repositories_ = holding_.places.repositories(found);
+    const std::set<std::string> paths = holding_.places.paths(repositories_);
     // The last is taken first, so parents come before what lies in them.
     for (pending_.assign(paths.rbegin(), paths.rend()); !pending_.empty();) {
         const std::string path = std::move(pending_.back());
@@ -93,31 +97,21 @@ bool Reconciler::is_users(const std::string& path, const Reading& outside, const
     leases.forget(); // a sandbox that has begun since could have written what was just read
     const bool is_known = items_.contains(path) && !items_.at(path).is_too_large;
     if (is_known && leases.are_any() && (outside.has_other_names || !leases.all_cover(path))) return false;
+    // What is new and no part of a repository is protected because the user has named it.
+    const std::string repository = repository_of(path);
+    const bool could_move = is_known ? !leases.are_any() : !repository.empty();
     return std::ranges::none_of(names, [&](const std::string& name) {
         const auto time = outside.change_times.find(name);
         if (time == outside.change_times.end()) return false;
         return (is_known ? leases.has_ended_one_at(time->second) : leases.was_in_use_at(time->second)) ||
-               ((!is_known || !leases.are_any()) && holding_.may_have_moved_in(path, time->second));
+               (could_move && may_have_moved_in(holding_, path + name, time->second, repository));
     });
 }
 
-// What such a directory holds now is the same repository's under any later path. The many PASSING ones are
-// noted again only if they have changed, or each search would write the state.
-void Reconciler::note_directories(const sys::Strings& passing) {
-    constexpr size_t most_checked = 5000;
-    auto& checked = holding_.state.checked_directories;
-    const auto note = [&](const std::string& path, bool is_passing) {
-        struct stat status{};
-        if (sys::leaf(path) != ".git" || lstat(path.c_str(), &status) < 0 || !S_ISDIR(status.st_mode)) return;
-        std::uint64_t& time = checked[lasting_identity(path)];
-        if (!is_passing || change_time_of(status) > time) time = start_;
-    };
-    for (const auto& path : sys::concat(holding_.state.repositories, {holding_.session.project + "/.git"}))
-        note(path, false);
-    for (const auto& path : passing) note(path, true);
-    checked.erase("");
-    while (checked.size() > most_checked)
-        checked.erase(std::ranges::min_element(checked, {}, [](const auto& it) { return it.second; }));
+std::string Reconciler::repository_of(const std::string& path) const {
+    for (std::string above = sys::parent(path); above != "/"; above = sys::parent(above))
+        if (repositories_.contains(above)) return above;
+    return {};
 }
 
 // The user's insteadOf may one day turn such a URL into one that gets their SSH keys.
@@ -164,6 +158,7 @@ bool Reconciler::reconcile(const std::string& path) {
     // A pointer such as git makes is judged each time, since what it leads to can be swapped.
     if (const auto pointer = find_file(outside.files, ""); pointer && Places::kind_of(path) == Kind::pointer)
         if (const std::string target = holding_.places.usual_target(path, *pointer); !target.empty()) {
+            repositories_.insert(target);
             sys::append(pending_, holding_.places.paths_in_repository(target));
             outside.files.clear();
         }

@@ -19,14 +19,14 @@ public:
     bool run(const sys::Strings& passing);
 
 private:
-    bool visit_all(const std::set<std::string>& paths);
+    bool visit_all(const sys::Strings& found);
     bool visit(const std::string& path);
     [[nodiscard]] bool is_done_with(const std::string& path) const;
     bool reconcile(const std::string& path);
     bool handle_unreadable(const std::string& path, const std::string& problem);
     [[nodiscard]] bool is_users(const std::string& path, const Reading& outside,
                                 const sys::Strings& names) const;
-    void note_directories(const sys::Strings& passing);
+    [[nodiscard]] std::string repository_of(const std::string& path) const;
     void note_urls(const std::string& path, const std::optional<File>& before, const File& allowed);
     void take_change(const std::string& path, const std::string& name, const std::optional<File>& outside,
                      bool is_trusted);
@@ -40,8 +40,8 @@ private:
     Holding& holding_;
     std::map<std::string, Item>& items_;
     bool may_change_, may_be_running_;
-    std::uint64_t start_ = 0;    // of this look
-    host::ThisFilesystem files_; // made anew when a link has been moved
+    std::set<std::string> repositories_; // whose paths have been visited, or are pending
+    host::ThisFilesystem files_;         // made anew when a link has been moved
     sys::Strings pending_;
 };
 

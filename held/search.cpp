@@ -120,14 +120,9 @@ void Search::visit(const Place& place) {
         if (S_ISDIR(mode) && path.size() < PATH_MAX)
             pending_.push_back(
                 {sys::under(path, name), repository != path || is_gits(path, name) ? repository : ""});
-        // A link keeps its time when it comes with its directory. Among the logs, no user would have made
-        // one.
         if (const auto link =
                 S_ISLNK(mode) && !repository.empty() ? sys::status_in(directory.get(), name) : std::nullopt)
-            links[sys::under(path, name)] = {change_time_of(*link),
-                                             change_time_of(sys::within(path, repository + "/logs")
-                                                                ? sys::status_of(directory.get())
-                                                                : *link)};
+            links[sys::under(path, name)] = {change_time_of(*link), repository};
     }
 }
 

@@ -28,7 +28,7 @@ struct State {
     std::string searched_index;        // the stamp that git's index had at that search
 
     std::map<std::string, Files> shown; // both versions of each change that `review` has last shown
-    // When each .git directory was last checked, by its lasting_identity.
+    // See moves.hpp. Each key starts with a git directory's lasting_identity.
     std::map<std::string, std::uint64_t> checked_directories = {};
 };
 

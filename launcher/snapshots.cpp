@@ -10,7 +10,7 @@
 #include "sys/file.hpp"
 #include "sys/path.hpp"
 #include "sys/process.hpp"
-#include "sys/record.hpp"
+#include "sys/socket.hpp"
 #include "sys/spawn.hpp"
 
 #include <csignal>
@@ -63,22 +63,50 @@ std::string path_in_project(const std::string& typed, const std::string& project
     return path.substr(std::min(path.size(), project.size() + 1));
 }
 
-// A snapshot may hold a hook that a sandbox had planted and no guard had seen yet. By its new change time it
-// would pass for the user's. So each file that dated from a sandbox's time gets such a time again.
-void hold_restored(const Prepared& prepared, snapshot::RestoredFiles files) {
-    held::Holding holding(prepared.session, prepared.plan);
-    std::erase_if(files, [&](const auto& it) { return !holding.leases.was_in_use_at(it.second); });
-    if (files.empty() || prepared.session.policy.list("protected_paths").empty()) return;
-    // The other files must stay outside the lease, and some clocks tick once a second.
-    for (const auto restored = holding.leases.now(); holding.leases.now() == restored;)
+[[noreturn]] void exec_snapshotter(const Request& request) {
+    sys::check(dup2(sys::memory_file("request", sys::encode(request)).get(), STDIN_FILENO),
+               "cannot pass the request");
+    sys::Environment environment;
+    if (const char* zone = getenv("TZ")) environment["TZ"] = zone;
+    errno = sys::execute({host::own_program("snapshotter")}, environment);
+    sys::fail_errno("cannot run the snapshotter");
+}
+
+// Gives the FILES a change time within a lease, by setting their access time. That follows no link and reads
+// nothing. All other files must stay outside the lease, and some clocks tick only every two seconds.
+void date_as_sandboxes(held::Leases& leases, const std::string& project,
+                       const snapshot::RestoredFiles& files) {
+    const auto latest = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+    for (const auto restored = leases.now();
+         leases.now() == restored && std::chrono::steady_clock::now() < latest;)
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    holding.leases.open({});
+    leases.open({});
     const std::array<timespec, 2> times{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
     for (const auto& [path, time] : files)
-        if (const sys::Fd directory =
-                sys::try_open_exact(sys::parent(sys::under(prepared.session.project, path))))
+        if (const sys::Fd directory = sys::try_open_exact(sys::parent(sys::under(project, path))))
             utimensat(directory.get(), sys::leaf(path).c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
-    holding.leases.close();
+    leases.close();
+}
+
+// A snapshot may hold a hook that a sandbox had planted and no guard had seen yet. By its new change time it
+// would pass for the user's. So each file that dated from a sandbox's time gets such a time again. Until then
+// the whole undo counts as a sandbox, in case it is killed.
+void oversee_undo(const Prepared& prepared, int snapshotter) {
+    const auto message = sys::receive_message(snapshotter);
+    if (!message) return;
+    auto files = sys::decode<snapshot::RestoredFiles>(sys::content_of(message->fds.at(0)));
+    held::Holding holding(prepared.session, prepared.plan);
+    std::erase_if(files, [&](const auto& it) { return !holding.leases.was_in_use_at(it.second); });
+    if (files.empty() || prepared.session.policy.list("protected_paths").empty()) {
+        sys::send_message(snapshotter, "");
+        return;
+    }
+    held::Leases whole_undo(holding.directory, prepared.session.project);
+    sys::with_context("nothing was undone", [&] { whole_undo.open({}); });
+    sys::send_message(snapshotter, "");
+    while (!sys::wait_readable({snapshotter}, std::chrono::seconds(30))) whole_undo.refresh();
+    date_as_sandboxes(holding.leases, prepared.session.project, files);
+    whole_undo.cancel();
     (void)std::signal(SIGINT, SIG_DFL);
     holding.reconcile_everywhere();
     held::mark_changes(holding, [](const held::Change&) { return true; });
@@ -111,28 +139,21 @@ void compare_or_undo(const Prepared& prepared, const Arguments& arguments) {
     for (const auto& path : arguments.paths)
         request.paths.push_back(path_in_project(path, request.scope.project));
     if (sys::contains(request.paths, "")) request.paths.clear();
-    if (is_undo && request.paths.empty())
+    if (!is_undo) exec_snapshotter(request);
+    if (request.paths.empty())
         require_unused(prepared,
                        "end it first, as with `agent-sandbox stop --project .`, or name the paths to undo");
 
-    const sys::Fd restored = sys::memory_file("restored", "");
-    const pid_t child = sys::fork_child([&]() -> int {
+    const sys::Child child = sys::fork_connected([&](int launcher) -> int {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        sys::check(dup2(sys::memory_file("request", sys::encode(request)).get(), STDIN_FILENO),
-                   "cannot pass the request");
-        sys::check(dup2(restored.get(), snapshot::restored_fd), "cannot pass the request");
-        fcntl(snapshot::restored_fd, F_SETFD, 0);
-        sys::Environment environment;
-        if (const char* zone = getenv("TZ")) environment["TZ"] = zone;
-        errno = sys::execute({host::own_program("snapshotter")}, environment);
-        sys::fail_errno("cannot run the snapshotter");
+        sys::check(dup2(launcher, snapshot::launcher_fd), "cannot pass the request");
+        fcntl(snapshot::launcher_fd, F_SETFD, 0);
+        exec_snapshotter(request);
     });
     for (const int signal : {SIGINT, SIGHUP})
         (void)std::signal(signal, SIG_IGN); // the terminal sends the child these too
-    const int status = sys::wait_for(child);
-    if (const std::string files = sys::content_of(restored); !files.empty())
-        hold_restored(prepared, sys::decode<snapshot::RestoredFiles>(files));
-    sys::exit_like(status);
+    oversee_undo(prepared, child.socket.get());
+    sys::exit_like(sys::wait_for(child.process));
 }
 
 } // namespace launcher

@@ -8,7 +8,7 @@
 #include "sys/file.hpp"
 #include "sys/json_text.hpp"
 #include "sys/path.hpp"
-#include "sys/record.hpp"
+#include "sys/socket.hpp"
 
 #include <set>
 
@@ -173,7 +173,8 @@ int undo(const Request& request, const Tree& tree, Store& store) {
     RestoredFiles files;
     for (const auto& it : differences)
         if (it.before != nullptr && !it.before->is_directory()) files[it.path] = it.before->change_time;
-    sys::write_all(restored_fd, sys::encode(files));
+    sys::send_message(launcher_fd, "", {sys::memory_file("restored", sys::encode(files)).get()});
+    if (!sys::receive_message(launcher_fd)) return 1;
     auto [restored, kept, failures] = restore(tree, store, differences);
     sys::append(kept, notes);
     for (const auto& path : unknown_directories(request, before, now))

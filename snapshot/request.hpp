@@ -26,9 +26,9 @@ struct Request {
     bool patch = false, json = false, quiet = false;
 };
 
-// Before an undo writes anything, it writes to this descriptor the change time that each file to restore had
-// in the snapshot.
-inline constexpr int restored_fd = 3;
+// Before an undo restores anything, it sends a file on this socket, and waits for an answer. The file has the
+// change time that each file to restore had in the snapshot.
+inline constexpr int launcher_fd = 3;
 using RestoredFiles = std::map<std::string, std::uint64_t>;
 
 } // namespace snapshot

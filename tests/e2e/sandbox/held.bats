@@ -127,6 +127,65 @@ cannot_plant() {
   cannot_plant 'mkdir sub; mv docs/x sub/.git; cp .git/HEAD sub/.git' 'git -C sub mine'
 }
 
+# brought DIRECTORY: what a checkout can bring there, while no sandbox runs.
+brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmine = !$project/payload\n' >$1/config; sleep 0.05"; }
+
+@test "nor does a whole bare repository that a search has seen" {
+  brought docs/x
+  outside 'cp .git/HEAD docs/x; agent-sandbox --quiet git status >/dev/null'
+  cannot_plant 'mkdir sub; mv docs/x sub/.git' 'git -C sub mine'
+}
+
+@test "nor does a submodule that is completed after the repository around it has been checked" {
+  brought docs/x/modules/y
+  inside 'mkdir sub; mv docs/x sub/.git; git status >/dev/null'
+  outside 'touch sub/new'
+  cannot_plant 'cp .git/HEAD sub/.git/modules/y; mkdir other; echo gitdir: ../sub/.git/modules/y >other/.git' 'git -C other mine'
+}
+
+@test "nor does a config that is checked before its directory has a HEAD" {
+  outside 'git clone -q --bare . ~/both/.bare; echo gitdir: ./.bare >~/both/.git; cp payload ~/both'
+  project=$home/both
+  brought docs/x
+  cannot_plant 'mv docs .bare/modules; mkdir other; echo gitdir: ../.bare/modules/x >other/.git; sleep 1.5; cp .bare/HEAD .bare/modules/x' 'git -C other mine'
+}
+
+@test "nor does the project's own .git, if the guard has been killed" {
+  outside 'mkdir ~/plain; cp payload .git/HEAD ~/plain'
+  project=$home/plain
+  brought docs/x
+  outside "$functions"'agent-sandbox --quiet sh -c "'"$until_go"'; mv docs/x .git; cp HEAD .git; touch moved; sleep 60" &
+    await "ls up"; guard=$(pgrep -P $! -x guard); kill -STOP $guard; touch go; await "ls moved"; kill -STOP $!; kill -KILL $guard $!; sleep 0.1'
+  has_run 'git mine'
+  run inside true
+  has 'run: agent-sandbox review'
+  has_not_run 'git mine'
+}
+
+@test "a link that a checkout has brought does not join a known repository either" {
+  outside "git init -q sub; agent-sandbox --quiet git status >/dev/null; sleep 0.05; mkdir -p docs/logs/refs/heads docs/x
+    for link in logs/refs/heads/main x/COMMIT_EDITMSG; do ln -s $home/target docs/\$link; done; sleep 0.05"
+  run inside 'mv .git/logs .git/old; mv docs/logs .git; mv sub/.git sub/old; mv docs/x sub/.git; git status >/dev/null'
+  has "removed the link $project/.git/logs/refs/heads/main"
+  has "removed the link $project/sub/.git/COMMIT_EDITMSG"
+  outside "$use_git; [[ ! -e ~/target ]] && ln -sf ~/target .git/logs/refs/heads/main && $use_git && [[ -s ~/target ]]" >/dev/null
+}
+
+@test "links that the user adds to checked repositories stay, whatever a sandbox does around them" {
+  outside 'git init -q sub; mkdir -p {.,sub}/.git/lfs; agent-sandbox --quiet git status >/dev/null
+    sleep 0.05; ln -s ~ .git/lfs/objects; ln -s ~ sub/.git/lfs/objects; ln -s ~ sub/.git/extra; sleep 0.05'
+  run inside 'mkdir {.,sub}/.git/lfs/tmp; touch {.,sub}/.git/new sub/new; mv sub renamed; git commit -q --allow-empty -m x'
+  silently_exits 0
+  outside '[[ -L .git/lfs/objects && -L renamed/.git/lfs/objects && -L renamed/.git/extra ]]'
+}
+
+@test "a repository that no search has seen keeps its settings when a sandbox commits in it" {
+  outside 'git init -q sub; git -C sub config alias.mine status; sleep 0.05'
+  run inside 'touch sub/new; git -C sub add new; git -C sub commit -qm x'
+  silently_exits 0
+  outside 'git -C sub mine'
+}
+
 @test "a repository of the user's keeps its settings when a sandbox works in it and renames it" {
   outside 'git init -q sub; git -C sub config alias.mine status; ln -s ~ sub/.git/lfs; agent-sandbox --quiet git status >/dev/null'
   run inside 'git -C sub commit -q --allow-empty -m x; mv sub renamed'
@@ -178,6 +237,20 @@ cannot_plant() {
   has_not_run "cd sub/deep; $use_git"
   outside 'agent-sandbox review --accept' >/dev/null
   has_run "cd sub/deep; $use_git"
+}
+
+@test "nor does an undo that is killed, and one that cannot write a lease does nothing" {
+  outside 'git init -q sub; git -C sub commit -q --allow-empty -m x; mkdir -p sub/deep; mv sub/.git sub/deep; mkdir z; (cd z; seq 3000 | xargs touch)'
+  outside 'agent-sandbox --quiet cp payload sub/deep/.git/hooks/pre-commit
+    agent-sandbox --quiet --snapshot git status; agent-sandbox review --reject; rm -r z' &>/dev/null
+  hook=sub/deep/.git/hooks/pre-commit
+  run outside 'leases=$(agent-sandbox home)/../held/leases; chmod 500 $leases; agent-sandbox undo; chmod 700 $leases; ls z '$hook
+  has 'nothing was undone'
+  has "'$hook': $ENOENT"
+  outside 'agent-sandbox undo 2>/dev/null & until [[ -e '$hook' ]] || ! kill -0 $!; do :; done; kill -KILL $!; wait; [[ -e '$hook' ]]'
+  run outside 'agent-sandbox review'
+  has "$hook"
+  has_not_run "cd sub/deep; $use_git"
 }
 
 @test "a change through a second name of a file that has a mount" {
@@ -356,8 +429,9 @@ cannot_plant() {
   outside 'echo one >.envrc'
   inside true
   outside 'echo two >.envrc; git config alias.st status; cp payload .git/hooks/pre-push'
-  run outside "$functions"'agent-sandbox --quiet bash -c "cat .envrc; git config alias.st; ls .git/hooks; '"$until_go"'; cat .envrc" &
-    await "ls up"; echo three >.envrc; sleep 0.5; touch go; wait; cat .envrc'
+  run outside "$functions"'agent-sandbox --quiet bash -c "cat .envrc; git config alias.st; ls .git/hooks; '"$until_go"'
+    for _ in {1..100}; do grep -q three .envrc && break; sleep 0.1; done; cat .envrc" &
+    await "ls up"; echo three >.envrc; touch go; wait; cat .envrc'
   is $'two\nstatus\npre-push\nthree\nthree'
 }
 
@@ -380,8 +454,8 @@ cannot_plant() {
 
 @test "on a terminal, review asks for each" {
   inside 'echo a >.env; echo b >.envrc; echo c >.mcp.json' 2>/dev/null
-  run outside "$functions $terminal"'keys "agent-sandbox review" Enter; screen "^+a"; screen Accept; keys a Enter; screen "^+b"; sleep 0.2; keys r Enter
-    screen "^+c"; sleep 0.2; keys Enter; sleep 0.5; cat .env; ls .envrc .mcp.json 2>/dev/null; true'
+  run outside "$functions $terminal"'keys "agent-sandbox review" Enter; screen "^+a"; screen Accept; keys a Enter; screen "^+b"; prompt "L]"; keys r Enter
+    screen "^+c"; prompt "L]"; keys Enter; prompt outer:; cat .env; ls .envrc .mcp.json 2>/dev/null; true'
   is a
   inside 'echo swapped >.mcp.json' 2>/dev/null
   run outside 'agent-sandbox review --accept .mcp.json'

@@ -1,0 +1,27 @@
+// A file keeps its change time when a directory around it is renamed. So a sandbox could make a git config of
+// a file that a checkout has brought, by renaming its directory or by adding a missing HEAD. The change times
+// of the directories show whether it may have.
+#pragma once
+
+#include "held/holding.hpp"
+
+namespace held {
+
+// Whether a sandbox may have given the file at PATH, which last changed at TIME, its place or its meaning.
+// REPOSITORY is the git directory of which it is a part, if any.
+bool may_have_moved_in(Holding& holding, const std::string& path, std::uint64_t time,
+                       const std::string& repository);
+
+// The same for a link among git's files.
+bool may_have_moved_in(Holding& holding, const std::string& path, const Search::Link& link);
+
+// A git directory in which a sandbox works looks as if it had been renamed. So State::checked_directories
+// says up to what time the contents of each have been a git directory's. This returns its next value, after a
+// look at the protected paths of the remembered repositories and of the PASSING ones.
+std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing);
+
+// Notes that a whole search has judged the links in the remembered repositories.
+void note_searched(State& state);
+bool are_searched(const State& state);
+
+} // namespace held
