@@ -86,7 +86,8 @@ Task<Dialler::Outbound> Dialler::dial(policy::Destination destination, bool forw
         const sys::IpEndpoint endpoint{address, destination.port};
         const bool is_proxy = co_await is_site_proxy(endpoint);
         if (is_proxy)
-            throw Denied("a tunnel to the site's proxy is denied, since it would lead past the rules");
+            deny(destination,
+                 "the built-in rule for the site's proxy, which would lead past the other rules");
     }
     co_return co_await connect(destination, addresses, forwarded);
 }

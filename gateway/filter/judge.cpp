@@ -19,14 +19,14 @@ std::string line_for(const std::string& name, const sys::IpAddress& address, boo
     return sys::cat(is_stand_in ? "stand-in " : "answer ", address.text(), " ", name, "\n");
 }
 
-[[noreturn]] void deny(const policy::Destination& destination, std::string_view rule) {
+} // namespace
+
+void deny(const policy::Destination& destination, std::string_view rule) {
     const std::string message = sys::cat(destination.text(), " is denied by ", rule);
     audit::log(audit::Event::network_denial, destination.name.empty() ? destination.text() : destination.name,
                message);
     throw Denied(message);
 }
-
-} // namespace
 
 Judge::Judge(const policy::GatewayConfig& config, const HostNetwork& host)
     : rules_(config.session.policy), network_(config.network), closed_(network_, host.addresses),

@@ -14,6 +14,9 @@ struct Denied : sys::Error {
     using sys::Error::Error;
 };
 
+// Logs the denial, and throws Denied.
+[[noreturn]] void deny(const policy::Destination& destination, std::string_view rule);
+
 struct HostNetwork {
     std::vector<sys::IpAddress> addresses;
     sys::Strings search_domains;

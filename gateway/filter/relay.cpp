@@ -81,20 +81,38 @@ struct Link {
     bool has_password = false;
 };
 
-// A page that the site's proxy writes itself may quote the request, and the password with it, as Squid's do.
-// Returns false if the response is such a page, and has been replaced.
-Task<bool> pass_response_head(Link& link) {
-    while (true) {
-        const std::string head = co_await link.server.read_head({});
-        const std::string status = sys::after(sys::before(head, '\r'), ' ');
-        if (status.starts_with("407") || sys::includes(sys::lower(head), "\nx-squid-error:")) {
-            const std::string failure = http_failure(status, "the site's proxy answered " + status);
-            co_await link.client.write(failure);
-            co_return false;
-        }
-        co_await link.client.write(head);
-        if (!status.starts_with('1')) co_return true;
+// The proxy closes the connection after one response. It returns none if the page is too long to be checked.
+Task<std::optional<std::string>> read_error_page(Socket& proxy) {
+    std::string page;
+    while (page.size() <= max_piece) {
+        const std::string piece = co_await proxy.read(max_piece, {});
+        if (piece.empty()) co_return page;
+        page += piece;
     }
+    co_return std::nullopt;
+}
+
+// A page that the site's proxy writes itself may quote the request, and the password with it, so such a page
+// is replaced. Returns whether the response has more to pass on.
+Task<bool> pass_response_head(Link& link) {
+    std::string head = co_await link.server.read_head({});
+    const auto status = [&] { return sys::after(sys::before(head, '\r'), ' '); };
+    while (status().starts_with('1')) {
+        co_await link.client.write(head);
+        head = co_await link.server.read_head({});
+    }
+    if (status() < "4") {
+        co_await link.client.write(head);
+        co_return true;
+    }
+    const std::optional<std::string> page = co_await read_error_page(link.server);
+    std::string response = head + page.value_or("");
+    if (const std::string text = sys::lower(response); !page || status().starts_with("407") ||
+                                                       sys::includes(text, "\nx-squid-error:") ||
+                                                       sys::includes(text, "proxy-authorization"))
+        response = http_failure(status(), "the site's proxy answered " + status());
+    co_await link.client.write(response);
+    co_return false;
 }
 
 // Shows the inspector what is waiting, and returns how much that is.

@@ -194,15 +194,21 @@ isolated() {
   has 403
   run outside "$launch curl --preproxy socks5h://127.0.0.1:61080 $own http://inner.lab.test"
   has SOCKS5
+  run outside 'agent-sandbox log'
+  has "web:3128 is denied by the built-in rule for the site's proxy"
 }
 
 @test "an error page of the site's proxy does not give its password away" {
   export='export {http,https}_proxy=http://proxy:p%40ss@web:3128;'
-  run outside "$export curl http://only.proxy.test/unreachable"
-  has Proxy-Authorization
-  run outside "$export agent-sandbox --quiet curl http://only.proxy.test/unreachable"
-  has "agent-sandbox: the site's proxy answered 503 Unavailable"
-  lacks Proxy-Authorization
+  for case in unreachable:503 quoted:502; do
+    run outside "$export curl http://only.proxy.test/${case%:*}"
+    has Proxy-Authorization
+    run outside "$export agent-sandbox --quiet curl http://only.proxy.test/${case%:*}"
+    has "agent-sandbox: the site's proxy answered ${case#*:}"
+    lacks Proxy-Authorization
+  done
+  run outside "$export agent-sandbox --quiet curl http://only.proxy.test/missing"
+  has "the server's own page"
 }
 
 @test "a key for a plain server does not go to another address of a name that has that server's first" {
