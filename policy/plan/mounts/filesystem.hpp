@@ -43,9 +43,10 @@ void show_read_only_home(Planning& planning, const std::string& below = {});
 std::string lasting_source(const Planning& planning, const std::string& path);
 // blocked_paths.cpp
 void hide_blocked_paths(Planning& planning);
-// git_files.cpp: also sends git's SSH and signing to the git proxy. Returns the files that git's config
-// names, for filter_home_files.
+// git_files.cpp
 sys::Strings global_git_configs(const Session& session);
+// Also sends git's SSH and signing to the git proxy. Returns the files that git's config names, for
+// filter_home_files.
 Values add_git_files(Planning& planning, const host::Installation& installation);
 // ssh_files.cpp
 void add_ssh_files(Planning& planning);

@@ -12,6 +12,9 @@ using IfMissing = MountTable::IfMissing;
 constexpr std::array credential_directories = {".ssh", ".aws", ".gnupg"};
 constexpr const char* extension_directories =
     "agent agents command commands extensions hooks plugin plugins skills tools";
+// Where agents keep their conversations and the like, which run no code and must stay writable.
+constexpr const char* data_directories = "projects sessions archived_sessions session-state history "
+                                         "file-history todos tasks plans tmp log logs debug";
 constexpr std::array startup_files = {".bashrc",  ".bash_profile", ".bash_login", ".bash_logout",
                                       ".profile", ".zshenv",       ".zprofile",   ".zshrc",
                                       ".zlogin",  ".cshrc",        ".tcshrc",     ".login"};
@@ -61,17 +64,17 @@ void deny_what_admin_denies(Planning& planning) {
                 deny(sys::under(home, value.text), "home_readonly", value, IfMissing::placeholder_file);
 }
 
-// An agent's directory has its settings and extensions, and also its conversations, which must stay writable.
 void add_agents_links(const host::Host& host, const std::string& path, bool is_top, sys::Strings& paths) {
     const host::Route directory = host.try_resolve(paths.emplace_back(path));
     if (!directory.is_directory()) return;
     sys::error_of([&] {
         for (const auto& [name, type] : host.list_types(directory.path)) {
-            const std::string entry = sys::under(directory.path, name);
+            const std::string entry = sys::under(path, name);
+            const bool is_data =
+                is_top && (sys::is_one_of(name, data_directories) || name.ends_with(".jsonl"));
             if (is_top && sys::is_one_of(name, extension_directories))
                 add_agents_links(host, entry, false, paths);
-            else if (type == host::FileType::link &&
-                     (!is_top || (host.try_resolve(entry).is_file() && !name.ends_with(".jsonl"))))
+            else if (type == host::FileType::link && !is_data)
                 paths.push_back(entry);
         }
     });

@@ -62,6 +62,9 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   outside 'mkdir ~/.claude/hooks dot/talks; touch dot/hook; ln -s $PWD/dot/hook ~/.claude/hooks; ln -s $PWD/dot/talks ~/.claude/projects'
   denied 'echo >>dot/hook' "$EROFS"
   inside 'touch dot/talks/new'
+  outside 'mkdir dot/scripts dot/hooks ~/.copilot; ln -s $PWD/dot/scripts ~/.claude; ln -s $PWD/dot/missing ~/.copilot/mcp-config.json
+    mkdir /shared/gemini-$$; ln -s /shared/gemini-$$ ~/.gemini; ln -s $PWD/dot/hooks ~/.gemini'
+  for name in scripts/new missing hooks/new; do denied "echo >>dot/$name" "$EROFS"; done
 }
 
 @test "a listed path that does not exist is a warning" {
