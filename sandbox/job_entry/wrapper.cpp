@@ -115,6 +115,7 @@ public:
 
     // With another backend each task has a sandbox of its own.
     int run_alone(std::vector<int> inherited) {
+        mailbox::apply_later_denials(session_);
         const policy::Plan plan =
             policy::make_plan(session_, host::ThisHost(environment_), host::this_installation(), inputs_);
         const auto work = [&](const Sandbox& sandbox) {
@@ -204,6 +205,7 @@ private:
         std::vector<sys::Fd> tasks;
         tasks.push_back(std::move(first));
         try {
+            mailbox::apply_later_denials(session_);
             std::unique_ptr<NativeBackend> native;
             const policy::Plan plan = plan_natively(native, tasks[0]);
             run_sandbox({session_, plan, environment_, step_, native.get()},
@@ -271,10 +273,8 @@ int run_wrapped(const sys::Strings& arguments, mode_t agents_umask) {
     std::vector<int> inherited;
     if (const auto pmi = sys::to_number(sys::variable("PMI_FD"))) inherited.push_back(static_cast<int>(*pmi));
     try {
-        policy::Session session =
-            policy::redeem_ticket(sys::variable(policy::ticket_variable), host::ThisHost());
-        mailbox::apply_later_denials(session);
-        Wrapper wrapper(std::move(session), arguments, arguments[0] == "batch");
+        Wrapper wrapper(policy::redeem_ticket(sys::variable(policy::ticket_variable), host::ThisHost()),
+                        arguments, arguments[0] == "batch");
         return wrapper.is_native() ? run_natively(wrapper, inherited, agents_umask)
                                    : wrapper.run_alone(inherited);
     } catch (const std::exception& error) {
