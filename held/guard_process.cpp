@@ -23,8 +23,8 @@ constexpr size_t most_commands = 64;
 
 class Process {
 public:
-    Process(Holding& holding, const policy::Plan& plan)
-        : holding_(holding), project_(holding.session.project), plan_(plan) {}
+    Process(Holding& holding, const policy::Plan& plan, Work work)
+        : holding_(holding), project_(holding.session.project), plan_(plan), work_(work) {}
 
     // Until the supervisor is done with the sandbox, or is gone.
     void run(int supervisor, int listener) {
@@ -54,7 +54,7 @@ public:
         }
     }
 
-    void finish(int supervisor, Work work) {
+    void finish(int supervisor) {
         // The sandbox of a supervisor that was killed takes a moment to end.
         for (const auto end = Clock::now() + seconds(2);
              keeper_ > 0 && kill(keeper_, 0) == 0 && Clock::now() < end;)
@@ -64,11 +64,11 @@ public:
         git_lock_.close();
         search_.reset();
         attempt([&] {
-            if (!needs_last_search(work)) return;
+            if (!needs_last_search()) return;
             holding_.reconcile();
             search_.emplace(project_, holding_.directory);
             // The rest is left to the background, where Slurm kills that of a step.
-            search_for(work == Work::launch ? seconds(2) : seconds(20));
+            search_for(work_ == Work::launch ? seconds(2) : seconds(20));
         });
         attempt([&] { holding_.copies.catch_up(); });
         bool is_last = false;
@@ -88,11 +88,21 @@ public:
 
 private:
     // The many tasks of an array must not each search a large project.
-    [[nodiscard]] bool needs_last_search(Work work) const {
-        if (!holding_.places.protects_git() ||
-            (work != Work::launch && pause_after_search(holding_.directory) > seconds(25)))
-            return false;
-        return work == Work::batch_script || has_run_git_ || Clock::now() > start_ + seconds(1) ||
+    [[nodiscard]] bool may_search() const {
+        return holding_.places.protects_git() &&
+               (work_ == Work::launch || pause_after_search(holding_.directory) <= seconds(25));
+    }
+
+    // Once git has written in a repository that no search has seen, that may look as if it had been renamed.
+    void search_before_git() {
+        if (has_searched_ || !may_search()) return;
+        if (!search_) search_.emplace(project_, holding_.directory);
+        search_for(seconds(1));
+    }
+
+    [[nodiscard]] bool needs_last_search() const {
+        if (!may_search()) return false;
+        return work_ == Work::batch_script || has_run_git_ || Clock::now() > start_ + seconds(1) ||
                may_have_new_repository(project_, holding_.state, holding_.leases.start());
     }
 
@@ -110,9 +120,7 @@ private:
     void begin_command(sys::Fd connection) {
         if (!connection) return;
         commands_.push_back(std::move(connection));
-        // Once git has written in a repository that no search has seen, that may look as if it had been
-        // renamed.
-        if (!std::exchange(has_run_git_, true)) attempt([&] { go_on_searching(); });
+        if (!std::exchange(has_run_git_, true)) attempt([&] { search_before_git(); });
         if (!git_lock_) git_lock_ = lock_for_git(holding_);
         attempt([&] { look(); });
         send(commands_.back().get(), "", 1, MSG_NOSIGNAL);
@@ -183,6 +191,7 @@ private:
         if (!search_) return false;
         search_->advance(time);
         const bool has_found = holding_.take_found(*search_);
+        has_searched_ |= search_->is_done();
         if (search_->is_done()) search_.reset();
         return has_found;
     }
@@ -204,8 +213,9 @@ private:
     Holding& holding_;
     const std::string& project_;
     const policy::Plan& plan_;
+    Work work_;
     pid_t keeper_ = 0;
-    bool has_run_git_ = false;
+    bool has_run_git_ = false, has_searched_ = false;
     LiveMounts mounts_;
     Watches watches_;
     std::vector<sys::Fd> commands_;
@@ -218,9 +228,9 @@ private:
 } // namespace
 
 int serve(Holding& holding, const policy::Plan& plan, int supervisor, int listener, Work work) {
-    Process process(holding, plan);
+    Process process(holding, plan, work);
     sys::error_of([&] { process.run(supervisor, listener); });
-    process.finish(supervisor, work);
+    process.finish(supervisor);
     return 0;
 }
 

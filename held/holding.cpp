@@ -13,6 +13,7 @@ namespace {
 
 // Each one costs every launch some looks at files.
 constexpr size_t most_remembered = 200;
+constexpr size_t most_links = 5000;
 
 std::string stamp_at(const std::string& path) {
     struct stat status{};
@@ -74,33 +75,50 @@ void Holding::reconcile_everywhere() {
     reconcile();
 }
 
+// git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words
+// there. Returns the user's links that the state does not know yet.
+std::map<std::string, std::uint64_t> Holding::remove_agents_links(Search& search) {
+    std::map<std::string, std::uint64_t> users;
+    for (const auto& entry : std::exchange(search.links, {})) {
+        const auto& [path, link] = entry;
+        const auto known = state.users_links.find(path);
+        if (visited.contains(path) || !places.is_in_reach(path) ||
+            (known != state.users_links.end() && known->second == link.time))
+            continue;
+        // Hooks are a protected path, and are held instead.
+        if (!leases.was_in_use_at(link.time) &&
+            (path == link.repository + "/hooks" || !may_have_moved_in(*this, path, link)))
+            users[path] = link.time;
+        else
+            sys::error_of([&] {
+                const std::string target = sys::read_link(entry.first).value_or("");
+                remove_file(entry.first, false);
+                warnings.insert(sys::cat("removed the link ", entry.first, " to ", target,
+                                         ", through which git could write"));
+            });
+    }
+    return users;
+}
+
 bool Holding::take_found(Search& search) {
+    load();
     warnings.merge(search.warnings);
     sys::Strings found = std::exchange(search.repositories, {});
     std::erase_if(found, [&](const std::string& path) { return sys::contains(state.repositories, path); });
-    const auto is_agents = [&](const std::string& path, const Search::Link& link) {
-        // Hooks are a protected path, and are held instead.
-        return leases.was_in_use_at(link.time) ||
-               (path != link.repository + "/hooks" && may_have_moved_in(*this, path, link));
-    };
-    // git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words
-    // there.
-    for (const auto& [path, link] : std::exchange(search.links, {}))
-        if (!visited.contains(path) && places.is_in_reach(path) && is_agents(path, link))
-            sys::error_of([&] {
-                const std::string target = sys::read_link(path).value_or("");
-                remove_file(path, false);
-                warnings.insert(
-                    sys::cat("removed the link ", path, " to ", target, ", through which git could write"));
-            });
+    const auto links = remove_agents_links(search);
     const std::string index = search.is_done() ? search.index_stamp : state.searched_index;
-    if (found.empty() && index == state.searched_index && (!search.is_done() || are_searched(state)))
+    if (found.empty() && links.empty() && index == state.searched_index &&
+        (!search.is_done() || are_searched(state)))
         return false;
     update([&](State&) {
         for (const auto& path : found)
             if (!sys::contains(state.repositories, path))
                 (state.repositories.size() < most_remembered ? state.repositories : passing_).push_back(path);
+        std::erase_if(state.users_links, [](const auto& it) { return !sys::read_link(it.first); });
+        for (const auto& [path, time] : links)
+            if (state.users_links.size() < most_links) state.users_links[path] = time;
         state.searched_index = index;
+        state.checked_directories = checked_after_look(*this, {});
         if (search.is_done()) note_searched(state);
     });
     return !found.empty();

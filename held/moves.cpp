@@ -24,6 +24,13 @@ sys::Fd directory_at(const std::string& path) {
     return found && S_ISDIR(sys::status_of(found.get()).st_mode) ? std::move(found) : sys::Fd();
 }
 
+// Whether the git directory at PATH may owe its use to the names above it, as a submodule's does.
+bool may_be_nested(const std::string& path, const std::string& project) {
+    const std::string part = path.substr(path.starts_with(project + "/") ? project.size() : 0);
+    return sys::includes(part, "/.git/") || sys::includes(part, "/modules/") ||
+           sys::includes(part, "/worktrees/");
+}
+
 // Looks at DIRECTORY, which was opened at PLACE, and at those above it. It goes up by descriptor, since a
 // sandbox may be swapping what the paths lead to. The question is about files from the times in CONTENTS.
 bool may_have_moved(Holding& holding, sys::Fd directory, std::string place, const std::string& repository,
@@ -41,7 +48,7 @@ bool may_have_moved(Holding& holding, sys::Fd directory, std::string place, cons
     for (; place.starts_with(project + "/") || holding.places.is_in_reach(place);
          place = sys::parent(place)) {
         const bool is_named = sys::leaf(place) == ".git";
-        if ((is_named || place == repository) && is_checked()) return false;
+        if (is_checked()) return false;
         sys::Fd above(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
         if (!above) return true;
         // A rename changes the directory above too. The project's own time tells nothing, since leases set
@@ -49,7 +56,7 @@ bool may_have_moved(Holding& holding, sys::Fd directory, std::string place, cons
         if (has_changed(directory) &&
             ((place == repository && !is_named) || sys::parent(place) == project || has_changed(above)))
             return true;
-        if (is_named) return false;
+        if (is_named || (place == repository && !may_be_nested(place, project))) return false;
         directory = std::move(above);
     }
     return false;
@@ -69,11 +76,12 @@ bool may_have_moved_in(Holding& holding, const std::string& path, std::uint64_t 
 // Users link what is in these directories to other places, and git writes no text of an agent's through that.
 bool may_have_moved_in(Holding& holding, const std::string& path, const Search::Link& link) {
     const std::string part = sys::before(path.substr(link.repository.size() + 1), '/');
-    const std::string place =
-        sys::is_one_of(part, "objects lfs info modules") ? link.repository : sys::parent(path);
+    const std::string place = sys::is_one_of(part, "objects lfs info") ? link.repository : sys::parent(path);
     sys::Fd directory = directory_at(place);
+    // Below a .git, a link is judged whether or not its directory has a HEAD yet.
+    const std::string repository = sys::includes(link.repository, "/.git/") ? "" : link.repository;
     return directory &&
-           may_have_moved(holding, std::move(directory), place, link.repository, {link.time, link.time});
+           may_have_moved(holding, std::move(directory), place, repository, {link.time, link.time});
 }
 
 std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing) {

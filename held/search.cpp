@@ -116,6 +116,7 @@ void Search::visit(const Place& place) {
     add_repositories(path, directory, entries.contains(".git"), is_bare);
     const std::string& repository =
         is_named || (is_bare && may_hold_repository(place.repository, path)) ? path : place.repository;
+    const auto earlier = std::ssize(pending_);
     for (const auto& [name, mode] : entries) {
         if (S_ISDIR(mode) && path.size() < PATH_MAX)
             pending_.push_back(
@@ -124,6 +125,9 @@ void Search::visit(const Place& place) {
                 S_ISLNK(mode) && !repository.empty() ? sys::status_in(directory.get(), name) : std::nullopt)
             links[sys::under(path, name)] = {change_time_of(*link), repository};
     }
+    // A .git is visited next, before git has had time to change much in it.
+    std::partition(pending_.begin() + earlier, pending_.end(),
+                   [](const Place& it) { return !it.path.ends_with("/.git"); });
 }
 
 bool may_have_new_repository(const std::string& project, const State& state, std::uint64_t start) {

@@ -179,6 +179,22 @@ brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmi
   outside '[[ -L .git/lfs/objects && -L renamed/.git/lfs/objects && -L renamed/.git/extra ]]'
 }
 
+@test "so do those among the refs, and those in a bare repository below a directory that changes" {
+  outside 'ln -s main .git/refs/heads/master; git init -q --bare data/x.git; git -C data/x.git config alias.mine log; ln -s ~ data/x.git/lfs; sleep 0.05'
+  run inside 'touch data/out; git commit -q --allow-empty -m x; echo >>payload; git stash -q; sleep 1.5'
+  silently_exits 0
+  outside '[[ -L .git/refs/heads/master && -L data/x.git/lfs ]] && git -C data/x.git config alias.mine' >/dev/null
+}
+
+@test "a link that a checkout has brought does not become a submodule" {
+  outside 'agent-sandbox --quiet true; sleep 0.05; mkdir -p docs/modules; ln -s ../../docs/x docs/modules/foo; sleep 0.05'
+  run inside 'mv docs/modules .git'
+  has "removed the link $project/.git/modules/foo"
+  outside 'mkdir -p docs/x; ln -s ../../docs/x .git/modules/foo; sleep 0.05'
+  run inside 'git status -s >/dev/null'
+  silently_exits 0
+}
+
 @test "a repository that no search has seen keeps its settings when a sandbox commits in it" {
   outside 'git init -q sub; git -C sub config alias.mine status; sleep 0.05'
   run inside 'touch sub/new; git -C sub add new; git -C sub commit -qm x'
