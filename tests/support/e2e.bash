@@ -142,7 +142,8 @@ show() { job "$@" && cat "slurm-$id.out"; }
 accounted() { await "sacct -nXPj $id -o workdir,state | grep ^/ | grep -vq -e RUNNING -e PENDING"; }
 '
 
-# Starts bash in tmux, and defines keys and screen for the script.
+# Starts bash in tmux, and defines functions for the script. `screen` waits for a text, `prompt` until the last line ends
+# with one, and `started` for a command to run, whose id it leaves in $pid.
 # shellcheck disable=SC2034,SC2016
 terminal='
 tmux() { command tmux -S "$PWD/tmux.socket" "$@"; }
@@ -150,6 +151,10 @@ trap "tmux kill-server" EXIT
 tmux new-session -d -x 100 -y 40 "PS1=outer: bash --norc"
 keys() { tmux send-keys "$@"; }
 screen() { await "tmux capture-pane -p | grep -q -e \"$1\"" || { tmux capture-pane -p; exit 1; }; }
+prompt() { await "tmux capture-pane -p | grep . | tail -n 1 | grep -q -e \"$1\$\"" || { tmux capture-pane -p; exit 1; }; }
+started() { await "pgrep -fx \"$1\"" || exit 1; pid=$(pgrep -fx "$1"); }
+# srun wants two within a second, which a busy machine may not manage at the first try.
+interrupt_srun() { keys C-c; screen "one more within 1 sec"; await "keys C-c; tmux capture-pane -p | grep \"sending Ctrl-C\"" || exit 1; }
 screen outer:
 '
 

@@ -41,8 +41,8 @@ setup() {
   needs_cluster
   make_home
   # tcp|udp HOST PORT: succeeds if the server answers.
-  put tcp <<<$'#!/bin/bash\nexec 3<>/dev/tcp/$1/$2 && read -r -N 5 -t 3 -u 3 word && [[ $word == hello ]]'
-  put udp <<<$'#!/bin/bash\nexec 3<>/dev/udp/$1/$2 && printf ping >&3 && [[ $(timeout 1 head -c 4 <&3) == ping ]]'
+  put tcp <<<$'#!/bin/bash\nexec 3<>/dev/tcp/$1/$2 && read -r -N 5 -t 6 -u 3 word && [[ $word == hello ]]'
+  put udp <<<$'#!/bin/bash\nexec 3<>/dev/udp/$1/$2 && printf ping >&3 && [[ $(timeout 4 head -c 4 <&3) == ping ]]'
   put .curlrc <<<$'silent\nshow-error\nfail-with-body\nmax-time = 10\ncacert = /etc/web.crt'
   outside 'chmod +x tcp udp; mv .curlrc ~; mkdir -p ~/.config/agent-sandbox/conf.d
     echo "home_readonly = [\".curlrc\"]" >~/.config/agent-sandbox/conf.d/curl.toml'

@@ -114,7 +114,8 @@ refused() {
 
 @test "a damaged ledger refuses, and a killed chaperon loses nothing" {
   configure <<<'slurm_max_jobs = 2'
-  run outside "$functions"'agent-sandbox --quiet bash -c "salloc sleep 3 & until [[ -e killed ]]; do sleep 0.1; done; sbatch -H -a 1-2 --wrap true" &
+  run outside "$functions"'agent-sandbox --quiet bash -c "salloc sh -c \"until [ -e over ]; do sleep 0.1; done\" &
+    until [[ -e killed ]]; do sleep 0.1; done; sbatch -H -a 1-2 --wrap true; touch over" &
     await "squeue -ht R | grep ."; kill -KILL $(pgrep -P $! -x chaperon); touch killed; wait'
   has '1 queued or running'
   outside 'for file in ~/.local/state/agent-sandbox/ledgers/*[^k]; do truncate -s 30 $file; done'

@@ -99,8 +99,9 @@ print(requests.get(\"https://api.lab.test\", headers=headers).status_code)"'
   run inside 'head -c 30M /dev/urandom >big; sum=$(sha256sum <big | cut -d" " -f1)
     [[ $(./api /sum -T big) == "$sum" && $(./api /sum -T - <big) == "$sum" ]]'
   exits 0
-  run inside '{ printf "GET /socket HTTP/1.1\r\nHost: api.lab.test\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nKey: $API_KEY\r\n\r\n"
-    sleep 1; printf "\x81\x07a frame"; sleep 1; } | openssl s_client -quiet -no_ign_eof -connect api.lab.test:443 2>/dev/null'
+  run inside "$functions"'{ printf "GET /socket HTTP/1.1\r\nHost: api.lab.test\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nKey: $API_KEY\r\n\r\n"
+    await "grep -a Switching seen" >&2; printf "\x81\x07a frame"; await "grep -a frame seen" >&2; } |
+    openssl s_client -quiet -no_ign_eof -connect api.lab.test:443 2>/dev/null >seen; cat seen'
   has '101 Switching'
   has 'a frame'
 }

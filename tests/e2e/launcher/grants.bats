@@ -205,7 +205,8 @@ END
 }
 
 @test "an idle session has no wake-ups from its granter, and leaves nothing in the mailbox" {
-  live 'launch; ask ~/data; agent-sandbox allow ~/data 2>/dev/null; sleep 0.5
+  live 'launch; ask ~/data; agent-sandbox allow ~/data 2>/dev/null; answered >/dev/null; sleep 0.5
+    await "! ps -o state= -p $launcher,$(pgrep -P $launcher -x granter) | grep -v S"
     switches() { grep ctxt /proc/{$launcher,$(pgrep -P $launcher -x granter)}/status; }
     before=$(switches); sleep 2.5; [[ $before == *nonvoluntary*nonvoluntary* && $before == "$(switches)" ]] && echo idle
     kill -KILL $launcher; await "! ls ~/.local/state/agent-sandbox/sessions | grep -v decision" && echo clean'

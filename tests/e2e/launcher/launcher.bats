@@ -60,6 +60,9 @@ import signal, time
 got = []
 signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
 open("up", "w").close()
+end = time.time() + 20
+while not got and time.time() < end:
+    time.sleep(0.05)
 time.sleep(1)
 print(len(got))
 END
@@ -92,8 +95,8 @@ END
     tmux resize-window -x 77; screen "columns 77"
     keys C-z; screen Stopped
     keys "echo shell-\$((1 + 1))" Enter; screen shell-2
-    keys fg Enter; sleep 0.3; keys again Enter; screen "read AGAIN"
-    keys C-d; sleep 0.3; keys "echo status \$?" Enter; screen "status 7"
+    keys fg Enter; screen "^agent-sandbox python3 app.py"; keys again Enter; screen "read AGAIN"
+    keys C-d; prompt outer:; keys "echo status \$?" Enter; screen "status 7"
     tmux capture-pane -p | grep -c interrupted'
   is 1
 }
@@ -101,9 +104,9 @@ END
 @test "an interactive shell inside has job control and a terminal" {
   run outside "$functions$terminal"'
     keys "PS1=inner: agent-sandbox bash --norc" Enter; screen ^inner:
-    keys "sleep 100" Enter; sleep 0.3; keys C-z; screen "Stopped.*sleep"
+    keys "sleep 983" Enter; started "sleep 983"; keys C-z; screen "Stopped.*sleep"
     keys "kill -9 %1; tty" Enter; screen ^/dev/
-    keys "exit" Enter; sleep 0.3; keys "echo back-\${SANDBOX_ACTIVE:-outside}" Enter; screen back-outside'
+    await "[[ ! -e /proc/$pid ]]"; keys "exit" Enter; prompt outer:; keys "echo back-\${SANDBOX_ACTIVE:-outside}" Enter; screen back-outside'
   exits 0
 }
 

@@ -39,8 +39,9 @@ cat: $home/.ssh/canary: $ENOENT
   live "launch; $terminal"' trap "tmux kill-server; kill $launcher" EXIT
     keys "agent-sandbox enter env PS1=inner: bash --norc" Enter; screen "^inner:"
     keys "tty; stty size" Enter; screen "^/dev/pts/0"; screen "^40 100"
-    tmux resize-window -x 90 -y 30; sleep 0.3; keys "stty size; sleep 100" Enter; screen "^30 90"; keys C-z; screen Stopped
-    keys "kill -9 %1; sleep 0.5" Enter; screen Killed; keys "exit 3" Enter; screen "^exit"; screen "^outer:$"; keys "echo status \$?" Enter; screen "status 3"; echo done'
+    tmux resize-window -x 90 -y 30; keys "until stty size | grep -w 90; do sleep 0.1; done; sleep 981" Enter; screen "^30 90"
+    started "sleep 981"; keys C-z; screen Stopped; keys "kill -9 %1" Enter; await "[[ ! -e /proc/$pid ]]"; keys jobs Enter; screen Killed
+    keys "exit 3" Enter; screen "^exit"; screen "^outer:$"; keys "echo status \$?" Enter; screen "status 3"; echo done'
   is 'done'
 }
 
@@ -72,9 +73,9 @@ cat: $home/.ssh/canary: $ENOENT
 }
 
 @test "session_max_time gives notice, and then ends even a session that is stopped or ignores it" {
-  configure <<<'session_max_time = "0:02"'
+  configure <<<'session_max_time = "0:06"'
   run inside 'trap "echo saving; exit 3" TERM; sleep 30 & wait'
-  has 'this session ends in 00:00:01, since session_max_time'
+  has 'this session ends in 00:00:03, since session_max_time'
   has saving
   exits 3
   run outside 'agent-sandbox --quiet bash -c "trap \"\" TERM; kill -STOP \$\$; sleep 40"; exit $?'

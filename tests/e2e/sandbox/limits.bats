@@ -44,7 +44,8 @@ limited() {
 }
 
 # Two processes that need 80 MB each, at once.
-hogs='hog() { python3 -c "import time; data = b\"x\" * (80 << 20); time.sleep(1)"; }; hog & hog && wait $!'
+hogs='python3 -c "import subprocess, sys; data = b\"x\" * (80 << 20)
+sys.exit(subprocess.call([sys.executable, \"-c\", \"bytes([120]) * (80 << 20)\"]))"; exit $?'
 
 @test "a delegated cgroup limits the session as a whole, and is removed" {
   delegate
@@ -53,7 +54,7 @@ hogs='hog() { python3 -c "import time; data = b\"x\" * (80 << 20); time.sleep(1)
   has Killed
   run limited 'memory_limit = "1G"' "$hogs"
   exits 0
-  threads='python3 -c "import threading, time; [threading.Thread(target=time.sleep, args=[1]).start() for _ in range(50)]"'
+  threads='python3 -c "import threading, time; [threading.Thread(target=time.sleep, args=[20], daemon=True).start() for _ in range(50)]"'
   run limited 'pids_limit = 20' "$threads"
   has "can't start new thread"
   limited 'pids_limit = 100' "$threads"

@@ -57,7 +57,10 @@ import os, signal, time
 got = []
 signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
 open("up" + os.environ["SLURM_PROCID"], "w").close()
-time.sleep(2)
+end = time.time() + 20
+while not got and time.time() < end:
+    time.sleep(0.05)
+time.sleep(1)
 print(len(got))
 END
   run inside "$functions"'srun -n2 python3 count.py & await "[[ -e up0 && -e up1 ]]"; kill -USR1 $!; wait'
@@ -74,10 +77,10 @@ END
     keys "PS1=node: srun --pty bash --norc" Enter; screen ^node:
     keys "hostname; tty; cat ~/.ssh/canary" Enter; screen "No such file"; screen ^n1; screen ^/dev/
     keys "sh -c \"echo \\\$((1 + 2))up; exec sleep 100\"" Enter; screen 3up; keys C-c; keys "echo after-\$?" Enter; screen after-130
-    tmux resize-window -x 88; sleep 0.5; keys "stty size" Enter; screen "40 88"
-    keys "exit 5" Enter; sleep 1; keys "echo status \$?" Enter; screen "status 5"
+    tmux resize-window -x 88; keys "until stty size | grep -w 88; do sleep 0.1; done" Enter; screen "40 88"
+    prompt node:; keys "exit 5" Enter; prompt inner:; keys "echo status \$?" Enter; screen "status 5"
     keys "srun sh -c \"echo \\\$((2 + 2))up; sleep 100\"" Enter; screen 4up
-    keys C-c; screen "one more within 1 sec"; keys C-c; screen "Job step aborted"
+    interrupt_srun; screen "forcing job termination"; prompt inner:
     await "! squeue -h | grep ."'
   exits 0
 }
@@ -86,7 +89,7 @@ END
   run outside "$functions$terminal"'
     keys "PS1=inner: agent-sandbox bash --norc" Enter; screen ^inner:
     keys "PS1=held: salloc bash --norc" Enter; screen ^held:
-    keys "sleep 100" Enter; sleep 0.3; keys C-c
+    keys "sleep 984" Enter; started "sleep 984"; keys C-c; prompt held:
     keys "srun hostname; cat ~/.ssh/canary" Enter; screen ^n1; screen "No such file"
     keys exit Enter; screen Relinquishing'
   exits 0

@@ -124,11 +124,11 @@ cannot_plant() {
 
 @test "sattach reaches no step that runs outside, even in the sandbox's own job" {
   job=$(inside "$functions"'submit --wrap "sleep 60"; await "squeue -htR | grep ."; echo $id')
-  outside "$functions setsid -f srun --overlap --jobid=$job sh -c 'until [ -e go ]; do sleep 0.1; done' >/dev/null 2>&1 </dev/null
+  outside "$functions setsid -f srun --overlap --jobid=$job sh -c 'until [ -e go ]; do echo waiting; sleep 0.1; done' >/dev/null 2>&1 </dev/null
     await 'squeue -hs | grep $job.0'"
   run inside "sattach $job.0"
   has "step $job.0 is not allowed: it runs outside"
-  run outside "(sleep 1; touch go) & sattach $job.0"
+  run outside "$functions sattach $job.0 >seen & await 'grep waiting seen' && touch go && wait \$!"
   exits 0
 }
 

@@ -154,5 +154,5 @@ teardown() { restore_slurm; }
   run outside 'srun --agent-sandbox sh -c "exit 7"'
   exits 7
   outside "$functions$terminal"'keys "srun --agent-sandbox sh -c \"echo up; sleep 100\"; echo ended" Enter; screen ^up
-    keys C-c; screen "one more within"; keys C-c C-c; screen "^outer:.*\$"; await "! squeue -h | grep ."'
+    interrupt_srun; prompt outer:; await "! squeue -h | grep ."'
 }

@@ -125,7 +125,8 @@ END
 }
 
 @test "the host's abstract sockets are shut to ranks, which still reach each other's and each other's memory" {
-  on n1 bob 'setsid -f timeout 20 python3 -c "import socket, time; s = socket.socket(socket.AF_UNIX); s.bind(\"\0host\"); s.listen(); time.sleep(20)" >/dev/null 2>&1; sleep 0.5'
+  on n1 bob "$functions"'setsid -f timeout 20 python3 -c "import socket, time; s = socket.socket(socket.AF_UNIX); s.bind(\"\0host\"); s.listen(); time.sleep(20)" >/dev/null 2>&1
+    await "grep @host /proc/net/unix"'
   put rank.py <<'END'
 import os, socket, struct, time
 rank = int(os.environ["SLURM_PROCID"])

@@ -217,11 +217,14 @@ got = []
 signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
 ballast = b"x" * (50 << 20)
 open("up" + os.environ["SLURM_PROCID"], "w").close()
+while not got:
+    time.sleep(0.05)
+time.sleep(0.5)
 while not os.path.exists("end"):
     time.sleep(0.05)
 print(len(got), flush=True)
 END
-  local script='rm -f up* end; submit $option -n2 -N1 --acctg-freq=1 --wrap "$command"; await "[[ -e up0 ]]"; sleep 1.5
+  local script='rm -f up* end; submit $option -n2 -N1 --acctg-freq=1 --wrap "$command"; await "[[ -e up0 && ( -e up1 || \$command != srun* ) ]]"; sleep 1.5
     large() { sstat -naP -j $id -o maxrss | numfmt --from=iec --to-unit=1024 --invalid=ignore | grep -c "^[5-9][0-9]\{4\}$"; }
     await large; large; scancel $scope -s USR1 $id; sleep 0.5; touch end; finish $id; cat slurm-$id.out'
   for case in 'scope=--batch command="exec python3 count.py"' 'scope=--full command="exec python3 count.py"' 'command="srun python3 count.py"'; do

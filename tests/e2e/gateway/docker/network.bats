@@ -119,8 +119,8 @@ services:
 volumes:
   kept:
 END
-  run inside 'mkdir -p ~/.docker/cli-plugins; ln -s ~/.local/bin/docker-compose ~/.docker/cli-plugins; export DOCKER_API_VERSION=1.41
-    docker compose up --exit-code-from client; echo status $?; docker compose up -d site; sleep 0.5; curl localhost:8080; docker images; docker compose down -v; docker ps -aq | wc -l'
+  run inside "$functions"'mkdir -p ~/.docker/cli-plugins; ln -s ~/.local/bin/docker-compose ~/.docker/cli-plugins; export DOCKER_API_VERSION=1.41
+    docker compose up --exit-code-from client; echo status $?; docker compose up -d site; await "curl -f localhost:8080"; curl localhost:8080; docker images; docker compose down -v; docker ps -aq | wc -l'
   [[ $output =~ client-1\ +\|\ from\ the\ site.*status\ 0.*from\ the\ site.*-site ]]
   [[ ${lines[-1]} == 0 ]]
 }

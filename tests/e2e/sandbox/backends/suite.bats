@@ -64,7 +64,7 @@ blocked_files = ["$SANDBOX_PROJECT_DIR/.env"]'
   outside 'rm -f /run/user/5001/bus; setsid -f python3 -c "
 import os, socket
 server = socket.socket(socket.AF_UNIX); server.bind(\"/run/user/5001/bus\"); server.listen()
-open(\"pid\", \"w\").write(str(os.getpid())); import time; time.sleep(20)" >/dev/null 2>&1 </dev/null
+open(\"pid\", \"w\").write(str(os.getpid())); import time; time.sleep(300)" >/dev/null 2>&1 </dev/null
     '"$functions"' await "grep . pid"; ln -s /run/munge/munge.socket.2 link'
   for mode in filtered open; do
     configure <<<"network_filter_mode = \"$mode\""
@@ -109,10 +109,10 @@ END
 
 @test "Ctrl-C, Ctrl-Z and fg behave as outside" {
   outside "$functions$terminal"'keys "agent-sandbox sh -c \"echo began; exec cat\"" Enter; screen ^began
-    keys C-z; screen Stopped; keys fg Enter; sleep 0.3; keys again Enter; await "[[ \$(tmux capture-pane -p | grep -c ^again) == 2 ]]"
-    keys C-c; sleep 0.3; keys "echo status \$?" Enter; screen "^status 130"
-    keys "agent-sandbox env PS1=inner: bash --norc" Enter; screen ^inner:; keys "sleep 9" Enter; sleep 0.3; keys C-z; screen "Stopped.*sleep 9"
-    keys "kill -9 %1; exit" Enter; sleep 0.5; keys "echo back \$((1+1))" Enter; screen "^back 2"'
+    keys C-z; screen Stopped; keys fg Enter; screen "^agent-sandbox sh -c"; keys again Enter; await "[[ \$(tmux capture-pane -p | grep -c ^again) == 2 ]]"
+    keys C-c; prompt outer:; keys "echo status \$?" Enter; screen "^status 130"
+    keys "agent-sandbox env PS1=inner: bash --norc" Enter; screen ^inner:; keys "sleep 982" Enter; started "sleep 982"; keys C-z; screen "Stopped.*sleep 982"
+    keys "kill -9 %1" Enter; await "[[ ! -e /proc/$pid ]]"; keys exit Enter; prompt outer:; keys "echo back \$((1+1))" Enter; screen "^back 2"'
 }
 
 @test "all that is inside ends with the command, and with a killed launcher" {
@@ -146,8 +146,9 @@ open(\"survived\", \"w\")"'
 
 @test "a server inside is reachable there, and one on the host's loopback is not" {
   inside "$functions"'python3 -m http.server -b 127.0.0.1 8123 & await "curl -f localhost:8123/"'
-  outside 'setsid -f timeout 5 python3 -m http.server -b 127.0.0.1 8124 >/dev/null 2>&1 </dev/null; '"$functions"'await "curl -f localhost:8124/"'
+  outside 'setsid -f sh -c "echo \$\$ >pid; exec timeout 120 python3 -m http.server -b 127.0.0.1 8124" >/dev/null 2>&1 </dev/null; '"$functions"'await "curl -f localhost:8124/"'
   denied 'curl -sf localhost:8124/' 'silent status (7|22)'
+  outside 'kill $(cat pid)'
 }
 
 @test "jobs and their steps are confined too" {
