@@ -151,8 +151,10 @@ int run_command(policy::Launch launch, const sys::Strings& command,
     const bool is_quiet = session.policy.flag("sandbox_quiet");
     const unsigned long start = sys::seconds_now();
     const sandbox::Step step{sys::lookup(environment, "SLURM_JOB_ID")};
+    // Closing it waits for the file server, so it stays open until the end, which has a time limit.
+    sys::Fd in_use;
     const auto work = [&](const sandbox::Sandbox& sandbox) {
-        const sys::Fd in_use = mark_in_use(prepared.plan);
+        in_use = mark_in_use(prepared.plan);
         take_snapshot(prepared, launch);
         if (!is_quiet) sys::report(banner(prepared));
         sandbox::Invocation invocation = invocation_of(prepared, launch, command);

@@ -8,8 +8,9 @@ at_project() { as_root "cd /shared/project && runuser -u alice -- env PATH=/usr/
   configure <<<$'extra_writable_paths = ["/shared"]\nnetwork_blocklist = ["*:81"]\nnetwork_blocklist_except = ["198.51.100.80:80"]'
   as_root 'install -d -o alice /shared/project'
   on web root 'mkdir -p /tmp/www; echo served >/tmp/www/file; timeout 200 busybox httpd -f -h /tmp/www >/dev/null 2>&1 &'
-  as_root 'cat >/shared/project/work' <<<"$functions"'pause up; export HOME=/tmp
-    for _ in 1 2 3; do curl -so /dev/null 198.51.100.80:81; curl -s 198.51.100.80/file; done; sinfo -ho %P; exit 7'
+  # The script itself must use nothing on that server, which has ~/.curlrc and the first directory of PATH.
+  as_root 'cat >/shared/project/work' <<<"$functions"'export PATH=${PATH/$HOME\/.local\/sandbox\/bin:/} HOME=/tmp; pause up
+    for _ in 1 2 3; do curl -q -so /dev/null 198.51.100.80:81; curl -q -s 198.51.100.80/file; done; sinfo -ho %P; exit 7'
   at_project 'agent-sandbox --quiet bash work >out 2>&1; echo "status $?" >>out' &
   paused up
   server_down

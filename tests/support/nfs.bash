@@ -25,7 +25,7 @@ setup_file() {
 setup() {
   make_plugin_home
   on web root 'cd /run/exports/data; rm -rf ./*; for name in lab other late; do install -d -o alice $name; echo $name >$name/file; done'
-  on_clients "mount --make-rshared /; mount -t nfs4 -o timeo=10 $server:/home /home && setsid -w automount --pid-file /run/automount.pid" >&2
+  on_clients "mount --make-rshared /; mount -v -t nfs4 -o timeo=10 $server:/home /home && setsid -w automount --pid-file /run/automount.pid" >&2
 }
 
 # shellcheck disable=SC2016,SC2154
