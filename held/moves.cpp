@@ -31,11 +31,13 @@ bool may_be_nested(const std::string& path, const std::string& project) {
            sys::includes(part, "/worktrees/");
 }
 
-// Looks at DIRECTORY, which was opened at PLACE, and at those above it. It goes up by descriptor, since a
-// sandbox may be swapping what the paths lead to. The question is about files from the times in CONTENTS.
-bool may_have_moved(Holding& holding, sys::Fd directory, std::string place, const std::string& repository,
+// Looks at the directory START, which was opened at PLACE, and at those above it. It goes up by descriptor,
+// since a sandbox may be swapping what the paths lead to. The question is about files from the times in
+// CONTENTS.
+bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, const std::string& repository,
                     Interval contents) {
     const std::string& project = holding.session.project;
+    sys::Fd directory = sys::checked_fd(fcntl(start.get(), F_DUPFD_CLOEXEC, 0), "cannot examine ", place);
     const auto has_changed = [&](const sys::Fd& it) {
         const std::uint64_t time = change_time_of(sys::status_of(it.get()));
         return time >= contents.start && holding.leases.was_in_use_at(time);
@@ -66,22 +68,21 @@ bool may_have_moved(Holding& holding, sys::Fd directory, std::string place, cons
 
 bool may_have_moved_in(Holding& holding, const std::string& path, std::uint64_t time,
                        const std::string& repository) {
-    sys::Fd directory = directory_at(sys::parent(path));
+    const sys::Fd directory = directory_at(sys::parent(path));
     const auto status = directory ? sys::status_in(directory.get(), sys::leaf(path)) : std::nullopt;
     if (!status || change_time_of(*status) != time)
         return holding.leases.are_any(); // swapped since it was read
-    return may_have_moved(holding, std::move(directory), sys::parent(path), repository, {time, time});
+    return may_have_moved(holding, directory, sys::parent(path), repository, {time, time});
 }
 
 // Users link what is in these directories to other places, and git writes no text of an agent's through that.
 bool may_have_moved_in(Holding& holding, const std::string& path, const Search::Link& link) {
     const std::string part = sys::before(path.substr(link.repository.size() + 1), '/');
     const std::string place = sys::is_one_of(part, "objects lfs info") ? link.repository : sys::parent(path);
-    sys::Fd directory = directory_at(place);
+    const sys::Fd directory = directory_at(place);
     // Below a .git, a link is judged whether or not its directory has a HEAD yet.
     const std::string repository = sys::includes(link.repository, "/.git/") ? "" : link.repository;
-    return directory &&
-           may_have_moved(holding, std::move(directory), place, repository, {link.time, link.time});
+    return directory && may_have_moved(holding, directory, place, repository, {link.time, link.time});
 }
 
 std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing) {
@@ -89,11 +90,10 @@ std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const 
     const bool is_idle = !holding.leases.are_any();
     std::set<std::string> present;
     for (const auto& path : holding.places.repositories(holding.state.repositories)) {
-        sys::Fd directory = directory_at(path);
+        const sys::Fd directory = directory_at(path);
         if (!directory) continue;
         const std::string key = *present.insert(key_of(directory, path)).first;
-        if ((is_idle && checked.contains(key)) ||
-            !may_have_moved(holding, std::move(directory), path, path, {}))
+        if ((is_idle && checked.contains(key)) || !may_have_moved(holding, directory, path, path, {}))
             checked[key] = until_now;
     }
     // The user's checkout could fill one that a sandbox has taken away, for the next to bring back.
@@ -101,11 +101,11 @@ std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const 
         if (is_idle && time == until_now && !present.contains(key)) time = holding.leases.last_end();
     // These are noted again only if they have changed, or each search would write the state.
     for (const auto& path : passing) {
-        sys::Fd directory = directory_at(path);
+        const sys::Fd directory = directory_at(path);
         if (!directory) continue;
         std::uint64_t& time = checked[key_of(directory, path)];
         if (change_time_of(sys::status_of(directory.get())) > time &&
-            !may_have_moved(holding, std::move(directory), path, path, {}))
+            !may_have_moved(holding, directory, path, path, {}))
             time = holding.leases.now();
     }
     while (checked.size() > most_checked)
