@@ -85,11 +85,9 @@ std::map<std::string, std::uint64_t> Holding::remove_agents_links(Search& search
         if (visited.contains(path) || !places.is_in_reach(path) ||
             (known != state.users_links.end() && known->second == link.time))
             continue;
-        // Hooks are a protected path, and are held instead.
-        if (!leases.was_in_use_at(link.time) &&
-            (path == link.repository + "/hooks" || !may_have_moved_in(*this, path, link)))
-            users[path] = link.time;
-        else
+        const Owner owner = owner_of(*this, path, link);
+        if (owner == Owner::user) users[path] = link.time;
+        if (owner == Owner::sandbox)
             sys::error_of([&] {
                 const std::string target = sys::read_link(entry.first).value_or("");
                 remove_file(entry.first, false);
@@ -118,7 +116,8 @@ bool Holding::take_found(Search& search) {
         for (const auto& [path, time] : links)
             if (state.users_links.size() < most_links) state.users_links[path] = time;
         state.searched_index = index;
-        state.checked_directories = checked_after_look(*this, {});
+        // With no sandbox running, this would vouch for settings that have not been looked at yet.
+        if (leases.are_any()) state.checked_directories = checked_after_look(*this, {});
         if (search.is_done()) note_searched(state);
     });
     return !found.empty();

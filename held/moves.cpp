@@ -24,6 +24,13 @@ sys::Fd directory_at(const std::string& path) {
     return found && S_ISDIR(sys::status_of(found.get()).st_mode) ? std::move(found) : sys::Fd();
 }
 
+// The directory of the file at PATH. Empty unless that is still the file which last changed at TIME.
+sys::Fd directory_with(const std::string& path, std::uint64_t time) {
+    sys::Fd directory = directory_at(sys::parent(path));
+    const auto status = directory ? sys::status_in(directory.get(), sys::leaf(path)) : std::nullopt;
+    return status && change_time_of(*status) == time ? std::move(directory) : sys::Fd();
+}
+
 // Whether the git directory at PATH may owe its use to the names above it, as a submodule's does.
 bool may_be_nested(const std::string& path, const std::string& project) {
     const std::string part = path.substr(path.starts_with(project + "/") ? project.size() : 0);
@@ -33,9 +40,10 @@ bool may_be_nested(const std::string& path, const std::string& project) {
 
 // Looks at the directory START, which was opened at PLACE, and at those above it. It goes up by descriptor,
 // since a sandbox may be swapping what the paths lead to. The question is about files from the times in
-// CONTENTS.
+// CONTENTS. If it NEEDS_HEAD, any change to a REPOSITORY that is not named .git counts, since it may have
+// added that.
 bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, const std::string& repository,
-                    Interval contents) {
+                    Interval contents, bool needs_head = true) {
     const std::string& project = holding.session.project;
     sys::Fd directory = sys::checked_fd(fcntl(start.get(), F_DUPFD_CLOEXEC, 0), "cannot examine ", place);
     const auto has_changed = [&](const sys::Fd& it) {
@@ -50,13 +58,15 @@ bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, c
     for (; place.starts_with(project + "/") || holding.places.is_in_reach(place);
          place = sys::parent(place)) {
         const bool is_named = sys::leaf(place) == ".git";
-        if (is_checked()) return false;
+        // A checked directory vouches for nothing once it has been moved among another's logs.
+        if ((is_named || place == repository || !sys::includes(place, "/.git/")) && is_checked())
+            return false;
         sys::Fd above(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
         if (!above) return true;
         // A rename changes the directory above too. The project's own time tells nothing, since leases set
         // it.
-        if (has_changed(directory) &&
-            ((place == repository && !is_named) || sys::parent(place) == project || has_changed(above)))
+        if (has_changed(directory) && ((needs_head && place == repository && !is_named) ||
+                                       sys::parent(place) == project || has_changed(above)))
             return true;
         if (is_named || (place == repository && !may_be_nested(place, project))) return false;
         directory = std::move(above);
@@ -68,21 +78,30 @@ bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, c
 
 bool may_have_moved_in(Holding& holding, const std::string& path, std::uint64_t time,
                        const std::string& repository) {
-    const sys::Fd directory = directory_at(sys::parent(path));
-    const auto status = directory ? sys::status_in(directory.get(), sys::leaf(path)) : std::nullopt;
-    if (!status || change_time_of(*status) != time)
-        return holding.leases.are_any(); // swapped since it was read
+    const sys::Fd directory = directory_with(path, time);
+    if (!directory) return holding.leases.are_any(); // swapped since it was read
     return may_have_moved(holding, directory, sys::parent(path), repository, {time, time});
 }
 
-// Users link what is in these directories to other places, and git writes no text of an agent's through that.
-bool may_have_moved_in(Holding& holding, const std::string& path, const Search::Link& link) {
-    const std::string part = sys::before(path.substr(link.repository.size() + 1), '/');
-    const std::string place = sys::is_one_of(part, "objects lfs info") ? link.repository : sys::parent(path);
-    const sys::Fd directory = directory_at(place);
+Owner owner_of(Holding& holding, const std::string& path, const Search::Link& link) {
+    sys::Fd directory = directory_with(path, link.time);
+    if (!directory) return Owner::nobody;
+    if (holding.leases.was_in_use_at(link.time)) return Owner::sandbox;
+    const std::string part = path.substr(link.repository.size() + 1);
+    if (part == "hooks") return Owner::user; // it is a protected path, and is held instead
+    // Users link what is in these directories to other places, and git writes no text of an agent's through
+    // that.
+    const bool is_data =
+        sys::is_one_of(sys::before(part, '/'), "objects lfs info") && !may_be_nested(part, "");
+    std::string place = sys::parent(path);
+    for (; is_data && directory && place != link.repository; place = sys::parent(place))
+        directory = sys::Fd(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
+    if (!directory) return Owner::nobody;
     // Below a .git, a link is judged whether or not its directory has a HEAD yet.
-    const std::string repository = sys::includes(link.repository, "/.git/") ? "" : link.repository;
-    return directory && may_have_moved(holding, directory, place, repository, {link.time, link.time});
+    const bool needs_head = !sys::includes(link.repository, "/.git/");
+    return may_have_moved(holding, directory, place, link.repository, {link.time, link.time}, needs_head)
+               ? Owner::sandbox
+               : Owner::user;
 }
 
 std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing) {

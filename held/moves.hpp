@@ -12,8 +12,9 @@ namespace held {
 bool may_have_moved_in(Holding& holding, const std::string& path, std::uint64_t time,
                        const std::string& repository);
 
-// The same for a link among git's files.
-bool may_have_moved_in(Holding& holding, const std::string& path, const Search::Link& link);
+// Who may have put a link among git's files. It is nobody's if it has gone since the search saw it.
+enum class Owner : std::uint8_t { nobody, user, sandbox };
+Owner owner_of(Holding& holding, const std::string& path, const Search::Link& link);
 
 // A git directory in which a sandbox works looks as if it had been renamed. So State::checked_directories
 // says up to what time the contents of each have been a git directory's. This returns its next value, after a

@@ -186,6 +186,26 @@ brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmi
   outside '[[ -L .git/refs/heads/master && -L data/x.git/lfs ]] && git -C data/x.git config alias.mine' >/dev/null
 }
 
+@test "a link in a checked repository, or among lfs's files, does not become a log" {
+  outside "git init -q sub; ln -s $home/target sub/.git/hooks/pre-commit; agent-sandbox --quiet git status >/dev/null
+    sleep 0.05; mkdir -p docs/x/{objects,refs}; ln -s $home/target docs/x/COMMIT_EDITMSG; sleep 0.05"
+  run inside 'mv sub/.git .git/logs/refs/heads/d; mkdir -p .git/lfs/modules; mv docs/x .git/lfs/modules; git status >/dev/null'
+  has "removed the link $project/.git/logs/refs/heads/d/hooks/pre-commit"
+  has "removed the link $project/.git/lfs/modules/x/COMMIT_EDITMSG"
+  outside "git checkout -qb d/hooks/pre-commit; [[ ! -e ~/target ]] && ln -sf ~/target .git/logs/refs/heads/d/hooks/pre-commit && $use_git && [[ -s ~/target ]]" >/dev/null
+}
+
+@test "a directory that was once checked vouches for nothing when review is the first to find it" {
+  inside 'git init -q a; sleep 1.5; mkdir -p docs/d; mv a/.git docs/d/x; rm docs/d/x/{HEAD,config}; cp .git/HEAD ~'
+  brought docs/d/x
+  inside 'mv docs/d/x docs/d/.git; cp ~/HEAD docs/d/.git' 2>/dev/null
+  run outside 'agent-sandbox review'
+  has docs/d/.git/config
+  has_not_run 'git -C docs/d mine'
+  outside 'agent-sandbox review --accept' >/dev/null
+  has_run 'git -C docs/d mine'
+}
+
 @test "a link that a checkout has brought does not become a submodule" {
   outside 'agent-sandbox --quiet true; sleep 0.05; mkdir -p docs/modules; ln -s ../../docs/x docs/modules/foo; sleep 0.05'
   run inside 'mv docs/modules .git'
