@@ -89,7 +89,7 @@ END
   put refresh <<<"$functions grep -q first $login && echo '{\"token\": \"second\"}' >$login.new && mv $login.new $login &&
     await 'grep third $login' && echo refresher: third"
   run outside "$functions"'agent-sandbox --quiet bash wait & await "ls ready"; agent-sandbox --quiet bash refresh &
-    await "ls seen"; sed -i s/second/third/ '"$login; wait; stat -c %a $login"
+    await "ls seen && grep second '"$login"'"; sed -i s/second/third/ '"$login; wait; stat -c %a $login"
   has 'waiter: third'
   has 'refresher: third'
   has 600
