@@ -51,6 +51,7 @@ bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, c
         return time >= contents.start && holding.leases.was_in_use_at(time);
     };
     const auto is_checked = [&] {
+        if (lasting_identity(directory).empty()) return false; // all such directories would share one key
         const auto& checked = holding.state.checked_directories;
         const auto found = checked.find(key_of(directory, place));
         return found != checked.end() && contents.end <= found->second;
