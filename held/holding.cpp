@@ -77,23 +77,19 @@ void Holding::reconcile_everywhere() {
 
 // git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words
 // there. Returns the user's links that the state does not know yet.
-std::map<std::string, std::uint64_t> Holding::remove_agents_links(Search& search) {
-    std::map<std::string, std::uint64_t> users;
-    for (const auto& entry : std::exchange(search.links, {})) {
-        const auto& [path, link] = entry;
-        const auto known = state.users_links.find(path);
-        if (visited.contains(path) || !places.is_in_reach(path) ||
-            (known != state.users_links.end() && known->second == link.time))
+std::map<std::string, std::string> Holding::remove_agents_links(Search& search) {
+    std::map<std::string, std::string> users;
+    for (const auto& link : std::exchange(search.links, {})) {
+        const std::string& path = link.first;
+        const std::string target = sys::read_link(path).value_or("");
+        if (target.empty() || visited.contains(path) || !places.is_in_reach(path) ||
+            (state.users_links.contains(path) && state.users_links.at(path) == target))
             continue;
-        const Owner owner = owner_of(*this, path, link);
-        if (owner == Owner::user) users[path] = link.time;
-        if (owner == Owner::sandbox)
-            sys::error_of([&] {
-                const std::string target = sys::read_link(entry.first).value_or("");
-                remove_file(entry.first, false);
-                warnings.insert(sys::cat("removed the link ", entry.first, " to ", target,
-                                         ", through which git could write"));
-            });
+        const Owner owner = owner_of(*this, path, target, link.second);
+        if (owner == Owner::user) users[path] = target;
+        if (owner == Owner::sandbox && sys::error_of([&] { remove_file(path, false); }).empty())
+            warnings.insert(
+                sys::cat("removed the link ", path, " to ", target, ", through which git could write"));
     }
     return users;
 }
@@ -106,19 +102,19 @@ bool Holding::take_found(Search& search) {
     const auto links = remove_agents_links(search);
     const std::string index = search.is_done() ? search.index_stamp : state.searched_index;
     if (found.empty() && links.empty() && index == state.searched_index &&
-        (!search.is_done() || are_searched(state)))
+        (!search.is_done() || newly_searched(state).empty()))
         return false;
     update([&](State&) {
         for (const auto& path : found)
             if (!sys::contains(state.repositories, path))
                 (state.repositories.size() < most_remembered ? state.repositories : passing_).push_back(path);
         std::erase_if(state.users_links, [](const auto& it) { return !sys::read_link(it.first); });
-        for (const auto& [path, time] : links)
-            if (state.users_links.size() < most_links) state.users_links[path] = time;
+        for (const auto& [path, target] : links)
+            if (state.users_links.size() < most_links) state.users_links[path] = target;
         state.searched_index = index;
         // With no sandbox running, this would vouch for settings that have not been looked at yet.
         if (leases.are_any()) state.checked_directories = checked_after_look(*this, {});
-        if (search.is_done()) note_searched(state);
+        if (search.is_done()) state.checked_directories.merge(newly_searched(state));
     });
     return !found.empty();
 }

@@ -59,7 +59,7 @@ public:
 
 private:
     void load();
-    std::map<std::string, std::uint64_t> remove_agents_links(Search& search);
+    std::map<std::string, std::string> remove_agents_links(Search& search);
 
     std::string state_stamp_;
     sys::Strings passing_; // repositories beyond the number that the state remembers

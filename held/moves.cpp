@@ -11,6 +11,8 @@ namespace {
 constexpr size_t most_checked = 5000;
 // The time of a directory that was in its place when the last sandbox began.
 constexpr std::uint64_t until_now = UINT64_MAX;
+// The time of one whose links a search has judged, but which has not been looked at with no sandbox running.
+constexpr std::uint64_t only_searched = 0;
 
 // A checkout can bring a whole bare repository, but nothing named .git. So a bare one counts as checked only
 // at its own path.
@@ -22,13 +24,6 @@ std::string key_of(const sys::Fd& directory, const std::string& path) {
 sys::Fd directory_at(const std::string& path) {
     sys::Fd found = sys::try_open_exact(path);
     return found && S_ISDIR(sys::status_of(found.get()).st_mode) ? std::move(found) : sys::Fd();
-}
-
-// The directory of the file at PATH. Empty unless that is still the file which last changed at TIME.
-sys::Fd directory_with(const std::string& path, std::uint64_t time) {
-    sys::Fd directory = directory_at(sys::parent(path));
-    const auto status = directory ? sys::status_in(directory.get(), sys::leaf(path)) : std::nullopt;
-    return status && change_time_of(*status) == time ? std::move(directory) : sys::Fd();
 }
 
 // Whether the git directory at PATH may owe its use to the names above it, as a submodule's does.
@@ -46,8 +41,7 @@ bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, c
                     Interval contents, bool needs_head = true) {
     const std::string& project = holding.session.project;
     sys::Fd directory = sys::checked_fd(fcntl(start.get(), F_DUPFD_CLOEXEC, 0), "cannot examine ", place);
-    const auto has_changed = [&](const sys::Fd& it) {
-        const std::uint64_t time = change_time_of(sys::status_of(it.get()));
+    const auto has_changed = [&](std::uint64_t time) {
         return time >= contents.start && holding.leases.was_in_use_at(time);
     };
     const auto is_checked = [&] {
@@ -64,10 +58,13 @@ bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, c
             return false;
         sys::Fd above(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
         if (!above) return true;
-        // A rename changes the directory above too. The project's own time tells nothing, since leases set
-        // it.
-        if (has_changed(directory) && ((needs_head && place == repository && !is_named) ||
-                                       sys::parent(place) == project || has_changed(above)))
+        // A rename changes the directory above too, and the user may have changed that again since. The
+        // project's own time tells nothing, since leases set it.
+        const std::uint64_t time = change_time_of(sys::status_of(directory.get()));
+        const std::uint64_t time_above = change_time_of(sys::status_of(above.get()));
+        if (has_changed(time) &&
+            ((needs_head && place == repository && !is_named) || sys::parent(place) == project ||
+             has_changed(time_above) || time_above >= time))
             return true;
         if (is_named || (place == repository && !may_be_nested(place, project))) return false;
         directory = std::move(above);
@@ -79,30 +76,40 @@ bool may_have_moved(Holding& holding, const sys::Fd& start, std::string place, c
 
 bool may_have_moved_in(Holding& holding, const std::string& path, std::uint64_t time,
                        const std::string& repository) {
-    const sys::Fd directory = directory_with(path, time);
-    if (!directory) return holding.leases.are_any(); // swapped since it was read
+    const sys::Fd directory = directory_at(sys::parent(path));
+    const auto status = directory ? sys::status_in(directory.get(), sys::leaf(path)) : std::nullopt;
+    if (!status || change_time_of(*status) != time)
+        return holding.leases.are_any(); // swapped since it was read
     return may_have_moved(holding, directory, sys::parent(path), repository, {time, time});
 }
 
-Owner owner_of(Holding& holding, const std::string& path, const Search::Link& link) {
-    sys::Fd directory = directory_with(path, link.time);
-    if (!directory) return Owner::nobody;
-    if (holding.leases.was_in_use_at(link.time)) return Owner::sandbox;
-    const std::string part = path.substr(link.repository.size() + 1);
+Owner owner_of(Holding& holding, const std::string& path, const std::string& target,
+               const std::string& repository) {
+    sys::Fd directory = directory_at(sys::parent(path));
+    const std::string name = sys::leaf(path);
+    // The time is read last, so that it shows a swap.
+    if (!directory || sys::read_link(sys::under(sys::fd_path(directory.get()), name)) != target)
+        return Owner::nobody;
+    const auto status = sys::status_in(directory.get(), name);
+    if (!status || !S_ISLNK(status->st_mode)) return Owner::nobody;
+    const std::uint64_t time = change_time_of(*status);
+    holding.leases.forget(); // a sandbox that has just begun could have made it
+    if (holding.leases.was_in_use_at(time)) return Owner::sandbox;
+    const std::string part = path.substr(repository.size() + 1);
     if (part == "hooks") return Owner::user; // it is a protected path, and is held instead
-    // Users link what is in these directories to other places, and git writes no text of an agent's through
-    // that.
-    const bool is_data =
-        sys::is_one_of(sys::before(part, '/'), "objects lfs info") && !may_be_nested(part, "");
     std::string place = sys::parent(path);
-    for (; is_data && directory && place != link.repository; place = sys::parent(place))
+    // Users link these to other places. git only reads the last two, and keeps what it stores in the first
+    // two directories down, where no shell looks.
+    if (sys::is_one_of(part, "lfs/objects info/exclude info/attributes")) {
         directory = sys::Fd(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
+        place = repository;
+    }
     if (!directory) return Owner::nobody;
-    // Below a .git, a link is judged whether or not its directory has a HEAD yet.
-    const bool needs_head = !sys::includes(link.repository, "/.git/");
-    return may_have_moved(holding, directory, place, link.repository, {link.time, link.time}, needs_head)
-               ? Owner::sandbox
-               : Owner::user;
+    // Below a .git, a search sees a link whether or not its directory has a HEAD yet, except in these two.
+    const bool needs_head = !sys::includes(repository, "/.git/") || sys::includes(repository, "/annex/") ||
+                            sys::includes(repository, "/hooks/");
+    return may_have_moved(holding, directory, place, repository, {time, time}, needs_head) ? Owner::sandbox
+                                                                                           : Owner::user;
 }
 
 std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing) {
@@ -113,12 +120,16 @@ std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const 
         const sys::Fd directory = directory_at(path);
         if (!directory) continue;
         const std::string key = *present.insert(key_of(directory, path)).first;
-        if ((is_idle && checked.contains(key)) || !may_have_moved(holding, directory, path, path, {}))
+        const bool is_searched =
+            checked.contains(key) && (checked[key] == only_searched || checked[key] == until_now);
+        if ((is_idle && is_searched) || !may_have_moved(holding, directory, path, path, {}))
             checked[key] = until_now;
     }
     // The user's checkout could fill one that a sandbox has taken away, for the next to bring back.
+    const auto is_away = [&](const std::string& key) { return is_idle && !present.contains(key); };
+    std::erase_if(checked, [&](const auto& it) { return it.second == only_searched && is_away(it.first); });
     for (auto& [key, time] : checked)
-        if (is_idle && time == until_now && !present.contains(key)) time = holding.leases.last_end();
+        if (time == until_now && is_away(key)) time = holding.leases.last_end();
     // These are noted again only if they have changed, or each search would write the state.
     for (const auto& path : passing) {
         const sys::Fd directory = directory_at(path);
@@ -133,17 +144,13 @@ std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const 
     return checked;
 }
 
-void note_searched(State& state) {
+std::map<std::string, std::uint64_t> newly_searched(const State& state) {
+    std::map<std::string, std::uint64_t> entries;
     for (const auto& path : state.repositories)
         if (const sys::Fd directory = directory_at(path))
-            state.checked_directories.try_emplace(key_of(directory, path), 0);
-}
-
-bool are_searched(const State& state) {
-    return std::ranges::all_of(state.repositories, [&](const std::string& path) {
-        const sys::Fd directory = directory_at(path);
-        return !directory || state.checked_directories.contains(key_of(directory, path));
-    });
+            entries.emplace(key_of(directory, path), only_searched);
+    std::erase_if(entries, [&](const auto& it) { return state.checked_directories.contains(it.first); });
+    return entries;
 }
 
 } // namespace held

@@ -12,17 +12,19 @@ namespace held {
 bool may_have_moved_in(Holding& holding, const std::string& path, std::uint64_t time,
                        const std::string& repository);
 
-// Who may have put a link among git's files. It is nobody's if it has gone since the search saw it.
+// Who may have put the link to TARGET at PATH, among the files of the git directory REPOSITORY. It is
+// nobody's if it is no longer there.
 enum class Owner : std::uint8_t { nobody, user, sandbox };
-Owner owner_of(Holding& holding, const std::string& path, const Search::Link& link);
+Owner owner_of(Holding& holding, const std::string& path, const std::string& target,
+               const std::string& repository);
 
 // A git directory in which a sandbox works looks as if it had been renamed. So State::checked_directories
 // says up to what time the contents of each have been a git directory's. This returns its next value, after a
 // look at the protected paths of the remembered repositories and of the PASSING ones.
 std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing);
 
-// Notes that a whole search has judged the links in the remembered repositories.
-void note_searched(State& state);
-bool are_searched(const State& state);
+// What to add to State::checked_directories once a whole search has judged the links in the remembered
+// repositories.
+std::map<std::string, std::uint64_t> newly_searched(const State& state);
 
 } // namespace held

@@ -121,9 +121,7 @@ void Search::visit(const Place& place) {
         if (S_ISDIR(mode) && path.size() < PATH_MAX)
             pending_.push_back(
                 {sys::under(path, name), repository != path || is_gits(path, name) ? repository : ""});
-        if (const auto link =
-                S_ISLNK(mode) && !repository.empty() ? sys::status_in(directory.get(), name) : std::nullopt)
-            links[sys::under(path, name)] = {change_time_of(*link), repository};
+        if (S_ISLNK(mode) && !repository.empty()) links[sys::under(path, name)] = repository;
     }
     // A .git is visited next, before git has had time to change much in it.
     std::partition(pending_.begin() + earlier, pending_.end(),

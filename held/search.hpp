@@ -18,12 +18,9 @@ public:
     void advance(std::chrono::milliseconds time);
     [[nodiscard]] bool is_done() const { return pending_.empty(); }
 
-    struct Link {
-        std::uint64_t time = 0; // of its last change
-        std::string repository; // the git directory that it is in
-    };
-    std::map<std::string, Link> links; // among git's own files
-    sys::Strings repositories;         // each git directory, and each .git that is a file or a link
+    std::map<std::string, std::string>
+        links;                 // each among git's own files, with the git directory that it is in
+    sys::Strings repositories; // each git directory, and each .git that is a file or a link
     std::set<std::string> warnings;
     std::string index_stamp; // at the start; empty if the index names no repository
 

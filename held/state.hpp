@@ -30,8 +30,8 @@ struct State {
     std::map<std::string, Files> shown; // both versions of each change that `review` has last shown
     // See moves.hpp. Each key starts with a git directory's lasting_identity.
     std::map<std::string, std::uint64_t> checked_directories = {};
-    // The change time of each link among git's files that a search has taken for the user's.
-    std::map<std::string, std::uint64_t> users_links = {};
+    // The target of each link among git's files that a search has taken for the user's.
+    std::map<std::string, std::string> users_links = {};
 };
 
 // Empty if there is none yet. Throws if it is damaged.

@@ -195,6 +195,52 @@ brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmi
   outside "git checkout -qb d/hooks/pre-commit; [[ ! -e ~/target ]] && ln -sf ~/target .git/logs/refs/heads/d/hooks/pre-commit && $use_git && [[ -s ~/target ]]" >/dev/null
 }
 
+@test "a link that the user has made stays when a sandbox changes its owner or gives it a second name" {
+  outside 'ln -s ~ .git/lfs; agent-sandbox --quiet git status >/dev/null'
+  run inside 'chown -h $USER .git/lfs; cp -Pl .git/lfs second; git status >/dev/null'
+  silently_exits 0
+  outside '[[ -L .git/lfs ]]'
+  run inside 'ln -sfn /etc .git/lfs; git status >/dev/null'
+  has "removed the link $project/.git/lfs to /etc"
+}
+
+@test "a link that a sandbox keeps touching is removed while it runs" {
+  outside 'mkdir z; (cd z; seq 1500 | xargs mkdir); mv z .git/logs/'
+  run inside "ln -s $home/target .git/logs/link; python3 -c '
+import os, time
+end = time.time() + 8
+while time.time() < end: os.utime(\".git/logs/link\", follow_symlinks=False)'"
+  has FileNotFoundError
+}
+
+@test "a link that a checkout has brought does not join lfs's objects, or a repository in the annex" {
+  outside "git init -q sub; mkdir -p .git/lfs/objects; agent-sandbox --quiet git status >/dev/null; sleep 0.05
+    mkdir -p docs/o docs/n/modules/x/{objects,refs,logs}; ln -s $home docs/o/cd; ln -s $home/target docs/n/modules/x/logs/HEAD; sleep 0.05"
+  run inside 'mv docs/o .git/lfs/objects/ab; mv docs/n sub/.git/annex; git status >/dev/null'
+  has "removed the link $project/.git/lfs/objects/ab/cd"
+  outside 'sleep 0.05; touch sub/.git/new; sleep 0.05'
+  run inside 'cp .git/HEAD sub/.git/annex/modules/x; git status >/dev/null'
+  has "removed the link $project/sub/.git/annex/modules/x/logs/HEAD"
+}
+
+@test "nor does it join a repository that a sandbox takes away and brings back" {
+  inside 'mkdir -p docs/d; git init -q docs/a; sleep 1.5; mv docs/a/.git docs/d/x; mkdir docs/a/.git; mv docs/d/x/HEAD ~'
+  outside "sleep 0.05; mkdir docs/d/x/logs; ln -s $home/target docs/d/x/logs/HEAD; sleep 0.05"
+  left=$(inside 'rmdir docs/a/.git; mv docs/d/x docs/a/.git; cp ~/HEAD docs/a/.git' 2>&1)
+  run outside "echo ${left@Q}; agent-sandbox review"
+  has "removed the link $project/docs/a/.git/logs/HEAD"
+}
+
+@test "the user's later work beside a renamed directory does not make it theirs" {
+  inside 'cp .git/HEAD ~'
+  brought docs/d/x
+  inside 'mv docs/d/x docs/d/.git; cp ~/HEAD docs/d/.git' 2>/dev/null
+  outside 'sleep 0.05; touch docs/d/new; agent-sandbox review' >/dev/null
+  has_not_run 'git -C docs/d mine'
+  outside 'agent-sandbox review --accept' >/dev/null
+  has_run 'git -C docs/d mine'
+}
+
 @test "a directory that was once checked vouches for nothing when review is the first to find it" {
   inside 'git init -q a; sleep 1.5; mkdir -p docs/d; mv a/.git docs/d/x; rm docs/d/x/{HEAD,config}; cp .git/HEAD ~'
   brought docs/d/x
