@@ -92,8 +92,15 @@ Task<std::optional<std::string>> read_error_page(Socket& proxy) {
     co_return std::nullopt;
 }
 
-// A page that the site's proxy writes itself may quote the request, and the password with it, so such a page
-// is replaced. Returns whether the response has more to pass on.
+// A page that the site's proxy writes itself may quote the request. A compressed one cannot be checked.
+bool may_show_password(const std::string& head, const std::string& page) {
+    const std::string fields = sys::lower(head);
+    return sys::includes(fields, "\nx-squid-error:") || sys::includes(fields, "\ncontent-encoding:") ||
+           sys::includes(fields + sys::lower(page), "proxy-authorization");
+}
+
+// Replaces an error page that may show the proxy's password. Returns whether the response has more to pass
+// on.
 Task<bool> pass_response_head(Link& link) {
     std::string head = co_await link.server.read_head({});
     const auto status = [&] { return sys::after(sys::before(head, '\r'), ' '); };
@@ -106,11 +113,9 @@ Task<bool> pass_response_head(Link& link) {
         co_return true;
     }
     const std::optional<std::string> page = co_await read_error_page(link.server);
-    std::string response = head + page.value_or("");
-    if (const std::string text = sys::lower(response); !page || status().starts_with("407") ||
-                                                       sys::includes(text, "\nx-squid-error:") ||
-                                                       sys::includes(text, "proxy-authorization"))
-        response = http_failure(status(), "the site's proxy answered " + status());
+    const std::string response = !page || status().starts_with("407") || may_show_password(head, *page)
+                                     ? http_failure(status(), "the site's proxy answered " + status())
+                                     : head + *page;
     co_await link.client.write(response);
     co_return false;
 }

@@ -200,10 +200,10 @@ isolated() {
 
 @test "an error page of the site's proxy does not give its password away" {
   export='export {http,https}_proxy=http://proxy:p%40ss@web:3128;'
-  for case in unreachable:503 quoted:502; do
-    run outside "$export curl http://only.proxy.test/${case%:*}"
+  for case in unreachable:503 quoted:502 compressed:504; do
+    run outside "$export curl --compressed http://only.proxy.test/${case%:*}"
     has Proxy-Authorization
-    run outside "$export agent-sandbox --quiet curl http://only.proxy.test/${case%:*}"
+    run outside "$export agent-sandbox --quiet curl --compressed http://only.proxy.test/${case%:*}"
     has "agent-sandbox: the site's proxy answered ${case#*:}"
     lacks Proxy-Authorization
   done
