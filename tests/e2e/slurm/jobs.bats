@@ -1,12 +1,9 @@
 #!/usr/bin/env bats
 # Nothing that is submitted from inside runs outside. These run with the plugin, and without it.
 source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
+source "$support/plugin.bash"
 setup() { needs_cluster && make_home; }
-teardown() {
-  [[ $TEST_CLUSTER ]] || return 0
-  as_root 'if mv /etc/slurm/saved /etc/slurm/slurm.conf 2>/dev/null; then scontrol reconfigure; sleep 1; fi'
-  clean_up
-}
+teardown() { restore_slurm; }
 
 # The script prints "hidden" lines inside, and as many "secret" lines outside.
 confined() {
@@ -172,15 +169,14 @@ cannot_plant() {
 }
 
 @test "the agent's environment does not reach the site's task epilog" {
-  as_root 'printf "#!/bin/bash\ntrue\n" >/usr/local/bin/epilog; printf "#!/bin/bash\necho export FROM_PROLOG=yes\n" >/etc/slurm/prolog
-    chmod +x /usr/local/bin/epilog /etc/slurm/prolog; cp /etc/slurm/slurm.conf /etc/slurm/saved
-    printf "TaskEpilog=/usr/local/bin/epilog\nTaskProlog=/etc/slurm/prolog\n" >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 1'
+  change_slurm 'printf "#!/bin/bash\ntrue\n" >/usr/local/bin/epilog; printf "#!/bin/bash\necho export FROM_PROLOG=yes\n" >prolog
+    chmod +x /usr/local/bin/epilog prolog; printf "TaskEpilog=/usr/local/bin/epilog\nTaskProlog=/etc/slurm/prolog\n" >>slurm.conf'
   cannot_plant 'BASH_ENV=$PWD/plant srun printenv FROM_PROLOG' yes
 }
 
 @test "the site's task epilog does not run in the agent's directory, which commands still show" {
-  as_root 'printf "#!/bin/sh\npython3 -Bc \"import json\"; touch ~alice/epilog-ran\n" >/usr/local/bin/epilog; chmod +x /usr/local/bin/epilog
-    cp /etc/slurm/slurm.conf /etc/slurm/saved; echo TaskEpilog=/usr/local/bin/epilog >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 1'
+  change_slurm 'printf "#!/bin/sh\npython3 -Bc \"import json\"; touch ~alice/epilog-ran\n" >/usr/local/bin/epilog; chmod +x /usr/local/bin/epilog
+    echo TaskEpilog=/usr/local/bin/epilog >>slurm.conf'
   outside 'mkdir sub; echo "open(\"/home/alice/planted\", \"w\")" >sub/json.py'
   cannot_plant 'srun -D sub pwd' "$project/sub"
   cannot_plant 'cd sub; show --wrap "srun pwd"' "$project/sub"
@@ -192,8 +188,8 @@ cannot_plant() {
 }
 
 @test "no control character reaches the site's prolog" {
-  as_root 'printf "#!/bin/sh\necho \"print starting \$SLURM_JOB_NAME\"\n" >/etc/slurm/prolog; chmod +x /etc/slurm/prolog
-    cp /etc/slurm/slurm.conf /etc/slurm/saved; echo TaskProlog=/etc/slurm/prolog >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 1'
+  change_slurm 'printf "#!/bin/sh\necho \"print starting \$SLURM_JOB_NAME\"\n" >prolog; chmod +x prolog
+    echo TaskProlog=/etc/slurm/prolog >>slurm.conf'
   name="name=\$'x\nexport OBEYED=yes'; printf '#!/bin/sh\nprintenv OBEYED\n' | tee t.sh >\"\$name\"; chmod +x t.sh \"\$name\";"
   for script in 'srun -J "$name" ./t.sh' 'SLURM_JOB_NAME=$name srun ./t.sh' 'SBATCH_JOB_NAME=$name show t.sh' 'show "$name"' 'srun "./$name"' \
     'salloc -Q -J "$name" srun ./t.sh'; do
