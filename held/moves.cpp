@@ -13,6 +13,10 @@ constexpr size_t most_checked = 5000;
 constexpr std::uint64_t until_now = UINT64_MAX;
 // The time of one whose links a search has judged, but which has not been looked at with no sandbox running.
 constexpr std::uint64_t only_searched = 0;
+// The directories that hold these change whenever git works. Through none does git write an agent's text
+// where a shell would read it: it reads them, or writes packs, or files two directories further down.
+constexpr const char* linked_by_users =
+    "lfs/objects objects/pack objects/info/alternates info/exclude info/attributes";
 
 // A checkout can bring a whole bare repository, but nothing named .git. So a bare one counts as checked only
 // at its own path.
@@ -31,6 +35,13 @@ bool may_be_nested(const std::string& path, const std::string& project) {
     const std::string part = path.substr(path.starts_with(project + "/") ? project.size() : 0);
     return sys::includes(part, "/.git/") || sys::includes(part, "/modules/") ||
            sys::includes(part, "/worktrees/");
+}
+
+// Whether a search sees the links in the git directory at PATH even before that has a HEAD.
+bool is_searched_without_head(const std::string& path) {
+    const size_t at = path.rfind("/.git/");
+    const std::string part = at == std::string::npos ? "" : path.substr(at) + "/";
+    return !part.empty() && !sys::includes(part, "/annex/") && !sys::includes(part, "/hooks/");
 }
 
 // Looks at the directory START, which was opened at PLACE, and at those above it. It goes up by descriptor,
@@ -93,23 +104,20 @@ Owner owner_of(Holding& holding, const std::string& path, const std::string& tar
     const auto status = sys::status_in(directory.get(), name);
     if (!status || !S_ISLNK(status->st_mode)) return Owner::nobody;
     const std::uint64_t time = change_time_of(*status);
-    holding.leases.forget(); // a sandbox that has just begun could have made it
+    // A sandbox that has just begun could have made it.
+    if (!holding.leases.was_in_use_at(time)) holding.leases.forget();
     if (holding.leases.was_in_use_at(time)) return Owner::sandbox;
     const std::string part = path.substr(repository.size() + 1);
     if (part == "hooks") return Owner::user; // it is a protected path, and is held instead
     std::string place = sys::parent(path);
-    // Users link these to other places. git only reads the last two, and keeps what it stores in the first
-    // two directories down, where no shell looks.
-    if (sys::is_one_of(part, "lfs/objects info/exclude info/attributes")) {
-        directory = sys::Fd(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
-        place = repository;
-    }
+    if (sys::is_one_of(part, linked_by_users))
+        for (; directory && place != repository; place = sys::parent(place))
+            directory = sys::Fd(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
     if (!directory) return Owner::nobody;
-    // Below a .git, a search sees a link whether or not its directory has a HEAD yet, except in these two.
-    const bool needs_head = !sys::includes(repository, "/.git/") || sys::includes(repository, "/annex/") ||
-                            sys::includes(repository, "/hooks/");
-    return may_have_moved(holding, directory, place, repository, {time, time}, needs_head) ? Owner::sandbox
-                                                                                           : Owner::user;
+    return may_have_moved(holding, directory, place, repository, {time, time},
+                          !is_searched_without_head(repository))
+               ? Owner::sandbox
+               : Owner::user;
 }
 
 std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing) {

@@ -173,10 +173,11 @@ brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmi
 
 @test "links that the user adds to checked repositories stay, whatever a sandbox does around them" {
   outside 'git init -q sub; mkdir -p {.,sub}/.git/lfs; agent-sandbox --quiet git status >/dev/null
-    sleep 0.05; ln -s ~ .git/lfs/objects; ln -s ~ sub/.git/lfs/objects; ln -s ~ sub/.git/extra; sleep 0.05'
-  run inside 'mkdir {.,sub}/.git/lfs/tmp; touch {.,sub}/.git/new sub/new; mv sub renamed; git commit -q --allow-empty -m x'
+    sleep 0.05; ln -s ~ .git/lfs/objects; ln -s ~ sub/.git/lfs/objects; ln -s ~ sub/.git/extra
+    mv sub/.git/objects/pack ~; ln -s ~/pack sub/.git/objects; sleep 0.05'
+  run inside 'mkdir {.,sub}/.git/lfs/tmp sub/.git/objects/ab; touch {.,sub}/.git/new sub/new; mv sub renamed; git commit -q --allow-empty -m x'
   silently_exits 0
-  outside '[[ -L .git/lfs/objects && -L renamed/.git/lfs/objects && -L renamed/.git/extra ]]'
+  outside '[[ -L .git/lfs/objects && -L renamed/.git/lfs/objects && -L renamed/.git/extra && -L renamed/.git/objects/pack ]]'
 }
 
 @test "so do those among the refs, and those in a bare repository below a directory that changes" {
@@ -202,6 +203,8 @@ brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmi
   outside '[[ -L .git/lfs ]]'
   run inside 'ln -sfn /etc .git/lfs; git status >/dev/null'
   has "removed the link $project/.git/lfs to /etc"
+  run inside "ln -s $home .git/lfs; git status >/dev/null"
+  has "removed the link $project/.git/lfs to $home"
 }
 
 @test "a link that a sandbox keeps touching is removed while it runs" {
@@ -221,6 +224,15 @@ while time.time() < end: os.utime(\".git/logs/link\", follow_symlinks=False)'"
   outside 'sleep 0.05; touch sub/.git/new; sleep 0.05'
   run inside 'cp .git/HEAD sub/.git/annex/modules/x; git status >/dev/null'
   has "removed the link $project/sub/.git/annex/modules/x/logs/HEAD"
+}
+
+@test "nor does it join a submodule as its annex" {
+  outside "git init -q --bare .git/modules/m; agent-sandbox --quiet git status >/dev/null; sleep 0.05
+    mkdir -p docs/n/{objects,refs,logs}; ln -s $home/target docs/n/logs/HEAD; sleep 0.05"
+  inside 'mv docs/n .git/modules/m/annex; git status >/dev/null'
+  outside 'sleep 0.05; touch .git/modules/m/new; sleep 0.05'
+  run inside 'cp .git/HEAD .git/modules/m/annex; git status >/dev/null'
+  has "removed the link $project/.git/modules/m/annex/logs/HEAD"
 }
 
 @test "nor does it join a repository that a sandbox takes away and brings back" {
