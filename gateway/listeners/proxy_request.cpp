@@ -71,7 +71,10 @@ std::string ProxyRequest::next_head(const std::optional<std::string>& login) con
         const std::string name = sys::lower(field.first);
         return name == "host" || name == "connection" || name.starts_with("proxy-");
     });
-    if (login && !login->empty()) next.fields.emplace(next.fields.begin(), "Proxy-Authorization", *login);
+    if (login && !login->empty()) {
+        next.fields.emplace(next.fields.begin(), "Proxy-Authorization", *login);
+        next.set("accept-encoding", "identity"); // so that an error page can be checked for the password
+    }
     next.fields.emplace(next.fields.begin(), "Host", authority_);
     next.fields.emplace_back("Connection", next.all("upgrade").empty() ? "close" : "upgrade");
     return next.text();

@@ -15,9 +15,9 @@ TEST_CASE("a request to the proxy stays one request") {
     for (const auto& line : sys::split(" ,\t, Host: b,Content-Length: 1\r\nContent-Length: 1", ','))
         CHECK_FAILS(request(line), "framing is ambiguous");
     CHECK_FAILS(request("\r\nGET http://b.org/ HTTP/1.1"), "no HTTP request");
-    CHECK(request("Proxy-Authorization: a\r\nUpgrade: b").next_head("c") ==
-          "GET http://a.org/b HTTP/1.1\r\nHost: a.org\r\nProxy-Authorization: c\r\nUpgrade: b\r\nConnection: "
-          "upgrade\r\n\r\n");
+    CHECK(request("Proxy-Authorization: a\r\nUpgrade: b\r\naccept-encoding: gzip").next_head("c") ==
+          "GET http://a.org/b HTTP/1.1\r\nHost: a.org\r\nProxy-Authorization: c\r\nUpgrade: b\r\n"
+          "accept-encoding: identity\r\nConnection: upgrade\r\n\r\n");
 }
 
 TEST_CASE("a SOCKS request names a host or an address") {
