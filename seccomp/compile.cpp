@@ -223,6 +223,8 @@ std::string compile_filter(const sys::Strings& denied, Sockets sockets, const Gu
     const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                                    seccomp_release);
     if (!filter) throw std::bad_alloc();
+    // A binary tree. As it loads a filter, the kernel runs that for each call, so this halves the time.
+    check_library(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "this kernel");
     if (guards.ids)
         stop_calls_with_ids(filter.get(), denied); // first, so that it leaves 32-bit programs alone
     for (const auto architecture : other_entry_points())

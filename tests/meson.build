@@ -10,6 +10,7 @@ unit = executable(
   'unit/git_proxy/user_config_test.cpp',
   'unit/held/git_settings_test.cpp',
   'unit/mailbox/mailbox_test.cpp',
+  'unit/seccomp/filter_test.cpp',
   'unit/slurm/slurm_test.cpp',
   'unit/sys/sys_test.cpp',
   'unit/sandbox/store/merge_test.cpp',
