@@ -61,6 +61,13 @@ policy::Captures captures_for(const std::string& node_list) {
     return {own_namespace, own_namespace, can_broker};
 }
 
+// Whether the user has a socket of that NAME in /tmp.
+bool has_socket(const std::string& name) {
+    struct stat status{};
+    return lstat(sys::under(host::roots_directory(getuid()), name).c_str(), &status) == 0 &&
+           status.st_uid == getuid() && S_ISSOCK(status.st_mode);
+}
+
 // Another user may have taken the name in /tmp. An earlier task's socket of that NAME decides, since /tmp may
 // have filled or emptied meanwhile.
 sys::Fd socket_directory(const policy::Session& session, const std::string& name) {
@@ -92,7 +99,10 @@ public:
         // bwrap hides and protects the same files as the native backend.
         inputs_.weakest_backend =
             session_.backend == policy::BackendKind::native ? policy::BackendKind::bwrap : session_.backend;
-        choose_backend(session_.policy, obstacle_to_native(), inputs_);
+        const std::string name = sys::cat(step_.job, ".", getppid(), ".", sys::host_name(), ".socket");
+        // An earlier task's socket shows that the native backend works here, which spares each task a trial.
+        choose_backend(session_.policy,
+                       !step_.one_task && has_socket(name) ? std::nullopt : obstacle_to_native(), inputs_);
         inputs_.one_task = step_.one_task || !is_native();
         inputs_.site_variables = environment_;
         if (!policy::relocates(inputs_.backend)) {
@@ -100,7 +110,6 @@ public:
             inputs_.lacks_room = inputs_.temporary_directory.empty();
         }
         if (step_.one_task || !is_native()) return;
-        const std::string name = sys::cat(step_.job, ".", getppid(), ".", sys::host_name(), ".socket");
         directory_ = socket_directory(session_, name);
         socket_path_ = sys::under(sys::fd_path(directory_.get()), name);
     }
