@@ -5,7 +5,6 @@
 #include "sys/error.hpp"
 #include "sys/text.hpp"
 
-#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -53,7 +52,7 @@ std::string check_amount(const Setting& setting, const std::string& value) {
 
 double amount_of(std::string_view value) {
     if (sys::includes(value, ':')) return static_cast<double>(slurm::parse_time(value).value_or(0));
-    return std::stod(std::string(value)) * std::pow(1024, units.find(value.back()) + 1);
+    return std::stod(std::string(value)) * static_cast<double>(1ULL << (10 * (units.find(value.back()) + 1)));
 }
 
 std::string unknown_key(std::string_view name) {
