@@ -3,6 +3,7 @@
 #include "chaperon/commands/commands.hpp"
 #include "chaperon/commands/query.hpp"
 #include "chaperon/failure.hpp"
+#include "chaperon/request/cluster.hpp"
 #include "chaperon/scope/scope.hpp"
 #include "slurm/node_list.hpp"
 #include "sys/file.hpp"
@@ -29,19 +30,26 @@ sys::Fd open_source(const Caller& caller, const std::string& path) try {
     reject(sys::cat("Can't open `", path, "`: ", sys::describe_errno(error.code())));
 }
 
-// The nodes of each component of the job or step, by its job's id.
-std::map<std::string, std::string> nodes_of(const Caller& caller, const std::string& reference) {
+sys::Strings ask_queue(const Caller& caller, const sys::Strings& words) {
+    return sys::lines(Client(caller, "squeue", sys::concat({"--noheader"}, words)).capture().out);
+}
+
+// One for each component of the job, or of the step's job.
+sys::Strings rows_of(const Caller& caller, const std::string& reference) {
     if (!job_of(reference)) throw InvalidReference(reference);
+    const std::string selected = Scope::of_queue(caller).require(caller, sys::before(reference, '.'));
+    return ask_queue(caller, {"--all", "--states=all", "--format=%A %i %t %N", "--jobs=" + selected});
+}
+
+// The nodes of each component of the job or step, by its job's id.
+std::map<std::string, std::string> nodes_of(const Caller& caller, const std::string& reference,
+                                            const sys::Strings& rows) {
     const std::string job = sys::before(reference, '.');
     const auto fail = [&](const char* why) {
         reject(sys::cat("Slurm job ", reference, " lookup error: ", why));
     };
-    const auto ask = [&](const sys::Strings& words) {
-        return sys::lines(Client(caller, "squeue", sys::concat({"--noheader"}, words)).capture().out);
-    };
-    const std::string selected = Scope::of_queue(caller).require(caller, job);
     std::map<std::string, std::string> nodes;
-    for (const auto& line : ask({"--all", "--states=all", "--format=%A %i %t %N", "--jobs=" + selected})) {
+    for (const auto& line : rows) {
         const sys::Strings cells = sys::words(line);
         // The id of an array also finds its other tasks.
         if (cells.size() < 3 || (cells[0] != job && cells[1] != job && !cells[1].starts_with(job + "+")))
@@ -53,7 +61,7 @@ std::map<std::string, std::string> nodes_of(const Caller& caller, const std::str
     }
     if (nodes.empty()) fail("Invalid job id specified");
     if (reference == job) return nodes;
-    const sys::Strings steps = ask({"--format=%N", "--steps=" + reference});
+    const sys::Strings steps = ask_queue(caller, {"--format=%N", "--steps=" + reference});
     if (steps.empty()) fail("Invalid job id specified");
     return {{nodes.begin()->first, steps[0]}};
 }
@@ -102,6 +110,9 @@ int sbcast(const Caller& caller) {
     if (job.empty())
         reject("Need a job id to run this command.  Run from within a Slurm job or use the --jobid option.",
                1);
+    const sys::Strings rows = rows_of(caller, job);
+    if (rows.empty() && options.has("jobid") && !sys::includes(job, '+') && slurm_release(caller) >= 2505)
+        reject(sys::cat("Failed to load JobId=", job_of(job).value_or(0), ": 'Invalid job id specified'"), 1);
     if (query.operands[1].empty() || query.operands[1].ends_with('/'))
         reject("Target filename cannot be a directory.", 1);
 
@@ -113,7 +124,7 @@ int sbcast(const Caller& caller) {
     if (!options.has("preserve")) file.accessed = file.modified = 0;
     if (file.size == 0)
         caller.print_error(sys::cat("sbcast: error: Warning: file `", query.operands[0], "` is empty.\n"));
-    for (const auto& [id, nodes] : nodes_of(caller, job))
+    for (const auto& [id, nodes] : nodes_of(caller, job, rows))
         if (const int status = send(caller, file, source, id, options.value("nodelist").value_or(nodes)))
             return status;
     return 0;

@@ -72,8 +72,8 @@ says_why() {
     __attribute__((constructor)) void plant() { creat(\"/home/alice/planted\", 0600); }" | cc -xc -shared -fPIC -o plant.so -'
   use_mode plugin
   without_plugin_on login
-  # sbatch itself must not load it.
-  submit='printf "%s\0" LD_PRELOAD=$PWD/plant.so $claim >vars; job --export-file=vars --wrap true; squeue -htall -j $id -o %T; ls ~/planted'
+  # sbatch itself must not load it. Slurm 26.05 drops the file's variables unless --export is given.
+  submit='printf "%s\0" LD_PRELOAD=$PWD/plant.so $claim >vars; job --export=ALL --export-file=vars --wrap true; squeue -htall -j $id -o %T; ls ~/planted'
   run outside "$functions claim='AGENT_SANDBOX_JOB_0=x SLURM_SPANK_AGENT_TICKET=bad'; $submit"
   is $'FAILED\n'"ls: cannot access '/home/alice/planted': $ENOENT"
   run outside "$functions $submit"
