@@ -93,7 +93,7 @@ std::optional<std::string> default_log(const KnownJob& job, const slurm::Tag& ta
     };
     if (style.form == FileStyle::Form::expanded) return path(expand(name, job, style));
     const unsigned long release = style.slurm_release();
-    if (release >= 2605) return name;
+    if (release >= 2511) return name;
     if (style.form == FileStyle::Form::stored) return std::nullopt;
     return path(release >= 2405 ? name : expand("slurm-%j.out", job, style));
 }

@@ -27,7 +27,7 @@ struct FileStyle {
     enum class Form : std::uint8_t {
         expanded, // as in /work/slurm-12.out
         pattern,  // as in /work/slurm-%j.out
-        stored    // the same, except that the controller stores no default before 26.05
+        stored    // the same, except that the controller stores no default before 25.11
     };
     Form form;
     std::string user;

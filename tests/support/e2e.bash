@@ -83,7 +83,7 @@ teardown() { clean_up; }
 # milliseconds, so `run` leaves those notices out.
 without_queue_notices() {
   "$@" 2>&1 | LC_ALL=C sed -E '/^srun: job [0-9]+ (queued and waiting for|has been allocated) resources$/d
-    /^srun: (Job [0-9]+ step creation temporarily disabled, retrying \(Requested nodes are busy\)|Step created for job [0-9]+)$/d'
+    /^srun: (Job [0-9]+ step creation temporarily disabled, retrying \(Requested nodes are busy\)|Step created for (job |StepId=)[0-9.]+)$/d'
   return "${PIPESTATUS[0]}"
 }
 if [[ $(type -t run) == function && ! $(type -t plain_run) ]]; then
