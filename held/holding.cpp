@@ -108,6 +108,8 @@ bool Holding::take_found(Search& search) {
         for (const auto& path : found)
             if (!sys::contains(state.repositories, path))
                 (state.repositories.size() < most_remembered ? state.repositories : passing_).push_back(path);
+        std::erase_if(state.users_links,
+                      [](const auto& it) { return sys::read_link(it.first) != it.second; });
         for (const auto& [path, target] : links)
             if (state.users_links.size() < most_links) state.users_links[path] = target;
         state.searched_index = index;

@@ -13,10 +13,10 @@ constexpr size_t most_checked = 5000;
 constexpr std::uint64_t until_now = UINT64_MAX;
 // The time of one whose links a search has judged, but which has not been looked at with no sandbox running.
 constexpr std::uint64_t only_searched = 0;
-// The directories that hold these change whenever git works. Through none does git write an agent's text
-// where a shell would read it: it reads them, or writes packs, or files two directories further down.
-constexpr const char* linked_by_users =
-    "lfs/objects objects/pack objects/info/alternates info/exclude info/attributes";
+// The directories that hold these change whenever git works. git only reads through them, or adds files two
+// directories further down, where no shell looks. It would delete another repository's packs through
+// objects/pack, so that is not among them.
+constexpr const char* linked_by_users = "lfs/objects objects/info/alternates info/exclude info/attributes";
 
 // A checkout can bring a whole bare repository, but nothing named .git. So a bare one counts as checked only
 // at its own path.

@@ -174,10 +174,10 @@ brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmi
 @test "links that the user adds to checked repositories stay, whatever a sandbox does around them" {
   outside 'git init -q sub; mkdir -p {.,sub}/.git/lfs; agent-sandbox --quiet git status >/dev/null
     sleep 0.05; ln -s ~ .git/lfs/objects; ln -s ~ sub/.git/lfs/objects; ln -s ~ sub/.git/extra
-    mv sub/.git/objects/pack ~; ln -s ~/pack sub/.git/objects; sleep 0.05'
+    touch ~/alternates; ln -s ~/alternates sub/.git/objects/info; sleep 0.05'
   run inside 'mkdir {.,sub}/.git/lfs/tmp sub/.git/objects/ab; touch {.,sub}/.git/new sub/new; mv sub renamed; git commit -q --allow-empty -m x'
   silently_exits 0
-  outside '[[ -L .git/lfs/objects && -L renamed/.git/lfs/objects && -L renamed/.git/extra && -L renamed/.git/objects/pack ]]'
+  outside '[[ -L .git/lfs/objects && -L renamed/.git/lfs/objects && -L renamed/.git/extra && -L renamed/.git/objects/info/alternates ]]'
 }
 
 @test "so do those among the refs, and those in a bare repository below a directory that changes" {
@@ -224,6 +224,12 @@ while time.time() < end: os.utime(\".git/logs/link\", follow_symlinks=False)'"
   outside 'sleep 0.05; touch sub/.git/new; sleep 0.05'
   run inside 'cp .git/HEAD sub/.git/annex/modules/x; git status >/dev/null'
   has "removed the link $project/sub/.git/annex/modules/x/logs/HEAD"
+}
+
+@test "nor does it stand for a repository's packs" {
+  outside "git init -q sub; agent-sandbox --quiet git status >/dev/null; sleep 0.05; mkdir -p docs/o; ln -s $home docs/o/pack; sleep 0.05"
+  run inside 'mv sub/.git/objects sub/.git/old; mv docs/o sub/.git/objects; git status >/dev/null'
+  has "removed the link $project/sub/.git/objects/pack"
 }
 
 @test "nor does it join a submodule as its annex" {
