@@ -222,7 +222,7 @@ inline constexpr auto settings = std::to_array<Setting>({
     {"accept_unsigned_tickets", Type::flag, Rule::admin_only, "false",
      "Make and accept job tickets that nothing proves to be the user's."},
     {"chaperon_log_level", Type::choice, Rule::open, "info",
-     "How much is logged. Below info, the audit trail has only denials.", "error warn info debug"},
+     "How much is logged. Below info, the audit trail has only denials, requests, grants and failures of jobs.", "error warn info debug"},
     {"chaperon_log_retain_days", Type::number, Rule::open, "7",
      "Days for which logs are kept."},
     {"audit_syslog", Type::flag, Rule::admin_only, "false",
