@@ -54,6 +54,9 @@ void unmask_lists(Json& document, const Scope& scope, const FileStyle& style) {
             unmasker.style.directory =
                 record.value("current_working_directory", record.value("working_directory", ""));
             if (job->tag) unmasker.visit("", record);
+            // 25.05 expands only what the controller has stored, which is no default.
+            if (record.contains("stdout_expanded") && record.value("standard_output", "-").empty())
+                record["stdout_expanded"] = "";
             kept.push_back(std::move(record));
         }
         document[list] = std::move(kept);
