@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Nothing that is submitted from inside runs outside. These run with the plugin, and without it.
 source "$BATS_TEST_DIRNAME/../../support/e2e.bash"
-source "$support/plugin.bash"
+source "$BATS_TEST_DIRNAME/../../support/plugin.bash"
 setup() { needs_cluster && make_home; }
 teardown() { restore_slurm; }
 
