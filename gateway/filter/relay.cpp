@@ -2,6 +2,7 @@
 
 #include "audit/log.hpp"
 #include "gateway/filter/judge.hpp"
+#include "gateway/io/message.hpp"
 
 #include <fcntl.h>
 
@@ -92,11 +93,18 @@ Task<std::optional<std::string>> read_error_page(Socket& proxy) {
     co_return std::nullopt;
 }
 
-// A page that the site's proxy writes itself may quote the request. A compressed one cannot be checked.
-bool may_show_password(const std::string& head, const std::string& page) {
-    const std::string fields = sys::lower(head);
-    return sys::includes(fields, "\nx-squid-error:") || sys::includes(fields, "\ncontent-encoding:") ||
-           sys::includes(fields + sys::lower(page), "proxy-authorization");
+// A page that the site's proxy writes itself may quote the request, also across two chunks. One that is
+// compressed or malformed cannot be checked.
+bool may_show_password(const std::string& response) try {
+    MessageParser parser(MessageParser::Kind::response);
+    std::string rest = response;
+    const std::optional<Head> head = parser.take_head(rest);
+    if (!head || !head->all("x-squid-error").empty() || !head->all("content-encoding").empty()) return true;
+    const std::string coding = sys::lower(head->get("transfer-encoding"));
+    return (!coding.empty() && coding != "chunked") ||
+           sys::includes(sys::lower(response + parser.take_body(rest)), "proxy-authorization");
+} catch (const sys::Error&) {
+    return true;
 }
 
 // Replaces an error page that may show the proxy's password. Returns whether the response has more to pass
@@ -113,7 +121,7 @@ Task<bool> pass_response_head(Link& link) {
         co_return true;
     }
     const std::optional<std::string> page = co_await read_error_page(link.server);
-    const std::string response = !page || status().starts_with("407") || may_show_password(head, *page)
+    const std::string response = !page || status().starts_with("407") || may_show_password(head + *page)
                                      ? http_failure(status(), "the site's proxy answered " + status())
                                      : head + *page;
     co_await link.client.write(response);

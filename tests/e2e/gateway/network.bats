@@ -200,15 +200,17 @@ isolated() {
 
 @test "an error page of the site's proxy does not give its password away" {
   export='export {http,https}_proxy=http://proxy:p%40ss@web:3128;'
-  for case in unreachable:503 quoted:502 compressed:504; do
+  for case in unreachable:503 quoted:502 compressed:504 chunked:500; do
     run outside "$export curl --compressed http://only.proxy.test/${case%:*}"
     has Proxy-Authorization
     run outside "$export agent-sandbox --quiet curl --compressed http://only.proxy.test/${case%:*}"
     has "agent-sandbox: the site's proxy answered ${case#*:}"
     lacks Proxy-Authorization
   done
-  run outside "$export agent-sandbox --quiet curl http://only.proxy.test/missing"
-  has "the server's own page"
+  for page in missing gone; do
+    run outside "$export agent-sandbox --quiet curl http://only.proxy.test/$page"
+    has "the server's own page"
+  done
 }
 
 @test "a key for a plain server does not go to another address of a name that has that server's first" {
