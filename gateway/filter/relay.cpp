@@ -99,10 +99,10 @@ bool may_show_password(const std::string& response) try {
     MessageParser parser(MessageParser::Kind::response);
     std::string rest = response;
     const std::optional<Head> head = parser.take_head(rest);
-    if (!head || !head->all("x-squid-error").empty() || !head->all("content-encoding").empty()) return true;
-    const std::string coding = sys::lower(head->get("transfer-encoding"));
-    return (!coding.empty() && coding != "chunked") ||
-           sys::includes(sys::lower(response + parser.take_body(rest)), "proxy-authorization");
+    if (!head || !head->all("x-squid-error").empty()) return true;
+    for (const auto& coding : sys::concat(head->all("content-encoding"), head->all("transfer-encoding")))
+        if (!sys::is_one_of(sys::lower(coding), "identity chunked")) return true;
+    return sys::includes(sys::lower(response + parser.take_body(rest)), "proxy-authorization");
 } catch (const sys::Error&) {
     return true;
 }
