@@ -170,6 +170,12 @@ void remove_file(const std::string& path, bool is_mounted) {
         sys::fail_errno("cannot remove ", path);
 }
 
+std::string target_at(const std::string& path) {
+    const sys::Fd directory = sys::try_open_exact(sys::parent(path));
+    if (!directory) return {};
+    return sys::read_link(sys::under(sys::fd_path(directory.get()), sys::leaf(path))).value_or("");
+}
+
 std::string lasting_identity(const std::string& path) { return lasting_identity(sys::try_open_exact(path)); }
 
 std::string lasting_identity(const sys::Fd& found) {

@@ -81,12 +81,12 @@ std::map<std::string, std::string> Holding::remove_agents_links(Search& search) 
     std::map<std::string, std::string> users;
     for (const auto& link : std::exchange(search.links, {})) {
         const std::string& path = link.first;
-        const std::string target = sys::read_link(path).value_or("");
-        if (target.empty() || visited.contains(path) || !places.is_in_reach(path) ||
-            (state.users_links.contains(path) && state.users_links.at(path) == target))
-            continue;
+        const std::string target = target_at(path);
+        if (target.empty() || visited.contains(path) || !places.is_in_reach(path)) continue;
+        const std::string key = key_of_link(path, link.second);
+        if (state.users_links.contains(key) && state.users_links.at(key) == target) continue;
         const Owner owner = owner_of(*this, path, target, link.second);
-        if (owner == Owner::user) users[path] = target;
+        if (owner == Owner::user) users[key] = target;
         if (owner == Owner::sandbox && sys::error_of([&] { remove_file(path, false); }).empty())
             warnings.insert(
                 sys::cat("removed the link ", path, " to ", target, ", through which git could write"));
@@ -108,10 +108,9 @@ bool Holding::take_found(Search& search) {
         for (const auto& path : found)
             if (!sys::contains(state.repositories, path))
                 (state.repositories.size() < most_remembered ? state.repositories : passing_).push_back(path);
-        std::erase_if(state.users_links,
-                      [](const auto& it) { return sys::read_link(it.first) != it.second; });
-        for (const auto& [path, target] : links)
-            if (state.users_links.size() < most_links) state.users_links[path] = target;
+        state.users_links = remaining_links(*this);
+        for (const auto& [key, target] : links)
+            if (state.users_links.size() < most_links) state.users_links[key] = target;
         state.searched_index = index;
         // With no sandbox running, this would vouch for settings that have not been looked at yet.
         if (leases.are_any()) state.checked_directories = checked_after_look(*this, {});

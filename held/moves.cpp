@@ -13,10 +13,11 @@ constexpr size_t most_checked = 5000;
 constexpr std::uint64_t until_now = UINT64_MAX;
 // The time of one whose links a search has judged, but which has not been looked at with no sandbox running.
 constexpr std::uint64_t only_searched = 0;
-// The directories that hold these change whenever git works. git only reads through them, or adds files two
-// directories further down, where no shell looks. It would delete another repository's packs through
-// objects/pack, so that is not among them.
-constexpr const char* linked_by_users = "lfs/objects objects/info/alternates info/exclude info/attributes";
+// Users link these elsewhere, and the directories that hold them change whenever git works. git only reads
+// through the first kind, so those directories do not count. Through the second it would prune another
+// repository's files, so those links are judged before a sandbox starts.
+constexpr const char* links_for_reading = "objects/info/alternates info/exclude info/attributes";
+constexpr std::array links_for_storage = {"objects/pack", "lfs/objects"};
 
 // A checkout can bring a whole bare repository, but nothing named .git. So a bare one counts as checked only
 // at its own path.
@@ -110,7 +111,7 @@ Owner owner_of(Holding& holding, const std::string& path, const std::string& tar
     const std::string part = path.substr(repository.size() + 1);
     if (part == "hooks") return Owner::user; // it is a protected path, and is held instead
     std::string place = sys::parent(path);
-    if (sys::is_one_of(part, linked_by_users))
+    if (sys::is_one_of(part, links_for_reading))
         for (; directory && place != repository; place = sys::parent(place))
             directory = sys::Fd(openat(directory.get(), "..", O_PATH | O_CLOEXEC));
     if (!directory) return Owner::nobody;
@@ -118,6 +119,38 @@ Owner owner_of(Holding& holding, const std::string& path, const std::string& tar
                           !is_searched_without_head(repository))
                ? Owner::sandbox
                : Owner::user;
+}
+
+std::string key_of_link(const std::string& path, const std::string& repository) {
+    const sys::Fd directory = directory_at(repository);
+    const std::string start =
+        lasting_identity(directory).empty() ? repository : key_of(directory, repository);
+    return start + '\0' + path.substr(repository.size());
+}
+
+std::map<std::string, std::string> remaining_links(const Holding& holding) {
+    auto links = holding.state.users_links;
+    if (links.empty()) return links;
+    for (const auto& repository : holding.places.repositories(holding.state.repositories)) {
+        const std::string start = key_of_link(repository, repository);
+        std::erase_if(links, [&](const auto& link) {
+            const auto& [key, target] = link;
+            return key.starts_with(start) && target_at(repository + key.substr(start.size())) != target;
+        });
+    }
+    return links;
+}
+
+std::map<std::string, std::string> links_after_look(Holding& holding) {
+    auto links = remaining_links(holding);
+    for (const auto& repository : holding.places.repositories(holding.state.repositories))
+        for (const char* part : links_for_storage) {
+            const std::string path = sys::under(repository, part);
+            if (const std::string target = target_at(path);
+                !target.empty() && owner_of(holding, path, target, repository) == Owner::user)
+                links[key_of_link(path, repository)] = target;
+        }
+    return links;
 }
 
 std::map<std::string, std::uint64_t> checked_after_look(Holding& holding, const sys::Strings& passing) {

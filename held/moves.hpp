@@ -18,6 +18,14 @@ enum class Owner : std::uint8_t { nobody, user, sandbox };
 Owner owner_of(Holding& holding, const std::string& path, const std::string& target,
                const std::string& repository);
 
+// Names the link at PATH in the git directory REPOSITORY, and stays the same if that is renamed.
+std::string key_of_link(const std::string& path, const std::string& repository);
+// State::users_links without those that have been removed, which a sandbox may not bring back. A repository
+// that is not where it was keeps its entries, since it may have been renamed.
+std::map<std::string, std::string> remaining_links(const Holding& holding);
+// The same, with the user's new links to storage for objects. It is for when no sandbox is running.
+std::map<std::string, std::string> links_after_look(Holding& holding);
+
 // A git directory in which a sandbox works looks as if it had been renamed. So State::checked_directories
 // says up to what time the contents of each have been a git directory's. This returns its next value, after a
 // look at the protected paths of the remembered repositories and of the PASSING ones.

@@ -35,16 +35,12 @@ bool Reconciler::run(const sys::Strings& passing) {
             return false;
     }
     const auto is_gone = [&](const std::string& path) { return files_.try_resolve(path).is_missing(); };
-    // A sandbox may not bring back a link that the user has removed.
-    const auto is_removed = [&](const auto& link) {
-        return !holding_.leases.are_any() && sys::read_link(link.first) != link.second;
-    };
     if (!may_change_)
         return std::ranges::none_of(state.repositories, is_gone) &&
-               std::ranges::none_of(state.users_links, is_removed) &&
-               (holding_.leases.are_any() || checked_after_look(holding_, {}) == state.checked_directories);
+               (holding_.leases.are_any() || (links_after_look(holding_) == state.users_links &&
+                                              checked_after_look(holding_, {}) == state.checked_directories));
     std::erase_if(state.repositories, is_gone);
-    std::erase_if(state.users_links, is_removed);
+    if (!holding_.leases.are_any()) state.users_links = links_after_look(holding_);
     for (const auto& path : unused) items_.erase(path);
     state.checked_directories = checked_after_look(holding_, passing);
     holding_.visited = remembered;

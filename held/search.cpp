@@ -16,6 +16,8 @@ namespace {
 
 constexpr size_t max_index_size = size_t{256} << 20;
 constexpr size_t longest_repository = PATH_MAX - 512;
+// git reaches a repository's files and submodules by relative paths, each of which can be that much longer.
+constexpr size_t longest_searched = longest_repository + PATH_MAX;
 
 // Each entry of an index has its mode, in every version of the format. Other bytes may look the same.
 std::string stamp_of_index_with_repositories(const std::string& project, const std::string& known) try {
@@ -118,7 +120,7 @@ void Search::visit(const Place& place) {
         is_named || (is_bare && may_hold_repository(place.repository, path)) ? path : place.repository;
     const auto earlier = std::ssize(pending_);
     for (const auto& [name, mode] : entries) {
-        if (S_ISDIR(mode) && path.size() < PATH_MAX)
+        if (S_ISDIR(mode) && path.size() < longest_searched)
             pending_.push_back(
                 {sys::under(path, name), repository != path || is_gits(path, name) ? repository : ""});
         if (S_ISLNK(mode) && !repository.empty()) links[sys::under(path, name)] = repository;

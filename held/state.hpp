@@ -30,7 +30,7 @@ struct State {
     std::map<std::string, Files> shown; // both versions of each change that `review` has last shown
     // See moves.hpp. Each key starts with a git directory's lasting_identity.
     std::map<std::string, std::uint64_t> checked_directories = {};
-    // The target of each link among git's files that a search has taken for the user's.
+    // The target of each link among git's files that a search has taken for the user's, by its key_of_link.
     std::map<std::string, std::string> users_links = {};
 };
 

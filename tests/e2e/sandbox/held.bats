@@ -174,10 +174,15 @@ brought() { outside "sleep 0.05; mkdir -p $1/{objects,refs}; printf '[alias]\nmi
 @test "links that the user adds to checked repositories stay, whatever a sandbox does around them" {
   outside 'git init -q sub; mkdir -p {.,sub}/.git/lfs; agent-sandbox --quiet git status >/dev/null
     sleep 0.05; ln -s ~ .git/lfs/objects; ln -s ~ sub/.git/lfs/objects; ln -s ~ sub/.git/extra
-    touch ~/alternates; ln -s ~/alternates sub/.git/objects/info; sleep 0.05'
+    mv sub/.git/objects/pack ~; ln -s ~/pack sub/.git/objects; touch ~/alternates; ln -s ~/alternates sub/.git/objects/info; sleep 0.05'
+  links() { outside "find .git $1/.git -type l -printf '%P\n' | LC_ALL=C sort"; }
+  all=$'extra\nlfs/objects\nlfs/objects\nobjects/info/alternates\nobjects/pack'
   run inside 'mkdir {.,sub}/.git/lfs/tmp sub/.git/objects/ab; touch {.,sub}/.git/new sub/new; mv sub renamed; git commit -q --allow-empty -m x'
   silently_exits 0
-  outside '[[ -L .git/lfs/objects && -L renamed/.git/lfs/objects && -L renamed/.git/extra && -L renamed/.git/objects/info/alternates ]]'
+  [[ $(links renamed) == "$all" ]]
+  run outside 'sleep 0.05; mv renamed again; agent-sandbox --quiet git status >/dev/null; agent-sandbox review >/dev/null'
+  lacks 'removed the link'
+  [[ $(links again) == "$all" ]]
 }
 
 @test "so do those among the refs, and those in a bare repository below a directory that changes" {
@@ -226,10 +231,12 @@ while time.time() < end: os.utime(\".git/logs/link\", follow_symlinks=False)'"
   has "removed the link $project/sub/.git/annex/modules/x/logs/HEAD"
 }
 
-@test "nor does it stand for a repository's packs" {
-  outside "git init -q sub; agent-sandbox --quiet git status >/dev/null; sleep 0.05; mkdir -p docs/o; ln -s $home docs/o/pack; sleep 0.05"
-  run inside 'mv sub/.git/objects sub/.git/old; mv docs/o sub/.git/objects; git status >/dev/null'
+@test "nor does it stand for a repository's packs, or for all of lfs's objects" {
+  outside "git init -q sub; agent-sandbox --quiet git status >/dev/null; sleep 0.05
+    mkdir -p docs/{o,l}; ln -s $home docs/o/pack; ln -s $home docs/l/objects; sleep 0.05"
+  run inside 'mv sub/.git/objects sub/.git/old; mv docs/o sub/.git/objects; mv docs/l .git/lfs; git status >/dev/null'
   has "removed the link $project/sub/.git/objects/pack"
+  has "removed the link $project/.git/lfs/objects"
 }
 
 @test "nor does it join a submodule as its annex" {
@@ -324,6 +331,18 @@ while time.time() < end: os.utime(\".git/logs/link\", follow_symlinks=False)'"
   has 'is too long for it to be checked'
   has_not_run "$deep; git status"
   has_run "$deep; mv .git.displaced-* .git; git status"
+}
+
+@test "a link and a repository that only relative paths can reach are found" {
+  outside 'mkdir -p $(printf "%0250d/" {1..6})'
+  top='cd $(printf "%0250d/" {1..6}); long=$(printf "%0250d/" {1..14})'
+  plant="mkdir -p .git/logs/refs/heads/\$long; ln -s $home/target .git/logs/refs/heads/\${long}x"
+  run inside "$top; git init -q; git commit -q --allow-empty -m x; $plant; mkdir -p \$long/.git"
+  has 'removed the link'
+  has 'is too long for it to be checked'
+  append='echo planted >>.git/logs/refs/heads/${long}x'
+  outside "$top; $append && [[ ! -e ~/target && ! -e \$long/.git ]]"
+  outside "$top; rm .git/logs/refs/heads/\${long}x; $plant; $append && grep -q planted ~/target"
 }
 
 @test "undo does not make the user's what a sandbox had planted before the snapshot" {
