@@ -18,7 +18,8 @@ enum class Owner : std::uint8_t { nobody, user, sandbox };
 Owner owner_of(Holding& holding, const std::string& path, const std::string& target,
                const std::string& repository);
 
-// Names the link at PATH in the git directory REPOSITORY, and stays the same if that is renamed.
+// Names the link at PATH in the git directory REPOSITORY. It stays the same when a checkout is renamed. It
+// changes with a bare repository's path, since a checkout can bring one of those.
 std::string key_of_link(const std::string& path, const std::string& repository);
 // State::users_links without those that have been removed, which a sandbox may not bring back. A repository
 // that is not where it was keeps its entries, since it may have been renamed.
