@@ -65,6 +65,12 @@ std::string read_all(int fd, size_t limit, std::string_view what) {
     return content;
 }
 
+std::string read_some(int fd) {
+    std::array<char, 16384> buffer{};
+    const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+    return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))};
+}
+
 void write_all(int fd, std::string_view bytes) {
     while (!bytes.empty()) {
         const ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));

@@ -57,6 +57,8 @@ std::string fd_path(int fd);
 
 // Reads to the end. More than LIMIT bytes is an error that names WHAT.
 std::string read_all(int fd, size_t limit, std::string_view what);
+// What one read gives. That is empty at the end, after an error, and if a non-blocking FD has nothing.
+std::string read_some(int fd);
 void write_all(int fd, std::string_view bytes);
 
 // The index of a descriptor that is readable or hung up; none on time-out. Negative ones are skipped.

@@ -81,10 +81,9 @@ public:
     [[nodiscard]] int watched() const { return pipe_.read.get(); }
 
     void read() {
-        std::array<char, 4096> bytes{};
-        rest_.append(bytes.data(),
-                     static_cast<size_t>(sys::check(::read(watched(), bytes.data(), bytes.size()),
-                                                    "cannot read what Slurm prints")));
+        const std::string bytes = sys::read_some(watched());
+        if (bytes.empty()) sys::fail_errno("cannot read what Slurm prints");
+        rest_ += bytes;
         for (size_t end = 0; (end = rest_.find('\n') + 1) > 0; rest_.erase(0, end))
             on_line_(rest_.substr(0, end));
     }

@@ -19,10 +19,8 @@ namespace {
 
 // Returns false at the end, or when the other side has gone.
 bool copy_some(int from, int to) {
-    std::array<char, 65536> buffer{};
-    const ssize_t size = TEMP_FAILURE_RETRY(read(from, buffer.data(), buffer.size()));
-    return size > 0 &&
-           sys::error_of([&] { sys::write_all(to, {buffer.data(), static_cast<size_t>(size)}); }).empty();
+    const std::string bytes = sys::read_some(from);
+    return !bytes.empty() && sys::error_of([&] { sys::write_all(to, bytes); }).empty();
 }
 
 // The user's terminal passes all keys on for as long as this lives.

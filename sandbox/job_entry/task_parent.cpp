@@ -5,8 +5,6 @@
 #include "sys/signals.hpp"
 #include "sys/spawn.hpp"
 
-#include <array>
-
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,11 +24,11 @@ public:
     [[nodiscard]] int watched() const { return pipe_.read.get(); }
 
     void copy() {
-        std::array<char, 4096> bytes{};
-        const ssize_t size = read(pipe_.read.get(), bytes.data(), bytes.size());
-        if (size <= 0) pipe_.read.close();
-        if (size > 0) rest_.append(bytes.data(), static_cast<size_t>(size));
-        write_lines(rest_.size() > max_line_size ? rest_.size() : rest_.rfind('\n') + 1);
+        const std::string bytes = sys::read_some(pipe_.read.get());
+        if (bytes.empty()) pipe_.read.close();
+        rest_ += bytes;
+        const size_t whole_lines = rest_.rfind('\n') + 1;
+        write_lines(rest_.size() - whole_lines > max_line_size ? rest_.size() : whole_lines);
     }
 
     // A process that the task has left behind may keep the pipe open, so this waits for nothing.

@@ -5,8 +5,6 @@
 #include "sys/json_text.hpp"
 #include "sys/path.hpp"
 
-#include <array>
-
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 #include <sys/inotify.h>
@@ -311,9 +309,7 @@ void LoginSync::stop() noexcept {
 }
 
 void LoginSync::handle_events(bool all) {
-    alignas(inotify_event) std::array<char, 16384> events{};
-    const ssize_t size = read(changes_.get(), events.data(), events.size());
-    const std::string_view names(events.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
+    const std::string names = sys::read_some(changes_.get());
     for (auto& file : files_)
         if (file.rule.keys.empty() && (all || sys::includes(names, sys::leaf(file.rule.inside))))
             update(file);

@@ -7,8 +7,6 @@
 #include "sys/signals.hpp"
 #include "sys/socket.hpp"
 
-#include <array>
-
 #include <fcntl.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
@@ -38,9 +36,7 @@ sys::Fd open_other_end(int master) {
 }
 
 void read_available(const sys::Fd& source, const std::function<void(std::string_view)>& take) {
-    std::array<char, 4096> bytes{};
-    for (ssize_t size = 0; (size = read(source.get(), bytes.data(), bytes.size())) > 0;)
-        take({bytes.data(), static_cast<size_t>(size)});
+    for (std::string bytes; !(bytes = sys::read_some(source.get())).empty();) take(bytes);
 }
 
 // The message has only descriptors, so that it is one datagram. The first is a socket for the answer. Then
