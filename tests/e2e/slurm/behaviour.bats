@@ -114,6 +114,12 @@ END
   is $'0: a\n1: b'
 }
 
+@test "a label starts each line of a task's file, and splits no line that is under 64 KiB" {
+  put lines.py <<<'print(("x" * 65000 + "\n") * 50, end="")'
+  run inside 'srun -l -o o-%t python3 lines.py; wc -l <o-0; sort -u o-0 | wc -c'
+  is $'50\n65004'
+}
+
 @test "a project may have any name" {
   run inside 'mkdir "a b%j;é"'
   run outside 'cd a*; agent-sandbox --quiet sh -c "sbatch -QW -o log --wrap pwd; cat log; srun pwd"'
