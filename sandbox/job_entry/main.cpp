@@ -48,14 +48,19 @@ void report_as_slurm(const std::string& text) {
 }
 
 // The chaperon makes sbcast's messages and status of the lines that the tasks write.
-int serve_sbcast(const policy::Broadcast& file, const sys::Environment& environment) try {
-    sandbox::receive_file(file, environment);
-    return 0;
-} catch (const sys::Error& error) {
-    sys::write_all(STDOUT_FILENO,
-                   sys::cat(std::max(error.code(), 1), " ", policy::broadcast_error, "(",
-                            sys::variable("SLURMD_NODENAME"), "): ",
-                            error.code() == 0 ? error.what() : sys::describe_errno(error.code()), "\n"));
+int serve_sbcast(const policy::Broadcast& file, const sys::Environment& environment) {
+    try {
+        sandbox::receive_file(file, environment);
+    } catch (const sys::Error& error) {
+        sys::write_all(STDOUT_FILENO,
+                       sys::cat(std::max(error.code(), 1), " ", policy::broadcast_error, "(",
+                                sys::variable("SLURMD_NODENAME"), "): ",
+                                error.code() == 0 ? error.what() : sys::describe_errno(error.code()), "\n"));
+    }
+    // If a step ends while srun is still sending its stdin, srun's connection may be reset. srun then kills
+    // the tasks on the other nodes, and what this one has printed may be lost.
+    while (!sys::read_some(STDIN_FILENO).empty()) {
+    }
     return 0;
 }
 
