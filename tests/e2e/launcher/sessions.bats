@@ -40,7 +40,7 @@ cat: $home/.ssh/canary: $ENOENT
     keys "agent-sandbox enter env PS1=inner: bash --norc" Enter; screen "^inner:"
     keys "tty; stty size" Enter; screen "^/dev/pts/0"; screen "^40 100"
     tmux resize-window -x 90 -y 30; keys "until stty size | grep -w 90; do sleep 0.1; done; sleep 981" Enter; screen "^30 90"
-    started "sleep 981"; keys C-z; screen Stopped; keys "kill -9 %1" Enter; await "[[ ! -e /proc/$pid ]]"; keys jobs Enter; screen Killed
+    started "sleep 981"; keys C-z; screen Stopped; keys "kill -9 %1" Enter; await "keys /bin/true Enter; [[ ! -e /proc/$pid ]]"; keys jobs Enter; screen Killed
     keys "exit 3" Enter; screen "^exit"; screen "^outer:$"; keys "echo status \$?" Enter; screen "status 3"; echo done'
   is 'done'
 }

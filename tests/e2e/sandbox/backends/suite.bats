@@ -107,12 +107,13 @@ END
   exits 3
 }
 
+# With or without a sandbox, bash sometimes reaps a job that it has killed only when it runs the next program.
 @test "Ctrl-C, Ctrl-Z and fg behave as outside" {
   outside "$functions$terminal"'keys "agent-sandbox sh -c \"echo began; exec cat\"" Enter; screen ^began
     keys C-z; screen Stopped; keys fg Enter; screen "^agent-sandbox sh -c"; keys again Enter; await "[[ \$(tmux capture-pane -p | grep -c ^again) == 2 ]]"
     keys C-c; prompt outer:; keys "echo status \$?" Enter; screen "^status 130"
     keys "agent-sandbox env PS1=inner: bash --norc" Enter; screen ^inner:; keys "sleep 982" Enter; started "sleep 982"; keys C-z; screen "Stopped.*sleep 982"
-    keys "kill -9 %1" Enter; await "[[ ! -e /proc/$pid ]]"; keys exit Enter; prompt outer:; keys "echo back \$((1+1))" Enter; screen "^back 2"'
+    keys "kill -9 %1" Enter; await "keys /bin/true Enter; [[ ! -e /proc/$pid ]]"; keys exit Enter; prompt outer:; keys "echo back \$((1+1))" Enter; screen "^back 2"'
 }
 
 @test "all that is inside ends with the command, and with a killed launcher" {
