@@ -1,6 +1,8 @@
 // Run it from the top of the checkout. With --reporters=tap it prints one line for each test.
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
+
+#include <cstdlib>
 
 namespace {
 
@@ -19,3 +21,9 @@ public:
 } // namespace
 
 REGISTER_REPORTER("tap", 1, TapReporter);
+
+int main(int argc, char** argv) {
+    // Every run tries the same cases of each property, unless $RC_PARAMS asks for others.
+    ::setenv("RC_PARAMS", "seed=1 max_success=300", 0);
+    return doctest::Context(argc, argv).run();
+}

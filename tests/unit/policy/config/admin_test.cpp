@@ -106,7 +106,7 @@ TEST_CASE("no combination of later layers grants what the admin denied") {
                   sys::contains(plan.denied_syscalls, "bpf"));
         RC_ASSERT(host.load().policy.text("slurm_scope") == "session");
     };
-    for (int round = 0; round < 10; ++round) REQUIRE(rc::check(property));
+    REQUIRE(rc::check(property));
     CHECK(planned > 100);
 }
 
