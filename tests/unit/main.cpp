@@ -1,8 +1,8 @@
 // Run it from the top of the checkout. With --reporters=tap it prints one line for each test.
+#include <cstdlib>
+
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
-
-#include <cstdlib>
 
 namespace {
 
