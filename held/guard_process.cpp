@@ -66,7 +66,7 @@ public:
         attempt([&] {
             if (!needs_last_search()) return;
             holding_.reconcile();
-            search_.emplace(project_, holding_.directory);
+            search_.emplace(project_, holding_.places, holding_.directory);
             // The rest is left to the background, where Slurm kills that of a step.
             search_for(work_ == Work::launch ? seconds(2) : seconds(20));
         });
@@ -96,14 +96,14 @@ private:
     // Once git has written in a repository that no search has seen, that may look as if it had been renamed.
     void search_before_git() {
         if (has_searched_ || !may_search()) return;
-        if (!search_) search_.emplace(project_, holding_.directory);
+        if (!search_) search_.emplace(project_, holding_.places, holding_.directory);
         search_for(seconds(1));
     }
 
     [[nodiscard]] bool needs_last_search() const {
         if (!may_search()) return false;
         return work_ == Work::batch_script || has_run_git_ || Clock::now() > start_ + seconds(1) ||
-               may_have_new_repository(project_, holding_.state, holding_.leases.start());
+               may_have_new_repository(project_, holding_.places, holding_.state, holding_.leases.start());
     }
 
     void attempt(const auto& work) {
@@ -200,7 +200,7 @@ private:
         next_search_ = Clock::now() + seconds(1); // also if this fails
         if (!search_ && holding_.places.protects_git() &&
             pause_after_search(holding_.directory) <= seconds(0))
-            search_.emplace(project_, holding_.directory);
+            search_.emplace(project_, holding_.places, holding_.directory);
         if (search_for(delay)) next_look_ = Clock::now();
         // A sandbox that has lasted long is less urgent, and an idle one should not keep the file server
         // busy.

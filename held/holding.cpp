@@ -69,7 +69,7 @@ bool Holding::reconcile(bool has_ended) {
 
 void Holding::reconcile_everywhere() {
     reconcile();
-    Search search(session.project, directory);
+    Search search(session.project, places, directory);
     while (places.protects_git() && !search.is_done()) search.advance(std::chrono::seconds(1));
     take_found(search);
     reconcile();

@@ -36,6 +36,8 @@ Places::Places(const policy::Session& session, const policy::Plan& plan) : sessi
     for (const auto& pattern : session.policy.texts("protected_paths"))
         pattern.starts_with(git) ? git_patterns_.push_back(pattern.substr(git.size()))
                                  : patterns_.push_back(pattern);
+    for (const auto& rule : plan.restrictions)
+        if (rule.hidden) hidden_.insert(rule.path);
 }
 
 sys::Strings Places::paths_in_repository(const std::string& directory) const {
@@ -92,13 +94,16 @@ bool Places::is_usual_place(const std::string& directory) const {
     return sys::within_any(sys::parent(directory), {bare + "/modules", bare + "/worktrees"});
 }
 
+bool Places::is_hidden(const std::string& path) const {
+    for (std::string above = path; above.size() > 1; above = sys::parent(above))
+        if (hidden_.contains(above)) return true;
+    return false;
+}
+
 bool Places::is_in_reach(const std::string& path) const {
     const policy::Mount* above = plan_.layout.mount_of(sys::parent(path));
-    const auto hides = [&](const policy::Restriction& rule) {
-        return rule.hidden && sys::within(path, rule.path);
-    };
     return above != nullptr && above->kind == MountKind::writable && !sys::within(session_.project, path) &&
-           std::ranges::none_of(plan_.restrictions, hides);
+           !is_hidden(path);
 }
 
 std::string Places::usual_target(const std::string& path, const File& pointer) const {

@@ -30,6 +30,8 @@ public:
     [[nodiscard]] static Kind kind_of(const std::string& path);
     [[nodiscard]] bool protects_git() const { return !git_patterns_.empty(); }
 
+    // Whether PATH is blocked, or lies in a directory that is.
+    [[nodiscard]] bool is_hidden(const std::string& path) const;
     // Whether the sandbox could write there, if no mount were on PATH itself.
     [[nodiscard]] bool is_in_reach(const std::string& path) const;
 
@@ -46,6 +48,7 @@ private:
     const policy::Session& session_;
     const policy::Plan& plan_;
     sys::Strings patterns_, git_patterns_;
+    std::set<std::string> hidden_;
 };
 
 } // namespace held

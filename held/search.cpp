@@ -57,8 +57,8 @@ bool may_hold_repository(const std::string& repository, const std::string& path)
 
 } // namespace
 
-Search::Search(const std::string& project, std::string directory)
-    : index_stamp(stamp_of_index_with_repositories(project, "")), pending_{{project}},
+Search::Search(const std::string& project, const Places& places, std::string directory)
+    : index_stamp(stamp_of_index_with_repositories(project, "")), places_(places), pending_{{project}},
       directory_(std::move(directory)) {
     if (const auto worktree = policy::find_worktree(host::ThisFilesystem(), project))
         pending_.push_back({worktree->repository});
@@ -105,6 +105,7 @@ void Search::add_repositories(const std::string& path, const sys::Fd& directory,
 
 void Search::visit(const Place& place) {
     const std::string& path = place.path;
+    if (places_.is_hidden(path)) return;
     const sys::Fd directory = sys::open_exact(path);
     // git can go through a directory that we cannot list.
     if (const struct stat status = sys::status_of(directory.get());
@@ -130,10 +131,12 @@ void Search::visit(const Place& place) {
                    [](const Place& it) { return !it.path.ends_with("/.git"); });
 }
 
-bool may_have_new_repository(const std::string& project, const State& state, std::uint64_t start) {
+bool may_have_new_repository(const std::string& project, const Places& places, const State& state,
+                             std::uint64_t start) {
     const sys::Fd top = sys::open_exact(project);
     for (const auto& [name, mode] : entries_of(top)) {
-        const auto status = S_ISDIR(mode) ? sys::status_in(top.get(), name) : std::nullopt;
+        if (!S_ISDIR(mode) || places.is_hidden(sys::under(project, name))) continue;
+        const auto status = sys::status_in(top.get(), name);
         const std::string repository = sys::cat(project, "/", name, "/.git");
         if (struct stat ignored{};
             status && (change_time_of(*status) >= start || (!sys::contains(state.repositories, repository) &&

@@ -2,6 +2,7 @@
 // looks at one from the repository around it.
 #pragma once
 
+#include "held/places.hpp"
 #include "held/state.hpp"
 
 #include <chrono>
@@ -11,8 +12,9 @@ namespace held {
 
 class Search {
 public:
-    // In a linked worktree, it searches the repository too. DIRECTORY is that of the held changes.
-    Search(const std::string& project, std::string directory);
+    // In a linked worktree, it searches the repository too. It stays out of blocked directories. DIRECTORY is
+    // that of the held changes.
+    Search(const std::string& project, const Places& places, std::string directory);
 
     // Goes on for about that long.
     void advance(std::chrono::milliseconds time);
@@ -32,6 +34,7 @@ private:
     void visit(const Place& place);
     void add_repositories(const std::string& path, const sys::Fd& directory, bool has_git, bool is_bare);
 
+    const Places& places_;
     std::vector<Place> pending_;
     std::string directory_;
     std::chrono::steady_clock::duration spent_{};
@@ -43,6 +46,7 @@ std::chrono::milliseconds pause_after_search(const std::string& directory);
 
 // Whether the top of the project shows any sign that a search could find something new: a directory that has
 // changed since START, or a repository that the state does not know.
-bool may_have_new_repository(const std::string& project, const State& state, std::uint64_t start);
+bool may_have_new_repository(const std::string& project, const Places& places, const State& state,
+                             std::uint64_t start);
 
 } // namespace held

@@ -231,7 +231,9 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
 @test "a blocked directory of 50,000 files is hidden without being read" {
   outside 'mkdir big && cd big && seq 50000 | xargs touch'
   configure <<<"extra_blocked_paths = [\"$project/big\"]"
-  run outside 'strace -f -y -e trace=getdents64 -o ~/trace agent-sandbox --quiet test ! -e big/1 && grep -c /big ~/trace; ls big | wc -l'
+  # A new directory makes the guard search the project for repositories.
+  run outside 'strace -f -y -e trace=getdents64 -o ~/trace agent-sandbox --quiet sh -c "mkdir -p new/searched && test ! -e big/1" &&
+    grep -q /new/searched ~/trace && grep -c /big ~/trace; ls big | wc -l'
   is $'0\n50000'
 }
 
