@@ -4,6 +4,7 @@
 #include "sys/directory.hpp"
 #include "sys/path.hpp"
 
+#include <climits>
 #include <set>
 
 #include <fcntl.h>
@@ -170,10 +171,15 @@ void remove_file(const std::string& path, bool is_mounted) {
         sys::fail_errno("cannot remove ", path);
 }
 
-std::string target_at(const std::string& path) {
+Link link_at(const std::string& path) {
     const sys::Fd directory = sys::try_open_exact(sys::parent(path));
     if (!directory) return {};
-    return sys::read_link(sys::under(sys::fd_path(directory.get()), sys::leaf(path))).value_or("");
+    const sys::Fd link(openat(directory.get(), sys::leaf(path).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    std::string target(PATH_MAX, '\0');
+    const ssize_t size = readlinkat(link.get(), "", target.data(), target.size());
+    if (size < 0) return {};
+    target.resize(static_cast<size_t>(size));
+    return {target, sys::cat(lasting_identity(link), " ", target)};
 }
 
 std::string lasting_identity(const std::string& path) { return lasting_identity(sys::try_open_exact(path)); }

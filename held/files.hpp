@@ -59,8 +59,13 @@ void remove_file(const std::string& path, bool is_mounted);
 sys::Fd open_directory(const std::string& path);
 // The S_IFMT bits of what is at PATH itself; 0 if there is nothing.
 mode_t type_at(const std::string& path);
-// The target of the link at PATH, which may be longer than PATH_MAX. Empty if there is no link.
-std::string target_at(const std::string& path);
+
+struct Link {
+    std::string target;
+    std::string stamp; // differs for a link that has been made again, even with the same target
+};
+// PATH may be longer than PATH_MAX. Both members are empty if there is no link.
+Link link_at(const std::string& path);
 
 // Unlike an inode's number, this is not used again for a later file. Empty if there is none at PATH.
 std::string lasting_identity(const std::string& path);

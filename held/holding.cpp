@@ -1,5 +1,6 @@
 #include "held/holding.hpp"
 
+#include "held/links.hpp"
 #include "held/moves.hpp"
 #include "held/reconciler.hpp"
 #include "policy/model/store.hpp"
@@ -13,7 +14,6 @@ namespace {
 
 // Each one costs every launch some looks at files.
 constexpr size_t most_remembered = 200;
-constexpr size_t most_links = 5000;
 
 std::string stamp_at(const std::string& path) {
     struct stat status{};
@@ -75,51 +75,35 @@ void Holding::reconcile_everywhere() {
     reconcile();
 }
 
-// git writes through a link among its files, so one that leads to ~/.bashrc would put the agent's words
-// there. Returns the user's links that the state does not know yet.
-std::map<std::string, std::string> Holding::remove_agents_links(Search& search) {
-    std::map<std::string, std::string> users;
-    for (const auto& link : std::exchange(search.links, {})) {
-        const std::string& path = link.first;
-        const std::string target = target_at(path);
-        if (target.empty() || visited.contains(path) || !places.is_in_reach(path)) continue;
-        const std::string key = key_of_link(path, link.second);
-        if (state.users_links.contains(key) && state.users_links.at(key) == target) continue;
-        const Owner owner = owner_of(*this, path, target, link.second);
-        if (owner == Owner::user) users[key] = target;
-        if (owner == Owner::sandbox && sys::error_of([&] { remove_file(path, false); }).empty())
-            warnings.insert(
-                sys::cat("removed the link ", path, " to ", target, ", through which git could write"));
-    }
-    return users;
-}
-
 bool Holding::take_found(Search& search) {
     load();
     warnings.merge(search.warnings);
     sys::Strings found = std::exchange(search.repositories, {});
     std::erase_if(found, [&](const std::string& path) { return sys::contains(state.repositories, path); });
-    const auto links = remove_agents_links(search);
+    const JudgedLinks links = remove_agents_links(*this, search);
+    const bool has_more = !found.empty() || !links.held_links.empty();
     const std::string index = search.is_done() ? search.index_stamp : state.searched_index;
-    if (found.empty() && links.empty() && index == state.searched_index &&
+    if (!has_more && links.users_links.empty() && index == state.searched_index &&
         (!search.is_done() || newly_searched(state).empty()))
         return false;
     update([&](State&) {
         for (const auto& path : found)
             if (!sys::contains(state.repositories, path))
                 (state.repositories.size() < most_remembered ? state.repositories : passing_).push_back(path);
-        state.users_links = remaining_links(*this);
-        for (const auto& [key, target] : links)
-            if (state.users_links.size() < most_links) state.users_links[key] = target;
+        record_links(*this, links);
         state.searched_index = index;
         // With no sandbox running, this would vouch for settings that have not been looked at yet.
         if (leases.are_any()) state.checked_directories = checked_after_look(*this, {});
         if (search.is_done()) state.checked_directories.merge(newly_searched(state));
     });
-    return !found.empty();
+    return has_more;
 }
 
 void Holding::accept(const Change& change) {
+    if (change.is_git_link) {
+        restore_link(state, change.item, change.held.value().bytes);
+        return;
+    }
     if (change.held)
         write_in_place(change.path(), *change.held);
     else
@@ -130,7 +114,9 @@ void Holding::accept(const Change& change) {
 std::string Holding::reject(const Change& change) {
     if (!change.problem.empty()) return copies.move_aside(change.item);
     std::string place = change.held ? copies.keep_aside(change.path(), *change.held) : "";
-    if (change.accepted && change.name.empty() == S_ISDIR(type_at(copies.place_of(change.item))))
+    if (change.is_git_link)
+        state.held_links.erase(change.item);
+    else if (change.accepted && change.name.empty() == S_ISDIR(type_at(copies.place_of(change.item))))
         copies.make(change.item, !change.name.empty(), state.items[change.item].accepted);
     else if (change.name.empty() != S_ISDIR(type_at(copies.place_of(change.item))))
         copies.write(change.item, change.name, change.accepted);

@@ -13,6 +13,7 @@ struct Change {
     std::string item, name; // the protected path, and what follows it
     std::optional<File> accepted, held;
     std::string problem = {}; // why the sandboxes' version cannot be read
+    bool is_git_link = false; // it is one of State::held_links, and no protected path
 
     [[nodiscard]] std::string path() const { return item + name; }
 };
@@ -59,7 +60,6 @@ public:
 
 private:
     void load();
-    std::map<std::string, std::string> remove_agents_links(Search& search);
 
     std::string state_stamp_;
     sys::Strings passing_; // repositories beyond the number that the state remembers

@@ -1,7 +1,7 @@
 held_library = static_library(
   'held',
   'copies.cpp', 'files.cpp', 'git_settings.cpp', 'guard.cpp', 'guard_process.cpp', 'holding.cpp', 'index_marks.cpp', 'leases.cpp',
-  'live_mounts.cpp', 'moves.cpp', 'places.cpp', 'reconciler.cpp', 'search.cpp', 'state.cpp', 'watches.cpp',
+  'links.cpp', 'live_mounts.cpp', 'moves.cpp', 'places.cpp', 'reconciler.cpp', 'search.cpp', 'state.cpp', 'watches.cpp',
   dependencies: policy,
 )
 held = declare_dependency(link_with: held_library, dependencies: policy)

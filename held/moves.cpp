@@ -134,8 +134,8 @@ std::map<std::string, std::string> remaining_links(const Holding& holding) {
     for (const auto& repository : holding.places.repositories(holding.state.repositories)) {
         const std::string start = key_of_link(repository, repository);
         std::erase_if(links, [&](const auto& link) {
-            const auto& [key, target] = link;
-            return key.starts_with(start) && target_at(repository + key.substr(start.size())) != target;
+            const auto& [key, stamp] = link;
+            return key.starts_with(start) && link_at(repository + key.substr(start.size())).stamp != stamp;
         });
     }
     return links;
@@ -146,9 +146,9 @@ std::map<std::string, std::string> links_after_look(Holding& holding) {
     for (const auto& repository : holding.places.repositories(holding.state.repositories))
         for (const char* part : links_for_storage) {
             const std::string path = sys::under(repository, part);
-            if (const std::string target = target_at(path);
-                !target.empty() && owner_of(holding, path, target, repository) == Owner::user)
-                links[key_of_link(path, repository)] = target;
+            if (const Link link = link_at(path);
+                !link.target.empty() && owner_of(holding, path, link.target, repository) == Owner::user)
+                links[key_of_link(path, repository)] = link.stamp;
         }
     return links;
 }

@@ -21,8 +21,8 @@ Owner owner_of(Holding& holding, const std::string& path, const std::string& tar
 // Names the link at PATH in the git directory REPOSITORY. It stays the same when a checkout is renamed. It
 // changes with a bare repository's path, since a checkout can bring one of those.
 std::string key_of_link(const std::string& path, const std::string& repository);
-// State::users_links without those that have been removed, which a sandbox may not bring back. A repository
-// that is not where it was keeps its entries, since it may have been renamed.
+// State::users_links without those that have been removed. A repository that is not where it was keeps its
+// entries, since it may have been renamed.
 std::map<std::string, std::string> remaining_links(const Holding& holding);
 // The same, with the user's new links to storage for objects. It is for when no sandbox is running.
 std::map<std::string, std::string> links_after_look(Holding& holding);

@@ -1,5 +1,6 @@
 #include "held/reconciler.hpp"
 
+#include "held/links.hpp"
 #include "held/moves.hpp"
 #include "sys/directory.hpp"
 #include "sys/path.hpp"
@@ -34,6 +35,7 @@ bool Reconciler::run(const sys::Strings& passing) {
         else if (!is_visited && holding_.copies.has(path) && !compare_copy(path))
             return false;
     }
+    if (!list_held_links()) return false;
     const auto is_gone = [&](const std::string& path) { return files_.try_resolve(path).is_missing(); };
     if (!may_change_)
         return std::ranges::none_of(state.repositories, is_gone) &&
@@ -44,6 +46,18 @@ bool Reconciler::run(const sys::Strings& passing) {
     for (const auto& path : unused) items_.erase(path);
     state.checked_directories = checked_after_look(holding_, passing);
     holding_.visited = remembered;
+    return true;
+}
+
+bool Reconciler::list_held_links() {
+    auto& links = holding_.state.held_links;
+    const auto is_unneeded = [](const auto& it) { return is_obsolete(it.first, it.second); };
+    if (!may_change_ && std::ranges::any_of(links, is_unneeded)) return false;
+    if (may_change_) std::erase_if(links, is_unneeded);
+    // `review` knows a change by its path.
+    for (const auto& [path, link] : links)
+        if (std::ranges::count(holding_.changes, path, &Change::path) == 0)
+            holding_.changes.push_back({path, "", {}, File{S_IFLNK, link.target}, "", true});
     return true;
 }
 

@@ -19,6 +19,7 @@ public:
     bool run(const sys::Strings& passing);
 
 private:
+    bool list_held_links();
     bool visit_all(const sys::Strings& found);
     bool visit(const std::string& path);
     [[nodiscard]] bool is_done_with(const std::string& path) const;

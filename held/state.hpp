@@ -12,7 +12,7 @@
 
 namespace held {
 
-// Append only, to both.
+// Append only, to each.
 struct Item {
     Files accepted;
     bool is_too_large = false; // the user's own is, so it is only kept read-only
@@ -20,6 +20,12 @@ struct Item {
         {}; // of each accepted file, the version that the user has replaced by `review` or during a session
     sys::Strings unreviewed_urls = {}; // of a git config: those that a sandbox has added as harmless
     bool operator==(const Item&) const = default;
+};
+
+// See links.hpp.
+struct HeldLink {
+    std::string target;
+    std::string repository; // the git directory that it was in
 };
 
 struct State {
@@ -30,8 +36,9 @@ struct State {
     std::map<std::string, Files> shown; // both versions of each change that `review` has last shown
     // See moves.hpp. Each key starts with a git directory's lasting_identity.
     std::map<std::string, std::uint64_t> checked_directories = {};
-    // The target of each link among git's files that a search has taken for the user's, by its key_of_link.
+    // The stamp of each link among git's files that a search has taken for the user's, by its key_of_link.
     std::map<std::string, std::string> users_links = {};
+    std::map<std::string, HeldLink> held_links = {}; // by their paths
 };
 
 // Empty if there is none yet. Throws if it is damaged.

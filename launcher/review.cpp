@@ -67,7 +67,8 @@ public:
         };
         return sys::cat(
             sys::printable(name_of(change)), ": ", type_of(change.accepted), " -> ", type_of(change.held),
-            "\n", sys::unified_diff(name_of(change), text_of(change.accepted), text_of(change.held), true));
+            change.is_git_link ? ", through which git can write" : "", "\n",
+            sys::unified_diff(name_of(change), text_of(change.accepted), text_of(change.held), true));
     }
 
     // Whether `review` has shown anything before, and not this.
@@ -95,6 +96,7 @@ public:
         holding_.update([&](held::State& state) {
             const auto is_unchanged = [&](const Change& it) {
                 return it.path() == change.path() && it.accepted == change.accepted &&
+                       it.is_git_link == change.is_git_link &&
                        (answer == Answer::accept || it.held == change.held);
             };
             if (std::ranges::none_of(holding_.changes, is_unchanged))
@@ -104,7 +106,8 @@ public:
             } else {
                 if (change.accepted) kept = holding_.copies.keep_aside(change.path(), *change.accepted);
                 holding_.accept(change);
-                held::set_file(state.items[change.item].previous, change.name, change.accepted);
+                if (!change.is_git_link)
+                    held::set_file(state.items[change.item].previous, change.name, change.accepted);
             }
             state.shown.erase(change.path());
         });

@@ -97,7 +97,38 @@ cannot_plant() {
   outside "$use_git; [[ ! -e ~/target ]] && $plant && $use_git && [[ -s ~/target ]]"
 }
 
-@test "such a link, whatever its branch or git directory is called" {
+@test "a link that the user makes among git's files during a session comes back when they accept it" {
+  run outside "$functions"'agent-sandbox --quiet sh -c "'"$until_go"'; git status >/dev/null" & await "[[ -e up ]]"
+    git gc -q; mv .git/objects/pack ~; ln -s ~/pack .git/objects; touch go; wait'
+  has '1 change to protected files waits for you (.git/objects/pack)'
+  run outside 'mkdir .git/objects/pack; echo new >.git/objects/pack/new; agent-sandbox review --accept; echo status $?; cat .git/objects/pack/new'
+  has '.git/objects/pack: missing -> link, through which git can write'
+  has "+$home/pack"
+  has $'move it away, and accept again'
+  has $'status 1\nnew'
+  # It is the user's from then on, although a sandbox was running when it was made again.
+  run outside "$functions"'rm up go .git/objects/pack/new; agent-sandbox --quiet sh -c "'"$until_go"'; git status >/dev/null" 2>/dev/null & await "[[ -e up ]]"
+    agent-sandbox review --accept &>/dev/null; touch go; wait; agent-sandbox review; git log --format=%s'
+  is $'agent-sandbox: no change is held\nfirst'
+}
+
+@test "a held link stays away once it is rejected, and is forgotten with its repository" {
+  run inside "git init -q sub; ln -s $home/target .git/FETCH_HEAD; ln -s $home/target sub/.git/FETCH_HEAD"
+  has '2 changes to protected files wait'
+  run outside 'rm -rf sub; agent-sandbox review --reject'
+  has 'rejected .git/FETCH_HEAD; for now it is kept in'
+  lacks sub/
+  run outside 'agent-sandbox review; [[ ! -L .git/FETCH_HEAD ]] && echo gone'
+  is $'agent-sandbox: no change is held\ngone'
+}
+
+@test "a sandbox cannot make again a link that the user has removed from a renamed repository" {
+  outside 'git init -q sub; ln -s ~ sub/.git/lfs; sleep 0.05; agent-sandbox --quiet git status >/dev/null; mv sub renamed; rm renamed/.git/lfs'
+  run inside "ln -s $home renamed/.git/lfs; git status >/dev/null"
+  has "removed the link $project/renamed/.git/lfs to $home"
+}
+
+@test "a link among git's files, whatever its branch or git directory is called" {
   outside 'git init -q --bare bare.git'
   inside true
   links=(.git/logs/refs/heads/{annex,hooks}/x bare.git/logs/refs/heads/logs/x bare.git/FETCH_HEAD)
