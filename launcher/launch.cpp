@@ -3,6 +3,8 @@
 #include "audit/redaction.hpp"
 #include "host/this_host.hpp"
 #include "launcher/config_files.hpp"
+#include "launcher/editor/messages.hpp"
+#include "launcher/editor/relay.hpp"
 #include "launcher/project_use.hpp"
 #include "launcher/session_slot.hpp"
 #include "launcher/snapshots.hpp"
@@ -131,6 +133,9 @@ int run_command(policy::Launch launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications, mode_t umask) {
     for (const auto& [address, port] : publications)
         if (address && !address->is_loopback()) launch.published.push_back(port);
+    // It comes first, so that no process of the sandbox ever has the editor's descriptors.
+    std::optional<EditorRelay> relay;
+    if (serves_editor(command) && isatty(STDOUT_FILENO) == 0) relay.emplace();
     std::unique_ptr<sandbox::NativeBackend> native;
     Prepared prepared = prepare_with_keeper(launch, native);
     const sys::Fd jobs_listener = listen_for_jobs(prepared);

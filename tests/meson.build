@@ -9,6 +9,7 @@ unit = executable(
   'unit/channel/channel_test.cpp',
   'unit/git_proxy/user_config_test.cpp',
   'unit/held/git_settings_test.cpp',
+  'unit/launcher/editor/messages_test.cpp',
   'unit/mailbox/mailbox_test.cpp',
   'unit/seccomp/filter_test.cpp',
   'unit/slurm/slurm_test.cpp',
@@ -30,13 +31,13 @@ unit = executable(
   'unit/policy/plan/fallback/backends_test.cpp',
   'unit/policy/plan/mounts/secrets_test.cpp',
   dependencies: [chaperon, git_proxy, saved_keys, sandbox, json, dependency('doctest', include_type: 'system'), cpp.find_library('rapidcheck')],
-  link_with: [gateway_rules, channel_protocols],
+  link_with: [gateway_rules, channel_protocols, editor_messages],
   override_options: 'optimization=0',
   cpp_args: '-U_FORTIFY_SOURCE',
 )
 test('unit', unit, workdir: meson.project_source_root())
 fuzz_targets = static_library('fuzz_targets', 'fuzz/targets.cpp', dependencies: [chaperon, held, json], build_by_default: false)
 if get_option('fuzzing')
-  executable('fuzzer', link_whole: fuzz_targets, link_with: [gateway_rules, channel_protocols], dependencies: [chaperon, held], link_args: '-fsanitize=fuzzer')
+  executable('fuzzer', link_whole: fuzz_targets, link_with: [gateway_rules, channel_protocols, editor_messages], dependencies: [chaperon, held], link_args: '-fsanitize=fuzzer')
 endif
 executable('probe', 'support/probe.cpp', dependencies: dependency('libseccomp'))

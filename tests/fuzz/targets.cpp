@@ -17,6 +17,7 @@
 #include "gateway/listeners/proxy_request.hpp"
 #include "gateway/listeners/question.hpp"
 #include "held/git_settings.hpp"
+#include "launcher/editor/messages.hpp"
 #include "policy/config/toml_edit.hpp"
 #include "policy/model/git_remote.hpp"
 #include "policy/plan/live_grants.hpp"
@@ -61,6 +62,14 @@ void acp(const std::string& input) noexcept {
     }
     for (const auto& line : sys::lines(client.output)) require(sys::parse_object(line).has_value());
     for (const auto& note : outbox.notes) require(note.quoted.size() <= channel::Outbox::page_size);
+}
+
+// The relay catches no error of the parser's either. What it passes on is one line, and would pass again.
+void editor(const std::string& input) noexcept {
+    launcher::for_agent(input);
+    const std::string passed = launcher::judge_agents_line(input).for_editor;
+    require(passed.empty() ||
+            (passed.find('\n') == passed.size() - 1 && launcher::judge_agents_line(passed).problem.empty()));
 }
 
 void tag(const std::string& input) {
@@ -192,6 +201,7 @@ Target chosen() {
         {"request", [](Text input) { policy::host_target(sys::decode<policy::Request>(input).target); }},
         {"dockerfile", [](Text input) { (void)gateway::docker::Dockerfile(input, {}, "").images(); }},
         {"acp", acp},
+        {"editor", editor},
         {"telegram", [](Text input) { channel::read_telegram_updates(input, "5"); }},
         {"hello", stream},
         {"http", [](Text input) { http(input); }},

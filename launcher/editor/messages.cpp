@@ -1,0 +1,90 @@
+#include "launcher/editor/messages.hpp"
+
+#include "sys/error.hpp"
+#include "sys/json_text.hpp"
+#include "sys/path.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace launcher {
+namespace {
+
+using sys::Json;
+
+// These only show something to the user, or ask them.
+constexpr const char* allowed_methods =
+    "session/update session/request_permission elicitation/create elicitation/complete auth/status_update "
+    "_auth/status_update quota/status_update $/cancel_request";
+constexpr int method_not_found = -32601;
+constexpr size_t most_quoted = 200;
+
+Json with_only(const Json& object, const char* names) {
+    Json kept = Json::object();
+    for (const auto& name : sys::words(names))
+        if (object.contains(name)) kept[name] = object.at(name);
+    return kept;
+}
+
+// For the other kinds of login, the editor runs a command with arguments and variables that the agent names.
+bool is_done_by_agent(const Json& login) {
+    return login.is_object() && login.value("type", Json("agent")) == "agent" &&
+           !login.contains(Json::json_pointer("/_meta/terminal-auth"));
+}
+
+void filter_logins(Json& message, const char* pointer) {
+    const Json::json_pointer place(pointer);
+    if (!message.contains(place)) return;
+    Json kept = Json::array();
+    for (const auto& login : message[place])
+        if (is_done_by_agent(login)) kept.push_back(with_only(login, "id methodId type name description"));
+    message[place] = kept;
+}
+
+Judgement judge_call(const Json& message) {
+    const Json& method = message.at("method");
+    if (method.is_string() && sys::is_one_of(method.get<std::string>(), allowed_methods))
+        return {.for_editor = sys::to_text(with_only(message, "jsonrpc id method params"))};
+    // The protocol lets an editor ignore a notification that it does not know, and agents send some of their
+    // own.
+    if (!message.contains("id")) return {};
+    Json refusal = with_only(message, "jsonrpc id");
+    refusal["error"] = {{"code", method_not_found},
+                        {"message", "the sandbox keeps this method from the editor"}};
+    return {.for_agent = sys::to_text(refusal),
+            .problem = sys::cat("it calls ", sys::trim(sys::to_text(method)).substr(0, most_quoted))};
+}
+
+} // namespace
+
+bool serves_editor(const sys::Strings& command) {
+    const auto has_any = [&](const char* words) {
+        return std::ranges::any_of(command, [&](const auto& it) { return sys::is_one_of(it, words); });
+    };
+    if (command.empty() || has_any("--help -h --version")) return false;
+    return command[0].ends_with("-acp") || has_any("--acp --experimental-acp") ||
+           (sys::leaf(command[0]) == "opencode" && command.size() > 1 && command[1] == "acp");
+}
+
+std::string for_agent(const std::string& line) {
+    const Json::json_pointer offers("/params/clientCapabilities");
+    auto message = sys::includes(line, "clientCapabilities") ? sys::parse_object(line) : std::nullopt;
+    if (!message || !message->contains(offers) || !message->at(offers).is_object()) return line + "\n";
+    for (const char* name : {"fs", "terminal"}) message->at(offers).erase(name);
+    return sys::to_text(*message);
+}
+
+Judgement judge_agents_line(const std::string& line) {
+    if (sys::trim(line).empty()) return {};
+    const auto message = sys::parse_object(line);
+    if (!message) return {.problem = "it is no JSON object: " + line.substr(0, most_quoted)};
+    if (message->contains("method")) return judge_call(*message);
+    // Some editors take a list for an object, member by member.
+    if (message->value("result", Json()).is_array() || message->value("error", Json()).is_array())
+        return {.problem = "its answer is a list"};
+    Json answer = with_only(*message, "jsonrpc id result error");
+    for (const char* pointer : {"/result/authMethods", "/error/data/authMethods"})
+        filter_logins(answer, pointer);
+    return {.for_editor = sys::to_text(answer)};
+}
+
+} // namespace launcher
