@@ -1,6 +1,6 @@
 #include "policy/config/profiles.hpp"
 
-#include "policy/model/store.hpp"
+#include "policy/config/conversation_names.hpp"
 #include "policy/model/variable_rules.hpp"
 #include "sys/error.hpp"
 #include "sys/json_text.hpp"
@@ -33,67 +33,6 @@ void drop_missing_state(const host::Host& host, Session& session, const std::str
             return value.origin.starts_with(profile + ":") &&
                    !host.resolve(sys::under(session.home, value.text)).exists();
         });
-}
-
-// How agents name a directory after a path. They are written in JavaScript, so each UTF-16 unit that is no
-// letter or digit becomes a dash.
-std::string dashed(const std::string& path) {
-    std::string name;
-    for (const char c : path) {
-        const auto byte = static_cast<unsigned char>(c);
-        if (sys::is_name_character(c) && c != '_')
-            name += c;
-        else if (byte < 0x80 || byte >= 0xc0)
-            name += byte >= 0xf0 && byte <= 0xf4 ? "--" : "-";
-    }
-    return name;
-}
-
-// An agent gives ~/rna_seq and ~/rna-seq one directory, through which their sandboxes would share its
-// conversations and memory. Each then has only the agent's private directory.
-void keep_apart_from_namesakes(Layer& layer, const host::Host& host, const Session& session,
-                               const std::string& directory, sys::Strings& warnings) {
-    const auto is_named = [](const Value& it) {
-        return sys::includes(it.text, ":dashed}") || sys::includes(it.text, ":joined}");
-    };
-    const auto has_named = [&](const Assignment& it) { return std::ranges::any_of(it.values, is_named); };
-    if (std::ranges::none_of(layer.assignments, has_named)) return;
-    sys::Strings stores;
-    sys::error_of([&] { stores = host.list(stores_under(store_base(session), host.account)); });
-    for (auto& name : stores) name = "/" + sys::percent_decoded(sys::replace_all(name, "+", "/"));
-    const auto namesake = std::ranges::find_if(stores, [&](const std::string& it) {
-        return it != session.project && it != directory &&
-               (dashed(it) == dashed(session.project) || dashed(it) == dashed(directory)) &&
-               host.try_resolve(it).path == it && host.try_resolve(it).exists();
-    });
-    if (namesake == stores.end()) return;
-    for (auto& assignment : layer.assignments) std::erase_if(assignment.values, is_named);
-    layer.conversations.clear();
-    warnings.push_back(sys::cat("agents keep this project's conversations under the same name as those of ",
-                                *namesake,
-                                ", so those inside and outside stay apart; rename one of the two"));
-}
-
-// A name that is too long is left out. Agents shorten it, each in its own way.
-void fill_in_names(Layer& layer, const std::string& project, const std::string& directory) {
-    constexpr size_t longest = 200;
-    const auto filled = [&](std::string text) {
-        for (const auto& [name, path] : {std::pair{"project", project}, {"directory", directory}}) {
-            text = sys::replace_all(text, sys::cat("{", name, ":dashed}"), dashed(path));
-            std::string joined = path.substr(1);
-            std::ranges::replace_if(joined, [](char c) { return sys::includes("/\\:*", c); }, '-');
-            text =
-                sys::replace_all(text, sys::cat("{", name, ":joined}"), sys::replace_all(joined, "$", "$$"));
-        }
-        return text;
-    };
-    for (auto& assignment : layer.assignments) {
-        if (assignment.setting->type != Type::home_paths) continue;
-        for (auto& value : assignment.values) value.text = filled(value.text);
-        std::erase_if(assignment.values,
-                      [](const Value& value) { return sys::leaf(value.text).size() > longest; });
-    }
-    for (auto& conversations : layer.conversations) conversations.pattern = filled(conversations.pattern);
 }
 
 // Where the profile's variable has put the agent's directory; empty if that is in its usual place.
@@ -139,9 +78,7 @@ void move_paths(Profile& profile, Agent& agent, Session& session, const std::str
 void complete(Profile& profile, const host::Host& host, const Session& session, const std::string& name,
               const Launch& launch, sys::Strings& warnings) {
     const std::string& command = launch.command;
-    const std::string directory = host.resolve(launch.project).path;
-    keep_apart_from_namesakes(profile.layer, host, session, directory, warnings);
-    fill_in_names(profile.layer, session.project, directory);
+    name_conversations(profile.layer, host, session, host.resolve(launch.project).path, warnings);
     Agent& agent = profile.layer.agent ? *profile.layer.agent : profile.layer.agent.emplace();
     const bool launched = profile.is_launched = sys::leaf(command) == name;
     agent.name = name;

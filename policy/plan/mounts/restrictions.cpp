@@ -1,6 +1,7 @@
 #include "host/sockets.hpp"
 #include "host/ticket_key.hpp"
 #include "policy/plan/mounts/filesystem.hpp"
+#include "policy/plan/mounts/linked_settings.hpp"
 #include "sys/error.hpp"
 #include "sys/path.hpp"
 
@@ -10,14 +11,6 @@ namespace {
 using IfMissing = MountTable::IfMissing;
 
 constexpr std::array credential_directories = {".ssh", ".aws", ".gnupg"};
-constexpr const char* extension_directories =
-    "agent agents command commands extensions hooks plugin plugins skills tools";
-// Where agents keep their conversations and the like, which run no code and must stay writable.
-constexpr const char* data_directories = "projects sessions archived_sessions session-state history "
-                                         "file-history todos tasks plans tmp log logs debug";
-constexpr std::array startup_files = {".bashrc",  ".bash_profile", ".bash_login", ".bash_logout",
-                                      ".profile", ".zshenv",       ".zprofile",   ".zshrc",
-                                      ".zlogin",  ".cshrc",        ".tcshrc",     ".login"};
 
 // The whole directory must be out of reach, since the engine makes a new socket whenever it starts.
 void check_engine(Planning& planning, const std::string& socket) {
@@ -64,36 +57,6 @@ void deny_what_admin_denies(Planning& planning) {
                 deny(sys::under(home, value.text), "home_readonly", value, IfMissing::placeholder_file);
 }
 
-void add_agents_links(const host::Host& host, const std::string& path, bool is_top, sys::Strings& paths) {
-    const host::Route directory = host.try_resolve(paths.emplace_back(path));
-    if (!directory.is_directory()) return;
-    sys::error_of([&] {
-        for (const auto& [name, type] : host.list_types(directory.path)) {
-            const std::string entry = sys::under(path, name);
-            const bool is_data =
-                is_top && (sys::is_one_of(name, data_directories) || name.ends_with(".jsonl"));
-            if (is_top && sys::is_one_of(name, extension_directories))
-                add_agents_links(host, entry, false, paths);
-            else if (type == host::FileType::link && !is_data)
-                paths.push_back(entry);
-        }
-    });
-}
-
-// Each may be a link into the project, as when that is the user's repository of dotfiles.
-sys::Strings settings_that_run_code(const Planning& planning) {
-    const Session& session = planning.session;
-    sys::Strings paths = sys::concat(global_git_configs(session),
-                                     {session.home + "/.ssh/config", session.home + "/.aider.conf.yml"});
-    for (const auto& name : session.policy.texts("home_seeded_files"))
-        paths.push_back(sys::under(session.home, name));
-    // Also those of the agents whose profiles are not loaded.
-    for (const char* name :
-         {".claude", ".codex", ".gemini", ".qwen", ".copilot", ".pi/agent", ".config/opencode"})
-        add_agents_links(planning.host, sys::under(session.home, name), true, paths);
-    return paths;
-}
-
 // Whatever trusted code, or the user's next shell, reads or runs.
 void deny_what_runs_outside(Planning& planning, const host::Installation& installation) {
     const Session& session = planning.session;
@@ -124,12 +87,8 @@ void deny_what_runs_outside(Planning& planning, const host::Installation& instal
             deny(sys::cat(home, "/.config/", name), IfMissing::directory);
     }
     if (session.policy.text("home_access") == "write") return;
-    const auto is_in_home = [&](const host::Route::Link& it) {
-        return sys::within_any(it.path, planning.homes);
-    };
-    for (const auto& path : settings_that_run_code(planning))
+    for (const auto& path : linked_settings(planning))
         if (const host::Route route = planning.host.try_resolve(path);
-            std::ranges::any_of(route.links, is_in_home) &&
             planning.table.is(route.path, Mount::Kind::writable) &&
             planning.table.mount_of(route.path)->path != route.path)
             deny(path, IfMissing::placeholder_file);

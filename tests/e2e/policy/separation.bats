@@ -177,11 +177,26 @@ END
   is first
 }
 
+@test "nor does a project that has never had a sandbox share its conversations" {
+  talk="~/.claude/projects/${home//[^a-zA-Z0-9]/-}-rna-seq/talk.jsonl"
+  put "$talk" <<<first
+  outside 'mkdir -p ~/rna-seq ~/rna/seq ~/rna.seq'
+  project=$home/rna-seq run as claude "cat $talk"
+  is first
+  for mark in rna/seq/.git rna.seq/.claude; do
+    outside "mkdir ~/$mark"
+    project=$home/rna-seq run as claude "cat $talk"
+    has "under the same name as those of $home/${mark%/*},"
+    lacks first
+    outside "rmdir ~/$mark"
+  done
+}
+
 @test "an agent has the same placeholder for its login, whichever program runs it" {
   put '~/.claude/.credentials.json' <<<'{"claudeAiOauth": {"accessToken": "claude-login"}}'
   outside 'cp ~/.local/bin/claude{,-agent-acp}'
   first=$(as claude 'cat ~/.claude/.credentials.json')
-  run as claude-agent-acp 'cat ~/.claude/.credentials.json'
+  run as claude-agent-acp 'cat ~/.claude/.credentials.json >&2'
   is "$first"
   lacks claude-login
 }

@@ -67,6 +67,12 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   for name in scripts/new missing hooks/new; do denied "echo >>dot/$name" "$EROFS"; done
 }
 
+@test "nor is a file deep among an agent's extensions, where each dotfile has a link of its own" {
+  outside 'mkdir -p ~/.claude/skills/a/scripts; touch bashrc run other; ln -sf $PWD/bashrc ~/.bashrc; ln -s $PWD/run ~/.claude/skills/a/scripts'
+  denied 'echo >>run' "$EROFS"
+  inside 'echo >>other'
+}
+
 @test "a listed path that does not exist is a warning" {
   configure <<<$'readonly_mounts = ["/no/such/place"]\nhome_readonly = ["nothing"]'
   run outside 'agent-sandbox --quiet echo ran'
