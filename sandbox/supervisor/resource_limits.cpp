@@ -128,12 +128,15 @@ ResourceLimits::ResourceLimits(const std::string& session, const policy::Limits&
 }
 
 ResourceLimits::~ResourceLimits() {
-    for (const auto& [directory, origin] : made_) {
-        // The chaperon and the gateway may still be ending.
-        for (const auto& process : sys::words(sys::read_if_able(directory + "/cgroup.procs")))
-            sys::write_control(origin + "/cgroup.procs", process);
-        rmdir(directory.c_str());
-    }
+    // The chaperon and the gateway may still be ending. A process that has begun to exit cannot be moved, and
+    // keeps the cgroup busy for a moment.
+    for (const auto& [directory, origin] : made_)
+        for (int round = 0; round < 500; ++round) {
+            for (const auto& process : sys::words(sys::read_if_able(directory + "/cgroup.procs")))
+                sys::write_control(origin + "/cgroup.procs", process);
+            if (rmdir(directory.c_str()) == 0 || errno != EBUSY) break;
+            std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        }
 }
 
 } // namespace sandbox
