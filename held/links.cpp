@@ -40,8 +40,9 @@ void record_links(Holding& holding, const JudgedLinks& links) {
     state.users_links = remaining_links(holding);
     for (const auto& [key, stamp] : links.users_links)
         if (state.users_links.size() < most_users_links) state.users_links[key] = stamp;
+    // An earlier one at the same path stays, or a sandbox could displace the user's.
     for (const auto& [path, link] : links.held_links)
-        if (state.held_links.size() < most_held_links) state.held_links[path] = link;
+        if (state.held_links.size() < most_held_links) state.held_links.emplace(path, link);
 }
 
 bool is_obsolete(const std::string& path, const HeldLink& link) {

@@ -3,7 +3,6 @@
 #include "audit/redaction.hpp"
 #include "host/this_host.hpp"
 #include "launcher/config_files.hpp"
-#include "launcher/editor/messages.hpp"
 #include "launcher/editor/relay.hpp"
 #include "launcher/project_use.hpp"
 #include "launcher/session_slot.hpp"
@@ -133,9 +132,8 @@ int run_command(policy::Launch launch, const sys::Strings& command,
                 const std::vector<sandbox::Publication>& publications, mode_t umask) {
     for (const auto& [address, port] : publications)
         if (address && !address->is_loopback()) launch.published.push_back(port);
-    // It comes first, so that no process of the sandbox ever has the editor's descriptors.
-    std::optional<EditorRelay> relay;
-    if (serves_editor(command) && isatty(STDOUT_FILENO) == 0) relay.emplace();
+    // It comes first, so that no process of the sandbox ever has an editor's stdin and stdout.
+    const EditorRelay editor(command);
     std::unique_ptr<sandbox::NativeBackend> native;
     Prepared prepared = prepare_with_keeper(launch, native);
     const sys::Fd jobs_listener = listen_for_jobs(prepared);
@@ -161,7 +159,8 @@ int run_command(policy::Launch launch, const sys::Strings& command,
     const auto work = [&](const sandbox::Sandbox& sandbox) {
         in_use = mark_in_use(prepared.plan);
         take_snapshot(prepared, launch);
-        if (!is_quiet) sys::report(banner(prepared));
+        if (!is_quiet)
+            sys::report(banner(prepared) + (editor.is_on ? "; messages to the editor are filtered" : ""));
         sandbox::Invocation invocation = invocation_of(prepared, launch, command);
         invocation.denied_to_owner = umask & S_IRWXU;
         return sandbox.run(invocation);

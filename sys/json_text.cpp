@@ -37,11 +37,15 @@ std::optional<Json> parse_object(std::string_view text, bool with_comments) {
 }
 
 std::string to_text(const Json& json, int indent) {
-    std::string text = json.dump(indent, ' ', false, Json::error_handler_t::replace);
-    for (size_t at = 0; (at = text.find(mark, at)) != std::string::npos; ++at)
-        if (starts_with_surrogate(std::string_view(text).substr(at + mark.size())))
-            text.replace(at, mark.size(), "\\u");
-    return text + "\n";
+    const std::string marked = json.dump(indent, ' ', false, Json::error_handler_t::replace);
+    std::string text;
+    std::string_view rest = marked;
+    for (size_t at = 0; (at = rest.find(mark)) != std::string_view::npos;) {
+        text += rest.substr(0, at);
+        rest.remove_prefix(at + mark.size());
+        text += starts_with_surrogate(rest) ? "\\u" : mark;
+    }
+    return text.append(rest) + "\n";
 }
 
 bool is_utf8(const std::string& text) try {

@@ -16,7 +16,7 @@ constexpr const char* allowed_methods =
     "session/update session/request_permission elicitation/create elicitation/complete auth/status_update "
     "_auth/status_update quota/status_update $/cancel_request";
 constexpr int method_not_found = -32601;
-constexpr size_t most_quoted = 200;
+constexpr size_t most_quoted = 200, most_values = 200'000;
 
 Json with_only(const Json& object, const char* names) {
     Json kept = Json::object();
@@ -31,13 +31,30 @@ bool is_done_by_agent(const Json& login) {
            !login.contains(Json::json_pointer("/_meta/terminal-auth"));
 }
 
-void filter_logins(Json& message, const char* pointer) {
-    const Json::json_pointer place(pointer);
-    if (!message.contains(place)) return;
-    Json kept = Json::array();
-    for (const auto& login : message[place])
-        if (is_done_by_agent(login)) kept.push_back(with_only(login, "id methodId type name description"));
-    message[place] = kept;
+// Some editors ignore the case of names.
+void filter_logins(Json& object) {
+    for (auto member = object.begin(); member != object.end(); ++member) {
+        if (sys::lower(member.key()).starts_with("authmethod")) {
+            Json kept = Json::array();
+            for (const auto& login : *member)
+                if (is_done_by_agent(login))
+                    kept.push_back(with_only(login, "id methodId type name description"));
+            *member = std::move(kept);
+        } else if (member->is_object()) {
+            filter_logins(*member);
+        }
+    }
+}
+
+// At least the number of values in that JSON, each of which takes far more memory than its text.
+size_t count_values(std::string_view text) {
+    size_t count = 1;
+    bool is_quoted = false;
+    for (size_t at = 0; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
+        if (text[at] == '"') is_quoted = !is_quoted;
+        if (!is_quoted && sys::includes("[{,", text[at])) ++count;
+    }
+    return count;
 }
 
 Judgement judge_call(const Json& message) {
@@ -60,9 +77,16 @@ bool serves_editor(const sys::Strings& command) {
     const auto has_any = [&](const char* words) {
         return std::ranges::any_of(command, [&](const auto& it) { return sys::is_one_of(it, words); });
     };
-    if (command.empty() || has_any("--help -h --version")) return false;
-    return command[0].ends_with("-acp") || has_any("--acp --experimental-acp") ||
-           (sys::leaf(command[0]) == "opencode" && command.size() > 1 && command[1] == "acp");
+    if (command.empty() || has_any("--help -h --version --cli") ||
+        (command.size() > 1 && command[1] == "login"))
+        return false;
+    const std::string program = sys::leaf(command[0]);
+    const auto is_adapter = [](const std::string& word) {
+        return sys::before(sys::leaf(word), '@').ends_with("-acp");
+    };
+    return is_adapter(program) || has_any("--acp --acp=true --experimental-acp") ||
+           (sys::is_one_of(program, "npx bunx uvx env") && std::ranges::any_of(command, is_adapter)) ||
+           (sys::is_one_of(program, "opencode goose") && has_any("acp"));
 }
 
 std::string for_agent(const std::string& line) {
@@ -75,15 +99,15 @@ std::string for_agent(const std::string& line) {
 
 Judgement judge_agents_line(const std::string& line) {
     if (sys::trim(line).empty()) return {};
+    if (count_values(line) > most_values)
+        return {.problem = sys::cat("it has more than the limit of ", most_values, " values")};
     const auto message = sys::parse_object(line);
     if (!message) return {.problem = "it is no JSON object: " + line.substr(0, most_quoted)};
     if (message->contains("method")) return judge_call(*message);
-    // Some editors take a list for an object, member by member.
-    if (message->value("result", Json()).is_array() || message->value("error", Json()).is_array())
-        return {.problem = "its answer is a list"};
     Json answer = with_only(*message, "jsonrpc id result error");
-    for (const char* pointer : {"/result/authMethods", "/error/data/authMethods"})
-        filter_logins(answer, pointer);
+    // Some editors take a list for an object, member by member.
+    if (std::ranges::any_of(answer, &Json::is_array)) return {.problem = "its answer is a list"};
+    filter_logins(answer);
     return {.for_editor = sys::to_text(answer)};
 }
 

@@ -1,6 +1,7 @@
 #include "launcher/editor/relay.hpp"
 
 #include "launcher/editor/messages.hpp"
+#include "sys/file.hpp"
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 
@@ -13,7 +14,7 @@
 namespace launcher {
 namespace {
 
-constexpr size_t max_line_size = size_t{64} << 20, most_warnings = 3;
+constexpr size_t max_line_size = size_t{32} << 20, most_warnings = 3;
 
 void for_each_line(int fd, const char* sender, const std::function<void(const std::string&)>& take) {
     std::string line;
@@ -61,10 +62,20 @@ void for_each_line(int fd, const char* sender, const std::function<void(const st
     _exit(0);
 }
 
+bool is_stdout_also_stderr() {
+    const mode_t mode = sys::status_of(STDOUT_FILENO).st_mode;
+    return (S_ISFIFO(mode) || S_ISSOCK(mode)) &&
+           sys::identity_of(STDOUT_FILENO) == sys::identity_of(STDERR_FILENO);
+}
+
 } // namespace
 
-// They are sockets, because the end of a pipe would not come while any helper of the launch has a copy.
-EditorRelay::EditorRelay() {
+EditorRelay::EditorRelay(const sys::Strings& command) : is_on(serves_editor(command)) {
+    if (!is_on) return;
+    if (isatty(STDOUT_FILENO) != 0 || is_stdout_also_stderr())
+        sys::fail(command[0], " serves an editor, so its stdout must be neither a terminal nor joined with "
+                              "stderr; use `ssh -T`, and no 2>&1");
+    // They are sockets, because the end of a pipe would not come while any helper of the launch has a copy.
     auto input = sys::socket_pair();
     auto output = sys::socket_pair();
     sys::fork_child([&]() -> int {
@@ -78,6 +89,8 @@ EditorRelay::EditorRelay() {
 }
 
 EditorRelay::~EditorRelay() {
+    if (!is_on) return;
+    shutdown(STDIN_FILENO, SHUT_RD); // the relay may be waiting for the agent to read
     shutdown(STDOUT_FILENO, SHUT_WR);
     sys::error_of([] { sys::wait_readable({STDOUT_FILENO}); });
 }

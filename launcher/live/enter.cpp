@@ -1,5 +1,6 @@
 // `agent-sandbox enter`. The command gets a terminal of its own, or pipes, and never the user's descriptors:
 // the agent could keep those, and read what the user types later.
+#include "launcher/editor/relay.hpp"
 #include "launcher/live/commands.hpp"
 #include "launcher/live/sessions.hpp"
 #include "sandbox/granter/visits.hpp"
@@ -102,6 +103,7 @@ int relay(const sys::Fd& granter, std::map<int, sys::Fd>& outputs, const sys::Fd
 }
 
 int run_inside(const Arguments& arguments) {
+    const EditorRelay editor(arguments.command);
     const sys::Fd granter = connect_to_session(arguments);
     const bool has_terminal = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0;
     sandbox::Entry entry{arguments.command, sys::current_directory(), sys::variable("TERM"), {}};

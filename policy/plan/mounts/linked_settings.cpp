@@ -22,14 +22,12 @@ public:
         for (const char* name : agent_directories) add_top(sys::under(planning.session.home, name));
     }
 
-    // Adds the links at any depth among the extensions.
+    // Adds the links at any depth among the extensions. Of linked directories it lists those in the project.
     void go_deeper() {
         while (!unlisted_.empty()) {
             const std::string directory = std::move(unlisted_.back());
             unlisted_.pop_back();
-            // The links in the project are the agent's.
-            if (planning_.host.try_resolve(directory).path != planning_.session.project)
-                add_extensions(directory);
+            add_extensions(directory);
         }
     }
 
@@ -47,21 +45,32 @@ private:
         paths.push_back(path);
         for (const auto& [name, type] : entries_of(path)) {
             const bool is_data = sys::is_one_of(name, data_directories) || name.ends_with(".jsonl");
-            if (type == host::FileType::link && !is_data) paths.push_back(sys::under(path, name));
-            if (sys::is_one_of(name, extension_directories)) add_extensions(sys::under(path, name));
+            const bool has_extensions = sys::is_one_of(name, extension_directories);
+            if (has_extensions || (type == host::FileType::link && !is_data))
+                paths.push_back(sys::under(path, name));
+            if (has_extensions) add_extensions(sys::under(path, name));
         }
     }
 
     void add_extensions(const std::string& path) {
+        const std::string& project = planning_.session.project;
+        // The project itself stays writable, so its links are the agent's.
+        if (const std::string real = planning_.host.try_resolve(path).path;
+            real == project || !listed_.insert(real).second)
+            return;
         for (const auto& [name, type] : entries_of(path)) {
-            if (type == host::FileType::link) paths.push_back(sys::under(path, name));
-            if (type == host::FileType::directory && !sys::is_one_of(name, ".git node_modules"))
-                unlisted_.push_back(sys::under(path, name));
+            const std::string entry = sys::under(path, name);
+            const bool is_link = type == host::FileType::link;
+            if (is_link) paths.push_back(entry);
+            if (is_link ? sys::within(planning_.host.try_resolve(entry).path, project)
+                        : type == host::FileType::directory && !sys::is_one_of(name, ".git node_modules"))
+                unlisted_.push_back(entry);
         }
     }
 
     const Planning& planning_;
     sys::Strings unlisted_;
+    std::set<std::string> listed_;
 };
 
 } // namespace

@@ -196,7 +196,8 @@ END
   put '~/.claude/.credentials.json' <<<'{"claudeAiOauth": {"accessToken": "claude-login"}}'
   outside 'cp ~/.local/bin/claude{,-agent-acp}'
   first=$(as claude 'cat ~/.claude/.credentials.json')
-  run as claude-agent-acp 'cat ~/.claude/.credentials.json >&2'
+  as claude-agent-acp 'cp ~/.claude/.credentials.json seen' 2>/dev/null
+  run outside 'cat seen'
   is "$first"
   lacks claude-login
 }

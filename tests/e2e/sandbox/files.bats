@@ -73,6 +73,22 @@ commit='git -c user.name=a -c user.email=a@test commit -q --allow-empty -m'
   inside 'echo >>other'
 }
 
+@test "nor is a file that a linked extension links to" {
+  outside 'mkdir -p ~/.claude/skills skill; touch run; ln -s ../run skill; ln -s . skill/loop; ln -s $PWD/skill ~/.claude/skills'
+  denied 'echo >>run' "$EROFS"
+}
+
+@test "a project that is an agent's directory has read-only extensions" {
+  outside 'mkdir -p ~/.config plugins; ln -s $PWD ~/.config/opencode'
+  denied 'touch plugins/new' "$EROFS"
+}
+
+@test "in a project that is a directory of extensions, the agent's links restrict nothing" {
+  outside 'mkdir -p ~/.copilot; ln -s $PWD ~/.copilot/skills'
+  inside 'mkdir -p env/lib; ln -s lib env/lib64; ln -s missing dangling'
+  inside 'touch env/lib/new; [ ! -e missing ]'
+}
+
 @test "a listed path that does not exist is a warning" {
   configure <<<$'readonly_mounts = ["/no/such/place"]\nhome_readonly = ["nothing"]'
   run outside 'agent-sandbox --quiet echo ran'

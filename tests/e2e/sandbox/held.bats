@@ -112,6 +112,14 @@ cannot_plant() {
   is $'agent-sandbox: no change is held\nfirst'
 }
 
+@test "a later link does not displace one that is held" {
+  inside 'ln -s /first .git/lfs; git status >/dev/null' 2>/dev/null
+  run inside 'ln -s /second .git/lfs; git status >/dev/null'
+  has "removed the link $project/.git/lfs to /second"
+  run outside 'agent-sandbox review --accept &>/dev/null; readlink .git/lfs'
+  is /first
+}
+
 @test "a held link stays away once it is rejected, and is forgotten with its repository" {
   run inside "git init -q sub; ln -s $home/target .git/FETCH_HEAD; ln -s $home/target sub/.git/FETCH_HEAD"
   has '2 changes to protected files wait'

@@ -5,11 +5,12 @@
 using launcher::judge_agents_line;
 
 TEST_CASE("a command serves an editor if it has one of the protocol's names") {
-    for (const char* command : {"claude-agent-acp", "/opt/bin/codex-acp -c a=b", "gemini --acp",
-                                "npx qwen --experimental-acp", "opencode acp"})
-        CHECK(launcher::serves_editor(sys::words(command)));
     for (const char* command :
-         {"", "claude", "opencode", "grep acp", "npm install claude-agent-acp", "codex-acp --version"})
+         {"claude-agent-acp", "/opt/bin/codex-acp -c a=b", "gemini --acp", "npx qwen --experimental-acp",
+          "opencode --print-logs acp", "npx -y @a/claude-agent-acp@1.0", "gemini --acp=true"})
+        CHECK(launcher::serves_editor(sys::words(command)));
+    for (const char* command : {"", "claude", "opencode", "grep acp", "npm install claude-agent-acp",
+                                "codex-acp --version", "codex-acp login"})
         CHECK(!launcher::serves_editor(sys::words(command)));
 }
 
@@ -56,7 +57,9 @@ TEST_CASE("a call cannot hide in a line that an editor might read in another way
           R"({"id":1,"method":"terminal/create","x":NaN})",
           R"({"id":1,"method":"terminal/create","method":"session/update"})",
           R"({"id":1,"method":"session/update","Method":"terminal/create"})",
-          R"({"id":1,"METHOD":"terminal/create"})", R"({"id":1,"result":[1,{},[{"type":"terminal"}]]})"})
+          R"({"id":1,"METHOD":"terminal/create"})",
+          R"({"id":1,"result":{"AuthMethods":[{"type":"terminal"}]}})",
+          R"({"id":1,"result":[1,{},[{"type":"terminal"}]]})"})
         CHECK(!sys::includes(judge_agents_line(line).for_editor, "terminal"));
 }
 
@@ -68,4 +71,12 @@ TEST_CASE("the editor learns of no login for which it would run a command") {
     CHECK(judge_agents_line(R"({"result":)" + logins + "}").for_editor == R"({"result":)" + kept + "}\n");
     CHECK(judge_agents_line(R"({"error":{"data":)" + logins + "}}").for_editor ==
           R"({"error":{"data":)" + kept + "}}\n");
+}
+
+TEST_CASE("a message with too many values is refused before it is parsed, but text does not count") {
+    const std::string many(200'000, '[');
+    CHECK(judge_agents_line(R"({"result":"\\","id":)" + many).problem ==
+          "it has more than the limit of 200000 values");
+    const std::string quoted = R"({"result":"\")" + many + "\"}";
+    CHECK(judge_agents_line(quoted).for_editor == quoted + "\n");
 }
