@@ -398,14 +398,15 @@ while time.time() < end: os.utime(\".git/logs/link\", follow_symlinks=False)'"
 }
 
 @test "nor does an undo that is killed, and one that cannot write a lease does nothing" {
-  outside 'git init -q sub; git -C sub commit -q --allow-empty -m x; mkdir -p sub/deep; mv sub/.git sub/deep; mkdir z; (cd z; seq 3000 | xargs touch)'
+  outside 'git init -q sub; git -C sub commit -q --allow-empty -m x; mkdir -p sub/deep; mv sub/.git sub/deep; mkdir z; touch z/f'
   outside 'agent-sandbox --quiet cp payload sub/deep/.git/hooks/pre-commit
     agent-sandbox --quiet --snapshot git status; agent-sandbox review --reject; rm -r z' &>/dev/null
   hook=sub/deep/.git/hooks/pre-commit
   run outside 'leases=$(agent-sandbox home)/../held/leases; chmod 500 $leases; agent-sandbox undo; chmod 700 $leases; ls z '$hook
   has 'nothing was undone'
   has "'$hook': $ENOENT"
-  outside 'agent-sandbox undo 2>/dev/null & until [[ -e '$hook' ]] || ! kill -0 $!; do :; done; kill -KILL $!; wait; [[ -e '$hook' ]]'
+  # The first such call begins the undo's lease, and the second comes when the files are back.
+  outside 'strace -o /dev/null -e inject=utimensat:signal=KILL:when=2 agent-sandbox undo; (($? == 137)) && [[ -e '$hook' ]]' 2>/dev/null
   run outside 'agent-sandbox review'
   has "$hook"
   has_not_run "cd sub/deep; $use_git"
