@@ -15,7 +15,7 @@ using sys::Json;
 constexpr const char* allowed_methods =
     "session/update session/request_permission elicitation/create elicitation/complete auth/status_update "
     "_auth/status_update quota/status_update $/cancel_request";
-constexpr int method_not_found = -32601;
+constexpr int method_not_found = -32601, internal_error = -32603;
 constexpr size_t most_quoted = 200, most_values = 200'000;
 
 Json with_only(const Json& object, const char* names) {
@@ -34,7 +34,7 @@ bool is_done_by_agent(const Json& login) {
 // Some editors ignore the case of names.
 void filter_logins(Json& object) {
     for (auto member = object.begin(); member != object.end(); ++member) {
-        if (sys::lower(member.key()).starts_with("authmethod")) {
+        if (sys::lower(member.key()).starts_with("authmethod") && member->is_structured()) {
             Json kept = Json::array();
             for (const auto& login : *member)
                 if (is_done_by_agent(login))
@@ -57,6 +57,13 @@ size_t count_values(std::string_view text) {
     return count;
 }
 
+std::string error_for(const Json& message, int code, const char* text) {
+    Json answer = with_only(message, "jsonrpc id");
+    if (answer.value("id", Json()).is_structured()) answer["id"] = nullptr;
+    answer["error"] = {{"code", code}, {"message", text}};
+    return sys::to_text(answer);
+}
+
 Judgement judge_call(const Json& message) {
     const Json& method = message.at("method");
     if (method.is_string() && sys::is_one_of(method.get<std::string>(), allowed_methods))
@@ -64,10 +71,8 @@ Judgement judge_call(const Json& message) {
     // The protocol lets an editor ignore a notification that it does not know, and agents send some of their
     // own.
     if (!message.contains("id")) return {};
-    Json refusal = with_only(message, "jsonrpc id");
-    refusal["error"] = {{"code", method_not_found},
-                        {"message", "the sandbox keeps this method from the editor"}};
-    return {.for_agent = sys::to_text(refusal),
+    return {.for_agent =
+                error_for(message, method_not_found, "the sandbox keeps this method from the editor"),
             .problem = sys::cat("it calls ", sys::trim(sys::to_text(method)).substr(0, most_quoted))};
 }
 
@@ -81,12 +86,15 @@ bool serves_editor(const sys::Strings& command) {
         (command.size() > 1 && command[1] == "login"))
         return false;
     const std::string program = sys::leaf(command[0]);
+    const bool runs_another = sys::is_one_of(program, "npx bunx uvx env");
+    // A version may follow the name.
     const auto is_adapter = [](const std::string& word) {
-        return sys::before(sys::leaf(word), '@').ends_with("-acp");
+        const std::string name = sys::leaf(word);
+        return name.substr(0, name.find_first_of("@=")).ends_with("-acp");
     };
-    return is_adapter(program) || has_any("--acp --acp=true --experimental-acp") ||
-           (sys::is_one_of(program, "npx bunx uvx env") && std::ranges::any_of(command, is_adapter)) ||
-           (sys::is_one_of(program, "opencode goose") && has_any("acp"));
+    return is_adapter(program) || (runs_another && std::ranges::any_of(command, is_adapter)) ||
+           has_any("--acp --acp=true --experimental-acp") ||
+           (has_any("acp") && (runs_another || sys::is_one_of(program, "opencode goose kimi kiro-cli")));
 }
 
 std::string for_agent(const std::string& line) {
@@ -100,13 +108,15 @@ std::string for_agent(const std::string& line) {
 Judgement judge_agents_line(const std::string& line) {
     if (sys::trim(line).empty()) return {};
     if (count_values(line) > most_values)
-        return {.problem = sys::cat("it has more than the limit of ", most_values, " values")};
+        sys::fail("a message from the agent has more than the limit of ", most_values, " values");
     const auto message = sys::parse_object(line);
     if (!message) return {.problem = "it is no JSON object: " + line.substr(0, most_quoted)};
     if (message->contains("method")) return judge_call(*message);
     Json answer = with_only(*message, "jsonrpc id result error");
     // Some editors take a list for an object, member by member.
-    if (std::ranges::any_of(answer, &Json::is_array)) return {.problem = "its answer is a list"};
+    if (std::ranges::any_of(answer, &Json::is_array))
+        return {.for_editor =
+                    error_for(answer, internal_error, "the sandbox passes on no answer that is a list")};
     filter_logins(answer);
     return {.for_editor = sys::to_text(answer)};
 }

@@ -17,7 +17,8 @@ struct Judgement {
     std::string for_editor = {}, for_agent = {}; // each is empty, or a line with its newline
     std::string problem = {};                    // why the editor gets nothing
 };
-// What the editor gets is written anew, so that it cannot be read in another way than it was here.
+// What the editor gets is written anew, so that it cannot be read in another way than it was here. Throws if
+// the LINE is past a limit.
 Judgement judge_agents_line(const std::string& line);
 
 } // namespace launcher

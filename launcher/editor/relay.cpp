@@ -5,6 +5,7 @@
 #include "sys/process.hpp"
 #include "sys/socket.hpp"
 
+#include <atomic>
 #include <csignal>
 #include <mutex>
 #include <thread>
@@ -14,7 +15,7 @@
 namespace launcher {
 namespace {
 
-constexpr size_t max_line_size = size_t{32} << 20, most_warnings = 3;
+constexpr size_t max_line_size = size_t{32} << 20, most_warnings = 3, most_refusals = 64;
 
 void for_each_line(int fd, const char* sender, const std::function<void(const std::string&)>& take) {
     std::string line;
@@ -48,12 +49,22 @@ void for_each_line(int fd, const char* sender, const std::function<void(const st
         const std::scoped_lock lock(writing);
         shutdown(agents_input, SHUT_WR);
     }).detach();
+    // This too waits in a thread, since the agent may not read until it has written more.
+    std::atomic<size_t> refusals = 0;
+    const auto refuse = [&](const std::string& answer) {
+        if (refusals >= most_refusals) return;
+        ++refusals;
+        std::thread([&, answer] {
+            tell_agent(answer);
+            --refusals;
+        }).detach();
+    };
     size_t warnings = 0;
     run([&] {
         for_each_line(agents_output, "agent", [&](const std::string& line) {
             const Judgement judgement = judge_agents_line(line);
             sys::write_all(STDOUT_FILENO, judgement.for_editor);
-            if (!judgement.for_agent.empty()) tell_agent(judgement.for_agent);
+            if (!judgement.for_agent.empty()) refuse(judgement.for_agent);
             if (!judgement.problem.empty() && ++warnings <= most_warnings)
                 sys::report("warning: a message from the agent was kept from the editor: " +
                             judgement.problem);

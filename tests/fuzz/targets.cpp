@@ -64,8 +64,8 @@ void acp(const std::string& input) noexcept {
     for (const auto& note : outbox.notes) require(note.quoted.size() <= channel::Outbox::page_size);
 }
 
-// The relay catches no error of the parser's either. What it passes on is one line, and would pass again.
-void editor(const std::string& input) noexcept {
+// What the relay passes on is one line, and would pass again.
+void editor(const std::string& input) {
     launcher::for_agent(input);
     const std::string passed = launcher::judge_agents_line(input).for_editor;
     require(passed.empty() ||

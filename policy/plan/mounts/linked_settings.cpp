@@ -11,6 +11,7 @@ constexpr std::array agent_directories = {".claude",  ".codex",    ".gemini",   
                                           ".copilot", ".pi/agent", ".config/opencode"};
 constexpr const char* extension_directories =
     "agent agents command commands extensions hooks plugin plugins skills tools";
+constexpr const char* large_directories = ".git .venv venv site-packages __pycache__ node_modules";
 // Where agents keep their conversations and the like, which run no code and must stay writable.
 constexpr const char* data_directories = "projects sessions archived_sessions session-state history "
                                          "file-history todos tasks plans tmp log logs debug";
@@ -63,7 +64,7 @@ private:
             const bool is_link = type == host::FileType::link;
             if (is_link) paths.push_back(entry);
             if (is_link ? sys::within(planning_.host.try_resolve(entry).path, project)
-                        : type == host::FileType::directory && !sys::is_one_of(name, ".git node_modules"))
+                        : type == host::FileType::directory && !sys::is_one_of(name, large_directories))
                 unlisted_.push_back(entry);
         }
     }

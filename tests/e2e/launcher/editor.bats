@@ -41,7 +41,7 @@ END
 }
 
 @test "a message past the limit ends the connection" {
-  robot <<<'exec tr "\0" x </dev/zero'
+  robot <<<'exec tr "\0" x </dev/zero 2>/dev/null'
   run outside 'agent-sandbox --quiet ./robot-acp </dev/null | wc -c'
   has 'a message from the agent is larger than the limit of 32 MiB'
   [[ ${lines[-1]} == 0 ]]
@@ -58,6 +58,13 @@ END
   outside 'yes "{\"id\":1,\"method\":\"x\"}" | head -n 2000 >calls'
   run outside 'mkfifo input; exec 3<>input; agent-sandbox --quiet ./robot-acp <input 2>errors >/dev/null; echo $?; wc -l <errors'
   is $'0\n3'
+}
+
+@test "a refused call does not stop the agent's output while a long prompt waits for it" {
+  robot <<<'head -c 1 >/dev/null; echo "{\"id\":1,\"method\":\"x\"}"; cat long'
+  outside 'printf "{\"id\":2,\"result\":\"%02000000d\"}\n" 0 >long'
+  run outside 'agent-sandbox --quiet ./robot-acp <long 2>/dev/null | cmp - long && echo same'
+  is same
 }
 
 @test "an agent that could reach the editor through stderr or a terminal is refused" {

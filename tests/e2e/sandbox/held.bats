@@ -114,7 +114,7 @@ cannot_plant() {
 
 @test "a later link does not displace one that is held" {
   inside 'ln -s /first .git/lfs; git status >/dev/null' 2>/dev/null
-  run inside 'ln -s /second .git/lfs; git status >/dev/null'
+  run inside 'git status >/dev/null; ln -s /first .git/lfs; git status >/dev/null; ln -sfn /second .git/lfs'
   has "removed the link $project/.git/lfs to /second"
   run outside 'agent-sandbox review --accept &>/dev/null; readlink .git/lfs'
   is /first

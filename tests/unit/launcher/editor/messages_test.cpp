@@ -7,7 +7,8 @@ using launcher::judge_agents_line;
 TEST_CASE("a command serves an editor if it has one of the protocol's names") {
     for (const char* command :
          {"claude-agent-acp", "/opt/bin/codex-acp -c a=b", "gemini --acp", "npx qwen --experimental-acp",
-          "opencode --print-logs acp", "npx -y @a/claude-agent-acp@1.0", "gemini --acp=true"})
+          "opencode --print-logs acp", "npx -y @a/claude-agent-acp@1.0", "gemini --acp=true",
+          "env A=b opencode acp", "uvx robot-acp==1.0"})
         CHECK(launcher::serves_editor(sys::words(command)));
     for (const char* command : {"", "claude", "opencode", "grep acp", "npm install claude-agent-acp",
                                 "codex-acp --version", "codex-acp login"})
@@ -29,7 +30,8 @@ TEST_CASE("the editor gets updates, questions and answers") {
     for (const std::string line :
          {R"({"jsonrpc":"2.0","method":"session/update","params":{"text":"é \ud83d"}})",
           R"({"id":"a","method":"session/request_permission","params":{}})",
-          R"({"id":18446744073709551615,"result":null})", R"({"error":{"code":1,"data":[]},"id":2})"}) {
+          R"({"id":18446744073709551615,"result":null})", R"({"result":{"authMethodId":"a"}})",
+          R"({"error":{"code":1,"data":[]},"id":2})"}) {
         const auto judgement = judge_agents_line(line + "\r");
         CHECK(judgement.for_editor == line + "\n");
         CHECK(judgement.for_agent + judgement.problem == "");
@@ -75,8 +77,14 @@ TEST_CASE("the editor learns of no login for which it would run a command") {
 
 TEST_CASE("a message with too many values is refused before it is parsed, but text does not count") {
     const std::string many(200'000, '[');
-    CHECK(judge_agents_line(R"({"result":"\\","id":)" + many).problem ==
-          "it has more than the limit of 200000 values");
+    CHECK_THROWS_WITH(judge_agents_line(R"({"result":"\\","id":)" + many),
+                      "a message from the agent has more than the limit of 200000 values");
     const std::string quoted = R"({"result":"\")" + many + "\"}";
     CHECK(judge_agents_line(quoted).for_editor == quoted + "\n");
+}
+
+TEST_CASE("an answer that is a list becomes an error, so that the editor does not wait for it") {
+    const std::string line = judge_agents_line(R"({"id":3,"result":[]})").for_editor;
+    CHECK(line.starts_with(R"({"error":{"code":-32603,)"));
+    CHECK(line.ends_with("\"id\":3}\n"));
 }
