@@ -175,6 +175,7 @@ Link link_at(const std::string& path) {
     const sys::Fd directory = sys::try_open_exact(sys::parent(path));
     if (!directory) return {};
     const sys::Fd link(openat(directory.get(), sys::leaf(path).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (!link) return {};
     std::string target(PATH_MAX, '\0');
     const ssize_t size = readlinkat(link.get(), "", target.data(), target.size());
     if (size < 0) return {};

@@ -100,8 +100,8 @@ bool Holding::take_found(Search& search) {
 }
 
 void Holding::accept(const Change& change) {
-    if (change.is_git_link) {
-        restore_link(state, change.item, change.held.value().bytes);
+    if (change.is_git_link && change.held) {
+        restore_link(state, change.item, change.held->bytes);
         return;
     }
     if (change.held)

@@ -23,7 +23,8 @@ void for_each_line(int fd, const char* sender, const std::function<void(const st
         std::string_view rest = bytes;
         for (size_t end = 0; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1))
             take(std::exchange(line, {}).append(rest.substr(0, end)));
-        if ((line += rest).size() > max_line_size)
+        line += rest;
+        if (line.size() > max_line_size)
             sys::fail("a message from the ", sender, " is larger than the limit of ", max_line_size >> 20,
                       " MiB");
     }

@@ -666,8 +666,8 @@ while time.time() < end: os.utime(\".git/logs/link\", follow_symlinks=False)'"
   held=$(outside 'agent-sandbox home')/../held
   repository=$project/.git
   link="6:/store${#repository}:$repository"
-  links="$((${#repository} + 4)):$repository/lfs${#link}:$link"
-  body="0:0:0:0:0:0:${#links}:$links"
+  entry="$((${#repository} + 4)):$repository/lfs${#link}:$link"
+  body="0:0:0:0:0:0:${#entry}:$entry"
   outside "mkdir -p $held"
   printf 'agent-sandbox held changes 1\n%s' "${#body}:$body" | put "$held/state"
   run outside 'agent-sandbox review --accept &>/dev/null; readlink .git/lfs'
