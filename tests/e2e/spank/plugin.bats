@@ -98,9 +98,11 @@ END
 
 @test "a heterogeneous job is confined whole, whichever component has the option" {
   run outside "$functions"'show --agent-sandbox -n1 : -n1 peek; srun -Q --agent-sandbox ./peek : ./peek'
+  exits 0
   lacks secret
   [[ $(grep -c hidden <<<"$output") == 3 ]]
   run outside "$functions"'show -n1 : --agent-sandbox -n1 peek; srun -Q ./peek : --agent-sandbox ./peek'
+  exits 0
   lacks secret
   [[ $(grep -c hidden <<<"$output") == 3 ]]
 }
