@@ -51,16 +51,17 @@ bool Reconciler::run(const sys::Strings& passing) {
 
 bool Reconciler::list_held_links() {
     auto& links = holding_.state.held_links;
-    const auto is_unneeded = [](const auto& it) { return is_obsolete(it.first, it.second); };
-    // A running sandbox could make one look obsolete for a moment.
-    if (!may_be_running_ && std::ranges::any_of(links, is_unneeded)) {
-        if (!may_change_) return false;
-        std::erase_if(links, is_unneeded);
-    }
-    // `review` knows a change by its path.
-    for (const auto& [path, link] : links)
-        if (!is_obsolete(path, link) && std::ranges::count(holding_.changes, path, &Change::path) == 0)
+    sys::Strings obsolete;
+    for (const auto& [path, link] : links) {
+        if (is_obsolete(path, link))
+            obsolete.push_back(path);
+        else if (std::ranges::count(holding_.changes, path, &Change::path) == 0) // `review` goes by the path
             holding_.changes.push_back({path, "", {}, File{S_IFLNK, link.target}, "", true});
+    }
+    // A running sandbox could make one look obsolete for a moment.
+    if (obsolete.empty() || may_be_running_) return true;
+    if (!may_change_) return false;
+    for (const auto& path : obsolete) links.erase(path);
     return true;
 }
 

@@ -102,7 +102,6 @@ EditorRelay::EditorRelay(const sys::Strings& command) : is_on(serves_editor(comm
 
 EditorRelay::~EditorRelay() {
     if (!is_on) return;
-    shutdown(STDIN_FILENO, SHUT_RD); // the relay may be waiting for the agent to read
     shutdown(STDOUT_FILENO, SHUT_WR);
     sys::error_of([] { sys::wait_readable({STDOUT_FILENO}); });
 }
